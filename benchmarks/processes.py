@@ -1,0 +1,39 @@
+"""Running whole processes, for their time and peak memory."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+# A child's peak counts from its parent's size at the fork, so a small shell-like parent goes between.
+_MEASURE = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Finished(NamedTuple):
+    stdout: str
+    stderr: str
+    peak_bytes: int
+
+
+def run_process(*arguments, **environment):
+    line = [sys.executable, "-S", "-c", _MEASURE, *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, text=True, env=os.environ | environment, check=False)
+    assert done.returncode == 0, done.stderr
+    printed, _, peak = done.stdout.rstrip().rpartition("\n")
+    return Finished(printed, done.stderr, int(peak))
+
+
+def run_command(*arguments, **environment):
+    """Run the installed `invasion-core`."""
+    return run_process(Path(sys.executable).with_name("invasion-core"), *arguments, **environment)
+
+
+def run_peer(script, *arguments):
+    """Run a script from benchmarks/peers. `-P` keeps its neighbours from shadowing installed modules."""
+    return run_process(sys.executable, "-P", Path(__file__).parent / "peers" / script, *arguments)

@@ -1,0 +1,1 @@
+"""The command line. Each module parses, calls the library and prints."""

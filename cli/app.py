@@ -1,0 +1,90 @@
+"""The `invasion-core` command: which commands exist, and how errors become exit statuses."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from invasion_core import __version__
+from invasion_core.errors import InvasionError, ParameterError
+
+from .terminal import announce_compiling
+
+# Each is a module of this package with a function of the same name, or with a Typer group `app`.
+COMMANDS = {
+    "Score outlines": ("batch", "simulate"),
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"invasion-core {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Fast, statistically sound phenotypes from organoid outlines and other tumor models.
+
+    Start with: invasion-core batch contours.parquet
+    """
+
+
+def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
+    """The application, with only the command that `arguments` call if they call one."""
+    app = typer.Typer(
+        callback=_root,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    for name in [name for name in arguments[:1] if name in panels] or panels:
+        module = import_module(f"{__package__}.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name, rich_help_panel=panels[name])
+        else:
+            app.command(name, rich_help_panel=panels[name])(getattr(module, name))
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        with announce_compiling():
+            build_app(arguments)(list(arguments), prog_name="invasion-core")
+    except SystemExit as ending:
+        if ending.code != 130:
+            return int(ending.code or 0)
+        message, status = "interrupted; no unfinished output was kept", 130
+    except InvasionError as error:
+        message, status = str(error), 2 if isinstance(error, ParameterError) else 1
+    except MemoryError:
+        message, status = "not enough memory for this input", 1
+    else:
+        return 0
+    print(f"error: {message}", file=sys.stderr)
+    return status
+
+
+def _interrupt(*_: Any) -> None:
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    # A scheduler's SIGTERM must clean up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, _interrupt)
+    # Importing Numba makes a few hundred thousand objects, and the collector would scan them again and again.
+    gc.set_threshold(100_000, 50, 100)
+    # Kernels run on our own threads; idle BLAS threads would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

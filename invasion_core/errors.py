@@ -1,0 +1,57 @@
+"""The exceptions that invasion-core raises on purpose, and the checks behind the commonest."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from numbers import Integral
+from types import ModuleType
+
+
+class InvasionError(Exception):
+    """Base class. The message is written for the user."""
+
+
+class InputError(InvasionError, ValueError):
+    """The data cannot be used. The command exits 1."""
+
+
+class ParameterError(InvasionError, ValueError):
+    """An argument is outside its range. The command exits 2."""
+
+
+class OutputError(InvasionError, OSError):
+    """The result could not be written. The command exits 1."""
+
+
+class MissingExtraError(InvasionError, ImportError):
+    """An optional dependency is not installed. The command exits 1."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that installs it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"this needs {module}, from the '{extra}' extra. "
+            f'In the invasion-core folder, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
+    """Return `value` as an int, if it is a whole number within the bounds."""
+    if isinstance(value, Integral) and int(value) >= least and (most is None or int(value) <= most):
+        return int(value)
+    bounds = f"of at least {least:,}" if most is None else f"from {least:,} to {most:,}"
+    raise ParameterError(f"{name} must be a whole number {bounds}, not {value!r}")
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Put the name of a file in front of any `InputError` from the block."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{source}: "):
+            raise
+        raise InputError(f"{source}: {error}") from error

@@ -1,0 +1,172 @@
+"""Streaming outlines from a Parquet file, in flat memory whatever the size of its row groups."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from invasion_core import status
+from invasion_core.columns import list_names
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError, blaming
+from invasion_core.io.atomic import describe_os_error
+from invasion_core.layouts import ColumnNames, detect_layout
+from invasion_core.layouts.row_keys import first_repeat, row_hashes
+from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
+
+# Counted in values of the longest column, which is to say in vertices.
+_BATCH_VALUES = 500_000
+_UNIT_VALUES = 4_000_000
+_MOST_BATCH_ROWS = 262_144
+_PEEK_ROWS = 4_096
+_READ_BUFFER = 2**20
+
+
+@contextmanager
+def reading_parquet(path: object) -> Iterator[None]:
+    """Turn Arrow's complaints about a file into one `InputError` that names it."""
+    with blaming(path):
+        try:
+            yield
+        except (OSError, pa.ArrowException, UnicodeDecodeError) as error:
+            if isinstance(error, MemoryError):
+                raise
+            if isinstance(error, OSError) and error.errno:
+                raise InputError(f"cannot read: {describe_os_error(error)}") from error
+            detail = " ".join(str(error).split())
+            raise InputError(f"the file is truncated, damaged or not Parquet ({detail})") from error
+
+
+class ParquetSource:
+    """A `Source` whose units are runs of row groups."""
+
+    def __init__(self, path: Path, named: ColumnNames) -> None:
+        self.path = path
+        self._metadata = None
+        with reading_parquet(path), self._open() as file:
+            self._metadata, self._schema = file.metadata, file.schema_arrow.remove_metadata()
+            self._groups = [g for g in range(file.num_row_groups) if file.metadata.row_group(g).num_rows]
+            self._values = [self._count_values(group) for group in self._groups]
+            self._layout = detect_layout(self._schema, named, self._sample)
+        self._cuts = _unit_cuts(self._values)
+        self._hashes: dict[int, NDArray[np.uint64]] = {}
+        self.attribute_schema = self._layout.attribute_schema
+        self.n_units = len(self._cuts) - 1
+        self.n_outlines: int | None = self._metadata.num_rows
+        self.notes: Sequence[str] = []
+        if isinstance(self._layout, VertexRows):
+            self.n_outlines = None
+            if self._layout.dropped:
+                self.notes = [f"left out, as they vary by vertex: {list_names(self._layout.dropped)}"]
+
+    def read(self, unit: int, threads: int) -> Iterator[Contours]:
+        first, stop = self._cuts[unit], self._cuts[unit + 1]
+        with reading_parquet(self.path):
+            if not isinstance(self._layout, VertexRows):
+                yield from map(self._layout.contours, self._tables(first, stop, threads))
+                return
+            hashes = [np.empty(0, np.uint64)]
+            for contours in self._stitched(self._layout, first, stop, threads):
+                hashes.append(row_hashes(contours.attributes))
+                yield contours
+            self._hashes[unit] = np.concatenate(hashes)
+
+    def verify(self) -> None:
+        if not (isinstance(self._layout, VertexRows) and self._hashes):
+            return
+        hashes = np.concatenate([self._hashes.pop(unit) for unit in sorted(self._hashes)])
+        if (row := first_repeat(hashes)) is None:
+            return
+        with blaming(self.path):
+            for contours in (piece for unit in range(self.n_units) for piece in self.read(unit, 1)):
+                if row < len(contours):
+                    raise self._layout.scattered(contours.attributes.slice(row, 1))
+                row -= len(contours)
+
+    def _open(self) -> pq.ParquetFile:
+        # Without these two buffer settings Arrow holds a whole row group, or the whole file.
+        return pq.ParquetFile(
+            pa.OSFile(str(self.path)),
+            metadata=self._metadata,
+            pre_buffer=False,
+            buffer_size=_READ_BUFFER,
+            page_checksum_verification=True,
+        )
+
+    def _count_values(self, group: int) -> int:
+        assert self._metadata is not None
+        chunks = self._metadata.row_group(group)
+        return max((chunks.column(column).num_values for column in range(chunks.num_columns)), default=0)
+
+    def _sample(self) -> pa.Table:
+        tables = self._tables(0, len(self._groups), 1, SAMPLE_ROWS)
+        return next(tables, pa.Table.from_batches([], self._schema))
+
+    def _tables(
+        self, first: int, stop: int, threads: int, rows: int | None = None, columns: Sequence[str] | None = None
+    ) -> Iterator[pa.Table]:
+        groups = self._groups[first:stop]
+        if not groups:
+            return
+        with self._open() as file:
+            if rows is None:
+                group_rows = [file.metadata.row_group(group).num_rows for group in groups]
+                density = max(values / count for values, count in zip(self._values[first:stop], group_rows, strict=True))
+                rows = int(np.clip(_BATCH_VALUES / max(density, 1), 1, _MOST_BATCH_ROWS))
+            # Arrow cannot build one batch of nested dictionaries from several row groups.
+            spans = [[group] for group in groups] if "dictionary" in str(self._schema) else [groups]
+            for span in spans:
+                for batch in file.iter_batches(rows, span, columns, use_threads=threads > 1):
+                    yield pa.Table.from_batches([batch]).replace_schema_metadata()
+
+    def _stitched(self, layout: VertexRows, first: int, stop: int, threads: int) -> Iterator[Contours]:
+        """Whole outlines from rows that straddle batches and units.
+
+        A unit leaves the outline that holds its first row to the unit before, and reads on past its own
+        end to finish that of the next. No unit then has to wait for another.
+        """
+        skipping, carried = first > 0, []
+        for table in self._tables(first, stop, threads, columns=layout.columns):
+            table = pa.concat_tables([*carried, table]).combine_chunks()
+            starts = layout.starts(table)
+            offsets = starts if skipping else np.concatenate([[0], starts])
+            if len(offsets) > 1:
+                yield layout.contours(table, offsets)
+            skipping = len(offsets) == 0
+            carried = [table.slice(len(table) - 1 if skipping else offsets[-1])]
+            _refuse_endless(carried, layout)
+        if skipping:
+            return
+        for table in self._tables(stop, len(self._groups), 1, _PEEK_ROWS, layout.columns):
+            last_row = carried[-1].slice(len(carried[-1]) - 1)
+            ends = layout.starts(pa.concat_tables([last_row, table])) - 1
+            ends = ends[ends > 0] if len(carried) == 1 else ends
+            carried.append(table.slice(0, ends[0]) if len(ends) else table)
+            _refuse_endless(carried, layout)
+            if len(ends):
+                break
+        if carried:
+            table = pa.concat_tables(carried)
+            yield layout.contours(table, np.concatenate([[0], layout.starts(table), [len(table)]]))
+
+
+def _refuse_endless(pieces: Sequence[pa.Table], layout: VertexRows) -> None:
+    if sum(map(len, pieces)) > status.MAX_VERTICES:
+        raise InputError(
+            f"more than {status.MAX_VERTICES:,} rows share one {list_names(layout.ids)}, which is past the limit "
+            "for an outline. Name the column that tells outlines apart with --id"
+        )
+
+
+def _unit_cuts(values: Sequence[int]) -> list[int]:
+    cuts, gathered = [0], 0
+    for index, count in enumerate(values, 1):
+        gathered += count
+        if gathered >= _UNIT_VALUES or index == len(values):
+            cuts.append(index)
+            gathered = 0
+    return cuts

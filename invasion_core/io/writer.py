@@ -1,0 +1,106 @@
+"""The one writer of tables: Parquet, CSV or TSV, chosen by extension."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from invasion_core import __version__
+from invasion_core.errors import ParameterError
+from invasion_core.io.atomic import PathLike, atomic_output
+
+METADATA_KEY = b"invasion_core"
+FORMAT_VERSION = 1
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+PARQUET_SUFFIXES = (".parquet", ".pq")
+_ROW_GROUP_BYTES = 16 * 2**20
+
+Parameters = Mapping[str, Any]
+
+
+def check_table_path(path: PathLike) -> None:
+    """Refuse an output name before the work is done, not after."""
+    if Path(path).suffix.lower() not in (*PARQUET_SUFFIXES, *_SEPARATORS):
+        raise ParameterError(f"{path}: an output's name must end in .parquet, .csv or .tsv")
+
+
+def written_by(path: PathLike) -> str | None:
+    """The command that wrote a Parquet file, if it was one of ours."""
+    with suppress(OSError, pa.ArrowException, KeyError, TypeError):
+        return str(json.loads(pq.read_schema(path).metadata[METADATA_KEY])["parameters"]["command"])
+    return None
+
+
+def write_table(
+    table: pa.Table, path: PathLike, *, parameters: Parameters | None = None, inputs: Iterable[PathLike] = ()
+) -> None:
+    """Write a table atomically. `parameters` go into Parquet metadata; `inputs` are never overwritten."""
+    with table_writer(path, table.schema, parameters=parameters, inputs=inputs) as write:
+        write(table)
+
+
+@contextmanager
+def table_writer(
+    path: PathLike, schema: pa.Schema, *, parameters: Parameters | None = None, inputs: Iterable[PathLike] = ()
+) -> Iterator[Callable[[pa.Table], None]]:
+    """Like `write_table`, but yields a function that takes the table a piece at a time."""
+    check_table_path(path)
+    separator = _SEPARATORS.get(Path(path).suffix.lower())
+    with atomic_output(path, inputs) as temporary, pa.OSFile(str(temporary), "wb") as file:
+        if separator:
+            from invasion_core.io.delimited_writer import delimited_writer
+
+            yield delimited_writer(file, schema, separator)
+        else:
+            with parquet_writer(file, schema, parameters or {}) as write:
+                yield write
+
+
+@contextmanager
+def parquet_writer(file: Any, schema: pa.Schema, parameters: Parameters) -> Iterator[Callable[[pa.Table], None]]:
+    """Gather pieces into row groups of a size that reads well and takes little memory."""
+    record = {"version": __version__, "format": FORMAT_VERSION, "parameters": parameters}
+    schema = schema.with_metadata({METADATA_KEY: json.dumps(record, default=str)})
+    # Measured floats neither repeat nor compress, and trying takes most of the time of a write.
+    labels = [field.name for field in schema if not (pa.types.is_floating(field.type) or field.type.num_fields)]
+    writer = pq.ParquetWriter(
+        file,
+        schema,
+        use_dictionary=labels,
+        compression=dict.fromkeys(labels, "snappy"),
+        dictionary_pagesize_limit=2**16,
+        write_page_checksum=True,
+    )
+    waiting: list[pa.Table] = []
+    waiting_bytes = 0
+
+    def flush() -> None:
+        nonlocal waiting_bytes
+        if waiting:
+            table = pa.concat_tables(waiting)
+            writer.write_table(table, row_group_size=max(len(table) * _ROW_GROUP_BYTES * 2 // (waiting_bytes + 1), 1))
+        waiting.clear()
+        waiting_bytes = 0
+
+    def write(table: pa.Table) -> None:
+        nonlocal waiting_bytes
+        if len(table):
+            waiting.append(table)
+            waiting_bytes += table.nbytes
+        if waiting_bytes >= _ROW_GROUP_BYTES:
+            flush()
+
+    try:
+        yield write
+        flush()
+        writer.close()
+    finally:
+        # After a failure the file is discarded, and a second error would hide the first.
+        with suppress(OSError, pa.ArrowException):
+            writer.close()
+        writer.is_open = False

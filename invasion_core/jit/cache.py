@@ -1,0 +1,60 @@
+"""Numba's disk cache, made safe for kernels that span several files."""
+
+import hashlib
+import logging
+import re
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba.core import config
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+logger = logging.getLogger(__name__)
+
+_PROJECT_IMPORT = re.compile(r"^from (invasion_core[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+def enable_cache(dispatcher: Any) -> None:
+    # Numba raises where no folder is writable; the kernel then compiles in each process.
+    with suppress(RuntimeError):
+        dispatcher._cache = _KernelCache(dispatcher.py_func)
+
+
+@cache
+def _source(module: str) -> str:
+    file = getattr(sys.modules[module], "__file__", None)
+    return Path(file).read_text(encoding="utf-8") if file else ""
+
+
+@cache
+def _source_stamp(module: str) -> str:
+    """A digest of a module and of all that it imports from the project. Numba's covers one file."""
+    found, pending = set(), [module]
+    while pending:
+        name = pending.pop()
+        if name not in found and name in sys.modules:
+            found.add(name)
+            for parent, members in _PROJECT_IMPORT.findall(_source(name)):
+                pending += [f"{parent}.{member}" for member in re.findall(r"\w+", members)]
+                pending += [parent] if parent != "invasion_core" else []
+    return hashlib.sha256("".join(map(_source, sorted(found))).encode()).hexdigest()
+
+
+class _KernelCache(FunctionCache):
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # An index for each variant: processes that share one can give two variants the same data file.
+        variant = repr((signature, target_context.codegen().magic_tuple(), config.BOUNDSCHECK))
+        name = f"{self._impl.filename_base}.{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, _source_stamp(self._py_func.__module__))
+        compiled = super().load_overload(signature, target_context)
+        if compiled is None:
+            logger.info("compiling %s", self._py_func.__name__)
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # A full disk must cost the cache, not the run.
+        with suppress(OSError):
+            super().save_overload(signature, compiled)

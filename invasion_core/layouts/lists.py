@@ -1,0 +1,110 @@
+"""Tables with a row per outline: a list of x and a list of y, or one list of points."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core import status
+from invasion_core.arrays import is_number, null_mask, single_chunk, to_numpy
+from invasion_core.columns import find_column
+from invasion_core.contours import Contours, offsets_of, span_indices
+from invasion_core.errors import InputError
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_coordinate(kind: pa.DataType) -> bool:
+    # A column that holds only empty lists or nulls has the null type.
+    return bool(is_number(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind))
+
+
+def is_point_list(kind: pa.DataType) -> bool:
+    if not is_list(kind):
+        return False
+    point = kind.value_type
+    if pa.types.is_struct(point):
+        fields = [find_column(point.names, axis) for axis in "xy"]
+        return all(name and is_coordinate(point.field(name).type) for name in fields)
+    return is_list(point) and is_coordinate(point.value_type)
+
+
+def list_offsets(lists: pa.Array) -> NDArray[np.int64]:
+    """Where each row lies in `lists.values`, which takes no notice of slicing."""
+    if len(lists) == 0:
+        return np.zeros(1, np.int64)
+    if pa.types.is_fixed_size_list(lists.type):
+        return np.arange(lists.offset, lists.offset + len(lists) + 1) * lists.type.list_size
+    return to_numpy(lists.offsets).astype(np.int64, copy=False)
+
+
+def other_columns(schema: pa.Schema, *used: str) -> pa.Schema:
+    return pa.schema([field for field in schema if field.name not in used])
+
+
+class CoordinateLists:
+    def __init__(self, schema: pa.Schema, x: str, y: str) -> None:
+        for name in (x, y):
+            kind = schema.field(name).type
+            if not (is_list(kind) and is_coordinate(kind.value_type)):
+                raise InputError(f"column {name!r} holds {kind}, not lists of numbers")
+        self.x, self.y = x, y
+        self.attribute_schema = other_columns(schema, x, y)
+
+    def contours(self, table: pa.Table) -> Contours:
+        x_lists, y_lists = single_chunk(table[self.x]), single_chunk(table[self.y])
+        x_offsets, y_offsets = list_offsets(x_lists), list_offsets(y_lists)
+        x = to_numpy(x_lists.values[x_offsets[0] : x_offsets[-1]])
+        y = to_numpy(y_lists.values[y_offsets[0] : y_offsets[-1]])
+        x_offsets, y_offsets = x_offsets - x_offsets[0], y_offsets - y_offsets[0]
+        attributes = table.select(self.attribute_schema.names)
+        if not (x_lists.null_count or y_lists.null_count) and np.array_equal(x_offsets, y_offsets):
+            return Contours(x, y, x_offsets, attributes)
+        faults = np.zeros(len(table), np.uint8)
+        faults[np.diff(x_offsets) != np.diff(y_offsets)] = status.LENGTH_MISMATCH
+        faults[null_mask(x_lists) | null_mask(y_lists)] = status.NULL
+        lengths = np.where(faults == status.OK, np.diff(x_offsets), 0)
+        x, y = x[span_indices(x_offsets[:-1], lengths)], y[span_indices(y_offsets[:-1], lengths)]
+        return Contours(x, y, offsets_of(lengths), attributes, faults)
+
+
+class PointLists:
+    def __init__(self, schema: pa.Schema, column: str) -> None:
+        if not is_point_list(schema.field(column).type):
+            raise InputError(f"column {column!r} holds {schema.field(column).type}, not lists of points")
+        self.column = column
+        self.attribute_schema = other_columns(schema, column)
+
+    def contours(self, table: pa.Table) -> Contours:
+        lists = single_chunk(table[self.column])
+        offsets = list_offsets(lists)
+        points = lists.values[offsets[0] : offsets[-1]]
+        offsets = offsets - offsets[0]
+        faults = np.zeros(len(table), np.uint8)
+        if pa.types.is_struct(points.type):
+            x, y = (to_numpy(points.field(find_column(points.type.names, axis))) for axis in "xy")
+        else:
+            x, y, not_pairs = _unpair(points)
+            faults[np.searchsorted(offsets, not_pairs, side="right") - 1] = status.LENGTH_MISMATCH
+        if points.null_count:
+            x = np.where(null_mask(points), np.nan, x)
+        faults[null_mask(lists)] = status.NULL
+        return Contours(x, y, offsets, table.select(self.attribute_schema.names), faults)
+
+
+def _unpair(points: pa.Array) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.intp]]:
+    """x, y, and the positions of the points that do not have two numbers."""
+    if pa.types.is_fixed_size_list(points.type) and points.type.list_size == 2:
+        values = to_numpy(points.values[2 * points.offset : 2 * (points.offset + len(points))])
+        return values[0::2], values[1::2], np.empty(0, np.intp)
+    offsets = list_offsets(points)
+    values = to_numpy(points.values[offsets[0] : offsets[-1]])
+    paired = np.diff(offsets) == 2
+    if paired.all():
+        return values[0::2], values[1::2], np.empty(0, np.intp)
+    places = np.where(paired, offsets[:-1] - offsets[0], len(values))
+    padded = np.append(values, np.full(2, np.nan, np.float32))
+    return padded[places], padded[places + 1], np.flatnonzero(~paired & ~null_mask(points))

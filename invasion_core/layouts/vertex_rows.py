@@ -1,0 +1,142 @@
+"""Tables with a row per vertex, in which an id says which outline a row belongs to."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import from_numpy, is_number, single_chunk, to_numpy
+from invasion_core.columns import find_column, list_names, require_column
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError
+from invasion_core.layouts.row_keys import changes, first_repeat, row_hashes
+
+# The most specific first: in Xenium's files two nuclei share a cell_id and differ in label_id.
+_ID_NAMES = (
+    *("contour_id", "outline_id", "polygon_id", "label_id", "roi_id", "organoid_id", "spheroid_id"),
+    *("object_id", "nucleus_id", "cell_id", "entity_id", "shape_id", "id", "contour", "outline", "polygon"),
+    *("organoid", "spheroid", "roi", "object", "label", "cell", "name"),
+)
+# Ids start again in each of these, so a change in one starts another outline.
+_PLACE_NAMES = (
+    *("z", "z_index", "plane", "slice", "frame", "t", "time", "timepoint", "day", "channel", "image"),
+    *("image_id", "image_name", "file", "filename", "source", "fov", "field", "site", "well", "plate"),
+    *("sample", "sample_id", "tumor", "tumor_id"),
+)
+_ORDER_NAMES = ("vertex", "vertex_index", "vertex_id", "point", "point_index", "point_id", "vertex_order")
+
+SAMPLE_ROWS = 65_536
+# An outline has three rows or more, so a column that describes outlines changes less often than this.
+_PER_VERTEX_CHANGE_RATE = 0.34
+
+
+class VertexRows:
+    """The role of each column, learnt from the first rows.
+
+    Columns that hold one value per outline become attributes. Those that change from vertex to vertex
+    have no place in a row per outline, and are listed in `dropped`.
+    """
+
+    def __init__(self, sample: pa.Table, x: str, y: str, ids: Sequence[str]) -> None:
+        self.x, self.y, self._ids_named = x, y, bool(ids)
+        sample = sample.slice(0, SAMPLE_ROWS)
+        others = [name for name in sample.column_names if name not in (x, y)]
+        self.ids = [require_column(others, name, "--id") for name in ids] or [_recognise_id(others)]
+        others = [name for name in others if name not in self.ids]
+        self.order = find_column([name for name in others if is_number(sample[name].type)], *_ORDER_NAMES)
+        same_id = ~changes(sample, self.ids)
+        flat = [name for name in others if name != self.order and not pa.types.is_nested(sample[name].type)]
+        rates = {name: (changes(sample, [name]) & same_id).sum() / max(same_id.sum(), 1) for name in flat}
+        steady = [name for name in flat if rates[name] < _PER_VERTEX_CHANGE_RATE]
+        places = [name for place in _PLACE_NAMES if (name := find_column(steady, place))]
+        self.keys = self.ids + places
+        self._carried = [name for name in steady if name not in places]
+        self.dropped = [name for name in others if name not in steady]
+        kept = {*self.keys, *self._carried}
+        self.attribute_schema = pa.schema([field.with_nullable(True) for field in sample.schema if field.name in kept])
+        self.columns = [*self.attribute_schema.names, x, y, *([self.order] if self.order else [])]
+        if same_id.sum() < len(sample) / 2:
+            # Most outlines would have one row, so other columns cannot be trusted to tell them apart.
+            heads = sample.select(self.ids).take(from_numpy(np.flatnonzero(~same_id) + 1))
+            if (row := first_repeat(row_hashes(heads))) is not None:
+                raise self.scattered(heads.slice(row, 1))
+
+    def starts(self, table: pa.Table) -> NDArray[np.int64]:
+        """The rows, after the first, at which another outline starts."""
+        for name in self.ids:
+            if table[name].null_count:
+                raise InputError(f"some vertices have no {name!r}, so their outline is unknown")
+        return np.flatnonzero(changes(table, self.keys)) + 1
+
+    def contours(self, table: pa.Table, offsets: NDArray[np.int64]) -> Contours:
+        """The outlines between successive `offsets`, which are rows at which one starts or the last ends."""
+        table, offsets = table.slice(offsets[0], offsets[-1] - offsets[0]), offsets - offsets[0]
+        attributes = table.select(self.attribute_schema.names).take(from_numpy(offsets[:-1]))
+        for name in self._carried:
+            varying = _outlines_with(changes(table, [name]), offsets)
+            if len(varying):
+                attributes = self._without_values(attributes, name, varying)
+        x, y = to_numpy(table[self.x]), to_numpy(table[self.y])
+        if self.order and (rows := self._vertex_order(to_numpy(table[self.order]), offsets, attributes)) is not None:
+            x, y = x[rows], y[rows]
+        return Contours(x, y, offsets, attributes)
+
+    def whole_table(self, table: pa.Table) -> Contours:
+        ends = [len(table)] if len(table) else []
+        contours = self.contours(table, np.concatenate([[0], self.starts(table), ends]).astype(np.int64))
+        if (row := first_repeat(row_hashes(contours.attributes))) is not None:
+            raise self.scattered(contours.attributes.slice(row, 1))
+        return contours
+
+    def scattered(self, outline: pa.Table) -> InputError:
+        return InputError(
+            f"the rows of {self._describe(outline, 0)} are not together. If they are one outline, sort the rows "
+            "by id, keeping the order of vertices. If not, name the columns that tell outlines apart with --id"
+        )
+
+    def _describe(self, attributes: pa.Table, row: int) -> str:
+        return ", ".join(f"{name} {attributes[name][row].as_py()!r}" for name in self.ids)
+
+    def _without_values(self, attributes: pa.Table, name: str, outlines: NDArray[np.intp]) -> pa.Table:
+        if not self._ids_named:
+            chosen = " ".join(f"--id {key}" for key in self.ids)
+            raise InputError(
+                f"column {name!r} changes within {self._describe(attributes, outlines[0])}. If that starts "
+                f"another outline, pass {chosen} --id {name}. If not, pass {chosen}"
+            )
+        keep = np.ones(len(attributes), np.bool_)
+        keep[outlines] = False
+        rows = pa.array(np.arange(len(keep)), mask=~keep)
+        return attributes.set_column(attributes.column_names.index(name), name, single_chunk(attributes[name]).take(rows))
+
+    def _vertex_order(
+        self, numbers: NDArray[np.number], offsets: NDArray[np.int64], attributes: pa.Table
+    ) -> NDArray[np.intp] | None:
+        """The rows in the order of their vertex numbers, or None if they are in it already."""
+        if not len(_outlines_with(~(numbers[1:] > numbers[:-1]), offsets)):
+            return None
+        rows = np.lexsort([numbers, np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))])
+        repeating = _outlines_with(~(numbers[rows][1:] > numbers[rows][:-1]), offsets)
+        if len(repeating):
+            raise InputError(
+                f"column {self.order!r} repeats or lacks a number within {self._describe(attributes, repeating[0])}; "
+                "name the columns that tell outlines apart with --id"
+            )
+        return rows
+
+
+def _recognise_id(names: Sequence[str]) -> str:
+    found = find_column(names, *_ID_NAMES)
+    if found is None:
+        raise InputError(
+            f"each row is one vertex, but no column names its outline; the others are {list_names(names)}. "
+            "Choose with --id"
+        )
+    return found
+
+
+def _outlines_with(steps: NDArray[np.bool_], offsets: NDArray[np.int64]) -> NDArray[np.intp]:
+    """The outlines that have a flagged step between two of their own rows. Overwrites `steps`."""
+    steps[offsets[1:-1] - 1] = False
+    return np.searchsorted(offsets, np.flatnonzero(steps), side="right") - 1

@@ -1,0 +1,1 @@
+"""Whole runs: from input files, through the kernels, to an output file."""

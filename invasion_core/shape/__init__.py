@@ -1,0 +1,1 @@
+"""Resampling, spectra and invasion scores of outlines."""

@@ -1,0 +1,64 @@
+"""Points at equal arc length along outlines."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core import status
+from invasion_core.contours import Contours
+from invasion_core.jit import lean_kernel, simd
+from invasion_core.jit.simd import WIDTH
+from invasion_core.layouts import contour_parts
+from invasion_core.shape.blocks import run_blocks
+from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
+
+
+def resample(
+    contours: Contours | Any, *, n_points: int = 256, pixel_size: PixelSize = 1.0, threads: int | None = None
+) -> NDArray[np.float64]:
+    """Place points at equal arc length along each closed outline. The arguments are those of `score`.
+
+    Returns
+    -------
+    (N, n_points, 2) array of x and y. The walk starts from an outline's last vertex, which is also its
+    last point. An outline that is null, too short, not finite or collinear is all NaN.
+
+    Examples
+    --------
+    >>> resample(Contours.from_arrays([[(0, 0), (2, 0), (2, 2), (0, 2)]]), n_points=8)[0, :3].tolist()
+    [[0.0, 1.0], [0.0, 0.0], [1.0, 0.0]]
+    """
+    options = ShapeOptions.checked(n_points, "none", pixel_size, True)
+    parts = contour_parts(contours)
+    points = np.empty((sum(map(len, parts)), options.n_points, 2))
+
+    def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
+        _resample_rows(outlines, scratch, options.n_points, codes, points[rows].reshape(-1))
+        points[rows][codes != status.OK] = np.nan
+
+    run_blocks(parts, options, run, threads)
+    return points
+
+
+@lean_kernel
+def _resample_rows(
+    outlines: Outlines, scratch: Scratch, n_points: int, codes: NDArray[np.uint8], out: NDArray[np.float64]
+) -> None:
+    whole = n_points - n_points % WIDTH
+    for row in range(len(codes)):
+        if codes[row] != status.OK:
+            continue
+        found = walk(outlines, row, scratch)
+        codes[row] = found.status
+        if found.status != status.OK:
+            continue
+        place_points(outlines, row, found.perimeter, n_points, True, scratch)
+        base = 2 * n_points * row
+        for j in range(0, whole, WIDTH):
+            x, y = simd.load(scratch.x, j) + found.origin_x, simd.load(scratch.y, j) + found.origin_y
+            simd.store_pairs(out, base + 2 * j, x, y)
+        for j in range(whole, n_points):
+            out[base + 2 * j] = scratch.x[j] + found.origin_x
+            out[base + 2 * j + 1] = scratch.y[j] + found.origin_y

@@ -1,0 +1,100 @@
+"""The table of invasion scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core import status
+from invasion_core.arrays import from_numpy, from_strings, list_array, repeat_string, validity_bitmap
+from invasion_core.columns import make_room
+from invasion_core.contours import Contours
+from invasion_core.jit import aligned_zeros
+from invasion_core.layouts import contour_parts
+from invasion_core.shape import formulas
+from invasion_core.shape.blocks import run_blocks
+from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.shape.score_kernel import score_rows
+from invasion_core.shape.spectra import spectrum_of_parts
+from invasion_core.shape.walk import Outlines, Scratch
+
+
+def score(
+    contours: Contours | Any,
+    *,
+    n_points: int = 256,
+    weights: str = "published",
+    pixel_size: PixelSize = 1.0,
+    resample: bool = True,
+    spectrum: bool = False,
+    threads: int | None = None,
+) -> pa.Table:
+    """Score each outline for invasiveness, as in Padmanaban et al., doi:10.1371/journal.pcbi.1007464.
+
+    Parameters
+    ----------
+    contours : Contours, or an Arrow, pandas or polars table of outlines
+    n_points : the number of points placed at equal arc length along each outline
+    weights : "published", "equation" or "none"
+    pixel_size : the length of a coordinate unit, or a pair for x and y; applied before resampling
+    resample : False takes the vertices as points that are equally spaced already
+    spectrum : add the list column `spectrum`
+    threads : defaults to every core that the process may use; the result does not depend on it
+
+    Returns
+    -------
+    A row per outline, in order: the attributes, then `spectral_power`, `area`, `polygon_area`,
+    `perimeter`, `effective_diameter`, `form_factor`, `centroid_x`, `centroid_y`, `n_vertices` and
+    `status`. The measures are null unless `status` is "ok".
+
+    Examples
+    --------
+    >>> square = Contours.from_arrays([[(0, 0), (10, 0), (10, 10), (0, 10)]])
+    >>> round(score(square)["spectral_power"][0].as_py(), 6)
+    0.210286
+    """
+    options = ShapeOptions.checked(n_points, weights, pixel_size, resample)
+    return score_parts(contour_parts(contours), options, spectrum, threads)
+
+
+def score_parts(
+    parts: Sequence[Contours], options: ShapeOptions, with_spectrum: bool, threads: int | None
+) -> pa.Table:
+    """`score`, for checked options and for parts that have the same attribute columns."""
+    measures = np.empty((len(formulas.MEASURES), sum(map(len, parts))))
+
+    def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
+        cosines, sines = aligned_zeros(len(scratch.x)), aligned_zeros(len(scratch.x))
+        settings = options.n_points, options.lag, options.resample
+        score_rows(outlines, scratch, cosines, sines, *settings, codes, measures, rows.start)
+        if codes.any():
+            measures[:, rows][:, codes != status.OK] = np.nan
+
+    codes = run_blocks(parts, options, run, threads)
+    power = spectrum_of_parts(parts, options, threads) if with_spectrum else None
+    n_vertices = [part.n_vertices for part in parts]
+    return score_table(pa.concat_tables([part.attributes for part in parts]), measures, n_vertices, codes, power)
+
+
+def score_table(
+    attributes: pa.Table,
+    measures: NDArray[np.float64],
+    n_vertices: Sequence[NDArray[np.int64]],
+    codes: NDArray[np.uint8],
+    power: NDArray[np.float64] | None,
+) -> pa.Table:
+    """Assemble the output columns around the kernels' arrays, without copying them."""
+    scored = validity_bitmap(codes == status.OK)
+    columns = {name: from_numpy(values, scored) for name, values in zip(formulas.MEASURES, measures, strict=True)}
+    form_factor = measures[formulas.FORM_FACTOR]
+    columns["form_factor"] = from_numpy(form_factor, validity_bitmap(form_factor == form_factor))
+    columns["n_vertices"] = pa.chunked_array([from_numpy(counts) for counts in n_vertices])
+    columns["status"] = (
+        repeat_string("ok", len(codes)) if scored is None else from_strings(status.NAMES).take(from_numpy(codes))
+    )
+    if power is not None:
+        columns["spectrum"] = list_array(np.arange(len(codes) + 1) * power.shape[1], power.ravel(), scored)
+    names = [*make_room(attributes.column_names, columns), *columns]
+    return pa.Table.from_arrays([*attributes.columns, *columns.values()], names=names)

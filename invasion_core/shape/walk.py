@@ -1,0 +1,179 @@
+"""Walking one outline in vector registers: its length, area and status, then its equally spaced points.
+
+All coordinates here are scaled, and relative to the outline's last vertex, where the walk starts.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core import status
+from invasion_core.jit import aligned_zeros, inline, simd
+from invasion_core.jit.simd import INDEX_WIDTH, WIDTH
+from invasion_core.shape import formulas
+
+# In point spacings. Repeated vertices make segments of no length, and near repeats ones of mere rounding.
+_LEAST_STEP = 1e-12
+_PREFETCH_AHEAD = 512
+_PADDING = 2 * INDEX_WIDTH
+
+
+class Outlines(NamedTuple):
+    """A block of outlines as kernels take it. `offsets` index `x` and `y`."""
+
+    x: NDArray[Any]
+    y: NDArray[Any]
+    offsets: NDArray[np.int64]
+    scale_x: float
+    scale_y: float
+    epsilon: float
+
+
+class Scratch(NamedTuple):
+    """Working memory for one thread, reused from outline to outline."""
+
+    vertices: NDArray[np.float64]  # x, y, x, y, ..., after eight vertices at the origin
+    arcs: NDArray[np.float64]  # per vertex, likewise: the segment's length, then the length so far, in point spacings
+    lines: NDArray[np.float64]  # per segment: base and slope of x and y
+    first_points: NDArray[np.int32]  # per segment: the first point that could lie on it
+    marks: NDArray[np.int32]  # per point: the last segment that starts there, or 0
+    point_segments: NDArray[np.int32]  # per point: the segment that it lies on
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+
+    @classmethod
+    def allocate(cls, most_vertices: int, most_points: int) -> "Scratch":
+        vertices, points = most_vertices + _PADDING, most_points + _PADDING
+        return cls(
+            aligned_zeros(2 * vertices),
+            aligned_zeros(vertices),
+            aligned_zeros(4 * min(vertices, points)),
+            aligned_zeros(vertices, np.int32),
+            aligned_zeros(points, np.int32),
+            aligned_zeros(points, np.int32),
+            aligned_zeros(points),
+            aligned_zeros(points),
+        )
+
+
+class Walk(NamedTuple):
+    """What one pass over an outline's vertices finds."""
+
+    status: int
+    origin_x: float
+    origin_y: float
+    perimeter: float
+    twice_area: float
+    moment_x: float
+    moment_y: float
+    width: float
+
+
+@inline
+def walk(outlines: Outlines, row: int, scratch: Scratch) -> Walk:
+    """Measure an outline, and leave its vertices and its segments' lengths in `scratch`."""
+    x, y, offsets, scale_x, scale_y, epsilon = outlines
+    start, stop = offsets[row], offsets[row + 1]
+    code = formulas.count_status(stop - start)
+    if code != status.OK:
+        return Walk(code, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    last_x, last_y = x[stop - 1] * 1.0, y[stop - 1] * 1.0
+    earlier_x = earlier_y = lengths = crosses = moment_x = moment_y = simd.splat(0.0)
+    for i in range(0, stop - start, WIDTH):
+        simd.prefetch(x, start + i + _PREFETCH_AHEAD)
+        simd.prefetch(y, start + i + _PREFETCH_AHEAD)
+        # Lanes past the end repeat the last vertex, which adds only segments of no length.
+        to_x = (simd.load_some(x, start + i, stop - start - i, last_x) - last_x) * scale_x
+        to_y = (simd.load_some(y, start + i, stop - start - i, last_y) - last_y) * scale_y
+        simd.store_pairs(scratch.vertices, 2 * (WIDTH + i), to_x, to_y)
+        from_x, from_y = simd.predecessors(earlier_x, to_x), simd.predecessors(earlier_y, to_y)
+        earlier_x, earlier_y = to_x, to_y
+        dx, dy = to_x - from_x, to_y - from_y
+        cross = from_x * dy - from_y * dx
+        crosses += cross
+        moment_x += (from_x + to_x) * cross
+        moment_y += (from_y + to_y) * cross
+        length = simd.sqrt(dx * dx + dy * dy)
+        simd.store(scratch.arcs, WIDTH + i, length)
+        lengths += length
+    origin_x, origin_y = last_x * scale_x, last_y * scale_y
+    perimeter, twice_area = simd.total(lengths), simd.total(crosses)
+    width = formulas.rounding_width(epsilon, origin_x, origin_y, perimeter)
+    if not formulas.clearly_encloses(twice_area, perimeter, width):
+        code = formulas.doubtful_status(x, y, start, stop, scale_x, scale_y, perimeter, width)
+    return Walk(code, origin_x, origin_y, perimeter, twice_area, simd.total(moment_x), simd.total(moment_y), width)
+
+
+@inline
+def _find_segments(n_vertices: int, perimeter: float, n_points: int, scratch: Scratch) -> None:
+    """Find the segment under each point, by a scatter and a running maximum in place of a search."""
+    points_per_length, travelled = n_points / perimeter, simd.splat(0.0)
+    for i in range(0, n_vertices, WIDTH):
+        steps = simd.load(scratch.arcs, WIDTH + i) * points_per_length
+        steps_so_far = simd.running_sum(steps)
+        ends = travelled + steps_so_far
+        simd.store(scratch.arcs, WIDTH + i, ends)
+        simd.store(scratch.first_points, i, simd.predecessors(travelled, ends))
+        travelled += simd.splat_last(steps_so_far)
+    for i in range(0, n_vertices, WIDTH):
+        simd.scatter_positions(scratch.marks, scratch.first_points, i)
+    segment = np.int32(0)
+    # A segment can start at the very end, and its mark must be cleared too.
+    for j in range(0, n_points + 1, INDEX_WIDTH):
+        segment = simd.drain_running_max(scratch.marks, scratch.point_segments, j, segment)
+
+
+@inline
+def _interpolate_by_segment(n_vertices: int, n_points: int, scratch: Scratch) -> None:
+    """For few vertices: divide once per segment, to write it as base + slope * ordinal."""
+    earlier_x = earlier_y = earlier_ends = simd.splat(0.0)
+    for i in range(0, n_vertices, WIDTH):
+        to_x, to_y = simd.load_pairs(scratch.vertices, 2 * (WIDTH + i))
+        ends = simd.load(scratch.arcs, WIDTH + i)
+        inverse = simd.splat(1.0) / simd.at_least(ends - simd.predecessors(earlier_ends, ends), _LEAST_STEP)
+        slope_x = (to_x - simd.predecessors(earlier_x, to_x)) * inverse
+        slope_y = (to_y - simd.predecessors(earlier_y, to_y)) * inverse
+        earlier_x, earlier_y, earlier_ends = to_x, to_y, ends
+        simd.store_fours(scratch.lines, 4 * i, (to_x - ends * slope_x, to_y - ends * slope_y, slope_x, slope_y))
+    ordinals = simd.lane_numbers() + 1.0
+    for j in range(0, n_points, WIDTH):
+        base_x, base_y, slope_x, slope_y = simd.gather_fours(scratch.lines, scratch.point_segments, j, 4)
+        simd.store(scratch.x, j, base_x + slope_x * ordinals)
+        simd.store(scratch.y, j, base_y + slope_y * ordinals)
+        ordinals += float(WIDTH)
+
+
+@inline
+def _interpolate_by_point(n_points: int, scratch: Scratch) -> None:
+    """For many vertices: touch only the segments that hold a point."""
+    vertices, arcs = scratch.vertices[2 * (WIDTH - 1) :], scratch.arcs[WIDTH - 1 :]
+    ordinals = simd.lane_numbers() + 1.0
+    for j in range(0, n_points, WIDTH):
+        begins, ends = simd.gather_pairs(arcs, scratch.point_segments, j)
+        from_x, from_y, to_x, to_y = simd.gather_fours(vertices, scratch.point_segments, j, 2)
+        share = (ordinals - begins) / simd.at_least(ends - begins, _LEAST_STEP)
+        simd.store(scratch.x, j, from_x + (to_x - from_x) * share)
+        simd.store(scratch.y, j, from_y + (to_y - from_y) * share)
+        ordinals += float(WIDTH)
+
+
+@inline
+def place_points(
+    outlines: Outlines, row: int, perimeter: float, n_points: int, resample: bool, scratch: Scratch
+) -> int:
+    """After `walk`, put the points to be scored in `scratch.x` and `scratch.y`, and return their number."""
+    n_vertices = outlines.offsets[row + 1] - outlines.offsets[row]
+    if not resample:
+        for j in range(0, n_vertices, WIDTH):
+            x, y = simd.load_pairs(scratch.vertices, 2 * (WIDTH + j))
+            simd.store(scratch.x, j, x)
+            simd.store(scratch.y, j, y)
+        repeats_first = scratch.x[0] == 0.0 and scratch.y[0] == 0.0
+        return n_vertices - repeats_first
+    _find_segments(n_vertices, perimeter, n_points, scratch)
+    if 2 * n_vertices < n_points:
+        _interpolate_by_segment(n_vertices, n_points, scratch)
+    else:
+        _interpolate_by_point(n_points, scratch)
+    return n_points
