@@ -52,7 +52,11 @@ class Race:
 def _compare(peer, ours, theirs):
     name = f"{peer.name}, {duration(theirs)}"
     if peer.overhead:
-        return name, f"{ours / theirs:.2f}x its time", verdict(f"at most {peer.overhead}x", ours <= peer.overhead * theirs)
+        return (
+            name,
+            f"{ours / theirs:.2f}x its time",
+            verdict(f"at most {peer.overhead}x", ours <= peer.overhead * theirs),
+        )
     ratio = theirs / ours
     target = verdict(f"{peer.speedup}x", ratio >= peer.speedup) if peer.speedup else ""
     return name, f"{ratio:,.{0 if ratio >= 100 else 1}f}x faster", target

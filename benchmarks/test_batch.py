@@ -77,7 +77,14 @@ def test_first_run(rows, path, tmp_path):
     seconds = time.perf_counter() - started
     assert "Compiling" in finished.stderr
     target = verdict("under 10 s", seconds < 10)
-    rows.append(Row("1,000 outlines, first run", duration(seconds), target=target, memory=megabytes(finished.peak_bytes)))
+    rows.append(
+        Row(
+            "1,000 outlines, first run",
+            duration(seconds),
+            target=target,
+            memory=megabytes(finished.peak_bytes),
+        )
+    )
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -12,7 +12,8 @@ def cohort(outlines, vertices):
 
 
 @pytest.mark.parametrize(
-    ("outlines", "vertices", "target"), [(500_000, 25, 8), (200_000, 100, 8), (100_000, 400, 6), (1000, 100, None)]
+    ("outlines", "vertices", "target"),
+    [(500_000, 25, 8), (200_000, 100, 8), (100_000, 400, 6), (1000, 100, None)],
 )
 def test_score(race, size, outlines, vertices, target):
     contours, (x, y, offsets) = cohort(size(outlines, 200), vertices)
@@ -21,7 +22,11 @@ def test_score(race, size, outlines, vertices, target):
         f"`score`, {outlines:,} outlines of median {vertices} vertices",
         lambda: ic.score(contours),
         Peer("plain Numba", lambda: peers.numba_score(x, y, offsets), speedup=target),
-        Peer("batched NumPy", lambda: peers.numpy_score(x, y, offsets[: 10 * few + 1]), share=min(10 * few / outlines, 1)),
+        Peer(
+            "batched NumPy",
+            lambda: peers.numpy_score(x, y, offsets[: 10 * few + 1]),
+            share=min(10 * few / outlines, 1),
+        ),
         Peer("the paper's method", lambda: peers.paper_score(x, y, offsets[: few + 1]), share=few / outlines),
     )
     for scores, areas in theirs:

@@ -19,7 +19,10 @@ def batch(
     output: Annotated[
         Path | None,
         typer.Option(
-            "-o", "--output", help="One .parquet, .csv or .tsv for all inputs.", show_default="<input>.scores.parquet"
+            "-o",
+            "--output",
+            help="One .parquet, .csv or .tsv for all inputs.",
+            show_default="<input>.scores.parquet",
         ),
     ] = None,
     points: options.Points = 256,

@@ -22,7 +22,8 @@ Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show
 Points = Annotated[int, typer.Option(help="Points placed at equal arc length along each outline.")]
 WeightsOption = Annotated[Weights, typer.Option(help="How the spectrum's frequencies are weighted.")]
 PixelSize = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="The length of a coordinate unit: 0.5, or 0.5x0.8 for x and y.")
+    str | None,
+    typer.Option(metavar="SIZE", help="The length of a coordinate unit: 0.5, or 0.5x0.8 for x and y."),
 ]
 Resample = Annotated[bool, typer.Option(help="Turn off for outlines whose points are equally spaced already.")]
 XColumn = Annotated[str | None, typer.Option("--x", help="The x coordinates.", rich_help_panel=_COLUMNS)]
@@ -30,7 +31,9 @@ YColumn = Annotated[str | None, typer.Option("--y", help="The y coordinates.", r
 OutlineColumn = Annotated[str | None, typer.Option(help="The lists of points.", rich_help_panel=_COLUMNS)]
 IdColumns = Annotated[
     list[str] | None,
-    typer.Option("--id", help="With a row per vertex, what tells outlines apart. Repeatable.", rich_help_panel=_COLUMNS),
+    typer.Option(
+        "--id", help="With a row per vertex, what tells outlines apart. Repeatable.", rich_help_panel=_COLUMNS
+    ),
 ]
 
 

@@ -24,5 +24,13 @@ def simulate(
     from invasion_core.pipeline.cohort import write_cohort
 
     with progress_bar("Drawing") as progress:
-        write_cohort(output, outlines, n_tumors=tumors, vertices=vertices, seed=seed, threads=threads, progress=progress)
+        write_cohort(
+            output,
+            outlines,
+            n_tumors=tumors,
+            vertices=vertices,
+            seed=seed,
+            threads=threads,
+            progress=progress,
+        )
     print(f"Wrote {outlines:,} outlines of {min(tumors, outlines):,} tumors to {output}")

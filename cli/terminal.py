@@ -22,7 +22,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
                 from rich.console import Console
                 from rich.progress import Progress
 
-                columns = [*Progress.get_default_columns(), "{task.completed:,}"]
+                columns = (*Progress.get_default_columns(), "{task.completed:,}")
                 bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
                 bar.add_task(label, total=total)
             if bar is not None:

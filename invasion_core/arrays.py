@@ -77,9 +77,7 @@ def repeat_string(text: str, count: int) -> pa.Array:
     return pa.repeat(from_strings([text])[0], count)
 
 
-def list_array(
-    offsets: NDArray[np.integer], values: NDArray[Any], validity: pa.Buffer | None = None
-) -> pa.Array:
+def list_array(offsets: NDArray[np.integer], values: NDArray[Any], validity: pa.Buffer | None = None) -> pa.Array:
     """A list column whose row i is `values[offsets[i]:offsets[i + 1]]`."""
     items = from_numpy(values)
     large = len(values) >= 2**31

@@ -23,7 +23,12 @@ _LOBES, _MOST_SPIKES = 5, 40
 
 
 def simulate_cohort(
-    n_outlines: int = 1000, *, n_tumors: int = 20, vertices: int = 100, seed: int = 0, threads: int | None = None
+    n_outlines: int = 1000,
+    *,
+    n_tumors: int = 20,
+    vertices: int = 100,
+    seed: int = 0,
+    threads: int | None = None,
 ) -> Contours:
     """A seeded cohort of outlines, in pixels, from smooth to spiky.
 

@@ -27,9 +27,7 @@ def thread_count(threads: int | None = None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map(
-    function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
-) -> list[Result]:
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None) -> list[Result]:
     """Map in order. An error or Ctrl-C cancels the items that have not started."""
     workers = min(thread_count(threads), len(items))
     if workers <= 1:

@@ -107,7 +107,12 @@ class ParquetSource:
         return next(tables, pa.Table.from_batches([], self._schema))
 
     def _tables(
-        self, first: int, stop: int, threads: int, rows: int | None = None, columns: Sequence[str] | None = None
+        self,
+        first: int,
+        stop: int,
+        threads: int,
+        rows: int | None = None,
+        columns: Sequence[str] | None = None,
     ) -> Iterator[pa.Table]:
         groups = self._groups[first:stop]
         if not groups:
@@ -115,7 +120,9 @@ class ParquetSource:
         with self._open() as file:
             if rows is None:
                 group_rows = [file.metadata.row_group(group).num_rows for group in groups]
-                density = max(values / count for values, count in zip(self._values[first:stop], group_rows, strict=True))
+                density = max(
+                    values / count for values, count in zip(self._values[first:stop], group_rows, strict=True)
+                )
                 rows = int(np.clip(_BATCH_VALUES / max(density, 1), 1, _MOST_BATCH_ROWS))
             # Arrow cannot build one batch of nested dictionaries from several row groups.
             spans = [[group] for group in groups] if "dictionary" in str(self._schema) else [groups]
@@ -129,7 +136,8 @@ class ParquetSource:
         A unit leaves the outline that holds its first row to the unit before, and reads on past its own
         end to finish that of the next. No unit then has to wait for another.
         """
-        skipping, carried = first > 0, []
+        skipping = first > 0
+        carried: list[pa.Table] = []
         for table in self._tables(first, stop, threads, columns=layout.columns):
             table = pa.concat_tables([*carried, table]).combine_chunks()
             starts = layout.starts(table)
@@ -139,8 +147,6 @@ class ParquetSource:
             skipping = len(offsets) == 0
             carried = [table.slice(len(table) - 1 if skipping else offsets[-1])]
             _refuse_endless(carried, layout)
-        if skipping:
-            return
         for table in self._tables(stop, len(self._groups), 1, _PEEK_ROWS, layout.columns):
             last_row = carried[-1].slice(len(carried[-1]) - 1)
             ends = layout.starts(pa.concat_tables([last_row, table])) - 1
@@ -149,9 +155,10 @@ class ParquetSource:
             _refuse_endless(carried, layout)
             if len(ends):
                 break
-        if carried:
-            table = pa.concat_tables(carried)
-            yield layout.contours(table, np.concatenate([[0], layout.starts(table), [len(table)]]))
+        table = pa.concat_tables(carried)
+        offsets = np.concatenate([[0], layout.starts(table), [len(table)]])[int(skipping) :]
+        if len(offsets) > 1:
+            yield layout.contours(table, offsets)
 
 
 def _refuse_endless(pieces: Sequence[pa.Table], layout: VertexRows) -> None:

@@ -46,7 +46,11 @@ def write_table(
 
 @contextmanager
 def table_writer(
-    path: PathLike, schema: pa.Schema, *, parameters: Parameters | None = None, inputs: Iterable[PathLike] = ()
+    path: PathLike,
+    schema: pa.Schema,
+    *,
+    parameters: Parameters | None = None,
+    inputs: Iterable[PathLike] = (),
 ) -> Iterator[Callable[[pa.Table], None]]:
     """Like `write_table`, but yields a function that takes the table a piece at a time."""
     check_table_path(path)
@@ -74,7 +78,6 @@ def parquet_writer(file: Any, schema: pa.Schema, parameters: Parameters) -> Iter
         use_dictionary=labels,
         compression=dict.fromkeys(labels, "snappy"),
         dictionary_pagesize_limit=2**16,
-        write_page_checksum=True,
     )
     waiting: list[pa.Table] = []
     waiting_bytes = 0

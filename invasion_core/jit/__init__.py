@@ -19,7 +19,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _CACHE_LINE = 64
 
 # Full fastmath would make isnan false. These two flags are enough to vectorise sums.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},
+    "no_cfunc_wrapper": True,
+}
 
 
 def _compile(function: Function, *, entry: bool, **options: Any) -> Function:

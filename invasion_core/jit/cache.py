@@ -6,11 +6,14 @@ import re
 import sys
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from numba.core import config
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 logger = logging.getLogger(__name__)
 
@@ -49,12 +52,18 @@ class _KernelCache(FunctionCache):
         variant = repr((signature, target_context.codegen().magic_tuple(), config.BOUNDSCHECK))
         name = f"{self._impl.filename_base}.{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, _source_stamp(self._py_func.__module__))
-        compiled = super().load_overload(signature, target_context)
+        # Numba would first set up its whole compiler, which takes longer than a small run. Loading needs
+        # only the symbols of the runtime and of string hashing.
+        import_module("numba.cpython.hashing")
+        rtsys.initialize(target_context)
+        compiled = None
+        with suppress(OSError, EOFError, UnpicklingError):
+            compiled = self._load_overload(signature, target_context)
         if compiled is None:
             logger.info("compiling %s", self._py_func.__name__)
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # A full disk must cost the cache, not the run.
-        with suppress(OSError):
+        with suppress(OSError, EOFError, UnpicklingError):
             super().save_overload(signature, compiled)

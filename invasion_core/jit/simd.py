@@ -255,7 +255,11 @@ def drain_running_max(emit: _Emitter, source: Any, target: Any, index: Any, carr
 @_operation(types.void, None, types.int64, _LANES, _LANES)
 def store_pairs(emit: _Emitter, array: Any, index: Any, first: Any, second: Any) -> None:
     """Write 16 values from `array[index]` on, taking lanes from `first` and `second` in turn."""
-    emit.write(array, index, emit.shuffle(first, second, [lane + side for lane in range(WIDTH) for side in (0, WIDTH)]))
+    emit.write(
+        array,
+        index,
+        emit.shuffle(first, second, [lane + side for lane in range(WIDTH) for side in (0, WIDTH)]),
+    )
 
 
 @_operation(types.void, None, types.int64, types.UniTuple(_LANES, 4))
@@ -297,6 +301,6 @@ def gather_fours(emit: _Emitter, array: Any, places: Any, index: Any, stride: An
     """The four values from `array[stride * p]` on, for eight p from `places[index]` on."""
     loads = [emit.read(array, emit.builder.mul(place, stride), 4) for place in emit.places(places, index)]
     rows = [emit.join(loads[lane], loads[lane + 2]) for lane in (0, 1, 4, 5)]
-    halves = [(emit.unpack(*rows[:2], side), emit.unpack(*rows[2:], side)) for side in (0, 1)]
+    halves = [(emit.unpack(rows[0], rows[1], side), emit.unpack(rows[2], rows[3], side)) for side in (0, 1)]
     orders = [0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]
     return emit.pack([emit.shuffle(front, back, order) for order in orders for front, back in halves])

@@ -7,8 +7,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.arrays import is_number, null_mask, single_chunk, to_numpy
-from invasion_core.jit import frozen, kernel
+from invasion_core.jit import frozen, inline, lean_kernel
 
+_STRETCH = 64
 _FNV_PRIME = np.uint64(0x100000001B3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -44,7 +45,7 @@ def changes(table: pa.Table, names: Sequence[str]) -> NDArray[np.bool_]:
             bits = to_numpy(array).view(f"u{array.type.byte_width}")
             differs = bits[1:] != bits[:-1]
         else:
-            differs = np.empty_like(changed)
+            differs = np.zeros_like(changed)
             _compare_neighbours(*_as_bytes(array), differs)
         if array.null_count:
             nulls = null_mask(array)
@@ -69,18 +70,29 @@ def first_repeat(hashes: NDArray[np.uint64]) -> int | None:
     return int(np.flatnonzero(hashes == repeated[0])[1]) if len(repeated) else None
 
 
-@kernel
+@inline
+def _all_equal(data: NDArray[np.uint8], offsets: NDArray[np.int32]) -> bool:
+    """Values of one length are all equal if their bytes equal themselves shifted by that length."""
+    length, mismatch = offsets[1] - offsets[0], 0
+    for row in range(len(offsets) - 1):
+        mismatch |= offsets[np.uint64(row + 1)] - offsets[row] - length
+    if mismatch:
+        return False
+    earlier, later = data[offsets[0] : offsets[-2]], data[offsets[1] : offsets[-1]]
+    for i in range(len(later)):
+        mismatch |= earlier[i] ^ later[i]
+    return mismatch == 0
+
+
+@lean_kernel
 def _compare_neighbours(data: NDArray[np.uint8], offsets: NDArray[np.int32], differs: NDArray[np.bool_]) -> None:
-    for row in range(len(differs)):
-        before, here, after = np.uint64(offsets[row]), np.uint64(offsets[row + 1]), np.uint64(offsets[row + 2])
-        mismatch = np.uint8(here - before != after - here)
-        if not mismatch:
-            for i in range(here - before):
-                mismatch |= data[before + i] ^ data[here + i]
-        differs[row] = mismatch != 0
+    for first in range(0, len(differs), _STRETCH):
+        if not _all_equal(data, offsets[first : first + _STRETCH + 2]):
+            for row in range(first, min(first + _STRETCH, len(differs))):
+                differs[row] = not _all_equal(data, offsets[row : row + 3])
 
 
-@kernel
+@lean_kernel
 def _mix_in(
     data: NDArray[np.uint8], offsets: NDArray[np.int32], nulls: NDArray[np.bool_], hashes: NDArray[np.uint64]
 ) -> None:

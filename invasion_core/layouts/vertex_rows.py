@@ -108,7 +108,9 @@ class VertexRows:
         keep = np.ones(len(attributes), np.bool_)
         keep[outlines] = False
         rows = pa.array(np.arange(len(keep)), mask=~keep)
-        return attributes.set_column(attributes.column_names.index(name), name, single_chunk(attributes[name]).take(rows))
+        return attributes.set_column(
+            attributes.column_names.index(name), name, single_chunk(attributes[name]).take(rows)
+        )
 
     def _vertex_order(
         self, numbers: NDArray[np.number], offsets: NDArray[np.int64], attributes: pa.Table

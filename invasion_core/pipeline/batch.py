@@ -63,7 +63,9 @@ def batch(
     schema = score_parts([files.empty()], options, spectrum, 1).schema
     summary = BatchSummary(target, notes=files.notes + _renaming_notes(files.attribute_schema, schema))
     parameters = {"command": "batch", **asdict(options), "spectrum": spectrum}
-    streams = [partial(_scored, files, unit, options, spectrum, files.threads_per_unit(threads)) for unit in files.units]
+    streams = [
+        partial(_scored, files, unit, options, spectrum, files.threads_per_unit(threads)) for unit in files.units
+    ]
     with (
         table_writer(target, schema, parameters=parameters, inputs=[file.path for file in found]) as write,
         closing(ordered_chain(streams, threads, lambda item: item[1].get_total_buffer_size(), _SCORES_AHEAD)) as chain,

@@ -24,7 +24,13 @@ def write_cohort(
     """Write what `simulate_cohort` returns, in flat memory."""
     if Path(output).suffix.lower() not in PARQUET_SUFFIXES:
         raise ParameterError(f"{output}: outlines are written as Parquet, so the name must end in .parquet")
-    parameters = {"command": "simulate", "outlines": n_outlines, "tumors": n_tumors, "vertices": vertices, "seed": seed}
+    parameters = {
+        "command": "simulate",
+        "outlines": n_outlines,
+        "tumors": n_tumors,
+        "vertices": vertices,
+        "seed": seed,
+    }
     with closing(cohort_pieces(n_outlines, n_tumors, vertices, seed, threads)) as pieces:
         tables = (piece.to_table() for piece in pieces)
         first, done = next(tables), 0

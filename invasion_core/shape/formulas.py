@@ -95,7 +95,13 @@ def unweighted_energy(squares: float, zeroth_power: float, nyquist_power: float,
 
 @inline
 def write_measures(
-    out: Any, row: int, power: float, twice_area: float, twice_polygon_area: float, perimeter: float, width: float
+    out: Any,
+    row: Any,
+    power: float,
+    twice_area: float,
+    twice_polygon_area: float,
+    perimeter: float,
+    width: float,
 ) -> None:
     """Fill in all measures but the centroid. NaN becomes null."""
     area = 0.5 * abs(twice_area)

@@ -59,9 +59,7 @@ def score(
     return score_parts(contour_parts(contours), options, spectrum, threads)
 
 
-def score_parts(
-    parts: Sequence[Contours], options: ShapeOptions, with_spectrum: bool, threads: int | None
-) -> pa.Table:
+def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum: bool, threads: int | None) -> pa.Table:
     """`score`, for checked options and for parts that have the same attribute columns."""
     measures = np.empty((len(formulas.MEASURES), sum(map(len, parts))))
 

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: install demo test lint bench bench-quick fixtures pins
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[all,test,lint]"
+	touch $@
+
+demo: install
+	$(BIN)/invasion-core batch data_fixtures/organoids.parquet -o demo/organoids.scores.parquet
+
+test: install
+	$(BIN)/python -m pytest -q -n auto --dist worksteal -p no:benchmark
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# `make bench ONLY=shape` runs one module and rewrites only its table.
+bench: install
+	$(BIN)/python -m pytest -q benchmarks$(if $(ONLY),/test_$(ONLY).py) --benchmark-quiet --write-docs
+
+bench-quick: install
+	$(BIN)/python -m pytest -q benchmarks --quick --benchmark-disable
+
+fixtures: install
+	$(BIN)/invasion-core simulate -n 360 --tumors 12 -o data_fixtures/organoids.parquet
+
+pins:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

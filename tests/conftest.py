@@ -1,0 +1,61 @@
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, settings
+from invasion_core.cli.app import run
+
+ROOT = Path(__file__).parents[1]
+REAL_DATA = ROOT.parent / "shared" / "data"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("realdata") and not REAL_DATA.is_dir():
+        pytest.skip("the public data is not in ../shared/data")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    return ROOT / "data_fixtures"
+
+
+class Outcome(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process. An exception that would be a traceback fails the test."""
+
+    def call(*arguments):
+        status = run([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        messages = [line for line in printed.err.splitlines() if not line.startswith("Compiling")]
+        return Outcome(status, printed.out, "\n".join(messages))
+
+    return call
+
+
+@pytest.fixture
+def recorded():
+    """The version and parameters in a Parquet file that we wrote."""
+    return lambda path: json.loads(pq.read_schema(path).metadata[b"invasion_core"])

@@ -1,0 +1,53 @@
+"""The score as the paper states it: slow, and obviously right."""
+
+import numpy as np
+
+TOLERANCE = {"rtol": 1e-9, "atol": 1e-12}
+
+
+def resample(vertices, n_points=256):
+    ring = np.vstack([vertices[-1:], vertices]).astype(float)
+    arc = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(ring, axis=0).T))])
+    places = arc[-1] * np.arange(1, n_points + 1) / n_points
+    return np.column_stack([np.interp(places, arc, ring[:, axis]) for axis in (0, 1)])
+
+
+def spectrum(points, weights="published"):
+    m, k = len(points), np.arange(len(points) // 2 + 1)
+    power = (np.abs(np.fft.rfft(points - points.mean(axis=0), axis=0)) ** 2).sum(axis=1)
+    factor = {
+        "published": (m / (2 * np.pi)) ** 2 * np.sin(2 * np.pi * k / m) ** 2 * np.cos(2 * np.pi * k / m) ** 2,
+        "equation": (m / np.pi) ** 2 * np.sin(np.pi * k / m) ** 2 * np.cos(np.pi * k / m) ** 2,
+        "none": 1.0,
+    }[weights]
+    return np.where(k >= 2, factor * power / power[1], 0.0)
+
+
+def crosses(points):
+    x, y = (points - points[0]).T
+    return x * np.roll(y, -1) - np.roll(x, -1) * y
+
+
+def measures(vertices, n_points=256, weights="published", resampled=False):
+    vertices = np.asarray(vertices, float)
+    points = vertices if resampled else resample(vertices - vertices[-1], n_points)
+    area, following = abs(crosses(points).sum()) / 2, np.roll(vertices, -1, axis=0)
+    perimeter = np.hypot(*(following - vertices).T).sum()
+    centroid = np.average((vertices + following + vertices[0]) / 3, axis=0, weights=crosses(vertices))
+    return {
+        "spectral_power": spectrum(points, weights).sum(),
+        "area": area,
+        "polygon_area": abs(crosses(vertices).sum()) / 2,
+        "perimeter": perimeter,
+        "effective_diameter": 2 * np.sqrt(area / np.pi),
+        "form_factor": perimeter**2 / (4 * np.pi * area),
+        "centroid_x": centroid[0],
+        "centroid_y": centroid[1],
+    }
+
+
+def assert_scores(table, outlines, **options):
+    expected = [measures(outline, **options) for outline in outlines]
+    assert table["status"].to_pylist() == ["ok"] * len(expected)
+    for name in expected[0]:
+        np.testing.assert_allclose(table[name], [row[name] for row in expected], err_msg=name, **TOLERANCE)

@@ -1,0 +1,32 @@
+from functools import partial
+
+import pytest
+
+from invasion_core.threads import ordered_chain
+
+
+@pytest.mark.parametrize("budget", [1, 3, 1000])
+def test_items_come_in_order_and_within_the_budget(budget):
+    made = []
+
+    def stream(index):
+        for item in range(index % 7):
+            made.append(item)
+            yield index, item
+
+    seen = []
+    for item in ordered_chain([partial(stream, index) for index in range(40)], 4, lambda _: 1, budget):
+        seen.append(item)
+        assert len(made) - len(seen) <= budget + 5
+    assert seen == [(index, item) for index in range(40) for item in range(index % 7)]
+
+
+def test_an_error_arrives_in_its_place_and_stops_endless_streams():
+    def failing():
+        yield "last"
+        raise KeyError
+
+    chain = ordered_chain([failing, lambda: iter(int, 1)], 2, lambda _: 1, 10)
+    assert next(chain) == "last"
+    with pytest.raises(KeyError):
+        next(chain)
