@@ -22,8 +22,8 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
                 from rich.console import Console
                 from rich.progress import Progress
 
-                columns = (*Progress.get_default_columns(), "{task.completed:,}")
-                bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+                columns, console = Progress.get_default_columns(), Console(stderr=True)
+                bar = stack.enter_context(Progress(*columns, "{task.completed:,}", console=console, transient=True))
                 bar.add_task(label, total=total)
             if bar is not None:
                 bar.update(bar.task_ids[0], completed=done, total=total)
