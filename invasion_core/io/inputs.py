@@ -1,6 +1,5 @@
 """Many input files, read as one sequence of outlines with one set of columns."""
 
-import re
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from invasion_core.columns import make_room
 from invasion_core.contours import Contours
 from invasion_core.errors import blaming
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.discovery import InputFile, find_files
+from invasion_core.io.discovery import InputFile, find_files, partition_fields, with_partitions
 from invasion_core.io.parquet import ParquetSource
 from invasion_core.io.source import Source
 from invasion_core.io.writer import PARQUET_SUFFIXES
@@ -20,8 +19,6 @@ from invasion_core.layouts import ColumnNames
 from invasion_core.threads import thread_count, thread_map
 
 SUFFIXES = PARQUET_SUFFIXES
-
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 Unit = tuple[int, int]
 
@@ -61,7 +58,7 @@ class OutlineFiles:
         counts = [source.n_outlines for source in self.sources]
         self.n_outlines = None if None in counts else sum(filter(None, counts))
         stored = common_schema([source.attribute_schema for source in self.sources])
-        partitions = [field for field in _partition_fields(files) if field.name not in stored.names]
+        partitions = [field for field in partition_fields(files) if field.name not in stored.names]
         self._own_schema = pa.schema([*stored, *partitions])
         self.attribute_schema = self._own_schema
         if len(files) > 1:
@@ -75,14 +72,9 @@ class OutlineFiles:
     def read(self, unit: Unit, threads: int) -> Generator[Contours, None, None]:
         file, source = self.files[unit[0]], self.sources[unit[0]]
         for contours in source.read(unit[1], threads):
-            count, own = len(contours), contours.attributes
-            columns = dict(zip(own.column_names, own.columns, strict=True))
-            for key, value in file.partitions.items():
-                if value is not None and key not in columns:
-                    columns[key] = repeat_string(value, count)
+            count = len(contours)
             with blaming(file.path):
-                table = pa.Table.from_arrays(list(columns.values()), names=list(columns))
-                arrays = conform(table, self._own_schema, count).columns
+                arrays = conform(with_partitions(contours.attributes, file, count), self._own_schema, count).columns
             if len(self.files) > 1:
                 arrays.append(repeat_string(str(file.path), count))
             yield replace(contours, attributes=pa.Table.from_arrays(arrays, schema=self.attribute_schema))
@@ -94,13 +86,3 @@ class OutlineFiles:
     def empty(self) -> Contours:
         attributes = pa.Table.from_batches([], self.attribute_schema)
         return Contours(np.empty(0), np.empty(0), np.zeros(1, np.int64), attributes)
-
-
-def _partition_fields(files: Sequence[InputFile]) -> list[pa.Field]:
-    """A partition is an integer only if no value would change by it, so that `plate=007` stays text."""
-    fields = []
-    for key in dict.fromkeys(key for file in files for key in file.partitions):
-        values = [value for file in files if (value := file.partitions.get(key)) is not None]
-        whole = all(_PLAIN_INTEGER.fullmatch(value) for value in values)
-        fields.append(pa.field(key, pa.int64() if whole else pa.string()))
-    return fields

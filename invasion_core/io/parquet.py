@@ -41,13 +41,24 @@ def reading_parquet(path: object) -> Iterator[None]:
             raise InputError(f"the file is truncated, damaged or not Parquet ({detail})") from error
 
 
+def open_parquet(path: Path, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
+    # Without these two buffer settings Arrow holds a whole row group, or the whole file.
+    return pq.ParquetFile(
+        pa.OSFile(str(path)),
+        metadata=metadata,
+        pre_buffer=False,
+        buffer_size=_READ_BUFFER,
+        page_checksum_verification=True,
+    )
+
+
 class ParquetSource:
     """A `Source` whose units are runs of row groups."""
 
     def __init__(self, path: Path, named: ColumnNames) -> None:
         self.path = path
         self._metadata = None
-        with reading_parquet(path), self._open() as file:
+        with reading_parquet(path), open_parquet(self.path, self._metadata) as file:
             self._metadata, self._schema = file.metadata, file.schema_arrow.remove_metadata()
             self._groups = [g for g in range(file.num_row_groups) if file.metadata.row_group(g).num_rows]
             self._values = [self._count_values(group) for group in self._groups]
@@ -87,16 +98,6 @@ class ParquetSource:
                     raise self._layout.scattered(contours.attributes.slice(row, 1))
                 row -= len(contours)
 
-    def _open(self) -> pq.ParquetFile:
-        # Without these two buffer settings Arrow holds a whole row group, or the whole file.
-        return pq.ParquetFile(
-            pa.OSFile(str(self.path)),
-            metadata=self._metadata,
-            pre_buffer=False,
-            buffer_size=_READ_BUFFER,
-            page_checksum_verification=True,
-        )
-
     def _count_values(self, group: int) -> int:
         assert self._metadata is not None
         chunks = self._metadata.row_group(group)
@@ -117,7 +118,7 @@ class ParquetSource:
         groups = self._groups[first:stop]
         if not groups:
             return
-        with self._open() as file:
+        with open_parquet(self.path, self._metadata) as file:
             if rows is None:
                 group_rows = [file.metadata.row_group(group).num_rows for group in groups]
                 density = max(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +51,16 @@ def table_writer(
     *,
     parameters: Parameters | None = None,
     inputs: Iterable[PathLike] = (),
+    staged_at: Path | None = None,
 ) -> Iterator[Callable[[pa.Table], None]]:
-    """Like `write_table`, but yields a function that takes the table a piece at a time."""
+    """Like `write_table`, but yields a function that takes the table a piece at a time.
+
+    `staged_at` is a temporary file to write, for a caller that does the renaming itself.
+    """
     check_table_path(path)
     separator = _SEPARATORS.get(Path(path).suffix.lower())
-    with atomic_output(path, inputs) as temporary, pa.OSFile(str(temporary), "wb") as file:
+    staging = nullcontext(staged_at) if staged_at else atomic_output(path, inputs)
+    with staging as temporary, pa.OSFile(str(temporary), "wb") as file:
         if separator:
             from invasion_core.io.delimited_writer import delimited_writer
 

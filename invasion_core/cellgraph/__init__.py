@@ -1,0 +1,1 @@
+"""Cell-graphs: tissue architecture from the positions of nuclei."""

@@ -1,0 +1,1 @@
+"""Deconvolution of bulk tumors, and the phylogeny of their populations."""

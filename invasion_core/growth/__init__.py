@@ -1,0 +1,1 @@
+"""Growth curves: hierarchical models and balanced randomisation."""

@@ -1,0 +1,81 @@
+"""The one reader of tables: Parquet, delimited text and workbooks."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from invasion_core.arrays import common_schema, conform
+from invasion_core.columns import fold_name
+from invasion_core.errors import InputError, blaming
+from invasion_core.io.atomic import PathLike, describe_os_error
+from invasion_core.io.discovery import find_files, partition_fields, with_partitions
+from invasion_core.io.parquet import open_parquet, reading_parquet
+from invasion_core.io.writer import PARQUET_SUFFIXES
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+
+_PIECE_ROWS = 2**20
+
+
+def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str] = (), only: bool = False) -> pa.Table:
+    """Read a Parquet file or folder, a workbook, or delimited text (which may be gzipped).
+
+    In text and workbooks the separator, decimal mark, header row and column types are recognised. Blank
+    rows are left out, and cells such as `NA` are null. A column stays text unless every cell is a number
+    that loses nothing by it, so `007` survives. `values.numbers` names the cell that is in the way.
+
+    Parameters
+    ----------
+    expect : names that the header probably holds. They find it below titles, and choose the sheet
+    text : columns that must stay as typed, such as ids, where `1.10` is not `1.1`
+    only : read just the columns in `expect` and `text`, if all of those are there
+    """
+    file = Path(path)
+    wanted = {fold_name(name) for name in (*expect, *text)}
+    if _is_parquet(path):
+        return pa.concat_tables(_parquet_pieces(path, wanted if only else set(), None))
+    from invasion_core.io.sheets import Hints, read_delimited, read_workbook
+
+    hints = Hints(wanted, {fold_name(name) for name in text}, only)
+    with blaming(path):
+        try:
+            return (read_workbook if file.suffix.lower() in WORKBOOK_SUFFIXES else read_delimited)(file, hints)
+        except OSError as error:
+            raise InputError(f"cannot read: {describe_os_error(error)}") from error
+
+
+def iter_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str] = ()) -> Iterator[pa.Table]:
+    """`read_table(..., only=True)` as one or more pieces of one schema. Parquet is never held whole."""
+    if _is_parquet(path):
+        yield from _parquet_pieces(path, {fold_name(name) for name in (*expect, *text)}, _PIECE_ROWS)
+    else:
+        yield read_table(path, expect=expect, text=text, only=True)
+
+
+def _is_parquet(path: PathLike) -> bool:
+    return Path(path).is_dir() or Path(path).suffix.lower() in PARQUET_SUFFIXES
+
+
+def _parquet_pieces(path: PathLike, wanted: set[str], piece_rows: int | None) -> Iterator[pa.Table]:
+    files, schemas = find_files(path, PARQUET_SUFFIXES, with_scores=True), []
+    for file in files:
+        with reading_parquet(file.path):
+            schemas.append(pq.read_schema(file.path))
+    with blaming(path):
+        stored = common_schema(schemas)
+    fields = [*stored, *(field for field in partition_fields(files) if field.name not in stored.names)]
+    if wanted and wanted <= {fold_name(field.name) for field in fields}:
+        fields = [field for field in fields if fold_name(field.name) in wanted]
+    schema, any_rows = pa.schema(fields), False
+    for file, own in zip(files, schemas, strict=True):
+        names = None if own.names == schema.names else list(set(schema.names).intersection(own.names))
+        with reading_parquet(file.path), open_parquet(file.path) as opened:
+            groups = range(opened.num_row_groups)
+            batches = (batch for group in groups for batch in opened.iter_batches(piece_rows, [group], names))
+            for table in map(pa.table, batches) if piece_rows else [opened.read(names)]:
+                any_rows = True
+                yield conform(with_partitions(table, file, len(table)), schema, len(table))
+    if not any_rows:
+        yield schema.empty_table()

@@ -1,0 +1,1 @@
+"""Figures and self-contained HTML pages. Computes no statistics."""

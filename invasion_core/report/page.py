@@ -1,0 +1,94 @@
+"""One self-contained HTML page. Every string given to it is text, never markup."""
+
+from base64 import b64encode
+from collections.abc import Iterable
+from html import escape
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from invasion_core import __version__
+from invasion_core.report.style import render
+from invasion_core.wording import format_cell
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+body { font: 16px/1.55 system-ui, sans-serif; color: #1c2026; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #d9dde3; }
+p, li, h1 { overflow-wrap: anywhere; }
+nav a { margin-right: 1rem; color: #0072b2; display: inline-block; }
+figure { margin: 1.5rem 0; }
+img { max-width: 100%; height: auto; }
+figcaption, caption, footer, .absent { color: #565d68; font-size: .9rem; text-align: left; }
+.findings { background: #eef5fa; border-left: 4px solid #0072b2; padding: 1rem 1rem 1rem 2rem; }
+.findings li + li { margin-top: .4rem; }
+.table { overflow-x: auto; margin: 1rem 0; }
+table { border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums; }
+caption { caption-side: bottom; padding-top: .4rem; }
+th, td { padding: .2rem .7rem; border-bottom: 1px solid #e3e6ea; text-align: left; white-space: pre; }
+footer { margin: 3rem 0 1rem; }
+"""
+
+
+class Page:
+    """Add findings, sections, figures and tables in reading order, then take `html()`."""
+
+    def __init__(self, title: str, findings: Iterable[str] = ()) -> None:
+        self.title, self.findings = title, list(findings)
+        self.figures: dict[str, Figure] = {}
+        self._sections: list[str] = []
+        self._body: list[str] = []
+
+    def section(self, heading: str, introduction: str = "") -> None:
+        self._sections.append(heading)
+        self._body.append(f'<h2 id="section-{len(self._sections)}">{escape(heading)}</h2>')
+        if introduction:
+            self.paragraph(introduction)
+
+    def paragraph(self, text: str) -> None:
+        self._body.append(f"<p>{escape(text)}</p>")
+
+    def absent(self, reason: str) -> None:
+        """Say why the data cannot support what would stand here."""
+        self._body.append(f'<p class="absent">Not shown: {escape(reason)}</p>')
+
+    def figure(self, name: str, figure: "Figure", caption: str) -> None:
+        """`name` is the figure's key in `figures`, fit for a file name."""
+        self.figures[name] = figure
+        picture, width = b64encode(render(figure, "png")).decode(), round(figure.get_figwidth() * 105)
+        self._body.append(
+            f'<figure><img width="{width}" alt="{escape(caption)}" src="data:image/png;base64,{picture}">'
+            f"<figcaption>{escape(caption)}</figcaption></figure>"
+        )
+
+    def table(self, table: pa.Table, caption: str = "", most_rows: int = 60) -> None:
+        if len(table) > most_rows:
+            caption = f"{caption} The first {most_rows:,} of {len(table):,} rows."
+        head = "".join(f"<th>{escape(name)}</th>" for name in table.column_names)
+        rows = "".join(
+            "<tr>" + "".join(f"<td>{escape(format_cell(cell))}</td>" for cell in row) + "</tr>"
+            for row in zip(*(column.to_pylist() for column in table[:most_rows].columns), strict=True)
+        )
+        self._body.append(
+            f'<div class="table"><table><caption>{escape(caption)}</caption><tr>{head}</tr>{rows}</table></div>'
+        )
+
+    def html(self) -> str:
+        findings = "".join(f"<li>{escape(finding)}</li>" for finding in self.findings)
+        links = "".join(f'<a href="#section-{n}">{escape(heading)}</a>' for n, heading in enumerate(self._sections, 1))
+        return "\n".join(
+            [
+                '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+                f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+                '<meta name="viewport" content="width=device-width, initial-scale=1">',
+                f"<title>{escape(self.title)}</title><style>{_STYLE}</style></head><body>",
+                f"<h1>{escape(self.title)}</h1>",
+                f'<ul class="findings">{findings}</ul>' if findings else "",
+                f"<nav>{links}</nav>",
+                *self._body,
+                f"<footer>Made by invasion-core {__version__}</footer></body></html>\n",
+            ]
+        )

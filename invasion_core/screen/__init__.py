@@ -1,0 +1,1 @@
+"""Compound screens: from image stacks to hits, dose trajectories and mechanisms."""

@@ -1,0 +1,1 @@
+"""Tumor heterogeneity: model selection, variance components, association and study design."""

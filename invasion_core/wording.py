@@ -1,0 +1,16 @@
+"""How values read in messages, printed tables and reports."""
+
+
+def format_cell(value: object) -> str:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    # A control character in a user's label must not act on the terminal.
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 row`, or `1,200 rows`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
