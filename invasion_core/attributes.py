@@ -1,0 +1,22 @@
+"""Attribute columns through which readers tell later steps what a source knew about its outlines.
+
+Being ordinary columns, they survive `take`, concatenation and a round trip through contour Parquet.
+Each may be absent, or null in some rows.
+"""
+
+import pyarrow as pa
+
+PIXEL_TRACE = "pixel_trace"
+"""bool: traced from pixels, however few its vertices. Consumed by scoring."""
+
+OTHER_RINGS, OTHER_RINGS_TYPE = "other_rings", pa.list_(pa.list_(pa.float64()))
+"""The object's holes and other parts, each as x0, y0, x1, y1, ... With the outline, they bound the object by
+the even-odd rule. Used for intensity, and left out of scores."""
+
+PIXEL_WIDTH, PIXEL_HEIGHT, UNIT = "calibration_x", "calibration_y", "unit"
+"""The length of a coordinate unit in `unit`, from the file. Scoring applies it unless given a pixel size."""
+
+N_PARTS, N_HOLES = "n_parts", "n_holes"
+NET_AREA, OTHER_AREA = "net_area", "other_area"
+"""In squared coordinate units: the scored part less its holes, and all other parts less theirs. Scoring
+scales both like `area`, where `n_parts` and `n_holes` show that they came from a reader."""
