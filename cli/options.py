@@ -19,6 +19,10 @@ class Weights(StrEnum):
 
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result, at any thread count.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="every core")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="local|ADDRESS", help="Run on Dask: start a cluster here, or join tcp://HOST:PORT."),
+]
 Points = Annotated[int, typer.Option(help="Points placed at equal arc length along each outline.")]
 WeightsOption = Annotated[Weights, typer.Option(help="How the spectrum's frequencies are weighted.")]
 PixelSize = Annotated[
