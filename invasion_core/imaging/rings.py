@@ -1,0 +1,160 @@
+"""From runs to the rings that bound every label, in one walk.
+
+Side 2i is the left end of run i, walked upwards, and side 2i + 1 its right end, walked downwards. The object is
+always on the walker's right, so a piece's outer ring has a positive area and a hole a negative one.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core.contours import offsets_of
+from invasion_core.imaging.runs import Runs
+from invasion_core.jit import inline, lean_kernel
+
+Indices = NDArray[np.int32]
+Numbers = NDArray[np.int64]
+
+
+class Rings(NamedTuple):
+    """Rings in the raster order of their first corners."""
+
+    points: Indices
+    """x0, y0, x1, y1, ... of all rings."""
+    first: Numbers
+    n_vertices: Numbers
+    label: Numbers
+    outer: Numbers
+    """The outer ring of the 8-connected piece that each ring bounds."""
+    area: Numbers
+    border: Numbers
+    """The length that lies on the image's border."""
+
+    def pairs(self, chosen: Numbers) -> tuple[NDArray[np.float64], Numbers]:
+        """x0, y0, x1, y1, ... of the chosen rings, and the offsets of each ring's values."""
+        offsets = offsets_of(self.n_vertices[chosen])
+        values = np.empty(2 * offsets[-1])
+        _copy_rings(self.points, self.first[chosen], offsets, values, values[1:], 2)
+        return values, 2 * offsets
+
+    def coordinates(self, chosen: Numbers) -> tuple[NDArray[np.float64], NDArray[np.float64], Numbers]:
+        """x, y and offsets of the chosen rings."""
+        offsets = offsets_of(self.n_vertices[chosen])
+        x, y = np.empty((2, offsets[-1]))
+        _copy_rings(self.points, self.first[chosen], offsets, x, y, 1)
+        return x, y, offsets
+
+
+def find_rings(runs: Runs, labels: Numbers) -> Rings:
+    """`labels` has a value per run: 0 for background and empty runs, and otherwise unlike its neighbours'."""
+    n_sides = 2 * int(np.count_nonzero(labels))
+    following = np.empty(2 * len(labels), np.int32)
+    _link_sides(runs.rows, runs.starts, labels, following)
+    # Upper bounds. Pages that are never written cost nothing.
+    points, records = np.empty(4 * n_sides + 4, np.int32), np.empty((n_sides // 2, 6), np.int64)
+    count = _walk(runs.rows, runs.starts, labels, runs.width, following, points, records)
+    return Rings(points, *np.ascontiguousarray(records[:count].T))
+
+
+@inline
+def _after_right(starts: Indices, labels: Numbers, run: int, under: int, first_under: int) -> int:
+    """The side after a run's right end. `under` holds the pixel below and to the right of that end."""
+    label = labels[run]
+    if labels[under] == label:
+        other = run + 1
+        while starts[other] <= starts[under + 1]:
+            if labels[other] == label:
+                return 2 * other
+            if starts[other] >= starts[first_under - 1]:
+                break
+            other += 1
+        return 2 * under + 1
+    while under > first_under and starts[under] >= starts[run]:
+        under -= 1
+        if labels[under] == label:
+            return 2 * under + 1
+    return 2 * run
+
+
+@inline
+def _after_left(starts: Indices, labels: Numbers, run: int, over: int, first: int) -> int:
+    """The side after a run's left end. `over` holds the pixel above and to the left of that end."""
+    label = labels[run]
+    if labels[over] == label:
+        other = run
+        while other > first and starts[other] >= starts[over]:
+            other -= 1
+            if labels[other] == label:
+                return 2 * other + 1
+        return 2 * over
+    while over + 1 < first and starts[over + 1] <= starts[run + 1]:
+        over += 1
+        if labels[over] == label:
+            return 2 * over
+    return 2 * run + 1
+
+
+@lean_kernel
+def _link_sides(rows: Numbers, starts: Indices, labels: Numbers, following: Indices) -> None:
+    height = len(rows) - 1
+    for y in range(height):
+        first, first_under = rows[y], rows[y + 1]
+        over, under = rows[max(y - 1, 0)], first_under
+        for run in range(first, first_under - 1):
+            if labels[run] == 0:
+                continue
+            after_left, after_right = 2 * run + 1, 2 * run
+            if y > 0:
+                while starts[over + 1] < starts[run]:
+                    over += 1
+                after_left = _after_left(starts, labels, run, over, first)
+            if y + 1 < height:
+                while under + 1 < rows[y + 2] and starts[under + 1] <= starts[run + 1]:
+                    under += 1
+                after_right = _after_right(starts, labels, run, under, first_under)
+            following[2 * run], following[2 * run + 1] = after_left, after_right
+
+
+@lean_kernel
+def _walk(
+    rows: Numbers, starts: Indices, labels: Numbers, width: int, following: Indices, points: Indices, records: Numbers
+) -> int:
+    """Write each ring's corners and record. A walked side's link becomes -1 less its piece's outer ring."""
+    height = len(rows) - 1
+    ring = vertex = 0
+    for row in range(height):
+        for run in range(rows[row], rows[row + 1] - 1):
+            if labels[run] == 0:
+                continue
+            for seed in range(2 * run, 2 * run + 2):
+                if following[seed] < 0:
+                    continue
+                # A hole is first met at a right end, whose run's left end has been walked already.
+                outer = -1 - following[seed - 1] if seed & 1 else ring
+                side, first, area, border = seed, vertex, 0, 0
+                x, y = np.int64(starts[(seed + 1) >> 1]), row + 1 - (seed & 1)
+                while following[side] >= 0:
+                    step = 2 * (side & 1) - 1
+                    after = np.int64(following[side])
+                    following[side] = -1 - outer
+                    next_x = np.int64(starts[(after + 1) >> 1])
+                    y += step
+                    area += step * x
+                    border += ((x == 0) | (x == width)) + ((y == 0) | (y == height)) * abs(next_x - x)
+                    points[2 * vertex], points[2 * vertex + 1] = x, y
+                    points[2 * vertex + 2], points[2 * vertex + 3] = next_x, y
+                    vertex += 2 * (next_x != x)
+                    side, x = after, next_x
+                for field, value in enumerate((first, vertex - first, labels[run], outer, area, border)):
+                    records[ring, field] = value
+                ring += 1
+    return ring
+
+
+@lean_kernel
+def _copy_rings(points: Indices, first: Numbers, offsets: Numbers, x: NDArray[Any], y: NDArray[Any], step: int) -> None:
+    for ring in range(len(first)):
+        source, ring_x, ring_y = points[2 * first[ring] :], x[step * offsets[ring] :], y[step * offsets[ring] :]
+        for vertex in range(offsets[ring + 1] - offsets[ring]):
+            ring_x[step * vertex], ring_y[step * vertex] = source[2 * vertex], source[2 * vertex + 1]

@@ -1,0 +1,117 @@
+"""Masks to outlines."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from invasion_core import attributes
+from invasion_core.arrays import from_numpy, list_array
+from invasion_core.contours import Contours, offsets_of
+from invasion_core.errors import InputError, ParameterError
+from invasion_core.imaging.mask_values import Meaning, interpret, refuse_photograph, run_labels, without_nan
+from invasion_core.imaging.rings import Rings, find_rings
+from invasion_core.imaging.runs import Runs, encode
+
+KINDS = ("auto", "binary", "labels", "pieces")
+
+
+def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
+    """Outline every object of a 2-D mask, along pixel edges and with a vertex at each corner.
+
+    Pixel (row r, column c) covers [c, c + 1] x [r, r + 1]. Zero and NaN are background.
+
+    Parameters
+    ----------
+    kind
+        `labels`: a row per value, in ascending order, with its largest piece as the outline.
+        `binary`: a row per 8-connected piece of the non-zero pixels, numbered from 1 in raster order.
+        `pieces`: the same, but pixels of different values are never joined.
+        `auto`: `binary` for booleans and for one value such as 1 or 255; otherwise `labels`, and a photograph
+        is refused.
+
+    Returns
+    -------
+    Contours
+        With `label`, `n_pixels` (of all parts), `n_parts`, `n_holes` and `net_area` (of the outlined part),
+        `other_area`, `touches_border` (any part), `pixel_trace` and `other_rings`.
+    """
+    return trace_planes([mask], kind=kind)[0][0]
+
+
+def trace_planes(
+    masks: Iterable[ArrayLike], *, kind: str = "auto", find_background: bool = False, check: bool = False
+) -> tuple[list[Contours], bool]:
+    """Trace planes whose values all mean the same, and say whether the mask was found to be inverted.
+
+    With `find_background`, the background of a two-valued mask is the value that frames it. With `check`, a
+    photograph is refused whatever the `kind`.
+    """
+    if kind not in KINDS:
+        raise ParameterError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
+    planes = [encode(_checked(mask, kind)) for mask in masks]
+    meaning = interpret(planes, kind, find_background)
+    by_piece = meaning.binary or kind == "pieces"
+    return [_trace_runs(runs, meaning, by_piece, check or kind == "auto") for runs in planes], meaning.inverted
+
+
+def _checked(mask: ArrayLike, kind: str) -> NDArray[Any]:
+    plane = np.ma.filled(mask, 0) if hasattr(mask, "filled") else np.asarray(mask)
+    if plane.ndim != 2 or plane.dtype.kind not in "buif" or plane.itemsize > 8:
+        raise InputError(f"a mask must be a 2-D array of real numbers, not {plane.dtype} of shape {plane.shape}")
+    if plane.size == 0:
+        return np.zeros((1, 1), np.uint8)
+    if kind == "binary" or plane.dtype == np.bool_:
+        # Pillow's booleans hold 255, and other sources may mix it with 1.
+        return np.not_equal(plane.view(np.uint8) if plane.dtype == np.bool_ else without_nan(plane), 0).view(np.uint8)
+    return plane
+
+
+def _trace_runs(runs: Runs, meaning: Meaning, by_piece: bool, check: bool) -> Contours:
+    labels = run_labels(runs, meaning)
+    rings = find_rings(runs, labels)
+    if check and not meaning.binary:
+        refuse_photograph(labels, rings, np.count_nonzero(np.diff(np.sort(rings.label), prepend=0)))
+    return _objects(rings, by_piece)
+
+
+def _objects(rings: Rings, by_piece: bool) -> Contours:
+    """Group rings into rows."""
+    n_rings = len(rings.area)
+    net_areas = np.bincount(rings.outer, rings.area, n_rings).astype(np.float64, copy=False)
+    pieces = np.flatnonzero(rings.area > 0)
+    if by_piece:
+        labels = np.arange(1, len(pieces) + 1)
+    else:
+        pieces = pieces[np.lexsort((-net_areas[pieces], rings.label[pieces]))]
+        labels = rings.label[pieces]
+    is_largest = np.diff(labels, prepend=0) != 0
+    outlines, piece_rows = pieces[is_largest], np.cumsum(is_largest) - 1
+    n_rows = len(outlines)
+
+    rows = np.empty(n_rings, np.int64)
+    rows[pieces] = piece_rows
+    rows = rows[rings.outer]
+    others = np.delete(np.arange(n_rings), outlines)
+    others = others[np.argsort(rows[others], kind="stable")]
+    values, value_offsets = rings.pairs(others)
+    other_rings = pa.ListArray.from_arrays(
+        from_numpy(offsets_of(np.bincount(rows[others], minlength=n_rows)).astype(np.int32)),
+        list_array(value_offsets, values),
+    )
+
+    n_pixels = np.bincount(rows, rings.area, n_rows).astype(np.int64)
+    columns = {
+        "label": labels[is_largest],
+        "n_pixels": n_pixels,
+        attributes.N_PARTS: np.bincount(piece_rows, minlength=n_rows),
+        attributes.N_HOLES: np.bincount(rings.outer, minlength=n_rings)[outlines] - 1,
+        attributes.NET_AREA: net_areas[outlines],
+        attributes.OTHER_AREA: n_pixels - net_areas[outlines],
+        "touches_border": np.bincount(rows, rings.border, n_rows) > 0,
+        attributes.PIXEL_TRACE: np.ones(n_rows, np.bool_),
+    }
+    arrays = [*map(from_numpy, columns.values()), other_rings]
+    return Contours(*rings.coordinates(outlines), pa.Table.from_arrays(arrays, [*columns, attributes.OTHER_RINGS]))

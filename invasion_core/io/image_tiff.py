@@ -1,0 +1,151 @@
+"""TIFF: ImageJ hyperstacks, OME and plain pages."""
+
+import math
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core.errors import InputError, require
+from invasion_core.io.image_model import Image, VoxelSize, check_size, name_channels, real_size
+
+_MIN_IS_WHITE, _RGB, _PALETTE, _YCBCR = 0, 2, 3, 6
+_TAG_UNITS = {2: 25_400.0, 3: 1e4, 4: 1e3, 5: 1.0}
+_MICROMETRES = {
+    **dict.fromkeys(["um", "\u03bcm", "\\u00b5m", "micron", "microns", "micrometer", "micrometre"], 1.0),
+    **dict.fromkeys(["nm", "nanometer", "nanometre"], 1e-3),
+    **dict.fromkeys(["mm", "millimeter", "millimetre"], 1e3),
+    **dict.fromkeys(["cm", "centimeter", "centimetre"], 1e4),
+    **dict.fromkeys(["m", "meter", "metre"], 1e6),
+    **dict.fromkeys(["\u00e5", "\\u00c5", "angstrom"], 1e-4),
+}
+
+
+def read_tiff(path: Path) -> Image:
+    with require("tifffile", "formats").TiffFile(path) as tiff:
+        chosen = _main_series(tiff)
+        series, page = chosen[0], chosen[0].keyframe
+        axes, shape = series.axes, series.shape
+        if len(chosen) > 1:
+            axes, shape = "Q" + axes, (len(chosen), *shape)
+        check_size(shape, math.prod(length for axis, length in zip(axes, shape, strict=True) if axis not in "YXS"))
+        if series.dtype.kind not in "buif":
+            raise InputError(f"its pixels are of type {series.dtype}, not real numbers")
+        arrays = [_decode(tiff, each) for each in chosen]
+        data = _five_axes(np.stack(arrays) if len(chosen) > 1 else arrays[0], axes)
+        if data.dtype == np.bool_:
+            white = ~data if page.photometric == _MIN_IS_WHITE else data
+            data = white * np.uint8(255) if page.photometric != _PALETTE else data.astype(np.uint8)
+
+        # tifffile stores any stack of three or four planes as planar RGB, unless it is told otherwise.
+        one_picture = data.shape[2] == page.samplesperpixel and not (series.kind == "shaped" and axes.endswith("SYX"))
+        alpha = None
+        if one_picture and tuple(page.extrasamples) in ((1,), (2,)):
+            data, alpha = data[:, :, :-1], data[:, :, -1:]
+        is_rgb = one_picture and page.photometric in (_RGB, _YCBCR) and data.shape[2] == 3
+
+        bits = page.bitspersample
+        if series.kind == "ome":
+            names, voxel_size, stated_bits = _ome_metadata(tiff.ome_metadata, tiff.series.index(series))
+            bits = stated_bits or bits
+        elif tiff.is_imagej:
+            names, voxel_size = _imagej_metadata(tiff.imagej_metadata or {}, page, data.shape[2])
+        else:
+            names, voxel_size = [], _tag_size(page)
+        narrow = data.dtype.kind == "u" and isinstance(bits, int) and 1 < bits < 8 * data.itemsize
+        channel_names = name_channels(data.shape[2], is_rgb, names)
+        return Image(data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits if narrow else None)
+
+
+def _main_series(tiff: Any) -> list[Any]:
+    """The full-size series, without thumbnails, slide labels and lower pyramid levels."""
+    if not tiff.series:
+        raise InputError("the TIFF file holds no image; it may be cut short")
+    largest = max(tiff.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength).keyframe
+    chosen = [
+        series
+        for series in tiff.series
+        if series.keyframe is largest
+        or not (
+            series.keyframe.is_reduced
+            or series.name.lower() in ("thumbnail", "label", "macro", "overview")
+            or 2 * series.keyframe.imagewidth <= largest.imagewidth + 1
+        )
+    ]
+    if len(chosen) > 1 and (chosen[0].kind == "ome" or len({(each.shape, each.dtype) for each in chosen}) > 1):
+        raise InputError(f"the file holds {len(chosen):,} separate images. Save each in a file of its own")
+    return chosen
+
+
+def _decode(tiff: Any, series: Any) -> NDArray[Any]:
+    # tifffile fills missing planes with zeros, or returns the planes that it found.
+    promised = (tiff.imagej_metadata or {}).get("images", 0) if tiff.is_imagej and series.kind != "ome" else 0
+    if promised * series.keyframe.size > series.size * len(tiff.series) or (
+        series.kind == "ome" and any(page is None for page in series)
+    ):
+        raise InputError("some of its planes are missing: it is cut short, or belongs with files that are not there")
+    return np.asarray(series.asarray(maxworkers=1)).reshape(series.shape)
+
+
+def _five_axes(data: NDArray[Any], axes: str) -> NDArray[Any]:
+    """Unnamed axes become Z, then T, then C, from the innermost outwards."""
+    kept = [axis for axis, length in zip(axes, data.shape, strict=True) if length > 1 or axis in "YX"]
+    data = data.reshape([length for axis, length in zip(axes, data.shape, strict=True) if length > 1 or axis in "YX"])
+    unnamed = [index for index, axis in enumerate(kept) if axis not in "TZCSYX"]
+    free = [axis for axis in "ZTC" if axis not in kept]
+    if len(unnamed) > len(free) or "X" not in kept or "Y" not in kept:
+        raise InputError(f"its axes, {axes}, do not fit time, depth, channel, y and x")
+    for index, axis in zip(unnamed, sorted(free[: len(unnamed)], key="TZC".index), strict=True):
+        kept[index] = axis
+    lengths = dict(zip(kept, data.shape, strict=True))
+    t, z, channels, samples, y, x = (lengths.get(axis, 1) for axis in "TZCSYX")
+    return data.transpose([kept.index(axis) for axis in "TZCSYX" if axis in kept]).reshape(
+        t, z, channels * samples, y, x
+    )
+
+
+def _stated_size(value: Any, unit: Any) -> float | None:
+    try:
+        return real_size(float(value) * _MICROMETRES[str(unit).strip().casefold()], stated=True)
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _units_per_pixel(page: Any) -> list[float]:
+    tags = [page.tags.valueof(name, (0, 1)) for name in ("XResolution", "YResolution")]
+    return [tag[1] / tag[0] if isinstance(tag, tuple) and tag[0] else math.nan for tag in tags]
+
+
+def _tag_size(page: Any) -> VoxelSize:
+    unit = _TAG_UNITS.get(page.resolutionunit, math.nan)
+    x, y = (real_size(size * unit, stated=False) for size in _units_per_pixel(page))
+    return x, y, None
+
+
+def _imagej_metadata(metadata: dict[str, Any], page: Any, n_channels: int) -> tuple[list[Any], VoxelSize]:
+    labels = metadata.get("Labels")
+    # There is a label per plane. They name channels only if they repeat in step with them.
+    names = labels[:n_channels] if isinstance(labels, list) and len(set(labels)) == n_channels > 1 else []
+    unit = metadata.get("unit")
+    if unit in (None, "inch"):
+        return names, _tag_size(page)
+    width, height = _units_per_pixel(page)
+    # ImageJ leaves out a spacing of 1.
+    depth = metadata.get("spacing", 1 if metadata.get("slices", 1) > 1 else None)
+    return names, (
+        _stated_size(width, unit),
+        _stated_size(height, metadata.get("yunit", unit)),
+        _stated_size(depth, metadata.get("zunit", unit)),
+    )
+
+
+def _ome_metadata(xml: str, index: int) -> tuple[list[Any], VoxelSize, int | None]:
+    pixels = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[index]
+    x, y, z = (
+        _stated_size(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "XYZ"
+    )
+    bits = pixels.get("SignificantBits", "")
+    names = [channel.get("Name") for channel in pixels.findall("{*}Channel")]
+    return names, (x, y, z), int(bits) if bits.isdecimal() else None
