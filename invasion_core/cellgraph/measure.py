@@ -1,0 +1,183 @@
+"""The metrics of one graph or of many, on all cores."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from threading import Lock
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from invasion_core.arrays import from_numpy, validity_bitmap
+from invasion_core.cellgraph.bits import SET_SIZE
+from invasion_core.cellgraph.graphs import BYTES_PER_EDGE, Graph, GraphPlan, as_points, memory_budget, positive_number
+from invasion_core.cellgraph.metric_kernels import count_triangles, pack_rows, summarise
+from invasion_core.cellgraph.names import COUNTS, METRICS
+from invasion_core.cellgraph.neighbour_kernels import MOST_SAMPLES
+from invasion_core.cellgraph.path_kernels import plan_batches, search_batches
+from invasion_core.errors import InputError
+from invasion_core.jit import aligned_zeros, simd
+from invasion_core.threads import Progress, thread_count, thread_map
+
+MOST_NUCLEI = 2_000_000
+
+_GROUP_NODES = 8192
+_NODES_PER_THREAD = 1024
+_WORKSPACE_BYTES_PER_NODE = 168
+# A kernel returns after about this many node visits, so that Ctrl-C and the progress bar get a turn.
+_VISITS_PER_CALL = 2**21
+
+
+def metrics(
+    points: ArrayLike, distance: float = 75.0, *, threads: int | None = None, max_memory: float | None = None
+) -> dict[str, float | None]:
+    """The 20 metrics of the graph that joins points closer than `distance`. An undefined one is None.
+
+    Parameters
+    ----------
+    points : (N, 2) or (N, 3) coordinates, in the unit of `distance`
+    max_memory : gigabytes that the edges may take. The default is 4, or half of a smaller machine's memory
+
+    Examples
+    --------
+    >>> metrics([(0, 0), (50, 0), (100, 0)])["diameter"]
+    2
+    """
+    row = _measure_all([as_points(points)], distance, threads, max_memory, None)[0]
+    return {
+        name: None if value != value else int(value) if name in COUNTS else value
+        for name, value in zip(METRICS, row[:-1].tolist(), strict=True)
+    }
+
+
+def metrics_many(
+    samples: Sequence[ArrayLike],
+    distance: float = 75.0,
+    *,
+    threads: int | None = None,
+    max_memory: float | None = None,
+    progress: Progress | None = None,
+) -> pa.Table:
+    """`n_nodes`, `n_edges` and the `metrics` of each set of points, a row for each."""
+    checked = [as_points(points) for points in samples]
+    values = _measure_all(checked, distance, threads, max_memory, progress)
+    columns = {
+        "n_nodes": from_numpy(np.array([len(points) for points in checked], np.int64)),
+        "n_edges": from_numpy(values[:, -1].astype(np.int64)),
+    }
+    for name, column in zip(METRICS, values.T[:-1], strict=True):
+        stored = np.nan_to_num(column).astype(np.int64) if name in COUNTS else column
+        columns[name] = from_numpy(stored, validity_bitmap(~np.isnan(column)))
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
+
+
+def _groups(samples: Sequence[NDArray]) -> list[Sequence[NDArray]]:
+    """Runs of small samples, so that each pays little for Python. A large one stands alone."""
+    cuts, nodes = [0], 0
+    for index, points in enumerate(samples):
+        if len(points) > MOST_NUCLEI:
+            raise InputError(f"a sample has {len(points):,} nuclei, and the limit is {MOST_NUCLEI:,}; split it up")
+        if index > cuts[-1] and (nodes + len(points) > _GROUP_NODES or index - cuts[-1] == MOST_SAMPLES):
+            cuts.append(index)
+            nodes = 0
+        nodes += len(points)
+    return [samples[start:stop] for start, stop in pairwise([*cuts, len(samples)])]
+
+
+class _Tally:
+    """Progress in nuclei, from any thread."""
+
+    def __init__(self, progress: Progress | None, total: int) -> None:
+        self._progress, self._total, self._done, self._lock = progress, total, 0, Lock()
+
+    def add(self, count: int) -> None:
+        if self._progress:
+            with self._lock:
+                self._done += count
+                self._progress(self._done, self._total)
+
+
+def _measure_all(
+    samples: Sequence[NDArray],
+    distance: float,
+    threads: int | None,
+    max_memory: float | None,
+    progress: Progress | None,
+) -> NDArray[np.float64]:
+    distance, budget, cores = positive_number("distance", distance), memory_budget(max_memory), thread_count(threads)
+    if not samples:
+        return np.empty((0, len(METRICS) + 1))
+
+    def plan(group: Sequence[NDArray]) -> GraphPlan:
+        return GraphPlan(np.concatenate(group), np.cumsum([0, *map(len, group)]), distance, budget)
+
+    plans = thread_map(plan, _groups(samples), cores)
+    tally = _Tally(progress, sum(plan.n_nodes for plan in plans))
+    # A graph with more than one core's share of the work or the memory gets all cores, and runs alone.
+    share = sum(plan.n_nodes**2 for plan in plans) / cores
+    alone = [
+        plan
+        for plan in plans
+        if plan.n_nodes**2 > share or plan.n_nodes > 4 * _GROUP_NODES or plan.n_edges * BYTES_PER_EDGE > budget / cores
+    ]
+    rows = {plan: _measure(plan.build(), cores, tally) for plan in alone}
+    rest = [plan for plan in plans if plan not in rows]
+    rows.update(zip(rest, thread_map(lambda plan: _measure(plan.build(), 1, tally), rest, cores), strict=True))
+    return np.concatenate([rows[plan] for plan in plans])
+
+
+class _Workspace:
+    """What one thread writes to. Its results are integers, so how the work was shared cannot change them."""
+
+    def __init__(self, n_nodes: int) -> None:
+        self.sets = aligned_zeros(2 * simd.WIDTH * n_nodes)
+        self.scratch = np.zeros((4, n_nodes + 1), np.uint32)
+        self.row = np.zeros(n_nodes // 64 + 1, np.int64)
+        self.twice_triangles, self.eccentricities, self.pairs_at = np.zeros((3, n_nodes), np.int64)
+
+
+def _measure(graph: Graph, cores: int, tally: _Tally) -> NDArray[np.float64]:
+    n_nodes, adjacency = len(graph.starts) - 1, (graph.starts, graph.neighbours)
+    sizes, sources = np.zeros(n_nodes, np.int64), np.empty(n_nodes, np.uint32)
+    batches = np.zeros(n_nodes // 2 + 2, np.int64)
+    n_batches = plan_batches(*adjacency, np.zeros((4, n_nodes + 1), np.uint32), sizes, sources, batches)
+    sample_starts = graph.bounds[np.searchsorted(graph.bounds, sources[batches[:n_batches]], "right") - 1]
+    bit_rows = _bit_rows(graph)
+
+    # Workspaces stay under 500 MB in all, unless that would leave fewer than four threads.
+    affordable = max(500_000_000 // (_WORKSPACE_BYTES_PER_NODE * n_nodes + 1), 4)
+    workers = max(min(cores, n_nodes // _NODES_PER_THREAD, affordable), 1)
+    visits = int(sizes @ -(-sizes // SET_SIZE)) * max(len(graph.neighbours) // (16 * n_nodes + 1), 1)
+    n_tasks = workers * (1 + visits // (_VISITS_PER_CALL * workers))
+    cuts = n_batches * np.arange(n_tasks + 1) // n_tasks
+    idle = [_Workspace(n_nodes) for _ in range(workers)]
+
+    def work(task: int) -> None:
+        own, (first, last) = idle.pop(), cuts[task : task + 2]
+        count_triangles(*adjacency, *bit_rows, task, n_tasks, own.row, own.twice_triangles)
+        chosen = sources, batches[first : last + 1], sample_starts[first:last]
+        search_batches(
+            *adjacency, *chosen, own.sets.view(np.int64), own.sets, own.scratch, own.eccentricities, own.pairs_at
+        )
+        idle.append(own)
+        tally.add(n_nodes * (task + 1) // n_tasks - n_nodes * task // n_tasks)
+
+    thread_map(work, range(n_tasks), workers)
+    total = idle.pop()
+    for other in idle:
+        total.twice_triangles += other.twice_triangles
+        total.pairs_at += other.pairs_at
+        np.maximum(total.eccentricities, other.eccentricities, out=total.eccentricities)
+    out = np.empty((len(graph.bounds) - 1, len(METRICS) + 1))
+    summarise(
+        graph.xyz, *adjacency, graph.bounds, total.twice_triangles, sizes, total.eccentricities, total.pairs_at, out
+    )
+    return out
+
+
+def _bit_rows(graph: Graph) -> tuple[NDArray, NDArray, NDArray]:
+    word_starts = np.zeros(len(graph.starts), np.int64)
+    pack_rows(graph.starts, graph.neighbours, word_starts, np.empty(0, np.uint32), np.empty(0, np.int64))
+    rows = word_starts, np.empty(word_starts[-1], np.uint32), np.empty(word_starts[-1], np.int64)
+    pack_rows(graph.starts, graph.neighbours, *rows)
+    return rows
