@@ -46,8 +46,43 @@ def measures(vertices, n_points=256, weights="published", resampled=False):
     }
 
 
-def assert_scores(table, outlines, **options):
-    expected = [measures(outline, **options) for outline in outlines]
+def assert_scores(table, outlines, scored=None, **options):
+    """`scored` are the outlines after smoothing, if any."""
+    expected = [measures(outline, **options) for outline in scored or outlines]
+    for row, outline in zip(expected, outlines if scored else (), strict=False):
+        row |= {name: value for name, value in measures(outline).items() if name.startswith(("polygon", "centroid"))}
     assert table["status"].to_pylist() == ["ok"] * len(expected)
     for name in expected[0]:
         np.testing.assert_allclose(table[name], [row[name] for row in expected], err_msg=name, **TOLERANCE)
+
+
+def is_trace(vertices):
+    steps = np.abs(vertices - np.roll(vertices, 1, axis=0))
+    on_grid = len(vertices) >= 16 and (vertices % 0.5 == 0).all()
+    return bool(on_grid and ((steps.min(axis=1) == 0).all() or steps.max() <= 1))
+
+
+def smooth(vertices, sigma=2.0):
+    """A pixel trace without its staircase, as docs/methods/score.md states it."""
+    vertices = np.asarray(vertices, float)
+    vertices = vertices[(vertices != np.roll(vertices, 1, axis=0)).any(axis=1)]
+    edges = vertices - np.roll(vertices, 1, axis=0)
+    headings = np.arctan2(edges[:, 1] + 0.0, edges[:, 0])
+    corners = vertices[headings != np.roll(headings, -1)]
+    ring = np.vstack([corners[-1:], corners]) - corners[-1]
+    arc = np.concatenate([[0], np.cumsum(np.abs(np.diff(ring, axis=0)).max(axis=1))])
+    count = int(np.clip(8 * np.ceil(arc[-1] / (16 * sigma)), 32 if arc[-1] < 24 * sigma else 48, 65_536))
+    stretch = arc[-1] / count
+
+    knots = np.union1d(arc, stretch * (np.arange(count) + 0.5))
+    middles = (knots[1:] + knots[:-1]) / 2
+    owners = (np.rint(middles / stretch).astype(int) - 1) % count
+    pieces = [np.interp(middles, arc, values) * np.diff(knots) / stretch for values in ring.T]
+    means = np.column_stack([np.bincount(owners, piece) for piece in pieces])
+
+    width = min(sigma, arc[-1] / 8) / stretch
+    shifts = np.arange(-int(3 * width + 0.01), int(3 * width + 0.01) + 1)
+    rolled = [np.roll(means, shift, axis=0) for shift in shifts]
+    blurred = np.average(rolled, axis=0, weights=np.exp(-0.5 * (shifts / width) ** 2))
+    centre, scale = blurred.mean(axis=0), np.sqrt(crosses(corners).sum() / crosses(blurred).sum())
+    return corners[-1] + centre + scale * (blurred - centre)

@@ -4,6 +4,19 @@ import numpy as np
 from hypothesis import strategies as st
 
 SQUARE = np.array([(0.0, 0.0), (10.0, 0.0), (10.0, 10.0), (0.0, 10.0)])
+LINE = np.linspace(0, 1, 50)[:, None] * [37.1, 11.3] + [5000.1, 7000.3]
+FAULTS = [
+    ("empty", np.empty((0, 2))),
+    ("too_few_vertices", SQUARE[:2]),
+    ("non_finite", [(0, 0), (1, np.nan), (1, 1)]),
+    ("non_finite", [(0, 0), (1, 0), (np.inf, 1)]),
+    ("collinear", [(1, 1)] * 5),
+    ("collinear", [(0, 0), (1, 1), (0, 0)]),
+    ("collinear", LINE),
+    ("out_of_range", SQUARE * 1e200),
+    ("out_of_range", SQUARE * 1e-200),
+    ("degenerate", np.vstack([SQUARE, SQUARE])),
+]
 
 
 def star(seed, n_vertices, roughness=0.5):
@@ -19,6 +32,42 @@ def ellipse(a, b, n_vertices):
     return np.column_stack([a * np.cos(angles), b * np.sin(angles)])
 
 
+def chain(outline):
+    """The 8-connected pixel centres along an outline, as Cellpose writes them."""
+    ring = np.vstack([outline[-1:], outline])
+    arc = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(ring, axis=0).T))])
+    places = np.arange(0, arc[-1], 0.4)
+    pixels = np.column_stack([np.rint(np.interp(places, arc, values)) for values in ring.T])
+    return pixels[(pixels != np.roll(pixels, 1, axis=0)).any(axis=1)]
+
+
+def staircase(outline):
+    """An outline in horizontal and vertical steps of one pixel."""
+    pixels = chain(outline)
+    steps = np.column_stack([pixels[:, 0], np.roll(pixels[:, 1], 1), pixels]).reshape(-1, 2)
+    return steps[(steps != np.roll(steps, 1, axis=0)).any(axis=1)]
+
+
+def corners(trace):
+    """Without the vertices at which a trace goes straight on."""
+    steps = trace - np.roll(trace, 1, axis=0)
+    return trace[(steps != np.roll(steps, -1, axis=0)).any(axis=1)]
+
+
+def pixel_trace(seed, size, kind):
+    outline = (star(seed, 9) - [300, 200]) * size / 50 + [40, 70]
+    return {
+        "chain": lambda: chain(outline),
+        "half steps": lambda: chain(2 * outline) / 2,
+        "steps": lambda: staircase(outline),
+        "corners": lambda: corners(staircase(outline)),
+    }[kind]()
+
+
+TRACE_KINDS = ["chain", "half steps", "steps", "corners"]
+pixel_traces = st.builds(
+    pixel_trace, st.integers(0, 2**32), st.sampled_from([5, 7, 12, 40, 400]), st.sampled_from(TRACE_KINDS)
+)
 polygons = st.builds(
     star,
     st.integers(0, 2**32),

@@ -198,9 +198,29 @@ def sqrt(emit: _Emitter, lanes: Any) -> Any:
 
 
 @_operation(_LANES, _LANES, types.float64)
-def at_least(emit: _Emitter, lanes: Any, floor: Any) -> Any:
-    floors = emit.splat(floor)
+def at_least(emit: _Emitter, lanes: Any, least: Any) -> Any:
+    floors = emit.splat(least)
     return emit.builder.select(emit.builder.fcmp_ordered(">", lanes, floors), lanes, floors)
+
+
+@_operation(_LANES, _LANES, _LANES)
+def larger(emit: _Emitter, first: Any, second: Any) -> Any:
+    return emit.builder.select(emit.builder.fcmp_ordered(">", first, second), first, second)
+
+
+@_operation(_LANES, _LANES)
+def magnitude(emit: _Emitter, lanes: Any) -> Any:
+    return emit.call(f"llvm.fabs.v{WIDTH}f64", _VECTOR, lanes)
+
+
+@_operation(_LANES, _LANES)
+def floor(emit: _Emitter, lanes: Any) -> Any:
+    return emit.call(f"llvm.floor.v{WIDTH}f64", _VECTOR, lanes)
+
+
+@_operation(types.float64, _LANES)
+def last(emit: _Emitter, lanes: Any) -> Any:
+    return emit.builder.extract_element(lanes, _INT32(WIDTH - 1))
 
 
 @_operation(types.float64, _LANES)
@@ -239,17 +259,17 @@ def predecessors(emit: _Emitter, earlier: Any, lanes: Any) -> Any:
 def drain_running_max(emit: _Emitter, source: Any, target: Any, index: Any, carry: Any) -> Any:
     """Write the running maximum of `carry` and 16 non-negative int32s, zero them, and return the maximum."""
 
-    def larger(left: Any, right: Any) -> Any:
+    def higher(left: Any, right: Any) -> Any:
         return emit.builder.select(emit.builder.icmp_signed(">", left, right), left, right)
 
     peaks = emit.read(source, index, INDEX_WIDTH)
     zeros = peaks.type(None)
     emit.write(source, index, zeros)
     for step in (1, 2, 4, 8):
-        peaks = larger(peaks, emit.shuffle(zeros, peaks, range(INDEX_WIDTH - step, 2 * INDEX_WIDTH - step)))
+        peaks = higher(peaks, emit.shuffle(zeros, peaks, range(INDEX_WIDTH - step, 2 * INDEX_WIDTH - step)))
     pointer = emit.pointer(target, index, INDEX_WIDTH, position=1)
-    emit.builder.store(larger(peaks, emit.splat(carry, INDEX_WIDTH)), pointer, align=1)
-    return larger(emit.builder.extract_element(peaks, _INT32(INDEX_WIDTH - 1)), carry)
+    emit.builder.store(higher(peaks, emit.splat(carry, INDEX_WIDTH)), pointer, align=1)
+    return higher(emit.builder.extract_element(peaks, _INT32(INDEX_WIDTH - 1)), carry)
 
 
 @_operation(types.void, None, types.int64, _LANES, _LANES)
@@ -285,13 +305,13 @@ def scatter_positions(emit: _Emitter, array: Any, places: Any, index: Any) -> No
         emit.write(array, place, emit.splat(emit.builder.add(first, _INT32(lane)), 1))
 
 
-@_operation(types.UniTuple(_LANES, 2), None, None, types.int64)
-def gather_pairs(emit: _Emitter, array: Any, places: Any, index: Any) -> Any:
-    """`array[p]` and `array[p + 1]`, for eight p from `places[index]` on.
+@_operation(types.UniTuple(_LANES, 2), None, None, types.int64, types.int64)
+def gather_pairs(emit: _Emitter, array: Any, places: Any, index: Any, stride: Any) -> Any:
+    """The two values from `array[stride * p]` on, for eight p from `places[index]` on.
 
     Eight short loads and a transposition take a fraction of the time of hardware gathers.
     """
-    loads = [emit.read(array, place, 2) for place in emit.places(places, index)]
+    loads = [emit.read(array, emit.builder.mul(place, stride), 2) for place in emit.places(places, index)]
     even, odd = (emit.join(emit.join(*loads[side:4:2]), emit.join(*loads[side + 4 :: 2])) for side in (0, 1))
     return emit.pack([emit.unpack(even, odd, side) for side in (0, 1)])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.jit import frozen
+from invasion_core.shape import traces
+from invasion_core.shape.calibration import Scales, declared_traces, row_scales, scales_of_rows
 from invasion_core.shape.options import ShapeOptions
+from invasion_core.shape.smoothing import smoothed_batches
 from invasion_core.shape.walk import Outlines, Scratch
 from invasion_core.threads import thread_count, thread_map
 
@@ -21,32 +24,92 @@ _BLOCKS_PER_THREAD = 4
 BlockRunner = Callable[[Outlines, Scratch, NDArray[np.uint8], slice], None]
 
 
-def run_blocks(
-    parts: Sequence[Contours], options: ShapeOptions, run: BlockRunner, threads: int | None
-) -> NDArray[np.uint8]:
-    """Call `run(outlines, scratch, codes, rows)` for each block, and return every row's status code.
+class Fates(NamedTuple):
+    """What became of each row."""
 
-    `rows` is the block's place among all parts. `codes` come in as the known faults; `run` adds its own.
+    codes: NDArray[np.uint8]
+    smoothed: NDArray[np.bool_]
+
+
+def run_blocks(
+    parts: Sequence[Contours],
+    options: ShapeOptions,
+    run: BlockRunner,
+    threads: int | None,
+    measures: NDArray[np.float64] | None = None,
+) -> Fates:
+    """Call `run(outlines, scratch, codes, rows)` on blocks of outlines, with pixel traces smoothed.
+
+    `rows` is the block's place among all parts. `run` must leave alone the rows whose code is not OK, since
+    another call may cover them, and adds its own codes. In `measures`, as `run` fills them in, a smoothed
+    row gets back the polygon area and the centroid of its given vertices.
     """
     threads = thread_count(threads)
-    codes = np.concatenate([part.known_faults() for part in parts]).astype(np.uint8, copy=False)
+    codes = starting_codes(parts, options)
+    fates = Fates(codes, np.zeros(len(codes), np.bool_))
     blocks, base = [], 0
     for part in parts:
-        cuts = _cuts(part.offsets, options.n_points, threads)
-        blocks += [(part, start, stop, base) for start, stop in pairwise(cuts) if stop > start]
+        cuts, scales = _cuts(part.offsets, options.n_points, threads), row_scales(part.attributes, options.pixel_size)
+        blocks += [(part, scales, start, stop, base) for start, stop in pairwise(cuts) if stop > start]
         base += len(part)
 
-    def run_block(block: tuple[Contours, int, int, int]) -> None:
-        part, start, stop, base = block
-        outlines = _kernel_input(part, start, stop, options.pixel_size)
-        most_vertices = min(int(np.diff(outlines.offsets).max()), status.MAX_VERTICES)
-        most_points = options.n_points if options.resample else max(most_vertices, options.n_points)
-        rows = slice(base + start, base + stop)
-        run(outlines, Scratch.allocate(most_vertices, most_points), codes[rows], rows)
+    def run_block(block: tuple[Contours, Scales, int, int, int]) -> None:
+        part, scales, start, stop, base = block
+        outlines, rows = block_outlines(part, start, stop, scales, options.sigma > 0), slice(base + start, base + stop)
+        if codes[rows].min() < traces.DECLARED:
+            run(outlines, _scratch(outlines, options), codes[rows], rows)
+        if codes[rows].max() >= traces.SUSPECTED:
+            _run_traces(outlines, options, run, rows, fates, measures)
 
     total_cost = sum(_cost(part.offsets, options.n_points) for part in parts)
     thread_map(run_block, blocks, threads if total_cost > _LEAST_COST else 1)
+    return fates
+
+
+def starting_codes(parts: Sequence[Contours], options: ShapeOptions) -> NDArray[np.uint8]:
+    """The known faults, and DECLARED for the rows that a reader traced from pixels."""
+    codes = np.concatenate([part.known_faults() for part in parts]).astype(np.uint8, copy=False)
+    base = 0
+    for part in parts:
+        own, base = codes[base : base + len(part)], base + len(part)
+        if options.sigma > 0 and (declared := declared_traces(part.attributes)) is not None:
+            own[declared & (own == status.OK)] = traces.DECLARED
     return codes
+
+
+def most_vertices(offsets: NDArray[np.int64]) -> int:
+    return min(int(np.diff(offsets).max()), status.MAX_VERTICES)
+
+
+def _scratch(outlines: Outlines, options: ShapeOptions) -> Scratch:
+    vertices = most_vertices(outlines.offsets)
+    return Scratch.allocate(vertices, options.n_points if options.resample else max(vertices, options.n_points))
+
+
+def _run_traces(
+    outlines: Outlines,
+    options: ShapeOptions,
+    run: BlockRunner,
+    rows: slice,
+    fates: Fates,
+    measures: NDArray[np.float64] | None,
+) -> None:
+    """Run the rows that were set aside: traces once smoothed, and the rest as they are."""
+    codes, smoothed = fates.codes[rows], fates.smoothed[rows]
+    given = np.zeros((len(traces.GIVEN), len(codes)))
+    for batch in smoothed_batches(outlines, codes, options.sigma, most_vertices(outlines.offsets), given):
+        smoothed[batch.rows] = batch.codes == status.OK
+        place = slice(rows.start + batch.rows.start, rows.start + batch.rows.stop)
+        run(batch.outlines, _scratch(batch.outlines, options), batch.codes, place)
+        np.copyto(codes[batch.rows], batch.codes, where=smoothed[batch.rows])
+    if measures is not None:
+        for index, values in zip(traces.GIVEN, given, strict=True):
+            np.copyto(measures[index, rows], values, where=smoothed)
+    smoothed &= codes == status.OK
+    if (ordinary := codes >= traces.SUSPECTED).any():
+        found = np.where(ordinary, status.OK, traces.ELSEWHERE).astype(np.uint8)
+        run(outlines._replace(screened=False), _scratch(outlines, options), found, rows)
+        np.copyto(codes, found, where=ordinary)
 
 
 def _cost(offsets: NDArray[np.int64], n_points: int) -> int:
@@ -65,7 +128,7 @@ def _cuts(offsets: NDArray[np.int64], n_points: int, threads: int) -> list[int]:
     return [0, *marks[np.searchsorted(costs, np.arange(1, count) * cost // count)].tolist(), n_rows]
 
 
-def _kernel_input(part: Contours, start: int, stop: int, pixel_size: tuple[float, float]) -> Outlines:
+def block_outlines(part: Contours, start: int, stop: int, scales: Scales, screened: bool) -> Outlines:
     """Integers and strided views are converted here, a block at a time, to keep memory flat."""
     offsets = part.offsets[start : stop + 1]
     span = slice(offsets[0], offsets[-1])
@@ -73,4 +136,4 @@ def _kernel_input(part: Contours, start: int, stop: int, pixel_size: tuple[float
     dtype: Any = np.float32 if all(single) else np.float64
     epsilon = float(np.finfo(np.float32 if any(single) else np.float64).eps)
     x, y = frozen(part.x[span], dtype), frozen(part.y[span], dtype)
-    return Outlines(x, y, offsets - offsets[0], *pixel_size, epsilon)
+    return Outlines(x, y, offsets - offsets[0], *scales_of_rows(scales, start, stop), epsilon, screened)

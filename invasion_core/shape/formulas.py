@@ -28,6 +28,12 @@ _NOISE = 1e-12
 
 
 @inline
+def of_row(values: Any, row: int) -> float:
+    """From an array with a value per row, or one for all rows."""
+    return values[min(row, len(values) - 1)]
+
+
+@inline
 def count_status(n_vertices: int) -> int:
     if n_vertices == 0:
         return status.EMPTY

@@ -1,6 +1,8 @@
 """The settings that `score`, `resample` and `spectrum` share."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,28 +11,53 @@ import numpy as np
 from invasion_core.errors import ParameterError, whole_number
 from invasion_core.shape.formulas import WEIGHT_LAGS
 
-PixelSize = float | Sequence[float]
+PixelSize = float | Sequence[float] | None
+Smoothing = str | float
 
 LEAST_POINTS, MOST_POINTS = 4, 65_536
+DEVICES = ("cpu", "cuda")
+_NAMED_SIGMAS = {"auto": 2.0, "off": 0.0}
 
 
 @dataclass(frozen=True)
 class ShapeOptions:
     n_points: int
     weights: str
-    pixel_size: tuple[float, float]
+    pixel_size: tuple[float, float] | None
     resample: bool
+    smooth: Smoothing
+    measures: bool
+    device: str
 
     @classmethod
-    def checked(cls, n_points: int, weights: str, pixel_size: PixelSize, resample: bool) -> Self:
+    def checked(
+        cls,
+        n_points: int = 256,
+        weights: str = "published",
+        pixel_size: PixelSize = None,
+        resample: bool = True,
+        smooth: Smoothing = "auto",
+        measures: bool = False,
+        device: str = "cpu",
+    ) -> Self:
+        """`smooth` may also be a number as text, as a command line gives it."""
         if weights not in WEIGHT_LAGS:
             raise ParameterError(f"weights must be one of {', '.join(WEIGHT_LAGS)}, not {weights!r}")
+        if device not in DEVICES:
+            raise ParameterError(f"the device must be one of {', '.join(DEVICES)}, not {device!r}")
         n_points = whole_number("the number of points", n_points, LEAST_POINTS, MOST_POINTS)
-        return cls(n_points, str(weights), _checked_pixel_size(pixel_size), bool(resample))
+        sizes = None if pixel_size is None else _checked_pixel_size(pixel_size)
+        return cls(n_points, str(weights), sizes, bool(resample), _checked_smooth(smooth), bool(measures), str(device))
 
     @property
     def lag(self) -> int:
         return WEIGHT_LAGS[self.weights]
+
+    @property
+    def sigma(self) -> float:
+        """The smoothing of pixel traces, in pixels, or 0 for none."""
+        sigma = _NAMED_SIGMAS[self.smooth] if isinstance(self.smooth, str) else self.smooth
+        return sigma if self.resample else 0.0
 
 
 def _checked_pixel_size(pixel_size: PixelSize) -> tuple[float, float]:
@@ -38,3 +65,12 @@ def _checked_pixel_size(pixel_size: PixelSize) -> tuple[float, float]:
     if sizes.shape not in ((), (2,)) or sizes.dtype.kind not in "fiu" or not ((sizes > 0) & (sizes < np.inf)).all():
         raise ParameterError(f"the pixel size must be a positive number, or one each for x and y: {pixel_size!r}")
     return float(sizes.flat[0]), float(sizes.flat[-1])
+
+
+def _checked_smooth(smooth: Smoothing) -> Smoothing:
+    if isinstance(smooth, str) and smooth.lower() in _NAMED_SIGMAS:
+        return smooth.lower()
+    with suppress(TypeError, ValueError):
+        if not isinstance(smooth, bool | np.bool_) and 0 <= float(smooth) < math.inf:
+            return float(smooth)
+    raise ParameterError(f"smooth must be auto, off or a sigma in pixels, not {smooth!r}")

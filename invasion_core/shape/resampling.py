@@ -11,12 +11,18 @@ from invasion_core.jit import lean_kernel, simd
 from invasion_core.jit.simd import WIDTH
 from invasion_core.layouts import contour_parts
 from invasion_core.shape.blocks import run_blocks
-from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
 
 
 def resample(
-    contours: Contours | Any, *, n_points: int = 256, pixel_size: PixelSize = 1.0, threads: int | None = None
+    contours: Contours | Any,
+    *,
+    n_points: int = 256,
+    pixel_size: PixelSize = None,
+    smooth: Smoothing = "auto",
+    device: str = "cpu",
+    threads: int | None = None,
 ) -> NDArray[np.float64]:
     """Place points at equal arc length along each closed outline. The arguments are those of `score`.
 
@@ -30,15 +36,14 @@ def resample(
     >>> resample(Contours.from_arrays([[(0, 0), (2, 0), (2, 2), (0, 2)]]), n_points=8)[0, :3].tolist()
     [[0.0, 1.0], [0.0, 0.0], [1.0, 0.0]]
     """
-    options = ShapeOptions.checked(n_points, "none", pixel_size, True)
+    options = ShapeOptions.checked(n_points, "none", pixel_size, smooth=smooth, device=device)
     parts = contour_parts(contours)
     points = np.empty((sum(map(len, parts)), options.n_points, 2))
 
     def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
         _resample_rows(outlines, scratch, options.n_points, codes, points[rows].reshape(-1))
-        points[rows][codes != status.OK] = np.nan
 
-    run_blocks(parts, options, run, threads)
+    points[run_blocks(parts, options, run, threads).codes != status.OK] = np.nan
     return points
 
 

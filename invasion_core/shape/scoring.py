@@ -14,8 +14,10 @@ from invasion_core.contours import Contours
 from invasion_core.jit import aligned_zeros
 from invasion_core.layouts import contour_parts
 from invasion_core.shape import formulas
-from invasion_core.shape.blocks import run_blocks
-from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.shape.blocks import Fates, run_blocks
+from invasion_core.shape.calibration import output_attributes
+from invasion_core.shape.familiar import familiar_columns
+from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.score_kernel import score_rows
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.shape.walk import Outlines, Scratch
@@ -26,9 +28,12 @@ def score(
     *,
     n_points: int = 256,
     weights: str = "published",
-    pixel_size: PixelSize = 1.0,
+    pixel_size: PixelSize = None,
     resample: bool = True,
+    smooth: Smoothing = "auto",
     spectrum: bool = False,
+    measures: bool = False,
+    device: str = "cpu",
     threads: int | None = None,
 ) -> pa.Table:
     """Score each outline for invasiveness, as in Padmanaban et al., doi:10.1371/journal.pcbi.1007464.
@@ -38,16 +43,22 @@ def score(
     contours : Contours, or an Arrow, pandas or polars table of outlines
     n_points : the number of points placed at equal arc length along each outline
     weights : "published", "equation" or "none"
-    pixel_size : the length of a coordinate unit, or a pair for x and y; applied before resampling
+    pixel_size : the length of a coordinate unit, or a pair for x and y; applied before resampling.
+        By default, the attributes `calibration_x` and `calibration_y` where there are any, or else 1
     resample : False takes the vertices as points that are equally spaced already
+    smooth : "auto" takes the staircase out of pixel traces, a number does so with that sigma in pixels,
+        and "off" leaves it. Other outlines are never smoothed
     spectrum : add the list column `spectrum`
+    measures : add `feret`, `min_feret`, `feret_angle`, `aspect_ratio`, `roundness`, `solidity`,
+        `circularity` and `self_crossing`
+    device : "cpu" or "cuda"
     threads : defaults to every core that the process may use; the result does not depend on it
 
     Returns
     -------
     A row per outline, in order: the attributes, then `spectral_power`, `area`, `polygon_area`,
-    `perimeter`, `effective_diameter`, `form_factor`, `centroid_x`, `centroid_y`, `n_vertices` and
-    `status`. The measures are null unless `status` is "ok".
+    `perimeter`, `effective_diameter`, `form_factor`, `centroid_x`, `centroid_y`, `n_vertices`,
+    `status` and `smoothed`. The measures are null unless `status` is "ok".
 
     Examples
     --------
@@ -55,7 +66,7 @@ def score(
     >>> round(score(square)["spectral_power"][0].as_py(), 6)
     0.210286
     """
-    options = ShapeOptions.checked(n_points, weights, pixel_size, resample)
+    options = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth, measures, device)
     return score_parts(contour_parts(contours), options, spectrum, threads)
 
 
@@ -67,23 +78,27 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
         cosines, sines = aligned_zeros(len(scratch.x)), aligned_zeros(len(scratch.x))
         settings = options.n_points, options.lag, options.resample
         score_rows(outlines, scratch, cosines, sines, *settings, codes, measures, rows.start)
-        if codes.any():
-            measures[:, rows][:, codes != status.OK] = np.nan
 
-    codes = run_blocks(parts, options, run, threads)
+    fates = run_blocks(parts, options, run, threads, measures)
+    if fates.codes.any():
+        measures[:, fates.codes != status.OK] = np.nan
     power = spectrum_of_parts(parts, options, threads) if with_spectrum else None
-    n_vertices = [part.n_vertices for part in parts]
-    return score_table(pa.concat_tables([part.attributes for part in parts]), measures, n_vertices, codes, power)
+    columns = _score_columns(measures, [part.n_vertices for part in parts], fates)
+    if options.measures:
+        columns |= familiar_columns(parts, options, measures, fates, threads)
+    if power is not None:
+        starts = np.arange(len(power) + 1) * power.shape[1]
+        columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(fates.codes == status.OK))
+    attributes = output_attributes(pa.concat_tables([part.attributes for part in parts]), options.pixel_size)
+    names = [*make_room(attributes.column_names, columns), *columns]
+    return pa.Table.from_arrays([*attributes.columns, *columns.values()], names=names)
 
 
-def score_table(
-    attributes: pa.Table,
-    measures: NDArray[np.float64],
-    n_vertices: Sequence[NDArray[np.int64]],
-    codes: NDArray[np.uint8],
-    power: NDArray[np.float64] | None,
-) -> pa.Table:
-    """Assemble the output columns around the kernels' arrays, without copying them."""
+def _score_columns(
+    measures: NDArray[np.float64], n_vertices: Sequence[NDArray[np.int64]], fates: Fates
+) -> dict[str, pa.Array]:
+    """Wrap the kernels' arrays, without copying them."""
+    codes = fates.codes
     scored = validity_bitmap(codes == status.OK)
     columns = {name: from_numpy(values, scored) for name, values in zip(formulas.MEASURES, measures, strict=True)}
     form_factor = measures[formulas.FORM_FACTOR]
@@ -92,7 +107,5 @@ def score_table(
     columns["status"] = (
         repeat_string("ok", len(codes)) if scored is None else from_strings(status.NAMES).take(from_numpy(codes))
     )
-    if power is not None:
-        columns["spectrum"] = list_array(np.arange(len(codes) + 1) * power.shape[1], power.ravel(), scored)
-    names = [*make_room(attributes.column_names, columns), *columns]
-    return pa.Table.from_arrays([*attributes.columns, *columns.values()], names=names)
+    columns["smoothed"] = from_numpy(fates.smoothed)
+    return columns

@@ -14,7 +14,7 @@ from invasion_core.jit.simd import WIDTH
 from invasion_core.layouts import contour_parts
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import run_blocks
-from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
 
 # Points transformed at a time: few enough to stay in the second-level cache.
@@ -26,8 +26,10 @@ def spectrum(
     *,
     n_points: int = 256,
     weights: str = "published",
-    pixel_size: PixelSize = 1.0,
+    pixel_size: PixelSize = None,
     resample: bool = True,
+    smooth: Smoothing = "auto",
+    device: str = "cpu",
     threads: int | None = None,
 ) -> NDArray[np.float64]:
     """The weighted power W_k P_k / P_1 at each frequency k. The arguments are those of `score`.
@@ -45,7 +47,7 @@ def spectrum(
     >>> spectrum(square)[0, :6].round(3).tolist()
     [0.0, 0.0, 0.0, 0.11, 0.0, 0.039]
     """
-    options = ShapeOptions.checked(n_points, weights, pixel_size, resample)
+    options = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth, device=device)
     return spectrum_of_parts(contour_parts(contours), options, threads)
 
 
@@ -77,10 +79,12 @@ def spectrum_of_parts(parts: Sequence[Contours], options: ShapeOptions, threads:
                     f"spectra without resampling need {n_points} points in every outline, and one has {count}; "
                     "set the number of points, or resample"
                 )
+            if codes[start:stop].all():
+                continue
             transformed = fft.fft(curves[: stop - start], overwrite_x=True)
             _weigh(transformed, weights, perimeters[start:stop], codes[start:stop], out[start:stop])
 
-    run_blocks(parts, options, run, threads)
+    power[run_blocks(parts, options, run, threads).codes != status.OK] = np.nan
     return power
 
 
@@ -124,13 +128,15 @@ def _weigh(
     """With Z the transform of x + iy, |X_k|^2 + |Y_k|^2 is the mean of |Z_k|^2 and |Z_-k|^2."""
     n_points = transformed.shape[1]
     for row in range(len(codes)):
+        if codes[row] != status.OK:
+            continue
         bins, power = transformed[row], out[row]
         for k in range(1, len(weights)):
             up, down = bins[np.uint64(k)], bins[np.uint64(n_points - k)]
             power[np.uint64(k)] = up.real**2 + up.imag**2 + down.real**2 + down.imag**2
-        if codes[row] == status.OK and formulas.lacks_first_harmonic(power[1] / 2, perimeters[row], n_points):
+        if formulas.lacks_first_harmonic(power[1] / 2, perimeters[row], n_points):
             codes[row] = status.DEGENERATE
-        scale = 1.0 / power[1] if codes[row] == status.OK else np.nan
+        scale = 1.0 / power[1]
         power[0] = 0.0
         for k in range(len(weights)):
             power[k] *= weights[k] * scale

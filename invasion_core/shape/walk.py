@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from invasion_core import status
 from invasion_core.jit import aligned_zeros, inline, simd
 from invasion_core.jit.simd import INDEX_WIDTH, WIDTH
-from invasion_core.shape import formulas
+from invasion_core.shape import formulas, traces
 
 # In point spacings. Repeated vertices make segments of no length, and near repeats ones of mere rounding.
 _LEAST_STEP = 1e-12
-_PREFETCH_AHEAD = 512
+PREFETCH_AHEAD = 512
 _PADDING = 2 * INDEX_WIDTH
 
 
@@ -25,9 +25,10 @@ class Outlines(NamedTuple):
     x: NDArray[Any]
     y: NDArray[Any]
     offsets: NDArray[np.int64]
-    scale_x: float
-    scale_y: float
+    scale_x: NDArray[np.float64]  # per row, or one for all rows
+    scale_y: NDArray[np.float64]
     epsilon: float
+    screened: bool  # whether `walk` sets aside the outlines that begin like a pixel trace
 
 
 class Scratch(NamedTuple):
@@ -71,18 +72,49 @@ class Walk(NamedTuple):
 
 
 @inline
+def has_pixel_edges(x: Any, y: Any, start: int, stop: int, n_edges: int) -> bool:
+    """Whether an outline's first `n_edges` edges could be those of a pixel trace."""
+    last_x, last_y = x[stop - 1] * 1.0, y[stop - 1] * 1.0
+    earlier_x, earlier_y = simd.splat(last_x), simd.splat(last_y)
+    off_grid = slant = simd.splat(0.0)
+    longest = simd.splat(2.0)
+    for i in range(start, start + n_edges, WIDTH):
+        to_x, to_y = simd.load_some(x, i, stop - i, last_x), simd.load_some(y, i, stop - i, last_y)
+        dx, dy = to_x - simd.predecessors(earlier_x, to_x), to_y - simd.predecessors(earlier_y, to_y)
+        earlier_x, earlier_y = to_x, to_y
+        off_grid += (to_x * 2.0 - simd.floor(to_x * 2.0)) + (to_y * 2.0 - simd.floor(to_y * 2.0))
+        slant += simd.magnitude(dx * dy)
+        longest = simd.larger(longest, dx * dx + dy * dy)
+    return traces.is_trace(simd.total(off_grid), simd.total(slant), simd.total(longest) / WIDTH)
+
+
+@inline
+def _may_be_trace(x: Any, y: Any, start: int, stop: int) -> bool:
+    """A glance, which for most outlines ends at one coordinate."""
+    doubled = x[stop - 1] * 2.0
+    return (
+        doubled == np.floor(doubled)
+        and stop - start >= traces.LEAST_VERTICES
+        and has_pixel_edges(x, y, start, stop, WIDTH)
+    )
+
+
+@inline
 def walk(outlines: Outlines, row: int, scratch: Scratch) -> Walk:
     """Measure an outline, and leave its vertices and its segments' lengths in `scratch`."""
-    x, y, offsets, scale_x, scale_y, epsilon = outlines
+    x, y, offsets, scales_x, scales_y, epsilon, screened = outlines
     start, stop = offsets[row], offsets[row + 1]
     code = formulas.count_status(stop - start)
+    if screened and code == status.OK and _may_be_trace(x, y, start, stop):
+        code = traces.SUSPECTED
     if code != status.OK:
         return Walk(code, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     last_x, last_y = x[stop - 1] * 1.0, y[stop - 1] * 1.0
+    scale_x, scale_y = formulas.of_row(scales_x, row), formulas.of_row(scales_y, row)
     earlier_x = earlier_y = lengths = crosses = moment_x = moment_y = simd.splat(0.0)
     for i in range(0, stop - start, WIDTH):
-        simd.prefetch(x, start + i + _PREFETCH_AHEAD)
-        simd.prefetch(y, start + i + _PREFETCH_AHEAD)
+        simd.prefetch(x, start + i + PREFETCH_AHEAD)
+        simd.prefetch(y, start + i + PREFETCH_AHEAD)
         # Lanes past the end repeat the last vertex, which adds only segments of no length.
         to_x = (simd.load_some(x, start + i, stop - start - i, last_x) - last_x) * scale_x
         to_y = (simd.load_some(y, start + i, stop - start - i, last_y) - last_y) * scale_y
@@ -106,8 +138,7 @@ def walk(outlines: Outlines, row: int, scratch: Scratch) -> Walk:
 
 
 @inline
-def _find_segments(n_vertices: int, perimeter: float, n_points: int, scratch: Scratch) -> None:
-    """Find the segment under each point, by a scatter and a running maximum in place of a search."""
+def _accumulate_arcs(n_vertices: int, perimeter: float, n_points: int, scratch: Scratch) -> None:
     points_per_length, travelled = n_points / perimeter, simd.splat(0.0)
     for i in range(0, n_vertices, WIDTH):
         steps = simd.load(scratch.arcs, WIDTH + i) * points_per_length
@@ -116,6 +147,11 @@ def _find_segments(n_vertices: int, perimeter: float, n_points: int, scratch: Sc
         simd.store(scratch.arcs, WIDTH + i, ends)
         simd.store(scratch.first_points, i, simd.predecessors(travelled, ends))
         travelled += simd.splat_last(steps_so_far)
+
+
+@inline
+def find_segments(n_vertices: int, n_points: int, scratch: Scratch) -> None:
+    """Find the segment under each point, by a scatter of `first_points` and a running maximum."""
     for i in range(0, n_vertices, WIDTH):
         simd.scatter_positions(scratch.marks, scratch.first_points, i)
     segment = np.int32(0)
@@ -150,7 +186,7 @@ def _interpolate_by_point(n_points: int, scratch: Scratch) -> None:
     vertices, arcs = scratch.vertices[2 * (WIDTH - 1) :], scratch.arcs[WIDTH - 1 :]
     ordinals = simd.lane_numbers() + 1.0
     for j in range(0, n_points, WIDTH):
-        begins, ends = simd.gather_pairs(arcs, scratch.point_segments, j)
+        begins, ends = simd.gather_pairs(arcs, scratch.point_segments, j, 1)
         from_x, from_y, to_x, to_y = simd.gather_fours(vertices, scratch.point_segments, j, 2)
         share = (ordinals - begins) / simd.at_least(ends - begins, _LEAST_STEP)
         simd.store(scratch.x, j, from_x + (to_x - from_x) * share)
@@ -171,7 +207,8 @@ def place_points(
             simd.store(scratch.y, j, y)
         repeats_first = scratch.x[0] == 0.0 and scratch.y[0] == 0.0
         return n_vertices - repeats_first
-    _find_segments(n_vertices, perimeter, n_points, scratch)
+    _accumulate_arcs(n_vertices, perimeter, n_points, scratch)
+    find_segments(n_vertices, n_points, scratch)
     if 2 * n_vertices < n_points:
         _interpolate_by_segment(n_vertices, n_points, scratch)
     else:

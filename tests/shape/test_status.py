@@ -7,21 +7,7 @@ from hypothesis.extra.numpy import arrays
 import invasion_core as ic
 from invasion_core import status
 from tests import oracle
-from tests.strategies import SQUARE, point_counts, star
-
-LINE = np.linspace(0, 1, 50)[:, None] * [37.1, 11.3] + [5000.1, 7000.3]
-FAULTS = [
-    ("empty", np.empty((0, 2))),
-    ("too_few_vertices", SQUARE[:2]),
-    ("non_finite", [(0, 0), (1, np.nan), (1, 1)]),
-    ("non_finite", [(0, 0), (1, 0), (np.inf, 1)]),
-    ("collinear", [(1, 1)] * 5),
-    ("collinear", [(0, 0), (1, 1), (0, 0)]),
-    ("collinear", LINE),
-    ("out_of_range", SQUARE * 1e200),
-    ("out_of_range", SQUARE * 1e-200),
-    ("degenerate", np.vstack([SQUARE, SQUARE])),
-]
+from tests.strategies import FAULTS, LINE, SQUARE, point_counts, star
 
 
 @pytest.mark.parametrize(("cause", "outline"), FAULTS)
@@ -30,7 +16,7 @@ def test_a_fault_is_named_and_leaves_its_neighbours_alone(cause, outline):
     contours = ic.Contours.from_arrays([sound[0], outline, sound[1]])
     scores = ic.score(contours, spectrum=True)
     row = scores.to_pylist()[1]
-    assert (row.pop("status"), row.pop("n_vertices")) == (cause, len(outline))
+    assert (row.pop("status"), row.pop("n_vertices"), row.pop("smoothed")) == (cause, len(outline), False)
     assert set(row.values()) == {None}
     assert scores.take([0, 2]) == ic.score(ic.Contours.from_arrays(sound), spectrum=True)
     assert np.isnan(ic.spectrum(contours)).all(axis=1).tolist() == [False, True, False]
