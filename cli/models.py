@@ -1,0 +1,54 @@
+"""`invasion-core models`."""
+
+import math
+from typing import Annotated, Any
+
+import typer
+
+import invasion_core as ic
+from invasion_core.errors import blaming
+
+from . import options
+from . import stats_options as shared
+from .printing import print_table
+from .terminal import progress_bar
+
+_MODELS = ("one mean and variance", "a mean per group", "a mean and a variance per group")
+
+
+def models(
+    scores: shared.Scores,
+    output: shared.Output = None,
+    group: shared.Group = "tumor",
+    value: shared.Value = "spectral_power",
+    scale: shared.ScaleOption = shared.Scale.log10,
+    replicates: shared.Replicates = 10_000,
+    min_sizes: Annotated[
+        list[int] | None,
+        typer.Option("--min-size", min=1, help="A row for tumors this large. Repeatable.", show_default="1 to 10"),
+    ] = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+) -> None:
+    """Ask whether tumors differ in mean, in variance, or not at all.
+
+    Example: invasion-core models scores.parquet -o models.csv
+    """
+    shared.check_outputs([output], [scores])
+    sums = shared.read_sums(scores, group, value, scale, threads)
+    settings: dict[str, Any] = {"replicates": replicates, "min_sizes": min_sizes or list(range(1, 11)), "seed": seed}
+    with blaming(scores), progress_bar("Resampling") as progress:
+        table = ic.stats.compare_models(sums, **settings, threads=threads, progress=progress)
+    rows = table.to_pylist()
+    chance = "p" if replicates else "posterior"
+    shown = ["min_size", "n_groups", "n_obs", *(f"{name}_model{k}" for name in ("score", chance) for k in range(3))]
+    print_table(table.select(shown + ["status"] * any(row["status"] != "ok" for row in rows)), len(rows))
+    print("\n" + "; ".join(f"model {index}: {text}" for index, text in enumerate(_MODELS)))
+    if errors := [row[f"se_model{k}"] for row in rows for k in range(3) if row[f"se_model{k}"] is not None]:
+        print(f"Means of {replicates:,} bootstrap replicates, with a Monte Carlo error of at most {max(errors):.2g}")
+    if rows[0]["better_scale"]:
+        digits = abs(rows[0]["log10_scale_advantage"]) / math.log(10)
+        print(f"The {rows[0]['better_scale']} scale fits better, by a Bayes factor of 10^{digits:.1f}")
+    elif "log10" not in sums.by_scale:
+        print("The scales were not compared, because some values have no logarithm")
+    shared.finish([(table, output)], [scores], command="models", group=group, value=value, scale=scale, **settings)

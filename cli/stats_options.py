@@ -1,0 +1,73 @@
+"""What the commands that analyse a table of scores share."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from invasion_core.errors import blaming
+from invasion_core.wording import counted, format_cell
+
+from .terminal import progress_bar
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from invasion_core.stats import GroupSums
+
+
+class Scale(StrEnum):
+    log10 = "log10"
+    linear = "linear"
+
+
+Scores = Annotated[str, typer.Argument(help="A row per organoid: Parquet (a file or folder), CSV, TSV or xlsx.")]
+Group = Annotated[str, typer.Option(metavar="NAME", help="The column that says which tumor a row is from.")]
+Value = Annotated[str, typer.Option(metavar="NAME", help="The column of scores.")]
+ScaleOption = Annotated[Scale, typer.Option(case_sensitive=False, help="The scale on which scores are analysed.")]
+Replicates = Annotated[int, typer.Option(min=0, help="Bootstrap samples of whole tumors.")]
+Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write the result as .parquet, .csv or .tsv.")]
+Fraction = Annotated[float, typer.Option(help="The share of a tumor's organoids in each pool.")]
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str]) -> None:
+    """Refuse an output name before the work is done, not after."""
+    from invasion_core.io.atomic import refuse_to_overwrite
+    from invasion_core.io.writer import check_table_path
+
+    for output in filter(None, outputs):
+        check_table_path(output)
+        refuse_to_overwrite(output, inputs)
+
+
+def read_sums(scores: str, group: str, value: str, scale: Scale, threads: int | None = None) -> "GroupSums":
+    from invasion_core.io.tables import iter_table
+    from invasion_core.stats import sum_tables
+
+    pieces = iter_table(scores, expect=[value], text=[group])
+    with blaming(scores), progress_bar("Reading rows") as progress:
+        return sum_tables(pieces, group=group, value=value, scale=scale.value, threads=threads, progress=progress)
+
+
+def print_left_out(reasons: Mapping[str, int]) -> None:
+    for reason, count in reasons.items():
+        print(f"Left out {counted(count, 'row')} {format_cell(reason)}")
+
+
+def finish(results: Sequence[tuple["pa.Table", Path | None]], inputs: Sequence[str], **parameters: Any) -> None:
+    """Say which rows were left out, and write each result that has a path: all of them or none."""
+    from invasion_core.io.writer import table_writer
+    from invasion_core.stats import left_out
+
+    reasons = left_out(results[0][0])
+    print_left_out(reasons)
+    parameters |= {"left_out": reasons}
+    with ExitStack() as writers:
+        for table, path in results:
+            if path:
+                writers.enter_context(table_writer(path, table.schema, parameters=parameters, inputs=inputs))(table)
+    for path in filter(None, (path for _, path in results)):
+        print(f"Wrote {path}")

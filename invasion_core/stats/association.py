@@ -1,0 +1,212 @@
+"""Which features go with invasion, between tumors and within them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import as_table, from_numpy
+from invasion_core.columns import require_column
+from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.jit.simd import WIDTH
+from invasion_core.stats import observations
+from invasion_core.stats.association_columns import Columns, corrected, describe_tails, describe_tests
+from invasion_core.stats.blocks import Scratch
+from invasion_core.stats.design import Design, Sample, Settings
+from invasion_core.stats.features import find_features, refuse_shared_ids
+from invasion_core.stats.observations import Floats, with_left_out
+from invasion_core.stats.output import result_table
+from invasion_core.stats.pools import BEST_FRACTION, check_fraction, tail_sides
+from invasion_core.stats.regression import Sums
+from invasion_core.threads import Progress, thread_count, thread_map
+from invasion_core.values import numbers
+
+FRACTIONS = (0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.5)
+_CHUNK_VALUES = 2**18
+_CHUNKS_PER_TASK = 16
+
+
+class Points(NamedTuple):
+    """What the tests of one feature regress, net of any covariates."""
+
+    between: pa.Table
+    """A row per group: `group`, `n_obs`, and the means `x` and `y`."""
+    within: pa.Table
+    """A row per organoid: `group`, `input_row` (from 1), the deviations `x` and `y`, and `tail` (-1, 0 or 1)."""
+
+
+def associate(table: Any, features: str | Sequence[str] | None = None, **options: Any) -> pa.Table:
+    """A row per feature with its between and within tests. Short for `Association(...).tests()`.
+
+    >>> scores = {"tumor": list("aaabbb"), "spectral_power": [1, 2, 4, 2, 4, 8], "k14": [1, 2, 3, 4, 5, 6]}
+    >>> round(associate(scores, "k14", min_size=3)["within_r2"][0].as_py(), 6)
+    1.0
+    """
+    return Association(table, features, **options).tests()
+
+
+class Association:
+    """Scores and features, ready to be tested or plotted.
+
+    Parameters
+    ----------
+    table : an Arrow, pandas or polars table, with a row per organoid
+    features : names of columns. With a `feature_table` they default to all of its features
+    feature_table : a second table, with a column `id` or else a column per id; or an array (rows of `table`, features)
+    adjust : columns of `table` whose effect is removed
+    rank : use the normalised ranks of features and covariates
+    min_size : leave out groups with fewer organoids
+    paper : give the within and tail tests the paper's degrees of freedom, which overstate significance
+
+    A feature with missing values is tested as if those rows were not there.
+    """
+
+    def __init__(
+        self,
+        table: Any,
+        features: str | Sequence[str] | None = None,
+        *,
+        group: str = "tumor",
+        value: str = "spectral_power",
+        scale: str = "log10",
+        feature_table: Any = None,
+        id: str = "organoid_id",
+        adjust: str | Sequence[str] = (),
+        rank: bool = True,
+        min_size: int = 5,
+        paper: bool = False,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        min_size = whole_number("min_size", min_size, 1)
+        self._threads, self._progress = thread_count(threads), progress
+        table, adjust = as_table(table), _listed(adjust)
+        self._features = find_features(table, _listed(features), feature_table, id, (group, value, *adjust))
+        covariates = [numbers(table, require_column(table.column_names, name, "--adjust")) for name in adjust]
+        needs = {f"with no {name}": np.isfinite(each) for name, each in zip(adjust, covariates, strict=True)}
+        needs["with no match in the feature table"] = self._features.rows >= 0
+        seen = observations.observe(table, group, value, scale, needs)
+        if not len(seen.values):
+            raise observations.refuse_no_rows(seen.left_out)
+        refuse_shared_ids(self._features, seen.codes, seen.usable, table, id)
+        sizes = np.bincount(seen.codes)
+        if sizes.max() < min_size:
+            raise InputError(f"no group has {min_size} usable rows; the largest has {sizes.max()}. Lower --min-size")
+        small = Counter({f"in groups of fewer than {min_size}": int(sizes[sizes < min_size].sum())})
+        self.left_out, self._labels = dict(seen.left_out + small), seen.labels
+        reference = observations.typical_value(seen.values)
+        order = np.lexsort((seen.values, seen.codes))
+        rows, y = np.flatnonzero(seen.usable)[order], observations.from_reference(seen.values[order], reference, scale)
+        known = np.array([y, *(each[rows] for each in covariates)])
+        if not np.abs(known[: 1 if rank else None]).max() < 1e140:
+            raise InputError("the values are too far apart to square")
+        self._origin = observations.origin_of(reference, scale)
+        self._sample = Sample(rows, self._features.rows[rows], seen.codes[order], known)
+        noise = observations.rounding_noise(np.abs(y).max(), reference, scale)
+        self._settings = Settings(rank, min_size, paper, noise)
+
+    @property
+    def features(self) -> list[str]:
+        return self._features.names
+
+    def tests(self) -> pa.Table:
+        """A row per feature, for the `between`, `within` and `within_robust` tests.
+
+        Each test has `_p`, `_neg_log10_p`, `_q` (Benjamini-Hochberg) and `_p_holm`; the first two also `_slope` and
+        `_r2`. Where a test is null, `status` says why.
+        """
+        columns = self._run((), describe_tests)
+        for name in ("between", "within", "within_robust"):
+            columns |= corrected(name, columns[f"{name}_p"])
+        status = columns.pop("status").tolist()
+        for index, fault in self._features.faults.items():
+            status[index] = fault
+        return with_left_out(result_table({"feature": self.features, **columns, "status": status}), self.left_out)
+
+    def tail_tests(self, fractions: Sequence[float] = FRACTIONS) -> pa.Table:
+        """A row per feature and fraction, for the `tail` and `pooled` tests. Each fraction is corrected on its own."""
+        if not len(fractions):
+            raise ParameterError("fractions is empty")
+        for fraction in fractions:
+            check_fraction(fraction)
+        columns = self._run(fractions, describe_tails)
+        for name in ("tail", "pooled"):
+            by_fraction = [corrected(name, p) for p in columns[f"{name}_p"].T]
+            columns |= {key: np.column_stack([each[key] for each in by_fraction]) for key in by_fraction[0]}
+        status = columns.pop("status").ravel().tolist()
+        leading = {
+            "feature": [name for name in self.features for _ in fractions],
+            "fraction": np.tile(np.array(fractions, np.float64), len(self.features)),
+        }
+        flat = {name: column.ravel() for name, column in columns.items()}
+        return with_left_out(result_table({**leading, **flat, "status": status}), self.left_out)
+
+    def points(self, feature: str, fraction: float = BEST_FRACTION) -> Points:
+        """The data behind one feature's between and within plots."""
+        index = self.features.index(require_column(self.features, feature))
+        values = self._features.values(index, index + 1, Scratch())
+        design = self._design(np.isfinite(values[0, self._sample.feature_rows]), ())
+        if design is None:
+            raise InputError(f"no group has {self._settings.min_size} values of {feature!r}")
+        between_x, within_x = design.points(values)
+        groups = self._labels.take(from_numpy(design.sample.codes))
+        between = {
+            "group": groups.take(from_numpy(design.within.offsets[:-1])),
+            "n_obs": design.sizes,
+            "x": between_x,
+            "y": design.between.y + design.between.means[0] + self._origin,
+        }
+        within = {
+            "group": groups,
+            "input_row": design.sample.input_rows + 1,
+            "x": within_x,
+            "y": design.within.y,
+            "tail": tail_sides(design.sizes, fraction),
+        }
+        return Points(result_table(between), result_table(within))
+
+    def _design(self, present: np.ndarray, fractions: Sequence[float]) -> Design | None:
+        sample = self._sample.where(present)
+        large_enough = np.bincount(sample.codes, minlength=1).max() >= self._settings.min_size
+        return Design(sample, self._settings, fractions) if large_enough else None
+
+    def _run(self, fractions: Sequence[float], describe: Callable[[Floats], Columns]) -> Columns:
+        complete, count = Design(self._sample, self._settings, fractions), len(self.features)
+        chunk = WIDTH * max(_CHUNK_VALUES // (WIDTH * max(len(self._features.data), len(self._sample.codes))), 1)
+        step = min(chunk, 256) * _CHUNKS_PER_TASK
+
+        def run(first: int) -> Columns:
+            scratch, stop = Scratch(), min(first + step, count)
+            with np.errstate(all="ignore"):
+                parts = [
+                    self._sums(self._features.values(start, min(start + chunk, stop), scratch), complete, scratch)
+                    for start in range(first, stop, chunk)
+                ]
+                columns = describe(np.concatenate(parts, axis=1))
+            if self._progress:
+                self._progress(stop, count)
+            return columns
+
+        parts = thread_map(run, range(0, count, step), self._threads)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _sums(self, values: Floats, complete: Design, scratch: Scratch) -> Floats:
+        """Features that miss the same rows share a design."""
+        finite = np.isfinite(values)
+        if finite.all():
+            return complete.sums(values, scratch)
+        present, patterns = finite[:, self._sample.feature_rows], dict[bytes, list[int]]()
+        for feature, own in enumerate(np.packbits(present, axis=1)):
+            patterns.setdefault(own.tobytes(), []).append(feature)
+        sums = np.zeros((2 + 2 * len(complete.fractions), len(values), len(Sums._fields)))
+        for alike in patterns.values():
+            kept = present[alike[0]]
+            if design := complete if kept.all() else self._design(kept, complete.fractions):
+                sums[:, alike] = design.sums(values[alike], scratch)
+        return sums
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(map(str, names))

@@ -1,0 +1,58 @@
+"""From the sums of association tests to the columns that report them."""
+
+from typing import Any
+
+import numpy as np
+
+from invasion_core.stats.multiplicity import benjamini_hochberg, holm
+from invasion_core.stats.observations import Floats
+from invasion_core.stats.output import OK
+from invasion_core.stats.regression import Sums
+from invasion_core.stats.significance import p_value
+
+Columns = dict[str, Any]
+
+
+def describe_tests(sums: Floats) -> Columns:
+    between, within = Sums(*sums[0].T), Sums(*sums[1].T)
+    columns: Columns = {"n_groups": within.n_groups.astype(np.int64), "n_obs": within.n_obs.astype(np.int64)}
+    columns |= _regression("between", between) | _regression("within", within)
+    robust = np.where(np.isnan(columns["within_p"]), np.nan, within.robust_test())
+    status = _status({"between groups": between, "within groups": within})
+    status[(status == OK) & np.isnan(robust)] = "the feature varies within only one group"
+    return columns | _significance("within_robust", robust) | {"status": status}
+
+
+def describe_tails(sums: Floats) -> Columns:
+    tail, pooled = Sums(*sums[2::2].T), Sums(*sums[3::2].T)
+    columns: Columns = {"n_obs": tail.n_obs.astype(np.int64), "n_pairs": pooled.n_obs.astype(np.int64)}
+    significance = pooled.test()[2]
+    columns |= _regression("tail", tail)
+    columns["pooled_difference"] = np.where(np.isnan(significance), np.nan, pooled.xy / pooled.yy)
+    status = _status({"in the tails": tail, "between pools": pooled})
+    return columns | _significance("pooled", significance) | {"status": status}
+
+
+def _regression(name: str, sums: Sums) -> Columns:
+    slope, r2, significance = sums.test()
+    return {f"{name}_slope": slope, f"{name}_r2": r2} | _significance(name, significance)
+
+
+def _significance(name: str, neg_log10: Floats) -> Columns:
+    return {f"{name}_p": p_value(neg_log10), f"{name}_neg_log10_p": neg_log10}
+
+
+def corrected(name: str, p: Floats) -> Columns:
+    return {f"{name}_q": benjamini_hochberg(p), f"{name}_p_holm": holm(p)}
+
+
+def _status(tests: dict[str, Sums]) -> np.ndarray:
+    """`ok`, or the first obstacle of each test that has one."""
+    first, second = (
+        np.select(
+            list(sums.obstacles().values()), [np.array(f"{each} {place}", object) for each in sums.obstacles()], ""
+        )
+        for place, sums in tests.items()
+    )
+    both = np.where((first != "") & (second != ""), first + "; " + second, first + second)
+    return np.where(both == "", OK, both)

@@ -1,0 +1,162 @@
+"""Where features come from: the columns of a table, its rows, or a matrix."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from invasion_core.arrays import as_table, from_numpy, from_strings, is_number, single_chunk, to_numpy
+from invasion_core.columns import find_column, list_names, require_column
+from invasion_core.errors import InputError, ParameterError
+from invasion_core.stats.blocks import Scratch
+from invasion_core.stats.observations import Floats, Indices
+from invasion_core.values import label_codes, numbers
+
+_TENSOR_TYPES = frozenset([pa.float64(), pa.float32(), pa.int64(), pa.int32()])
+
+
+class Features(NamedTuple):
+    names: list[str]
+    data: Any
+    """An Arrow table of numbers, or an array; either is (rows, features)."""
+    rows: Indices
+    """The row of `data` for each row of the score table, or -1."""
+    faults: dict[int, str]
+    """Why a feature could not be read. It then has no values."""
+
+    def values(self, start: int, stop: int, scratch: Scratch) -> Floats:
+        """(features, rows), with NaN for what is missing."""
+        if isinstance(self.data, pa.Table):
+            (batch,) = self.data.select(range(start, stop)).combine_chunks().to_batches()
+            part = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        else:
+            part = self.data[:, start:stop]
+        if part.dtype == np.float64 and part.flags.f_contiguous:
+            return part.T
+        if abs(part.strides[0]) > abs(part.strides[1]):
+            # Transposing straight from a wide matrix would miss the cache at every value.
+            near = scratch.get("rows", *part.shape)
+            np.copyto(near, part)
+            part = near
+        values = scratch.get("values", *part.shape[::-1])
+        np.copyto(values, part.T)
+        return values
+
+
+def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id: str, skip: Sequence[str]) -> Features:
+    """`skip` names the columns that are no features when a second table's columns are all taken."""
+    if source is None:
+        if not names:
+            raise ParameterError("name at least one --feature, or give a --feature-table")
+        return _from_columns(table, _positions(table.column_names, names), np.arange(len(table)), strict=True)
+    if isinstance(source, np.ndarray):
+        return _from_matrix(source, names, len(table))
+    source = as_table(source)
+    ids, headings = table[require_column(table.column_names, id, "--id")], source.column_names
+    if key := find_column(headings, id):
+        rows = _match(ids, source[key])
+        others = {find_column(headings, name) for name in skip} | {key}
+        chosen = _positions(headings, names) if names else [i for i, name in enumerate(headings) if name not in others]
+        return _from_columns(source, chosen, rows, strict=bool(names))
+    if len(headings) > 1 and pc.any(pc.is_in(_as_text(ids), _as_text(from_strings(headings)))).as_py():
+        return _from_rows(source, ids, names)
+    raise InputError(
+        f"the feature table has no column {id!r}, nor a column per id; its columns are {list_names(headings)}. "
+        "Name the column that both tables share with --id"
+    )
+
+
+def _positions(headings: Sequence[str], names: Sequence[str]) -> list[int]:
+    places: dict[str, int | None] = {}
+    for index, heading in enumerate(headings):
+        places[heading] = None if heading in places else index
+    exact = [places.get(name) for name in names]
+    found = [
+        headings.index(require_column(headings, name, "--feature")) if place is None else place
+        for name, place in zip(names, exact, strict=True)
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _from_columns(table: pa.Table, chosen: list[int], rows: Indices, strict: bool) -> Features:
+    if not chosen:
+        raise InputError("the feature table has no features")
+    data, faults = table.select(chosen), {}
+    names = data.column_names
+    if unusual := [index for index, kind in enumerate(data.schema.types) if kind not in _TENSOR_TYPES]:
+        columns = data.columns
+        for index in unusual:
+            try:
+                columns[index] = from_numpy(numbers(data.select([index]), names[index]))
+            except InputError as error:
+                if strict:
+                    raise
+                columns[index], faults[index] = from_numpy(np.full(len(data), np.nan)), str(error)
+        data = pa.Table.from_arrays(columns, names=names)
+    return Features(names, data, rows, faults)
+
+
+def _from_matrix(matrix: np.ndarray, names: Sequence[str] | None, n_rows: int) -> Features:
+    if matrix.ndim != 2 or len(matrix) != n_rows or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            f"a matrix of features must hold numbers, in the shape ({n_rows}, features), not {matrix.shape}"
+        )
+    names = list(names or (f"feature_{number}" for number in range(1, matrix.shape[1] + 1)))
+    if len(names) != matrix.shape[1]:
+        raise InputError(f"there are {len(names):,} names for {matrix.shape[1]:,} features")
+    if isinstance(matrix, np.ma.MaskedArray):
+        matrix = matrix.astype(np.float64).filled(np.nan)
+    return Features(names, np.asarray(matrix), np.arange(n_rows), {})
+
+
+def _from_rows(source: pa.Table, ids: pa.ChunkedArray, names: Sequence[str] | None) -> Features:
+    """An expression matrix: a row per feature and a column per id. The first other column names the features."""
+    places = _match(ids, from_strings(source.column_names))
+    used = np.unique(places[places >= 0])
+    spare = np.setdiff1d(np.arange(source.num_columns), used).tolist()
+    naming = [index for index in spare if index == 0 or not is_number(source.field(index).type)]
+    if not (naming and len(source)):
+        raise InputError("the feature table has a column per id, but no column that names the features")
+    labels = [label or "" for label in _as_text(source.column(naming[0])).to_pylist()]
+    chosen = np.array(_positions(labels, names) if names else range(len(labels)))
+    matrix, headings = np.empty((len(used), len(chosen))), source.column_names
+    for row, index in zip(matrix, used.tolist(), strict=True):
+        row[:] = numbers(source.select([index]), headings[index])[chosen]
+    return Features(
+        [labels[index] for index in chosen], matrix, np.where(places < 0, -1, used.searchsorted(places)), {}
+    )
+
+
+def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    try:
+        return single_chunk(column.cast(pa.large_string()))
+    except pa.ArrowException as error:
+        raise InputError(f"values of type {column.type} cannot serve as ids") from error
+
+
+def _match(ids: pa.ChunkedArray, keys: pa.Array | pa.ChunkedArray) -> Indices:
+    """Where each id is among `keys`, or -1. Ids compare as text, so that a number matches its spelling in a CSV."""
+    ids, keys = _as_text(ids), _as_text(keys)
+    codes, labels = label_codes(keys)
+    counts = np.bincount(codes[codes >= 0], minlength=1)
+    if counts.max() > 1:
+        raise InputError(f"the id {labels[int(counts.argmax())].as_py()!r} is in the feature table more than once")
+    places = np.nan_to_num(to_numpy(pc.index_in(ids, keys, skip_nulls=True)), nan=-1).astype(np.int64)
+    if len(ids) and places.max() < 0:
+        raise InputError(
+            f"no id is in both tables: the scores have {list_names(ids[:3].to_pylist())} "
+            f"and the feature table has {list_names(keys[:3].to_pylist())}"
+        )
+    return places
+
+
+def refuse_shared_ids(features: Features, codes: np.ndarray, usable: np.ndarray, table: pa.Table, id: str) -> None:
+    """An id may be a whole group's, for a feature of tumors. In two groups it is two organoids with one name."""
+    rows = features.rows[usable]
+    owner = np.zeros(len(features.data), codes.dtype)
+    owner[rows] = codes
+    if (clashes := np.flatnonzero(owner[rows] != codes)).size:
+        label = table[require_column(table.column_names, id)][int(np.flatnonzero(usable)[clashes[0]])].as_py()
+        raise InputError(f"the id {label!r} is used in more than one group, so its features could belong to either")

@@ -1,0 +1,187 @@
+"""Do tumors differ in mean, in variance, or not at all? Model selection by BIC, with a grouped bootstrap."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
+from invasion_core.errors import ParameterError, whole_number
+from invasion_core.jit import aligned_zeros, lean_kernel
+from invasion_core.jit.simd import WIDTH
+from invasion_core.stats import bootstrap
+from invasion_core.stats.bootstrap import (
+    CONSTANT_SIZE,
+    LOG_SIZE,
+    LOG_VARIANCE,
+    MEAN_SQUARE,
+    SIZE,
+    TOTAL,
+    WITHIN,
+    resample_sums,
+)
+from invasion_core.stats.groups import GroupSums, as_group_sums
+from invasion_core.stats.observations import SCALES, Floats, with_left_out
+from invasion_core.stats.output import OK, result_table
+from invasion_core.threads import Progress, thread_count, thread_map
+
+_BATCH = 256
+_LOG_2_PI_E = math.log(2 * math.pi) + 1
+_LEAST_EXPONENT = -700.0
+
+
+def compare_models(
+    values: Any,
+    groups: Any = None,
+    replicates: int = 10_000,
+    min_sizes: Iterable[int] = range(1, 11),
+    seed: int = 0,
+    *,
+    scale: str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> pa.Table:
+    """Compare one mean and variance (model 0), a mean per group (1), and a mean and variance per group (2).
+
+    Parameters
+    ----------
+    values, groups : the scores as measured and a label for each; or `GroupSums` alone
+    replicates : bootstrap samples of whole groups. With 0, the bootstrap columns are null
+    min_sizes : a row for each, from the groups that have at least that many values
+    scale : `log10` (the default) or `linear`
+
+    Returns
+    -------
+    `min_size`, `n_groups`, `n_obs`, `score_model0..2`, the bootstrap means `p_model0..2` with their Monte Carlo
+    errors `se_model0..2`, the data's own `posterior_model0..2`, `n_replicates`, `better_scale`,
+    `log10_scale_advantage` and `status`.
+
+    >>> table = compare_models([1, 2, 3, 100, 200, 300], list("aaabbb"), min_sizes=[1])
+    >>> round(table["posterior_model1"][0].as_py(), 2), table["better_scale"][0].as_py()
+    (0.55, 'log10')
+    """
+    replicates = whole_number("replicates", replicates, 0, bootstrap.MOST_REPLICATES)
+    sizes = np.array([whole_number("each minimum size", size, 1, 2**62) for size in min_sizes], np.int64)
+    if not len(sizes):
+        raise ParameterError("min_sizes is empty")
+    key, threads = bootstrap.stream_key(seed), thread_count(threads)
+    sums = as_group_sums(values, groups, scale)
+    moments = sums.comparable()
+    # Minimum sizes that keep the same groups share their work.
+    _, distinct, back = np.unique(np.searchsorted(moments.sizes, sizes), return_index=True, return_inverse=True)
+    subsets = [moments.at_least(size) for size in sizes[distinct]]
+    obstacles = [subset.obstacle() for subset in subsets]
+    terms = {row: bootstrap.group_terms(subset) for row, subset in enumerate(subsets) if not obstacles[row]}
+    scores, advantage = np.full((len(subsets), 3), np.nan), np.full(len(subsets), np.nan)
+    for row, own in terms.items():
+        scores[row] = _scores(own.sum(axis=0))
+        advantage[row] = _log10_advantage(sums, sizes[distinct[row]], scores[row])
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    counts, means, errors = _bootstrap(terms, len(subsets), replicates, key, threads, progress)
+    by_model = {"score": scores, "p": means, "se": errors, "posterior": weights / weights.sum(axis=1, keepdims=True)}
+    better = from_numpy((advantage[back] < 0).astype(np.int8), validity_bitmap(np.isfinite(advantage[back])))
+    table = result_table(
+        {
+            "min_size": sizes,
+            "n_groups": np.array([len(subset.sizes) for subset in subsets])[back],
+            "n_obs": np.array([subset.sizes.sum() for subset in subsets], np.int64)[back],
+            **{f"{name}_model{model}": each[back, model] for name, each in by_model.items() for model in range(3)},
+            "n_replicates": counts[back],
+            "better_scale": pa.DictionaryArray.from_arrays(better, from_strings(SCALES)).dictionary_decode(),
+            "log10_scale_advantage": advantage[back],
+            "status": [obstacles[row] or OK for row in back],
+        }
+    )
+    return with_left_out(table, sums.left_out)
+
+
+def _log10_advantage(sums: GroupSums, min_size: int, scores: Floats) -> float:
+    """The natural log of the Bayes factor of the log10 scale over the linear one, each over its three models."""
+    if len(sums.by_scale) < 2:
+        return np.nan
+    subsets = {scale: moments.at_least(min_size) for scale, moments in sums.by_scale.items()}
+    other = SCALES[sums.scale == SCALES[0]]
+    if subsets[other].obstacle():
+        return np.nan
+    by_scale = {sums.scale: scores, other: _scores(bootstrap.group_terms(subsets[other]).sum(axis=0))}
+    logs = subsets["log10"]
+    jacobian = -logs.sizes @ ((logs.means + logs.origin) * math.log(10) + math.log(math.log(10)))
+    return float(np.logaddexp.reduce(by_scale["log10"]) + jacobian - np.logaddexp.reduce(by_scale["linear"]))
+
+
+def _bootstrap(
+    terms: dict[int, Floats], n_rows: int, replicates: int, key: np.uint64, threads: int, progress: Progress | None
+) -> tuple[NDArray[np.int64], Floats, Floats]:
+    """Per row: the replicates that have a posterior, its mean, and the standard error of that mean."""
+    tasks = [(row, span) for row, own in terms.items() for span in bootstrap.split_replicates(replicates, len(own))]
+    totals = np.zeros((len(tasks), 7))
+
+    def run(index: int) -> None:
+        row, span = tasks[index]
+        scratch = aligned_zeros(_BATCH * WIDTH).reshape(-1, WIDTH)
+        words, picks = bootstrap.draw_buffers(len(terms[row]))
+        _sum_posteriors(terms[row], key, span.start, span.stop, words, picks, scratch, totals[index])
+        if progress:
+            progress(index + 1, len(tasks))
+
+    thread_map(run, range(len(tasks)), threads)
+    merged = np.zeros((n_rows, 7))
+    np.add.at(merged, np.array([row for row, _ in tasks], np.int64), totals)
+    counts = merged[:, :1]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = merged[:, 1:4] / counts
+        errors = np.sqrt(np.maximum(merged[:, 4:] / counts - means * means, 0) / (counts - 1))
+    return counts[:, 0].astype(np.int64), means, errors
+
+
+@lean_kernel
+def _scores(sums: Floats) -> tuple[float, float, float]:
+    """The three BIC scores, from summed terms."""
+    size, within = sums[SIZE], sums[WITHIN]
+    between = max(sums[MEAN_SQUARE] - sums[TOTAL] * sums[TOTAL] / size, 0.0)
+    log_size, log_within = math.log(size), math.log(within / size)
+    shared = size * _LOG_2_PI_E
+    return (
+        -0.5 * (shared + size * math.log((within + between) / size)) - log_size,
+        -0.5 * (shared + size * log_within + log_size + sums[LOG_SIZE]),
+        -0.5 * (shared + sums[LOG_VARIANCE] + sums[CONSTANT_SIZE] * log_within) - sums[LOG_SIZE],
+    )
+
+
+@lean_kernel
+def _sum_posteriors(
+    terms: Floats,
+    key: np.uint64,
+    first: int,
+    stop: int,
+    words: NDArray[np.uint64],
+    picks: NDArray[np.uint32],
+    scratch: Floats,
+    totals: Floats,
+) -> None:
+    """Add up the count, the three posteriors and their squares. A replicate without variance has no posterior."""
+    for start in range(first, stop, len(scratch)):
+        sums = scratch[: stop - start]
+        resample_sums(terms, key, start, words, picks, sums)
+        count = 0
+        # One step at a time over the batch, so that the logarithms of several replicates overlap.
+        for replicate in range(len(sums)):
+            if sums[replicate, WITHIN] > 0:
+                score0, score1, score2 = _scores(sums[replicate])
+                best = max(score0, score1, score2)
+                sums[count, 0], sums[count, 1], sums[count, 2] = score0 - best, score1 - best, score2 - best
+                count += 1
+        for replicate in range(count):
+            for model in range(3):
+                exponent = sums[replicate, model]
+                sums[replicate, model] = math.exp(max(exponent, _LEAST_EXPONENT)) * (exponent > _LEAST_EXPONENT)
+        totals[0] += count
+        for replicate in range(count):
+            scale = 1 / (sums[replicate, 0] + sums[replicate, 1] + sums[replicate, 2])
+            for model in range(3):
+                posterior = sums[replicate, model] * scale
+                totals[1 + model] += posterior
+                totals[4 + model] += posterior * posterior

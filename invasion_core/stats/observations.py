@@ -1,0 +1,101 @@
+"""Which rows an analysis can use, and their values on the chosen scale."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.columns import require_column
+from invasion_core.errors import InputError, ParameterError
+from invasion_core.values import label_codes, numbers
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+SCALES = ("log10", "linear")
+ROUNDING = 4 * np.finfo(np.float64).eps
+"""A relative spread below this is noise in the last digits, and counts as none."""
+
+_LEFT_OUT = b"left_out"
+_REFERENCE_SAMPLE = 1001
+
+
+class Observations(NamedTuple):
+    """The rows that have a group and a value that the scale can take."""
+
+    values: Floats
+    codes: NDArray[np.int32]
+    labels: pa.Array
+    usable: NDArray[np.bool_]
+    """Over all the table's rows."""
+    left_out: Counter[str]
+
+
+def check_scale(scale: str) -> None:
+    if scale not in SCALES:
+        raise ParameterError(f"scale must be log10 or linear, not {scale!r}")
+
+
+def observe(
+    table: pa.Table, group: str, value: str, scale: str, needs: Mapping[str, NDArray[np.bool_]] | None = None
+) -> Observations:
+    """`needs` maps further reasons for leaving a row out to the rows that pass. A row counts under its first."""
+    check_scale(scale)
+    codes, labels = label_codes(table[require_column(table.column_names, group, "--group")])
+    values = numbers(table, require_column(table.column_names, value, "--value"))
+    checks = {"with no group": codes >= 0, "with a missing or infinite value": np.isfinite(values)}
+    if scale == "log10":
+        checks["with a value of zero or less, which has no logarithm"] = values > 0
+    usable, reasons = np.ones(len(table), np.bool_), Counter[str]()
+    for reason, passes in (checks | dict(needs or {})).items():
+        if not passes.all():
+            reasons[reason] = int(np.count_nonzero(usable & ~passes))
+            usable &= passes
+    if reasons:
+        values, codes = values[usable], codes[usable]
+    return Observations(values, codes, labels, usable, +reasons)
+
+
+def refuse_no_rows(reasons: Mapping[str, int]) -> InputError:
+    listed = "; ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+    return InputError(f"no row can be used: {listed}" if listed else "the table has no rows")
+
+
+def typical_value(values: Floats) -> float:
+    """A reference to measure from, so that values near 1e9 keep the digits in which they differ."""
+    sample = np.sort(values[:: len(values) // _REFERENCE_SAMPLE + 1])
+    return float(sample[len(sample) // 2])
+
+
+def from_reference(values: Floats, reference: float, scale: str) -> Floats:
+    """`values - reference`, or `log10(values / reference)`."""
+    with np.errstate(over="ignore", divide="ignore"):
+        if scale == "linear":
+            return values - reference
+        if reference / 2 < values.min() and values.max() < reference * 2:
+            return np.log1p((values - reference) / reference) / np.log(10)
+        ratios = values / reference
+        return np.log10(ratios, out=ratios)
+
+
+def origin_of(reference: float, scale: str) -> float:
+    """What to add to `from_reference` for the value on its scale."""
+    return reference if scale == "linear" else float(np.log10(reference))
+
+
+def rounding_noise(deviations: Any, reference: float, scale: str) -> Any:
+    """The spread that rounding alone could give to values this far from the reference."""
+    return ROUNDING * (np.abs(deviations) + (abs(reference) if scale == "linear" else 1))
+
+
+def with_left_out(table: pa.Table, reasons: Mapping[str, int]) -> pa.Table:
+    return table.replace_schema_metadata({_LEFT_OUT: json.dumps(reasons)})
+
+
+def left_out(result: pa.Table) -> dict[str, int]:
+    """How many input rows the analysis behind a result left out, by reason."""
+    return dict(json.loads((result.schema.metadata or {}).get(_LEFT_OUT, "{}")))

@@ -1,0 +1,84 @@
+"""The least and the most invasive organoids of each tumor."""
+
+from collections import Counter
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import as_table, from_numpy, from_strings
+from invasion_core.columns import make_room, require_column
+from invasion_core.errors import ParameterError
+from invasion_core.stats.observations import Indices, observe, refuse_no_rows, with_left_out
+
+BEST_FRACTION = 0.27
+_ADDED = ("pool", "pool_size", "rank_in_group", "input_row")
+
+
+def check_fraction(fraction: float) -> None:
+    if not 0 < fraction <= 0.5:
+        raise ParameterError(f"a tail's fraction must be above 0 and at most 0.5, such as 0.27, not {fraction}")
+
+
+def tail_sizes(sizes: Indices, fraction: float) -> tuple[Indices, Indices]:
+    """The lower tail takes ceil(fraction * size), and the upper the same but no more than remain."""
+    check_fraction(fraction)
+    # In floats 0.07 * 100 is just over 7.
+    exact = Fraction(float(fraction)).limit_denominator(10**6)
+    lower = np.maximum(-(-sizes * exact.numerator // exact.denominator), 1)
+    return lower, np.minimum(lower, sizes - lower)
+
+
+def tail_sides(sizes: Indices, fraction: float) -> Indices:
+    """For rows in order of group and then of value: -1 in a lower tail, 1 in an upper tail, and 0 between."""
+    lower, upper = tail_sizes(sizes, fraction)
+    return np.repeat(np.tile([-1, 0, 1], len(sizes)), np.column_stack([lower, sizes - lower - upper, upper]).ravel())
+
+
+def assign_pools(
+    table: Any,
+    fraction: float = BEST_FRACTION,
+    *,
+    group: str = "tumor",
+    value: str = "spectral_power",
+    scale: str = "log10",
+) -> pa.Table:
+    """The rows that go in each group's lower and upper pool, by group and then by value.
+
+    Returns the group, `pool` (`lower` or `upper`), `pool_size`, `rank_in_group` (1 is the lowest), `input_row`
+    (from 1) and the input's other columns. Equal values keep the order of the input.
+
+    >>> scores = {"tumor": ["a"] * 3, "spectral_power": [0.9, 0.1, 0.5]}
+    >>> assign_pools(scores).select(["pool", "input_row"]).to_pydict()
+    {'pool': ['lower', 'upper'], 'input_row': [2, 1]}
+    """
+    check_fraction(fraction)
+    table = as_table(table)
+    seen = observe(table, group, value, scale)
+    sizes = np.bincount(seen.codes)
+    order = np.lexsort((seen.values, seen.codes))
+    order = order[sizes[seen.codes[order]] > 1]
+    reasons = seen.left_out + Counter({"alone in their group": len(seen.codes) - len(order)})
+    if not len(order):
+        raise refuse_no_rows(reasons)
+    sizes = sizes[sizes > 1]
+    sides = tail_sides(sizes, fraction)
+    ranks = np.arange(1, len(order) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    pooled = sides != 0
+    rows = np.flatnonzero(seen.usable)[order[pooled]]
+    pool_sizes = np.column_stack(tail_sizes(sizes, fraction)).ravel()
+    pools = from_strings(["lower", "upper"]).take(from_numpy((sides[pooled] > 0).astype(np.int8)))
+    added = [pools, *map(from_numpy, (np.repeat(pool_sizes, pool_sizes), ranks[pooled], rows + 1))]
+    first = table.column_names.index(require_column(table.column_names, group))
+    names, columns = make_room(table.column_names, _ADDED), _take(table, rows)
+    names, columns = [names.pop(first), *_ADDED, *names], [columns.pop(first), *added, *columns]
+    return with_left_out(pa.Table.from_arrays(columns, names=names), reasons)
+
+
+def _take(table: pa.Table, rows: Indices) -> list[pa.ChunkedArray]:
+    # Arrow cannot take from the string views that polars hands over.
+    columns = [
+        column.cast(pa.large_string()) if column.type == pa.string_view() else column for column in table.columns
+    ]
+    return [column.take(from_numpy(rows)) for column in columns]

@@ -1,0 +1,162 @@
+"""One regression with an intercept per group, run on many features. Every association test is a case of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from invasion_core.jit import lean_kernel, simd
+from invasion_core.jit.simd import WIDTH
+from invasion_core.stats.blocks import Scratch, by_feature
+from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.significance import neg_log10_p
+
+# What remains of a sum of squares when nothing should.
+NEGLIGIBLE = 1e-20
+_KERNEL_SUMS = 6
+
+
+class Sums(NamedTuple):
+    """An array per field, with a value per feature. `xx`, `xy` and `yy` are net of groups and covariates."""
+
+    unadjusted_xx: Floats
+    xx: Floats
+    xy: Floats
+    slope_total: Floats
+    """Of each group's own slope, times the root of its own `xx`."""
+    slope_squares: Floats
+    n_slopes: Floats
+    yy: Floats
+    df: Floats
+    n_obs: Floats
+    n_groups: Floats
+
+    def obstacles(self) -> dict[str, np.ndarray]:
+        """The reasons for which a feature may have no test, the most basic first."""
+        return {
+            "too few values": self.df < 1,
+            "the value does not vary": self.yy == 0,
+            "the feature does not vary": self.unadjusted_xx == 0,
+            "the feature is too large to square": ~np.isfinite(self.unadjusted_xx),
+            "the covariates explain the feature": self.xx <= NEGLIGIBLE * self.unadjusted_xx,
+        }
+
+    def test(self) -> tuple[Floats, Floats, Floats]:
+        """The slope, R^2 and -log10 p; NaN where there is an obstacle."""
+        xx = np.where(np.any(list(self.obstacles().values()), axis=0), np.nan, self.xx)
+        slope = self.xy / xx
+        r2 = np.minimum(slope * self.xy / self.yy, 1)
+        return slope, r2, neg_log10_p(r2, self.df)
+
+    def robust_test(self) -> Floats:
+        """-log10 p of a one-sample t test of the groups' own scaled slopes."""
+        count = np.round(self.n_slopes)
+        squares = np.where((count > 1) & (self.slope_squares > 0), self.slope_squares, np.nan)
+        return neg_log10_p(self.slope_total**2 / count / squares, count - 1)
+
+
+class Fit(NamedTuple):
+    sums: Floats
+    """(features, fields of `Sums`), with a row for each spare lane too."""
+    residuals: Floats
+    means: Floats
+
+
+class Regression:
+    """The part of a regression that does not depend on the feature.
+
+    Parameters
+    ----------
+    rows : where each observation is in the blocks of features. Observations are in order of group
+    sizes : of the groups, none of them 0
+    known : (1 + covariates, observations): y, and then the covariates
+    noise : a spread of y that counts as none
+    intercepts : whether each group has one
+    """
+
+    def __init__(self, rows: Indices, sizes: Indices, known: Floats, noise: float = 0, intercepts: bool = True) -> None:
+        self.rows, self.sizes, self.intercepts = rows, sizes, intercepts
+        self.offsets = np.concatenate([[0], np.cumsum(sizes)])
+        self.means = np.add.reduceat(known, self.offsets[:-1], axis=1) / sizes
+        y, *covariates = known - np.repeat(self.means, sizes, axis=1) if intercepts else known
+        basis: list[Floats] = []
+        for covariate, uncentred in zip(covariates, known[1:], strict=True):
+            rest = _orthogonal(covariate, basis)
+            if rest @ rest > NEGLIGIBLE * (uncentred @ uncentred):
+                basis.append(rest / np.sqrt(rest @ rest))
+        self.basis = np.array(basis).reshape(len(basis), len(rows))
+        self.y = np.ascontiguousarray(_orthogonal(y, basis))
+        yy = float(self.y @ self.y)
+        self.yy = yy if yy > NEGLIGIBLE * (y @ y) + len(rows) * noise**2 else 0.0
+        self.df = len(rows) - len(sizes) * intercepts - len(basis) - 1
+
+    def fit(self, blocks: Floats, scratch: Scratch, name: str) -> Fit:
+        """The result's residuals and means last until `name` is used again with this scratch space."""
+        residuals = scratch.get(f"{name} residuals", len(blocks), len(self.rows), WIDTH)
+        means = scratch.get(f"{name} means", len(blocks), len(self.sizes), WIDTH)
+        sums = np.empty((len(blocks), len(Sums._fields), WIDTH))
+        sums[:, _KERNEL_SUMS:] = [[self.yy], [self.df], [len(self.rows)], [len(self.sizes)]]
+        _fit(blocks, self.rows, self.offsets, float(self.intercepts), self.basis, self.y, residuals, means, sums)
+        return Fit(by_feature(sums), residuals, means)
+
+
+def _orthogonal(vector: Floats, basis: list[Floats]) -> Floats:
+    for unit in basis:
+        vector = vector - (vector @ unit) * unit
+    return vector
+
+
+@lean_kernel
+def _fit(
+    blocks: Floats,
+    rows: Indices,
+    offsets: Indices,
+    intercepts: float,
+    basis: Floats,
+    y: Floats,
+    all_residuals: Floats,
+    all_means: Floats,
+    all_sums: Floats,
+) -> None:
+    zero = simd.splat(0.0)
+    for block in range(len(blocks)):
+        x, residuals, means, sums = blocks[block], all_residuals[block], all_means[block], all_sums[block]
+        unadjusted = zero
+        for group in range(len(offsets) - 1):
+            start, stop = offsets[group], offsets[group + 1]
+            # Measured from the first value, so that a constant leaves exactly nothing.
+            first, total = simd.load(x, WIDTH * rows[start]), zero
+            for index in range(start, stop):
+                total += simd.load(x, WIDTH * rows[np.uint64(index)]) - first
+            mean = first + total * (1 / (stop - start))
+            simd.store(means, WIDTH * group, mean)
+            centre = mean * intercepts
+            for index in range(start, stop):
+                deviation = simd.load(x, WIDTH * rows[np.uint64(index)]) - centre
+                simd.store(residuals, WIDTH * index, deviation)
+                unadjusted += deviation * deviation
+        for covariate in range(len(basis)):
+            unit, shared = basis[covariate], zero
+            for index in range(len(rows)):
+                shared += simd.load(residuals, WIDTH * index) * unit[index]
+            for index in range(len(rows)):
+                simd.store(residuals, WIDTH * index, simd.load(residuals, WIDTH * index) - shared * unit[index])
+        # With this added, a group in which the feature does not vary has a slope of 0 and is not counted.
+        floor = unadjusted * NEGLIGIBLE + 1e-300
+        xx = xy = slope_total = slope_squares = n_slopes = zero
+        for group in range(len(offsets) - 1):
+            own_xx = own_xy = zero
+            for index in range(offsets[group], offsets[group + 1]):
+                residual = simd.load(residuals, WIDTH * index)
+                own_xx += residual * residual
+                own_xy += residual * y[np.uint64(index)]
+            inverse_root = simd.splat(1.0) / simd.sqrt(own_xx + floor)
+            slope = own_xy * inverse_root
+            xx, xy = xx + own_xx, xy + own_xy
+            slope_total, slope_squares = slope_total + slope, slope_squares + slope * slope
+            n_slopes += own_xx * inverse_root * inverse_root
+        simd.store(sums, 0, unadjusted)
+        simd.store(sums, WIDTH, xx)
+        simd.store(sums, 2 * WIDTH, xy)
+        simd.store(sums, 3 * WIDTH, slope_total)
+        simd.store(sums, 4 * WIDTH, slope_squares)
+        simd.store(sums, 5 * WIDTH, n_slopes)
