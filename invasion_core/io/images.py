@@ -1,14 +1,22 @@
-"""Reading images, whatever their format."""
+"""Reading images, whatever their format, and measuring them within outlines."""
 
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import from_numpy
+from invasion_core.contours import Contours
 from invasion_core.errors import InputError, InvasionError, blaming, require
 from invasion_core.io.image_model import MAX_PIXELS, Image
 from invasion_core.io.image_pictures import JPEG_SIGNATURE, PNG_SIGNATURE, read_jpeg, read_png
 from invasion_core.io.image_tiff import read_tiff
+from invasion_core.values import numbers
+from invasion_core.wording import counted
 
-__all__ = ["FRAME_COLUMNS", "IMAGE_SUFFIXES", "MAX_PIXELS", "Image", "read_image"]
+__all__ = ["FRAME_COLUMNS", "IMAGE_SUFFIXES", "MAX_PIXELS", "Image", "measure_image", "read_image"]
 
 IMAGE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".jpg", ".jpeg")
 FRAME_COLUMNS = ("image_width", "image_height")
@@ -43,3 +51,74 @@ def _read(path: Path) -> Image:
     if start.startswith(JPEG_SIGNATURE):
         return read_jpeg(path.read_bytes())
     raise InputError("not a TIFF, PNG or JPEG image" if start else "the file is empty")
+
+
+def measure_image(
+    contours: Contours,
+    path: str | PathLike[str],
+    *,
+    rim_width: float | None = None,
+    saturation: float | None = None,
+    threads: int | None = None,
+) -> pa.Table:
+    """`imaging.intensity` of an image file, with each row in the plane that its `t` and `z` name, counted from 0."""
+    # Here, so that reading an image does not load Numba.
+    from invasion_core.imaging import intensity
+
+    image = read_image(path)
+    if saturation is None and image.significant_bits and image.data.max() < 2**image.significant_bits:
+        saturation = 2**image.significant_bits - 1
+    with blaming(path):
+        _check_frame(contours.attributes, image)
+        planes = _planes(contours, *image.data.shape[:2])
+        order = np.argsort(planes, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(planes[order])) + 1)
+        tables = [
+            intensity(
+                contours.take(rows) if len(groups) > 1 else contours,
+                image.data[divmod(planes[rows[0]] if len(rows) else 0, image.data.shape[1])],
+                channel_names=image.channel_names,
+                rim_width=rim_width,
+                saturation=saturation,
+                threads=threads,
+            )
+            for rows in groups
+        ]
+    return pa.concat_tables(tables).take(from_numpy(np.argsort(order))) if len(groups) > 1 else tables[0]
+
+
+def _check_frame(table: pa.Table, image: Image) -> None:
+    if set(FRAME_COLUMNS) <= set(table.column_names):
+        height, width = image.data.shape[3:]
+        widths, heights = (numbers(table, name) for name in FRAME_COLUMNS)
+        for row in np.flatnonzero(abs(widths - width) + abs(heights - height) > 0)[:1]:
+            raise InputError(
+                f"the image is {width} x {height} pixels, but the mask was {widths[row]:.0f} x {heights[row]:.0f}"
+            )
+
+
+def _planes(contours: Contours, n_times: int, n_slices: int) -> NDArray[np.int64]:
+    """Each row's t * n_slices + z."""
+    table, faulty = contours.attributes, contours.known_faults() != 0
+    given = {name: numbers(table, name) for name in "tz" if name in table.column_names}
+    given = {name: values for name, values in given.items() if not np.isnan(values).all()}
+    axes = {"t": (n_times, "time point"), "z": (n_slices, "slice")}
+    # A plain stack does not say whether it runs through time or depth.
+    if (list(given), n_times > 1, n_slices > 1) in ((["z"], True, False), (["t"], False, True)):
+        axes = {"z": axes["t"], "t": axes["z"]}
+    planes = np.zeros(len(contours), np.int64)
+    for name, (length, noun) in axes.items():
+        places = np.where(faulty, 0, given.get(name, np.nan))
+        if length > 1 and np.isnan(places).any():
+            raise InputError(
+                f"the image has {counted(length, noun)}, but outline {np.isnan(places).argmax() + 1:,} has no {name!r} "
+                "to say which is its own. Give one plane or a projection instead"
+            )
+        places[np.isnan(places)] = 0
+        for row in np.flatnonzero((places < 0) | (places >= length) | (places != np.floor(places)))[:1]:
+            raise InputError(
+                f"outline {row + 1:,} has {name} = {places[row]:g}, but the image has {counted(length, noun)}, "
+                "counted from 0"
+            )
+        planes = planes * length + places.astype(np.int64)
+    return planes

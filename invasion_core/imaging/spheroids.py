@@ -1,0 +1,123 @@
+"""An invading spheroid's core against the cells that have left it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from invasion_core import attributes
+from invasion_core.arrays import as_table, from_numpy, from_strings, to_numpy, validity_bitmap
+from invasion_core.columns import find_column, make_room, require_column
+from invasion_core.errors import InputError
+from invasion_core.imaging import brightness
+from invasion_core.shape.formulas import MEASURES
+from invasion_core.values import label_codes, numbers
+
+IMAGE_COLUMNS = ("source", "t", "z", "channel")
+
+_OF_ONE_OUTLINE = {
+    *MEASURES,
+    *("n_vertices", "status", "label", "n_pixels", "touches_border", "smoothed"),
+    *(attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA, attributes.OTHER_AREA, attributes.PIXEL_TRACE),
+    brightness.PIXELS_MEASURED,
+}
+
+Rows = NDArray[np.int64]
+
+
+def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.Table:
+    """Summarise rows of scores per image. The core is the largest piece, and every other piece is detached.
+
+    Parameters
+    ----------
+    by
+        The columns that tell images apart. Any of `source`, `t`, `z` and `channel` that the table lacks is passed
+        over; these four are the default.
+
+    Returns
+    -------
+    pyarrow.Table
+        A row per image, in order of appearance: the columns that are constant within every image, then `core_area`,
+        `core_spectral_power`, `core_x`, `core_y`, `core_touches_border` (where known), `detached_count`,
+        `detached_area`, `detached_distance_mean`, `detached_distance_max` and `n_unscored`. Areas are net of holes.
+        Distances are between centroids, so a row's minor parts add to the count and area but have no distance.
+    """
+    table = as_table(scores)
+    names = table.column_names
+    wanted = IMAGE_COLUMNS if by is None else [by] if isinstance(by, str) else by
+    keys = [require_column(names, name) for name in wanted if name not in IMAGE_COLUMNS or find_column(names, name)]
+    groups, firsts = _group(table, keys)
+    if attributes.UNIT in names and not _is_constant(table[attributes.UNIT], groups, firsts):
+        raise InputError("rows of one image differ in their unit")
+    summary = _summarise(table, groups, len(firsts))
+
+    own = _OF_ONE_OUTLINE | {
+        name.removesuffix("rim_ratio") + measure
+        for name in names
+        if name.endswith("_rim_ratio")
+        for measure in brightness.MEASURES
+    }
+    kept = [name for name in names if name in keys or (name not in own and _is_constant(table[name], groups, firsts))]
+    columns = [table[name].take(from_numpy(firsts)) for name in kept]
+    return pa.Table.from_arrays([*columns, *summary.values()], [*make_room(kept, summary), *summary])
+
+
+def _group(table: pa.Table, keys: Sequence[str]) -> tuple[Rows, Rows]:
+    """Each row's group, and each group's first row."""
+    groups = np.zeros(table.num_rows, np.int64)
+    for key in keys:
+        codes, labels = label_codes(table[key])
+        groups = label_codes(from_numpy(groups * (len(labels) + 1) + codes + 1))[0].astype(np.int64)
+    return groups, np.unique(groups, return_index=True)[1]
+
+
+def _is_constant(column: pa.ChunkedArray, groups: Rows, firsts: Rows) -> bool:
+    if pa.types.is_nested(column.type):
+        return False
+    codes = label_codes(column)[0]
+    return bool((codes == codes[firsts][groups]).all())
+
+
+def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> dict[str, pa.Array]:
+    names = table.column_names
+
+    def values(name: str, otherwise: Any = None) -> NDArray[np.float64]:
+        if otherwise is None:
+            return numbers(table, require_column(names, name))
+        found = numbers(table, name) if name in names else np.full(table.num_rows, np.nan)
+        return np.where(np.isnan(found), otherwise, found)
+
+    area, x, y = values(attributes.NET_AREA, values("polygon_area")), values("centroid_x"), values("centroid_y")
+    scored = np.isfinite(area) & np.isfinite(x) & np.isfinite(y)
+    if "status" in names:
+        scored &= to_numpy(pc.equal(table["status"].cast(pa.string()), from_strings(["ok"])[0]))
+    rows = np.flatnonzero(scored)
+    rows = rows[np.lexsort((-area[rows], groups[rows]))]
+    is_core = np.diff(groups[rows], prepend=-1) != 0
+    cores, detached = rows[is_core], rows[~is_core]
+    core_of = np.zeros(n_groups, np.int64)
+    core_of[groups[cores]] = cores
+
+    def total(chosen: Rows, weights: NDArray[np.float64] | None = None) -> NDArray[Any]:
+        return np.bincount(groups[chosen], None if weights is None else weights[chosen], n_groups).astype(np.float64)
+
+    distance = np.hypot(x - x[core_of[groups]], y - y[core_of[groups]])
+    greatest = np.zeros(n_groups)
+    np.maximum.at(greatest, groups[detached], distance[detached])
+    has_core, n_detached = validity_bitmap(total(cores) > 0), total(detached)
+    has_detached = validity_bitmap(n_detached > 0)
+    of_core = {"core_area": area, "core_spectral_power": values("spectral_power"), "core_x": x, "core_y": y}
+    summary = {name: from_numpy(column[core_of], has_core) for name, column in of_core.items()}
+    if "touches_border" in names:
+        summary["core_touches_border"] = table["touches_border"].take(from_numpy(core_of, has_core))
+    count = total(rows, values(attributes.N_PARTS, 1)) - 1
+    return summary | {
+        "detached_count": from_numpy(count.astype(np.int64), has_core),
+        "detached_area": from_numpy(total(detached, area) + total(rows, values(attributes.OTHER_AREA, 0)), has_core),
+        "detached_distance_mean": from_numpy(total(detached, distance) / np.maximum(n_detached, 1), has_detached),
+        "detached_distance_max": from_numpy(greatest, has_detached),
+        "n_unscored": from_numpy(total(np.flatnonzero(~scored)).astype(np.int64)),
+    }

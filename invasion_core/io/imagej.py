@@ -1,0 +1,118 @@
+"""ImageJ's `.roi` files and `RoiSet.zip`, as the shapes that ImageJ draws."""
+
+import logging
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from invasion_core import attributes, status
+from invasion_core.errors import InputError, blaming, require
+from invasion_core.io.records import MOST_FILE_BYTES, Record, Ring, nest
+
+_POINTS_PER_QUADRANT, _POINTS_PER_CURVE = 256, 16
+_MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
+
+# It would print a line about each odd field that it passes over.
+logging.getLogger("roifile").addHandler(logging.NullHandler())
+
+
+def read_roi(data: bytes, name: str) -> list[Record]:
+    roifile = require("roifile", "formats")
+    try:
+        roi = roifile.ImagejRoi.frombytes(data)
+        with np.errstate(all="ignore"):
+            rings = _rings(roi)
+    except (ValueError, TypeError, struct.error, IndexError, OverflowError) as error:
+        raise InputError(f"the file is truncated, damaged or not an ImageJ ROI ({error})") from error
+    properties: dict[str, Any] = {"name": roi.name or name}
+    # ImageJ counts from 1, and writes 0 for an ROI that belongs to every plane.
+    for axis, place in (("t", roi.t_position), ("z", roi.z_position or roi.position)):
+        if place > 0:
+            properties[axis] = place - 1
+    properties |= {attributes.UNIT: "px", attributes.PIXEL_TRACE: roi.roitype.name == "TRACED"}
+    return [Record([], properties, status.NOT_A_POLYGON) if rings is None else Record(nest(rings), properties)]
+
+
+def zip_members(data: bytes, suffixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
+    try:
+        with zipfile.ZipFile(BytesIO(data)) as archive:
+            members = [member for member in archive.infolist() if member.filename.lower().endswith(suffixes)]
+            members = [member for member in members if not member.filename.rpartition("/")[2].startswith("._")]
+            if not members:
+                raise InputError(f"the archive holds no file that ends in {', '.join(suffixes)}")
+            if sum(member.file_size for member in members) > MOST_FILE_BYTES:
+                raise InputError("the archive unzips to more than the limit of 1 GiB")
+            for member in members:
+                with blaming(member.filename), archive.open(member) as stream:
+                    yield member.filename, stream.read(member.file_size + 1)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+        raise InputError(f"the archive is truncated, damaged or encrypted ({error})") from error
+
+
+def _rings(roi: Any) -> list[Ring] | None:
+    kind = roi.roitype.name
+    if roi.subtype.name in ("TEXT", "IMAGE"):
+        return None
+    if roi.multi_coordinates is not None:
+        return _path_rings(roi.multi_coordinates.tolist())
+    if kind in ("RECT", "OVAL"):
+        corner, size = np.array([roi.left, roi.top], float), np.array([roi.right - roi.left, roi.bottom - roi.top])
+        if roi.subpixelrect:
+            corner, size = np.array([roi.xd, roi.yd]), np.array([roi.widthd, roi.heightd])
+        rounding = size if kind == "OVAL" else np.clip(roi.rounded_rect_arc_size, 0, size)
+        return [corner + _rounded_box(size, rounding / 2)]
+    if kind not in ("POLYGON", "FREEHAND", "TRACED"):
+        return None
+    vertices = np.asarray(roi.coordinates(), float)
+    splined = roi.options.value & 1 and len(vertices) > 2 and np.isfinite(vertices).all()
+    return [_spline(vertices) if splined else vertices]
+
+
+def _rounded_box(size: Ring, radii: Ring) -> Ring:
+    corners = np.array([(1, 1), (0, 1), (0, 0), (1, 0)])
+    if not radii.all():
+        return corners * size.astype(float)
+    angles = (np.arange(4)[:, None] + np.linspace(0, 1, _POINTS_PER_QUADRANT + 1)) * (np.pi / 2)
+    centres = radii + corners * (size - 2 * radii)
+    return (centres[:, None] + radii * np.stack([np.cos(angles), np.sin(angles)], axis=-1)).reshape(-1, 2)
+
+
+def _spline(knots: Ring) -> Ring:
+    """ImageJ's closed cubic spline, whose parameter grows by the square root of each chord."""
+    from scipy.interpolate import CubicSpline
+
+    ring = np.vstack([knots, knots[:1]])
+    times = np.concatenate([[0], np.cumsum(np.maximum(np.hypot(*np.diff(ring, axis=0).T) ** 0.5, 1e-3))])
+    steps = np.arange(len(knots) * _POINTS_PER_CURVE) / _POINTS_PER_CURVE
+    return np.asarray(CubicSpline(times, ring, bc_type="periodic")(np.interp(steps, np.arange(len(ring)), times)))
+
+
+def _path_rings(path: list[float]) -> list[Ring]:
+    """A composite ROI's Java path. roifile reads only its straight segments."""
+    rings: list[list[Any]] = []
+    place = 0
+    while place < len(path):
+        step = int(path[place])
+        if not _MOVE <= step <= _CLOSE:
+            raise ValueError(f"unknown path segment {step}")
+        count = 0 if step == _CLOSE else max(step, 1)
+        points = [(path[place + 1 + 2 * index], path[place + 2 + 2 * index]) for index in range(count)]
+        place += 1 + 2 * count
+        if step == _MOVE:
+            rings.append([])
+        rings[-1] += _bezier([rings[-1][-1], *points]) if step in (_QUADRATIC, _CUBIC) else points
+    return [np.array(ring, float) for ring in rings]
+
+
+def _bezier(controls: list[Any]) -> list[Any]:
+    shares, points = np.linspace(0, 1, _POINTS_PER_CURVE + 1)[1:, None], np.array(controls)[:, None]
+    while len(points) > 1:
+        points = points[:-1] * (1 - shares) + points[1:] * shares
+    return list(points[0])
