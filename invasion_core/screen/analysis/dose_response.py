@@ -1,0 +1,92 @@
+"""Four-parameter logistic curves, for all compounds at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from invasion_core.screen.analysis.grouping import Floats
+
+FEWEST_DOSES = 4
+
+_LOG_HILLS = np.log([0.2, 10.0])
+# How far beyond the tested doses a midpoint is sought: a factor of 100.
+_REACH = np.log(100.0)
+_MOST_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Curves:
+    """`parameters` has a row per compound: the levels at no dose and at full dose, log EC50 and log Hill slope."""
+
+    parameters: Floats
+    misfit: Floats
+    """The weighted sum of squares."""
+    log_ec50_variance: Floats
+    """For wells of variance 1."""
+
+
+def occupancy(log_dose: Floats, log_ec50: Floats, log_hill: Floats) -> Floats:
+    """The share of the full effect; 0 at a log dose of minus infinity."""
+    return 0.5 + 0.5 * np.tanh(0.5 * np.exp(log_hill) * (log_dose - log_ec50))
+
+
+def fit_curves(log_dose: Floats, response: Floats, weight: Floats) -> Curves:
+    """A row per compound, whose first column is the control and whose doses ascend.
+
+    The two levels are linear, so they are solved for exactly at each midpoint and slope. Those two start from the
+    best of a grid, which keeps the fit out of local minima, and move by Levenberg-Marquardt steps within bounds.
+    """
+    low, high = log_dose[:, 1], log_dose[:, -1]
+    lower = np.c_[low - _REACH, np.full(len(low), _LOG_HILLS[0])]
+    upper = np.c_[high + _REACH, np.full(len(low), _LOG_HILLS[1])]
+    midpoints = low[:, None] - 1 + (high - low + 2)[:, None] * np.linspace(0, 1, 25)
+    grid = np.stack(np.broadcast_arrays(midpoints[:, :, None], np.log([0.4, 1.0, 2.5, 6.0])), -1).reshape(
+        len(low), -1, 2
+    )
+    _, misfits = _with_levels(grid, log_dose[:, None], response[:, None], weight[:, None])
+    best, misfit = _with_levels(grid[np.arange(len(low)), misfits.argmin(axis=1)], log_dose, response, weight)
+
+    damping, rows = np.full(len(low), 1e-3), np.arange(len(low))
+    for _ in range(_MOST_STEPS):
+        x, y, w, now = log_dose[rows], response[rows], weight[rows], best[rows]
+        slopes, fitted = _linearize(now, x)
+        pull = np.einsum("cdp,cd->cp", slopes, w * (y - fitted))
+        pinned = ((now[:, 2:] <= lower[rows]) & (pull[:, 2:] < 0)) | ((now[:, 2:] >= upper[rows]) & (pull[:, 2:] > 0))
+        slopes[:, :, 2:] *= ~pinned[:, None]
+        pull[:, 2:] *= ~pinned
+        step = np.linalg.solve(_information(slopes, w, damping[rows]), pull[:, :, None])[:, 2:, 0]
+        trial, trial_misfit = _with_levels(np.clip(now[:, 2:] + step.clip(-1, 1), lower[rows], upper[rows]), x, y, w)
+        gain = misfit[rows] - trial_misfit
+        better = gain > 0
+        best[rows[better]], misfit[rows[better]] = trial[better], trial_misfit[better]
+        damping[rows] = np.maximum(damping[rows] * np.where(better, 0.2, 8.0), 1e-10)
+        rows = rows[np.where(better, gain > 1e-10 * trial_misfit, damping[rows] < 1e6)]
+        if not len(rows):
+            break
+    information = _information(_linearize(best, log_dose)[0], weight, np.full(len(low), 1e-12))
+    return Curves(best, misfit, np.linalg.inv(information)[:, 2, 2])
+
+
+def _with_levels(shape: Floats, log_dose: Floats, response: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """All four parameters and the misfit, from log EC50 and log Hill slope along the last axis."""
+    share = occupancy(log_dose, shape[..., :1], shape[..., 1:])
+    mean_share, mean = ((weight * v).sum(-1, keepdims=True) / weight.sum(-1, keepdims=True) for v in (share, response))
+    x, y = share - mean_share, response - mean
+    span = (weight * x * y).sum(-1, keepdims=True) / np.maximum((weight * x * x).sum(-1, keepdims=True), 1e-30)
+    start = mean - span * mean_share
+    return np.concatenate([start, start + span, shape], axis=-1), (weight * (y - span * x) ** 2).sum(-1)
+
+
+def _linearize(parameters: Floats, log_dose: Floats) -> tuple[Floats, Floats]:
+    start, end, log_ec50, log_hill = parameters.T[:, :, None]
+    share = occupancy(log_dose, log_ec50, log_hill)
+    steepness = (end - start) * share * (1 - share) * np.exp(log_hill)
+    offset = np.where(np.isfinite(log_dose), log_dose - log_ec50, 0.0)
+    return np.stack([1 - share, share, -steepness, steepness * offset], axis=-1), start + (end - start) * share
+
+
+def _information(slopes: Floats, weight: Floats, damping: Floats) -> Floats:
+    matrix = (slopes * weight[:, :, None]).transpose(0, 2, 1) @ slopes
+    diagonal = np.einsum("cii->ci", matrix)
+    diagonal += damping[:, None] * diagonal + 1e-30
+    return matrix

@@ -1,0 +1,94 @@
+"""Rows in groups: codes for labels, and sums and medians by code."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import from_numpy, validity_bitmap
+from invasion_core.values import label_codes
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+
+class Labels(NamedTuple):
+    """A code per row, -1 where the label is missing, and each code's first spelling."""
+
+    codes: Codes
+    names: list[str]
+
+    def find(self, name: object) -> int | None:
+        folded = [_fold(own) for own in self.names]
+        return folded.index(_fold(name)) if _fold(name) in folded else None
+
+
+def _spell(label: object) -> str:
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label).strip()
+
+
+def _fold(label: object) -> str:
+    return " ".join(_spell(label).casefold().split())
+
+
+def labels_of(column: pa.ChunkedArray) -> Labels:
+    """`DMSO`, `dmso` and `DMSO ` are one label, and blank text is none."""
+    codes, distinct = label_codes(column)
+    seen: dict[str, int] = {}
+    names, merged = [], []
+    for label in distinct.to_pylist():
+        if (folded := _fold(label)) and folded not in seen:
+            seen[folded] = len(names)
+            names.append(_spell(label))
+        merged.append(seen.get(folded, -1))
+    return Labels(np.array([*merged, -1], np.intp)[codes], names)
+
+
+def group_rows(*keys: NDArray[Any]) -> tuple[Codes, Codes]:
+    """A code per row for its combination of keys, in the keys' sorted order, and each code's first row."""
+    combined = np.zeros(len(keys[0]), np.intp)
+    for key in keys:
+        distinct, codes = np.unique(key, return_inverse=True)
+        _, first, combined = np.unique(combined * len(distinct) + codes, return_index=True, return_inverse=True)
+    return combined, first
+
+
+def group_sums(values: Floats, codes: Codes, count: int) -> Floats:
+    """The sum of the rows of `values` that have each code."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), (count, len(codes))) @ values
+
+
+def group_means(values: Floats, codes: Codes, count: int) -> Floats:
+    """Zero for a code without rows."""
+    return group_sums(values, codes, count) / np.maximum(np.bincount(codes, minlength=count), 1)[:, None]
+
+
+def members(codes: Codes, count: int) -> list[Codes]:
+    """The rows that have each code."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=count))[:-1])
+
+
+def sorted_at(ordered: Floats, index: Codes) -> Floats:
+    """Each row's value at its own index, as a column."""
+    return ordered[np.arange(len(ordered)), np.clip(index, 0, ordered.shape[1] - 1)][:, None]
+
+
+def row_medians(values: Floats) -> Floats:
+    """Each row's median without its NaNs; NaN if it has nothing else. Sorts `values` in place."""
+    values.sort(axis=1)
+    count = values.shape[1] - np.isnan(values).sum(axis=1)
+    return (sorted_at(values, (count - 1) // 2) / 2 + sorted_at(values, count // 2) / 2)[:, 0]
+
+
+def nullable(values: Floats) -> pa.Array:
+    """An Arrow column with nulls in place of NaN and infinity."""
+    return from_numpy(values, validity_bitmap(np.isfinite(values)))
+
+
+def take(column: Any, rows: Codes) -> Any:
+    """Rows of an Arrow column or table; null for a row of -1."""
+    return column.take(from_numpy(rows, validity_bitmap(rows >= 0)))

@@ -1,0 +1,150 @@
+"""What an analysis returns."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import from_numpy, from_strings
+from invasion_core.columns import list_names
+from invasion_core.screen.analysis.classification import HEADLINE, Classification
+from invasion_core.screen.analysis.components import Components
+from invasion_core.screen.analysis.grouping import Flags, Floats
+from invasion_core.screen.analysis.neighbors import Neighbors
+from invasion_core.screen.analysis.readout import Readout
+from invasion_core.screen.analysis.trajectories import Trajectories
+from invasion_core.wording import counted
+
+_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Normalized:
+    """`table` has a row per usable well: what describes it, and then the robust z-score of each of `features`."""
+
+    table: pa.Table
+    features: list[str]
+    dropped: dict[str, str]
+    """The reason for which each other column of numbers is not a feature."""
+    left_out: dict[str, int]
+    """How many rows were left out, by reason."""
+    n_missing: int
+    notes: list[str]
+
+    @property
+    def wells(self) -> pa.Table:
+        return self.table.select(range(self.table.num_columns - len(self.features)))
+
+    def remarks(self) -> list[str]:
+        """Sentences on everything that was left out or assumed."""
+        lines = [f"Left out {counted(count, 'row')} {reason}" for reason, count in self.left_out.items()]
+        for reason, count in Counter(self.dropped.values()).items():
+            names = [name for name, own in self.dropped.items() if own == reason]
+            examples = ("such as " if count > _NAMED else "") + list_names(names[:_NAMED])
+            lines.append(f"Dropped {counted(count, 'column')} ({reason}): {examples}")
+        if self.n_missing:
+            lines.append(f"Missing or infinite, and taken to be like the controls: {counted(self.n_missing, 'value')}")
+        return lines + [note[0].upper() + note[1:] for note in self.notes]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A part that the data cannot support is None, and `absent` has the reason under its name."""
+
+    normalized: Normalized
+    control: str | None
+    is_control: Flags
+    components: Components
+    well_distances: Floats
+    """Each well's root mean square softened z-score: about 1 for a control."""
+    alpha: float
+    test: str
+    hits: pa.Table | None
+    n_tested_components: int
+    neighbors: Neighbors
+    trajectories: Trajectories | None
+    classification: Classification | None
+    readout: Readout | None
+    absent: dict[str, str]
+
+    def findings(self) -> list[str]:
+        """The results in a few sentences."""
+        wells = self.normalized.table
+        controls = f", {self.is_control.sum():,} of them {self.control}," if self.control else ""
+        lines = [
+            f"{counted(len(wells), 'well')}{controls} on {counted(len(wells['plate'].unique()), 'plate')}, "
+            f"with {counted(len(self.normalized.features), 'feature')}"
+        ]
+        if self.hits is not None:
+            active, untested = self.hits.filter(self.hits["active"]), self.hits["active"].null_count
+            lines.append(
+                f"Active: {len(active):,} of {counted(len(self.hits) - untested, 'treatment')}, from "
+                f"{counted(len(active['compound'].unique()), 'compound')} ({self.test} test on "
+                f"{counted(self.n_tested_components, 'component')}, false discovery rate {100 * self.alpha:g}%)"
+            )
+            if untested:
+                lines.append(
+                    f"Not tested, for lack of a usable well, and perhaps toxic: {counted(untested, 'treatment')}"
+                )
+        near, far = self.neighbors.other_compound, self.neighbors.other_batch
+        if near.total:
+            lines.append(f"Nearest other compound has the same mechanism: {near.right:,} of {near.total:,} treatments")
+        if far.total:
+            lines.append(
+                f"The same, from another batch: {far.right:,} of the {far.total:,} whose mechanism occurs in one "
+                f"(a batch is {self.neighbors.batches})"
+            )
+        if found := self.classification:
+            lines.append(
+                f"Error in predicting {found.label} for a new {found.grouped_by}: {found.error:.1%}, against "
+                f"{found.chance_error:.1%} by chance ({HEADLINE}, {counted(found.n_features, 'feature')}, "
+                f"{len(found.classes)} classes, {found.n_wells:,} wells)"
+            )
+        if self.readout:
+            changed = int((self.readout.effects["q"].to_numpy() <= self.alpha).sum())
+            lines.append(f"{self.readout.name} differs from the control in {counted(changed, 'treatment')}")
+            if self.readout.z_prime is not None and len(known := self.readout.z_prime["z_prime"].drop_null()):
+                lines.append(f"Median Z' of {counted(len(known), 'plate')}: {np.median(known.to_numpy()):.2f}")
+        return lines
+
+    def strongest_hits(self) -> pa.Table | None:
+        """The active treatments, furthest from the controls first, with the mechanism that each resembles."""
+        if self.hits is None:
+            return None
+        shown = self.hits.select(["compound", "concentration", "moa", "n_wells", "mahalanobis", f"{self.test}_q"])
+        for name in ("neighbor_compound", "predicted_moa"):
+            shown = shown.append_column(name, self.neighbors.table[name])
+        shown = shown.filter(self.hits["active"]).sort_by([("mahalanobis", "descending")])
+        return shown.select([name for name in shown.column_names if shown[name].null_count < max(len(shown), 1)])
+
+    def tables(self) -> dict[str, pa.Table | None]:
+        """Every table by the name of its file."""
+        pca, paths, found, readout = self.components, self.trajectories, self.classification, self.readout
+        scores, loadings = self.normalized.wells, pa.table({"feature": from_strings(self.normalized.features)})
+        for name, score, loading in zip(pca.names, pca.scores.T, pca.loadings.T, strict=True):
+            scores = scores.append_column(name, from_numpy(score))
+            loadings = loadings.append_column(name, from_numpy(loading))
+        dropped = self.normalized.dropped
+        return {
+            "normalized.parquet": self.normalized.table,
+            "dropped_features.csv": pa.table(
+                {"feature": from_strings(list(dropped)), "reason": from_strings(list(dropped.values()))}
+            ),
+            "pca.csv": scores,
+            "pca_loadings.csv": loadings,
+            "pca_variance.csv": pa.table(
+                {"component": from_strings(pca.names), "share_of_variance": from_numpy(pca.explained)}
+            ),
+            "hits.csv": self.hits,
+            "neighbors.csv": self.neighbors.table,
+            "trajectories.csv": paths and paths.curve_table(),
+            "trajectory_distances.csv": paths and paths.distance_table(),
+            "tree.csv": paths and paths.tree_table(),
+            "classification.csv": found and found.errors,
+            "selected_features.csv": found and found.selected,
+            "confusion.csv": found and found.confusion_table(),
+            "effects.csv": readout and readout.effects,
+            "dose_response.csv": readout and readout.dose_response,
+            "z_prime.csv": readout and readout.z_prime,
+        }

@@ -1,0 +1,129 @@
+"""Each active compound's path away from the controls as its dose rises, and a tree of those paths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import from_numpy, from_strings
+from invasion_core.screen.analysis.design import CONTROL, Design
+from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, group_rows, group_sums, take
+
+MOST_COMPOUNDS = 2000
+
+_CURVE_STEPS = np.linspace(0, 1, 33)[1:]
+_BLOCK_CELLS = 2**15
+
+
+@dataclass(frozen=True)
+class Trajectories:
+    """A compound's curve is `linear * t + quadratic * t**2`, from the controls at t = 0 to its top dose at 1."""
+
+    compounds: pa.Table
+    """`compound`, `moa`, `n_doses` and `r_squared`."""
+    components: list[str]
+    points: Floats
+    """A row per active dose, in order of compound and dose."""
+    owner: Codes
+    """Each point's row of `compounds`."""
+    linear: Floats
+    quadratic: Floats
+    distances: Floats
+    linkage: Floats
+    """As `scipy.cluster.hierarchy` has it; empty for a single compound."""
+    n_left_out: int
+
+    def curve_table(self) -> pa.Table:
+        count, width = self.linear.shape
+        return (
+            take(self.compounds, np.repeat(np.arange(count), width))
+            .append_column("component", from_strings(self.components * count))
+            .append_column("linear", from_numpy(self.linear.ravel()))
+            .append_column("quadratic", from_numpy(self.quadratic.ravel()))
+        )
+
+    def distance_table(self) -> pa.Table:
+        one, other = np.triu_indices(len(self.compounds), 1)
+        names = self.compounds["compound"]
+        distance = from_numpy(self.distances[one, other])
+        return pa.table({"compound": take(names, one), "other_compound": take(names, other), "distance": distance})
+
+    def tree_table(self) -> pa.Table:
+        """A row per node: the compounds first, and then the merges from the closest up."""
+        count = len(self.compounds)
+        nodes, parent = np.arange(2 * count - 1), np.full(2 * count - 1, -1)
+        parent[self.linkage[:, :2].astype(np.intp)] = nodes[count:, None]
+        leaves = take(self.compounds, np.where(nodes < count, nodes, -1))
+        return pa.table(
+            {
+                "node": from_numpy(nodes),
+                "parent": take(from_numpy(nodes), parent),
+                "height": from_numpy(np.r_[np.zeros(count), self.linkage[:, 2]]),
+                "n_compounds": from_numpy(np.r_[np.ones(count), self.linkage[:, 3]].astype(np.int64)),
+                "compound": leaves["compound"],
+                "moa": leaves["moa"],
+            }
+        )
+
+
+def trace_doses(scores: Floats, names: list[str], design: Design, active: Flags, alpha: float) -> Trajectories:
+    """`active` flags at least one treatment."""
+    from scipy.cluster.hierarchy import linkage
+
+    is_control = design.treatment == CONTROL
+    retained = _responsive(scores[is_control], scores[~is_control & active[design.treatment]], alpha)
+    means = design.means(scores[:, retained])
+    strength = np.zeros(design.compound.max() + 1)
+    np.maximum.at(strength, design.compound[active], np.linalg.norm(means[active], axis=1))
+    rows = np.flatnonzero(active & np.isin(design.compound, np.argsort(-strength, kind="stable")[:MOST_COMPOUNDS]))
+    owner, first = group_rows(design.compound[rows])
+    points, doses = means[rows], np.bincount(owner)
+
+    # Doses count by rank, so neither their unit nor a compound's potency changes its curve.
+    t = (np.arange(len(rows)) - first[owner] + 1) / doses[owner]
+    t2, t3, t4 = (np.bincount(owner, t**power)[:, None] for power in (2, 3, 4))
+    ty, t2y = (group_sums(points * t[:, None] ** power, owner, len(first)) for power in (1, 2))
+    bends = doses[:, None] > 1
+    quadratic = np.divide(t2 * t2y - t3 * ty, t2 * t4 - t3**2, out=np.zeros_like(ty), where=bends)
+    linear = (ty - t3 * quadratic) / t2
+
+    unexplained = _unexplained(points, owner, linear, quadratic)
+    distances = (unexplained + unexplained.T) / 2
+    np.fill_diagonal(distances, 0.0)
+    tree = linkage(distances[np.triu_indices(len(first), 1)], "complete") if len(first) > 1 else np.empty((0, 4))
+    compounds = (
+        take(design.table.select(["compound", "moa"]), rows[first])
+        .append_column("n_doses", from_numpy(doses))
+        .append_column("r_squared", from_numpy(1 - np.diag(unexplained)))
+    )
+    n_left_out = len(np.unique(design.compound[active])) - len(first)
+    kept = [names[index] for index in retained]
+    return Trajectories(compounds, kept, points, owner, linear, quadratic, distances, tree, n_left_out)
+
+
+def _responsive(controls: Floats, actives: Floats, alpha: float) -> Codes:
+    """The first two components, and those in which active wells differ from the controls and spread further."""
+    from scipy.special import kolmogorov
+
+    both = np.vstack([controls, actives])
+    steps = np.r_[np.full(len(controls), 1 / len(controls)), np.full(len(actives), -1 / len(actives))]
+    gap = np.abs(np.cumsum(steps[np.argsort(both.T)], axis=1)).max(axis=1)
+    differs = kolmogorov(gap * np.sqrt(len(controls) * len(actives) / len(both))) <= alpha
+    wider = (actives**2).mean(axis=0) > (controls**2).mean(axis=0)
+    return np.flatnonzero((differs & wider) | (np.arange(both.shape[1]) < 2))
+
+
+def _unexplained(points: Floats, owner: Codes, linear: Floats, quadratic: Floats) -> Floats:
+    """1 - R^2 of each column's curve on each row's points, each point taken to the nearest place on the curve."""
+    lengths = [((linear * t + quadratic * t**2) ** 2).sum(axis=1) for t in _CURVE_STEPS]
+    squares = (points**2).sum(axis=1)
+    misses = np.zeros((len(linear), len(linear)))
+    step = max(_BLOCK_CELLS // len(linear), 1)
+    for start in range(0, len(points), step):
+        block = slice(start, start + step)
+        along, bend = -2 * points[block] @ linear.T, -2 * points[block] @ quadratic.T
+        least = np.zeros_like(along)
+        for t, length in zip(_CURVE_STEPS, lengths, strict=True):
+            np.minimum(least, (bend * t + along) * t + length, out=least)
+        np.add.at(misses, owner[block], np.maximum(least + squares[block, None], 0.0))
+    return np.minimum(misses / np.bincount(owner, squares)[:, None], 1.0)

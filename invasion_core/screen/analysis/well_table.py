@@ -1,0 +1,248 @@
+"""From a table of wells, sites or objects to one row per well, with what each well was given."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import from_strings, repeat_string
+from invasion_core.columns import find_column, list_names
+from invasion_core.errors import InputError
+from invasion_core.screen.analysis.grouping import (
+    Codes,
+    Flags,
+    Floats,
+    Labels,
+    group_rows,
+    labels_of,
+    members,
+    nullable,
+    row_medians,
+    take,
+)
+from invasion_core.screen.analysis.layout import (
+    CONDITIONS,
+    Columns,
+    choose_features,
+    find_metadata,
+    find_roles,
+    has_objects,
+    named_column,
+)
+from invasion_core.values import numbers
+from invasion_core.wells import canonical_well
+from invasion_core.wording import counted
+
+MOST_WELLS, MOST_FEATURES = 500_000, 10_000
+OBJECT_COUNT = "n_objects"
+
+
+@dataclass(frozen=True)
+class WellTable:
+    """The wells that have a compound. `info` has `plate`, `well`, `compound`, `concentration`, `moa` and any others."""
+
+    info: pa.Table
+    plates: Labels
+    compounds: Labels
+    concentrations: Floats
+    measured: Flags
+    """False for a well that has no usable row."""
+    features: dict[str, Floats]
+    """A value per well, which may be NaN or infinite."""
+    left_out: Counter[str]
+    not_features: list[str]
+    notes: list[str]
+
+
+def gather_wells(table: pa.Table, columns: Columns, plate_map: pa.Table | None, carried: Sequence[str]) -> WellTable:
+    """`carried` names further columns that describe a well, and are to be kept in `info`."""
+    if not len(table):
+        raise InputError("the table has no rows")
+    if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
+        raise InputError(f"more than one column is named {list_names(repeated)}")
+    described: set[str] = set()
+    if plate_map is not None:
+        table, described = _join(table, plate_map, columns)
+    roles = find_roles(table.column_names, columns)
+    kept = {name: named_column(table.column_names, name) for name in carried if name not in roles}
+    conditions = _conditions(table.column_names)
+    kept |= {name: name for name in conditions if name not in (*kept.values(), *roles.values())}
+    names, not_features = choose_features(table, {*roles.values(), *kept.values(), *described}, columns)
+    if len(names) > MOST_FEATURES:
+        raise InputError(f"{len(names):,} features are over the limit of {MOST_FEATURES:,}; choose with --features")
+
+    plate = table[roles["plate"]] if "plate" in roles else pa.chunked_array([repeat_string("1", len(table))])
+    plates, wells, compounds = labels_of(plate), _well_labels(table, roles["well"]), labels_of(table[roles["compound"]])
+    doses = _concentrations(table, roles.get("concentration"))
+    left_out: Counter[str] = Counter()
+    placed = np.ones(len(table), bool)
+    for what, labels in (("plate", plates), ("well", wells), ("compound", compounds)):
+        left_out[f"without a {what}"] = int((placed & (labels.codes < 0)).sum())
+        placed &= labels.codes >= 0
+    rows = np.flatnonzero(placed)
+    if not len(rows):
+        raise InputError("no row has a plate, a well and a compound")
+    well_of, first = group_rows(plates.codes[rows], wells.codes[rows])
+    if len(first) > MOST_WELLS:
+        raise InputError(f"{len(first):,} wells are over the limit of {MOST_WELLS:,}; analyze the plates in parts")
+    usable = _usable(table, rows, left_out)
+
+    notes = []
+    features = {name: numbers(table, name) for name in names}
+    if len(first) == len(rows):
+        first, measured = rows, usable
+        if len(rows) < len(table):
+            features = {name: values[rows] for name, values in features.items()}
+    else:
+        first, objects = rows[first], has_objects(table.column_names)
+        described_by = {
+            roles["compound"]: compounds.codes,
+            roles.get("concentration", ""): np.nan_to_num(doses, nan=-1),
+        }
+        described_by |= {name: labels_of(table[name]).codes for name in kept.values()}
+        for name, values in described_by.items():
+            if (clash := np.flatnonzero(values[rows] != values[first][well_of])).size:
+                row = rows[clash[0]]
+                raise InputError(
+                    f"data row {row + 1:,}: well {wells.names[wells.codes[row]]} of plate "
+                    f"{plates.names[plates.codes[row]]!r} has more than one {name!r}. "
+                    "Name the plates with --plate, or analyze one at a time"
+                )
+        if "plate" not in roles and not objects:
+            raise InputError("wells appear more than once and no column names the plates; name it with --plate")
+        sizes = np.bincount(well_of[usable], minlength=len(first))
+        features, measured = _medians(features, rows[usable], well_of[usable], len(first)), sizes > 0
+        if objects and not columns.features and OBJECT_COUNT not in columns.exclude:
+            features.setdefault(OBJECT_COUNT, sizes.astype(np.float64))
+        notes.append(f"{counted(int(sizes.sum()), 'row')} were summarised as the medians of their wells")
+
+    measured = measured & _has_values(features, measured, left_out)
+    plates, compounds = Labels(plates.codes[first], plates.names), Labels(compounds.codes[first], compounds.names)
+    info = {
+        "plate": _one_spelling(take(plate, first), plates),
+        "well": take(from_strings(wells.names), wells.codes[first]),
+        "compound": _one_spelling(take(table[roles["compound"]], first), compounds),
+        "concentration": nullable(doses[first]),
+        "moa": pa.nulls(len(first), pa.string()),
+    }
+    others = {role: roles[role] for role in ("moa", "batch") if role in roles} | kept
+    info |= {name: take(table[column], first) for name, column in others.items()}
+    notes += [
+        f"wells differ in {name!r} but are analyzed together; split the table for hits within each"
+        for name in conditions
+        if name not in roles.values() and len(labels_of(table[name]).names) > 1
+    ]
+    features = {f"input_{name}" if name in info else name: values for name, values in features.items()}
+    return WellTable(
+        pa.table(info), plates, compounds, doses[first], measured, features, +left_out, not_features, notes
+    )
+
+
+def _conditions(names: Sequence[str]) -> list[str]:
+    found = [find_metadata(names, condition) for condition in CONDITIONS]
+    # A bare `cell_id` numbers objects; `Metadata_cell_id` is the cell line of the LINCS tables.
+    return [name for name in found if name and not find_column([name], "cell_id")]
+
+
+def _well_labels(table: pa.Table, name: str) -> Labels:
+    """Names that are no well of a plate, such as numbers, stay as they are."""
+    written = labels_of(table[name])
+    spelled = [canonical_well(text) or text for text in written.names]
+    code_of = {well: code for code, well in enumerate(dict.fromkeys(spelled))}
+    return Labels(np.array([*map(code_of.get, spelled), -1], np.intp)[written.codes], list(code_of))
+
+
+def _concentrations(table: pa.Table, name: str | None) -> Floats:
+    if name is None:
+        return np.full(len(table), np.nan)
+    doses = numbers(table, name)
+    if (wrong := np.flatnonzero((doses < 0) | np.isinf(doses))).size:
+        raise InputError(f"column {name!r}, data row {wrong[0] + 1:,}: {doses[wrong[0]]:g} is not a concentration")
+    # 0.3 and 0.1 * 3 are one dose, also after a trip through float32.
+    distinct, codes = np.unique(doses, return_inverse=True)
+    return np.array([float(f"{dose:.6g}") for dose in distinct])[codes]
+
+
+def _usable(table: pa.Table, rows: Codes, left_out: Counter[str]) -> Flags:
+    """Our own commands say `ok`, or why not. A `status` that never says `ok` means something else."""
+    name = find_column([name for name in table.column_names if len(name) < 10], "status")
+    if name is None or (ok := (statuses := labels_of(table[name])).find("ok")) is None:
+        return np.ones(len(rows), bool)
+    codes = statuses.codes[rows]
+    for code, count in Counter(codes[codes != ok].tolist()).items():
+        left_out[f"with status {statuses.names[code]}" if code >= 0 else "without a status"] = count
+    return codes == ok
+
+
+def _has_values(features: dict[str, Floats], measured: Flags, left_out: Counter[str]) -> Flags:
+    found = ~measured
+    for values in features.values():
+        found = found | np.isfinite(values)
+        if found.all():
+            break
+    left_out["without any measurement"] = int((~found).sum())
+    return found
+
+
+def _medians(features: dict[str, Floats], rows: Codes, well_of: Codes, count: int) -> dict[str, Floats]:
+    """Wells of about one size are padded to a rectangle, so that one sort serves them all."""
+    ordered = rows[np.argsort(well_of, kind="stable")]
+    sizes = np.bincount(well_of, minlength=count)
+    starts = np.cumsum(sizes) - sizes
+    medians = {name: np.full(count, np.nan) for name in features}
+    kinds = np.frexp(sizes)[1].astype(np.intp)
+    for wells in filter(len, members(kinds, kinds.max() + 1)[1:]):
+        places = np.arange(sizes[wells].max())
+        padding = places >= sizes[wells, None]
+        index = ordered[np.where(padding, 0, starts[wells, None] + places)]
+        for name, values in features.items():
+            block = values[index]
+            block[padding | np.isinf(block)] = np.nan
+            medians[name][wells] = row_medians(block)
+    return medians
+
+
+def _one_spelling(column: pa.ChunkedArray, labels: Labels) -> pa.ChunkedArray:
+    same, first = group_rows(labels.codes)
+    column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    return take(column, first[same])
+
+
+def _join(table: pa.Table, plate_map: pa.Table, columns: Columns) -> tuple[pa.Table, set[str]]:
+    """The table with the plate map's columns in place of its own. A map without plates serves every plate."""
+    own = find_roles(table.column_names, Columns(columns.plate, columns.well), ["well"])
+    names = plate_map.column_names
+    listed = {role: name for role in ("plate", "well") if role in own and (name := find_metadata(names, own[role]))}
+    try:
+        theirs = find_roles(names, Columns(listed.get("plate"), listed.get("well")), ["well"])
+    except InputError as error:
+        raise InputError(f"the plate map: {error}") from error
+    by_plate = "plate" in theirs and "plate" in own
+
+    def keys(source: pa.Table, roles: dict[str, str]) -> tuple[list[tuple[str, str] | None], Codes]:
+        wells = _well_labels(source, roles["well"])
+        plates = labels_of(source[roles["plate"]]) if by_plate else Labels(np.zeros(len(source), np.intp), [""])
+        codes, first = group_rows(plates.codes, wells.codes)
+        pairs = zip(plates.codes[first], wells.codes[first], strict=True)
+        return [(plates.names[p].casefold(), wells.names[w]) if min(p, w) >= 0 else None for p, w in pairs], codes
+
+    mapped, codes = keys(plate_map, theirs)
+    row_of: dict[tuple[str, str] | None, int] = {}
+    for row, code in enumerate(codes):
+        if (key := mapped[code]) and row_of.setdefault(key, row) != row:
+            raise InputError(
+                f"the plate map, data row {row + 1:,}: well {key[1]} is listed twice. "
+                "For several plates, both tables need a column `plate`"
+            )
+    wanted, codes = keys(table, own)
+    rows = np.array([row_of.get(key, -1) for key in wanted], np.intp)[codes]
+    if (rows < 0).all():
+        raise InputError("the plate map lists none of the table's plates and wells")
+    added = [name for name in names if name not in (theirs["well"], theirs.get("plate") if by_plate else None)]
+    replaced = {own[role] for role in theirs.keys() & own.keys() if theirs[role] in added}
+    table = table.drop_columns([name for name in table.column_names if name in replaced or name in added])
+    for name in added:
+        table = table.append_column(name, take(plate_map[name], rows))
+    return table, set(added)
