@@ -1,0 +1,55 @@
+"""`invasion-core growth simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import invasion_core as ic
+from invasion_core.errors import ParameterError
+from invasion_core.wording import counted
+
+from . import options
+from .growth_options import parse_numbers
+
+
+def simulate(
+    output: Annotated[Path, typer.Option("-o", "--output", help="The .csv, .tsv or .parquet to write.")],
+    arms: Annotated[
+        str, typer.Option(metavar="NAME=RATE,...", help="Each arm's growth rate, in log10 per day.")
+    ] = "Control=0.03,Drug=0.01",
+    animals: Annotated[int, typer.Option(help="Animals in each arm.")] = 8,
+    glands: Annotated[int, typer.Option(help="Measured units in each animal.")] = 1,
+    cage_size: Annotated[int | None, typer.Option(help="Animals in each cage.", show_default="no cages")] = None,
+    times: Annotated[
+        str, typer.Option(help="The days measured. Treatment starts at 0.")
+    ] = "-21,-14,-7,0,7,14,21,28,35",
+    level: Annotated[float, typer.Option(help="The mean of log10 y at time 0.")] = 7.0,
+    level_sd: Annotated[float, typer.Option(help="Its SD between animals.")] = 0.25,
+    rate_sd: Annotated[float, typer.Option(help="The SD of growth rates between animals.")] = 0.005,
+    noise_sd: Annotated[float, typer.Option(help="The SD of a reading, in log10.")] = 0.1,
+    missing: Annotated[float, typer.Option(help="The chance that a reading is absent.")] = 0.0,
+    drops: Annotated[int, typer.Option(help="Readings that are 100 times too low.")] = 0,
+    failed_grafts: Annotated[int, typer.Option(help="Units that never grow.")] = 0,
+    wide: Annotated[bool, typer.Option("--wide", help="Write a column per day.")] = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Make a synthetic study with known growth rates.
+
+    Example: invasion-core growth simulate --animals 10 --glands 2 -o study.csv
+    """
+    settings = {name: value for name, value in locals().items() if name not in ("output", "arms")}
+    settings |= {"rates": _parse_arms(arms), "times": parse_numbers(times, "--times")}
+    from invasion_core.io.writer import write_table
+
+    table = ic.growth.simulate(**settings)
+    write_table(table, output, parameters={"command": "growth simulate"} | settings)
+    print(f"Wrote {counted(len(table), 'row')} to {output}")
+
+
+def _parse_arms(text: str) -> dict[str, float]:
+    parts = [part.rpartition("=") for part in text.split(",")]
+    names = [name.strip() for name, _, _ in parts]
+    if len(set(names) - {""}) < len(names):
+        raise ParameterError(f"--arms takes distinct names with rates, such as Control=0.03,Drug=0.01, not {text!r}")
+    return {name: parse_numbers(rate, "--arms")[0] for name, (_, _, rate) in zip(names, parts, strict=True)}

@@ -1,0 +1,242 @@
+"""The whole analysis of a treatment study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.columns import list_names
+from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.growth import tables
+from invasion_core.growth.bootstrap import RateTest, compare_rates, intervals
+from invasion_core.growth.curves import Curves
+from invasion_core.growth.design import Design, build_design
+from invasion_core.growth.mixed import MixedModel, fit_design
+from invasion_core.growth.posterior import Pair, Posterior, draw_posterior, fitted_curves, pair_name
+from invasion_core.growth.predictive import PredictiveCheck, predictive_check
+from invasion_core.growth.preparation import as_curves
+from invasion_core.growth.priors import Priors
+from invasion_core.growth.sampler import CHAINS
+from invasion_core.growth.splines import spline_contrast
+from invasion_core.threads import Progress
+
+MOST_ARMS = 50
+_USUAL_REPLICATES = 2000
+_MOST_REPLICATES, _MOST_DRAWS = 1_000_000, 200_000
+
+
+@dataclass(frozen=True)
+class GrowthFit:
+    """Each table is the file of that name which `growth fit` writes."""
+
+    tests: pa.Table
+    rates: pa.Table
+    differences: pa.Table
+    spline_contrasts: pa.Table
+    difference_curves: pa.Table
+    effects: pa.Table
+    diagnostics: pa.Table
+    fitted_curves: pa.Table
+    predictive_check: pa.Table
+    coefficients: pa.Table
+    variances: pa.Table
+    units: pa.Table
+    readings: pa.Table
+    curves: Curves
+    """The readings that were fitted."""
+    model: MixedModel
+    posterior: Posterior
+    predictive: PredictiveCheck
+    level: float
+    replicates: int
+    notes: list[str]
+
+    def tables(self) -> dict[str, pa.Table]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, pa.Table)}
+
+
+def fit(
+    data: Any,
+    *,
+    control: object,
+    random: str = "slope",
+    pairs: str = "all",
+    replicates: int | None = None,
+    level: float = 0.95,
+    spline_df: int = 3,
+    priors: Priors | None = None,
+    draws: int = 8000,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> GrowthFit:
+    """Fit log10 y ~ time * treatment from time 0 on, and compare the arms' growth rates.
+
+    Parameters
+    ----------
+    data : a table, with the `options` of `prepare`, or prepared curves
+    random : "slope" gives each unit, animal and cage its own level and rate; "intercept" only its own level
+    pairs : "all", or "control" to compare each arm with the control alone
+    replicates : of each bootstrap test. By default 2,000, or 40 a pair if that is more, so that a p-value
+        can still fall under 0.05 once it is corrected. Intervals take at most 2,000 unless this is given
+    level : of bootstrap and posterior intervals
+    spline_df : 1 is a line. Arms with few times get fewer
+    draws : from the posterior, over all four chains
+    """
+    whole_number("seed", seed, 0)
+    whole_number("spline_df", spline_df, 1, 10)
+    if not 0.5 <= level < 1:
+        raise ParameterError(f"level must be at least 0.5 and under 1, such as 0.95, not {level!r}")
+    everything = _arms(data, control, options)
+    curves, treated = _fitted(everything), everything.time >= 0
+    compared = _pairs(curves, pairs)
+    for_tests = _replicates(max(_USUAL_REPLICATES, 40 * len(compared)) if replicates is None else replicates)
+    for_intervals = replicates or _USUAL_REPLICATES
+    length = _chain_length(draws)
+
+    design = build_design(curves, random)
+    model = fit_design(design, reml=True)
+    overall = compare_rates(design, for_tests, [seed, 3], threads)
+    rates = intervals(model, model.rate_weights(), level, for_intervals, [seed, 4], threads)
+    tests, differences, contrasts, uncaged = [], [], [], []
+    for index, pair in enumerate(compared):
+        if progress:
+            progress(index + 1, len(compared) + 2)
+        two = curves.of_arms(*pair)
+        own = fit_design(build_design(two, random), reml=True)
+        stream, difference = [seed, 5, *pair], np.diff(own.rate_weights(), axis=0)
+        tests.append(compare_rates(own.design, for_tests, [*stream, 0], threads) if len(curves.arms) > 2 else overall)
+        differences.append(intervals(own, difference, level, for_intervals, [*stream, 1], threads))
+        contrasts.append(spline_contrast(two, random, spline_df, level, for_intervals, [*stream, 2], threads))
+        if 2 in design.levels and 2 not in own.design.levels:
+            uncaged.append(pair_name(curves.arms, pair))
+    posterior = draw_posterior(curves, model, compared, priors or Priors(), length, seed, threads)
+    predictive, diagnostics = predictive_check(curves, posterior, seed), posterior.summary(level)
+
+    names = posterior.labels["effect"][1]
+    notes = [*everything.notes, *everything.zero_notes(treated), *_cautions(design, diagnostics, predictive.table)]
+    if uncaged:
+        notes.append(f"Cage effects cannot be estimated within {list_names(uncaged)}, and are left out there.")
+    if len(compared) / (for_tests + 1) > 0.05:
+        notes.append(f"With {for_tests:,} replicates no corrected p-value can fall under 0.05; raise --replicates.")
+    return GrowthFit(
+        tests=tables.tests(overall, names, tests),
+        rates=tables.rates(curves.arms, rates),
+        differences=tables.differences(names, differences),
+        spline_contrasts=tables.spline_contrasts(names, contrasts),
+        difference_curves=tables.difference_curves(names, contrasts),
+        effects=posterior.effects(level),
+        diagnostics=diagnostics,
+        fitted_curves=fitted_curves(curves, posterior, level),
+        predictive_check=predictive.table,
+        coefficients=tables.coefficients(curves.arms, [model, fit_design(design)]),
+        variances=tables.variances(model),
+        units=tables.units(curves, model),
+        readings=everything.counts(treated),
+        curves=curves,
+        model=model,
+        posterior=posterior,
+        predictive=predictive,
+        level=level,
+        replicates=for_tests,
+        notes=notes,
+    )
+
+
+def mixed_model(
+    data: Any, *, control: object, random: str = "slope", reml: bool = True, common_rate: bool = False, **options: Any
+) -> MixedModel:
+    """The model alone. With `common_rate` it is the null model, log10 y ~ time + treatment."""
+    design = build_design(_fitted(_arms(data, control, options)), random)
+    return fit_design(design, reml=reml, common_rate=common_rate)
+
+
+def rate_test(
+    data: Any,
+    *,
+    random: str = "slope",
+    replicates: int = _USUAL_REPLICATES,
+    seed: int = 0,
+    threads: int | None = None,
+    **options: Any,
+) -> RateTest:
+    """The overall test alone, as for a simulation of power."""
+    design = build_design(_fitted(as_curves(data, options)), random)
+    return compare_rates(design, _replicates(replicates), [whole_number("seed", seed, 0), 3], threads)
+
+
+def sample_posterior(
+    data: Any,
+    *,
+    control: object,
+    random: str = "slope",
+    pairs: str = "all",
+    priors: Priors | None = None,
+    draws: int = 8000,
+    seed: int = 0,
+    threads: int | None = None,
+    **options: Any,
+) -> Posterior:
+    """The Bayesian fit alone."""
+    curves = _fitted(_arms(data, control, options))
+    model, seed = fit_design(build_design(curves, random), reml=True), whole_number("seed", seed, 0)
+    return draw_posterior(curves, model, _pairs(curves, pairs), priors or Priors(), _chain_length(draws), seed, threads)
+
+
+def _replicates(replicates: int) -> int:
+    return whole_number("replicates", replicates, 99, _MOST_REPLICATES)
+
+
+def _chain_length(draws: int) -> int:
+    return -(-whole_number("draws", draws, 100, _MOST_DRAWS) // CHAINS)
+
+
+def _arms(data: Any, control: object, options: dict[str, Any]) -> Curves:
+    curves = as_curves(data, options)
+    return curves.with_control(control) if len(curves.arms) > 1 else curves
+
+
+def _pairs(curves: Curves, pairs: str) -> Sequence[Pair]:
+    if pairs not in ("all", "control"):
+        raise ParameterError(f"pairs must be 'all' or 'control', not {pairs!r}")
+    return [pair for pair in combinations(range(len(curves.arms)), 2) if pairs == "all" or pair[0] == 0]
+
+
+def _fitted(everything: Curves) -> Curves:
+    """The readings from time 0 on that have logarithms, if every arm has enough of them."""
+    arms, treated = everything.arms, everything.time >= 0
+    if len(arms) < 2:
+        found = "no column 'treatment'" if arms == ["all"] else f"only the arm {arms[0]!r}"
+        raise InputError(f"there is {found}, and a fit compares two or more. Name the arms' column with --treatment")
+    if len(arms) > MOST_ARMS:
+        raise InputError(f"{len(arms):,} arms are more than the limit of {MOST_ARMS}; is --treatment the right column?")
+    curves = everything.select(treated).loggable()
+    followed = np.flatnonzero(np.bincount(curves.unit) > 1)
+    one_per_animal = followed[np.unique(curves.unit_animal[followed], return_index=True)[1]]
+    sizes = np.bincount(curves.unit_arm[one_per_animal], minlength=len(arms))
+    if small := [f"{arm!r} has {size}" for arm, size in zip(arms, sizes, strict=True) if size < 2]:
+        message = (
+            "too small to fit: an arm needs 2 animals (or units, where no animals are named) with positive "
+            f"readings at 2 times from time 0 on, and {', '.join(small)}."
+        )
+        raise InputError(" ".join([message, *everything.notes, *everything.zero_notes(treated)]))
+    return curves
+
+
+def _cautions(design: Design, diagnostics: pa.Table, check: pa.Table) -> list[str]:
+    notes = []
+    if not design.slopes:
+        notes.append("Without random slopes the tests reject too often wherever units grow at different rates.")
+    elif not design.residual:
+        notes.append("No unit has three readings, so noise and differences in rate are estimated only as a sum.")
+    rows = diagnostics.to_pylist()
+    if unsettled := [row["parameter"] for row in rows if not (row["r_hat"] <= 1.01 and row["ess_bulk"] >= 400)]:
+        notes.append(f"R-hat is over 1.01 or the effective size under 400 for {list_names(unsettled)}; raise --draws.")
+    if misfits := [row["statistic"] for row in check.to_pylist() if row["p_value"] < 0.02]:
+        advice = " Growth is not exponential: see the spline contrasts." if "curvature" in misfits else ""
+        notes.append(f"New studies from the model differ from this one in: {', '.join(misfits)}.{advice}")
+    return notes

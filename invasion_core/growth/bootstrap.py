@@ -1,0 +1,118 @@
+"""Parametric bootstraps that draw the sufficient statistics directly, and never the readings."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from invasion_core.growth.curves import Floats
+from invasion_core.growth.design import ENDS_CAGE, Design
+from invasion_core.growth.mixed import MixedModel, fit_design
+from invasion_core.growth.optimizer import minimise
+from invasion_core.threads import thread_map
+
+_TOLERANCE = 1e-5
+_BLOCK_REPLICATES, _BLOCK_LEAVES = 250, 200_000
+# A variance of zero is a stationary point, from which no search would move.
+_LEAST_START = 0.2
+
+
+class RateTest(NamedTuple):
+    """The likelihood-ratio test of one growth rate for all arms."""
+
+    chi2: float
+    df: int
+    p_bootstrap: float
+    p_chi2: float
+
+
+class Intervals(NamedTuple):
+    estimate: Floats
+    se: Floats
+    low: Floats
+    high: Floats
+
+
+def compare_rates(design: Design, replicates: int, seed: Sequence[int], threads: int | None) -> RateTest:
+    full, null = fit_design(design), fit_design(design, common_rate=True)
+    chi2, df = max(null.deviance - full.deviance, 0.0), len(design.arms) - 1
+    # Maximum likelihood understates the variances, so the null is simulated from its REML fit.
+    truth = fit_design(design, reml=True, common_rate=True)
+
+    def statistics(responses: Floats, residuals: Floats) -> Floats:
+        starts = _interior(design, np.tile(truth.parameters, (len(residuals), 1)))
+        nulls = minimise(design, null.columns, responses, residuals, starts, False, _TOLERANCE)
+        starts = _interior(design, nulls.parameters)
+        return nulls.deviance - minimise(design, full.columns, responses, residuals, starts, False, _TOLERANCE).deviance
+
+    simulated = _replicate(truth, statistics, replicates, seed, threads)
+    as_large = np.count_nonzero(~(np.maximum(simulated, 0) < chi2))
+    return RateTest(chi2, df, float(1 + as_large) / (1 + replicates), float(chdtrc(df, chi2)))
+
+
+def intervals(
+    model: MixedModel, weights: Floats, level: float, replicates: int, seed: Sequence[int], threads: int | None
+) -> Intervals:
+    """Symmetric bootstrap-t intervals for each row of `weights` times the scaled coefficients."""
+
+    def pivots(responses: Floats, residuals: Floats) -> Floats:
+        starts = _interior(model.design, np.tile(model.parameters, (len(residuals), 1)))
+        optima = minimise(model.design, model.columns, responses, residuals, starts, model.reml, _TOLERANCE)
+        errors, se = _estimates(optima.factor, weights, model.df)
+        return np.abs(errors) / se
+
+    (estimate,), (se,) = _estimates(model.factor[None], weights, model.df)
+    margin = se * np.quantile(_replicate(model, pivots, replicates, seed, threads), level, axis=0, method="weibull")
+    return Intervals(estimate, se, estimate - margin, estimate + margin)
+
+
+def _estimates(factors: Floats, weights: Floats, df: int) -> tuple[Floats, Floats]:
+    whitened = np.linalg.inv(factors[:, :-1, :-1]) @ weights.T
+    estimates = np.einsum("rcw,rc->rw", whitened, factors[:, -1, :-1])
+    return estimates, np.sqrt((whitened**2).sum(axis=1) / df) * factors[:, -1, -1:]
+
+
+def _interior(design: Design, points: Floats) -> Floats:
+    diagonal = np.tile([True, False, True] if design.slopes else [True], len(design.levels))
+    return np.where(diagonal & (np.abs(points) < _LEAST_START), np.copysign(_LEAST_START, points), points)
+
+
+def _replicate(
+    model: MixedModel, analyse: Callable[[Floats, Floats], Floats], count: int, seed: Sequence[int], threads: int | None
+) -> Floats:
+    size = int(np.clip(_BLOCK_LEAVES // len(model.design.response), 1, _BLOCK_REPLICATES))
+
+    def block(first: int) -> Floats:
+        return analyse(*draw_statistics(model, min(size, count - first), np.random.default_rng([*seed, first])))
+
+    return np.concatenate(thread_map(block, range(0, count, size), threads))
+
+
+def draw_statistics(model: MixedModel, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Responses and residuals of `n` new studies. Coefficients of 0 and noise of 1 change no test or pivot."""
+    design, tree = model.design, model.design.tree
+    line, leaves = tree.basis[:, :, :2], len(tree.count)
+    root = np.linalg.cholesky(np.eye(2) + line @ model.relative_covariance(0) @ line.swapaxes(1, 2))
+    r11, r21, r22 = (root * design.live[:, :, None]).reshape(-1, 4).T[[0, 2, 3]]
+    responses = np.zeros((n, leaves, 5))
+    first, second = rng.standard_normal((2, n, leaves)) / np.sqrt(tree.count)
+    responses[:, :, 0], responses[:, :, 1] = r11 * first, r21 * first + r22 * second
+    for level in design.levels[1:]:
+        ends = tree.ending == ENDS_CAGE if level == 2 else tree.ending > 0
+        effects = rng.standard_normal((n, ends.sum(), 2)) @ model.root_covariance(level).T
+        effects = effects[:, np.cumsum(ends) - ends]
+        responses[:, :, :2] += line[:, :, 0] * effects[:, :, :1] + line[:, :, 1] * effects[:, :, 1:]
+
+    # Bartlett's decomposition of the Wishart scatter within a leaf.
+    pooled = np.flatnonzero(tree.count > 1)
+    count, shape = tree.count[pooled], (n, len(pooled))
+    leading, trailing = np.sqrt(_chi_square(rng, count - 1, shape)), _chi_square(rng, count - 2, shape)
+    upper, lower = r11[pooled] * leading, r21[pooled] * leading + r22[pooled] * rng.standard_normal(shape)
+    responses[:, pooled, 2:] = np.stack([upper**2, upper * lower, lower**2 + r22[pooled] ** 2 * trailing], axis=2)
+    return responses, _chi_square(rng, design.n_readings - tree.count @ design.live.sum(axis=1), (n,))
+
+
+def _chi_square(rng: np.random.Generator, df: Floats | float, shape: tuple[int, ...]) -> Floats:
+    """Unlike `rng.chisquare`, this allows no degrees of freedom."""
+    return 2 * rng.standard_gamma(df / 2, shape)

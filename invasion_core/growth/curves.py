@@ -1,0 +1,132 @@
+"""Checked growth curves: which unit, animal, cage and arm each reading belongs to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.columns import list_names
+from invasion_core.errors import InputError
+from invasion_core.wording import counted
+
+Codes = NDArray[np.intp]
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Readings in order of unit and time. Make them with `prepare`."""
+
+    unit: Codes
+    time: Floats
+    value: Floats
+    unit_names: list[str]
+    unit_arm: Codes
+    unit_animal: Codes
+    """Where the table names no animals, each unit is its own."""
+    unit_cage: Codes
+    """All zero where cages are not used."""
+    arms: list[str]
+    animal_names: list[str]
+    animal_labels: pa.Table
+    """A row per animal, with the input's columns that name it and its block."""
+    animal_block: Codes
+    left_out: Mapping[str, Codes]
+    """Counts per arm of the readings that are not here, by reason."""
+    notes: list[str]
+    value_name: str = "y"
+    time_name: str = "time"
+    floor: float | None = None
+
+    @property
+    def arm(self) -> Codes:
+        return self.unit_arm[self.unit]
+
+    @property
+    def log_value(self) -> Floats:
+        """log10 of each reading, and NaN where it has none."""
+        value = np.maximum(self.value, self.floor) if self.floor else self.value
+        return np.log10(np.where(value > 0, value, np.nan))
+
+    def select(self, keep: NDArray[np.bool_]) -> "Curves":
+        return replace(self, unit=self.unit[keep], time=self.time[keep], value=self.value[keep])
+
+    def of_arms(self, *arms: int) -> "Curves":
+        return self.select(np.isin(self.arm, arms))
+
+    def loggable(self) -> "Curves":
+        return self.select(~np.isnan(self.log_value))
+
+    def with_control(self, control: object) -> "Curves":
+        """The same curves, with the control as the first arm."""
+        name = str(control).strip()
+        matches = [index for index, arm in enumerate(self.arms) if arm.casefold() == name.casefold()]
+        if not matches:
+            raise InputError(f"no arm is called {name!r}; the arms are {list_names(self.arms)}")
+        order = np.array([matches[0], *(index for index in range(len(self.arms)) if index != matches[0])])
+        return replace(
+            self,
+            arms=[self.arms[index] for index in order],
+            unit_arm=np.argsort(order)[self.unit_arm],
+            left_out={reason: counts[order] for reason, counts in self.left_out.items()},
+        )
+
+    def counts(self, in_window: NDArray[np.bool_]) -> pa.Table:
+        """Per arm, what an analysis of the readings `in_window` uses, and what it leaves out."""
+
+        def per_arm(arm: Codes) -> Codes:
+            return np.bincount(arm, minlength=len(self.arms))
+
+        used = in_window & ~np.isnan(self.log_value)
+        units = np.unique(self.unit[used])
+        one_per_animal = units[np.unique(self.unit_animal[units], return_index=True)[1]]
+        columns: dict[str, Any] = {
+            "treatment": self.arms,
+            "animals": per_arm(self.unit_arm[one_per_animal]),
+            "units": per_arm(self.unit_arm[units]),
+            "used": per_arm(self.arm[used]),
+            "zero_or_negative": per_arm(self.arm[in_window & (self.value <= 0)]),
+            "outside_period": per_arm(self.arm[~in_window]),
+        }
+        return pa.table(columns | dict(self.left_out))
+
+    def zero_notes(self, in_window: NDArray[np.bool_]) -> list[str]:
+        zeros = np.bincount(self.arm[in_window & (self.value <= 0)], minlength=len(self.arms))
+        if not zeros.any():
+            return []
+        where = ", ".join(f"{count:,} in {arm!r}" for arm, count in zip(self.arms, zeros, strict=True) if count)
+        fate = (
+            f"They were raised to the floor of {self.floor:g}."
+            if self.floor
+            else "They have no logarithm and were left out, which can hide a regression; --floor keeps them."
+        )
+        return [f"{counted(int(zeros.sum()), 'reading')} of zero or less: {where}. {fate}"]
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Each unit's least-squares line. The slope is NaN for a unit with fewer than two readings."""
+
+    count: Codes
+    mean_time: Floats
+    mean: Floats
+    spread: Floats
+    """The summed squares of the times about their mean."""
+    slope: Floats
+
+    def at(self, unit: Codes, time: Floats | float) -> Floats:
+        return self.mean[unit] + np.nan_to_num(self.slope[unit]) * (time - self.mean_time[unit])
+
+
+def unit_lines(unit: Codes, time: Floats, log_value: Floats, n_units: int) -> Lines:
+    count = np.bincount(unit, minlength=n_units)
+    divisor = np.where(count > 0, count, np.nan)
+    mean_time = np.bincount(unit, time, n_units) / divisor
+    centred = time - mean_time[unit]
+    spread = np.bincount(unit, centred**2, n_units).astype(np.float64)
+    mean = np.bincount(unit, log_value, n_units) / divisor
+    slope = np.bincount(unit, centred * (log_value - mean[unit]), n_units) / np.where(count > 1, spread, np.nan)
+    return Lines(count, mean_time, mean, spread, slope)

@@ -1,0 +1,127 @@
+"""One linear mixed model, fitted by maximum likelihood or REML."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from invasion_core.errors import InputError
+from invasion_core.growth.curves import Codes, Curves, Floats
+from invasion_core.growth.design import LEVELS, Design
+from invasion_core.growth.optimizer import minimise
+
+_STARTS = 8
+_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class MixedModel:
+    """Properties are in the data's own units; the fields are in the design's."""
+
+    design: Design
+    columns: Codes
+    reml: bool
+    deviance: float
+    parameters: Floats
+    covariance: Floats
+    factor: Floats
+
+    @property
+    def df(self) -> int:
+        return self.design.n_readings - (len(self.factor) - 1) * self.reml
+
+    @property
+    def log_likelihood(self) -> float:
+        rescaling = len(set(self.columns[:, 1])) * np.log(self.design.scale) * self.reml
+        return float(-self.deviance / 2 - rescaling)
+
+    @property
+    def noise_variance(self) -> float:
+        return float(self.factor[-1, -1] ** 2 / self.df)
+
+    @cached_property
+    def scaled_coefficients(self) -> Floats:
+        return np.linalg.solve(self.factor[:-1, :-1].T, self.factor[-1, :-1])
+
+    @property
+    def coefficients(self) -> Floats:
+        """In R's order for `time * treatment`: intercept, time, each later arm, and each later arm by time."""
+        coefficients = self._contrasts() @ self.scaled_coefficients
+        coefficients[0] += self.design.centre
+        return coefficients
+
+    @property
+    def coefficient_covariance(self) -> Floats:
+        whitened = np.linalg.solve(self.factor[:-1, :-1], self._contrasts().T)
+        return self.noise_variance * whitened.T @ whitened
+
+    @property
+    def random_covariance(self) -> dict[str, Floats]:
+        """By level, the 2 x 2 covariance of the level at time 0 and the growth rate."""
+        unscale = self._unscale()
+        return {
+            LEVELS[level]: self.noise_variance * unscale @ self.relative_covariance(level) @ unscale.T
+            for level in self.design.levels
+        }
+
+    def relative_covariance(self, level: int) -> Floats:
+        return self.covariance[level][[[0, 1], [1, 2]]]
+
+    def root_covariance(self, level: int) -> Floats:
+        values, vectors = np.linalg.eigh(self.relative_covariance(level))
+        return vectors * np.sqrt(np.maximum(values, 0))
+
+    def rate_weights(self) -> Floats:
+        """(arms, coefficients): the combination of scaled coefficients that is each arm's growth rate."""
+        return np.eye(len(self.factor) - 1)[self.columns[:, 1]] / self.design.scale
+
+    def unit_effects(self, curves: Curves) -> tuple[Codes, Floats]:
+        """The units, and each one's predicted departure from its arm in level at time 0 and growth rate."""
+        from scipy import sparse
+        from scipy.sparse.linalg import spsolve
+
+        design = self.design
+        units, unit = np.unique(curves.unit, return_inverse=True)
+        line = np.column_stack([np.ones(len(unit)), (curves.time - design.origin) / design.scale])
+        fixed = self.scaled_coefficients[self.columns[np.searchsorted(design.arms, curves.arm)]]
+        residual = curves.log_value - design.centre - (line * fixed).sum(axis=1)
+        # `spread` turns independent standard effects into each unit's line, and `at_times` lines into readings.
+        parts = []
+        for level in design.levels:
+            group = np.unique((units, curves.unit_animal[units], curves.unit_cage[units])[level], return_inverse=True)[
+                1
+            ]
+            membership = sparse.csr_array((np.ones(len(units)), (np.arange(len(units)), group)))
+            parts.append(sparse.kron(membership, self.root_covariance(level), format="csr"))
+        spread = sparse.hstack(parts, format="csr")
+        at_times = sparse.csr_array((line.ravel(), (2 * unit[:, None] + [0, 1]).ravel(), 2 * np.arange(len(unit) + 1)))
+        normal = spread.T @ (at_times.T @ at_times) @ spread + sparse.eye_array(spread.shape[1])
+        standard = spsolve(normal.tocsc(), spread.T @ (at_times.T @ residual))
+        return units, (spread @ standard).reshape(-1, 2) @ self._unscale().T
+
+    def _unscale(self) -> Floats:
+        return np.array([[1, -self.design.origin / self.design.scale], [0, 1 / self.design.scale]])
+
+    def _contrasts(self) -> Floats:
+        rates = self.rate_weights()
+        levels = np.eye(rates.shape[1])[self.columns[:, 0]] - self.design.origin * rates
+        rows = np.vstack([levels[0], rates[0], levels[1:] - levels[0], rates[1:] - rates[0]])
+        return rows[: rates.shape[1]]
+
+
+def fit_design(design: Design, *, reml: bool = False, common_rate: bool = False) -> MixedModel:
+    """The best of several fixed starts, since small unbalanced studies can have more than one optimum."""
+    columns = design.columns(common_rate)
+    if design.n_readings <= columns.max() + 1:
+        raise InputError(f"{design.n_readings} readings are too few for {columns.max() + 1} coefficients")
+    usual = np.tile([0.8, 0.0, 0.5] if design.slopes else [0.8], len(design.levels))
+    starts = np.vstack([usual, usual / 4, usual * 4, np.random.default_rng(0).normal(size=(_STARTS - 3, len(usual)))])
+    responses, residuals = np.tile(design.response, (_STARTS, 1, 1)), np.full(_STARTS, design.residual)
+    # A second pass forgets the curvature that the first gathered far from the optimum.
+    for _ in range(2):
+        optima = minimise(design, columns, responses, residuals, starts, reml, _TOLERANCE)
+        starts = optima.parameters
+    best = int(optima.deviance.argmin())
+    if not np.isfinite(optima.deviance[best]):
+        raise InputError("the model cannot be fitted: the readings do not determine each arm's curve")
+    return MixedModel(design, columns, reml, float(optima.deviance[best]), *(part[best] for part in optima[1:]))

@@ -1,0 +1,90 @@
+"""The posterior predictive check: would new studies from the fitted model look like this one?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
+from invasion_core.growth.design import LEVELS
+from invasion_core.growth.posterior import Posterior
+
+_MOST_VALUES = 2_000_000
+
+
+@dataclass(frozen=True)
+class PredictiveCheck:
+    table: pa.Table
+    """A row per statistic: its observed value, its 95% range in new studies, and a two-sided p-value."""
+    observed: Floats
+    replicated: Floats
+    """(chains, draws, readings): log10 y in the new studies that were kept."""
+    draws: Codes
+    """The draws that those came from."""
+
+    def quantiles(self) -> tuple[Floats, Floats, Floats]:
+        """Shares, and the quantiles at them of the readings and of each new study."""
+        shares = np.linspace(0, 1, 101)
+        studies = self.replicated.reshape(-1, len(self.observed))
+        return shares, np.quantile(self.observed, shares), np.quantile(studies, shares, axis=1).T
+
+
+def predictive_check(curves: Curves, posterior: Posterior, seed: int) -> PredictiveCheck:
+    """New units, animals and cages, measured at the same times."""
+    rng = np.random.default_rng([seed, 2])
+    chains, length = posterior.draws["noise_sd"].shape
+    affordable = _MOST_VALUES // (chains * len(curves.time))
+    chosen = np.linspace(0, length - 1, min(max(affordable, 25), 100, length)).astype(np.intp)
+    kept = chosen[: max(affordable, 1)]
+    replicated = np.empty((chains, len(kept), len(curves.time)))
+    groups = (np.arange(len(curves.unit_arm)), curves.unit_animal, curves.unit_cage)
+    elapsed = curves.time - posterior.first_time
+    describe = _Statistics(curves)
+    statistics = []
+    for chain, index in np.ndindex(chains, len(chosen)):
+        draw = {name: values[chain, chosen[index]] for name, values in posterior.draws.items()}
+        level, rate = draw["level"][curves.unit_arm], draw["rate"][curves.unit_arm]
+        for name, group in zip(LEVELS, groups, strict=True):
+            if f"{name}_level_sd" in draw:
+                first, second = rng.standard_normal((2, group.max() + 1))[:, group]
+                correlation = draw.get(f"{name}_correlation", 0.0)
+                level += draw[f"{name}_level_sd"] * first
+                rate += draw.get(f"{name}_rate_sd", 0.0) * (correlation * first + np.sqrt(1 - correlation**2) * second)
+        study = level[curves.unit] + rate[curves.unit] * elapsed + rng.normal(0, draw["noise_sd"], len(elapsed))
+        statistics.append(list(describe(study).values()))
+        if index < len(kept):
+            replicated[chain, index] = study
+
+    observed, simulated = describe(curves.log_value), np.array(statistics)
+    values = np.array(list(observed.values()))
+    tail = np.minimum((simulated >= values).sum(axis=0), (simulated <= values).sum(axis=0))
+    low, high = np.quantile(simulated, [0.025, 0.975], axis=0)
+    p_value = np.minimum(2 * (tail + 1) / (len(simulated) + 1), 1)
+    table = pa.table({"statistic": list(observed), "observed": values, "low": low, "high": high, "p_value": p_value})
+    return PredictiveCheck(table, curves.log_value, replicated, kept)
+
+
+class _Statistics:
+    def __init__(self, curves: Curves) -> None:
+        self.unit, self.time, self.n_units = curves.unit, curves.time, len(curves.unit_arm)
+        squares = (self.time - self.time.mean()) ** 2
+        lines = unit_lines(self.unit, self.time, squares, self.n_units)
+        self.bend = squares - lines.at(self.unit, self.time) if lines.count.max() > 2 else None
+        self.sloped = lines.count > 1
+        self.arm = curves.unit_arm[self.sloped]
+        self.follows = self.unit[1:] == self.unit[:-1]
+
+    def __call__(self, study: Floats) -> dict[str, float]:
+        lines = unit_lines(self.unit, self.time, study, self.n_units)
+        slopes = lines.slope[self.sloped]
+        within_arms = slopes - (np.bincount(self.arm, slopes) / np.bincount(self.arm))[self.arm]
+        found = {"spread of readings": study.std(), "spread of growth rates": within_arms.std()}
+        if self.bend is None:
+            return found
+        residual = study - lines.at(self.unit, self.time)
+        squares = residual @ residual
+        return found | {
+            "curvature": residual @ self.bend / (self.bend @ self.bend),
+            "serial correlation": (residual[1:] * residual[:-1]) @ self.follows / squares,
+            "largest residual": np.abs(residual).max() / np.sqrt(squares / len(study)),
+        }

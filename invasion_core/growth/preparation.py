@@ -1,0 +1,249 @@
+"""From a table to checked curves."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import as_table
+from invasion_core.columns import find_column, fold_name, list_names, require_column
+from invasion_core.errors import InputError, ParameterError
+from invasion_core.growth.curves import Codes, Curves, Floats
+from invasion_core.growth.layout import Cells, Grouping, Names, find_cells, grouping, listed, role_columns
+from invasion_core.growth.times import date_text, parse_times
+from invasion_core.wording import counted
+
+_SHARED_ORIGINS = ("tumor", "tumour", "tumor_id", "patient")
+
+
+def prepare(
+    data: Any,
+    *,
+    id: Names = None,
+    treatment: str | Literal[False] | None = None,
+    time: str | None = None,
+    value: str | None = None,
+    animal: Names = None,
+    cage: str | Literal[False] | None = None,
+    block: Names = None,
+    start: float | str | date | None = None,
+    date_order: str | None = None,
+    exclude: Names = None,
+    floor: float | None = None,
+    average_repeats: bool = False,
+) -> Curves:
+    """Check a long table, or a wide one with a column per time.
+
+    Parameters
+    ----------
+    id, treatment, time, value, animal, cage : column names, where they are not the usual ones. `id` and
+        `animal` may be several columns. False ignores the treatment or the cage
+    block : the columns within which `randomize` splits animals
+    start : the time or date that becomes time 0, or "first" for each animal's first reading
+    date_order : "dmy", "mdy" or "ymd", for dates that could be read two ways
+    exclude : units or animals to leave out, or single readings as "name@time"
+    floor : a detection limit, to which lower readings are raised
+    average_repeats : take the mean of a unit's readings at one time, which are otherwise an error
+    """
+    if floor is not None and not 0 < floor < np.inf:
+        raise ParameterError(f"floor must be above 0, not {floor!r}")
+    table = as_table(data)
+    if not len(table):
+        raise InputError("the table has no rows")
+    animal_columns = role_columns(table, "animal", animal)
+    id_columns = role_columns(table, "id", id) or animal_columns or [require_column(table.column_names, "id", "--id")]
+    arm_columns = [] if treatment is False else role_columns(table, "treatment", treatment)
+    cage_columns = [] if cage is False else role_columns(table, "cage", cage)
+    if cage is None and not cage_columns and len(id_columns) > 1:
+        cage_columns = listed(find_column(id_columns, *_SHARED_ORIGINS))
+    block_columns = [require_column(table.column_names, name, "--block") for name in listed(block)]
+    labels = [*animal_columns, *id_columns, *arm_columns, *cage_columns, *block_columns]
+    cells = find_cells(table, time, value, date_order, labels)
+
+    units = grouping(table, [*animal_columns, *id_columns])
+    animals = grouping(table, animal_columns) if animal_columns else units
+    if not units.names:
+        raise InputError(f"no row has a label in {list_names(dict.fromkeys([*animal_columns, *id_columns]))}")
+    first_rows = _first_rows(units.codes)
+    unit_animal = animals.codes[first_rows]
+    option, own_columns = ("--animal", animal_columns) if animal_columns else ("--id", id_columns)
+
+    def per_animal(columns: list[str], plural: str, other_remedy: str = "") -> Grouping:
+        again = " ".join(f"{option} {name}" for name in [*columns, *own_columns])
+        remedy = f"If the numbering starts again in each, add: {again}{other_remedy}"
+        return _per_animal(animals, grouping(table, columns), plural, remedy)
+
+    arms = per_animal(arm_columns, "arms", ". If it is a tumor that several arms share, name it with --cage")
+    arms = arms if arm_columns else Grouping(arms.codes, ["all"])
+    _refuse_lookalikes(arms.names)
+    cages = per_animal(cage_columns, "cages", ". If it was moved, add --ignore-cages")
+    blocks = per_animal(block_columns, "blocks")
+
+    notes = list(cells.notes)
+    unit = units.codes[cells.row]
+    arm = np.where(unit >= 0, arms.codes[unit_animal[unit]], -1)
+    placed = (arm >= 0) & np.isfinite(cells.clock.times)
+    for lacking, what in [(unit < 0, "id"), ((unit >= 0) & (arm < 0), "treatment"), ((arm >= 0) & ~placed, "time")]:
+        if lacking.any():
+            rows = np.unique(cells.row[lacking])
+            notes.append(f"Left out {counted(len(rows), 'row')} with no {what}, from data row {rows[0] + 1:,} on.")
+    measured = placed & np.isfinite(cells.value)
+    if not measured.any():
+        raise InputError(" ".join([f"no row has a time, a treatment and a number for {cells.value_name!r}.", *notes]))
+    times = _from_start(cells, start, unit_animal[unit], measured, notes)
+    excluded = measured & _excluded(listed(exclude), units.names, animals.names, unit, unit_animal, times)
+    left_out = {
+        reason: np.bincount(arm[which], minlength=len(arms.names))
+        for reason, which in [("missing", placed & ~measured), ("excluded", excluded)]
+    }
+
+    kept = np.flatnonzero(measured & ~excluded)
+    if not len(kept):
+        raise InputError("every reading is excluded")
+    kept = kept[np.lexsort((times[kept], unit[kept]))]
+    firsts = np.flatnonzero(np.r_[True, (np.diff(unit[kept]) != 0) | (np.diff(times[kept]) != 0)])
+    repeats = np.diff(firsts, append=len(kept))
+    if len(firsts) < len(kept) and not average_repeats:
+        at = firsts[(repeats > 1).argmax()]
+        raise InputError(
+            _repeat_message(cells, kept[at : at + 2], units.names[unit[kept[at]]], len(kept) - len(firsts))
+        )
+
+    present = np.unique(unit_animal[unit[kept]])
+    if len(unblocked := present[blocks.codes[present] < 0]):
+        raise InputError(
+            f"no {list_names(block_columns)} is given for {list_names(animals.names[a] for a in unblocked)}"
+        )
+    # An animal with no cage named is taken to live alone.
+    animal_cage = np.where(cages.codes >= 0, cages.codes, len(cages.names) + np.arange(len(animals.names)))
+    if not (
+        cage_columns and _cages_count(animal_cage[present], arms.codes[present], cage_columns[0], bool(cage), notes)
+    ):
+        animal_cage[:] = 0
+    animal_rows = _first_rows(animals.codes)
+    animal_labels = table.select(own_columns).take(animal_rows)
+    for name in dict.fromkeys(name for name in block_columns if name not in own_columns):
+        block_rows = _first_rows(grouping(table, block_columns).codes)[blocks.codes]
+        animal_labels = animal_labels.append_column(name, table[name].take(block_rows))
+    return Curves(
+        unit=unit[kept[firsts]],
+        time=times[kept[firsts]],
+        value=np.add.reduceat(cells.value[kept], firsts) / repeats,
+        unit_names=units.names,
+        unit_arm=arms.codes[unit_animal],
+        unit_animal=unit_animal,
+        unit_cage=animal_cage[unit_animal],
+        arms=arms.names,
+        animal_names=animals.names,
+        animal_labels=animal_labels,
+        animal_block=blocks.codes,
+        left_out=left_out,
+        notes=notes,
+        value_name=cells.value_name,
+        time_name="day" if cells.clock.date_order is not None else cells.time_name,
+        floor=floor,
+    )
+
+
+def as_curves(data: Any, options: dict[str, Any]) -> Curves:
+    if not isinstance(data, Curves):
+        return prepare(data, **options)
+    if options:
+        raise ParameterError(f"give {list_names(options)} to prepare(), since these curves are prepared already")
+    return data
+
+
+def _first_rows(codes: Codes) -> Codes:
+    found, rows = np.unique(codes, return_index=True)
+    return rows[found >= 0]
+
+
+def _per_animal(animals: Grouping, groups: Grouping, plural: str, remedy: str) -> Grouping:
+    """Each animal's group. A label on one of its rows is enough."""
+    known = (animals.codes >= 0) & (groups.codes >= 0)
+    animal, group = animals.codes[known], groups.codes[known]
+    codes = np.full(len(animals.names), -1)
+    codes[animal] = group
+    if len(split := np.unique(animal[codes[animal] != group])):
+        names = list_names(groups.names[code] for code in np.unique(group[animal == split[0]]))
+        more = f", as are {list_names(animals.names[code] for code in split[1:])}" if len(split) > 1 else ""
+        raise InputError(f"{animals.names[split[0]]!r} is in two or more {plural} ({names}){more}. {remedy}")
+    return Grouping(codes, groups.names)
+
+
+def _refuse_lookalikes(arms: Sequence[str]) -> None:
+    seen: dict[str, str] = {}
+    for arm in arms:
+        if (other := seen.setdefault(arm.casefold(), arm)) != arm:
+            raise InputError(f"the arms {other!r} and {arm!r} differ only in letter case; spell them alike, or apart")
+
+
+def _from_start(
+    cells: Cells, start: float | str | date | None, animal: Codes, measured: NDArray[np.bool_], notes: list[str]
+) -> Floats:
+    times, order = cells.clock
+    if isinstance(start, str) and fold_name(start) == "first":
+        firsts = np.full(animal.max() + 1, np.nan)
+        np.fmin.at(firsts, animal[measured], times[measured])
+        origin = firsts[animal]
+    elif start is not None:
+        try:
+            origin, start_order = parse_times([start], order or None)
+        except InputError as error:
+            raise ParameterError(f"--start: {error}") from error
+        if (start_order is None) != (order is None) or not np.isfinite(origin[0]):
+            raise ParameterError(f"--start must be a {'number' if order is None else 'date'}, as the times are")
+    elif order is not None:
+        origin = times[measured].min()
+        notes.append(f"Day 0 is the first date, {date_text(float(origin))}; --start sets another.")
+    else:
+        return times
+    return np.round(times - origin, 9)
+
+
+def _excluded(
+    wanted: list[str], units: list[str], animals: list[str], unit: Codes, unit_animal: Codes, times: Floats
+) -> NDArray[np.bool_]:
+    excluded = np.zeros(len(unit), np.bool_)
+    for item in map(str, wanted):
+        name, _, moment = (item, "", "") if item in units or item in animals else item.rpartition("@")
+        if name in animals:
+            hit = unit_animal[unit] == animals.index(name)
+        elif name in units:
+            hit = unit == units.index(name)
+        else:
+            raise InputError(f"--exclude {item}: no unit or animal has that name; the units are {list_names(units)}")
+        if moment:
+            hit &= np.isclose(times, parse_times([moment]).times[0], rtol=1e-9, atol=1e-9)
+            if not hit.any():
+                raise InputError(f"--exclude {item}: {name!r} has no reading at that time, counted from time 0")
+        excluded |= hit
+    return excluded
+
+
+def _repeat_message(cells: Cells, pair: Codes, name: str, count: int) -> str:
+    moment = cells.clock.times[pair[0]]
+    when = f"time {moment:g}" if cells.clock.date_order is None else date_text(moment)
+    rows = " and ".join(f"{row + 1:,}" for row in np.unique(cells.row[pair]))
+    return (
+        f"{name!r} has repeated readings at {when} (data row {rows}); the table has {counted(count, 'such repeat')}. "
+        "If they are of different units, repeat --id with each column that tells units apart. "
+        "If they are of one, add --average-repeats"
+    )
+
+
+def _cages_count(cage: Codes, arm: Codes, column: str, asked: bool, notes: list[str]) -> bool:
+    """Whether cages enter the model. Unasked, they do where leaving them out would overstate the evidence."""
+    arm_of_each_cage = np.unique(np.column_stack([arm, cage]), axis=0)[:, 0]
+    if len(arm_of_each_cage) == len(np.unique(arm)):
+        if len(np.unique(cage)) > 1:
+            notes.append(f"Each arm has a single {column!r}, whose effect cannot be told from the treatment's.")
+        return False
+    if asked or len(arm_of_each_cage) < len(cage):
+        return True
+    if len(np.unique(cage)) < len(cage):
+        notes.append(f"No {column!r} holds two animals of one arm, so it is not modelled; --cage adds it.")
+    return False

@@ -1,0 +1,136 @@
+"""Assigning whole animals to groups whose curves before treatment are alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.columns import list_names, make_room
+from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.growth.annealing import FIGURES, anneal
+from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
+from invasion_core.growth.exploration import arm_curves, explore
+from invasion_core.growth.preparation import as_curves
+from invasion_core.threads import thread_map
+from invasion_core.wording import counted
+
+MOST_GROUPS, MOST_ANIMALS = 50, 100_000
+_RESTARTS = 8
+
+
+@dataclass(frozen=True)
+class Randomization:
+    assignment: pa.Table
+    balance: pa.Table
+    trace: pa.Table
+    group_curves: pa.Table
+    imbalance: float
+    """The sum over the four figures, in SDs between animals, of the differences between each pair of groups."""
+    curves: Curves
+    """The readings that were used, with the groups as arms and time 0 at the last measurement."""
+    seed: int
+    notes: list[str]
+
+    def tables(self) -> dict[str, pa.Table]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, pa.Table)}
+
+
+def randomize(
+    data: Any,
+    groups: int | Sequence[str],
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    **options: Any,
+) -> Randomization:
+    """Balance growth rate, level at the last measurement, and the spread of each.
+
+    Parameters
+    ----------
+    data : a table, with the `options` of `prepare` (`block` among them), or prepared curves. If it has
+        negative times, readings after time 0 are left out
+    groups : how many, or their names. Names are drawn at random once the groups are made
+    steps : proposed swaps in each of 8 runs, of which the best is kept. By default 30,000, or 500 an animal
+    """
+    names, seed = _group_names(groups), whole_number("seed", seed, 0)
+    everything = as_curves(data, options if isinstance(data, Curves) else {"treatment": False, "cage": False} | options)
+    untreated = everything.time <= (0 if everything.time.min() < 0 or options.get("start") is not None else np.inf)
+    curves = everything.select(untreated).loggable()
+    animals, figures = _animal_figures(everything, curves)
+    if not 2 * len(names) <= len(animals) <= MOST_ANIMALS:
+        raise InputError(
+            f"{len(names)} groups need from {2 * len(names)} to {MOST_ANIMALS:,} animals, and there are {len(animals):,}"
+        )
+    length = (
+        min(max(30_000, 500 * len(animals)), 2_000_000) if steps is None else whole_number("steps", steps, 1, 10**7)
+    )
+    spread = figures.std(axis=0, ddof=1)
+    scores = (figures - figures.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)
+    block = np.unique(curves.animal_block[animals], return_inverse=True)[1]
+
+    *streams, naming = np.random.default_rng(seed).spawn(_RESTARTS + 1)
+    runs = thread_map(lambda rng: anneal(scores, block, len(names), length, rng), streams, threads)
+    best = min(runs, key=lambda run: round(run.imbalance, 12))
+    group = naming.permutation(len(names))[best.group]
+
+    added = {"group": pa.array(names).take(group), "growth_rate": figures[:, 0], "level": figures[:, 1]}
+    added["seed"] = pa.array([str(seed)] * len(group)) if seed >= 2**63 else np.full(len(group), seed)
+    labels = curves.animal_labels.take(animals)
+    assignment = pa.table([*labels.columns, *added.values()], [*make_room(labels.column_names, added), *added])
+    members = [figures[group == index] for index in range(len(names))]
+    summaries = np.transpose([np.r_[own.mean(axis=0), own.std(axis=0, ddof=1)] for own in members])
+    animal_group = np.zeros(len(curves.animal_names), np.intp)
+    animal_group[animals] = group
+    grouped = replace(
+        curves, arms=names, unit_arm=animal_group[curves.unit_animal], time=curves.time - curves.time.max()
+    )
+    return Randomization(
+        assignment,
+        pa.table({"group": names, "animals": np.bincount(group)} | dict(zip(FIGURES, summaries, strict=True))),
+        pa.table({"step": best.steps} | dict(zip(FIGURES, best.trace.T, strict=True)) | {"total": best.trace.sum(1)}),
+        arm_curves(grouped).rename_columns({"treatment": "group"}),
+        best.imbalance,
+        grouped,
+        seed,
+        _notes(everything, untreated),
+    )
+
+
+def _group_names(groups: int | Sequence[str]) -> list[str]:
+    if isinstance(groups, str) or not isinstance(groups, Sequence):
+        return [f"Group {number}" for number in range(1, whole_number("groups", groups, 2, MOST_GROUPS) + 1)]
+    names = [str(name).strip() for name in groups]
+    whole_number("the number of groups", len(names), 2, MOST_GROUPS)
+    if len({name.casefold() for name in names} - {""}) < len(names):
+        raise ParameterError(f"the groups need distinct names, not {list_names(names)}")
+    return names
+
+
+def _animal_figures(everything: Curves, curves: Curves) -> tuple[Codes, Floats]:
+    """The animals, and the mean over each one's units of the growth rate and the line's level at the last time."""
+    lines = unit_lines(curves.unit, curves.time, curves.log_value, len(curves.unit_arm))
+    units = np.flatnonzero(lines.count > 1)
+    animals, animal = np.unique(curves.unit_animal[units], return_inverse=True)
+    if len(lacking := np.setdiff1d(everything.unit_animal[everything.unit], animals)):
+        raise InputError(
+            f"no growth rate can be found for {list_names(curves.animal_names[code] for code in lacking)}: that needs "
+            "positive readings at 2 times before treatment. Leave out each such animal with --exclude"
+        )
+    per_unit = lines.slope[units], lines.at(units, float(curves.time.max()))
+    return animals, np.column_stack([np.bincount(animal, values) / np.bincount(animal) for values in per_unit])
+
+
+def _notes(everything: Curves, untreated: np.ndarray) -> list[str]:
+    notes = [note for note in everything.notes if "--start" not in note] + everything.zero_notes(untreated)
+    left_out = {reason: int(counts.sum()) for reason, counts in everything.left_out.items()}
+    for reason, count in (left_out | {"after time 0": int((~untreated).sum())}).items():
+        if count:
+            notes.append(f"Left out {counted(count, 'reading')}: {reason}.")
+    if len(absent := np.setdiff1d(everything.unit_animal, everything.unit_animal[everything.unit])):
+        notes.append(f"Not assigned: {list_names(everything.animal_names[code] for code in absent)}.")
+    if flagged := dict.fromkeys(explore(everything.select(untreated)).flags["exclude"].to_pylist()):
+        notes.append(f"Flagged as a failed graft or a drop, and kept unless given to --exclude: {list_names(flagged)}.")
+    return notes

@@ -1,0 +1,173 @@
+"""Markov chains over the variance parameters alone. Given those, the coefficients are drawn exactly.
+
+A point is log(noise SD) and, for each level, log(SD of levels) and with slopes log(SD of rates) and
+atanh(correlation). Steps alternate between a random walk and independent draws from a fitted t distribution.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from invasion_core.growth.curves import Codes, Floats
+from invasion_core.growth.design import Tree
+from invasion_core.growth.likelihood import cholesky, scratch, weighted_gram
+from invasion_core.growth.mixed import MixedModel
+from invasion_core.growth.priors import Priors
+from invasion_core.jit import lean_kernel
+from invasion_core.threads import thread_map
+
+CHAINS = 4
+_TAIL_DF = 5.0
+_WARM_UP = (25, 25, 50, 100, 200)
+_PIECE = 2000
+
+
+class _Target(NamedTuple):
+    tree: Tree
+    columns: Codes
+    levels: Codes
+    response: Floats
+    residual: float
+    n_readings: float
+    prior_gram: Floats
+    scales: Floats
+    """Of each coordinate's prior: a half-normal scale, or minus the LKJ shape."""
+
+
+class _Workspace(NamedTuple):
+    covariance: Floats
+    gram: Floats
+    work: Floats
+    vectors: Floats
+
+
+def sample(model: MixedModel, priors: Priors, draws: int, seed: int, threads: int | None) -> tuple[Floats, Floats]:
+    """Points and scaled coefficients, each of shape (chains, draws, ...)."""
+    target = _target(model, priors)
+    streams = [np.random.default_rng([seed, 1, chain]) for chain in range(CHAINS)]
+    centre = _first_guess(model)
+    n, size = len(centre), len(model.factor)
+    groups = np.r_[model.design.n_readings, model.design.level_sizes.repeat((n - 1) // len(target.levels))]
+    root = np.diag(groups**-0.5)
+    current = [centre + 2 * root @ stream.standard_normal(n) for stream in streams]
+
+    def advance(count: int) -> tuple[Floats, Floats]:
+        def run(chain: int) -> tuple[Floats, Floats]:
+            rng, shape = streams[chain], (count, 2 * max(n - 1, 2))
+            moves = rng.standard_normal((*shape, n))
+            moves[:, 1::2] *= np.sqrt(_TAIL_DF / rng.chisquare(_TAIL_DF, (count, shape[1] // 2, 1)))
+            # Walks of several lengths serve both the bulk and a narrow neck.
+            moves[:, ::2] *= 2.4 / np.sqrt(n) * rng.choice([0.3, 1.0], (count, shape[1] // 2, 1))
+            standard = np.linalg.solve(root, current[chain] - centre)
+            points, coefficients = np.empty((count, n)), rng.standard_normal((count, size - 1))
+            space = _Workspace(np.zeros((3, 3)), np.zeros((size, size)), scratch(model.columns), np.zeros((2, n)))
+            thresholds = -rng.standard_exponential(shape)
+            _chain(target, space, centre, root, standard, moves, thresholds, points, coefficients)
+            current[chain] = points[-1]
+            return points, coefficients
+
+        points, coefficients = zip(*thread_map(run, range(CHAINS), threads), strict=True)
+        return np.stack(points), np.stack(coefficients)
+
+    for count in _WARM_UP:
+        seen = advance(count)[0][:, count // 5 :].reshape(-1, n)
+        centre, root = seen.mean(axis=0), np.linalg.cholesky(np.cov(seen.T) + 0.02 * root @ root.T)
+    points, coefficients = zip(*(advance(min(_PIECE, draws - done)) for done in range(0, draws, _PIECE)), strict=True)
+    return np.concatenate(points, axis=1), np.concatenate(coefficients, axis=1)
+
+
+def _target(model: MixedModel, priors: Priors) -> _Target:
+    design = model.design
+    assert priors.level and priors.rate and priors.rate_sd
+    n_arms = len(design.arms)
+    means = np.repeat([priors.level[0] - design.centre, priors.rate[0] * design.scale], n_arms)
+    spreads = np.repeat([priors.level[1], priors.rate[1] * design.scale], n_arms)
+    rows = np.column_stack([np.eye(2 * n_arms), means]) / spreads[:, None]
+    per_level = [priors.level_sd, priors.rate_sd * design.scale, -priors.correlation][: 3 if design.slopes else 1]
+    scales = np.array([priors.noise_sd, *per_level * len(design.levels)], np.float64)
+    readings = float(design.n_readings)
+    return _Target(
+        design.tree, model.columns, design.levels, design.response, design.residual, readings, rows.T @ rows, scales
+    )
+
+
+def _first_guess(model: MixedModel) -> Floats:
+    variances = model.covariance[model.design.levels][:, [0, 2]]
+    # Where the readings cannot separate noise from slopes, the fit may have put all of it in the slopes.
+    noise = model.noise_variance * (1 if model.design.residual else 1 + variances.sum() / 4)
+    logs = np.log(model.noise_variance * variances + noise / 25) / 2
+    per_level = np.column_stack([logs, np.zeros(len(logs))]) if model.design.slopes else logs[:, 0]
+    return np.r_[np.log(noise) / 2, per_level.ravel()]
+
+
+@lean_kernel
+def _log_density(target: _Target, space: _Workspace, point: Floats) -> float:
+    """Leaves the Cholesky factor of the coefficients' conditional precision in `space.gram`."""
+    covariance, gram, values = space.covariance, space.gram, space.vectors[0]
+    log_prior = 0.0
+    for i in range(len(point)):
+        if target.scales[i] > 0.0:
+            values[i] = math.exp(point[i])
+            log_prior += point[i] - 0.5 * (values[i] / target.scales[i]) ** 2
+        else:
+            values[i] = math.tanh(point[i])
+            log_prior -= target.scales[i] * math.log(1.0 - values[i] ** 2)
+    precision, each = 1.0 / values[0] ** 2, (len(point) - 1) // len(target.levels)
+    for index, level in enumerate(target.levels):
+        at = 1 + each * index
+        covariance[level, 0] = values[at] ** 2 * precision
+        if each == 3:
+            covariance[level, 1] = values[at] * values[at + 1] * values[at + 2] * precision
+            covariance[level, 2] = values[at + 1] ** 2 * precision
+    log_det = weighted_gram(target.tree, target.columns, target.response, covariance, gram, space.work)
+    last = len(gram) - 1
+    gram[last, last] += target.residual
+    for i in range(last + 1):
+        for j in range(i + 1):
+            gram[i, j] = gram[i, j] * precision + target.prior_gram[i, j]
+    log_det += cholesky(gram)
+    density = log_prior - target.n_readings * point[0] - 0.5 * (log_det + gram[last, last] ** 2)
+    return density if abs(density) < math.inf else -math.inf
+
+
+@lean_kernel
+def _chain(
+    target: _Target,
+    space: _Workspace,
+    centre: Floats,
+    root: Floats,
+    standard: Floats,
+    moves: Floats,
+    thresholds: Floats,
+    points: Floats,
+    coefficients: Floats,
+) -> None:
+    """The chain is at `centre + root @ standard`. `coefficients` comes in as standard normal numbers."""
+    n, steps, last = len(centre), moves.shape[1], len(space.gram) - 1
+    proposal, density = space.vectors[1], -math.inf
+    for draw in range(len(points)):
+        point = points[draw]
+        # Step -1 and the last step stay in place: to learn the density, and to factor the kept point's matrix.
+        for step in range(-1 if draw == 0 else 0, steps + 1):
+            stays = step < 0 or step == steps
+            old = new = 0.0
+            for i in range(n):
+                proposal[i] = standard[i] if stays else moves[draw, step, i] + (0.0 if step % 2 else standard[i])
+                old, new = old + standard[i] ** 2, new + proposal[i] ** 2
+                point[i] = centre[i]
+                for j in range(i + 1):
+                    point[i] += root[i, j] * proposal[j]
+            proposed = _log_density(target, space, point)
+            ratio = proposed - density
+            if step % 2:
+                ratio += 0.5 * (_TAIL_DF + n) * math.log((_TAIL_DF + new) / (_TAIL_DF + old))
+            if stays or ratio > thresholds[draw, step]:
+                density = proposed
+                for i in range(n):
+                    standard[i] = proposal[i]
+        for i in range(last - 1, -1, -1):
+            total = coefficients[draw, i] + space.gram[last, i]
+            for j in range(i + 1, last):
+                total -= space.gram[j, i] * coefficients[draw, j]
+            coefficients[draw, i] = total / space.gram[i, i]

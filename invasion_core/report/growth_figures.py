@@ -1,0 +1,203 @@
+"""Figures of growth curves, their comparison and their randomisation."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from invasion_core.growth import Curves, GrowthFit
+
+MOST_PANELS, MOST_LINES = 28, 300
+_TRACES = {
+    "growth_rate": "Growth rate",
+    "level": "Level at the last measurement",
+    "growth_rate_sd": "SD of growth rate",
+    "level_sd": "SD of level",
+}
+
+
+def _colour(arm: int) -> str:
+    # The palette's last colour, yellow, is too faint for a line.
+    return PALETTE[arm % (len(PALETTE) - 1)]
+
+
+def _panels(count: int, across: int = 3, height: float = 2.4, **sharing: bool) -> tuple["Figure", list[Any]]:
+    count = min(count, MOST_PANELS)
+    across = 2 if count == 4 else min(across, count)
+    down = -(-count // across)
+    figure = new_figure(9 if across > 1 else 6, height * down + 0.7)
+    grid = figure.subplots(down, across, squeeze=False, **sharing).ravel()
+    for index in range(count, len(grid)):
+        grid[index].remove()
+        grid[index - across].tick_params(labelbottom=True)
+    return figure, list(grid[:count])
+
+
+def _rows(table: pa.Table, column: str, label: str) -> dict[str, Any]:
+    own = table.filter(pc.equal(table[column], label))
+    return {name: own[name].to_numpy() for name in own.column_names}
+
+
+def _label(figure: "Figure", x: str, y: str) -> None:
+    figure.supxlabel(x, fontsize=9)
+    figure.supylabel(y, fontsize=9)
+
+
+def _pair_title(name: str) -> str:
+    return ("\nvs " if len(name) > 28 else " vs ").join(map(plain, name.split(" vs ", 1)))
+
+
+def _spaghetti(axes: Any, curves: "Curves", log: bool, **style: Any) -> None:
+    """One path with a gap between units, which draws far faster than a path for each."""
+    units = np.unique(curves.unit)
+    curves = curves.select(np.isin(curves.unit, units[:: len(units) // MOST_LINES + 1]))
+    gaps = np.flatnonzero(np.diff(curves.unit)) + 1
+    values = curves.log_value if log else curves.value
+    axes.plot(np.insert(curves.time, gaps, np.nan), np.insert(values, gaps, np.nan), marker=".", ms=2, lw=0.7, **style)
+
+
+def _value_label(curves: "Curves", log: bool) -> str:
+    return "log10 " * log + plain(curves.value_name)
+
+
+@styled
+def unit_curves(curves: "Curves", flags: pa.Table, log: bool) -> "Figure":
+    figure, panels = _panels(len(curves.arms), sharex=True, sharey=True)
+    codes = {name: code for code, name in enumerate(curves.unit_names)}
+    failed = [codes[row["id"]] for row in flags.to_pylist() if row["time"] is None]
+    dropped = [complex(codes[row["id"]], row["time"]) for row in flags.to_pylist() if row["time"] is not None]
+    lowest = np.fmin.reduce(curves.log_value)
+    for arm, axes in enumerate(panels):
+        own = curves.of_arms(arm)
+        _spaghetti(axes, own, log, color=_colour(arm), alpha=0.6)
+        _spaghetti(axes, own.select(np.isin(own.unit, failed)), log, color="black", ls="--")
+        drops = own.select(np.isin(own.unit + 1j * own.time, dropped))
+        heights = np.nan_to_num(drops.log_value, nan=lowest) if log else drops.value
+        axes.plot(drops.time, heights, "s", mfc="none", mec="black", ms=8)
+        axes.set_title(plain(curves.arms[arm]))
+    _label(figure, plain(curves.time_name), _value_label(curves, log))
+    return figure
+
+
+@styled
+def animal_curves(curves: "Curves", animals: Sequence[int]) -> "Figure":
+    figure, panels = _panels(len(animals), 7, 1.3, sharex=True, sharey=True)
+    for animal, axes in zip(animals, panels, strict=False):
+        arm = curves.unit_arm[curves.unit_animal == animal][0]
+        _spaghetti(axes, curves.select(curves.unit_animal[curves.unit] == animal), True, color=_colour(arm))
+        axes.set_title(plain(curves.animal_names[animal]).replace("/", "/\n"), fontsize=7)
+    _label(figure, plain(curves.time_name), _value_label(curves, True))
+    return figure
+
+
+@styled
+def mean_curves(curves: "Curves", means: pa.Table) -> "Figure":
+    figure, panels = _panels(2, height=3.0)
+    for axes, suffix in zip(panels, ("_log10", ""), strict=True):
+        lines = []
+        for arm, name in enumerate(curves.arms[:MOST_PANELS]):
+            own = _rows(means, means.column_names[0], name)
+            style = {"color": _colour(arm), "marker": "os^D"[arm // 7], "ms": 3, "capsize": 2, "lw": 1.2}
+            lines.append(axes.errorbar(own["time"], own[f"mean{suffix}"], own[f"se{suffix}"], **style))
+        axes.set(xlabel=plain(curves.time_name), ylabel=_value_label(curves, bool(suffix)))
+    figure.legend(lines, map(plain, curves.arms[:MOST_PANELS]), loc="outside right upper", ncols=1 + len(lines) // 15)
+    return figure
+
+
+@styled
+def fitted_curves(result: "GrowthFit") -> "Figure":
+    curves = result.curves
+    figure, panels = _panels(len(curves.arms), sharex=True, sharey=True)
+    control = _rows(result.fitted_curves, "treatment", curves.arms[0])
+    for arm, axes in enumerate(panels):
+        own = _rows(result.fitted_curves, "treatment", curves.arms[arm])
+        _spaghetti(axes, curves.of_arms(arm), True, color=GREY, alpha=0.45, zorder=0)
+        for suffix in ("", "_50"):
+            axes.fill_between(own["time"], own[f"low{suffix}"], own[f"high{suffix}"], fc=_colour(arm), alpha=0.28)
+        axes.plot(control["time"], control["fitted"], color=_colour(0), ls="--", lw=1)
+        axes.plot(own["time"], own["fitted"], color=_colour(arm), lw=1.8)
+        axes.set_title(plain(curves.arms[arm]))
+    _label(figure, plain(curves.time_name), _value_label(curves, True))
+    return figure
+
+
+@styled
+def quantile_dots(result: "GrowthFit") -> "Figure":
+    figure, panels = _panels(len(result.effects), height=1.9)
+    for axes, dots, row in zip(panels, result.posterior.dots(), result.effects.to_pylist(), strict=False):
+        # Columns start at zero, so that no dot is drawn on the wrong side of it.
+        left, right = min(dots[0], 0), max(dots[-1], 0)
+        width = np.ptp(dots) / 20
+        column = np.floor(dots / width)
+        height = np.arange(len(dots)) - np.searchsorted(column, column) + 0.5
+        size = (24 if len(panels) < 3 else 15) * min(1, 1.6 * np.ptp(dots) / (right - left))
+        axes.scatter((column + 0.5) * width, height, max(size, 3), np.where(dots > 0, PALETTE[1], PALETTE[0]), lw=0)
+        axes.axvline(0, color="black", lw=0.8)
+        axes.set(ylim=(0, height.max() + 1.5), yticks=[])
+        axes.set_title(f"{_pair_title(row['comparison'])}\nP(effect > 0) = {row['p_positive']:.3f}", fontsize=8.5)
+        axes.spines["left"].set_visible(False)
+        axes.locator_params("x", nbins=4)
+    _label(figure, f"Difference in growth rate (log10 per {plain(result.curves.time_name)})", "")
+    return figure
+
+
+@styled
+def differences(result: "GrowthFit") -> "Figure":
+    rows = result.differences[: 2 * MOST_PANELS].to_pydict()
+    places = np.arange(len(rows["low"]))
+    names = [_pair_title(name).replace("\n", " ") for name in rows["comparison"]]
+    figure = new_figure(6 + max(map(len, names)) / 15, 1.0 + 0.25 * len(places))
+    axes = figure.subplots()
+    axes.hlines(places, rows["low"], rows["high"])
+    axes.plot(rows["difference"], places, "o", ms=4)
+    axes.axvline(0, color="black", lw=0.8)
+    axes.set_yticks(places, names)
+    axes.set_ylim(len(places) - 0.5, -0.5)
+    axes.set_xlabel(f"Difference in growth rate (log10 per {plain(result.curves.time_name)})")
+    return figure
+
+
+@styled
+def difference_curves(result: "GrowthFit") -> "Figure":
+    names = result.difference_curves["comparison"].unique().to_pylist()
+    figure, panels = _panels(len(names), height=1.9, sharex=True, sharey=True)
+    for name, axes in zip(names, panels, strict=False):
+        own = _rows(result.difference_curves, "comparison", name)
+        axes.fill_between(own["time"], own["low"], own["high"], alpha=0.25, lw=0)
+        axes.plot(own["time"], own["difference"])
+        axes.axhline(0, color="black", lw=0.8)
+        axes.set_title(_pair_title(name), fontsize=8.5)
+    _label(figure, plain(result.curves.time_name), f"Difference in {_value_label(result.curves, True)}")
+    return figure
+
+
+@styled
+def predictive(result: "GrowthFit") -> "Figure":
+    shares, observed, studies = result.predictive.quantiles()
+    figure = new_figure(6, 3.2)
+    axes = figure.subplots()
+    drawn = axes.plot(studies[:: len(studies) // 60 + 1].T, shares, color=PALETTE[5], lw=0.5, alpha=0.4)
+    (own,) = axes.plot(observed, shares, color="black", lw=1.6)
+    axes.legend([own, drawn[0]], ["This study", "New studies from the model"])
+    axes.set(xlabel=_value_label(result.curves, True), ylabel="Share of readings below")
+    return figure
+
+
+@styled
+def annealing_traces(trace: pa.Table) -> "Figure":
+    figure, panels = _panels(4, height=2.0, sharex=True)
+    steps = trace["step"].to_numpy()
+    for axes, (name, title) in zip(panels, _TRACES.items(), strict=True):
+        values = trace[name].to_numpy()
+        axes.plot(steps[:-1], values[:-1], lw=0.8)
+        axes.plot(steps[-1], values[-1], "o", color=PALETTE[1], ms=5, clip_on=False)
+        axes.set(title=title, ylim=(0, None))
+    _label(figure, "Step", "Summed pairwise difference (SDs)")
+    return figure
