@@ -95,18 +95,19 @@ def _closed(runs: Runs, labels: NDArray[np.int64]) -> NDArray[np.int64]:
     return labels
 
 
-def refuse_photograph(labels: NDArray[np.int64], rings: Rings, n_labels: int) -> None:
+def refuse_photograph(labels: NDArray[np.int64], rings: Rings) -> None:
     """Labels make few, solid pieces. Grey levels make many thin ones that lie against each other."""
-    n_rings, n_pixels = len(rings.area), int(rings.area.sum())
+    n_rings, n_pieces, n_pixels = len(rings.area), np.count_nonzero(rings.area > 0), int(rings.area.sum())
+    n_labels = np.count_nonzero(np.diff(np.sort(rings.label), prepend=0))
     if n_labels < 5 or n_rings < 100 or (n_rings < 1.8 * n_labels and n_pixels > 2 * n_rings):
         return
     filled = labels != 0
     contacts = np.count_nonzero(filled[1:] & filled[:-1])
     noise = contacts > 0.8 * n_pixels and n_pixels >= 1000
     thin = contacts > 0.1 * n_pixels and n_rings >= 1.8 * n_labels
-    scattered = contacts > 0.5 * np.count_nonzero(filled) and n_labels >= 16 and n_rings > 5 * n_labels
+    scattered = contacts > 0.5 * np.count_nonzero(filled) and n_labels >= 16 and n_pieces > 5 * n_labels
     if noise or thin or scattered:
         raise InputError(
-            f"this looks like a photograph or a blurred mask, not a mask: its {n_labels:,} values lie in "
-            f"{np.count_nonzero(rings.area > 0):,} thin or scattered pieces. Threshold or segment it first"
+            f"this looks like a photograph or a blurred mask, not a mask: {n_labels:,} of its values lie in "
+            f"{n_pieces:,} thin or scattered pieces. Threshold or segment it first"
         )

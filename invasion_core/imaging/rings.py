@@ -133,12 +133,12 @@ def _walk(
                 # A hole is first met at a right end, whose run's left end has been walked already.
                 outer = -1 - following[seed - 1] if seed & 1 else ring
                 side, first, area, border = seed, vertex, 0, 0
-                x, y = np.int64(starts[(seed + 1) >> 1]), row + 1 - (seed & 1)
+                x, y = starts[(seed + 1) >> 1], row + 1 - (seed & 1)
                 while following[side] >= 0:
                     step = 2 * (side & 1) - 1
-                    after = np.int64(following[side])
+                    after = following[side]
                     following[side] = -1 - outer
-                    next_x = np.int64(starts[(after + 1) >> 1])
+                    next_x = starts[(after + 1) >> 1]
                     y += step
                     area += step * x
                     border += ((x == 0) | (x == width)) + ((y == 0) | (y == height)) * abs(next_x - x)

@@ -25,6 +25,12 @@ class Runs(NamedTuple):
         """The empty runs. Each repeats the value before it."""
         return self.rows[1:] - 1
 
+    def band(self, n_runs: int) -> "Runs":
+        """The rows that hold the middle `n_runs` runs."""
+        top, bottom = np.searchsorted(self.rows, [(len(self.starts) + side * n_runs) // 2 for side in (-1, 1)])
+        rows = self.rows[max(top - 1, 0) : bottom + 1]
+        return Runs(rows - rows[0], self.starts[rows[0] : rows[-1]], self.values[rows[0] : rows[-1]], self.width)
+
 
 def encode(plane: NDArray[Any]) -> Runs:
     """Encode a 2-D array that has at least one pixel."""
@@ -32,6 +38,8 @@ def encode(plane: NDArray[Any]) -> Runs:
     # Equal bits are equal values, so one kernel serves every type of a size.
     bits = frozen(plane, native).view(f"u{native.itemsize}")
     height, width = bits.shape
+    if width >= 2**31:
+        raise InputError(f"the mask is {width:,} pixels wide; the limit is {2**31 - 1:,}")
     count = _count_changes(bits) + 2 * height
     if count > MAX_RUNS:
         raise InputError(f"the mask has {count:,} runs of equal pixels in one plane; the limit is {MAX_RUNS:,}")
@@ -76,8 +84,8 @@ def _fill_runs(
         for index in range(len(words)):
             word = words[index]
             while word and run < room:
-                x = 8 * index + (np.int64(trailing_zeros(word)) >> 3)
-                starts[run], values[run] = x + 1, right[x]
+                change = 8 * index + (np.int64(trailing_zeros(word)) >> 3)
+                starts[run], values[run] = change + 1, right[change]
                 run += 1
                 word &= word - np.uint64(1)
         starts[run], values[run] = width, values[run - 1]

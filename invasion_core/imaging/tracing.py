@@ -17,6 +17,8 @@ from invasion_core.imaging.runs import Runs, encode
 
 KINDS = ("auto", "binary", "labels", "pieces")
 
+_SAMPLED_RUNS = 500_000
+
 
 def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
     """Outline every object of a 2-D mask, along pixel edges and with a vertex at each corner.
@@ -70,10 +72,15 @@ def _checked(mask: ArrayLike, kind: str) -> NDArray[Any]:
 
 
 def _trace_runs(runs: Runs, meaning: Meaning, by_piece: bool, check: bool) -> Contours:
+    if check and not meaning.binary and len(runs.starts) > 8 * _SAMPLED_RUNS:
+        # A large photograph has a ring per pixel, which would fill the memory before it was recognised.
+        sample = runs.band(_SAMPLED_RUNS)
+        labels = run_labels(sample, meaning)
+        refuse_photograph(labels, find_rings(sample, labels))
     labels = run_labels(runs, meaning)
     rings = find_rings(runs, labels)
     if check and not meaning.binary:
-        refuse_photograph(labels, rings, np.count_nonzero(np.diff(np.sort(rings.label), prepend=0)))
+        refuse_photograph(labels, rings)
     return _objects(rings, by_piece)
 
 

@@ -40,6 +40,8 @@ class Image:
         Opacity, which is not among the channels.
     significant_bits
         The detector's bit depth, where the file states one below the type's.
+    palette : (256, 3) array or None
+        A palette PNG's colours. Optimisers reorder them, so its indices are not intensities.
     """
 
     data: NDArray[Any]
@@ -49,6 +51,7 @@ class Image:
     is_rgb: bool = False
     alpha: NDArray[Any] | None = None
     significant_bits: int | None = None
+    palette: NDArray[Any] | None = None
 
 
 def check_size(shape: Sequence[int], n_planes: int = 1) -> None:
@@ -78,6 +81,6 @@ def real_size(micrometres: float, *, stated: bool) -> float | None:
     if not (math.isfinite(micrometres) and micrometres > 0):
         return None
     dpi = _MICROMETRES_PER_INCH / micrometres
-    if any(math.isclose(dpi, usual, rel_tol=2e-4) for usual in _DEVICE_DPI):
-        return None
-    return micrometres if stated or dpi > _MOST_DPI_OF_DOCUMENTS else None
+    usual = any(math.isclose(dpi, device, rel_tol=2e-4) for device in _DEVICE_DPI)
+    coarse = dpi <= _MOST_DPI_OF_DOCUMENTS
+    return None if ((usual and coarse) if stated else (usual or coarse)) else micrometres

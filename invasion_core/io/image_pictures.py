@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,17 +26,24 @@ def read_png(content: bytes) -> Image:
     header = content[12:25] + bytes([_GREY if colour == _PALETTE else colour]) + content[26:29]
     kept = [content[:12], header, struct.pack(">I", zlib.crc32(header))]
     voxel_size: VoxelSize = (None, None, None)
+    palette = None
     for name, chunk in _png_chunks(content):
         if name in (b"IDAT", b"IEND"):
             kept.append(chunk)
+        elif name == b"PLTE" and colour == _PALETTE:
+            palette = np.frombuffer(chunk[8:-4].ljust(768, b"\0"), np.uint8).reshape(-1, 3)
+        elif name == b"acTL" and struct.unpack_from(">I", chunk, 8)[0] > 1:
+            raise InputError("the PNG file is animated. Save its frames as a TIFF stack")
         elif name == b"pHYs":
             *per_metre, in_metres = struct.unpack_from(">IIB", chunk, 8)
             x, y = (real_size(1e6 / count, stated=False) if count and in_metres else None for count in per_metre)
             voxel_size = (x, y, None)
     pixels = require("imagecodecs", "formats").png_decode(b"".join(kept))
+    # The decoder stretches fewer bits to eight.
     if depth < 8 and (colour == _PALETTE or depth > 1):
         pixels //= 255 // (2**depth - 1)
-    return _picture(pixels, "png", voxel_size, depth if 1 < depth < 8 else None)
+    bits = depth if 1 < depth < 8 and colour != _PALETTE else None
+    return replace(_picture(pixels, "png", voxel_size, bits), palette=palette)
 
 
 def _png_chunks(content: bytes) -> Iterator[tuple[bytes, bytes]]:

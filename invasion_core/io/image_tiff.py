@@ -1,6 +1,8 @@
 """TIFF: ImageJ hyperstacks, OME and plain pages."""
 
+import logging
 import math
+import struct
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,7 +13,11 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError, require
 from invasion_core.io.image_model import Image, VoxelSize, check_size, name_channels, real_size
 
+# Its complaints would reach the terminal beside our own message.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
 _MIN_IS_WHITE, _RGB, _PALETTE, _YCBCR = 0, 2, 3, 6
+_DESCRIPTION_AND_RESOLUTION = (270, 282, 283)
 _TAG_UNITS = {2: 25_400.0, 3: 1e4, 4: 1e3, 5: 1.0}
 _MICROMETRES = {
     **dict.fromkeys(["um", "\u03bcm", "\\u00b5m", "micron", "microns", "micrometer", "micrometre"], 1.0),
@@ -36,7 +42,8 @@ def read_tiff(path: Path) -> Image:
         arrays = [_decode(tiff, each) for each in chosen]
         data = _five_axes(np.stack(arrays) if len(chosen) > 1 else arrays[0], axes)
         if data.dtype == np.bool_:
-            white = ~data if page.photometric == _MIN_IS_WHITE else data
+            # tifffile marks every array of booleans MinIsWhite, without meaning that True is black.
+            white = ~data if page.photometric == _MIN_IS_WHITE and series.kind != "shaped" else data
             data = white * np.uint8(255) if page.photometric != _PALETTE else data.astype(np.uint8)
 
         # tifffile stores any stack of three or four planes as planar RGB, unless it is told otherwise.
@@ -59,10 +66,24 @@ def read_tiff(path: Path) -> Image:
         return Image(data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits if narrow else None)
 
 
+def _is_whole(tiff: Any) -> bool:
+    """Whether the last page says so, and no tag that we need is lost. tifffile returns whatever it can reach."""
+    if not len(tiff.pages):
+        return False
+    file, layout, first = tiff.filehandle, tiff.tiff, tiff.pages.first
+    file.seek(first.offset)
+    (n_tags,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    listed = np.frombuffer(file.read(n_tags * layout.tagsize), f"{layout.byteorder}u2")[:: layout.tagsize // 2]
+    if any((listed == code).sum() > len(first.tags.getall(code, [])) for code in _DESCRIPTION_AND_RESOLUTION):
+        return False
+    file.seek(tiff.pages.next_page_offset)
+    return bool(file.read(layout.offsetsize) == bytes(layout.offsetsize))
+
+
 def _main_series(tiff: Any) -> list[Any]:
     """The full-size series, without thumbnails, slide labels and lower pyramid levels."""
-    if not tiff.series:
-        raise InputError("the TIFF file holds no image; it may be cut short")
+    if not _is_whole(tiff):
+        raise InputError("the TIFF file is cut short or damaged: pages or tags are missing")
     largest = max(tiff.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength).keyframe
     chosen = [
         series

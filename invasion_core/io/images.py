@@ -1,5 +1,6 @@
 """Reading images, whatever their format, and measuring them within outlines."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from invasion_core.arrays import from_numpy
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, InvasionError, blaming, require
-from invasion_core.io.image_model import MAX_PIXELS, Image
+from invasion_core.io.image_model import MAX_PIXELS, Image, name_channels
 from invasion_core.io.image_pictures import JPEG_SIGNATURE, PNG_SIGNATURE, read_jpeg, read_png
 from invasion_core.io.image_tiff import read_tiff
 from invasion_core.values import numbers
@@ -65,7 +66,7 @@ def measure_image(
     # Here, so that reading an image does not load Numba.
     from invasion_core.imaging import intensity
 
-    image = read_image(path)
+    image = _as_shown(read_image(path))
     if saturation is None and image.significant_bits and image.data.max() < 2**image.significant_bits:
         saturation = 2**image.significant_bits - 1
     with blaming(path):
@@ -85,6 +86,15 @@ def measure_image(
             for rows in groups
         ]
     return pa.concat_tables(tables).take(from_numpy(np.argsort(order))) if len(groups) > 1 else tables[0]
+
+
+def _as_shown(image: Image) -> Image:
+    """Replace palette indices with their greys or colours."""
+    if image.palette is None:
+        return image
+    is_rgb = bool((image.palette != image.palette[:, :1]).any())
+    data = image.palette.T[: 3 if is_rgb else 1, image.data[0, 0, 0]][np.newaxis, np.newaxis]
+    return replace(image, data=data, channel_names=name_channels(data.shape[2], is_rgb), is_rgb=is_rgb, palette=None)
 
 
 def _check_frame(table: pa.Table, image: Image) -> None:

@@ -58,7 +58,7 @@ def read_mask(path: str | PathLike[str], *, kind: str = "auto") -> Contours:
 
 def _mask_values(image: Image) -> tuple[NDArray[Any], bool]:
     """One value per pixel, and whether it stands for a colour. Colours get reused, so they are not ids."""
-    data = image.data
+    data, visible = image.data, None
     if image.alpha is not None and not image.alpha.all():
         visible = image.alpha != 0
         data = data * visible
@@ -73,6 +73,8 @@ def _mask_values(image: Image) -> tuple[NDArray[Any], bool]:
         return data, False
     bits = 8 * data.itemsize
     colours = (red.astype(f"u{4 * data.itemsize}") << bits | green) << bits | blue
+    if visible is not None:
+        return colours + visible, True
     planes = [encode(colours[index]) for index in np.ndindex(colours.shape[:3])]
     for corner in np.unique(colours[0, 0, 0][[0, 0, -1, -1], [0, -1, 0, -1]]):
         if corner and surrounds(planes, corner):
