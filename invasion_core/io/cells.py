@@ -2,24 +2,27 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from invasion_core.arrays import from_strings
 from invasion_core.columns import fold_name
 from invasion_core.io.delimited_writer import FORMULA_START
+from invasion_core.values import MISSING_NUMBER
 
 logger = logging.getLogger(__name__)
 
-MISSING = (
+_MISSING = (
     *("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
-# In a column of names, these are names: a control called `None`, or the sodium salt `Na`.
-_MISSING_NUMBER = ("na", "n/a", "nan", "null", "none", "n.a.", "nd", "n.d.", "-", "--", ".", "?", "\u2013", "\u2014")
+NO_NUMBER = sorted({*_MISSING, *(case(word) for word in MISSING_NUMBER for case in (str.lower, str.upper, str.title))})
 STORED_NUMBER = "\1"
 NUMBER_LIKE = re.compile(rf"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?{STORED_NUMBER}?")
 
@@ -28,6 +31,10 @@ _GROUPERS = " '\u00a0\u202f\u2019"
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd|std|stdev|sem)\s*:?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]")
 _PEEK = 64
+_MISSING_CELLS, _MISSING_NUMBERS, _NULL = from_strings(_MISSING), from_strings(MISSING_NUMBER), pa.nulls(1, "string")[0]
+_LETTER = re.compile("[b-df-hj-z]")
+# A fraction that cannot be a number of thousands, as 1.234 can.
+_CLEAR_FRACTION = re.compile(r"-?(?:0(?=[.,])|[1-9]\d*(?=[.,](?!\d{3}$))|[1-9]\d{3,})([.,])\d+(?:[eE][-+]?\d+)?")
 
 
 def _number_pattern(mark: str) -> str:
@@ -36,15 +43,25 @@ def _number_pattern(mark: str) -> str:
     return rf"(?i)^[-+]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)$|{STORED_NUMBER}$"
 
 
-def unguard(text: str) -> str:
-    """Take off the apostrophe that our writer puts before text that looks like a formula."""
-    return text[1:] if re.match(f"(?s)'{FORMULA_START}", text) else text
+def clean_name(cell: str) -> str:
+    """A heading, without the apostrophe that our writer puts before text that looks like a formula."""
+    text = unicodedata.normalize("NFC", cell.removesuffix(STORED_NUMBER).strip().strip(_BLANKS))
+    return text[1:] if text.startswith("'") and re.match(f"(?s)'{FORMULA_START}", text) else text
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The mark of the first cell that can only be a fraction, or ""."""
+    return next((found[1] for found in map(_CLEAR_FRACTION.fullmatch, cells) if found), "")
 
 
 def typed_table(
-    names: Sequence[str], columns: Sequence[pa.ChunkedArray], text: Collection[str], separator: str
+    names: Sequence[str], columns: Sequence[pa.ChunkedArray], text: Collection[str], separator: str, mark: str = ""
 ) -> pa.Table:
-    """`text` holds the folded names of the columns that stay text. Unnamed empty columns are left out."""
+    """Unnamed empty columns are left out.
+
+    `text` holds the folded names of the columns that stay text, and `mark` is the decimal mark of those that
+    are numbers already.
+    """
     columns = _without_furniture([_tidy(column) for column in columns])
     named = [
         (name or f"column_{index}", column)
@@ -53,21 +70,33 @@ def typed_table(
     ]
     readings = [{} if fold_name(name) in text else _readings(column) for name, column in named]
     # A column such as `1,234` reads either way; the file's other columns may show which is meant.
-    shown = {mark for reading in readings if len(reading) == 1 for mark in reading} - {""}
+    shown = {mark, *(mark for reading in readings if len(reading) == 1 for mark in reading)} - {""}
     marks = shown or ({"."} if separator != ";" else {","})
     typed = [_choose(column, reading, marks, bool(shown)) for (_, column), reading in zip(named, readings, strict=True)]
     return pa.Table.from_arrays(typed, names=[name for name, _ in named])
 
 
+def _bytes_within(column: pa.ChunkedArray, least: str, most: str = "~") -> bool:
+    """A look at the raw text, which is far quicker than any cell-by-cell step that it can rule out."""
+    texts = [np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in column.chunks]
+    return all(ord(least) <= text.min() and text.max() <= ord(most) for text in texts if len(text))
+
+
 def _tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if column.type != pa.string():
         return column
-    return _nulled(pc.utf8_trim(column, _BLANKS), MISSING)
+    if not _bytes_within(column, "!"):
+        column = pc.utf8_trim(column, _BLANKS)
+        if not _bytes_within(column, "\0"):
+            # An accent stored as a letter of its own, as on macOS, must not make a second label.
+            encoded = column.combine_chunks().dictionary_encode()
+            composed = [unicodedata.normalize("NFC", label) for label in encoded.dictionary.to_pylist()]
+            column = pa.chunked_array([from_strings(composed).take(encoded.indices)])
+    return _nulled(column, pc.is_in(column, _MISSING_CELLS))
 
 
-def _nulled(column: pa.ChunkedArray, missing: Sequence[str], key: pa.ChunkedArray | None = None) -> pa.ChunkedArray:
-    absent = pc.is_in(column if key is None else key, pa.array(missing))
-    return pc.if_else(absent, pa.scalar(None, pa.string()), column) if pc.any(absent).as_py() else column
+def _nulled(column: pa.ChunkedArray, absent: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(absent, _NULL, column) if pc.any(absent).as_py() else column
 
 
 def _without_furniture(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
@@ -78,52 +107,64 @@ def _without_furniture(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     count = len(columns[0])
     if count < 3:
         return columns
-    second = [column[1].as_py() for column in columns]
-    worded = [isinstance(cell, str) and not NUMBER_LIKE.fullmatch(cell) for cell in second]
-    first = [(column[0].as_py(), is_word) for column, is_word in zip(columns, worded, strict=True)]
-    units = [
-        isinstance(cell, str) and bool(_UNIT.fullmatch(cell) or not (is_word or re.search(r"^\W*\d| \d", cell)))
-        for cell, is_word in first
-        if cell is not None
-    ]
-    start = int(all(units) and not all(worded) and (len(units) > 1 or any(worded)))
-    stop = count
+    start, stop = int(_starts_with_units(columns)), count
+    texts = [column for column in columns if column.type == pa.string()]
     while stop > start + 1:
-        cells = [column[stop - 1].as_py() for column in columns]
+        cells = [column[stop - 1].as_py() for column in texts]
         words = [cell for cell in cells if isinstance(cell, str) and not NUMBER_LIKE.fullmatch(cell)]
         if len(words) != 1 or not _SUMMARY.fullmatch(words[0]):
             break
         # A label that other rows have too is a group, and not a summary.
-        if pc.sum(pc.equal(columns[cells.index(words[0])], words[0])).as_py() > 1:
+        if pc.sum(pc.equal(texts[cells.index(words[0])], words[0])).as_py() > 1:
             break
         logger.warning("left out the row %r below the data", words[0])
         stop -= 1
     if start:
         logger.warning("left out the row of units below the header")
-    return [column[start:stop] for column in columns]
+    return columns if stop - start == count else [column[start:stop] for column in columns]
+
+
+def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:
+    """Whether every cell of the first row is in brackets, or is a word above a number."""
+    units, any_numbers, any_words = 0, False, False
+    for column in columns:
+        cell, below = column[:2].to_pylist()
+        is_number = below is not None and bool(not isinstance(below, str) or NUMBER_LIKE.fullmatch(below))
+        any_numbers, any_words = any_numbers or is_number, any_words or not (is_number or below is None)
+        if cell is None:
+            continue
+        if not isinstance(cell, str) or cell.lower() in MISSING_NUMBER:
+            return False
+        if not (_UNIT.fullmatch(cell) or (is_number and not re.search(r"^\W*\d| \d", cell))):
+            return False
+        units += 1
+    return any_numbers and (units > 1 or (units == 1 and any_words))
 
 
 def _readings(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
     """The column as numbers, by the decimal mark that makes it so; by "" if the mark does not matter."""
     if column.type != pa.string():
-        return {".": column}
+        return {"": column}
     if column.null_count == len(column):
         return {"": column.cast(pa.float64())}
     peeked = [cell.casefold() for cell in column[:_PEEK].to_pylist() if cell]
-    if any(
-        re.search("[b-df-hj-z]", cell) and cell.lstrip("+-") not in (*_MISSING_NUMBER, "inf", "infinity")
-        for cell in peeked
-    ):
+    if any(_LETTER.search(cell) and cell.lstrip("+-") not in (*MISSING_NUMBER, "inf", "infinity") for cell in peeked):
         return {}
+    # The common cases first, which need no patterns.
     with suppress(pa.ArrowInvalid):
+        if decimal_mark(peeked) == ".":
+            return {".": column.cast(pa.float64())}
         integers = column.cast(pa.int64())
-        return {"": integers} if integers.cast(pa.string()).equals(column) else _as_decimals(column)
+        if integers.cast(pa.string()).equals(column):
+            return {"": integers}
     return _as_decimals(column)
 
 
 def _as_decimals(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
-    cells = pc.replace_substring(pc.utf8_normalize(column, "NFKC"), "\u2212", "-")
-    cells = _nulled(cells, _MISSING_NUMBER, pc.utf8_lower(cells))
+    cells = column
+    if not _bytes_within(column, "\0"):
+        cells = pc.replace_substring(pc.utf8_normalize(column, "NFKC"), "\u2212", "-")
+    cells = _nulled(cells, pc.is_in(pc.utf8_lower(cells), _MISSING_NUMBERS))
     # Leading zeros, and more digits than a float holds, mark an id.
     if cells.null_count == len(cells) or pc.any(pc.match_substring_regex(cells, r"^0\d|^\d{16,}$")).as_py():
         return {}
@@ -146,6 +187,8 @@ def _choose(
         # Without evidence, a mark is a decimal one if it is the usual one beside this separator.
         if len(marks) == 1 and (shown or written in marks):
             return readings[min(marks)]
+    if _bytes_within(column, "("):
+        return column
     if pc.any(pc.or_(pc.starts_with(column, "'"), pc.ends_with(column, STORED_NUMBER))).as_py():
         return pc.replace_substring_regex(pc.utf8_rtrim(column, STORED_NUMBER), f"(?s)^'({FORMULA_START})", r"\1")
     return column

@@ -1,12 +1,13 @@
 """Finding the table in a text file or workbook, among titles, notes and blank rows."""
 
+import codecs
 import csv
 import io
 import logging
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from itertools import islice, zip_longest
@@ -17,17 +18,23 @@ import charset_normalizer
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from invasion_core.arrays import from_strings
 from invasion_core.columns import fold_name
 from invasion_core.errors import InputError
-from invasion_core.io.cells import MISSING, NUMBER_LIKE, STORED_NUMBER, typed_table, unguard
+from invasion_core.io.cells import NO_NUMBER, NUMBER_LIKE, STORED_NUMBER, clean_name, decimal_mark, typed_table
 
 logger = logging.getLogger(__name__)
 
 MOST_UNZIPPED_BYTES = 2**31
 _SAMPLE_BYTES, _SAMPLE_ROWS = 2**21, 200
+_FEWEST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 4, 2**26
+_WIDE = 500
 _SEPARATORS = "\t;,| "
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_PLAIN_FRACTION = re.compile(r"-?(0\.\d+|[1-9]\d*\.(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
+_COUNT = re.compile(r"0|-?[1-9]\d{0,8}")
+
+# The default is too small for an outline written as text in one cell.
+csv.field_size_limit(max(csv.field_size_limit(), _MOST_SAMPLE_BYTES))
 
 Row = Sequence[str]
 
@@ -40,7 +47,10 @@ class Hints(NamedTuple):
     only: bool
 
     def found_in(self, row: Row) -> int:
-        return len(self.expected.intersection(map(fold_name, row)))
+        # Folding every cell of a wide table would take longer than reading it.
+        initials = {name[:1] for name in self.expected}
+        likely = (cell for cell in row if cell.lstrip(" \t\u00a0_-").casefold()[:1] in initials)
+        return len(self.expected.intersection(fold_name(clean_name(cell)) for cell in likely))
 
     def select(self, names: Row) -> list[int]:
         partial = self.only and self.expected and self.found_in(names) == len(self.expected)
@@ -49,56 +59,82 @@ class Hints(NamedTuple):
 
 def decode(data: bytes) -> tuple[str, str]:
     """Text, and the name of its encoding."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    # Its ranking is made for prose. Valid UTF-8 is no accident, however odd a table looks in it.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None or str(match).count("\0") > len(data) // 500 + 2:
         raise InputError("it is not a text file in UTF-8, UTF-16 or Windows-1252, a workbook or Parquet")
     return str(match), match.encoding
 
 
 def read_delimited(path: Path, hints: Hints) -> pa.Table:
-    with pa.input_stream(path) as stream:
-        head = stream.read(_SAMPLE_BYTES)
-    whole = len(head) < _SAMPLE_BYTES
-    # Cut at a line end, so that no character is cut in two. In UTF-16 that leaves an even length.
-    cut = (head.rfind(b"\n") + 1 or len(head)) + head.endswith(b"\0") * (head.rfind(b"\n\0") > 0)
-    sample, encoding = decode(head if whole else head[: cut - cut % 2 * (b"\0" in head[:4])])
-    separator = max(_SEPARATORS, key=lambda candidate: _separator_merit(sample, candidate, hints))
+    sample, encoding, whole = _sample(path)
+    present = [candidate for candidate in _SEPARATORS if candidate == "\t" or candidate in sample]
+    separator = max(present, key=lambda candidate: _separator_merit(sample, candidate, hints))
     try:
         if whole:
-            return _from_rows(_split(sample, separator), hints, separator, sample.endswith(("\n", "\r")))
+            return _from_text(sample, separator, hints)
         with suppress(pa.ArrowInvalid):
             return _read_regular(path, sample, encoding, separator, hints)
         with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as stream:
-            content = stream.read().removeprefix("\ufeff")
-        return _from_rows(_split(content, separator), hints, separator, content.endswith(("\n", "\r")))
-    except UnicodeDecodeError as error:
+            return _from_text(stream.read().removeprefix("\ufeff"), separator, hints)
+    except UnicodeError as error:
         raise InputError(f"it starts as {encoding} text and then is not; save it as UTF-8") from error
     except csv.Error as error:
         raise InputError(f"its quotes do not pair up ({error})") from error
 
 
+def _sample(path: Path) -> tuple[str, str, bool]:
+    """The first lines of a file, their encoding, and whether they are all of it."""
+    with pa.input_stream(path) as stream:
+        head = stream.read(_SAMPLE_BYTES)
+        while max(head.count(b"\n"), head.count(b"\r")) < _FEWEST_SAMPLE_LINES and len(head) < _MOST_SAMPLE_BYTES:
+            if not (more := stream.read(_SAMPLE_BYTES)):
+                break
+            head += more
+        whole = not stream.read(1)
+    if not whole:
+        # Cut at a line end, so that no character is cut in two. In UTF-16 that leaves an even length.
+        cut = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)
+        head = head[: cut + cut % 2 * head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))]
+    return *decode(head), whole
+
+
 def read_workbook(path: Path, hints: Hints) -> pa.Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     if zipfile.is_zipfile(path):
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_UNZIPPED_BYTES:
                 raise InputError("the workbook unzips to more than the limit of 2 GiB; save the table as CSV")
+    merges = path.suffix.lower() != ".ods"
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-            heads = [
-                (sheet, [list(map(_cell_text, row)) for row in sheet.to_python(nrows=_SAMPLE_ROWS)]) for sheet in sheets
-            ]
-            merits = [(max(map(hints.found_in, rows), default=-1), len(rows) > 1) for _, rows in heads]
-            sheet = sheets[merits.index(max(merits))]
-            if merits.count(max(merits)) > 1:
-                logger.warning("%s: several sheets could hold the table; read the first, %r", path, sheet.name)
-            rows = [list(map(_cell_text, row)) for row in sheet.to_python()]
+            shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+            names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
     except CalamineError as error:
         raise InputError(f"the file is truncated, damaged or not a workbook ({error})") from error
-    return _from_rows(rows, hints, "", True)
+    if not sheets:
+        raise InputError("the workbook has no visible sheet of cells")
+    heads = [_sheet_rows(sheet, merges, _SAMPLE_ROWS) for sheet in sheets]
+    merits = [(max(map(hints.found_in, rows), default=-1), len(rows) > 1) for rows in heads]
+    sheet = sheets[merits.index(max(merits))]
+    if merits.count(max(merits)) > 1:
+        logger.warning("%s: several sheets could hold the table; read the first, %r", path, sheet.name)
+    return _from_rows(_sheet_rows(sheet, merges), hints, "", True)
+
+
+def _sheet_rows(sheet: Any, merges: bool, count: int | None = None) -> list[list[str]]:
+    """A cell merged down a column, as a tumor's name beside its organoids, belongs to each of its rows."""
+    rows = [list(map(_cell_text, row)) for row in sheet.to_python(nrows=count)]
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges and rows else ():
+        first, column = top - sheet.start[0], left - sheet.start[1]
+        if left == right and first >= 0 and 0 <= column < len(rows[0]):
+            for row in rows[first + 1 : first + 1 + bottom - top]:
+                row[column] = rows[first][column]
+    return rows
 
 
 def _cell_text(value: Any) -> str:
@@ -110,14 +146,14 @@ def _cell_text(value: Any) -> str:
     return str(value)
 
 
-def _split(text: str, separator: str) -> Iterable[Row]:
+def _split(text: str, separator: str, strict: bool = False) -> Any:
     lines = io.StringIO(text, newline="")
     tidied = (line.strip() + "\n" for line in lines) if separator == " " else lines
-    return csv.reader(tidied, delimiter=separator, skipinitialspace=True)
+    return csv.reader(tidied, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _separator_merit(sample: str, separator: str, hints: Hints) -> tuple[int, float]:
@@ -135,7 +171,7 @@ def _separator_merit(sample: str, separator: str, hints: Hints) -> tuple[int, fl
     return found, regular * (0.95 if separator in ",|" else 1.0)
 
 
-def _find_header(rows: Sequence[Row], hints: Hints) -> tuple[int, list[str]]:
+def _find_header(rows: Sequence[Row], hints: Hints, separator: str) -> tuple[int, list[str]]:
     """The number of rows before the data, and the column names. Rows of bare numbers have no header."""
     counts = [_filled(row) for row in rows]
     if not any(counts):
@@ -145,22 +181,41 @@ def _find_header(rows: Sequence[Row], hints: Hints) -> tuple[int, list[str]]:
     data_width = Counter(len(rows[index]) for index in wide).most_common(1)[0][0]
     wide = [index for index in wide if len(rows[index]) >= data_width - 1 and not _is_remark(rows[index])] or wide
     first = wide[0]
+    if first and _lacks_a_corner(rows[first - 1], rows[first]):
+        first -= 1
     # A title or a row of group names is less full than the header just below it.
     while first + 1 < len(rows) and counts[first + 1] > counts[first] and not _has_numbers(rows[first + 1]):
         first += 1
-    first = max(
-        range(min(len(rows), 50)), key=lambda index: (hints.found_in(rows[index]), index == first, counts[index])
-    )
-    names = [unguard(cell.removesuffix(STORED_NUMBER).strip()) for cell in rows[first]]
+    first = _best_header(rows[:50], counts, first, hints)
+    names = [clean_name(cell) for cell in rows[first]]
     if all(NUMBER_LIKE.fullmatch(name) for name in names if name) and names[0]:
         return first, [""] * len(names)
     body = [row for row in rows[first + 1 :] if _filled(row)]
     if body and all(len(row) == len(names) + 1 for row in body) and any(row[-1].strip() for row in body):
-        # R's write.table gives the row names no heading. They are distinct, and not plain measurements.
+        # R's write.table gives the row names no heading. They are distinct.
         labels = [row[0] for row in body]
-        if len(set(labels)) == len(labels) and not all(row[-1].strip().isdigit() for row in body):
+        split_decimals = separator == "," and all(row[-1].strip().isdigit() for row in body)
+        if len(set(labels)) == len(labels) and not split_decimals:
             names.insert(0, "")
     return first + 1, names
+
+
+def _best_header(rows: Sequence[Row], counts: Sequence[int], likely: int, hints: Hints) -> int:
+    """The row with the most expected names, or else the `likely` one."""
+
+    def merit(index: int) -> tuple[int, bool, int]:
+        found = hints.found_in(rows[index])
+        # One expected name among numbers, below a full header, is data: a gene's row in an expression matrix.
+        is_data = found == 1 and index > likely and counts[likely] >= counts[index] - 1 and _has_numbers(rows[index])
+        return 0 if is_data else found, index == likely, counts[index]
+
+    best = max(range(len(rows)), key=merit)
+    return best if merit(best)[0] else likely
+
+
+def _lacks_a_corner(above: Row, row: Row) -> bool:
+    """Whether `above` heads a matrix, and gives its column of row names no heading."""
+    return _filled(above) == _filled(row) - 1 > 1 and _has_numbers(row[1:]) and not _has_numbers([*above, row[0]])
 
 
 def _has_numbers(row: Row) -> bool:
@@ -171,9 +226,17 @@ def _is_remark(row: Row) -> bool:
     return row[0].startswith(("```", "sep=", "# "))
 
 
-def _from_rows(lines: Iterable[Row], hints: Hints, separator: str, complete: bool) -> pa.Table:
-    rows = list(lines)
-    start, names = _find_header(rows[:_SAMPLE_ROWS], hints)
+def _from_text(text: str, separator: str, hints: Hints) -> pa.Table:
+    reader = _split(text, separator)
+    rows = list(reader)
+    if reader.line_num > len(rows):
+        # A cell holds line ends. That is right if its quotes pair up, and otherwise it has swallowed rows.
+        rows = list(_split(text, separator, strict=True))
+    return _from_rows(rows, hints, separator, text.endswith(("\n", "\r")))
+
+
+def _from_rows(rows: Sequence[Row], hints: Hints, separator: str, complete: bool) -> pa.Table:
+    start, names = _find_header(rows[:_SAMPLE_ROWS], hints, separator)
     body = []
     for number, row in enumerate(rows[start:], start + 1):
         if len(row) != len(names):
@@ -191,44 +254,57 @@ def _from_rows(lines: Iterable[Row], hints: Hints, separator: str, complete: boo
         body.append(row)
     columns = list(zip_longest(names, *body, fillvalue=""))
     chosen = hints.select(names)
-    cells = [pa.chunked_array([pa.array(columns[index][1:], pa.string())]) for index in chosen]
+    cells = [pa.chunked_array([from_strings(columns[index][1:])]) for index in chosen]
     return typed_table([names[index] for index in chosen], cells, hints.text, separator)
 
 
 def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints: Hints) -> pa.Table:
     """Arrow's parallel reader, for large files whose rows all have the header's width."""
-    reader: Any = _split(sample, separator)
+    reader = _split(sample, separator)
     numbered = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
     rows = [row for row, _ in numbered]
-    start, names = _find_header(rows, hints)
-    body = [row for row in rows[start:] if len(row) == len(names)]
-    keys, chosen = [str(index) for index in range(len(names))], hints.select(names)
+    start, names = _find_header(rows, hints, separator)
+    columns = list(zip(names, *(row for row in rows[start:] if len(row) == len(names)), strict=True))
+    chosen = hints.select(names)
     # Parsing straight to floats saves most of the time and memory. If a later cell disagrees, start again.
-    fractions = {
-        keys[index]: pa.float64()
-        for index in chosen
-        if fold_name(names[index]) not in hints.text and any(_PLAIN_FRACTION.fullmatch(row[index]) for row in body)
-    }
+    samples = {index: columns[index][1:] for index in chosen if fold_name(names[index]) not in hints.text}
+    marks = {index: decimal_mark(cells) for index, cells in samples.items()}
+    mark = "," if "." not in marks.values() and ("," in marks.values() or separator == ";") else "."
+    fractions = {index for index in marks if marks[index] == mark}
+    # So it does for counts, but an id such as 007 further down would be lost. Only a matrix is worth that.
+    counts = {index for index, cells in samples.items() if len(chosen) > _WIDE and all(map(_is_count, cells))}
 
-    def read(types: dict[str, pa.DataType]) -> pa.Table:
+    def skip_blank(row: Any) -> str:
+        return "skip" if not row.text.strip(f" \t{separator}") or _is_remark([row.text]) else "error"
+
+    def read(floats: set[int], handler: Any) -> list[pa.ChunkedArray]:
+        keys = [str(index) for index in range(len(names))]
         return arrow_csv.read_csv(
             pa.input_stream(path),
             arrow_csv.ReadOptions(
                 column_names=keys,
                 skip_rows=numbered[start - 1][1] if start else 0,
                 encoding=encoding.replace("utf_8", "utf8"),
-                block_size=max(2**21, 2**11 * len(keys)),
+                block_size=min(max(2**21, 2**12 * len(keys)), 2**28),
             ),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values='"' in sample),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values='"' in sample, invalid_row_handler=handler),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()) | types,
+                column_types={keys[index]: pa.float64() if index in floats else pa.string() for index in chosen},
                 include_columns=[keys[index] for index in chosen],
-                null_values=list(MISSING),
+                null_values=NO_NUMBER,
+                decimal_point=mark,
             ),
-        )
+        ).columns
 
     try:
-        table = read(fractions)
+        cells = read(fractions | counts, None)
     except pa.ArrowInvalid:
-        table = read({})
-    return typed_table([names[index] for index in chosen], table.columns, hints.text, separator)
+        cells, fractions = read(set(), skip_blank), set()
+    for place in (place for place, index in enumerate(chosen) if index in counts and cells[place].type == pa.float64()):
+        with suppress(pa.ArrowInvalid):
+            cells[place] = cells[place].cast(pa.int64())
+    return typed_table([names[index] for index in chosen], cells, hints.text, separator, mark if fractions else "")
+
+
+def _is_count(cell: str) -> bool:
+    return bool(_COUNT.fullmatch(cell))

@@ -13,7 +13,7 @@ from invasion_core.io import sheets
 from invasion_core.io.results import write_results
 from invasion_core.io.tables import iter_table, read_table
 from invasion_core.io.writer import write_table
-from invasion_core.values import numbers
+from invasion_core.values import label_codes, numbers, refuse_near_twins
 
 CLEAN = "id,tumor,area\n007,Zoë,1234.5\n008,b,\n009,b,0.25\n010,c,7\n"
 EXPECTED = {"id": ["007", "008", "009", "010"], "tumor": ["Zoë", "b", "b", "c"], "area": [1234.5, None, 0.25, 7]}
@@ -143,3 +143,99 @@ def test_a_partitioned_folder_reads_whole_or_in_pieces(tmp_path):
     expected = {"v": [1, 2, 3], "plate": ["007", "007", "8"]}
     assert pa.concat_tables(iter_table(tmp_path, expect=["V", "plate"])).to_pydict() == expected
     assert read_table(tmp_path).to_pydict() == expected | {"other": [0, 0, None]}
+
+
+@pytest.fixture(params=["small", "large"])
+def any_size(request, monkeypatch):
+    """Send a file down the path for large ones too."""
+    if request.param == "large":
+        monkeypatch.setattr(sheets, "_SAMPLE_BYTES", 200)
+
+
+@pytest.mark.parametrize("sign", ["\u2212", "-"])
+def test_utf8_is_never_taken_for_windows_text(tmp_path, sign):
+    rows = "".join(f"{row:03},Zoë A,{sign}2.29,µm\n" for row in range(14))
+    table = read(tmp_path, "id,tumor,shift,unit\n" + rows)
+    assert table.to_pylist()[0] == {"id": "000", "tumor": "Zoë A", "shift": -2.29, "unit": "µm"}
+
+
+def test_accents_have_one_spelling(tmp_path, any_size):
+    table = read(tmp_path, "Pie\u0300ce,v\n" + "Zoë,1\nZoe\u0308,2\n" * 30, expect=["pièce"], only=True)
+    assert table.to_pydict() == {"Pièce": ["Zoë"] * 60}
+
+
+@pytest.mark.parametrize("late", ["n.d.", "None", "1,234.5", "3"])
+def test_a_cell_beyond_the_sample(tmp_path, any_size, late):
+    table = read(tmp_path, "t\tv\n" + "a\t0.25\n" * 50 + f"  \n# a remark\nb\t{late}\n")
+    assert table["v"].to_pylist() == [0.25] * 50 + [{"1,234.5": 1234.5, "3": 3}.get(late)]
+
+
+def test_a_column_of_fractions_settles_the_mark_of_the_others(tmp_path, any_size):
+    assert read(tmp_path, "a;b\n" + "0,25;1.234\n" * 50).to_pylist()[-1] == {"a": 0.25, "b": 1234}
+
+
+def test_a_wide_matrix(tmp_path, any_size):
+    counts = np.random.default_rng(0).poisson(1, (12, 600)).astype(object)
+    counts[-1, :2] = 0.5, "NA"
+    lines = [["id", *(f"g{gene}" for gene in range(600))], *([f"{row:03}", *each] for row, each in enumerate(counts))]
+    table = read(tmp_path, "".join(",".join(map(str, line)) + "\n" for line in lines))
+    assert table.schema.types == [pa.string(), pa.float64(), *[pa.int64()] * 599]
+    assert list(table.to_pylist()[-1].values()) == ["011", 0.5, None, *counts[-1, 2:]]
+
+
+@pytest.mark.parametrize("corner", ["gene\t", "\t", ""])
+def test_an_expected_name_in_the_data_is_not_a_header(tmp_path, corner):
+    table = read(tmp_path, f"{corner}o1\to2\nKRT14\t5\t0\nKRT8\t1\t2\nVIM\t3\t4\n", expect=["KRT14"])
+    assert table.column_names[1:] == ["o1", "o2"] and table.column(0).to_pylist() == ["KRT14", "KRT8", "VIM"]
+
+
+def test_quotes(tmp_path):
+    assert read(tmp_path, 'v,note\n1,"two\nlines"\n2,' + "x" * 200_000)["v"].to_pylist() == [1, 2]
+    with pytest.raises(ic.InputError, match="quotes do not pair up"):
+        read(tmp_path, 'v,note\n1,a\n2,"5 inch\n3,b\n4,c\n')
+
+
+def test_a_first_row_with_gaps_is_not_a_row_of_units(tmp_path):
+    assert len(read(tmp_path, "tumor,v,note\n,n.d.,lost\na,1,\nb,2,\n")) == 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_merged_cells_and_hidden_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, first in (book.active, 9.5), (book.create_sheet(), 1.5):
+        for row in [[], [None, "tumor", "v"], [None, "a", first], [None, None, 2], [None, "b", 3]]:
+            sheet.append(row)
+        sheet.merge_cells("B3:B4")
+    book.active = 1
+    book.worksheets[0].sheet_state = "hidden"
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").to_pydict() == {"tumor": ["a", "a", "b"], "v": [1.5, 2, 3]}
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
+def test_numbers_from_text(kind):
+    table = pa.table({"v": pa.array([" 1.5", "n.d.", "", None, "007"], kind), "day": [datetime.date.today()] * 5})
+    np.testing.assert_array_equal(numbers(table, "v"), [1.5, np.nan, np.nan, np.nan, 7])
+    with pytest.raises(ic.InputError, match="not numbers"):
+        numbers(table, "day")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.chunked_array([["b", None], ["a", "b"]]),
+        pa.array(["b", None, "a", "b"], pa.string_view()),
+        pa.DictionaryArray.from_arrays([2, 3, 1, 4], ["unused", "a", "b", None, "b"]),
+        pa.DictionaryArray.from_arrays([1, None, 0, 1], pa.array(["a", "b"], pa.string_view())),
+    ],
+)
+def test_label_codes(column):
+    codes, labels = label_codes(column)
+    assert (codes.tolist(), labels.to_pylist()) == ([0, -1, 1, 0], ["b", "a"])
+
+
+@pytest.mark.parametrize("twin", ["t1", "T1.", "\uff341", "T1 "])
+def test_labels_that_are_nearly_equal(twin):
+    refuse_near_twins(pa.array(["T1", "T-1", "T1.1", "T11"]), "tumor")
+    with pytest.raises(ic.InputError, match="has both 'T1' and"):
+        refuse_near_twins(pa.array(["T1", "T2", twin]), "tumor")
