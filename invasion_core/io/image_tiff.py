@@ -34,6 +34,10 @@ def read_tiff(path: Path) -> Image:
         chosen = _main_series(tiff)
         series, page = chosen[0], chosen[0].keyframe
         axes, shape = series.axes, series.shape
+        from_array = series.kind == "shaped"
+        if from_array and axes.endswith("QYX") and shape[-1] <= 8 and min(shape[-3:-1]) > 16:
+            # An array with its channels last, which tifffile stored as many narrow pages.
+            axes = axes[:-3] + "YXC"
         if len(chosen) > 1:
             axes, shape = "Q" + axes, (len(chosen), *shape)
         check_size(shape, math.prod(length for axis, length in zip(axes, shape, strict=True) if axis not in "YXS"))
@@ -43,11 +47,12 @@ def read_tiff(path: Path) -> Image:
         data = _five_axes(np.stack(arrays) if len(chosen) > 1 else arrays[0], axes)
         if data.dtype == np.bool_:
             # tifffile marks every array of booleans MinIsWhite, without meaning that True is black.
-            white = ~data if page.photometric == _MIN_IS_WHITE and series.kind != "shaped" else data
+            white = ~data if page.photometric == _MIN_IS_WHITE and not from_array else data
             data = white * np.uint8(255) if page.photometric != _PALETTE else data.astype(np.uint8)
 
-        # tifffile stores any stack of three or four planes as planar RGB, unless it is told otherwise.
-        one_picture = data.shape[2] == page.samplesperpixel and not (series.kind == "shaped" and axes.endswith("SYX"))
+        # Unless told otherwise, tifffile stores any three or four planes or channels as RGB and alpha.
+        mistaken = from_array and (axes.endswith("SYX") or (data.shape[2] == 4 and data.itemsize > 1))
+        one_picture = data.shape[2] == page.samplesperpixel and not mistaken
         alpha = None
         if one_picture and tuple(page.extrasamples) in ((1,), (2,)):
             data, alpha = data[:, :, :-1], data[:, :, -1:]

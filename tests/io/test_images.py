@@ -47,6 +47,13 @@ def test_pages_written_one_by_one(tiff):
     np.testing.assert_array_equal(read_image(paths[0]).data[0, :, 0], data)
 
 
+@pytest.mark.parametrize("n_channels", [1, 2, 3, 4, 5])
+def test_arrays_with_their_channels_last(tiff, n_channels):
+    data = noise(20, 30, n_channels)
+    image = read_image(tiff(data, photometric="rgb" if n_channels in (3, 4) else None))
+    np.testing.assert_array_equal(image.data, [[data.transpose(2, 0, 1)]])
+
+
 def test_imagej_hyperstack(tiff):
     data = noise(2, 3, 2, 20, 30)
     metadata = {"axes": "TZCYX", "unit": "\\u00B5m", "spacing": 2.5, "Labels": ["DAPI", "K14"] * 6}
