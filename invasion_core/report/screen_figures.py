@@ -55,7 +55,7 @@ def trajectory_figure(analysis: "Analysis") -> "Figure":
     if paths is None:
         return figure
     names, mechanisms = (paths.compounds[column].to_pylist() for column in ("compound", "moa"))
-    keys = mechanisms if any(moa is not None for moa in mechanisms) else names
+    keys = [name if moa is None else moa for name, moa in zip(names, mechanisms, strict=True)]
     styles, t = _styles(keys), np.linspace(0, 1, 40)[:, None]
     ends = paths.linear + paths.quadratic
     for row in np.argsort(-np.linalg.norm(ends, axis=1))[:MOST_CURVES]:
@@ -64,9 +64,6 @@ def trajectory_figure(analysis: "Analysis") -> "Figure":
         axes.plot(*_first_two(paths.linear[row] * t + paths.quadratic[row] * t**2), color=color, linewidth=1)
         sizes = np.linspace(45, 8, len(points))[::-1]
         axes.scatter(*_first_two(points), s=sizes, color=color, marker=marker, zorder=3)
-        if len(names) <= MOST_PANELS:
-            place = tuple(_first_two(points)[:, -1])
-            axes.annotate(plain(names[row]), place, (4, 4), textcoords="offset points", size=7, annotation_clip=True)
     _legend(figure, styles)
     return figure
 

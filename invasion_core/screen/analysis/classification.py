@@ -24,7 +24,7 @@ class Classification:
     grouped_by: str
     classes: list[str]
     errors: pa.Table
-    """`classifier`, `n_features`, and the `error` and its `error_sd` over repeats, with all classes weighing the same."""
+    """`classifier`, `n_features`, and the `error` and its `error_sd` over repeats, with classes weighing the same."""
     selected: pa.Table
     """`feature`, the `share_of_folds` that chose it, and its `mean_rank` in those."""
     confusion: Floats

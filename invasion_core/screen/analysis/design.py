@@ -28,6 +28,8 @@ class Design:
 
     plate: Codes
     """For each measured well."""
+    position: Codes
+    """For each measured well, a code for its name, such as B03."""
     treatment: Codes
     """For each measured well; `CONTROL` for a control."""
     table: pa.Table
@@ -78,6 +80,7 @@ def lay_out(wells: WellTable, is_control: Flags) -> Design:
     table = take(wells.info.select(["compound", "concentration"]), rows[first])
     return Design(
         plate=wells.plates.codes[wells.measured],
+        position=labels_of(wells.info["well"]).codes[wells.measured],
         treatment=treatment[wells.measured],
         table=table.append_column("moa", take(wells.info["moa"], spelled_at[moa])),
         compound=compounds[first],
@@ -102,6 +105,8 @@ class Contrasts:
     control_df: int
     control_means: Floats
     """A row per plate."""
+    control_shares: Floats
+    """For each control, the share of a well's variance that is left in its residual."""
 
 
 def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) -> Contrasts:
@@ -122,4 +127,5 @@ def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) 
     between_plates = np.sqrt(cell_weight / size)[:, None] * (cell_effect - effect[owner])
     residuals[rows] += (between_plates - cell_effect)[cell]
     own_share = np.bincount(owner, cell_weight**2 / size, n_treatments) / divisor
-    return Contrasts(effect, weight, own_share, residuals, int(np.maximum(controls - 1, 0).sum()), control_means)
+    control_df, control_shares = int(np.maximum(controls - 1, 0).sum()), 1 - 1 / controls[plate[is_control]]
+    return Contrasts(effect, weight, own_share, residuals, control_df, control_means, control_shares)

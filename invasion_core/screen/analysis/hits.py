@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.screen.analysis.design import CONTROL, Contrasts, Design, contrast
-from invasion_core.screen.analysis.grouping import Codes, Floats, nullable
+from invasion_core.screen.analysis.grouping import Codes, Floats, group_rows, group_sums, nullable
 from invasion_core.stats.multiplicity import benjamini_hochberg
 
 TESTS = ("mahalanobis", "chi_square", "wilks")
@@ -13,6 +13,7 @@ TESTS = ("mahalanobis", "chi_square", "wilks")
 # With fewer degrees of freedom for each component, the covariance is so uncertain that little is ever found.
 _DF_PER_COMPONENT = 4
 _NEGLIGIBLE = 1e-12
+_ONE_SIDED = 1.645
 _BLOCK = 1024
 
 
@@ -23,7 +24,7 @@ def find_hits(scores: Floats, design: Design, *, alpha: float, test: str, count:
     count = min(scores.shape[1], min(count, df) if count else max(df // _DF_PER_COMPONENT, 1))
     columns = {}
     tested = fitted.weight > 0
-    for name, (statistic, p) in treatment_tests(fitted, design.treatment, count).items():
+    for name, (statistic, p) in treatment_tests(fitted, design.treatment, design.position, count).items():
         p = np.where(tested, p, np.nan)
         columns["wilks_lambda" if name == "wilks" else name] = np.where(tested, statistic, np.nan)
         columns[f"{name}_p"], columns[f"{name}_q"] = p, benjamini_hochberg(p)
@@ -37,10 +38,10 @@ def find_hits(scores: Floats, design: Design, *, alpha: float, test: str, count:
     ), count
 
 
-def treatment_tests(fitted: Contrasts, treatment: Codes, count: int) -> dict[str, tuple[Floats, Floats]]:
+def treatment_tests(
+    fitted: Contrasts, treatment: Codes, position: Codes, count: int
+) -> dict[str, tuple[Floats, Floats]]:
     """Each test's statistics and p-values, on the first `count` columns."""
-    from scipy.special import fdtrc
-
     effect, residuals, df = fitted.effect[:, :count], fitted.residuals[:, :count], fitted.control_df
     controls = residuals[treatment == CONTROL]
     scatter = controls.T @ controls
@@ -49,22 +50,60 @@ def treatment_tests(fitted: Contrasts, treatment: Codes, count: int) -> dict[str
     whitener = np.linalg.inv(np.linalg.cholesky(scatter)).T
     white = effect @ whitener
     squared = np.einsum("ij,ij->i", white, white)
+    sizes = np.bincount(treatment[treatment != CONTROL], minlength=len(effect))
+    # Averaging n wells divides their excess kurtosis by n.
+    kurtosis = excess_kurtosis(controls @ whitener, fitted.control_shares, df) / np.maximum(sizes, 1)
+    # Replicate plates usually share a layout, and what a well owes to its place does not average out.
+    place, first = group_rows(treatment, position)
+    pairs = np.bincount(treatment[first] + 1, np.bincount(place) ** 2, len(effect) + 1)[1:]
+    correlation = position_correlation(controls @ whitener, position[treatment == CONTROL])
+    weight = fitted.weight / (1 + correlation * np.maximum(pairs / np.maximum(sizes, 1) - 1, 0))
     spare = df - count + 1
-    mahalanobis = np.sqrt(df * squared), fdtrc(count, spare, fitted.weight * squared * spare / count)
+    mahalanobis = np.sqrt(df * squared), _tail(weight * squared * spare / count, count, spare, kurtosis)
 
     # The sum of squared t-values. The components are correlated among the controls, which widens its distribution.
     spread = np.sqrt(np.diag(scatter))
-    chi_square = fitted.weight * df * ((effect / spread) ** 2).sum(axis=1)
+    chi_square = weight * df * ((effect / spread) ** 2).sum(axis=1)
     squares = ((scatter / np.outer(spread, spread)) ** 2).sum()
     by_chance = count * (count - 1) / df
     independent = count**2 / np.clip(count + (squares - count - by_chance) * df / (df - 1), count, count**2)
-    chi_square_p = fdtrc(independent, df, chi_square / count)
+    chi_square_p = _tail(chi_square / count, independent, df, kurtosis)
 
-    sizes = np.bincount(treatment[treatment != CONTROL], minlength=len(effect))
-    ratio = fitted.weight * _pooled_distances(white, residuals @ whitener, treatment, sizes)
+    ratio = weight * _pooled_distances(white, residuals @ whitener, treatment, sizes)
     spare_pooled = spare + np.maximum(sizes - 1, 0)
-    wilks = 1 / (1 + ratio), fdtrc(count, spare_pooled, ratio * spare_pooled / count)
+    wilks = 1 / (1 + ratio), _tail(ratio * spare_pooled / count, count, spare_pooled, kurtosis)
     return {"mahalanobis": mahalanobis, "chi_square": (chi_square, chi_square_p), "wilks": wilks}
+
+
+def excess_kurtosis(white: Floats, shares: Floats, df: int) -> float:
+    """By what share Mardia's kurtosis of the controls' whitened residuals exceeds what normal wells show by chance."""
+    count = white.shape[1]
+    squared = df * (white[shares > 0] ** 2).sum(axis=1) / shares[shares > 0]
+    normal = count * (count + 2) * df / (df + 2)
+    by_chance = _ONE_SIDED * np.sqrt(8 / (count * (count + 2) * len(squared)))
+    return max(float((squared**2).mean() / normal - 1 - by_chance), 0.0)
+
+
+def position_correlation(white: Floats, position: Codes) -> float:
+    """How alike controls at one place on different plates are; 0 unless that is beyond chance."""
+    sizes, total = np.bincount(position), (white**2).sum()
+    if not (pairs := sizes @ (sizes - 1)):
+        return 0.0
+    products = (group_sums(white, position, len(sizes)) ** 2).sum() - total
+    by_chance = _ONE_SIDED * np.sqrt(2 / (pairs * white.shape[1]))
+    correlation = float(products / pairs * len(white) / total)
+    return min(correlation, 1.0) if correlation > by_chance else 0.0
+
+
+def _tail(ratio: Floats, numerator_df: float, denominator_df: float | Codes, kurtosis: Floats) -> Floats:
+    """The p-value of an F ratio, for wells from a t distribution with this excess kurtosis. Exact for none.
+
+    Real plates have a few wild wells, and under normal theory each would make its treatment a certain hit.
+    """
+    from scipy.special import fdtrc
+
+    inverse_df = kurtosis / (4 * kurtosis + 2)
+    return fdtrc(numerator_df, 1 / (1 / denominator_df + inverse_df), ratio / (1 - 2 * inverse_df))
 
 
 def _pooled_distances(effect: Floats, residuals: Floats, treatment: Codes, sizes: Codes) -> Floats:

@@ -112,7 +112,9 @@ def has_objects(names: Sequence[str]) -> bool:
     return not {"spectralpower", "nvertices", "objectnumber"}.isdisjoint(map(_folded, names))
 
 
-def choose_features(table: pa.Table, taken: set[str], columns: Columns) -> tuple[list[str], list[str]]:
+def choose_features(
+    table: pa.Table, taken: set[str], columns: Columns, readout: str | None
+) -> tuple[list[str], list[str]]:
     """The features, and the other columns of numbers, which are positions, ids or descriptions of the well."""
     names = table.column_names
     numeric = [
@@ -133,6 +135,8 @@ def choose_features(table: pa.Table, taken: set[str], columns: Columns) -> tuple
             chosen = measured if 2 * len(measured) > len(chosen) else chosen
     excluded = set(_matching(names, columns.exclude, "--exclude", names))
     chosen = [name for name in chosen if name not in excluded]
+    if readout and (named := find_column(names, readout)) and named not in (*chosen, *taken):
+        chosen.append(named)
     if not chosen:
         raise InputError(f"no column holds a measurement; the columns are {list_names(names)}")
     used = set(chosen) | excluded

@@ -25,7 +25,7 @@ from invasion_core.screen.analysis.well_table import WellTable, gather_wells
 from invasion_core.threads import Progress, thread_count
 
 MOST_TREATMENTS = 200_000
-INVASION_READOUTS = ("spectral_power", "all_spectral_power_mean", "all_spectral_power_median")
+INVASION_READOUTS = ("spectral_power", "all_spectral_power_mean")
 
 _NO_CONTROL = "there is no control to compare with"
 
@@ -34,7 +34,7 @@ def normalize(
     profiles: Any, control: object = "DMSO", *, columns: Columns | None = None, plate_map: Any = None
 ) -> Normalized:
     """Robust z-scores of each well against the controls of its plate. The arguments are those of `analyze`."""
-    return _normalize(profiles, control, columns, plate_map, ())[0]
+    return _normalize(profiles, control, columns, plate_map, (), None)[0]
 
 
 def analyze(
@@ -92,7 +92,7 @@ def analyze(
     label, group = (name and (find_column(list(ALIASES), name) or name) for name in (label, group))
 
     carried = [name for name in (label, group) if name]
-    normalized, wells, is_control, scores = _normalize(profiles, control, columns, plate_map, carried)
+    normalized, wells, is_control, scores = _normalize(profiles, control, columns, plate_map, carried, readout)
     design = lay_out(wells, is_control)
     if len(design.table) > MOST_TREATMENTS:
         raise InputError(f"{len(design.table):,} treatments are over the limit of {MOST_TREATMENTS:,}")
@@ -160,10 +160,10 @@ def analyze(
 
 
 def _normalize(
-    profiles: Any, control: object, columns: Columns | None, plate_map: Any, carried: Sequence[str]
+    profiles: Any, control: object, columns: Columns | None, plate_map: Any, carried: Sequence[str], readout: str | None
 ) -> tuple[Normalized, WellTable, Flags, Scores]:
     layout = None if plate_map is None else as_table(plate_map)
-    wells = gather_wells(as_table(profiles), columns or Columns(), layout, carried)
+    wells = gather_wells(as_table(profiles), columns or Columns(), layout, carried, readout)
     is_control = find_controls(wells, control)
     scores = robust_z(wells, is_control if control is not None else wells.measured)
     info, z = take(wells.info, np.flatnonzero(wells.measured)), [nullable(row) for row in scores.z]

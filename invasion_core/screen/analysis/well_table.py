@@ -1,5 +1,6 @@
 """From a table of wells, sites or objects to one row per well, with what each well was given."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,8 +57,10 @@ class WellTable:
     notes: list[str]
 
 
-def gather_wells(table: pa.Table, columns: Columns, plate_map: pa.Table | None, carried: Sequence[str]) -> WellTable:
-    """`carried` names further columns that describe a well, and are to be kept in `info`."""
+def gather_wells(
+    table: pa.Table, columns: Columns, plate_map: pa.Table | None, carried: Sequence[str], readout: str | None
+) -> WellTable:
+    """`carried` names further columns that describe a well, for `info`. `readout` is always a feature."""
     if not len(table):
         raise InputError("the table has no rows")
     if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
@@ -69,7 +72,7 @@ def gather_wells(table: pa.Table, columns: Columns, plate_map: pa.Table | None, 
     kept = {name: named_column(table.column_names, name) for name in carried if name not in roles}
     conditions = _conditions(table.column_names)
     kept |= {name: name for name in conditions if name not in (*kept.values(), *roles.values())}
-    names, not_features = choose_features(table, {*roles.values(), *kept.values(), *described}, columns)
+    names, not_features = choose_features(table, {*roles.values(), *kept.values(), *described}, columns, readout)
     if len(names) > MOST_FEATURES:
         raise InputError(f"{len(names):,} features are over the limit of {MOST_FEATURES:,}; choose with --features")
 
@@ -110,7 +113,7 @@ def gather_wells(table: pa.Table, columns: Columns, plate_map: pa.Table | None, 
                     f"{plates.names[plates.codes[row]]!r} has more than one {name!r}. "
                     "Name the plates with --plate, or analyze one at a time"
                 )
-        if "plate" not in roles and not objects:
+        if "plate" not in roles and (not objects or _has_several_origins(table, rows, well_of)):
             raise InputError("wells appear more than once and no column names the plates; name it with --plate")
         sizes = np.bincount(well_of[usable], minlength=len(first))
         features, measured = _medians(features, rows[usable], well_of[usable], len(first)), sizes > 0
@@ -144,6 +147,17 @@ def _conditions(names: Sequence[str]) -> list[str]:
     found = [find_metadata(names, condition) for condition in CONDITIONS]
     # A bare `cell_id` numbers objects; `Metadata_cell_id` is the cell line of the LINCS tables.
     return [name for name in found if name and not find_column([name], "cell_id")]
+
+
+def _has_several_origins(table: pa.Table, rows: Codes, well_of: Codes) -> bool:
+    """Whether `batch` found one well in two folders, or in two files that each hold many wells."""
+    if "source" not in table.column_names:
+        return False
+    sources = labels_of(table["source"])
+    origins = sources.codes[rows]
+    if len(group_rows(origins, well_of)[1]) == len(np.unique(origins)):
+        origins = np.unique([*map(posixpath.dirname, sources.names), ""], return_inverse=True)[1][origins]
+    return len(group_rows(origins, well_of)[1]) > well_of.max() + 1
 
 
 def _well_labels(table: pa.Table, name: str) -> Labels:

@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy import stats
+from sklearn.decomposition import PCA
+from statsmodels.multivariate.manova import MANOVA
+
+import invasion_core as ic
+from invasion_core.screen.analysis.components import principal_components
+from invasion_core.screen.analysis.design import contrast
+from invasion_core.screen.analysis.hits import TESTS, treatment_tests
+from tests.screen.analysis.plates import synthetic_screen
+
+
+def run_tests(values, plate, treatment, position=None):
+    fitted = contrast(values, plate, treatment, treatment.max() + 1)
+    return treatment_tests(fitted, treatment, np.arange(len(plate)) if position is None else position, values.shape[1])
+
+
+def test_wilks_is_a_manova_with_a_level_for_each_plate():
+    rng = np.random.default_rng(0)
+    plate, treatment = rng.integers(0, 3, 60), np.r_[np.full(45, -1), np.repeat([0, 1, 2], [1, 4, 10])]
+    values = rng.uniform(size=(60, 4)) + plate[:, None] + 0.2 * (treatment[:, None] >= 0)
+    statistic, p = run_tests(values, plate, treatment)["wilks"]
+    table = pd.DataFrame(values, columns=list("abcd")).assign(plate=plate, treated=(treatment >= 0) * 1.0)
+    for code in range(3):
+        model = MANOVA.from_formula("a + b + c + d ~ C(plate) + treated", table[np.isin(treatment, [-1, code])])
+        expected = model.mv_test()["treated"]["stat"].loc["Wilks' lambda"]
+        assert (statistic[code], p[code]) == pytest.approx((expected["Value"], expected["Pr > F"]))
+
+
+def test_one_well_against_one_plate_matches_the_textbook():
+    values = np.random.default_rng(1).uniform(size=(21, 3))
+    plate, treatment = np.zeros(21, int), np.r_[np.full(20, -1), 0]
+    offset = values[20] - values[:20].mean(axis=0)
+    results = run_tests(values, plate, treatment)
+    assert results["mahalanobis"][0][0] ** 2 == pytest.approx(offset @ np.linalg.solve(np.cov(values[:20].T), offset))
+    t = stats.ttest_ind(values[20:], values[:20])
+    assert results["chi_square"][0][0] == pytest.approx((t.statistic**2).sum())
+    for _, p in run_tests(values[:, :1], plate, treatment).values():
+        assert p[0] == pytest.approx(t.pvalue[0])
+
+
+@pytest.mark.parametrize("shape", [(50, 6), (12, 40)])
+def test_components_match_scikit_learn(shape):
+    values = np.random.default_rng(2).normal(size=shape)
+    ours = principal_components(values, np.zeros(len(values), int), np.ones(len(values), bool), 3)
+    theirs = PCA(3).fit(stats.zscore(values))
+    np.testing.assert_allclose(ours.explained, theirs.explained_variance_ratio_)
+    np.testing.assert_allclose(ours.loadings.T, theirs.components_, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"plates": 1, "controls": 8, "features": 150},
+        {"plates": 3, "controls": 3, "features": 150},
+        {"plates": 3, "controls": 16, "features": 5},
+    ],
+)
+def test_false_positive_rate_with_few_controls_and_many_features(layout):
+    screens = (synthetic_screen(mechanisms=0, inert=5, seed=seed, **layout) for seed in range(40))
+    each = [ic.screen.analyze(table).hits for table in screens]
+    hits = pa.concat_tables(each)
+    for test in TESTS:
+        assert 0.01 < np.mean(hits[f"{test}_p"].to_numpy() < 0.05) <= 0.07
+    # With nothing active, the false discovery rate is the share of screens that have any hit.
+    assert sum(own["active"].to_numpy().any() for own in each) <= stats.binom.ppf(0.95, 40, 0.05)
+
+
+@pytest.mark.parametrize("flaw", ["wild wells", "position"])
+def test_flawed_plates_do_not_make_hits(flaw):
+    rng = np.random.default_rng(3)
+    plate, position = np.divmod(np.arange(4 * 1500), 1500)
+    values = rng.normal(size=(len(plate), 6))
+    if flaw == "position":
+        values += rng.normal(size=(1500, 6))[position]
+    else:
+        values /= np.sqrt(rng.chisquare(4, (len(plate), 1)) / 4)
+    for _, p in run_tests(values, plate, np.maximum(position - 100, -1), position).values():
+        assert np.mean(p < 0.05) <= 0.07
+        assert np.mean(p < 0.001) <= 0.005
+
+
+def test_planted_compounds_are_found(screen):
+    hits = ic.screen.analyze(screen, repeats=0).hits.to_pandas()
+    assert hits[hits.moa.notna() & (hits.concentration >= 1)].active.all()
+    assert hits[hits.moa.isna()].active.sum() <= 1
+    np.testing.assert_allclose(hits.mahalanobis_q, stats.false_discovery_control(hits.mahalanobis_p))
+
+
+def test_more_objects_in_a_well_are_not_more_evidence(screen):
+    once = ic.screen.analyze(screen, repeats=0).hits
+    assert ic.screen.analyze(pd.concat([screen] * 5), repeats=0).hits.equals(once)
+
+
+def test_a_treatment_whose_wells_are_all_empty_stays_in_the_table(screen):
+    dead = (screen.compound == "m0_0") & (screen.concentration == 10)
+    result = ic.screen.analyze(screen.assign(status=np.where(dead, "empty", "ok")), readout="invasion", repeats=0)
+    (row,) = [row for row in result.hits.to_pylist() if row["status"] != "ok"]
+    assert (row["compound"], row["n_wells"], row["n_left_out"], row["active"]) == ("m0_0", 0, 3, None)
+    assert any("perhaps toxic: 1 treatment" in line for line in result.findings())
+
+
+@pytest.mark.realdata
+def test_held_out_controls_of_bbbc021(bbbc021):
+    table = bbbc021.drop_columns("moa").to_pandas()
+    controls = table[table.compound == "DMSO"]
+    turn, held = controls.groupby("plate").cumcount(), []
+    for number in range(6):
+        rows = controls.index[turn == number]
+        trial = table.copy()
+        trial.loc[rows, "compound"] = [f"held {row}" for row in rows]
+        hits = ic.screen.analyze(trial).hits.to_pandas()
+        held.append(hits[hits.compound.str.startswith("held")])
+    held = pd.concat(held)
+    assert len(held) == 330
+    assert all((held[f"{test}_p"] < 0.05).mean() <= 0.07 for test in TESTS)

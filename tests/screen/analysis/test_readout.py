@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.optimize import curve_fit
+
+import invasion_core as ic
+from tests.screen.analysis.plates import DOSES, synthetic_screen
+
+
+def one_plate(controls, treated):
+    rows = [("DMSO", 0.0, value) for value in controls]
+    rows += [("drug", dose, value) for dose, values in treated.items() for value in values]
+    return pd.DataFrame(rows, columns=["compound", "concentration", "y"]).reset_index(names="well")
+
+
+def readout(table, name="y", **options):
+    return ic.screen.analyze(table, readout=name, repeats=0, **options).readout
+
+
+def logistic(dose, start, end, ec50, hill):
+    return start + (end - start) * dose**hill / (dose**hill + ec50**hill)
+
+
+def test_a_noisy_treatment_gets_welchs_interval():
+    rng = np.random.default_rng(0)
+    controls, treated = rng.normal(50, 1, 12), rng.normal(30, 5, 5)
+    (row,) = readout(one_plate(controls, {1.0: treated})).effects.to_pylist()
+    welch = stats.ttest_ind(treated, controls, equal_var=False)
+    assert (row["effect_low"], row["effect_high"]) == pytest.approx(tuple(welch.confidence_interval()))
+    assert row["p"] == pytest.approx(welch.pvalue)
+    assert row["percent_of_control"] == pytest.approx(100 * treated.mean() / controls.mean())
+
+
+@pytest.mark.parametrize("rising", [False, True])
+@pytest.mark.parametrize("scale", [1e-9, 1.0, 1e9])
+def test_the_curve_is_scipys_least_squares(rising, scale):
+    rng, ends = np.random.default_rng(1), (4, 10) if rising else (10, 4)
+    table = one_plate(
+        rng.normal(ends[0], 0.3, 12), {d: rng.normal(logistic(d, *ends, 0.5, 1.3), 0.3, 3) for d in DOSES}
+    )
+    expected, _ = curve_fit(logistic, table.concentration, table.y, [*ends, 0.5, 1.3])
+    (row,) = readout(table.assign(y=table.y * scale)).dose_response.to_pylist()
+    ours = row["at_no_dose"] / scale, row["at_full_dose"] / scale, row["ec50"], row["hill"]
+    np.testing.assert_allclose(ours, expected, rtol=1e-4)
+
+
+def test_intervals_cover_and_inert_compounds_get_no_curve():
+    effects, curves = [], []
+    for seed in range(40):
+        result = readout(synthetic_screen(seed=seed, features=1, mechanisms=2, inert=6), "invasion")
+        effects.append(result.effects.to_pandas())
+        curves.append(result.dose_response.to_pandas())
+    effects, curves = pd.concat(effects), pd.concat(curves)
+    assert 0.005 < (effects[effects.moa.isna()].p < 0.05).mean() <= 0.06
+    assert (curves[curves.moa.isna()].status != "no_response").mean() <= 0.06
+    active = curves[curves.moa.notna()]
+    true = 0.2 * 2 ** active.compound.str[-1].astype(int)
+    assert 0.92 <= ((active.ec50_low < true) & (true < active.ec50_high)).mean() < 1
+
+
+@pytest.mark.parametrize(("ec50", "status"), [(60.0, "ec50_above_doses"), (0.005, "ec50_below_doses")])
+def test_an_ec50_outside_the_doses_is_not_given(ec50, status):
+    rng = np.random.default_rng(2)
+    table = one_plate(rng.normal(10, 0.01, 8), {d: rng.normal(logistic(d, 10, 0, ec50, 1), 0.01, 3) for d in DOSES})
+    (row,) = readout(table).dose_response.to_pylist()
+    assert (row["status"], row["ec50"]) == (status, None)
+
+
+def test_z_prime_takes_the_highest_dose():
+    table = one_plate([9, 10, 11], {1.0: [7, 8], 10.0: [1.5, 2, 2.5]})
+    (row,) = readout(table, positive_control="Drug").z_prime.to_pylist()
+    assert row["z_prime"] == pytest.approx(1 - 3 * (1 + 0.5) / 8)
+    with pytest.raises(ic.InputError, match="positive control 'other'"):
+        readout(table, positive_control="other")
