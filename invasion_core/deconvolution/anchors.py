@@ -1,0 +1,145 @@
+"""Where the pure populations lie within the fitted subspace.
+
+The fit is the same for every simplex that holds the samples and keeps profiles non-negative. The smallest such
+simplex is right if some samples lack each population. The one spanned by the most specific genes is right if each
+population has markers. An `unmixing` is the k x k matrix that turns points of the subspace into fractions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, gammaln
+
+from invasion_core.deconvolution.solvers import Matrix
+
+_SOFTEST_EDGE, _SHARPEST_EDGE = 0.05, 0.002
+_FEWEST_MARKERS, _MOST_MARKERS, _GENES_PER_MARKER = 2, 25, 400
+_RUNNERS_UP = 4
+_STANDARD_ERRORS = 2.0
+# The spacing of a Gaussian tail, which has no end, and how far a tail may plausibly reach beyond its spacing.
+_ENDLESS_SPACING, _REACH = 0.2, 3.0
+# Markers are never perfectly specific, so the truth lies a little inside their simplex.
+_TRUST_IF_ROUND = 0.25
+
+
+class Cloud(NamedTuple):
+    points: Matrix
+    """(k, count), on one hyperplane."""
+    covariances: Matrix
+    """(count, k, k)"""
+
+    def errors(self, transform: Matrix) -> Matrix:
+        """The standard error of each entry of `transform @ points`."""
+        k = len(transform)
+        products = (transform[:, :, None] * transform[:, None, :]).reshape(k, k * k)
+        return np.sqrt(np.maximum(products @ self.covariances.reshape(-1, k * k).T, 0))
+
+
+class Simplex(NamedTuple):
+    unmixing: Matrix
+    merit: float
+    """Higher is better, among restarts of one search."""
+
+
+class Markers(NamedTuple):
+    corners: Matrix
+    """(k, k): a column per population, the mean of its markers' points."""
+    spacing: float
+    """How far the next genes lie behind the best, as a share of the way from the corner to the centre."""
+    merit: float
+
+
+def _extreme_points(points: Matrix, rng: np.random.Generator, averaged: int) -> Matrix:
+    """Vertex component analysis: go furthest in a random direction that the corners so far do not span."""
+    k = len(points)
+    variances, axes = np.linalg.eigh(points @ points.T)
+    white = (axes / np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))).T @ points
+    corners, basis = np.empty((k, k)), np.empty((k, 0))
+    for corner in range(k):
+        direction = rng.standard_normal(k)
+        reach = (direction - basis @ (basis.T @ direction)) @ white
+        order = np.argsort(reach)
+        ends = max(order[:averaged], order[-averaged:], key=lambda end: abs(reach[end].sum()))
+        corners[:, corner] = points[:, ends].mean(axis=1)
+        basis = np.linalg.qr(np.column_stack([basis, white[:, ends].mean(axis=1)]))[0]
+    return corners
+
+
+def smallest_simplex(samples: Cloud, rng: np.random.Generator) -> Simplex:
+    """The likeliest simplex for samples that fill it evenly, with edges as soft as the samples are noisy."""
+    k = len(samples.points)
+    unmixing = np.linalg.pinv(_extreme_points(samples.points, rng, 1))
+    for least in (_SOFTEST_EDGE, 0.01, _SHARPEST_EDGE):
+        edges = np.clip(0.6 * samples.errors(unmixing), least, _SOFTEST_EDGE)
+        found = minimize(
+            _simplex_loss, np.zeros(k * k), (unmixing @ samples.points, edges), "L-BFGS-B", True, options={"ftol": 1e-8}
+        )
+        merit = np.linalg.slogdet(unmixing)[1] - found.fun
+        unmixing = _sum_keeping(found.x, k) @ unmixing
+    return Simplex(unmixing, float(merit))
+
+
+def _sum_keeping(step: Matrix, k: int) -> Matrix:
+    # The optimiser's first step has length 1, which must not turn the simplex inside out.
+    change = 0.1 * step.reshape(k, k)
+    return np.eye(k) + change - change.sum(axis=0) / k
+
+
+def _simplex_loss(step: Matrix, fractions: Matrix, edges: Matrix) -> tuple[float, Matrix]:
+    k, count = fractions.shape
+    transform = _sum_keeping(step, k)
+    outside = -(transform @ fractions) / edges
+    loss = np.logaddexp(0, outside).sum() / count - np.linalg.slogdet(transform)[1]
+    gradient = -(expit(outside) / edges) @ fractions.T / count - np.linalg.inv(transform).T
+    return loss, 0.1 * (gradient - gradient.sum(axis=0) / k).ravel()
+
+
+def find_markers(genes: Cloud, rng: np.random.Generator) -> Markers:
+    """Move each corner to the mean of the genes that are most surely specific to it, until none moves."""
+    k, count = genes.points.shape
+    wanted = int(np.clip(count // _GENES_PER_MARKER, _FEWEST_MARKERS, _MOST_MARKERS))
+    ranked = min(_RUNNERS_UP * wanted, count)
+    corners, chosen = _extreme_points(genes.points, rng, ranked), np.empty((k, 0), np.intp)
+    for _ in range(20):
+        inverse = np.linalg.pinv(corners)
+        shares = inverse @ genes.points
+        doubt = _STANDARD_ERRORS * genes.errors(inverse) - shares
+        best = np.argpartition(doubt, ranked - 1, axis=1)[:, :ranked]
+        best = np.take_along_axis(best, np.argsort(np.take_along_axis(doubt, best, axis=1), axis=1), axis=1)
+        if np.array_equal(np.sort(best[:, :wanted]), np.sort(chosen)):
+            break
+        chosen = best[:, :wanted]
+        corners = genes.points[:, chosen].mean(axis=2)
+    purity = np.take_along_axis(shares, best, axis=1).mean(axis=0)
+    leaders = max(wanted // 2, 1)
+    spacing = (purity[:leaders].mean() - purity[leaders : 3 * leaders].mean()) / (1 - 1 / k)
+    return Markers(corners, float(spacing), float(np.linalg.slogdet(corners)[1]))
+
+
+def trust_in_samples(markers: Markers, unmixing: Matrix, samples: Cloud) -> float:
+    """The weight of the samples' simplex, `unmixing`, in the order of the markers. The markers' has the rest.
+
+    Tumors are seldom pure, so it is high only if the samples fill their simplex and the markers do not rule it out.
+    """
+    fractions = unmixing @ samples.points
+    k, count = fractions.shape
+    shares = fractions.mean(axis=1, keepdims=True) * (np.linalg.pinv(unmixing).T @ markers.corners)
+    # How impure the markers would be, if that simplex were right.
+    gap = max((1 - np.trace(shares) / k) / (1 - 1 / k), 1e-9)
+    reach = _REACH * max(markers.spacing, 1e-3) / max(1 - markers.spacing / _ENDLESS_SPACING, 1e-9)
+    against = (gap / reach) ** 2
+    # Even samples that fill the true simplex stop short of each edge, by about the spacing of those nearest to it.
+    shortfall = np.sort(fractions)[:, min(3 * (k - 1), count // k) - 1].sum() / 2
+    if_filled = np.clip(1 - shortfall / gap, 0.5, 1)
+    # Replicates and designed mixtures are not independent draws, so the samples' evidence counts half.
+    filled = expit(_evidence_of_filling(fractions) / 2 - 3 * against)
+    return float(filled * if_filled + (1 - filled) * _TRUST_IF_ROUND / (1 + against**2))
+
+
+def _evidence_of_filling(fractions: Matrix) -> float:
+    """The log odds that the samples are uniform on their simplex, against a Gaussian cloud with empty corners."""
+    k, count = fractions.shape
+    entropy = np.linalg.slogdet(2 * np.pi * np.e * np.atleast_2d(np.cov(fractions[1:], bias=True)))[1] / 2
+    # Each fitted edge parameter flatters the uniform likelihood by 1, and costs as much on new samples.
+    return float(count * (entropy + gammaln(k)) - 2 * k * (k - 1) + k * (k + 1) / 2)

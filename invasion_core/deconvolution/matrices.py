@@ -1,0 +1,187 @@
+"""From a user's table to a named matrix on a known scale."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from invasion_core.arrays import as_table, from_numpy, from_strings, is_number
+from invasion_core.columns import find_column, fold_name, list_names
+from invasion_core.deconvolution.solvers import Matrix
+from invasion_core.errors import InputError, ParameterError
+from invasion_core.values import label_codes, numbers
+from invasion_core.wording import counted
+
+GENE_COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "hugo_symbol", "gene_name", "feature", "id_ref", "probe")
+SAMPLE_COLUMNS = ("sample", "sample_id", "sample_name")
+MOST_ENTRIES = 10**8
+
+_OTHER_LABELS = ("module", "pathway", "name", "id", "entrez_gene_id", "entrez_id", "entrez")
+# What featureCounts, GCT and cBioPortal put between the names and the samples.
+_ANNOTATIONS = {fold_name(name) for name in (*GENE_COLUMNS, *_OTHER_LABELS, "chr", "start", "end", "strand", "length")}
+# log2 expression stays under about 25, and linear expression reaches hundreds at least.
+_LOGGED_BELOW, _LOGGED_AT_MOST = 32, 64
+_MOST_NEGATIVE = 0.25
+
+
+class Named(NamedTuple):
+    """`values` is rows x columns, with NaN where an entry is missing."""
+
+    values: Matrix
+    label: str
+    rows: pa.Array
+    columns: list[str]
+
+    def row_names(self) -> list[str]:
+        return [str(name) for name in self.rows.to_pylist()]
+
+    def table(self) -> pa.Table:
+        columns = [from_numpy(column) for column in self.values.T]
+        if np.isnan(self.values).any():
+            columns = [pc.if_else(pc.is_nan(column), None, column) for column in columns]
+        return pa.table([self.rows, *columns], names=[self.label, *self.columns])
+
+
+def named_matrix(data: Any, noun: str, notes: list[str], labels: Sequence[str] = GENE_COLUMNS) -> Named:
+    """Take a two-dimensional array, or a table with a column of names. `noun` is what a row is."""
+    if isinstance(data, np.ndarray):
+        if data.ndim != 2 or data.dtype.kind not in "iuf":
+            raise InputError(f"expected a two-dimensional array of numbers, with a row per {noun}")
+        rows, columns = ([str(index) for index in range(size)] for size in data.shape)
+        return _checked(Named(np.ma.filled(data.astype(np.float64), np.nan), noun, from_strings(rows), columns), noun)
+    if hasattr(data, "iloc") and not any(data.index.names) and not _has_own_names(data, labels):
+        data = data.rename_axis(noun if data.index.nlevels == 1 else None)
+    table = as_table(data)
+    names = table.column_names
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"the column names {list_names(repeated)} are repeated; give each its own")
+    if len(names) < 2 or not len(table):
+        raise InputError(f"expected a column of {noun} names, columns of numbers, and at least one row")
+    if len(table) * len(names) > MOST_ENTRIES:
+        raise InputError(f"{len(table):,} rows by {len(names):,} columns is over the limit of {MOST_ENTRIES:,} entries")
+    index = data.index.names[0] if hasattr(data, "iloc") and any(data.index.names) else None
+    label = str(index) if index else _label_column(table, noun, labels)
+    ignored = [name for name in names if name != label and _is_annotation(table, name)]
+    if ignored:
+        notes.append(f"Left out {counted(len(ignored), 'column')} of annotation: {list_names(ignored)}.")
+    columns = [name for name in names if name != label and name not in ignored]
+    if not columns:
+        raise InputError(f"no column holds numbers; the columns are {list_names(names)}")
+    values = np.stack([numbers(table, name) for name in columns]).T.copy()
+    rows = table[label].combine_chunks()
+    rows = rows.dictionary_decode() if pa.types.is_dictionary(rows.type) else rows
+    return _checked(Named(values, label if label not in ("", "column_1") else noun, rows, columns), noun)
+
+
+def _has_own_names(frame: Any, labels: Sequence[str]) -> bool:
+    """Whether a pandas table's names are in a column, not in its unnamed index."""
+    names = [str(name) for name in frame.columns]
+    return bool(names and (find_column(names, *labels, *_OTHER_LABELS) or frame.dtypes.iloc[0].kind == "O"))
+
+
+def _label_column(table: pa.Table, noun: str, labels: Sequence[str]) -> str:
+    first = table.column_names[0]
+    known = fold_name(first) in {fold_name(name) for name in (*labels, *_OTHER_LABELS, "", "column_1")}
+    label = first if known and first not in ("", "column_1") else find_column(table.column_names, *labels)
+    if label is None and not known and is_number(table[first].type):
+        raise InputError(f"the first column, {first!r}, holds numbers. If they are names, head it {labels[0]!r}")
+    return first if label is None else label
+
+
+def _is_annotation(table: pa.Table, name: str) -> bool:
+    """A sample with a mistyped cell is mostly numbers, and must be refused by that cell, not left out."""
+    column = table[name]
+    if fold_name(name) in _ANNOTATIONS:
+        return True
+    if column.type not in (pa.string(), pa.large_string()) or column.null_count == len(column):
+        return False
+    return bool(pc.mean(pc.match_substring_regex(column, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$")).as_py() < 0.1) and bool(
+        pc.any(pc.match_substring_regex(column, r"\pL")).as_py()
+    )
+
+
+def _checked(matrix: Named, noun: str) -> Named:
+    if not matrix.values.size:
+        raise InputError("the matrix is empty")
+    if (wrong := np.abs(matrix.values) > 1e100).any():
+        row, column = np.argwhere(wrong)[0]
+        place = f"{noun} {matrix.rows[row].as_py()!r}, column {matrix.columns[column]!r}"
+        raise InputError(f"{place}: {matrix.values[row, column]} is not a measurement; leave the cell empty")
+    return matrix
+
+
+def merge_repeats(matrix: Named, notes: list[str]) -> Named:
+    """Average the rows that share a name, and leave out rows with none."""
+    codes, names = label_codes(matrix.rows)
+    if len(names) == len(codes):
+        return matrix
+    if not len(names):
+        raise InputError(f"column {matrix.label!r} holds no names")
+    if unnamed := int((codes < 0).sum()):
+        notes.append(f"Left out {counted(unnamed, 'row')} without a name.")
+    counts = np.bincount(codes[codes >= 0])
+    groups = np.split(np.argsort(codes, kind="stable")[unnamed:], np.cumsum(counts)[:-1])
+    values = matrix.values[[group[0] for group in groups]]
+    if len(repeated := np.flatnonzero(counts > 1)):
+        examples = list_names(names.take(repeated[:5]).to_pylist())
+        notes.append(f"Averaged the rows of {counted(len(repeated), 'repeated name')}, such as {examples}.")
+        values[repeated] = [mean_row(matrix.values[groups[code]]) for code in repeated]
+    return matrix._replace(values=values, rows=names)
+
+
+def mean_row(values: Matrix) -> Matrix:
+    """The mean of some rows. A missing entry does not shift it, even if its row is much brighter than the others."""
+    seen = ~np.isnan(values)
+    if seen.all():
+        return values.mean(axis=0)
+    filled, measured = np.where(seen, values, 0)[seen.any(axis=1)], seen[seen.any(axis=1)]
+    if not len(filled):
+        return values[0]
+    levels = filled.sum(axis=1) / measured.sum(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        if filled.min() < 0 or not levels.any():
+            return levels.mean() + (filled.sum(axis=0) - levels @ measured) / measured.sum(axis=0)
+        return levels.mean() * filled.sum(axis=0) / (levels @ measured)
+
+
+def check_scale(input_scale: str | None) -> None:
+    if input_scale not in (None, "log2", "linear"):
+        raise ParameterError(f"--input-scale must be log2 or linear, not {input_scale!r}")
+
+
+def value_range(values: Matrix) -> tuple[float, float]:
+    if np.isnan(values).all():
+        raise InputError("every entry is missing")
+    return float(np.nanmin(values)), float(np.nanmax(values))
+
+
+def looks_logged(values: Matrix) -> bool:
+    least, most = value_range(values)
+    return least < 0 or most < _LOGGED_BELOW
+
+
+def to_linear(values: Matrix, input_scale: str | None, notes: list[str]) -> Matrix:
+    """Mixing is linear in expression, not in its logarithm, so a doubtful scale must be stated."""
+    least, most = value_range(values)
+    if input_scale is None and looks_logged(values):
+        cause = f"has negative values, down to {least:.4g}" if least < 0 else f"looks logged: none is above {most:.4g}"
+        raise InputError(f"the matrix {cause}. State its scale with --input-scale log2 or --input-scale linear")
+    if input_scale == "log2":
+        if most > _LOGGED_AT_MOST:
+            raise InputError(f"values reach {most:.4g}, too high for --input-scale log2; use --input-scale linear")
+        if least == 0:
+            notes.append("The least value is exactly 0, so values were read as log2(x + 1).")
+        return np.exp2(values) - (least == 0)
+    if least < 0:
+        negative = int((values < 0).sum())
+        if negative > _MOST_NEGATIVE * (~np.isnan(values)).sum():
+            raise InputError(
+                f"{negative:,} of {values.size:,} values are negative, which --input-scale linear does not allow for. "
+                "Z-scores and ratios cannot be unmixed; start from expression"
+            )
+        notes.append(f"Set {counted(negative, 'negative value')} to 0.")
+        return np.maximum(values, 0)
+    return values

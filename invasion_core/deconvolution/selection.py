@@ -1,0 +1,120 @@
+"""Choosing the number of populations by masking entries and predicting them."""
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import from_numpy
+from invasion_core.deconvolution import rad, subspace
+from invasion_core.deconvolution.solvers import FREE, Matrix, side, solve
+from invasion_core.threads import Progress, thread_map
+
+MOST_ROWS, MOST_SAMPLES = 1000, 200
+_SWEEPS, _WEIGHT_ROUNDS = 4, 4
+_LEAST_GAIN = 0.02
+
+Mask = NDArray[np.bool_]
+Scorer = Callable[[int, Mask], list[float]]
+"""From a fold's number and its held-out entries to the summed loss at each k."""
+
+
+def cross_validate(
+    values: Matrix,
+    most: int,
+    folds: int,
+    published: bool,
+    seed: np.random.SeedSequence,
+    threads: int | None,
+    progress: Progress | None,
+) -> tuple[int, pa.Table]:
+    """The chosen k, and the held-out error at k = 1 to `most`. A large matrix is represented by a random part."""
+    rng = np.random.default_rng(seed)
+    values = _random_part(values, rng)
+    seen = ~np.isnan(values)
+    folds = min(folds, int(seen.sum()))
+    fold_of = np.full(values.shape, -1)
+    fold_of[seen] = rng.permutation(int(seen.sum())) % folds
+    score = _published(values, most, seed.spawn(folds)) if published else _weighted(values, most, threads)
+    done, lock = 0, threading.Lock()
+
+    def run(fold: int) -> Matrix:
+        nonlocal done
+        held = fold_of == fold
+        errors = np.array(score(fold, held)) / held.sum()
+        with lock:
+            done += 1
+            if progress:
+                progress(done, folds)
+        return errors
+
+    errors = np.array(thread_map(run, range(folds), threads))
+    k = int(errors.mean(axis=0).argmin()) + 1 if published else _last_clear_gain(errors)
+    sizes = np.arange(1, most + 1)
+    columns = {
+        "k": sizes,
+        "error": errors.mean(axis=0),
+        "standard_error": errors.std(axis=0, ddof=1) / np.sqrt(folds),
+        "chosen": sizes == k,
+    }
+    return k, pa.table({name: from_numpy(column) for name, column in columns.items()})
+
+
+def _random_part(values: Matrix, rng: np.random.Generator) -> Matrix:
+    if len(values) > MOST_ROWS:
+        # Most rows of a count matrix are barely detected, and say little about k.
+        means = np.nanmean(values, axis=1)
+        bright = np.argsort(means)[-max(len(values) // 2, MOST_ROWS) :]
+        values = values[np.sort(rng.choice(bright, MOST_ROWS, replace=False))]
+    if values.shape[1] > MOST_SAMPLES:
+        values = values[:, np.sort(rng.choice(values.shape[1], MOST_SAMPLES, replace=False))]
+    return values
+
+
+def _published(values: Matrix, most: int, seeds: list[np.random.SeedSequence]) -> Scorer:
+    def score(fold: int, held: Mask) -> list[float]:
+        problem, rng = rad.masked_problem(np.where(held, np.nan, values)), np.random.default_rng(seeds[fold])
+        fits = (rad.descend(problem, rad.random_start(values.shape, k, rng)) for k in range(1, most + 1))
+        return [np.square((fit.profiles.T @ fit.fractions - values)[held]).sum() for fit in fits]
+
+    return score
+
+
+def _weighted(values: Matrix, most: int, threads: int | None) -> Scorer:
+    """Anchoring does not change predictions, so only the subspace is refitted, from a start that is blind to the fold."""
+    rows = subspace.prepare(values)
+    start = subspace.leading_scores(rows, rows.seen, most)
+    weights = thread_map(
+        lambda k: subspace.fit_subspace(rows, start[:k], _WEIGHT_ROUNDS).weights, range(1, most + 1), threads
+    )
+
+    def score(fold: int, held: Mask) -> list[float]:
+        kept, (row, column) = rows.seen * ~held, np.nonzero(held)
+        blind, losses = subspace.leading_scores(rows, kept, most), []
+        for k in range(1, most + 1):
+            masked, scores = weights[k - 1] * kept, blind[:k]
+            by_row, by_sample = side(rows.values.T, masked.T), side(rows.values, masked)
+            for _ in range(_SWEEPS):
+                loadings = solve(by_row, scores, FREE)
+                scores = solve(by_sample, loadings, FREE)
+            predicted = (loadings[:, row] * scores[:, column]).sum(axis=0)
+            losses.append(np.log1p(np.square((predicted - rows.values[held]) / rows.level[row, 0])).sum())
+        return losses
+
+    return score
+
+
+def _last_clear_gain(errors: Matrix) -> int:
+    """The largest k that improves on every smaller one, beyond chance and by a real share of all that can be gained.
+
+    With thousands of genes the least error lies at a large k, because every faint artefact is predictable too.
+    """
+    means, chosen = errors.mean(axis=0), 0
+    least = max(_LEAST_GAIN * (means[0] - means.min()), 1e-12)
+    for index in range(1, len(means)):
+        gains = errors[:, means[:index].argmin()] - errors[:, index]
+        if gains.mean() > max(least, 2 * gains.std(ddof=1) / np.sqrt(len(gains))):
+            chosen = index
+    return chosen + 1

@@ -1,0 +1,81 @@
+"""Mixtures with known answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import from_strings
+from invasion_core.deconvolution.matrices import MOST_ENTRIES, Named
+from invasion_core.deconvolution.unmixing import MOST_POPULATIONS, MOST_SAMPLES
+from invasion_core.errors import ParameterError, whole_number
+
+
+@dataclass(frozen=True)
+class Simulation:
+    bulk: pa.Table
+    modules: dict[str, list[str]]
+    samples: pa.Table
+    """The sample sheet: consecutive samples are a patient's primary and metastasis."""
+    fractions: pa.Table
+    profiles: pa.Table
+
+
+def simulate(
+    k: int = 3,
+    *,
+    samples: int = 100,
+    modules: int = 64,
+    module_size: int = 32,
+    contrast: float = 2.5,
+    concentration: float = 1.0,
+    noise: float = 0.1,
+    spikes: float = 4.0,
+    missing: float = 0.0,
+    seed: int = 0,
+) -> Simulation:
+    """Mix k populations whose genes move together in modules.
+
+    Parameters
+    ----------
+    contrast : the standard deviation, in log2, of a module's level between populations
+    concentration : of the Dirichlet fractions. At 1 they fill the simplex; at 4 no sample is nearly pure
+    noise : the standard deviation, in log2, of multiplicative noise
+    spikes : s in the heavy-tailed additive noise +-2^N(0, s); 0 for none
+    missing : the share of entries to blank
+    """
+    k, samples = whole_number("k", k, 1, MOST_POPULATIONS), whole_number("samples", samples, 2, MOST_SAMPLES)
+    modules, module_size = whole_number("modules", modules, 2), whole_number("module_size", module_size, 1)
+    shape = (modules * module_size, samples)
+    if shape[0] * (samples + 1) > MOST_ENTRIES:
+        raise ParameterError(f"{shape[0]:,} genes by {samples:,} samples is over the limit of {MOST_ENTRIES:,} entries")
+    for name, value, least, most in (
+        ("contrast", contrast, 0, 10),
+        ("concentration", concentration, 0.01, 1000),
+        ("noise", noise, 0, 10),
+        ("spikes", spikes, 0, 10),
+        ("missing", missing, 0, 0.9),
+    ):
+        if not least <= value <= most:
+            raise ParameterError(f"{name} must be from {least} to {most}, not {value!r}")
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    levels = np.repeat(rng.normal(6, contrast, (modules, k)), module_size, axis=0)
+    profiles = np.exp2(levels + rng.normal(0, contrast / 5, levels.shape))
+    fractions = rng.dirichlet(np.full(k, concentration), samples)
+    bulk = profiles @ fractions.T * np.exp2(rng.normal(0, noise, shape))
+    if spikes:
+        bulk = np.maximum(bulk + rng.choice([-1, 1], shape) * np.exp2(rng.normal(0, spikes, shape)), 0)
+    bulk[rng.random(shape) < missing] = np.nan
+
+    genes = [f"gene{number}" for number in range(1, shape[0] + 1)]
+    patients = [f"pt{index // 2 + 1:02}" for index in range(samples)]
+    sites = [("primary", "metastasis")[index % 2] for index in range(samples)]
+    names = [f"{patient}_{site[0].upper()}" for patient, site in zip(patients, sites, strict=True)]
+    order, populations = np.argsort(-fractions.mean(axis=0)), [f"C{number}" for number in range(1, k + 1)]
+    return Simulation(
+        Named(bulk, "gene", from_strings(genes), names).table(),
+        {f"module{index + 1}": genes[index * module_size : (index + 1) * module_size] for index in range(modules)},
+        pa.table({"sample": from_strings(names), "patient": from_strings(patients), "site": from_strings(sites)}),
+        Named(fractions[:, order], "sample", from_strings(names), populations).table(),
+        Named(profiles[:, order], "gene", from_strings(genes), populations).table(),
+    )

@@ -1,0 +1,30 @@
+"""What either method finds."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core.deconvolution.solvers import Matrix
+
+
+class Solution(NamedTuple):
+    fractions: Matrix
+    """(k, samples). The other fractions here have their populations in any order."""
+    profiles: Matrix
+    """(k, genes)"""
+    restarts: list[Matrix]
+    anchors: dict[str, Matrix]
+    trust_in_samples: float | None = None
+    uneven_depth: bool = False
+
+
+def matching(reference: Matrix, fractions: Matrix) -> NDArray[np.intp]:
+    """The order of the rows of `fractions` that brings them closest to `reference`."""
+    products = reference @ fractions.T
+    nearest = (products - np.square(fractions).sum(axis=1) / 2).argmax(axis=1)
+    if len(set(nearest)) == len(nearest):
+        return nearest
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment(products, maximize=True)[1]
