@@ -21,6 +21,8 @@ class Components:
     """Features by components."""
     explained: Floats
     """Each component's share of the variance."""
+    remainders: Floats
+    """For each well and component, the well's squared distance from its plate's mean outside the components so far."""
 
     @property
     def names(self) -> list[str]:
@@ -59,4 +61,7 @@ def principal_components(profiles: Floats, plate: Codes, reference: Flags, count
     count = min(count, int((explained > _NEGLIGIBLE).sum()))
     loadings = centered.T @ vectors[:, :count] / np.sqrt(values[:count]) if wide else vectors[:, :count]
     loadings = loadings * np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(count)])
-    return Components(profiles @ (loadings * scale[:, None]), loadings, explained[:count])
+    squares = np.einsum("ij,ij->i", centered, centered)[:, None]
+    remainders = squares - np.cumsum((centered @ loadings) ** 2, axis=1)
+    remainders[remainders < _NEGLIGIBLE * squares] = 0.0
+    return Components(profiles @ (loadings * scale[:, None]), loadings, explained[:count], remainders)

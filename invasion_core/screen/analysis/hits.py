@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
+from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.design import CONTROL, Contrasts, Design, contrast
 from invasion_core.screen.analysis.grouping import Codes, Floats, group_rows, group_sums, nullable
 from invasion_core.stats.multiplicity import benjamini_hochberg
@@ -17,14 +18,22 @@ _ONE_SIDED = 1.645
 _BLOCK = 1024
 
 
-def find_hits(scores: Floats, design: Design, *, alpha: float, test: str, count: int | None) -> tuple[pa.Table, int]:
-    """A row per treatment, and how many of the leading components were tested."""
-    fitted = contrast(scores, design.plate, design.treatment, len(design.table))
-    df = fitted.control_df
-    count = min(scores.shape[1], min(count, df) if count else max(df // _DF_PER_COMPONENT, 1))
+def find_hits(pca: Components, design: Design, *, alpha: float, test: str, count: int | None) -> tuple[pa.Table, int]:
+    """A row per treatment, and how many of the leading components were tested.
+
+    A rare phenotype has no component of its own, so a well's distance from the tested components is tested too.
+    """
+    is_control = design.treatment == CONTROL
+    df = int(is_control.sum()) - len(np.unique(design.plate))
+    count = min(len(pca.explained), min(count, df) if count else max(df // _DF_PER_COMPONENT, 1))
+    values, remainder = pca.scores[:, :count], pca.remainders[:, count - 1]
+    if df >= count + _DF_PER_COMPONENT and remainder[is_control].any():
+        # The cube root of a sum of squares is close to normal (Wilson and Hilferty 1931).
+        values = np.c_[values, np.cbrt(remainder)]
+    fitted = contrast(values, design.plate, design.treatment, len(design.table))
     columns = {}
     tested = fitted.weight > 0
-    for name, (statistic, p) in treatment_tests(fitted, design.treatment, design.position, count).items():
+    for name, (statistic, p) in treatment_tests(fitted, design.treatment, design.position).items():
         p = np.where(tested, p, np.nan)
         columns["wilks_lambda" if name == "wilks" else name] = np.where(tested, statistic, np.nan)
         columns[f"{name}_p"], columns[f"{name}_q"] = p, benjamini_hochberg(p)
@@ -38,11 +47,10 @@ def find_hits(scores: Floats, design: Design, *, alpha: float, test: str, count:
     ), count
 
 
-def treatment_tests(
-    fitted: Contrasts, treatment: Codes, position: Codes, count: int
-) -> dict[str, tuple[Floats, Floats]]:
-    """Each test's statistics and p-values, on the first `count` columns."""
-    effect, residuals, df = fitted.effect[:, :count], fitted.residuals[:, :count], fitted.control_df
+def treatment_tests(fitted: Contrasts, treatment: Codes, position: Codes) -> dict[str, tuple[Floats, Floats]]:
+    """Each test's statistics and p-values."""
+    effect, residuals, df = fitted.effect, fitted.residuals, fitted.control_df
+    count = effect.shape[1]
     controls = residuals[treatment == CONTROL]
     scatter = controls.T @ controls
     # A direction in which no control varies would otherwise put a treatment at infinity.

@@ -14,6 +14,7 @@ FEWEST_CONTROLS = 3
 KNEE = 3.0
 
 _MOST_MISSING = 0.2
+_CACHED_WELLS = 64
 _MAD_TO_SD, _MEAN_DEVIATION_TO_SD = 1.482602218505602, 1.2533141373155001
 # A spread this far below a feature's size is the rounding of float32, and no measurement.
 _ROUNDING = 2.0**-22
@@ -120,8 +121,11 @@ def _centers_and_spreads(controls: Floats, plates: Codes, n_plates: int) -> tupl
 
 def soften(z: Floats) -> Floats:
     """Wells by features: z near zero, its logarithm far out so that no one feature rules, and 0 if missing."""
-    profiles = np.multiply(z.T, 1 / KNEE, order="C")
-    np.arcsinh(profiles, out=profiles)
-    profiles[np.isnan(profiles)] = 0.0
-    profiles *= KNEE
+    profiles = np.empty(z.shape[::-1])
+    for start in range(0, len(profiles), _CACHED_WELLS):
+        block = profiles[start : start + _CACHED_WELLS]
+        np.multiply(z[:, start : start + _CACHED_WELLS].T, 1 / KNEE, out=block)
+        np.arcsinh(block, out=block)
+        block[np.isnan(block)] = 0.0
+        block *= KNEE
     return profiles

@@ -15,7 +15,7 @@ from invasion_core.screen.analysis.components import MOST_COMPONENTS, principal_
 from invasion_core.screen.analysis.design import Design, lay_out
 from invasion_core.screen.analysis.grouping import Flags, Floats, Labels, group_rows, labels_of, nullable, take
 from invasion_core.screen.analysis.hits import TESTS, find_hits
-from invasion_core.screen.analysis.layout import ALIASES, Columns
+from invasion_core.screen.analysis.layout import ALIASES, Columns, find_metadata
 from invasion_core.screen.analysis.neighbors import find_neighbors
 from invasion_core.screen.analysis.readout import Readout, analyze_readout
 from invasion_core.screen.analysis.results import Analysis, Normalized
@@ -111,7 +111,7 @@ def analyze(
     else:
         if (measured := _readout(wells, design, info, readout, positive_control, alpha)) is None:
             absent["readout"] = "no feature was named with --readout"
-        hits, n_tested = find_hits(pca.scores, design, alpha=alpha, test=test, count=components)
+        hits, n_tested = find_hits(pca, design, alpha=alpha, test=test, count=components)
         if (active := to_numpy(hits["active"])).any():
             trajectories = trace_doses(pca.scores, pca.names, design, active, alpha)
         else:
@@ -182,7 +182,7 @@ def _readout(
     wells: WellTable, design: Design, info: pa.Table, wanted: str | None, positive: object, alpha: float
 ) -> Readout | None:
     names = list(wells.features)
-    name = require_column(names, wanted) if wanted else find_column(names, *INVASION_READOUTS)
+    name = require_column(names, wanted) if wanted else find_metadata(names, *INVASION_READOUTS)
     if name is None:
         if positive is not None:
             raise ParameterError("Z' is for one feature: name it with --readout")

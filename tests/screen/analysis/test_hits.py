@@ -15,7 +15,7 @@ from tests.screen.analysis.plates import synthetic_screen
 
 def run_tests(values, plate, treatment, position=None):
     fitted = contrast(values, plate, treatment, treatment.max() + 1)
-    return treatment_tests(fitted, treatment, np.arange(len(plate)) if position is None else position, values.shape[1])
+    return treatment_tests(fitted, treatment, np.arange(len(plate)) if position is None else position)
 
 
 def test_wilks_is_a_manova_with_a_level_for_each_plate():
@@ -88,6 +88,14 @@ def test_planted_compounds_are_found(screen):
     assert hits[hits.moa.notna() & (hits.concentration >= 1)].active.all()
     assert hits[hits.moa.isna()].active.sum() <= 1
     np.testing.assert_allclose(hits.mahalanobis_q, stats.false_discovery_control(hits.mahalanobis_p))
+
+
+def test_a_rare_phenotype_outside_the_leading_components_is_found():
+    table = synthetic_screen(mechanisms=8, compounds=1, inert=20, controls=8, features=300)
+    rare, changed = (table.compound == "inert0") & (table.concentration == 10), [f"f{n}" for n in range(10)]
+    table.loc[rare, changed] += 10 * table[table.compound == "DMSO"].groupby("plate")[changed].std().mean()
+    hits = ic.screen.analyze(table, repeats=0).hits.to_pandas()
+    assert hits.query("compound == 'inert0' and concentration == 10").active.item()
 
 
 def test_more_objects_in_a_well_are_not_more_evidence(screen):
