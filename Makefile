@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/invasion-core batch data_fixtures/organoids.parquet -o demo/organoids.scores.parquet
 
 test: install
-	$(BIN)/python -m pytest -q -n auto --dist worksteal -p no:benchmark
+	$(BIN)/python -m pytest -q -n auto --dist loadgroup -p no:benchmark
 
 lint: install
 	$(BIN)/ruff check .
@@ -32,6 +32,7 @@ bench-quick: install
 
 fixtures: install
 	$(BIN)/invasion-core simulate -n 360 --tumors 12 -o data_fixtures/organoids.parquet
+	$(BIN)/python data_fixtures/make_rois.py
 
 pins:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

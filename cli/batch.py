@@ -1,27 +1,33 @@
 """`invasion-core batch`."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 import invasion_core as ic
+from invasion_core.errors import InputError, ParameterError
 
-from . import options
+from . import options, reading_options
+from .runs import finish, print_run
 from .terminal import progress_bar
 
-if TYPE_CHECKING:
-    from invasion_core.pipeline.summary import BatchSummary
+
+class Device(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
 
 
+@reading_options.with_reading_options
 def batch(
-    inputs: Annotated[list[Path], typer.Argument(help="Parquet files, folders or patterns.", readable=False)],
+    inputs: reading_options.Inputs,
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "-o",
             "--output",
-            help="One .parquet, .csv or .tsv for all inputs.",
+            help="One .parquet, .csv or .tsv for all inputs, or OUTDIR/ for a data set that a rerun resumes.",
             show_default="<input>.scores.parquet",
         ),
     ] = None,
@@ -29,49 +35,66 @@ def batch(
     weights: options.WeightsOption = options.Weights.published,
     pixel_size: options.PixelSize = None,
     resample: options.Resample = True,
+    smooth: options.Smooth = "auto",
     spectrum: Annotated[bool, typer.Option("--spectrum", help="Add each outline's weighted spectrum.")] = False,
-    threads: options.Threads = None,
+    measures: Annotated[
+        bool, typer.Option("--measures", help="Add ImageJ's shape measures, and a flag for self-crossing.")
+    ] = False,
+    summary: Annotated[
+        Path | None, typer.Option(help="Also write a row per image: a spheroid's core and its detached cells.")
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if any outline cannot be scored.")] = False,
-    x: options.XColumn = None,
-    y: options.YColumn = None,
-    outline: options.OutlineColumn = None,
-    ids: options.IdColumns = None,
+    threads: options.Threads = None,
+    device: Annotated[Device, typer.Option(help="Where to score.")] = Device.cpu,
+    scheduler: options.Scheduler = None,
+    overwrite: reading_options.Overwrite = False,
+    **reading: Any,
 ) -> None:
     """Score organoid outlines for invasiveness.
 
     Example: invasion-core batch contours.parquet --pixel-size 0.512
     """
-    sizes = options.parse_sizes(pixel_size or "1", "--pixel-size", 2)
-    for paths in [inputs] if output else [[path] for path in inputs]:
-        with progress_bar("Scoring") as progress:
-            summary = ic.batch(
-                paths,
-                output,
-                n_points=points,
-                weights=weights,
-                pixel_size=sizes,
-                resample=resample,
-                spectrum=spectrum,
-                x=x,
-                y=y,
-                outline=outline,
-                id=ids or (),
-                threads=threads,
-                strict=strict,
-                progress=progress,
-            )
-        _print_summary(summary)
+    from invasion_core.io.writer import check_table_path
+
+    if summary:
+        check_table_path(summary)
+    runs = [inputs] if output else _separate_runs(inputs, summary)
+    skipped = {}
+    for paths in runs:
+        try:
+            with progress_bar("Scoring") as progress:
+                run = ic.batch(
+                    paths,
+                    output,
+                    **options.shape_arguments(points, weights, pixel_size, resample, smooth),
+                    **reading,
+                    spectrum=spectrum,
+                    measures=measures,
+                    device=device.value,
+                    strict=strict,
+                    threads=threads,
+                    scheduler=scheduler,
+                    overwrite=overwrite,
+                    progress=progress,
+                )
+        except InputError as error:
+            if strict or len(runs) == 1:
+                raise
+            skipped[paths[0]] = str(error)
+            continue
+        print_run(run)
+        skipped |= run.skipped
+        if summary:
+            from invasion_core.pipeline.spheroids import write_spheroid_summary
+
+            write_spheroid_summary(run.output, summary, inputs=[*inputs, *filter(None, [reading.get("metadata")])])
+            print(f"Wrote {summary}")
+    finish(skipped)
 
 
-def _print_summary(summary: "BatchSummary") -> None:
-    rate = summary.n_outlines / summary.seconds
-    print(f"Scored {summary.n_scored:,} of {summary.n_outlines:,} outlines in {summary.seconds:.2f} s ({rate:,.0f}/s)")
-    if quantiles := summary.quantiles:
-        sampled = " (of a random sample)" if summary.sampled_fraction < 1 else ""
-        listed = "  ".join(f"{level:.0%}: {value:.3g}" for level, value in quantiles.items())
-        print(f"Spectral power quantiles{sampled}  {listed}")
-    if summary.not_scored:
-        print("Not scored: " + ", ".join(f"{count:,} {cause}" for cause, count in summary.not_scored.most_common()))
-    for note in summary.notes:
-        print(f"Note: {note}")
-    print(f"Wrote {summary.output}")
+def _separate_runs(inputs: list[str], summary: Path | None) -> list[list[str]]:
+    from invasion_core.pipeline.batch import default_output
+
+    if len(inputs) > 1 and (summary or len({str(default_output(path)) for path in set(inputs)}) < len(set(inputs))):
+        raise ParameterError("these inputs would share an output; name one for all of them with -o")
+    return [[path] for path in dict.fromkeys(inputs)]

@@ -2,13 +2,11 @@
 
 import re
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from invasion_core.errors import ParameterError
-
-_COLUMNS = "Columns, where they are not recognised"
 
 
 class Weights(StrEnum):
@@ -27,17 +25,11 @@ Points = Annotated[int, typer.Option(help="Points placed at equal arc length alo
 WeightsOption = Annotated[Weights, typer.Option(help="How the spectrum's frequencies are weighted.")]
 PixelSize = Annotated[
     str | None,
-    typer.Option(metavar="SIZE", help="The length of a coordinate unit: 0.5, or 0.5x0.8 for x and y."),
+    typer.Option(metavar="SIZE", help="Micrometres per coordinate unit: 0.5, or 0.5x0.8 for x and y."),
 ]
 Resample = Annotated[bool, typer.Option(help="Turn off for outlines whose points are equally spaced already.")]
-XColumn = Annotated[str | None, typer.Option("--x", help="The x coordinates.", rich_help_panel=_COLUMNS)]
-YColumn = Annotated[str | None, typer.Option("--y", help="The y coordinates.", rich_help_panel=_COLUMNS)]
-OutlineColumn = Annotated[str | None, typer.Option(help="The lists of points.", rich_help_panel=_COLUMNS)]
-IdColumns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--id", help="With a row per vertex, what tells outlines apart. Repeatable.", rich_help_panel=_COLUMNS
-    ),
+Smooth = Annotated[
+    str, typer.Option(metavar="auto|off|SIGMA", help="How outlines traced from pixels lose their staircase.")
 ]
 
 
@@ -53,3 +45,11 @@ def parse_sizes(text: str, option: str, axes: int) -> tuple[float, ...]:
         example = "x".join(["0.5"] * (axes - 1) + ["0.8"])
         raise ParameterError(f"{option} takes one number, or {axes} such as {example}, not {text!r}")
     return sizes * axes if len(sizes) == 1 else sizes
+
+
+def shape_arguments(
+    points: int, weights: Weights, pixel_size: str | None, resample: bool, smooth: str
+) -> dict[str, Any]:
+    """These options as the keywords of `score`."""
+    sizes = None if pixel_size is None else parse_sizes(pixel_size, "--pixel-size", 2)
+    return {"n_points": points, "weights": weights.value, "pixel_size": sizes, "resample": resample, "smooth": smooth}

@@ -8,8 +8,9 @@ from invasion_core.errors import InputError, InvasionError, MissingExtraError, O
 
 if TYPE_CHECKING:
     from invasion_core.contours import Contours
+    from invasion_core.engines import score_batches
     from invasion_core.io.inputs import read_contours
-    from invasion_core.pipeline.batch import batch
+    from invasion_core.pipeline.batch import batch, convert
     from invasion_core.shape.resampling import resample
     from invasion_core.shape.scoring import score
     from invasion_core.shape.spectra import spectrum
@@ -24,9 +25,11 @@ __all__ = [
     "OutputError",
     "ParameterError",
     "batch",
+    "convert",
     "read_contours",
     "resample",
     "score",
+    "score_batches",
     "simulate_cohort",
     "spectrum",
 ]
@@ -35,6 +38,8 @@ __all__ = [
 _HOMES = {
     "Contours": "contours",
     "batch": "pipeline.batch",
+    "convert": "pipeline.batch",
+    "score_batches": "engines",
     "read_contours": "io.inputs",
     "resample": "shape.resampling",
     "score": "shape.scoring",

@@ -67,10 +67,11 @@ def from_numpy(values: NDArray[Any], validity: pa.Buffer | None = None) -> pa.Ar
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(data)])
 
 
-def from_strings(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode(errors="backslashreplace") for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+def from_strings(texts: Sequence[str | None]) -> pa.Array:
+    encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
+    offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
+    validity = validity_bitmap(np.array([text is not None for text in texts], np.bool_))
+    return pa.StringArray.from_buffers(len(encoded), offsets, pa.py_buffer(b"".join(encoded)), validity)
 
 
 def repeat_string(text: str, count: int) -> pa.Array:
@@ -106,21 +107,41 @@ def conform(table: pa.Table, schema: pa.Schema, n_rows: int) -> pa.Table:
     """Give a table the columns of `schema`, with nulls for those that it lacks."""
     if table.schema.equals(schema):
         return table
-    present = set(table.column_names)
+    present = {name.casefold(): name for name in set(table.column_names).difference(schema.names)}
+    exact = set(table.column_names)
     columns = []
     for field in schema:
         try:
-            found = field.name in present
-            columns.append(table[field.name].cast(field.type) if found else pa.nulls(n_rows, field.type))
+            name = field.name if field.name in exact else present.get(field.name.casefold())
+            columns.append(table[name].cast(field.type) if name is not None else pa.nulls(n_rows, field.type))
         except pa.ArrowException as error:
             raise InputError(f"column {field.name!r} does not fit the other inputs' type: {error}") from error
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
-    """The union of several tables' columns, in types that hold every table's values."""
+def common_schema(schemas: Sequence[pa.Schema], tail_from: str | None = None) -> pa.Schema:
+    """The union of several tables' columns, each in a type that holds every table's values, or else as text.
+
+    Names that differ between tables only in letter case are one.
+    The column `tail_from`, and those that follow it, stay last.
+    """
+    variants: dict[str, dict[pa.DataType, pa.Field]] = {}
+    for index, schema in enumerate(schemas):
+        if index and schema.equals(schemas[index - 1]):
+            continue
+        respelt = {name.casefold(): name for name in variants.keys() - schema.names}
+        for field in schema:
+            name = field.name if field.name in variants else respelt.pop(field.name.casefold(), field.name)
+            variants.setdefault(name, {}).setdefault(field.type, field.with_name(name).with_nullable(True))
+    tail = schemas[0].names[schemas[0].names.index(tail_from) :] if tail_from in schemas[0].names else []
+    names = [name for name in variants if name not in tail] + tail
+    return pa.schema([_common_field(list(variants[name].values())) for name in names])
+
+
+def _common_field(fields: Sequence[pa.Field]) -> pa.Field:
+    if len(fields) == 1:
+        return fields[0]
     try:
-        union = pa.unify_schemas(schemas, promote_options="permissive") if len(schemas) > 1 else schemas[0]
-    except pa.ArrowException as error:
-        raise InputError(f"the inputs disagree on the type of a column: {error}") from error
-    return pa.schema([field.with_nullable(True) for field in union])
+        return pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive").field(0)
+    except pa.ArrowException:
+        return pa.field(fields[0].name, pa.string())

@@ -1,7 +1,7 @@
 """Outlines in memory."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core import status
-from invasion_core.arrays import as_table, common_schema, conform, list_array, validity_bitmap
+from invasion_core.arrays import as_table, common_schema, conform, from_numpy, list_array, validity_bitmap
 from invasion_core.columns import make_room
 from invasion_core.errors import InputError
 
@@ -90,12 +90,15 @@ class Contours:
         """`faults`, or all OK where there are none."""
         return np.zeros(len(self), np.uint8) if self.faults is None else self.faults
 
+    def with_attributes(self, attributes: pa.Table) -> Self:
+        return replace(self, attributes=attributes)
+
     def take(self, rows: ArrayLike) -> Self:
         """A copy of the outlines at the given positions, or where a boolean mask is true."""
         chosen = np.arange(len(self))[np.asarray(rows) if np.size(rows) else []]
         lengths = self.n_vertices[chosen]
         vertices = span_indices(self.offsets[chosen], lengths)
-        attributes = self.attributes.take(chosen) if self.attributes.num_columns else self.attributes
+        attributes = self.attributes.take(from_numpy(chosen)) if self.attributes.num_columns else self.attributes
         faults = self.known_faults()[chosen]
         return type(self)(self.x[vertices], self.y[vertices], offsets_of(lengths), attributes, faults)
 

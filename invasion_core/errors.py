@@ -1,5 +1,6 @@
 """The exceptions that invasion-core raises on purpose, and the checks behind the commonest."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -46,12 +47,18 @@ def whole_number(name: str, value: object, least: int, most: int | None = None) 
     raise ParameterError(f"{name} must be a whole number {bounds}, not {value!r}")
 
 
+def without_secrets(text: object) -> str:
+    """Text in which URLs have lost their credentials and options, fit for a message or for metadata."""
+    return re.sub(r'\b([a-z][a-z0-9+]+)://?(?:[^\s@"/]+@)?([^\s?"]*)(?:\?[^\s"]*[^\s":])?', r"\1://\2", str(text))
+
+
 @contextmanager
 def blaming(source: object) -> Iterator[None]:
     """Put the name of a file in front of any `InputError` from the block."""
     try:
         yield
     except InputError as error:
-        if str(error).startswith(f"{source}: "):
+        name = without_secrets(source)
+        if str(error).startswith(f"{name}: "):
             raise
-        raise InputError(f"{source}: {error}") from error
+        raise type(error)(f"{name}: {error}") from error

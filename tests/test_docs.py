@@ -1,7 +1,11 @@
-"""The examples in docstrings are run, and the packages in the tree are the packages that ship."""
+"""The examples in docstrings and in the manual are run, and the packages in the tree are the packages that ship."""
 
 import doctest
+import glob
 import importlib
+import re
+import shlex
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -16,6 +20,36 @@ def test_docstring_examples(path):
     name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     result = doctest.testmod(importlib.import_module(name))
     assert result.attempted and not result.failed
+
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
+def test_manual_examples(page, cli, fixtures, tmp_path, monkeypatch):
+    shutil.copytree(fixtures, tmp_path / "data_fixtures")
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+            continue
+        for program, *arguments in filter(
+            None, (shlex.split(line, True) for line in code.replace("\\\n", " ").splitlines())
+        ):
+            # CI runs the README's `make` and `pip` lines itself.
+            if program not in ("make", "pip"):
+                assert program == "invasion-core"
+                expanded = [name for word in arguments for name in sorted(glob.glob(word)) or [word]]
+                outcome = cli(*expanded)
+                assert outcome.status == 0, (arguments, outcome.stderr)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
 def test_every_package_is_listed_for_the_wheel():

@@ -1,34 +1,72 @@
 """Writing a file whole or not at all."""
 
 import os
+import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from invasion_core.errors import InvasionError, OutputError, ParameterError
+from pyarrow import fs
 
-PathLike = str | os.PathLike[str]
+from invasion_core.errors import InvasionError, OutputError, ParameterError
+from invasion_core.io.location import Location, PathLike, RemotePath, locate, remove
+
+__all__ = ["TEMPORARY_NAME", "PathLike", "atomic_output", "describe_os_error", "refuse_to_overwrite", "writing"]
+
+TEMPORARY_NAME = re.compile(r"\.(.*)\.[0-9a-f]{12}\.tmp")
+"""Hidden, so that readers of a folder pass over it. The group is the start of the final name."""
 
 
 def describe_os_error(error: OSError) -> str:
-    return os.strerror(error.errno) if error.errno else str(error)
+    return os.strerror(error.errno) if error.errno else " ".join(str(error).split())
+
+
+def _same_file(first: Location, second: Location) -> bool:
+    if isinstance(first, RemotePath) or isinstance(second, RemotePath):
+        return first == second
+    return os.path.exists(second) and os.path.samefile(first, second)
 
 
 def refuse_to_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    if os.path.exists(output) and any(os.path.exists(path) and os.path.samefile(output, path) for path in inputs):
-        raise ParameterError(f"{output} is an input, and will not be overwritten; choose another output")
+    target = locate(output)
+    exists = isinstance(target, RemotePath) or os.path.exists(target)
+    if exists and any(_same_file(target, locate(path)) for path in inputs):
+        raise ParameterError(f"{target} is an input, and will not be overwritten; choose another output")
+
+
+@contextmanager
+def writing(output: Location) -> Iterator[None]:
+    """Turn the system's complaints into one `OutputError` that names the output."""
+    try:
+        yield
+    except InvasionError:
+        raise
+    except OSError as error:
+        raise OutputError(f"{output}: cannot write: {describe_os_error(error)}") from error
 
 
 @contextmanager
 def atomic_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
-    """Yield a hidden path beside `output`, which replaces it only if the block succeeds."""
-    refuse_to_overwrite(output, inputs)
+    """Yield a local file to write, which replaces `output` only if the block succeeds."""
+    target = locate(output)
+    refuse_to_overwrite(target, inputs)
+    with writing(target), _uploaded(target) if isinstance(target, RemotePath) else _renamed(target) as temporary:
+        yield temporary
+
+
+def _temporary_name(name: str) -> str:
+    return f".{os.fsencode(name)[:120].decode(errors='ignore')}.{uuid.uuid4().hex[:12]}.tmp"
+
+
+@contextmanager
+def _renamed(output: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(output))
     if target.exists() and not target.is_file():
         raise OutputError(f"{output}: cannot write: it is not a regular file")
-    temporary = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:12]}.tmp")
+    temporary = target.with_name(_temporary_name(target.name))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch()
@@ -39,10 +77,24 @@ def atomic_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator
         if target.exists():
             shutil.copymode(target, temporary)
         os.replace(temporary, target)
-    except InvasionError:
-        raise
-    except OSError as error:
-        raise OutputError(f"{output}: cannot write: {describe_os_error(error)}") from error
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def _uploaded(target: RemotePath) -> Iterator[Path]:
+    """Arrow completes an upload even when it is closed by an error, so uploads too go to a hidden name."""
+    with tempfile.TemporaryDirectory() as folder:
+        local, hidden = Path(folder) / "output", target.parent / _temporary_name(target.name)
+        local.touch()
+        yield local
+        try:
+            if target.filesystem.type_name not in ("s3", "gcs"):
+                target.filesystem.create_dir(target.parent.key)
+            fs.copy_files(str(local), hidden.key, destination_filesystem=target.filesystem)
+            target.filesystem.move(hidden.key, target.key)
+        except BaseException:
+            with suppress(OSError):
+                remove(hidden)
+            raise

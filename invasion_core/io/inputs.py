@@ -1,88 +1,57 @@
-"""Many input files, read as one sequence of outlines with one set of columns."""
+"""Reading any outlines into memory."""
 
-from collections.abc import Generator, Sequence
-from dataclasses import replace
+import logging
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from invasion_core.arrays import common_schema, conform, repeat_string
-from invasion_core.columns import make_room
 from invasion_core.contours import Contours
-from invasion_core.errors import blaming
-from invasion_core.io.atomic import PathLike
-from invasion_core.io.discovery import InputFile, find_files, partition_fields, with_partitions
-from invasion_core.io.parquet import ParquetSource
-from invasion_core.io.source import Source
-from invasion_core.io.writer import PARQUET_SUFFIXES
-from invasion_core.layouts import ColumnNames
+from invasion_core.errors import InputError
+from invasion_core.io.discovery import find_files
+from invasion_core.io.location import PathLike
+from invasion_core.io.plan import ReadOptions, Unit, make_plan
+from invasion_core.io.suffixes import SUFFIXES
+from invasion_core.io.units import ReadLog, read_unit, verify_files
 from invasion_core.threads import thread_count, thread_map
 
-SUFFIXES = PARQUET_SUFFIXES
-
-Unit = tuple[int, int]
+logger = logging.getLogger(__name__)
 
 
 def read_contours(
     inputs: PathLike | Sequence[PathLike],
     *,
-    x: str | None = None,
-    y: str | None = None,
-    outline: str | None = None,
-    id: str | Sequence[str] = (),
+    skip_unreadable: bool = False,
     threads: int | None = None,
+    **options: Any,
 ) -> Contours:
-    """Read the outlines of Parquet files, folders or glob patterns into memory.
+    """Read the outlines of files, folders, glob patterns or URLs, in any supported format, into memory.
 
     Parameters
     ----------
+    pattern : takes columns from file names, such as "{tumor}_Day{day}_{organoid}"
+    metadata : a sample sheet or plate map to join, on the columns `on` or on all that it shares
+    image : the fluorescence image, a folder of them, or a template such as "k14/{stem}.tif"; adds intensities
+    rim_width, saturation : for those intensities, as in `imaging.intensity`
+    mask_kind : "auto", or how to read masks: "binary", "labels" or "pieces"
     x, y : the coordinate columns, if they are not recognised
-    outline : the column that holds lists of points, if there are several
+    outline : the column or GeoJSON member that holds the outlines, such as "nucleusGeometry"
     id : for a table with a row per vertex, the column or columns that tell outlines apart
+    skip_unreadable : log a file that cannot be read and go on, where the default is to raise `InputError`
     """
-    files = OutlineFiles(find_files(inputs, SUFFIXES), ColumnNames.of(x, y, outline, id))
-    threads = thread_count(threads)
-    pieces = thread_map(lambda unit: list(files.read(unit, files.threads_per_unit(threads))), files.units, threads)
-    files.verify()
-    return Contours.concatenate([piece for unit in pieces for piece in unit] or [files.empty()])
+    plan = make_plan(find_files(inputs, SUFFIXES), ReadOptions(**options))
+    units, threads = plan.units(plan.sources), thread_count(threads)
 
+    def read(unit: Unit) -> tuple[list[Contours], ReadLog]:
+        log = ReadLog()
+        return list(read_unit(unit, plan.reading, log, max(threads // len(units), 1))), log
 
-class OutlineFiles:
-    """Adds partition columns and, for several files, `source`. A column that a file lacks is null."""
-
-    def __init__(self, files: Sequence[InputFile], named: ColumnNames) -> None:
-        self.files = files
-        self.sources: list[Source] = [ParquetSource(file.path, named) for file in files]
-        self.units: list[Unit] = [(i, unit) for i, source in enumerate(self.sources) for unit in range(source.n_units)]
-        self.notes = list(dict.fromkeys(note for source in self.sources for note in source.notes))
-        counts = [source.n_outlines for source in self.sources]
-        self.n_outlines = None if None in counts else sum(filter(None, counts))
-        stored = common_schema([source.attribute_schema for source in self.sources])
-        partitions = [field for field in partition_fields(files) if field.name not in stored.names]
-        self._own_schema = pa.schema([*stored, *partitions])
-        self.attribute_schema = self._own_schema
-        if len(files) > 1:
-            names = make_room(self._own_schema.names, ["source"])
-            fields = [field.with_name(name) for field, name in zip(self._own_schema, names, strict=True)]
-            self.attribute_schema = pa.schema([*fields, pa.field("source", pa.string())])
-
-    def threads_per_unit(self, threads: int) -> int:
-        return max(threads // max(len(self.units), 1), 1)
-
-    def read(self, unit: Unit, threads: int) -> Generator[Contours, None, None]:
-        file, source = self.files[unit[0]], self.sources[unit[0]]
-        for contours in source.read(unit[1], threads):
-            count = len(contours)
-            with blaming(file.path):
-                arrays = conform(with_partitions(contours.attributes, file, count), self._own_schema, count).columns
-            if len(self.files) > 1:
-                arrays.append(repeat_string(str(file.path), count))
-            yield replace(contours, attributes=pa.Table.from_arrays(arrays, schema=self.attribute_schema))
-
-    def verify(self) -> None:
-        for source in self.sources:
-            source.verify()
-
-    def empty(self) -> Contours:
-        attributes = pa.Table.from_batches([], self.attribute_schema)
-        return Contours(np.empty(0), np.empty(0), np.zeros(1, np.int64), attributes)
+    results, log = thread_map(read, units, threads), ReadLog(plan.skipped)
+    for _, unit_log in results:
+        log.merge(unit_log)
+    verify_files(units, log)
+    whole = [not (unit.streamed and unit.sources[0].name in log.skipped) for unit in units]
+    pieces = [piece for (pieces, _), kept in zip(results, whole, strict=True) if kept for piece in pieces]
+    if log.skipped and not (skip_unreadable and pieces):
+        raise InputError(next(iter(log.skipped.values())))
+    for message in [*log.skipped.values(), *plan.notes, *log.messages(plan.reading)]:
+        logger.warning("%s", message)
+    return Contours.concatenate(pieces)

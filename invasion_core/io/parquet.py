@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +13,9 @@ from invasion_core.columns import list_names
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.atomic import describe_os_error
+from invasion_core.io.location import Location, open_input
 from invasion_core.layouts import ColumnNames, detect_layout
-from invasion_core.layouts.row_keys import first_repeat, row_hashes
+from invasion_core.layouts.row_keys import repeated_hash, row_hashes
 from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
 
 # Counted in values of the longest column, which is to say in vertices.
@@ -41,10 +41,10 @@ def reading_parquet(path: object) -> Iterator[None]:
             raise InputError(f"the file is truncated, damaged or not Parquet ({detail})") from error
 
 
-def open_parquet(path: Path, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
+def open_parquet(path: Location, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
     # Without these two buffer settings Arrow holds a whole row group, or the whole file.
     return pq.ParquetFile(
-        pa.OSFile(str(path)),
+        open_input(path),
         metadata=metadata,
         pre_buffer=False,
         buffer_size=_READ_BUFFER,
@@ -53,17 +53,17 @@ def open_parquet(path: Path, metadata: pq.FileMetaData | None = None) -> pq.Parq
 
 
 class ParquetSource:
-    """A `Source` whose units are runs of row groups."""
+    """A file of outlines, in units that are runs of row groups and can be read in any order."""
 
-    def __init__(self, path: Path, named: ColumnNames) -> None:
+    def __init__(self, path: Location, named: ColumnNames, unit_values: int | None = None) -> None:
         self.path = path
         self._metadata = None
         with reading_parquet(path), open_parquet(self.path, self._metadata) as file:
-            self._metadata, self._schema = file.metadata, file.schema_arrow.remove_metadata()
-            self._groups = [g for g in range(file.num_row_groups) if file.metadata.row_group(g).num_rows]
+            self._metadata, self._schema = file.metadata, file.schema_arrow
+            self._groups = [g for g in range(file.num_row_groups) if self._metadata.row_group(g).num_rows]
             self._values = [self._count_values(group) for group in self._groups]
             self._layout = detect_layout(self._schema, named, self._sample)
-        self._cuts = _unit_cuts(self._values)
+        self._cuts = _unit_cuts(self._values, unit_values or _UNIT_VALUES)
         self._hashes: dict[int, NDArray[np.uint64]] = {}
         self.attribute_schema = self._layout.attribute_schema
         self.n_units = len(self._cuts) - 1
@@ -87,16 +87,19 @@ class ParquetSource:
             self._hashes[unit] = np.concatenate(hashes)
 
     def verify(self) -> None:
+        """Once every unit has been read, refuse a file in which an outline's id comes back."""
         if not (isinstance(self._layout, VertexRows) and self._hashes):
             return
-        hashes = np.concatenate([self._hashes.pop(unit) for unit in sorted(self._hashes)])
-        if (row := first_repeat(hashes)) is None:
+        hashes, filled = np.empty(sum(map(len, self._hashes.values())), np.uint64), 0
+        while self._hashes:
+            _, piece = self._hashes.popitem()
+            hashes[filled : (filled := filled + len(piece))] = piece
+        if (repeated := repeated_hash(hashes)) is None:
             return
         with blaming(self.path):
             for contours in (piece for unit in range(self.n_units) for piece in self.read(unit, 1)):
-                if row < len(contours):
+                for row in np.flatnonzero(row_hashes(contours.attributes) == repeated):
                     raise self._layout.scattered(contours.attributes.slice(row, 1))
-                row -= len(contours)
 
     def _count_values(self, group: int) -> int:
         assert self._metadata is not None
@@ -170,11 +173,11 @@ def _refuse_endless(pieces: Sequence[pa.Table], layout: VertexRows) -> None:
         )
 
 
-def _unit_cuts(values: Sequence[int]) -> list[int]:
+def _unit_cuts(values: Sequence[int], unit_values: int) -> list[int]:
     cuts, gathered = [0], 0
     for index, count in enumerate(values, 1):
         gathered += count
-        if gathered >= _UNIT_VALUES or index == len(values):
+        if gathered >= unit_values or index == len(values):
             cuts.append(index)
             gathered = 0
     return cuts

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TypeAlias
 
 import pyarrow as pa
 
 from invasion_core.io.atomic import PathLike, atomic_output, refuse_to_overwrite
+from invasion_core.io.location import Location, locate, remove
 from invasion_core.io.writer import Parameters, table_writer
 
 Result: TypeAlias = pa.Table | str | bytes | None
@@ -19,13 +19,13 @@ def write_results(
     *,
     parameters: Parameters | None = None,
     inputs: Sequence[PathLike] = (),
-) -> list[Path]:
+) -> list[Location]:
     """Write tables, text or bytes by file name, and rename them only once every one is written.
 
     A result of None is one that this run does not make: an earlier run's file of that name is removed, so
     that it cannot be taken for part of this one.
     """
-    paths = {name: Path(folder) / name for name in results}
+    paths = {name: locate(folder) / name for name in results}
     for path in paths.values():
         refuse_to_overwrite(path, inputs)
     with ExitStack() as renames:
@@ -40,5 +40,5 @@ def write_results(
                     write(result)
     for name, result in results.items():
         if result is None:
-            paths[name].unlink(missing_ok=True)
+            remove(paths[name])
     return [paths[name] for name, result in results.items() if result is not None]

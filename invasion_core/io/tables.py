@@ -1,18 +1,17 @@
 """The one reader of tables: Parquet, delimited text and workbooks."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from invasion_core.arrays import common_schema, conform
 from invasion_core.columns import fold_name
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.atomic import PathLike, describe_os_error
-from invasion_core.io.discovery import find_files, partition_fields, with_partitions
+from invasion_core.io.discovery import find_files, label_fields, with_partitions
+from invasion_core.io.location import is_folder, local_copy, locate
 from invasion_core.io.parquet import open_parquet, reading_parquet
-from invasion_core.io.writer import PARQUET_SUFFIXES
+from invasion_core.io.suffixes import PARQUET_SUFFIXES
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -32,16 +31,16 @@ def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
     text : columns that must stay as typed, such as ids, where `1.10` is not `1.1`
     only : read just the columns in `expect` and `text`, if all of those are there
     """
-    file = Path(path)
     wanted = {fold_name(name) for name in (*expect, *text)}
     if _is_parquet(path):
         return pa.concat_tables(_parquet_pieces(path, wanted if only else set(), None))
     from invasion_core.io.sheets import Hints, read_delimited, read_workbook
 
     hints = Hints(wanted, {fold_name(name) for name in text}, only)
-    with blaming(path):
+    with blaming(locate(path)):
         try:
-            return (read_workbook if file.suffix.lower() in WORKBOOK_SUFFIXES else read_delimited)(file, hints)
+            with local_copy(locate(path)) as file:
+                return (read_workbook if file.suffix.lower() in WORKBOOK_SUFFIXES else read_delimited)(file, hints)
         except OSError as error:
             raise InputError(f"cannot read: {describe_os_error(error)}") from error
 
@@ -55,17 +54,22 @@ def iter_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
 
 
 def _is_parquet(path: PathLike) -> bool:
-    return Path(path).is_dir() or Path(path).suffix.lower() in PARQUET_SUFFIXES
+    place = locate(path)
+    with reading_parquet(place):
+        return place.suffix.lower() in PARQUET_SUFFIXES or is_folder(place)
 
 
 def _parquet_pieces(path: PathLike, wanted: set[str], piece_rows: int | None) -> Iterator[pa.Table]:
     files, schemas = find_files(path, PARQUET_SUFFIXES, with_scores=True), []
     for file in files:
-        with reading_parquet(file.path):
-            schemas.append(pq.read_schema(file.path))
-    with blaming(path):
+        with reading_parquet(file.path), open_parquet(file.path) as opened:
+            schemas.append(opened.schema_arrow)
+    with blaming(locate(path)):
         stored = common_schema(schemas)
-    fields = [*stored, *(field for field in partition_fields(files) if field.name not in stored.names)]
+    fields = [
+        *stored,
+        *(field for field in label_fields([file.partitions for file in files]) if field.name not in stored.names),
+    ]
     if wanted and wanted <= {fold_name(field.name) for field in fields}:
         fields = [field for field in fields if fold_name(field.name) in wanted]
     schema, any_rows = pa.schema(fields), False

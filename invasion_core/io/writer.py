@@ -10,14 +10,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from invasion_core import __version__
-from invasion_core.errors import ParameterError
+from invasion_core.errors import ParameterError, without_secrets
 from invasion_core.io.atomic import PathLike, atomic_output
+from invasion_core.io.location import Location, locate, open_input
+from invasion_core.io.suffixes import PARQUET_SUFFIXES
 
 METADATA_KEY = b"invasion_core"
 FORMAT_VERSION = 1
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-PARQUET_SUFFIXES = (".parquet", ".pq")
 _ROW_GROUP_BYTES = 16 * 2**20
 
 Parameters = Mapping[str, Any]
@@ -25,15 +26,17 @@ Parameters = Mapping[str, Any]
 
 def check_table_path(path: PathLike) -> None:
     """Refuse an output name before the work is done, not after."""
-    if Path(path).suffix.lower() not in (*PARQUET_SUFFIXES, *_SEPARATORS):
-        raise ParameterError(f"{path}: an output's name must end in .parquet, .csv or .tsv")
+    if locate(path).suffix.lower() not in (*PARQUET_SUFFIXES, *_SEPARATORS):
+        raise ParameterError(f"{locate(path)}: an output's name must end in .parquet, .csv or .tsv")
 
 
-def written_by(path: PathLike) -> str | None:
-    """The command that wrote a Parquet file, if it was one of ours."""
-    with suppress(OSError, pa.ArrowException, KeyError, TypeError):
-        return str(json.loads(pq.read_schema(path).metadata[METADATA_KEY])["parameters"]["command"])
-    return None
+def is_our_output(path: Location) -> bool:
+    """Whether a file holds scores or converted outlines that an earlier run wrote."""
+    with suppress(OSError, pa.ArrowException, KeyError, TypeError), open_input(path) as file:
+        if path.suffix.lower() in _SEPARATORS:
+            return b'"spectral_power"' in file.read(2**20).partition(b"\n")[0]
+        return json.loads(pq.read_schema(file).metadata[METADATA_KEY])["parameters"]["command"] in ("batch", "convert")
+    return False
 
 
 def write_table(
@@ -58,9 +61,9 @@ def table_writer(
     `staged_at` is a temporary file to write, for a caller that does the renaming itself.
     """
     check_table_path(path)
-    separator = _SEPARATORS.get(Path(path).suffix.lower())
+    separator = _SEPARATORS.get(locate(path).suffix.lower())
     staging = nullcontext(staged_at) if staged_at else atomic_output(path, inputs)
-    with staging as temporary, pa.OSFile(str(temporary), "wb") as file:
+    with staging as temporary, pa.OSFile(bytes(temporary), "wb") as file:
         if separator:
             from invasion_core.io.delimited_writer import delimited_writer
 
@@ -74,7 +77,7 @@ def table_writer(
 def parquet_writer(file: Any, schema: pa.Schema, parameters: Parameters) -> Iterator[Callable[[pa.Table], None]]:
     """Gather pieces into row groups of a size that reads well and takes little memory."""
     record = {"version": __version__, "format": FORMAT_VERSION, "parameters": parameters}
-    schema = schema.with_metadata({METADATA_KEY: json.dumps(record, default=str)})
+    schema = schema.with_metadata({METADATA_KEY: without_secrets(json.dumps(record, default=str))})
     # Measured floats neither repeat nor compress, and trying takes most of the time of a write.
     labels = [field.name for field in schema if not (pa.types.is_floating(field.type) or field.type.num_fields)]
     writer = pq.ParquetWriter(

@@ -1,6 +1,6 @@
 """The ways in which a table can hold outlines, and how each becomes `Contours`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,10 @@ from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.layouts.lists import CoordinateLists, PointLists, is_coordinate, is_list, is_point_list
+from invasion_core.layouts.polygons import Geometries, geometry_column, is_geometry
 from invasion_core.layouts.vertex_rows import VertexRows
 
-Layout = CoordinateLists | PointLists | VertexRows
+Layout = CoordinateLists | PointLists | Geometries | VertexRows
 
 _AXIS_NAMES = ("{}", "vertex_{}", "{}s", "{}_coords", "{}_coord", "contour_{}", "boundary_{}")
 _POINT_LIST_NAMES = ("points", "contour", "outline", "vertices", "boundary", "polygon", "coords", "xy")
@@ -29,10 +30,6 @@ class ColumnNames:
     outline: str | None = None
     ids: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, x: str | None, y: str | None, outline: str | None, ids: str | Sequence[str]) -> "ColumnNames":
-        return cls(x, y, outline, (ids,) if isinstance(ids, str) else tuple(ids))
-
 
 def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa.Table]) -> Layout:
     """Recognise the layout. `sample` gives the first rows, which only vertex tables need."""
@@ -40,11 +37,14 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
     if len(set(names)) < len(names):
         raise InputError(f"more than one column is named {list_names({n for n in names if names.count(n) > 1})}")
     if named.outline:
-        return PointLists(schema, require_column(names, named.outline, "--outline"))
-    x, y = _axis_column(schema, "x", named.x), _axis_column(schema, "y", named.y)
+        column = require_column(names, named.outline, "--outline")
+        return Geometries(schema, column) if is_geometry(schema, column) else PointLists(schema, column)
+    x, y = axis_column(schema, "x", named.x), axis_column(schema, "y", named.y)
     if x and y and (is_list(schema.field(x).type) or is_list(schema.field(y).type)):
         return CoordinateLists(schema, x, y)
-    # Beside a list of points, plain x and y are a position and not vertices.
+    # Beside a geometry or a list of points, plain x and y are a position and not vertices.
+    if not (named.x or named.y) and (geometry := geometry_column(schema)):
+        return Geometries(schema, geometry)
     point_lists = [] if named.x or named.y else [field.name for field in schema if is_point_list(field.type)]
     if point_lists:
         chosen = point_lists[0] if len(point_lists) == 1 else find_column(point_lists, *_POINT_LIST_NAMES)
@@ -63,7 +63,7 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
     return VertexRows(sample(), x, y, named.ids)
 
 
-def _axis_column(schema: pa.Schema, axis: str, named: str | None) -> str | None:
+def axis_column(schema: pa.Schema, axis: str, named: str | None) -> str | None:
     if named:
         return require_column(schema.names, named, f"--{axis}")
     candidates = [pattern.format(axis) for pattern in _AXIS_NAMES]

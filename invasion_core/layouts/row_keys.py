@@ -63,11 +63,17 @@ def row_hashes(table: pa.Table) -> NDArray[np.uint64]:
     return hashes
 
 
-def first_repeat(hashes: NDArray[np.uint64]) -> int | None:
-    """The position of a row that repeats an earlier one, or None."""
-    ordered = np.sort(hashes)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    return int(np.flatnonzero(hashes == repeated[0])[1]) if len(repeated) else None
+def repeated_hash(hashes: NDArray[np.uint64]) -> np.uint64 | None:
+    """A value that occurs twice, or None. Sorts `hashes` in place, to need no second copy."""
+    hashes.sort()
+    return next(iter(hashes[1:][hashes[1:] == hashes[:-1]]), None)
+
+
+def first_repeat(table: pa.Table) -> int | None:
+    """The position of a row that occurs twice, or None."""
+    hashes = row_hashes(table)
+    repeated = repeated_hash(hashes.copy())
+    return None if repeated is None else int(np.argmax(hashes == repeated))
 
 
 @inline

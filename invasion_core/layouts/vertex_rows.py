@@ -10,7 +10,7 @@ from invasion_core.arrays import from_numpy, is_number, single_chunk, to_numpy
 from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
-from invasion_core.layouts.row_keys import changes, first_repeat, row_hashes
+from invasion_core.layouts.row_keys import changes, first_repeat
 
 # The most specific first: in Xenium's files two nuclei share a cell_id and differ in label_id.
 _ID_NAMES = (
@@ -59,7 +59,7 @@ class VertexRows:
         if same_id.sum() < len(sample) / 2:
             # Most outlines would have one row, so other columns cannot be trusted to tell them apart.
             heads = sample.select(self.ids).take(from_numpy(np.flatnonzero(~same_id) + 1))
-            if (row := first_repeat(row_hashes(heads))) is not None:
+            if (row := first_repeat(heads)) is not None:
                 raise self.scattered(heads.slice(row, 1))
 
     def starts(self, table: pa.Table) -> NDArray[np.int64]:
@@ -85,7 +85,7 @@ class VertexRows:
     def whole_table(self, table: pa.Table) -> Contours:
         ends = [len(table)] if len(table) else []
         contours = self.contours(table, np.concatenate([[0], self.starts(table), ends]).astype(np.int64))
-        if (row := first_repeat(row_hashes(contours.attributes))) is not None:
+        if (row := first_repeat(contours.attributes)) is not None:
             raise self.scattered(contours.attributes.slice(row, 1))
         return contours
 

@@ -1,130 +1,140 @@
-"""The main job: decode, score and write, all three at once."""
+"""The main job: from files of outlines to a file or data set of scores."""
 
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Sequence
+from glob import has_magic
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
-import pyarrow as pa
-
-from invasion_core.columns import make_room
-from invasion_core.contours import Contours
-from invasion_core.errors import InputError, ParameterError, blaming
-from invasion_core.io.atomic import PathLike
+from invasion_core.errors import ParameterError
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
-from invasion_core.io.inputs import SUFFIXES, OutlineFiles, Unit
-from invasion_core.io.writer import check_table_path, table_writer, written_by
-from invasion_core.layouts import ColumnNames
+from invasion_core.io.location import Location, PathLike, RemotePath, absolute, is_folder, locate
+from invasion_core.io.plan import ReadOptions, make_plan
+from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES
+from invasion_core.io.writer import check_table_path, is_our_output
+from invasion_core.pipeline.job import Job
+from invasion_core.pipeline.single_file import run_to_file
 from invasion_core.pipeline.summary import BatchSummary
 from invasion_core.shape.options import PixelSize, ShapeOptions
-from invasion_core.shape.scoring import score_parts
-from invasion_core.threads import Progress, ordered_chain, thread_count
+from invasion_core.threads import Progress, thread_count
 
-# How far threads may work ahead of the writer, and a lone decoder ahead of the kernel.
-_SCORES_AHEAD = 160 * 2**20
-_VERTICES_AHEAD = 1_000_000
+Inputs = PathLike | Sequence[PathLike]
 
 
 def batch(
-    inputs: PathLike | Sequence[PathLike],
+    inputs: Inputs,
     output: PathLike | None = None,
     *,
     n_points: int = 256,
     weights: str = "published",
-    pixel_size: PixelSize = 1.0,
+    pixel_size: PixelSize = None,
     resample: bool = True,
+    smooth: str | float = "auto",
     spectrum: bool = False,
-    x: str | None = None,
-    y: str | None = None,
-    outline: str | None = None,
-    id: str | Sequence[str] = (),
-    threads: int | None = None,
+    measures: bool = False,
+    device: str = "cpu",
     strict: bool = False,
-    progress: Progress | None = None,
+    **options: Any,
 ) -> BatchSummary:
-    """Score files of any size into one table, in flat memory.
+    """Score files of any size and number, in flat memory.
 
-    The arguments are those of `read_contours` and `score`, and these:
+    The arguments are those of `score`, those of `convert`, and:
 
-    output : a .parquet, .csv or .tsv file; for one input it defaults to `<input>.scores.parquet`
-    strict : raise `InputError` at the first outline that has no score, and write nothing
-    progress : called with the number of outlines done, and the total where it is known
+    output : for one input it defaults to `<input>.scores.parquet`
+    strict : raise `InputError` at the first outline without a score or file that cannot be read
     """
-    started = time.perf_counter()
-    options = ShapeOptions.checked(n_points, weights, pixel_size, resample)
-    threads = thread_count(threads)
-    target = default_output(inputs) if output is None else Path(output)
-    check_table_path(target)
-    found = _without_earlier_output(find_files(inputs, SUFFIXES), target)
-    files = OutlineFiles(found, ColumnNames.of(x, y, outline, id))
-    schema = score_parts([files.empty()], options, spectrum, 1).schema
-    summary = BatchSummary(target, notes=files.notes + _renaming_notes(files.attribute_schema, schema))
-    parameters = {"command": "batch", **asdict(options), "spectrum": spectrum}
-    streams = [
-        partial(_scored, files, unit, options, spectrum, files.threads_per_unit(threads)) for unit in files.units
-    ]
-    with (
-        table_writer(target, schema, parameters=parameters, inputs=[file.path for file in found]) as write,
-        closing(ordered_chain(streams, threads, lambda item: item[1].get_total_buffer_size(), _SCORES_AHEAD)) as chain,
-    ):
-        file, earlier_rows = None, 0
-        for path, scores in chain:
-            if path != file:
-                file, earlier_rows = path, summary.n_outlines
-            if strict:
-                _refuse_unscored(scores, path, summary.n_outlines - earlier_rows)
-            write(scores)
-            summary.add(scores)
-            if progress:
-                progress(summary.n_outlines, files.n_outlines)
-        files.verify()
+    shape = ShapeOptions.checked(
+        n_points, weights, pixel_size, resample, smooth=smooth, measures=measures, device=device
+    )
+    return _run(inputs, default_output(inputs) if output is None else output, (shape, spectrum, strict), **options)
+
+
+def convert(inputs: Inputs, output: PathLike, **options: Any) -> BatchSummary:
+    """Write outlines of any format as contour Parquet. A file that cannot be read is listed in `skipped`.
+
+    The options are those of `read_contours`, but for `skip_unreadable`, and:
+
+    output : a file, or a folder (it exists, or its name ends in "/") for a data set that a rerun resumes
+    overwrite : start such a folder again
+    scheduler : for a folder, run on Dask: "local", an address or a `distributed.Client`
+    progress : called with how much is done, and the total where it is known
+    """
+    if not is_data_set(output) and locate(output).suffix.lower() not in PARQUET_SUFFIXES:
+        raise ParameterError(f"{locate(output)}: outlines are written as Parquet, so the name must end in .parquet")
+    return _run(inputs, output, (None, False, False), **options)
+
+
+def _run(
+    inputs: Inputs,
+    output: PathLike,
+    work: tuple[ShapeOptions | None, bool, bool],
+    *,
+    overwrite: bool = False,
+    scheduler: Any = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **read_options: Any,
+) -> BatchSummary:
+    started, threads, target, to_folder = (
+        time.perf_counter(),
+        thread_count(threads),
+        locate(output),
+        is_data_set(output),
+    )
+    if not to_folder:
+        check_table_path(target)
+        if scheduler is not None:
+            raise ParameterError("workers write their own parts, so a scheduler needs a folder as output: -o OUTDIR/")
+    files = _without_earlier_output(find_files(inputs, SUFFIXES), target, to_folder)
+    options = ReadOptions(**read_options)
+    plan = make_plan(files, options)
+    job = Job(plan.reading, *work)
+    if to_folder:
+        from invasion_core.pipeline.dataset import run_to_folder
+
+        summary = run_to_folder(
+            plan, job, target, overwrite=overwrite, scheduler=scheduler, threads=threads, progress=progress
+        )
+    else:
+        protected = [file.path for file in files] + ([] if options.metadata is None else [locate(options.metadata)])
+        summary = run_to_file(plan, job, target, protected, threads, progress)
     summary.seconds = time.perf_counter() - started
     return summary
 
 
-def default_output(inputs: PathLike | Sequence[PathLike]) -> Path:
-    """`plate.scores.parquet` beside `plate.parquet`, or beside the folder `plate`."""
+def is_data_set(output: PathLike) -> bool:
+    target = locate(output)
+    slashed = isinstance(output, str) and output.partition("?")[0].endswith(("/", os.sep))
+    return slashed or not target.suffix or (isinstance(target, Path) and is_folder(target))
+
+
+def default_output(inputs: Inputs) -> Location:
+    """`plate.scores.parquet` beside `plate.parquet`, the folder `plate`, or the folder of `plate/*.roi`."""
     path, *others = as_paths(inputs)
-    if others or (not os.path.lexists(path) and set(str(path)) & set("*?[")):
-        raise ParameterError("several inputs, or a pattern, need an output to be named")
-    if os.path.isdir(path):
-        path = Path(os.path.abspath(path))
-        return path.parent / (path.name + SCORES_SUFFIX)
-    return path.with_suffix(SCORES_SUFFIX)
+    if others:
+        raise ParameterError("several inputs need an output to be named")
+    if isinstance(path, RemotePath):
+        return path.parent / (path.stem + SCORES_SUFFIX)
+    if not os.path.lexists(path):
+        path = Path(*takewhile(lambda part: not has_magic(part), path.parts))
+    if path.is_dir():
+        folder = Path(os.path.abspath(path))
+        return (folder if folder == Path.cwd() else folder.parent) / (folder.name + SCORES_SUFFIX)
+    return path.with_name(path.name.removesuffix(".gz")).with_suffix(SCORES_SUFFIX)
 
 
-def _without_earlier_output(files: list[InputFile], target: Path) -> list[InputFile]:
+def _without_earlier_output(files: list[InputFile], target: Location, to_folder: bool) -> list[InputFile]:
     """An output inside an input folder must not be read as input by the next run."""
-    if not target.is_file() or written_by(target) != "batch":
-        return files
-    return [file for file in files if file.named or not target.samefile(file.path)] or files
-
-
-def _scored(
-    files: OutlineFiles, unit: Unit, options: ShapeOptions, spectrum: bool, threads: int
-) -> Iterator[tuple[Path, pa.Table]]:
-    path = files.files[unit[0]].path
-    decode = partial(files.read, unit, threads)
-    # With cores to spare, as for one huge row group, decoding gets a thread of its own.
-    pieces = ordered_chain([decode], 1, _n_values, _VERTICES_AHEAD) if threads > 1 else decode()
-    with blaming(path), closing(pieces):
-        for contours in pieces:
-            yield path, score_parts([contours], options, spectrum, max(threads // 4, 1))
-
-
-def _n_values(contours: Contours) -> int:
-    return len(contours.x) + len(contours)
-
-
-def _renaming_notes(attributes: pa.Schema, output: pa.Schema) -> list[str]:
-    pairs = zip(attributes.names, make_room(attributes.names, output.names[len(attributes) :]), strict=True)
-    return [f"the input's column {old!r} is now {new!r}" for old, new in pairs if old != new]
-
-
-def _refuse_unscored(scores: pa.Table, path: Path, earlier_rows: int) -> None:
-    if scores["spectral_power"].null_count:
-        row, cause = next((row, cause) for row, cause in enumerate(scores["status"].to_pylist()) if cause != "ok")
-        raise InputError(f"{path}: outline {earlier_rows + row + 1:,} has no score ({cause}), and the run is strict")
+    place = str(absolute(target))
+    if to_folder:
+        kept = [
+            f for f in files if not (f.path.name.startswith("part-") and str(absolute(f.path)).startswith(place + "/"))
+        ]
+    else:
+        own = [f for f in files if not f.named and f.path.name == target.name and str(absolute(f.path)) == place]
+        kept = [file for file in files if file not in own] if own and is_our_output(target) else files
+    if not kept:
+        raise ParameterError(f"{target} is the input, and will not be overwritten; choose another output")
+    return kept

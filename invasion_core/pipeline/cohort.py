@@ -2,11 +2,12 @@
 
 from contextlib import closing
 from itertools import chain
-from pathlib import Path
 
 from invasion_core.errors import ParameterError
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.writer import PARQUET_SUFFIXES, table_writer
+from invasion_core.io.location import locate
+from invasion_core.io.suffixes import PARQUET_SUFFIXES
+from invasion_core.io.writer import table_writer
 from invasion_core.simulate import cohort_pieces
 from invasion_core.threads import Progress
 
@@ -22,7 +23,7 @@ def write_cohort(
     progress: Progress | None = None,
 ) -> None:
     """Write what `simulate_cohort` returns, in flat memory."""
-    if Path(output).suffix.lower() not in PARQUET_SUFFIXES:
+    if locate(output).suffix.lower() not in PARQUET_SUFFIXES:
         raise ParameterError(f"{output}: outlines are written as Parquet, so the name must end in .parquet")
     parameters = {
         "command": "simulate",

@@ -83,7 +83,8 @@ def _start_worker() -> None:
 def _as_finished(
     submit: Callable[..., Any], function: Callable[[Task], Result], tasks: Sequence[Task], ahead: int
 ) -> Iterator[tuple[int, Result]]:
-    waiting, running = enumerate(tasks), {}
+    waiting = enumerate(tasks)
+    running: dict[int, Any] = {}
     finished: SimpleQueue[int] = SimpleQueue()
     for _ in tasks:
         for index, task in islice(waiting, ahead - len(running)):

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.arrays import to_numpy
+from invasion_core.io.location import Location
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
@@ -17,11 +18,17 @@ _MOST_KEPT = 1_000_000
 
 @dataclass
 class BatchSummary:
-    output: Path
+    output: Location
     n_outlines: int = 0
+    """Written by this run."""
+    n_earlier: int = 0
+    """In a data set's parts that were there already."""
+    n_parts: int | None = None
     seconds: float = 0.0
     not_scored: Counter[str] = field(default_factory=Counter)
     """The number of rows with each status other than "ok"."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The message for each input file that could not be read."""
     notes: list[str] = field(default_factory=list)
     sampled_fraction: float = 1.0
     """The share of scores behind `quantiles`: all of them up to a million, then a random sample."""
@@ -43,19 +50,38 @@ class BatchSummary:
         low, high = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
         return dict(zip(QUANTILES, (low + (high - low) * (places % 1)).tolist(), strict=True))
 
-    def add(self, scores: pa.Table) -> None:
-        power = to_numpy(scores["spectral_power"])
-        if scores["spectral_power"].null_count:
-            self.not_scored.update(scores["status"].filter(scores["spectral_power"].is_null()).to_pylist())
-        self.n_outlines += len(scores)
+    def add(self, table: pa.Table) -> None:
+        """Count a table of scores, or of converted outlines."""
+        self.n_outlines += len(table)
+        if table.column_names[-2:] == ["x", "y"]:
+            return
+        power = to_numpy(table["spectral_power"])
+        if table["spectral_power"].null_count:
+            self.not_scored.update(table["status"].filter(table["spectral_power"].is_null()).to_pylist())
         self._keep(power[~np.isnan(power)], self.sampled_fraction)
-        if self._n_kept > _MOST_KEPT:
-            kept, self._kept, self._n_kept = np.concatenate(self._kept), [], 0
-            self.sampled_fraction /= 2
-            self._keep(kept, 0.5)
+        self.thinned(_MOST_KEPT)
+
+    def merge(self, other: Self) -> None:
+        self.n_outlines += other.n_outlines
+        self.not_scored += other.not_scored
+        self._thin_to(other.sampled_fraction)
+        for values in other._kept:
+            self._keep(values, self.sampled_fraction / other.sampled_fraction)
+        self.thinned(_MOST_KEPT)
+
+    def thinned(self, most: int) -> Self:
+        while self._n_kept > most:
+            self._thin_to(self.sampled_fraction / 2)
+        return self
+
+    def _thin_to(self, fraction: float) -> None:
+        if fraction < self.sampled_fraction:
+            kept, self._kept, self._n_kept = np.concatenate([np.empty(0), *self._kept]), [], 0
+            self._keep(kept, fraction / self.sampled_fraction)
+            self.sampled_fraction = fraction
 
     def _keep(self, values: NDArray[np.float64], fraction: float) -> None:
         if fraction < 1.0:
-            values = values[np.random.default_rng([self.n_outlines, self._n_kept]).random(len(values)) < fraction]
+            values = values[np.random.default_rng([self.n_outlines, len(values)]).random(len(values)) < fraction]
         self._kept.append(values)
         self._n_kept += len(values)

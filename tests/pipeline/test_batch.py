@@ -24,7 +24,7 @@ def test_columns_summary_and_metadata(cli, tmp_path, recorded):
     status, printed, _ = cli("batch", path, "--pixel-size", "0.5x1")
     scores = pq.read_table(tmp_path / "a b é.scores.parquet")
     assert status == 0
-    assert scores.column_names == ["id", "big", *MEASURES.split(), "n_vertices", "status"]
+    assert scores.column_names == ["id", "big", *MEASURES.split(), "n_vertices", "status", "smoothed"]
     assert scores.select([0, 1]) == pq.read_table(path, columns=["id", "big"])
     assert (scores["polygon_area"][0].as_py(), scores["perimeter"][0].as_py()) == (50, 30)
     assert "Scored 1 of 2" in printed and "1 too_few_vertices" in printed and "50%" in printed
@@ -59,7 +59,7 @@ def test_quantiles_are_exact_and_then_sampled(tmp_path, monkeypatch):
 def test_a_folder_keeps_natural_order_partitions_and_every_column(cli, tmp_path):
     outlines, folder = [star(n, 9) for n in range(3)], tmp_path / "run"
     write(folder / "plate=007/day=2/part.parquet", outlines[:1], id=[1])
-    write(folder / "plate=007/day=10/part.parquet", outlines[1:2], id=[2], note=["late"])
+    write(folder / "plate=007/day=10/part.parquet", outlines[1:2], ID=[2], note=["late"])
     write(folder / "plate=010/day=1/part.parquet", outlines[2:], id=pa.array([3], pa.int8()))
     (folder / "_metadata.parquet").write_text("not data")
     for output in [[], ["-o", folder / "all.parquet"], ["-o", folder / "all.parquet"]]:

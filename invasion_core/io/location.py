@@ -1,0 +1,148 @@
+"""Local paths and URLs, behind the few operations that readers and writers need."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+from pyarrow import fs
+
+from invasion_core.errors import InputError, ParameterError
+
+PathLike = str | os.PathLike[str]
+
+_URL = re.compile(r"([a-z][a-z0-9+]+)://?")
+
+
+@dataclass(frozen=True)
+class RemotePath:
+    """A place in one of PyArrow's file systems. As text it shows neither credentials nor options."""
+
+    filesystem: Any = field(repr=False, compare=False)
+    key: str
+    prefix: str
+
+    def __str__(self) -> str:
+        return self.prefix + self.key
+
+    def __fspath__(self) -> str:
+        raise ParameterError(f"{self}: only a local path can be used here")
+
+    def __truediv__(self, name: str) -> "RemotePath":
+        return replace(self, key=f"{self.key}/{name}")
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.key).name
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.key).stem
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.key).suffix
+
+    @property
+    def parent(self) -> "RemotePath":
+        return replace(self, key=self.key.rpartition("/")[0])
+
+
+Location = Path | RemotePath
+
+
+def locate(path: PathLike) -> Location:
+    if isinstance(path, RemotePath):
+        return path
+    # A URL that has passed through `Path` has lost one of its slashes.
+    if found := _URL.match(text := os.fspath(path)):
+        return _locate_url(f"{found[1]}://{text[found.end() :]}")
+    return path if isinstance(path, Path) else Path(text)
+
+
+def _locate_url(url: str) -> Location:
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2]
+    try:
+        filesystem, key = fs.FileSystem.from_uri(url)
+    except (pa.ArrowException, OSError, ValueError, ImportError) as error:
+        cause = str(error).replace(url, "the URL").replace(parts.netloc, host)
+        raise InputError(f"{parts.scheme}://{host}{parts.path}: cannot be opened: {cause}") from None
+    if isinstance(filesystem, fs.LocalFileSystem):
+        return Path(key)
+    return RemotePath(filesystem, key.rstrip("/"), f"{parts.scheme}://{host if key.startswith('/') else ''}")
+
+
+@lru_cache(1)
+def _local() -> Any:
+    return fs.LocalFileSystem()
+
+
+def arrow_path(path: Location) -> tuple[Any, str]:
+    """The PyArrow file system of a place, and its name there."""
+    return (path.filesystem, path.key) if isinstance(path, RemotePath) else (_local(), os.path.abspath(path))
+
+
+def absolute(path: Location) -> Location:
+    return path if isinstance(path, RemotePath) else Path(os.path.realpath(path))
+
+
+def is_folder(path: Location) -> bool:
+    if isinstance(path, RemotePath):
+        return bool(path.filesystem.get_file_info(path.key).type == fs.FileType.Directory)
+    return os.path.isdir(path)
+
+
+def file_stamp(path: Location) -> tuple[int, int] | None:
+    """Size and time of last change, or None if there is no such file."""
+    if isinstance(path, RemotePath):
+        info = path.filesystem.get_file_info(path.key)
+        return (info.size, info.mtime_ns or 0) if info.is_file else None
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_size, found.st_mtime_ns
+
+
+def list_files(folder: Location) -> list[tuple[str, tuple[int, int]]]:
+    """Every file below a folder, by its relative name, with its `file_stamp`."""
+    filesystem, key = arrow_path(folder)
+    entries = filesystem.get_file_info(fs.FileSelector(key, recursive=True, allow_not_found=True))
+    return [(entry.path[len(key) + 1 :], (entry.size, entry.mtime_ns or 0)) for entry in entries if entry.is_file]
+
+
+def open_input(path: Location) -> Any:
+    return path.filesystem.open_input_file(path.key) if isinstance(path, RemotePath) else pa.OSFile(os.fsencode(path))
+
+
+def remove(path: Location) -> None:
+    """Delete a file, which another process may have deleted already."""
+    filesystem, key = arrow_path(path)
+    try:
+        filesystem.delete_file(key)
+    except OSError:
+        if file_stamp(path):
+            raise
+
+
+@contextmanager
+def local_copy(path: Location) -> Iterator[Path]:
+    """The file itself or a temporary download, for libraries that read only local files."""
+    if isinstance(path, Path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / path.name
+        fs.copy_files(path.key, str(copy), source_filesystem=path.filesystem)
+        try:
+            yield copy
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(path))) from error

@@ -1,0 +1,84 @@
+"""Outlines that a reader parses one at a time, and their assembly into `Contours`."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core import status
+from invasion_core.contours import Contours, offsets_of
+from invasion_core.errors import InputError, require
+from invasion_core.layouts.polygons import Rings, outer_outlines
+
+MOST_FILE_BYTES = 2**30
+MOST_PROPERTIES = 10_000
+
+Ring = NDArray[np.float64]
+Part = list[Ring]
+
+
+class Record(NamedTuple):
+    """One object. A part is a list of (V, 2) rings, of which the largest is its outside."""
+
+    parts: list[Part]
+    properties: dict[str, Any]
+    fault: int = status.OK
+
+
+def read_limited(stream: Any) -> bytes:
+    chunks, size = [], 0
+    while chunk := stream.read(2**22):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > MOST_FILE_BYTES:
+            raise InputError("it holds more than 1 GiB, the limit for this format; split it, or export Parquet")
+    return b"".join(chunks)
+
+
+def nest(rings: Sequence[Ring]) -> list[Part]:
+    """Sort rings into parts and their holes by the even-odd rule, for formats that do not say which is which."""
+    if len(rings) < 2 or not all(len(ring) > 2 and np.isfinite(ring).all() for ring in rings):
+        return [[ring] for ring in rings]
+    shapely = require("shapely", "formats")
+    polygons = np.array([shapely.Polygon(ring) for ring in rings])
+    areas, inside = shapely.area(polygons), shapely.point_on_surface(polygons)
+    around: list[list[int]] = [[] for _ in rings]
+    for outer, inner in shapely.STRtree(inside).query(polygons, "contains").T.tolist():
+        if areas[outer] > areas[inner]:
+            around[inner].append(outer)
+    parts = {index: [rings[index]] for index, outers in enumerate(around) if len(outers) % 2 == 0}
+    for index, outers in enumerate(around):
+        if index not in parts:
+            shell = min((outer for outer in outers if outer in parts), key=areas.__getitem__, default=index)
+            parts.setdefault(shell, []).append(rings[index])
+    return list(parts.values())
+
+
+def assemble(records: Sequence[Record]) -> Contours:
+    parts = [part for record in records for part in record.parts]
+    rings = [ring for part in parts for ring in part]
+    x, y = np.concatenate([np.empty((0, 2)), *rings]).T
+    levels = [offsets_of(list(map(len, items))) for items in (rings, parts, [record.parts for record in records])]
+    faults = np.array([record.fault for record in records], np.uint8)
+    return outer_outlines(Rings(x, y, *levels), faults, property_table([record.properties for record in records]))
+
+
+def property_table(rows: Sequence[dict[str, Any]]) -> pa.Table:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if len(names) > MOST_PROPERTIES:
+        raise InputError(f"its objects have {len(names):,} different properties, past the limit of {MOST_PROPERTIES:,}")
+    return pa.Table.from_arrays([_column([row.get(name) for row in rows]) for name in names], names=names)
+
+
+def _column(cells: list[Any]) -> pa.Array:
+    """Cells of one plain type keep it. Mixed or nested cells become text, which loses nothing."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {int, float} or kinds in ({str}, {bool}):
+        try:
+            return pa.array(cells)
+        except (pa.ArrowException, OverflowError, UnicodeError):
+            pass
+    texts = [cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells]
+    return pa.array([text and text.encode(errors="backslashreplace") for text in texts], pa.string())

@@ -1,0 +1,83 @@
+"""Outlines in text: two columns of x and y, Cellpose's line per outline, and tables with a row per vertex."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core import attributes, status
+from invasion_core.arrays import from_numpy, repeat_string
+from invasion_core.columns import find_column
+from invasion_core.contours import Contours, offsets_of
+from invasion_core.errors import InputError
+from invasion_core.io.records import Ring
+from invasion_core.layouts import ColumnNames, axis_column, contour_parts
+
+_NUMBER = rb"-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
+_XY_LINES = re.compile(rb"(?:\s*+" + _NUMBER + rb"[ \t]++" + _NUMBER + rb"[ \t]*+(?:[\r\n]|\Z))++\s*+")
+_CELLPOSE_TEXT = re.compile(r"[-\d,\r\n]*")
+_CELLPOSE_LINE = re.compile(r"(-?\d{1,9}(,-?\d{1,9})*+,?)?")
+# Beside x and y, a file that holds one outline has at most a row number, or the pixel values that ImageJ adds.
+_INCIDENTAL = re.compile(r"column_\d+|n|no\.?|#|index|point|vertex|value|z", re.IGNORECASE)
+
+
+def plain_xy(data: bytes) -> Ring | None:
+    """The vertices of a file that is nothing but lines of x and y, which needs no table reader."""
+    return np.array(data.split(), float).reshape(-1, 2) if _XY_LINES.fullmatch(data) else None
+
+
+def is_cellpose(name: str, data: bytes) -> bool:
+    """Lines of bare integers are Cellpose's if one is long enough for a triangle, or if the name says so."""
+    if name.lower().endswith("cp_outlines.txt"):
+        return True
+    head = data[: 2**16].removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace(", ", ",")
+    return bool(_CELLPOSE_TEXT.fullmatch(head)) and any(line.count(",") >= 5 for line in head.splitlines())
+
+
+def read_cellpose(data: bytes) -> Contours:
+    """Line n is label n, so a blank line is a row too."""
+    from invasion_core.imaging import pixel_edges
+
+    lines = [line.replace(" ", "") for line in data.decode("utf-8-sig", errors="replace").splitlines()]
+    for number, line in enumerate(lines, 1):
+        if not _CELLPOSE_LINE.fullmatch(line):
+            raise InputError(f"line {number:,} is not a Cellpose outline of whole numbers x,y,x,y,...")
+    values = [np.fromstring(line.rstrip(","), np.int64, sep=",") for line in lines]
+    odd = np.array([len(each) % 2 for each in values], bool)
+    values = [each[:0] if is_odd else each for each, is_odd in zip(values, odd, strict=True)]
+    points = np.concatenate([np.empty(0), *values])
+    columns = {
+        "label": from_numpy(np.arange(1, len(lines) + 1)),
+        attributes.UNIT: repeat_string("px", len(lines)),
+        attributes.PIXEL_TRACE: from_numpy(np.ones(len(lines), bool)),
+    }
+    table = pa.Table.from_arrays(list(columns.values()), names=list(columns))
+    faults = np.where(odd, status.LENGTH_MISMATCH, status.OK).astype(np.uint8)
+    return pixel_edges(
+        Contours(points[::2], points[1::2], offsets_of([len(each) // 2 for each in values]), table, faults)
+    )
+
+
+def read_tabular(path: Path, named: ColumnNames) -> Contours | Ring:
+    """The outlines of a table, or the vertices of its single outline if it has no ids."""
+    from invasion_core.io.tables import read_table
+    from invasion_core.values import numbers
+
+    given = [name for name in (named.x, named.y, named.outline, *named.ids) if name]
+    table = read_table(path, expect=[*given, "x", "y", "vertex_x", "vertex_y", "geometry"])
+    if table.column_names == ["column_1", "column_2"]:
+        table = table.rename_columns(["x", "y"])
+    axes = [axis_column(table.schema, axis, name) for axis, name in (("x", named.x), ("y", named.y))]
+    for name in filter(None, axes):
+        table = table.set_column(table.column_names.index(name), name, from_numpy(numbers(table, name)))
+    others = [name for name in table.column_names if name not in axes]
+    if all(axes) and not named.ids and _all_incidental(table, others):
+        return np.column_stack([numbers(table, str(name)) for name in axes])
+    return Contours.concatenate(contour_parts(table, named))
+
+
+def _all_incidental(table: pa.Table, names: Iterable[str]) -> bool:
+    plane = find_column(table.column_names, "z")
+    return all(map(_INCIDENTAL.fullmatch, names)) and not (plane and len(table[plane].unique()) > 1)

@@ -1,0 +1,195 @@
+"""Polygons with holes and several parts: WKB, WKT and GeoArrow columns, and the rings of any other format."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core import attributes, status
+from invasion_core.arrays import from_numpy, is_text, list_array, null_mask, single_chunk, to_numpy, validity_bitmap
+from invasion_core.columns import find_column, make_room
+from invasion_core.contours import Contours, offsets_of, span_indices
+from invasion_core.errors import require
+from invasion_core.layouts.lists import is_list, is_point_list, list_offsets, other_columns
+
+_GEOMETRY_NAMES = ("geometry", "geom", "wkb", "wkt", "wkb_geometry")
+_POLYGON, _MULTIPOLYGON, _COLLECTION = 3, 6, 7
+
+
+class Rings(NamedTuple):
+    """Rows of parts of rings of vertices. Each array of offsets indexes the level below it."""
+
+    x: NDArray[Any]
+    y: NDArray[Any]
+    ring_offsets: NDArray[np.int64]
+    part_offsets: NDArray[np.int64]
+    row_offsets: NDArray[np.int64]
+
+
+def outer_outlines(rings: Rings, faults: NDArray[np.uint8], table: pa.Table) -> Contours:
+    """A row's outline is its largest ring, wherever that is listed. The other rings become attributes.
+
+    The closing vertex that these formats require is left out, so that an outline scores alike in all formats.
+    """
+    x, y, ring_offsets, part_offsets, row_offsets = rings
+    starts, lengths = ring_offsets[:-1], np.diff(ring_offsets)
+    long = np.flatnonzero(lengths > 1)
+    ends = ring_offsets[long + 1] - 1
+    lengths[long] -= (x[starts[long]] == x[ends]) & (y[starts[long]] == y[ends])
+    areas = _ring_areas(x, y, ring_offsets)
+    n_rows, rings_per_part = len(faults), np.diff(part_offsets)
+    ring_part = np.repeat(np.arange(len(rings_per_part)), rings_per_part)
+    part_row = np.repeat(np.arange(n_rows), np.diff(row_offsets))
+    rings_per_row = np.diff(part_offsets[row_offsets])
+    filled = rings_per_row > 0
+
+    # A ring that is not finite sorts first, so that its row is reported and not silently scored.
+    by_size = np.lexsort([-np.nan_to_num(areas, nan=np.inf), part_row[ring_part]])
+    chosen = by_size[part_offsets[row_offsets[:-1]][filled]]
+    shells = np.zeros(len(rings_per_part))
+    np.fmax.at(shells, ring_part, areas)
+    with np.errstate(invalid="ignore", over="ignore"):
+        net = 2 * shells - np.bincount(ring_part, areas, len(shells))
+        net_area, n_holes = np.zeros(n_rows), np.zeros(n_rows, np.int64)
+        net_area[filled], n_holes[filled] = net[ring_part[chosen]], rings_per_part[ring_part[chosen]] - 1
+        net[ring_part[chosen]] = 0
+    valid = validity_bitmap(filled & (faults == status.OK) & np.isfinite(net_area))
+    others = np.setdiff1d(np.arange(len(areas)), chosen, assume_unique=True)
+    added = {
+        attributes.N_PARTS: from_numpy(np.bincount(part_row[rings_per_part > 0], minlength=n_rows), valid),
+        attributes.N_HOLES: from_numpy(n_holes, valid),
+        attributes.NET_AREA: from_numpy(net_area, valid),
+        attributes.OTHER_AREA: from_numpy(np.bincount(part_row, net, n_rows).astype(float), valid),
+        attributes.OTHER_RINGS: _ring_lists(x, y, starts[others], lengths[others], np.maximum(rings_per_row - 1, 0)),
+    }
+    names = [*make_room(table.column_names, added), *added]
+    vertices, n_vertices = span_indices(starts[chosen], lengths[chosen]), np.zeros(n_rows, np.int64)
+    n_vertices[filled] = lengths[chosen]
+    table = pa.Table.from_arrays([*table.columns, *added.values()], names=names)
+    return Contours(x[vertices], y[vertices], offsets_of(n_vertices), table, faults)
+
+
+def _ring_areas(x: NDArray[Any], y: NDArray[Any], offsets: NDArray[np.int64]) -> NDArray[np.float64]:
+    ring = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    # Relative to a ring's first vertex, the closing edge and the step to the next ring add nothing.
+    with np.errstate(invalid="ignore", over="ignore"):
+        dx, dy = (np.subtract(values, values[offsets[ring]], dtype=float) for values in (x, y))
+        return np.abs(np.bincount(ring[1:], dx[:-1] * dy[1:] - dx[1:] * dy[:-1], len(offsets) - 1)) / 2
+
+
+def _ring_lists(
+    x: NDArray[Any], y: NDArray[Any], starts: NDArray[np.int64], lengths: NDArray[np.int64], per_row: NDArray[np.int64]
+) -> pa.Array:
+    vertices = span_indices(starts, lengths)
+    rings = list_array(2 * offsets_of(lengths), np.column_stack([x[vertices], y[vertices]]).astype(float).ravel())
+    return pa.ListArray.from_arrays(from_numpy(offsets_of(per_row).astype(np.int32)), rings)
+
+
+def _storage(kind: pa.DataType) -> pa.DataType:
+    return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+
+
+def _ring_depth(kind: pa.DataType) -> int:
+    """1 for a list of rings, 2 for a list of polygons, otherwise 0."""
+    for depth in (1, 2):
+        if not is_list(kind):
+            break
+        if is_point_list(kind := kind.value_type):
+            return depth
+    return 0
+
+
+def _geo_columns(schema: pa.Schema) -> tuple[str | None, Mapping[str, Any]]:
+    try:
+        geo = json.loads((schema.metadata or {})[b"geo"])
+        return geo["primary_column"], geo["columns"]
+    except (KeyError, TypeError, ValueError):
+        return None, {}
+
+
+def _encoding(schema: pa.Schema, name: str) -> str:
+    """Such as "wkb" or "linestring", from GeoParquet's or GeoArrow's metadata; "" without any."""
+    field = schema.field(name)
+    extension = (
+        getattr(field.type, "extension_name", "") or (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    )
+    declared = _geo_columns(schema)[1].get(name, {}).get("encoding", "")
+    return str(declared).lower() or (extension.removeprefix("geoarrow.") if extension.startswith("geoarrow.") else "")
+
+
+def is_geometry(schema: pa.Schema, name: str) -> bool:
+    kind = _storage(schema.field(name).type)
+    serialised = kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or is_text(kind)
+    return bool(serialised or _ring_depth(kind) or _encoding(schema, name))
+
+
+def geometry_column(schema: pa.Schema) -> str | None:
+    primary = _geo_columns(schema)[0]
+    if primary in schema.names:
+        return primary
+    declared = [field.name for field in schema if _encoding(schema, field.name) or _ring_depth(field.type)]
+    declared = [name for name in declared if name != attributes.OTHER_RINGS]
+    named = find_column([name for name in schema.names if is_geometry(schema, name)], *_GEOMETRY_NAMES)
+    return named or next(iter(declared), None)
+
+
+class Geometries:
+    def __init__(self, schema: pa.Schema, column: str) -> None:
+        self.column = column
+        # Lines and multi-points are nested exactly as rings and polygons are.
+        self._areal = _encoding(schema, column) in ("", "wkb", "wkt", "polygon", "multipolygon")
+        self._others = other_columns(schema, column)
+        self.attribute_schema = self.contours(pa.Table.from_batches([], schema)).attributes.schema
+
+    def contours(self, table: pa.Table) -> Contours:
+        array = single_chunk(table[self.column])
+        array = array.storage if isinstance(array, pa.ExtensionArray) else array
+        faults = np.where(null_mask(array), status.NULL, status.OK).astype(np.uint8)
+        if not self._areal or not len(array):
+            faults[faults == status.OK] = status.NOT_A_POLYGON
+            none = np.zeros(1, np.int64)
+            rings = Rings(np.empty(0), np.empty(0), none, none, np.zeros(len(array) + 1, np.int64))
+        else:
+            rings = _nested_rings(array) if is_list(array.type) else _serialised_rings(array, faults)
+        return outer_outlines(rings, faults, table.select(self._others.names))
+
+
+def _nested_rings(array: pa.Array) -> Rings:
+    levels = [np.arange(len(array) + 1)] if _ring_depth(array.type) == 1 else []
+    while len(levels) < 3:
+        offsets = list_offsets(array)
+        levels.append(offsets - offsets[0])
+        array = array.values[offsets[0] : offsets[-1]]
+    if pa.types.is_struct(array.type):
+        x, y = (to_numpy(array.field(find_column(array.type.names, axis))) for axis in "xy")
+    else:
+        offsets, values = list_offsets(array), np.append(to_numpy(array.values), [np.nan, np.nan])
+        places = np.where(np.diff(offsets) >= 2, offsets[:-1], len(values) - 2)
+        x, y = values[places], values[places + 1]
+    return Rings(x, y, *reversed(levels))
+
+
+def _serialised_rings(array: pa.Array, faults: NDArray[np.uint8]) -> Rings:
+    """Adds to `faults` the rows that hold no polygon."""
+    shapely = require("shapely", "formats")
+    parse = shapely.from_wkt if is_text(array.type) else shapely.from_wkb
+    with np.errstate(invalid="ignore"):
+        geometries = parse(np.array(array.to_pylist(), object), on_invalid="fix")
+    parts, rows = geometries, np.arange(len(array))
+    while np.isin(shapely.get_type_id(parts), (_MULTIPOLYGON, _COLLECTION)).any():
+        parts, owners = shapely.get_parts(parts, return_index=True)
+        rows = rows[owners]
+    polygonal = shapely.get_type_id(parts) == _POLYGON
+    parts_per_row = np.bincount(rows[polygonal], minlength=len(array))
+    faults[(faults == status.OK) & (parts_per_row == 0) & ~shapely.is_empty(geometries)] = status.NOT_A_POLYGON
+    if not polygonal.any():
+        none = np.zeros(1, np.int64)
+        return Rings(np.empty(0), np.empty(0), none, none, offsets_of(parts_per_row))
+    _, points, (ring_offsets, part_offsets) = shapely.to_ragged_array(
+        parts[polygonal], include_z=False, include_m=False
+    )
+    x, y = points.T
+    return Rings(x, y, ring_offsets.astype(np.int64), part_offsets.astype(np.int64), offsets_of(parts_per_row))

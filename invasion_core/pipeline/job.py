@@ -1,0 +1,89 @@
+"""What is done to each unit of a run. The same job runs on threads, on processes and on Dask."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError, blaming
+from invasion_core.io.plan import Reading, Unit
+from invasion_core.io.units import SOURCE, ReadLog, read_unit
+from invasion_core.shape.options import ShapeOptions
+from invasion_core.shape.scoring import score_parts
+from invasion_core.threads import ordered_chain
+
+# How far a lone decoder may work ahead of the kernel.
+_VERTICES_AHEAD = 1_000_000
+# Parsing that holds the GIL repays the start of processes from about this much on.
+_FILES_FOR_PROCESSES, _BYTES_FOR_PROCESSES = 4_000, 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Job:
+    """Read outlines, and score them or, without `shape`, just turn them into rows of contour Parquet."""
+
+    reading: Reading
+    shape: ShapeOptions | None
+    spectrum: bool = False
+    strict: bool = False
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        if self.shape is None:
+            return {"command": "convert", **self.reading.options.recorded}
+        return {"command": "batch", **asdict(self.shape), "spectrum": self.spectrum, **self.reading.options.recorded}
+
+    def tables(self, unit: Unit, log: ReadLog, threads: int = 1) -> Iterator[pa.Table]:
+        decode = partial(read_unit, unit, self.reading, log, threads)
+        # With cores to spare, as for one huge row group, decoding gets a thread of its own.
+        pieces = ordered_chain([decode], 1, _n_values, _VERTICES_AHEAD) if threads > 1 else decode()
+        with closing(pieces):
+            for contours in pieces:
+                if self.shape is None:
+                    yield contours.to_table()
+                    continue
+                with blaming(unit.sources[0].name):
+                    scores = score_parts([contours], self.shape, self.spectrum, max(threads // 4, 1))
+                _note_renamed(contours.attributes.column_names, scores.column_names, log)
+                yield scores
+        if self.strict and log.skipped:
+            raise InputError(next(iter(log.skipped.values())))
+
+    def collect(self, unit: Unit) -> tuple[list[pa.Table], ReadLog]:
+        log = ReadLog()
+        return list(self.tables(unit, log)), log
+
+
+def holds_the_gil(unit: Unit) -> bool:
+    return not (unit.sources[0].is_parquet or unit.sources[0].is_mask)
+
+
+def repays_processes(units: Sequence[Unit]) -> bool:
+    sizes = [source.file.stamp[0] for unit in units if holds_the_gil(unit) for source in unit.sources]
+    return len(sizes) >= _FILES_FOR_PROCESSES or sum(sizes) - max(sizes, default=0) >= _BYTES_FOR_PROCESSES
+
+
+def _n_values(contours: Contours) -> int:
+    return len(contours.x) + len(contours)
+
+
+def _note_renamed(given: list[str], written: list[str], log: ReadLog) -> None:
+    for name in set(written).difference(given):
+        if name.startswith("input_"):
+            log.notes[f"an input column is kept as {name!r}, since the scores have one of its name"] = None
+
+
+def refuse_unscored(scores: pa.Table, unit: Unit, earlier_rows: int) -> None:
+    """For a strict run. `earlier_rows` of a streamed file came before these."""
+    if not scores["spectral_power"].null_count:
+        return
+    row, cause = next((row, cause) for row, cause in enumerate(scores["status"].to_pylist()) if cause != "ok")
+    name, number = unit.sources[0].name, earlier_rows + row + 1
+    if not unit.streamed:
+        names = scores[SOURCE].to_pylist()
+        name, number = names[row], row - names.index(names[row]) + 1
+    raise InputError(f"{name}: outline {number:,} has no score ({cause}), and the run is strict")

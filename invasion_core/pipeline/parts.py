@@ -1,0 +1,190 @@
+"""A folder of Parquet parts that records, in the parts themselves, which work is done.
+
+There is no separate ledger that could disagree with the parts after a crash, and no lock that could go stale.
+"""
+
+import hashlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from invasion_core.arrays import from_strings
+from invasion_core.errors import OutputError, ParameterError
+from invasion_core.io.atomic import TEMPORARY_NAME, atomic_output
+from invasion_core.io.discovery import HIVE_NULL
+from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, list_files, open_input, remove
+from invasion_core.io.suffixes import PARQUET_SUFFIXES
+from invasion_core.io.units import SOURCE
+from invasion_core.io.writer import METADATA_KEY, write_table
+from invasion_core.threads import thread_map
+
+_PART = re.compile(r"part-.*-([0-9a-f]{8})-[0-9a-f]{12}-\d+\.parquet")
+_CLAIM = re.compile(r"_parameters-([0-9a-f]{8})\.json")
+_ABANDONED_SECONDS = 24 * 3600
+_REMOTE_READERS = 16
+
+
+class Member(NamedTuple):
+    """A piece of an input file whose rows a part holds."""
+
+    key: str
+    name: str
+    stamp: str
+    piece: int
+    n_pieces: int
+
+
+@dataclass
+class Part:
+    name: str
+    members: list[Member]
+    n_rows: int
+
+
+def digest(value: object, length: int) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:length]
+
+
+@dataclass(frozen=True)
+class PartFolder:
+    folder: Location
+    parameters: dict[str, Any]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.parameters, 8)
+
+    @property
+    def _claim(self) -> Location:
+        return self.folder / f"_parameters-{self.fingerprint}.json"
+
+    def key_of(self, path: Location) -> str:
+        """Relative to this folder where both are local, so that a campaign can be moved or mounted elsewhere."""
+        if isinstance(path, RemotePath) or isinstance(self.folder, RemotePath):
+            return str(absolute(path))
+        return os.path.relpath(absolute(path), self.folder)
+
+    def is_gone(self, key: str) -> bool:
+        return (
+            "://" not in key and not (Path(key) if isinstance(self.folder, RemotePath) else self.folder / key).exists()
+        )
+
+    def part_name(self, members: Sequence[Member], partitions: dict[str, str | None]) -> str:
+        """The same work always gets the same name, so doing it twice doubles nothing."""
+        folders = [f"{quote(k, '')}={HIVE_NULL if v is None else quote(v, '')}/" for k, v in partitions.items()]
+        stem = re.sub(r"[^A-Za-z0-9_]+", "_", members[0].key.rpartition("/")[2].partition(".")[0])[:40]
+        identity = digest([(member.key, member.stamp) for member in members], 12)
+        return f"{''.join(folders)}part-{stem}-{self.fingerprint}-{identity}-{members[0].piece:05}.parquet"
+
+    def claim(self, overwrite: bool) -> None:
+        """Reserve the folder for these parameters. Of two runs that differ, at least one sees the other."""
+        names = [name for name, _ in list_files(self.folder)]
+        strangers = [name for name in names if _is_foreign_data(name)]
+        if strangers:
+            raise ParameterError(
+                f"{self.folder} holds other Parquet files, such as {strangers[0]}; choose a new folder"
+            )
+        if overwrite:
+            claims = [name for name in names if _CLAIM.fullmatch(name)]
+            self._remove([*claims, *(name for name in names if _PART.fullmatch(_base(name)))])
+        fresh = not file_stamp(self._claim)
+        if fresh:
+            with atomic_output(self._claim) as temporary:
+                temporary.write_text(json.dumps(self.parameters, indent=1, default=str), encoding="utf-8")
+        for name, _ in list_files(self.folder):
+            found = _CLAIM.fullmatch(name) or _PART.fullmatch(_base(name))
+            if found and found[1] != self.fingerprint:
+                if fresh:
+                    remove(self._claim)
+                raise ParameterError(
+                    f"{self.folder} holds scores made with other parameters{self._differences(found[1])}. "
+                    "Choose another folder, or start this one again with --overwrite"
+                )
+
+    def _differences(self, fingerprint: str) -> str:
+        try:
+            with open_input(self.folder / f"_parameters-{fingerprint}.json") as file:
+                theirs = json.loads(file.read())
+        except (OSError, ValueError):
+            return ""
+        changed = [
+            f"{key}: {value}"
+            for key, value in (dict.fromkeys(self.parameters) | theirs).items()
+            if digest(value, 8) != digest(self.parameters.get(key), 8)
+        ]
+        return f" ({', '.join(changed)})"
+
+    def release_if_empty(self) -> None:
+        if not any(_PART.fullmatch(_base(name)) for name, _ in list_files(self.folder)):
+            remove(self._claim)
+
+    def check_claim(self, written: str | None = None) -> None:
+        """Stop if another run has taken the folder over, and take back the part just written."""
+        if not file_stamp(self._claim):
+            self._remove([written] if written else [])
+            raise OutputError(f"{self.folder}: another run has started this folder again, with other parameters")
+
+    def parts(self) -> list[Part]:
+        """The parts that are whole. Damaged ones are removed, to be made again."""
+        names = sorted(name for name, _ in list_files(self.folder) if _PART.fullmatch(_base(name)))
+        readers = _REMOTE_READERS if isinstance(self.folder, RemotePath) else 1
+        return [part for part in thread_map(self._read_part, names, readers) if part]
+
+    def _read_part(self, name: str) -> Part | None:
+        try:
+            with open_input(self.folder / name) as file:
+                metadata = pq.read_metadata(file)
+            members = json.loads(metadata.metadata[METADATA_KEY])["parameters"]["inputs"]
+        except FileNotFoundError:
+            return None
+        except (pa.ArrowInvalid, KeyError, TypeError):
+            remove(self.folder / name)
+            return None
+        return Part(name, [Member(*member) for member in members], metadata.num_rows)
+
+    def keep_only(self, part: Part, members: list[Member]) -> None:
+        """Take the rows of the part's other members out of it."""
+        if members:
+            import pyarrow.compute as pc
+
+            with open_input(self.folder / part.name) as file:
+                table = pq.ParquetFile(file).read()
+            table = table.filter(pc.is_in(table[SOURCE], from_strings([member.name for member in members])))
+            write_table(table, self.folder / part.name, parameters=self.parameters | {"inputs": members})
+            part.n_rows = len(table)
+        else:
+            remove(self.folder / part.name)
+        part.members = members
+
+    def sweep(self) -> None:
+        """Remove what killed runs left. A temporary file may be a live run's, until its part exists."""
+        files = dict(list_files(self.folder))
+        finished = set(map(_base, files))
+        for name, (_, changed) in files.items():
+            found = TEMPORARY_NAME.fullmatch(_base(name))
+            if not found or not (_PART.fullmatch(found[1]) or _CLAIM.fullmatch(found[1])):
+                continue
+            if found[1] in finished or time.time() - changed / 1e9 > _ABANDONED_SECONDS:
+                remove(self.folder / name)
+
+    def _remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            remove(self.folder / name)
+
+
+def _base(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _is_foreign_data(name: str) -> bool:
+    hidden = any(part.startswith((".", "_")) for part in name.split("/"))
+    return name.lower().endswith(PARQUET_SUFFIXES) and not hidden and not _PART.fullmatch(_base(name))

@@ -1,0 +1,148 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+import shapely
+import tifffile
+from roifile import ImagejRoi
+
+import invasion_core as ic
+from invasion_core.io import parquet, plan
+from invasion_core.pipeline import job
+from tests import oracle
+from tests.strategies import SQUARE, star
+
+PATTERN = "{tumor}_Day{day}_{well}_xy"
+NAMES = ["T1_Day2_A01_xy", "T1_Day10_A02_xy", "T2_Day2_B01_xy"]
+OUTLINES = [star(seed, 20) for seed in range(3)]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name, outline in zip(NAMES, OUTLINES, strict=True):
+        np.savetxt(tmp_path / "in" / f"{name}.txt", outline, delimiter="\t")
+    return tmp_path / "in"
+
+
+def disc(radius, size=80):
+    return np.hypot(*(np.indices((size, size)) - size / 2 + 0.3)) <= radius
+
+
+@pytest.mark.parametrize("processes", [False, True])
+def test_names_become_columns(cli, folder, monkeypatch, processes):
+    monkeypatch.setattr(job, "_FILES_FOR_PROCESSES", 1 if processes else 100)
+    (folder / "notes.csv").write_text("not,outlines\n")
+    status, printed, _ = cli("batch", folder, "--pattern", PATTERN, "--threads", 2)
+    scores = pq.read_table(folder.with_suffix(".scores.parquet"))
+    assert status == 0 and "passed over 1 file" in printed
+    assert scores.select(["tumor", "day"]).to_pydict() == {"tumor": ["T1", "T1", "T2"], "day": [2, 10, 2]}
+    oracle.assert_scores(scores, OUTLINES)
+
+
+@pytest.mark.parametrize(
+    ("sheet", "unused"),
+    [
+        ("Well;Drug\na1;x\nA2;=y\nH12;z\n", "'H12'"),
+        ("File,Drug\nT1_Day2_A01_xy.txt,x\nt1_day10_a02_xy,=y\nother,z\n", "'other'"),
+        ("tumor,day,Drug\nT1,02,x\nT1,10,=y\nT9,2,z\n", "'T9'"),
+        ("Drug,1,2,3\nA,x,=y,\nC,,,z\n", "'C03'"),
+    ],
+)
+def test_a_sample_sheet_is_joined_and_its_misses_reported(cli, folder, sheet, unused):
+    (folder / "sheet.csv").write_text(sheet)
+    status, printed, _ = cli("batch", folder, "--pattern", PATTERN, "--metadata", folder / "sheet.csv")
+    assert status == 0 and "1 outline matched no row" in printed and f"matched no outline: {unused}" in printed
+    assert pq.read_table(folder.with_suffix(".scores.parquet"))["Drug"].to_pylist() == ["x", "=y", None]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "status", "words"), [("well,v\nA1,1\nA01,2\n", 1, "differ"), ("a,b\nc,d\n", 2, "joined")]
+)
+def test_a_sheet_that_cannot_be_joined_stops_the_run(cli, folder, tmp_path, sheet, status, words):
+    (tmp_path / "sheet.csv").write_text(sheet)
+    outcome = cli("batch", folder, "--pattern", PATTERN, "--metadata", tmp_path / "sheet.csv")
+    assert outcome.status == status and words in outcome.stderr
+    assert not folder.with_suffix(".scores.parquet").exists()
+
+
+def test_unreadable_files_are_named_and_the_rest_scored(cli, folder, monkeypatch):
+    for module, name in ((plan, "_STREAMED_BYTES"), (parquet, "_UNIT_VALUES")):
+        monkeypatch.setattr(module, name, 10_000)
+    (folder / "T1_broken.roi").write_text("broken")
+    # Damaged only in its last row group, so that some of its rows are scored before that shows.
+    pq.write_table(ic.simulate_cohort(600).to_table(), folder / "late.parquet", row_group_size=200)
+    data = (folder / "late.parquet").read_bytes()
+    start = pq.read_metadata(folder / "late.parquet").row_group(2).column(4).data_page_offset
+    (folder / "late.parquet").write_bytes(data[:start] + bytes(500) + data[start + 500 :])
+    status, _, messages = cli("batch", folder)
+    assert status == 1 and "T1_broken.roi" in messages and "late.parquet" in messages
+    oracle.assert_scores(pq.read_table(folder.with_suffix(".scores.parquet")), OUTLINES)
+    with pytest.raises(ic.InputError):
+        ic.read_contours(folder)
+    assert len(ic.read_contours(folder, skip_unreadable=True)) == 3
+    assert cli("batch", folder, "--strict", "-o", folder / "strict.csv").status == 1
+    assert not (folder / "strict.csv").exists()
+
+
+def test_converting_first_changes_no_score(cli, folder, tmp_path):
+    mask = (disc(20) & ~disc(4)).astype("u1")
+    mask[0, :2] = 1
+    tifffile.imwrite(folder / "m.tif", mask, imagej=True, resolution=(2, 2), metadata={"unit": "um"})
+    ImagejRoi.frompoints(star(9, 30)).tofile(folder / "r.roi")
+    assert cli("convert", folder, "-o", tmp_path / "c.parquet").status == 0
+    direct, converted = (pq.read_table(ic.batch(path).output) for path in (folder, tmp_path / "c.parquet"))
+    assert direct.select(converted.column_names) == converted
+    row = next(row for row in direct.to_pylist() if row["n_holes"])
+    assert (row["unit"], row["net_area"], row["smoothed"]) == ("um", (mask.sum() - 2) / 4, True)
+
+
+@pytest.mark.parametrize("radius", [10, 17, 35])
+def test_a_disc_is_round_from_a_mask_a_wand_roi_or_geojson(cli, tmp_path, radius):
+    rows, columns = np.nonzero(disc(radius))
+    polygon = shapely.union_all(shapely.box(columns, rows, columns + 1, rows + 1)).simplify(0)
+    tifffile.imwrite(tmp_path / "a.tif", disc(radius).astype("u1") * 255)
+    ImagejRoi.frompoints(np.array(polygon.exterior.coords, "i4")[:-1]).tofile(tmp_path / "a.roi")
+    (tmp_path / "a.geojson").write_text(shapely.to_geojson(polygon))
+    assert cli("batch", tmp_path / "a.*", "-o", tmp_path / "out.csv").status == 0
+    scores = pd.read_csv(tmp_path / "out.csv")
+    assert len(scores) == 3 and scores.smoothed.all()
+    assert (scores.spectral_power < 0.005).all() and (scores.form_factor < 1.03).all()
+    np.testing.assert_allclose(scores.area, len(rows), rtol=0.01)
+    cli("batch", tmp_path / "a.*", "--smooth", "off", "-o", tmp_path / "out.csv")
+    assert (pd.read_csv(tmp_path / "out.csv").form_factor > 1.5).all()
+
+
+@pytest.mark.parametrize("image", ["", "{stem}.tif"])
+def test_images_are_paired_and_holes_left_out(cli, tmp_path, image):
+    for name, level in (("a", 51), ("b", 102)):
+        picture = np.full((20, 20), level, "u1")
+        picture[3:7, 3:7] = 255
+        tifffile.imwrite(tmp_path / f"{name}.tif", picture)
+        donut = shapely.Polygon(SQUARE, [SQUARE * 0.4 + 3])
+        (tmp_path / f"{name}.geojson").write_text(json.dumps(shapely.geometry.mapping(donut)))
+    assert cli("batch", tmp_path, "--image", tmp_path / image, "-o", tmp_path / "out.csv").status == 0
+    scores = pd.read_csv(tmp_path / "out.csv")
+    np.testing.assert_allclose(scores.c1_mean, [0.2, 0.4])
+    np.testing.assert_allclose(scores.c1_total, [0.2 * 84 / 400, 0.4 * 84 / 400])
+
+
+@pytest.mark.realdata
+def test_the_study_from_its_raw_files(cli, real_data, tmp_path):
+    pattern = "{tumor}_Tumor_Day{day}_{organoid}_xy"
+    assert cli("batch", real_data / "invasion/raw", "--pattern", pattern, "-o", tmp_path / "s.parquet").status == 0
+    scores = pd.read_parquet(tmp_path / "s.parquet")
+    ids = scores.tumor + "_Tumor_Day" + scores.day.astype(str) + "_" + scores.organoid
+    published = pd.read_csv(real_data / "invasion/published.csv", index_col=0).loc[ids]
+    np.testing.assert_allclose(scores.spectral_power, published.spectral_power, rtol=1e-9)
+
+
+@pytest.mark.realdata
+def test_an_invading_spheroid(cli, real_data, tmp_path):
+    folder, summary = real_data / "formats/spheroid", tmp_path / "summary.csv"
+    arguments = "--image", folder, "--measures", "--summary", summary, "-o", tmp_path / "s.parquet"
+    assert cli("batch", folder / "mungai*", *arguments).status == 0
+    assert len(pq.read_table(tmp_path / "s.parquet")) == 91
+    assert pd.read_csv(summary).detached_count.tolist() == [0, 89]
