@@ -10,6 +10,7 @@ import invasion_core as ic
 from invasion_core.errors import InputError, ParameterError
 
 from . import options, reading_options
+from .printing import print_written
 from .runs import finish, print_run
 from .terminal import progress_bar
 
@@ -88,7 +89,7 @@ def batch(
             from invasion_core.pipeline.spheroids import write_spheroid_summary
 
             write_spheroid_summary(run.output, summary, inputs=[*inputs, *filter(None, [reading.get("metadata")])])
-            print(f"Wrote {summary}")
+            print_written(summary)
     finish(skipped)
 
 

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from invasion_core.errors import without_secrets
 from invasion_core.wording import format_cell
 
 if TYPE_CHECKING:
@@ -19,3 +20,7 @@ def print_table(table: "pa.Table", most_rows: int = 25) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
     if len(table) > most_rows:
         print(f"... and {len(table) - most_rows:,} more rows")
+
+
+def print_written(*paths: object) -> None:
+    print("Wrote " + ", ".join(format_cell(without_secrets(path)) for path in paths if path))

@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
@@ -44,6 +45,7 @@ def find_files(
 ) -> list[InputFile]:
     """Files in the order given, with folders and patterns in natural order. No file comes twice."""
     found: dict[object, InputFile] = {}
+    resolve = cache(os.path.realpath)
     for path in as_paths(inputs):
         try:
             files = list(_remote_files(path) if isinstance(path, RemotePath) else _local_files(path))
@@ -53,8 +55,15 @@ def find_files(
         if not files:
             raise InputError(f"{path}: holds no file that ends in {', '.join(suffixes)}")
         for file in files:
-            found.setdefault(file.path if isinstance(file.path, RemotePath) else os.path.realpath(file.path), file)
+            found.setdefault(_identity(file.path, resolve), file)
     return list(found.values())
+
+
+def _identity(path: Location, resolve: Callable[[str], str]) -> object:
+    if isinstance(path, RemotePath):
+        return path
+    folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
+    return resolve(folder), name
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -73,7 +82,8 @@ def _partitions(folder: str) -> dict[str, str | None]:
 
 
 def _local_file(path: str, partitions: dict[str, str | None], named: bool) -> InputFile:
-    return InputFile(Path(path), partitions, named, file_stamp(Path(path)) or (0, 0))
+    place = Path(path)
+    return InputFile(place, partitions, named, file_stamp(place) or (0, 0))
 
 
 def _local_files(path: Path) -> Iterator[InputFile]:

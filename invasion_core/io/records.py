@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core import status
+from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, require
 from invasion_core.layouts.polygons import Rings, outer_outlines
@@ -75,10 +76,12 @@ def property_table(rows: Sequence[dict[str, Any]]) -> pa.Table:
 def _column(cells: list[Any]) -> pa.Array:
     """Cells of one plain type keep it. Mixed or nested cells become text, which loses nothing."""
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds <= {int, float} or kinds in ({str}, {bool}):
-        try:
-            return pa.array(cells)
-        except (pa.ArrowException, OverflowError, UnicodeError):
-            pass
-    texts = [cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells]
-    return pa.array([text and text.encode(errors="backslashreplace") for text in texts], pa.string())
+    if not kinds:
+        return pa.nulls(len(cells))
+    limit = 2**53 if float in kinds else 2**63
+    if kinds == {bool} or (kinds <= {int, float} and all(abs(cell) < limit for cell in cells if type(cell) is int)):
+        values = np.array([False if cell is None else cell for cell in cells], float if float in kinds else min(kinds))
+        return from_numpy(values, validity_bitmap(np.array([cell is not None for cell in cells])))
+    return from_strings(
+        [cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells]
+    )

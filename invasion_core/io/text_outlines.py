@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from invasion_core import attributes, status
 from invasion_core.arrays import from_numpy, repeat_string
-from invasion_core.columns import find_column
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError
 from invasion_core.io.records import Ring
 from invasion_core.layouts import ColumnNames, axis_column, contour_parts
+from invasion_core.layouts.vertex_rows import recognise_id
 
 _NUMBER = rb"-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
 _XY_LINES = re.compile(rb"(?:\s*+" + _NUMBER + rb"[ \t]++" + _NUMBER + rb"[ \t]*+(?:[\r\n]|\Z))++\s*+")
 _CELLPOSE_TEXT = re.compile(r"[-\d,\r\n]*")
 _CELLPOSE_LINE = re.compile(r"(-?\d{1,9}(,-?\d{1,9})*+,?)?")
 # Beside x and y, a file that holds one outline has at most a row number, or the pixel values that ImageJ adds.
-_INCIDENTAL = re.compile(r"column_\d+|n|no\.?|#|index|point|vertex|value|z", re.IGNORECASE)
+_INCIDENTAL = re.compile(r"column_\d+|n|no\.?|#|index|point|vertex|value", re.IGNORECASE)
 
 
 def plain_xy(data: bytes) -> Ring | None:
@@ -37,10 +37,10 @@ def is_cellpose(name: str, data: bytes) -> bool:
 
 
 def read_cellpose(data: bytes) -> Contours:
-    """Line n is label n, so a blank line is a row too."""
+    """Line n is label n, so a blank line between others is a row too."""
     from invasion_core.imaging import pixel_edges
 
-    lines = [line.replace(" ", "") for line in data.decode("utf-8-sig", errors="replace").splitlines()]
+    lines = [line.replace(" ", "") for line in data.decode("utf-8-sig", errors="replace").rstrip().splitlines()]
     for number, line in enumerate(lines, 1):
         if not _CELLPOSE_LINE.fullmatch(line):
             raise InputError(f"line {number:,} is not a Cellpose outline of whole numbers x,y,x,y,...")
@@ -72,6 +72,8 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | Ring:
     axes = [axis_column(table.schema, axis, name) for axis, name in (("x", named.x), ("y", named.y))]
     for name in filter(None, axes):
         table = table.set_column(table.column_names.index(name), name, from_numpy(numbers(table, name)))
+    if all(axes):
+        table = table.filter(from_numpy(~np.isnan([numbers(table, str(name)) for name in axes]).all(axis=0)))
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
         return np.column_stack([numbers(table, str(name)) for name in axes])
@@ -79,5 +81,7 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | Ring:
 
 
 def _all_incidental(table: pa.Table, names: Iterable[str]) -> bool:
-    plane = find_column(table.column_names, "z")
-    return all(map(_INCIDENTAL.fullmatch, names)) and not (plane and len(table[plane].unique()) > 1)
+    """Whether no column could tell outlines apart, or needs to be kept as an id."""
+    return not recognise_id(table.column_names) and all(
+        _INCIDENTAL.fullmatch(name) or len(table[name].drop_null().unique()) <= 1 for name in names
+    )

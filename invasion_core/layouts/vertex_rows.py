@@ -42,7 +42,7 @@ class VertexRows:
         self.x, self.y, self._ids_named = x, y, bool(ids)
         sample = sample.slice(0, SAMPLE_ROWS)
         others = [name for name in sample.column_names if name not in (x, y)]
-        self.ids = [require_column(others, name, "--id") for name in ids] or [_recognise_id(others)]
+        self.ids = [require_column(others, name, "--id") for name in ids] or [_require_id(others)]
         others = [name for name in others if name not in self.ids]
         self.order = find_column([name for name in others if is_number(sample[name].type)], *_ORDER_NAMES)
         same_id = ~changes(sample, self.ids)
@@ -128,8 +128,12 @@ class VertexRows:
         return rows
 
 
-def _recognise_id(names: Sequence[str]) -> str:
-    found = find_column(names, *_ID_NAMES)
+def recognise_id(names: Sequence[str]) -> str | None:
+    return find_column(names, *_ID_NAMES)
+
+
+def _require_id(names: Sequence[str]) -> str:
+    found = recognise_id(names)
     if found is None:
         raise InputError(
             f"each row is one vertex, but no column names its outline; the others are {list_names(names)}. "

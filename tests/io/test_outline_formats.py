@@ -70,6 +70,7 @@ SPELLINGS = {
     "decimal comma.txt": lines("\t").replace(".", ","),
     "bare.csv": lines(","),
     "imagej.csv": "X,Y\n" + lines(","),
+    "units.csv": "X,Y,Remarks\n-,-,\n" + lines(",").replace("\n", ",\n"),
     "title.csv": "Outlines\n\nCell ID;Vertex X;Vertex Y\n" + lines(";", prefix="c1;").replace(".", ","),
     "wkt.csv": f'id,geometry\n1,"{shapely.to_wkt(POLYGON, -1)}"\n',
     "collection.geojson": json.dumps({"type": "FeatureCollection", "features": [feature(POLYGON)]}),
@@ -142,7 +143,7 @@ def test_qupath_properties_and_nuclei(tmp_path):
 
 
 def test_cellpose_lines_keep_their_numbers(tmp_path):
-    table = scores(saved(tmp_path, "a.txt", "0,0,4,0,4,4\n\n1,1,2,2\n"))
+    table = scores(saved(tmp_path, "a.txt", "0,0,4,0,4,4\n\n1,1,2,2\n\n"))
     assert table["label"].to_pylist() == [1, 2, 3]
     assert table["status"].to_pylist() == ["ok", "empty", "too_few_vertices"]
 
