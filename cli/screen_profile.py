@@ -52,7 +52,7 @@ def profile(
         float, typer.Option(help="The length of a pixel, for lengths and areas.", rich_help_panel=_FILES)
     ] = 1.0,
     ball_radius: Annotated[
-        int, typer.Option(help="The rolling ball; wider than the thickest colony.", rich_help_panel=_SEGMENTATION)
+        int, typer.Option(help="The rolling ball's radius, for the background.", rich_help_panel=_SEGMENTATION)
     ] = 100,
     min_colony_area: Annotated[
         int, typer.Option(help="Smaller colonies are debris.", rich_help_panel=_SEGMENTATION)
@@ -165,10 +165,6 @@ def simulate(
             threads=threads,
             progress=progress,
         )
-    print_table(
-        plate_map.group_by(["compound", "moa"], use_threads=False)
-        .aggregate([([], "count_all")])
-        .rename_columns(["compound", "moa", "wells"])
-        .sort_by("compound")
-    )
+    wells = plate_map.group_by(["compound", "moa"]).aggregate([("well", "count")])
+    print_table(wells.rename_columns({"well_count": "wells"}).sort_by("compound"))
     print(f"Wrote {counted(len(plate_map), 'well')} to {output / 'images'}, and {output / 'plate_map.csv'}")

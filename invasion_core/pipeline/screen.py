@@ -1,0 +1,224 @@
+"""Profiling plates, from image files to a table with a row per well."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import from_numpy, repeat_string, validity_bitmap
+from invasion_core.columns import make_room
+from invasion_core.errors import InputError, ParameterError, require
+from invasion_core.io.atomic import PathLike, atomic_output
+from invasion_core.io.discovery import find_files
+from invasion_core.io.images import IMAGE_SUFFIXES
+from invasion_core.io.naming import NamePattern
+from invasion_core.io.writer import check_table_path, table_writer
+from invasion_core.pipeline.execution import run_tasks
+from invasion_core.pipeline.screen_classifier import read_classifier
+from invasion_core.pipeline.screen_names import USE_A_PATTERN, NamedFile, checked_pattern, name_files, names_plate
+from invasion_core.pipeline.screen_tasks import MASK_KINDS, Request, WellResult, WellTask, in_order, run_well
+from invasion_core.pipeline.screen_wells import Key, PlateMap, group_by_well, read_plate_map
+from invasion_core.screen.profiling.catalog import PROFILE_NAMES
+from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER
+from invasion_core.screen.profiling.sites import Settings
+from invasion_core.threads import Progress
+from invasion_core.wells import well_position
+from invasion_core.wording import counted
+
+# Whether unnamed channels are in the usual order is judged from this many wells, the first of the run.
+_WELLS_CHECKED = 6
+
+
+class ProfileRun(NamedTuple):
+    profiles: pa.Table
+    problems: list[str]
+    """What was wrong with each well whose files could not be used."""
+    notes: list[str]
+    n_features: int = len(PROFILE_NAMES)
+
+
+def profile_plates(
+    images: PathLike | Sequence[PathLike],
+    plate_map: PathLike | None = None,
+    output: PathLike = "profiles.parquet",
+    *,
+    pattern: str | None = None,
+    nuclei_channel: str | None = None,
+    colony_channel: str | None = None,
+    masks: PathLike | None = None,
+    nuclei_masks: PathLike | None = None,
+    pixel_size: float = 1.0,
+    ball_radius: int = 100,
+    min_colony_area: int = 40,
+    nucleus_sigma: float = 2.0,
+    classifier: PathLike | None = None,
+    objects: PathLike | None = None,
+    save_masks: PathLike | None = None,
+    overlays: PathLike | None = None,
+    threads: int | None = None,
+    scheduler: Any = None,
+    progress: Progress | None = None,
+) -> ProfileRun:
+    """`invasion-core screen profile`, whose options these are. No output appears until every well is done."""
+    model = DEFAULT_CLASSIFIER if classifier is None else read_classifier(classifier)
+    settings = Settings(pixel_size, ball_radius, min_colony_area, nucleus_sigma, model)
+    template = checked_pattern(pattern)
+    tables = [output] if objects is None else [output, objects]
+    for path in tables:
+        check_table_path(path)
+    if len(set(map(os.path.realpath, tables))) < len(tables):
+        raise ParameterError("the profiles and the objects need different files")
+    if overlays is not None:
+        require("PIL", "screen")
+    mask_folder, overlay_folder = (None if folder is None else Path(folder) for folder in (save_masks, overlays))
+    request = Request(settings, colony_channel, nuclei_channel, objects is not None, mask_folder, overlay_folder)
+
+    notes: list[str] = []
+    layout = None if plate_map is None else read_plate_map(plate_map)
+    not_images = [masks, nuclei_masks, overlays, *(mask_folder / kind for kind in MASK_KINDS if mask_folder)]
+    files = _find(images, template, notes, skip=[folder for folder in not_images if folder is not None])
+    wells = group_by_well(files, layout.plates if layout else [], names_plate(template), notes)
+    plates = list(dict.fromkeys(plate for plate, _ in wells))
+    own = [None if folder is None else _find_masks(folder, template, plates) for folder in (masks, nuclei_masks)]
+    rows = _rows(wells, layout)
+    tasks = _tasks({key: wells[key] for key, row in rows.items() if key in wells and row is not None}, own, request)
+    if not tasks:
+        raise InputError(f"{plate_map}: none of its wells has an image; the first image is of well {files[0].well}")
+
+    inputs = [path for path in (plate_map, classifier) if path is not None]
+    pictures_read = {os.path.realpath(file.path) for found in (wells, *own) if found for file in _all(found)}
+    parameters = {"command": "screen profile", **asdict(settings), "pattern": pattern}
+    parameters |= {
+        "nuclei_channel": nuclei_channel,
+        "colony_channel": colony_channel,
+        "masks": masks,
+        "nuclei_masks": nuclei_masks,
+    }
+    with ExitStack() as renames:
+        staged = [renames.enter_context(atomic_output(path, inputs)) for path in tables]
+        results: dict[Key, WellResult] = {}
+        with run_tasks(run_well, tasks, scheduler=scheduler, threads=threads) as finished:
+            for index, result in finished:
+                for path, content in result.pictures:
+                    if os.path.realpath(path) in pictures_read:
+                        raise ParameterError(f"{path} is an input, and will not be overwritten; choose another folder")
+                    renames.enter_context(atomic_output(path)).write_bytes(content)
+                results[tasks[index].plate, tasks[index].well] = result._replace(pictures=())
+                if index < _WELLS_CHECKED:
+                    _check_channel_order([results.get((task.plate, task.well)) for task in tasks[:_WELLS_CHECKED]])
+                if progress:
+                    progress(len(results), len(tasks))
+        results = {key: results[key] for key in rows if key in results}
+        problems = [f"{plate} {well}: {result.problem}" for (plate, well), result in results.items() if result.problem]
+        if len(problems) == len(tasks):
+            raise InputError(f"no well could be profiled. {problems[0]}")
+        profiles = _profile_table(rows, layout, results)
+        for path, temporary, table in zip(tables, staged, (profiles, _object_table(results)), strict=False):
+            with table_writer(path, table.schema, parameters=parameters, staged_at=temporary) as write:
+                write(table)
+    used = Counter(result.channels for result in results.values() if result.channels)
+    for (body, dna, _), count in used.items():
+        nuclei = "" if dna is None else f" and nuclei from {dna!r}"
+        notes.append(f"colonies from channel {body!r}{nuclei} in {counted(count, 'well')}")
+    return ProfileRun(profiles, problems, notes)
+
+
+def _all(wells: dict[Key, list[NamedFile]]) -> Iterable[NamedFile]:
+    return (file for files in wells.values() for file in files)
+
+
+def _find(
+    inputs: PathLike | Sequence[PathLike], pattern: NamePattern | None, notes: list[str], skip: Sequence[PathLike] = ()
+) -> list[NamedFile]:
+    folders = tuple(os.path.join(os.path.realpath(folder), "") for folder in skip)
+    found = [file.path for file in find_files(inputs, IMAGE_SUFFIXES)]
+    paths = [path for path in found if not os.path.realpath(path).startswith(folders)]
+    if not paths:
+        raise ParameterError("masks and overlays need folders of their own, apart from the images")
+    files = name_files(paths, pattern)
+    if not files:
+        cause = f"fits the pattern {pattern.template!r} with a well" if pattern else f"holds a well. {USE_A_PATTERN}"
+        raise InputError(f"{paths[0]}: neither this name nor any other {cause}")
+    if unnamed := sorted(set(paths) - {file.path for file in files}):
+        cause = "that the pattern does not fit" if pattern else "without a well in the name, or thumbnails"
+        notes.append(f"left out {counted(len(unnamed), 'file')} {cause}, such as {unnamed[0]}")
+    return files
+
+
+def _find_masks(folder: PathLike, pattern: NamePattern | None, plates: list[str]) -> dict[Key, list[NamedFile]]:
+    """Masks may be named like the images or, as those that we save are, more simply."""
+    paths = [file.path for file in find_files(folder, IMAGE_SUFFIXES)]
+    files = (name_files(paths, pattern) if pattern else []) or _find(folder, None, [])
+    return group_by_well(files, plates, False, [])
+
+
+def _rows(wells: dict[Key, list[NamedFile]], layout: PlateMap | None) -> dict[Key, int | None]:
+    """Every well that has images or is in the map, in order, with its row there or None."""
+    plates = in_order(plate for plate, _ in wells)
+    rows: dict[Key, int | None] = dict.fromkeys(wells, None if layout else 0)
+    for (plate, well), row in layout.rows.items() if layout else ():
+        rows |= {(name, well): row for name in ([plate] if plate else plates)}
+    rank = {plate: index for index, plate in enumerate(in_order(plate for plate, _ in rows))}
+    return {key: rows[key] for key in sorted(rows, key=lambda key: (rank[key[0]], well_position(key[1])))}
+
+
+def _tasks(
+    wells: dict[Key, list[NamedFile]], own: Sequence[dict[Key, list[NamedFile]] | None], request: Request
+) -> list[WellTask]:
+    def absolute(files: list[NamedFile]) -> list[NamedFile]:
+        # A cluster's workers have working folders of their own.
+        return [file._replace(path=file.path.absolute()) for file in files]
+
+    channels: dict[str, set[str]] = defaultdict(set)
+    for (plate, _), files in wells.items():
+        channels[plate].update(file.channel for file in files)
+    tasks = []
+    for key, files in wells.items():
+        masks = tuple(None if found is None else absolute(found.get(key, [])) for found in own)
+        names = in_order(channels[key[0]] - {""})
+        # Beside files of single channels, one that names none is a merged picture.
+        kept = [file for file in files if file.channel] if len(names) > 1 else files
+        tasks.append(WellTask(*key, absolute(kept or files), names, masks, request))
+    return tasks
+
+
+def _check_channel_order(first_results: list[WellResult | None]) -> None:
+    finished = [result for result in first_results if result is not None]
+    guessed = [result for result in finished if result.channels and result.channels.by_order and result.status == "ok"]
+    if len(finished) == len(first_results) and 2 * sum(result.looks_swapped for result in guessed) > len(guessed):
+        raise InputError(
+            "the channels' names do not say which shows nuclei, and the first does not seem to: its objects are "
+            "larger than the second's. Choose with --nuclei-channel"
+        )
+
+
+def _profile_table(rows: dict[Key, int | None], layout: PlateMap | None, results: dict[Key, WellResult]) -> pa.Table:
+    values, statuses = np.full((len(PROFILE_NAMES), len(rows)), np.nan), []
+    for index, (key, row) in enumerate(rows.items()):
+        result = results.get(key, WellResult("not_in_plate_map" if row is None else "no_images"))
+        statuses.append(result.status)
+        if result.features is not None:
+            values[:, index] = result.features
+    names, columns = ["plate", "well"], [pa.array(part, pa.string()) for part in zip(*rows, strict=True)]
+    if layout is not None and layout.columns.num_columns:
+        names += make_room(layout.columns.column_names, [*names, "status", *PROFILE_NAMES])
+        columns += layout.columns.take(pa.array(rows.values(), pa.int64())).columns
+    features = [from_numpy(column, validity_bitmap(~np.isnan(column))) for column in values]
+    return pa.Table.from_arrays([*columns, pa.array(statuses), *features], [*names, "status", *PROFILE_NAMES])
+
+
+def _object_table(results: dict[Key, WellResult]) -> pa.Table:
+    parts = [
+        table.add_column(0, "well", repeat_string(well, len(table))).add_column(
+            0, "plate", repeat_string(plate, len(table))
+        )
+        for (plate, well), result in results.items()
+        if (table := result.objects) is not None
+    ]
+    return pa.concat_tables(parts) if parts else pa.table({})

@@ -1,0 +1,34 @@
+"""Reading and training colony classifiers, as files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from invasion_core.errors import InputError, ParameterError, blaming
+from invasion_core.io.atomic import PathLike, atomic_output, describe_os_error
+from invasion_core.io.tables import read_table
+from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier, Training, train_classifier
+
+_MOST_BYTES = 2**20
+
+
+def read_classifier(path: PathLike) -> Classifier:
+    with blaming(path):
+        try:
+            with open(path, "rb") as file:
+                return Classifier.from_json(file.read(_MOST_BYTES))
+        except OSError as error:
+            raise InputError(f"cannot read: {describe_os_error(error)}") from error
+
+
+def train_from_file(
+    objects: PathLike, output: PathLike, *, label: str = "label", features: Sequence[str] | None = None, seed: int = 0
+) -> Training:
+    """`invasion-core screen train`."""
+    if Path(output).suffix.lower() != ".json":
+        raise ParameterError(f"{output}: a classifier's name must end in .json")
+    table = read_table(objects, expect=features or list(DEFAULT_CLASSIFIER.weights), text=[label])
+    with blaming(objects):
+        training = train_classifier(table, label=label, features=features, seed=seed)
+    with atomic_output(output, [objects]) as temporary:
+        temporary.write_text(training.classifier.to_json())
+    return training

@@ -1,0 +1,129 @@
+"""The rolling-ball background of an image, and the noise about it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from invasion_core.jit import kernel
+from invasion_core.screen.profiling.projection import Plane
+
+# The ball rolls on block means, this many blocks to its radius.
+_BLOCKS_PER_RADIUS = 8
+# The ball's height as a share of the image's range, so that the unit of intensity does not matter.
+_BALL_HEIGHT = 0.02
+# Lighting changes gently. A surface that climbs this share of the range in two blocks has entered an object.
+_STEEPEST = 0.15
+_SAMPLE = 50_000
+
+
+class Blocks:
+    """A coarse grid over an image, for quantities that vary slowly."""
+
+    def __init__(self, shape: tuple[int, ...], radius: int) -> None:
+        self.shape, self.step = shape, max(radius // _BLOCKS_PER_RADIUS, 1)
+        self.radius = round(radius / self.step)
+        self.edges = [np.linspace(0, size, max(size // self.step, 1) + 1).astype(np.intp) for size in shape]
+
+    def shrink(self, plane: NDArray[Any]) -> NDArray[np.float64]:
+        rows, columns = self.edges
+        sums = np.add.reduceat(np.add.reduceat(plane, columns[:-1], axis=1), rows[:-1], axis=0, dtype=np.float64)
+        return sums / np.outer(np.diff(rows), np.diff(columns))
+
+    def enlarge(self, coarse: NDArray[np.float64]) -> Plane:
+        """Interpolate linearly between the blocks' centres."""
+        values = coarse.astype(np.float32)
+        for axis in (1, 0):
+            edges = self.edges[axis]
+            centres = (edges[:-1] + edges[1:] - 1) / 2
+            place = np.interp(np.arange(self.shape[axis]), centres, np.arange(len(centres)))
+            lower = place.astype(np.intp)
+            rise = np.diff(values, axis=axis, append=values.take([-1], axis)).take(lower, axis)
+            rise *= np.expand_dims((place - lower).astype(np.float32), 1 - axis)
+            values = values.take(lower, axis)
+            values += rise
+        return values
+
+
+def rolling_ball(plane: Plane, radius: int) -> Plane:
+    """The surface that a flattened ball touches as it rolls beneath the image.
+
+    A ball that fits inside a colony would erase it, so the radius doubles for as long as that happens.
+    """
+    blocks = Blocks(plane.shape, radius)
+    coarse = blocks.shrink(plane)
+    # A ball cannot follow a slope up to the image's edge, so uneven lighting is levelled first.
+    trend = _lighting(coarse)
+    levelled = coarse - trend
+    reach = blocks.radius
+    while True:
+        grid = Blocks(coarse.shape, reach)
+        surface = _open(grid.shrink(levelled), grid.radius)
+        raised = np.maximum(surface, np.median(surface))
+        if ndimage.morphological_gradient(raised, size=3).max() <= _STEEPEST * np.ptp(levelled):
+            return blocks.enlarge(trend + grid.enlarge(surface))
+        reach *= 2
+
+
+def _open(values: NDArray[np.float64], radius: int) -> NDArray[np.float64]:
+    y, x = np.ogrid[-1 : 1 : (2 * radius + 1) * 1j, -1 : 1 : (2 * radius + 1) * 1j]
+    room = 1 - x * x - y * y
+    ball = np.where(room > -1e-9, _BALL_HEIGHT * np.ptp(values) * np.sqrt(np.maximum(room, 0)), -np.inf)
+    eroded = _erode(np.pad(values, radius, "edge"), ball)
+    return -_erode(np.pad(-eroded, radius, "edge"), ball)
+
+
+@kernel
+def _erode(padded: NDArray[np.float64], ball: NDArray[np.float64]) -> NDArray[np.float64]:
+    """SciPy's erosion needs memory in the fourth power of the radius."""
+    side = len(ball)
+    out = np.full((padded.shape[0] - side + 1, padded.shape[1] - side + 1), np.inf)
+    for y in range(len(out)):
+        lowest = out[y]
+        for row in range(side):
+            for column in range(side):
+                values, height = padded[y + row, column:], ball[row, column]
+                for x in range(len(lowest)):
+                    value = values[x] - height
+                    lowest[x] = value if value < lowest[x] else lowest[x]
+    return out
+
+
+def _lighting(coarse: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A quadratic surface through the darker blocks, or a level one if objects leave too few to tell."""
+    y, x = (axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, size) for size in coarse.shape), indexing="ij"))
+    terms, values = np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y]), coarse.ravel()
+    kept = np.ones(len(values), np.bool_)
+    for _ in range(8):
+        chosen = terms[kept]
+        surface = terms @ np.linalg.lstsq(chosen.T @ chosen, chosen.T @ values[kept])[0]
+        kept = values - surface <= np.quantile(values - surface, 0.4)
+    # A fit that has climbed onto a large colony describes the darkest blocks worse than a constant does.
+    spreads = [np.ptp(np.quantile(rest, [0.01, 0.25])) for rest in (values - surface, values)]
+    return surface.reshape(coarse.shape) if spreads[0] < spreads[1] else np.zeros_like(coarse)
+
+
+def level_and_noise(plane: Plane) -> tuple[float, float]:
+    """The centre and standard deviation of the histogram's lowest mode, which is the background."""
+    step = max(int((plane.size / _SAMPLE) ** 0.5), 1)
+    values = np.sort(plane[::step, ::step], axis=None)
+    count = max(len(values) // 5, 1)
+    for _ in range(30):
+        level = float(values[count // 2])
+        noise = level - float(values[int(count * 0.1587)])
+        count = max(int(np.searchsorted(values, np.float32(level + 3 * noise), "right")), 1)
+    return level, noise
+
+
+def least_noise(stack: NDArray[Any], plane: Plane) -> float:
+    """What stands in for noise where the background is clipped or rounded to one value."""
+    return max(0.5 if stack.dtype.kind in "iub" else 0.0, 1e-3 * float(np.ptp(plane)), 1e-5 * abs(float(plane.max())))
+
+
+def flatten(plane: Plane, background: Plane) -> tuple[Plane, float]:
+    """An image whose background is zero on average, and that background's noise."""
+    flat = plane - background
+    level, noise = level_and_noise(flat)
+    flat -= np.float32(level)
+    return flat, noise

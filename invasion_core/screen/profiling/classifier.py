@@ -1,0 +1,134 @@
+"""Telling spherical colonies from branched ones: a logistic regression that is stored as JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import as_table
+from invasion_core.columns import find_column, list_names, require_column
+from invasion_core.errors import InputError, ParameterError, require, whole_number
+from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES
+from invasion_core.values import numbers
+
+_KIND, _VERSION = "invasion-core colony classifier", 1
+_LEAST_PER_CLASS, _FOLDS = 3, 5
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A colony is branched if `intercept + sum(weight * asinh(feature))` is positive."""
+
+    weights: Mapping[str, float]
+    intercept: float
+
+    def is_branched(self, objects: Mapping[str, Any]) -> NDArray[np.bool_]:
+        columns = np.column_stack([objects[name] for name in self.weights])
+        if missing := [name for name, column in zip(self.weights, columns.T, strict=True) if np.isnan(column).any()]:
+            raise InputError(f"the classifier needs {list_names(missing)}, which some colonies lack")
+        return np.arcsinh(columns) @ np.array(list(self.weights.values())) + self.intercept > 0
+
+    def to_json(self) -> str:
+        record = {"kind": _KIND, "version": _VERSION, "intercept": self.intercept, "weights": dict(self.weights)}
+        return json.dumps(record, indent=2) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        try:
+            record = json.loads(text, parse_int=float)
+        except (ValueError, RecursionError) as error:
+            raise InputError("not a classifier from `screen train`: it is not JSON") from error
+        if not isinstance(record, dict) or record.get("kind") != _KIND:
+            raise InputError("not a classifier from `screen train`")
+        if record.get("version") != _VERSION:
+            raise InputError(f"this release reads classifiers of version {_VERSION} only; train it again")
+        weights, intercept = record.get("weights"), record.get("intercept")
+        values = [*weights.values(), intercept] if isinstance(weights, dict) else []
+        if len(values) < 2 or not all(isinstance(value, float) and np.isfinite(value) for value in values):
+            raise InputError("the classifier's weights and intercept must be finite numbers")
+        if unknown := [name for name in record["weights"] if name not in OBJECT_NAMES]:
+            raise InputError(f"the classifier uses unknown features: {list_names(unknown)}")
+        return cls(record["weights"], record["intercept"])
+
+
+# Fitted to simulated colonies at several magnifications. No feature has a unit, so it holds at any pixel size.
+DEFAULT_CLASSIFIER = Classifier(
+    {"solidity": -6.26, "circularity": -5.09, "radial_variation": 10.64, "skeleton_reach": 1.32},
+    intercept=3.86,
+)
+
+
+class Training(NamedTuple):
+    classifier: Classifier
+    accuracy: float
+    """The mean of the two classes' shares that were right in cross-validation."""
+    summary: pa.Table
+    """Per class, the labelled colonies and how many were right in cross-validation."""
+    left_out: Counter[str]
+
+
+def train_classifier(
+    objects: Any, *, label: str = "label", features: Sequence[str] | None = None, seed: int = 0
+) -> Training:
+    """Learn from colonies whose `label` is "spherical" or "branched". Rows with no label are left out.
+
+    Parameters
+    ----------
+    objects : a table of colonies, as from `profile_well`
+    features : colony features to learn from; by default those of the built-in classifier
+    seed : shuffles the folds of the cross-validation; the classifier does not depend on it
+    """
+    require("sklearn", "screen")
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    table, names = as_table(objects), _feature_names(features or list(DEFAULT_CLASSIFIER.weights))
+    classes = _classes(table, require_column(table.column_names, label, "--label"))
+    values = np.arcsinh(np.column_stack([numbers(table, require_column(table.column_names, name)) for name in names]))
+    labelled, complete = classes >= 0, np.isfinite(values).all(axis=1)
+    left_out = Counter({"without a label": int(sum(~labelled)), "missing a feature": int(sum(labelled & ~complete))})
+    values, classes = values[labelled & complete], classes[labelled & complete]
+    counts = np.bincount(classes, minlength=2)
+    if counts.min() < _LEAST_PER_CLASS:
+        raise InputError(
+            f"training needs {_LEAST_PER_CLASS} colonies of each class, "
+            f"and has {counts[0]:,} spherical and {counts[1]:,} branched"
+        )
+    model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=1000))
+    state = whole_number("seed", seed, 0) % 2**32
+    folds = StratifiedKFold(min(_FOLDS, int(counts.min())), shuffle=True, random_state=state)
+    right = np.bincount(classes[cross_val_predict(model, values, classes, cv=folds) == classes], minlength=2)
+    scaler, regression = model.fit(values, classes)
+    weights = regression.coef_[0] / scaler.scale_
+    intercept = float(regression.intercept_[0] - weights @ scaler.mean_)
+    return Training(
+        Classifier(dict(zip(names, weights.tolist(), strict=True)), intercept),
+        float(np.mean(right / counts)),
+        pa.table({"class": CLASSES, "labelled": counts, "right": right}),
+        +left_out,
+    )
+
+
+def _feature_names(wanted: Sequence[str]) -> list[str]:
+    found = {name: find_column(OBJECT_NAMES, name) for name in wanted}
+    if unknown := [name for name, match in found.items() if match is None]:
+        raise ParameterError(f"no colony feature is called {list_names(unknown)}; they are {list_names(OBJECT_NAMES)}")
+    return list(dict.fromkeys(filter(None, found.values())))
+
+
+def _classes(table: pa.Table, column: str) -> NDArray[np.intp]:
+    """0 for spherical, 1 for branched and -1 for no label."""
+    codes, classes = {"": -1} | {name: code for code, name in enumerate(CLASSES)}, []
+    for row, cell in enumerate(table[column].to_pylist(), 1):
+        text = "" if cell is None or cell != cell else str(cell).strip().casefold()
+        if text not in codes:
+            raise InputError(f"column {column!r}, data row {row:,}: {cell!r} is neither 'spherical' nor 'branched'")
+        classes.append(codes[text])
+    return np.array(classes, np.intp)

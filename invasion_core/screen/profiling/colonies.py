@@ -1,0 +1,46 @@
+"""Finding colonies in the cell-body channel."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from invasion_core.screen.profiling.background import Blocks, flatten
+from invasion_core.screen.profiling.labels import Labels, keep_labels
+from invasion_core.screen.profiling.projection import Plane, median_filter
+
+_NIBLACK_K = 0.2
+_NOISE_MULTIPLE = 4.0
+# The threshold's bounds, as shares of the brightness of the objects nearby.
+_LEAST_SHARE, _MOST_SHARE = 0.25, 0.5
+
+
+def segment_colonies(plane: Plane, background: Plane, least_noise: float, radius: int, min_area: int) -> Labels:
+    """Median filter, background subtraction and Niblack's threshold. Specks and holes under `min_area` go."""
+    flat, noise = flatten(median_filter(plane), background)
+    mask = flat > niblack_threshold(flat, radius, _NOISE_MULTIPLE * max(noise, least_noise))
+    labels, _ = ndimage.label(_fill_small_holes(mask, min_area), np.ones((3, 3)))
+    return keep_labels(labels, np.bincount(labels[labels > 0], minlength=1) >= min_area)
+
+
+def niblack_threshold(flat: Plane, radius: int, floor: float) -> Plane:
+    """The local mean plus k standard deviations, bounded.
+
+    Unbounded, it cuts through the noise where a window holds no colony, and through the colony where it holds
+    nothing else. E[x^2] / E[x] is the brightness of a window's objects, however little of it they cover.
+    """
+    blocks = Blocks(flat.shape, radius)
+    mean, square = (ndimage.uniform_filter(blocks.shrink(values), 2 * blocks.radius + 1) for values in (flat, flat**2))
+    niblack = mean + _NIBLACK_K * np.sqrt(np.maximum(square - mean**2, 0))
+    signal = np.where(flat > floor, flat, np.float32(0))
+    total, power = (
+        ndimage.uniform_filter(blocks.shrink(values), 2 * blocks.radius + 1) for values in (signal, signal**2)
+    )
+    brightness = np.divide(power, total, out=np.zeros_like(total), where=total > 1e-9 * floor)
+    return blocks.enlarge(np.maximum(np.clip(niblack, _LEAST_SHARE * brightness, _MOST_SHARE * brightness), floor))
+
+
+def _fill_small_holes(mask: NDArray[np.bool_], min_area: int) -> NDArray[np.bool_]:
+    gaps, _ = ndimage.label(~mask)
+    small = np.bincount(gaps.ravel()) < min_area
+    small[0] = True
+    return small.take(gaps)

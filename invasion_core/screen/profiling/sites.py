@@ -1,0 +1,173 @@
+"""One field of view, from its stacks to its masks and a row per colony."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from skimage.measure import label
+
+from invasion_core.errors import InputError, ParameterError, blaming, whole_number
+from invasion_core.imaging.mask_values import interpret
+from invasion_core.imaging.runs import encode
+from invasion_core.imaging.tracing import trace_planes
+from invasion_core.screen.profiling.background import flatten, least_noise, rolling_ball
+from invasion_core.screen.profiling.catalog import OBJECT_FEATURES, OBJECT_NAMES, ZERNIKE_ORDER
+from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
+from invasion_core.screen.profiling.colonies import segment_colonies
+from invasion_core.screen.profiling.labels import Labels, Regions, Values, ratio
+from invasion_core.screen.profiling.moments import Moments
+from invasion_core.screen.profiling.morphology import edge_pixels, measure_shapes
+from invasion_core.screen.profiling.nuclei import segment_nuclei
+from invasion_core.screen.profiling.projection import Plane, project
+from invasion_core.screen.profiling.texture import measure_channel, pixel_pairs
+
+MOST_PIXELS = 2**27
+MOST_COLONIES = 100_000
+_LEAST_SIDE = 16
+# Squares of intensities are summed as float32.
+_BRIGHTEST = 1e15
+
+
+@dataclass(frozen=True)
+class Settings:
+    pixel_size: float = 1.0
+    ball_radius: int = 100
+    min_colony_area: int = 40
+    nucleus_sigma: float = 2.0
+    classifier: Classifier = DEFAULT_CLASSIFIER
+
+    def __post_init__(self) -> None:
+        whole_number("the ball radius", self.ball_radius, 8, 10_000)
+        whole_number("the least colony area", self.min_colony_area, 1)
+        for name, value, least, most in (
+            ("the pixel size", self.pixel_size, 1e-12, 1e12),
+            ("the nucleus sigma", self.nucleus_sigma, 0.5, 50),
+        ):
+            if not (isinstance(value, Real) and least <= float(value) <= most):
+                raise ParameterError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
+
+
+class Site(NamedTuple):
+    """The images of one field of view. Each is (Z, Y, X) or (Y, X); masks are (Y, X)."""
+
+    colonies: ArrayLike
+    nuclei: ArrayLike | None = None
+    colony_mask: ArrayLike | None = None
+    nucleus_mask: ArrayLike | None = None
+
+
+class MeasuredSite(NamedTuple):
+    colony_image: Plane
+    """The projection, less its background."""
+    nuclei_image: Plane | None
+    colonies: Labels
+    nuclei: Labels | None
+    objects: dict[str, NDArray[Any]]
+    """`colony`, `x`, `y`, `touches_border` and the features, for the pieces of `colonies` in order."""
+    branched: NDArray[np.bool_]
+    n_nuclei: float
+
+
+def measure_site(site: Site, settings: Settings) -> MeasuredSite:
+    stack = _checked_stack(site.colonies, "the colony image")
+    plane, shape = project(stack), stack.shape[1:]
+    background = rolling_ball(plane, settings.ball_radius)
+    body, dna, nuclei = flatten(plane, background)[0], None, None
+    if site.colony_mask is None:
+        noise = least_noise(stack, plane)
+        ids = colonies = segment_colonies(plane, background, noise, settings.ball_radius, settings.min_colony_area)
+    else:
+        ids, colonies = _own_mask(site.colony_mask, "the colony mask", shape)
+    if site.nucleus_mask is not None:
+        nuclei = _own_mask(site.nucleus_mask, "the nucleus mask", shape)[1]
+    if site.nuclei is not None:
+        stack = _checked_stack(site.nuclei, "the nuclei image", shape)
+        plane = project(stack)
+        dna = flatten(plane, rolling_ball(plane, settings.ball_radius))[0]
+        if nuclei is None:
+            nuclei = segment_nuclei(dna, least_noise(stack, plane), settings.nucleus_sigma)
+    regions = Regions.of(colonies)
+    if len(regions) > MOST_COLONIES:
+        raise InputError(f"{len(regions):,} colonies in one image; the limit is {MOST_COLONIES:,}")
+    objects = _measure_colonies(regions, body, dna, nuclei, settings.pixel_size)
+    objects = {"colony": ids.take(regions.index[regions.offsets[:-1]]).astype(np.int64), **objects}
+    n_nuclei = np.nan if nuclei is None else float(nuclei.max())
+    return MeasuredSite(body, dna, colonies, nuclei, objects, settings.classifier.is_branched(objects), n_nuclei)
+
+
+def _measure_colonies(
+    regions: Regions, body: Plane, dna: Plane | None, nuclei: Labels | None, pixel_size: float
+) -> dict[str, NDArray[Any]]:
+    moments, (height, width) = Moments(regions, order=ZERNIKE_ORDER), body.shape
+    found = dict.fromkeys(OBJECT_NAMES, np.full(len(regions), np.nan))
+    if len(regions):
+        edge, pairs = edge_pixels(regions), pixel_pairs(regions)
+        found |= measure_shapes(regions, moments, edge)
+        for stain, image in (("body", body), ("dna", dna)):
+            if image is not None:
+                measured = measure_channel(regions, image, moments.centre, edge, pairs)
+                found |= {f"{stain}_{name}": values for name, values in measured.items()}
+        if nuclei is not None:
+            found |= _measure_nuclei(regions, Regions.of(nuclei), dna)
+    on_border = (regions.y == 0) | (regions.x == 0) | (regions.y == height - 1) | (regions.x == width - 1)
+    return {
+        "x": moments.centre.real + 0.5,
+        "y": moments.centre.imag + 0.5,
+        "touches_border": regions.reduce(np.logical_or, on_border),
+        **{
+            feature.name: found[feature.name] * float(pixel_size) ** feature.length_power for feature in OBJECT_FEATURES
+        },
+    }
+
+
+def _measure_nuclei(colonies: Regions, nuclei: Regions, dna: Plane | None) -> dict[str, Values]:
+    slots = len(colonies) + 1
+    pairs, overlap = np.unique(nuclei.owner * slots + colonies.labels.take(nuclei.index), return_counts=True)
+    nucleus, colony = np.divmod(pairs, slots)
+    held = 2 * overlap >= nuclei.area[nucleus]
+    home = np.zeros(len(nuclei), np.intp)
+    np.maximum.at(home, nucleus[held], colony[held])
+    count = np.bincount(home, minlength=slots)[1:]
+    traits = {"nucleus_area": nuclei.area, "nucleus_eccentricity": Moments(nuclei).ellipse()["eccentricity"]}
+    if dna is not None:
+        traits["nucleus_intensity"] = nuclei.mean(dna.take(nuclei.index))
+    return {
+        "nuclei": count.astype(np.float64),
+        "nuclei_density": count / colonies.area,
+        "nuclei_coverage": np.bincount(colony, overlap, slots)[1:] / colonies.area,
+        **{name: ratio(np.bincount(home, values, slots)[1:], count) for name, values in traits.items()},
+    }
+
+
+def _checked_stack(image: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> NDArray[Any]:
+    stack = np.asarray(image)
+    if stack.ndim not in (2, 3) or stack.dtype.kind not in "buif" or stack.size == 0:
+        raise InputError(f"{name} must be numbers of shape (Z, Y, X) or (Y, X), not {stack.dtype} of {stack.shape}")
+    stack = stack.reshape(-1, *stack.shape[-2:])
+    _, height, width = stack.shape
+    if shape is not None and (height, width) != shape:
+        raise InputError(f"{name} is {width} x {height} pixels, and the colony image is {shape[1]} x {shape[0]}")
+    if min(height, width) < _LEAST_SIDE or height * width > MOST_PIXELS:
+        raise InputError(
+            f"{name} is {width} x {height} pixels; it needs {_LEAST_SIDE} a side, and at most {MOST_PIXELS:,} in all"
+        )
+    if stack.dtype.kind == "f" and not (float(stack.min()) > -_BRIGHTEST and float(stack.max()) < _BRIGHTEST):
+        raise InputError(f"{name} has pixels that are NaN, infinite or beyond {_BRIGHTEST:g}")
+    return stack
+
+
+def _own_mask(mask: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[NDArray[Any], Labels]:
+    """The user's ids, and a label for each connected piece of one id. In a binary mask the two are the same."""
+    stack = _checked_stack(mask, name, shape)
+    if len(stack) > 1:
+        raise InputError(f"{name} has {len(stack)} slices; it must be flat")
+    plane = stack[0].astype(np.uint8) if stack.dtype == np.bool_ else stack[0]
+    with blaming(name):
+        # The tracer refuses photographs and probability maps, and knows an inverted mask.
+        trace_planes([plane], find_background=True)
+    meaning = interpret([encode(plane)], "auto", True)
+    ids = (plane != meaning.background if meaning.binary else plane).astype(np.int64)
+    pieces = label(ids, connectivity=2).astype(np.int32, copy=False)
+    return (pieces if meaning.binary else ids), pieces
