@@ -62,7 +62,7 @@ def is_trace(vertices):
     return bool(on_grid and ((steps.min(axis=1) == 0).all() or steps.max() <= 1))
 
 
-def smooth(vertices, sigma=2.0):
+def smooth(vertices, sigma=2.5):
     """A pixel trace without its staircase, as docs/methods/score.md states it."""
     vertices = np.asarray(vertices, float)
     vertices = vertices[(vertices != np.roll(vertices, 1, axis=0)).any(axis=1)]
@@ -71,7 +71,7 @@ def smooth(vertices, sigma=2.0):
     corners = vertices[headings != np.roll(headings, -1)]
     ring = np.vstack([corners[-1:], corners]) - corners[-1]
     arc = np.concatenate([[0], np.cumsum(np.abs(np.diff(ring, axis=0)).max(axis=1))])
-    count = int(np.clip(8 * np.ceil(arc[-1] / (16 * sigma)), 32 if arc[-1] < 24 * sigma else 48, 65_536))
+    count = 8 * int(np.ceil(np.clip(arc[-1] / (3 * sigma), np.clip(arc[-1] / (2 * sigma), 32, 64), 65_536) / 8))
     stretch = arc[-1] / count
 
     knots = np.union1d(arc, stretch * (np.arange(count) + 0.5))

@@ -13,7 +13,7 @@ from invasion_core.jit import frozen
 from invasion_core.shape import traces
 from invasion_core.shape.calibration import Scales, declared_traces, row_scales, scales_of_rows
 from invasion_core.shape.options import ShapeOptions
-from invasion_core.shape.smoothing import smoothed_batches
+from invasion_core.shape.smoothing import Smoothed, smoothed_batches
 from invasion_core.shape.walk import Outlines, Scratch
 from invasion_core.threads import thread_count, thread_map
 
@@ -96,16 +96,14 @@ def _run_traces(
 ) -> None:
     """Run the rows that were set aside: traces once smoothed, and the rest as they are."""
     codes, smoothed = fates.codes[rows], fates.smoothed[rows]
-    given = np.zeros((len(traces.GIVEN), len(codes)))
-    for batch in smoothed_batches(outlines, codes, options.sigma, most_vertices(outlines.offsets), given):
-        smoothed[batch.rows] = batch.codes == status.OK
-        place = slice(rows.start + batch.rows.start, rows.start + batch.rows.stop)
-        run(batch.outlines, _scratch(batch.outlines, options), batch.codes, place)
-        np.copyto(codes[batch.rows], batch.codes, where=smoothed[batch.rows])
+    out, room = Smoothed.allocate(len(codes)), max(most_vertices(outlines.offsets), options.n_points)
+    for batch, scratch, some in smoothed_batches(outlines, codes, options.sigma, room, out):
+        run(batch, scratch, out.codes[some], slice(rows.start + some.start, rows.start + some.stop))
+    np.minimum(codes, out.codes, out=codes)
+    np.equal(out.codes, status.OK, out=smoothed)
     if measures is not None:
-        for index, values in zip(traces.GIVEN, given, strict=True):
-            np.copyto(measures[index, rows], values, where=smoothed)
-    smoothed &= codes == status.OK
+        for index, values in zip(traces.GIVEN, out.given, strict=True):
+            measures[index, rows] = np.where(smoothed, values, measures[index, rows])
     if (ordinary := codes >= traces.SUSPECTED).any():
         found = np.where(ordinary, status.OK, traces.ELSEWHERE).astype(np.uint8)
         run(outlines._replace(screened=False), _scratch(outlines, options), found, rows)

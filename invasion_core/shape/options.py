@@ -16,7 +16,7 @@ Smoothing = str | float
 
 LEAST_POINTS, MOST_POINTS = 4, 65_536
 DEVICES = ("cpu", "cuda")
-_NAMED_SIGMAS = {"auto": 2.0, "off": 0.0}
+_NAMED_SIGMAS = {"auto": 2.5, "off": 0.0}
 
 
 @dataclass(frozen=True)

@@ -7,143 +7,167 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.jit import frozen, inline, lean_kernel, simd
+from invasion_core.jit import aligned_zeros, frozen, inline, lean_kernel, simd
 from invasion_core.jit.simd import WIDTH
 from invasion_core.shape import formulas, traces
 from invasion_core.shape.calibration import scales_of_rows
-from invasion_core.shape.walk import PREFETCH_AHEAD, Outlines, Scratch, find_segments, has_pixel_edges
+from invasion_core.shape.walk import (
+    PREFETCH_AHEAD,
+    Outlines,
+    Scratch,
+    empty_tally,
+    find_segments,
+    fits_trace,
+    has_pixel_edges,
+    rise,
+    tally_edges,
+)
 
 # Smoothed vertices made before they are scored: few enough to stay in the cache.
-_VERTICES_AT_A_TIME = 200_000
+_VERTICES_AT_A_TIME = 2 * traces.MOST_STRETCHES
 _WRAP = -(-(traces.LONGEST_REACH + 1) // WIDTH) * WIDTH
 
 
 class Smoothed(NamedTuple):
-    """Smoothed outlines for the `rows` of a block. Rows that are no traces are empty, with the code ELSEWHERE."""
+    """The traces of a block. Its other rows are empty, with the code ELSEWHERE."""
 
-    outlines: Outlines
-    codes: NDArray[np.uint8]
-    rows: slice
-
-
-class _Output(NamedTuple):
     x: NDArray[np.float64]
     y: NDArray[np.float64]
     offsets: NDArray[np.int64]
     codes: NDArray[np.uint8]
-    given: NDArray[np.float64]
+    given: NDArray[np.float64]  # the measures of `traces.GIVEN`
+
+    @classmethod
+    def allocate(cls, n_rows: int) -> "Smoothed":
+        x, y = aligned_zeros(2 * _VERTICES_AT_A_TIME).reshape(2, -1)
+        given = np.empty((len(traces.GIVEN), n_rows))
+        return cls(x, y, np.zeros(n_rows + 1, np.int64), np.empty(n_rows, np.uint8), given)
 
 
 class _Sums(NamedTuple):
+    is_trace: bool
     length: float
     twice_area: float
-    moment_x: float
-    moment_y: float
-    integral_x: float
-    integral_y: float
+    moments: tuple[float, float]
 
 
 def smoothed_batches(
-    outlines: Outlines, codes: NDArray[np.uint8], sigma: float, most_vertices: int, given: NDArray[np.float64]
-) -> Iterator[Smoothed]:
-    """Smooth the SUSPECTED and DECLARED rows that are traces. Each batch overwrites the one before.
+    outlines: Outlines, codes: NDArray[np.uint8], sigma: float, least_room: int, out: Smoothed
+) -> Iterator[tuple[Outlines, Scratch, slice]]:
+    """Smooth the SUSPECTED and DECLARED rows that are traces. Each batch of rows overwrites the one before.
 
-    `given` receives each trace's measures of `traces.GIVEN`.
+    `least_room` covers the vertices of any outline, and the points that the caller will place on it.
     """
-    n_rows, start, room = len(codes), 0, 1024
-    x, y = np.empty((2, min(_VERTICES_AT_A_TIME, n_rows * traces.MOST_STRETCHES)))
-    out = _Output(x, y, np.zeros(n_rows + 1, np.int64), np.empty(n_rows, np.uint8), given)
-    while start < n_rows:
-        scratch = Scratch.allocate(max(most_vertices, room), max(most_vertices, room) + 2 * _WRAP)
-        needed = 0
-        while start < n_rows and needed <= room:
-            stop, needed = _smooth_rows(outlines, scratch, room, sigma, codes, start, out)
+    x, y, start, needed, room = frozen(out.x), frozen(out.y), 0, 512, 0
+    while start < len(codes):
+        if needed > room:
+            room = max(2 * needed, least_room)
+            scratch = Scratch.allocate(room, room + 2 * _WRAP)
+        stop, needed = _smooth_rows(outlines, scratch, room, sigma, codes, start, out)
+        if stop > start:
             scales = scales_of_rows((outlines.scale_x, outlines.scale_y), start, stop)
-            smooth = Outlines(frozen(x), frozen(y), out.offsets[start : stop + 1], *scales, 2.0**-52, False)
-            if stop > start:
-                yield Smoothed(smooth, out.codes[start:stop], slice(start, stop))
-            start = stop
-        room = 2 * needed
+            yield Outlines(x, y, out.offsets[start : stop + 1], *scales, 2.0**-52, False), scratch, slice(start, stop)
+        start = stop
 
 
 @lean_kernel
 def _smooth_rows(
-    outlines: Outlines, scratch: Scratch, room: int, sigma: float, codes: NDArray[np.uint8], first: int, out: _Output
+    outlines: Outlines, scratch: Scratch, room: int, sigma: float, codes: NDArray[np.uint8], first: int, out: Smoothed
 ) -> tuple[int, int]:
     """Go on until `out` is full or `scratch` too small. Return that row, and the room that it needs."""
     x, y, filled = outlines.x, outlines.y, 0
     out.offsets[first] = 0
+    simd.store(scratch.lines, WIDTH, simd.splat(0.0))
     for row in range(first, len(codes)):
         out.codes[row], out.offsets[row + 1] = traces.ELSEWHERE, filled
-        start, stop = outlines.offsets[row], outlines.offsets[row + 1]
-        if not (traces.SUSPECTED <= codes[row] <= traces.DECLARED and traces.can_smooth(stop - start)):
+        start, end = outlines.offsets[row], outlines.offsets[row + 1]
+        if codes[row] < traces.SUSPECTED or formulas.count_status(end - start) != status.OK:
             continue
-        if codes[row] == traces.SUSPECTED and not has_pixel_edges(x, y, start, stop, stop - start):
-            continue
-        stop = traces.stop_at_corner(x, y, start, stop)
+        stop = traces.stop_at_corner(x, y, start, end)
         origin_x, origin_y = x[stop - 1] * 1.0, y[stop - 1] * 1.0
-        sums = _integrate(x, y, start, stop, scratch)
+        sums = _measure_edges(x, y, start, stop, scratch)
+        if codes[row] == traces.SUSPECTED and not (
+            sums.is_trace if stop == end else has_pixel_edges(x, y, start, end, end - start)
+        ):
+            continue
         if not traces.has_area(sums.twice_area, sums.length, origin_x, origin_y, outlines.epsilon):
             continue
         count = traces.count_stretches(sums.length, sigma)
         if count > room or filled + count > len(out.x):
             return row, count
         reach, falloff = traces.gaussian(sums.length, sigma, count)
-        _stretch_means(stop - start, count, sums, scratch)
+        total_x, total_y = _accumulate(y, start, stop - start, count / sums.length, scratch)
+        find_segments(stop - start, count, scratch)
+        _stretch_means(count, sums.length, total_x, total_y, scratch)
         twice_area, total_weight = _blur(scratch, count, reach, falloff, out, filled)
         scale = traces.restoring_scale(sums.twice_area, twice_area / (total_weight * total_weight))
         if scale == 0.0:
             continue
-        shift_x = origin_x + sums.integral_x / sums.length * (1.0 - scale)
-        shift_y = origin_y + sums.integral_y / sums.length * (1.0 - scale)
+        shift_x = origin_x + 0.5 * total_x / sums.length * (1.0 - scale)
+        shift_y = origin_y + 0.5 * total_y / sums.length * (1.0 - scale)
         for j in range(filled, filled + count, WIDTH):
             simd.store(out.x, j, simd.load(out.x, j) * (scale / total_weight) + shift_x)
             simd.store(out.y, j, simd.load(out.y, j) * (scale / total_weight) + shift_y)
         filled += count
         out.codes[row], out.offsets[row + 1] = status.OK, filled
         sizes = formulas.of_row(outlines.scale_x, row), formulas.of_row(outlines.scale_y, row)
-        traces.write_given(
-            out.given, row, sums.twice_area, (sums.moment_x, sums.moment_y), (origin_x, origin_y), *sizes
-        )
+        traces.write_given(out.given, row, sums.twice_area, sums.moments, (origin_x, origin_y), *sizes)
     return len(codes), 0
 
 
 @inline
-def _integrate(x: Any, y: Any, start: int, stop: int, scratch: Scratch) -> _Sums:
-    """Leave in `scratch` each vertex, the length up to it, and twice the integrals of x and y up to it."""
-    last_x, last_y = x[stop - 1] * 1.0, y[stop - 1] * 1.0
-    earlier_x = earlier_y = travelled = so_far_x = so_far_y = crosses = moment_x = moment_y = simd.splat(0.0)
+def _measure_edges(x: Any, y: Any, start: int, stop: int, scratch: Scratch) -> _Sums:
+    """Leave in `scratch` each vertex, and its edge's length and twice the integrals of x and y along it."""
+    last_x, last_y, tally = x[stop - 1] * 1.0, y[stop - 1] * 1.0, empty_tally()
+    earlier_x = earlier_y = lengths = crosses = moment_x = moment_y = simd.splat(0.0)
     for i in range(0, stop - start, WIDTH):
-        simd.prefetch(x, start + i + PREFETCH_AHEAD)
-        simd.prefetch(y, start + i + PREFETCH_AHEAD)
-        to_x = simd.load_some(x, start + i, stop - start - i, last_x) - last_x
-        to_y = simd.load_some(y, start + i, stop - start - i, last_y) - last_y
+        simd.prefetch(x, start + i + max(stop - start, PREFETCH_AHEAD))
+        here_x = simd.load_some(x, start + i, stop - start - i, last_x)
+        here_y = simd.load_some(y, start + i, stop - start - i, last_y)
+        to_x, to_y = here_x - last_x, here_y - last_y
         from_x, from_y = simd.predecessors(earlier_x, to_x), simd.predecessors(earlier_y, to_y)
-        earlier_x, earlier_y = to_x, to_y
-        steps = simd.larger(simd.magnitude(to_x - from_x), simd.magnitude(to_y - from_y))
-        cross = from_x * to_y - from_y * to_x
+        dx, dy = simd.magnitude(to_x - from_x), simd.magnitude(to_y - from_y)
+        earlier_x, earlier_y, tally = to_x, to_y, tally_edges(tally, here_x, here_y, dx, dy)
+        steps, cross = simd.larger(dx, dy), from_x * to_y - from_y * to_x
+        lengths += steps
         crosses += cross
         moment_x += (from_x + to_x) * cross
         moment_y += (from_y + to_y) * cross
-        ends = simd.running_sum(steps)
-        integral_x, integral_y = simd.running_sum((from_x + to_x) * steps), simd.running_sum((from_y + to_y) * steps)
-        simd.store(scratch.arcs, WIDTH + i, travelled + ends)
+        simd.store(scratch.arcs, WIDTH + i, steps)
         simd.store_pairs(scratch.vertices, 2 * (WIDTH + i), to_x, to_y)
+        simd.store(scratch.lines, 2 * (WIDTH + i), (from_x + to_x) * steps)
+        simd.store(scratch.lines, 2 * (WIDTH + i) + WIDTH, (from_y + to_y) * steps)
+    moments = simd.total(moment_x), simd.total(moment_y)
+    return _Sums(fits_trace(tally), simd.total(lengths), simd.total(crosses), moments)
+
+
+@inline
+def _accumulate(y: Any, start: int, n_vertices: int, per_length: float, scratch: Scratch) -> tuple[float, float]:
+    """Turn the edges' lengths and integrals into running sums, and return the integrals' totals.
+
+    As one loop with `_measure_edges`, the chain of dependent steps is too long for the processor to overlap.
+    """
+    travelled = so_far_x = so_far_y = simd.splat(0.0)
+    for i in range(0, n_vertices, WIDTH):
+        # The next outline's y here and its x there, to spread the wait for memory.
+        simd.prefetch(y, start + i + max(n_vertices, PREFETCH_AHEAD))
+        steps = simd.load(scratch.arcs, WIDTH + i)
+        ends = simd.running_sum(steps)
+        integral_x = simd.running_sum(simd.load(scratch.lines, 2 * (WIDTH + i)))
+        integral_y = simd.running_sum(simd.load(scratch.lines, 2 * (WIDTH + i) + WIDTH))
+        simd.store(scratch.arcs, WIDTH + i, travelled + ends)
+        simd.store(scratch.first_points, i, (travelled + ends - steps) * per_length + 0.5)
         simd.store_pairs(scratch.lines, 2 * (WIDTH + i), so_far_x + integral_x, so_far_y + integral_y)
         travelled += simd.splat_last(ends)
         so_far_x += simd.splat_last(integral_x)
         so_far_y += simd.splat_last(integral_y)
-    moments = simd.total(moment_x), simd.total(moment_y)
-    return _Sums(simd.last(travelled), simd.total(crosses), *moments, simd.last(so_far_x) / 2, simd.last(so_far_y) / 2)
+    return simd.last(so_far_x), simd.last(so_far_y)
 
 
 @inline
-def _stretch_means(n_vertices: int, count: int, sums: _Sums, scratch: Scratch) -> None:
+def _stretch_means(count: int, length: float, total_x: float, total_y: float, scratch: Scratch) -> None:
     """Put the means in `scratch.x` and `scratch.y` from _WRAP on. The first is centred on the start."""
-    per_length, stretch = count / sums.length, sums.length / count
-    for i in range(0, n_vertices, WIDTH):
-        simd.store(scratch.first_points, i, simd.load(scratch.arcs, WIDTH - 1 + i) * per_length + 0.5)
-    find_segments(n_vertices, count, scratch)
+    per_length, stretch = count / length, length / count
     vertices, integrals = scratch.vertices[2 * (WIDTH - 1) :], scratch.lines[2 * (WIDTH - 1) :]
     arcs, ordinals = scratch.arcs[WIDTH - 1 :], simd.lane_numbers() + 0.5
     whole_x = whole_y = part_x = part_y = simd.splat(0.0)
@@ -156,19 +180,14 @@ def _stretch_means(n_vertices: int, count: int, sums: _Sums, scratch: Scratch) -
         next_part_x = along * (from_x + from_x + (to_x - from_x) * share)
         next_part_y = along * (from_y + from_y + (to_y - from_y) * share)
         # The large integrals over whole edges are exact on a grid, so they are differenced on their own.
-        sum_x = _rise(whole_x, next_whole_x) + _rise(part_x, next_part_x)
-        sum_y = _rise(whole_y, next_whole_y) + _rise(part_y, next_part_y)
+        sum_x = rise(whole_x, next_whole_x) + rise(part_x, next_part_x)
+        sum_y = rise(whole_y, next_whole_y) + rise(part_y, next_part_y)
         simd.store(scratch.x, _WRAP + j, sum_x * (0.5 * per_length))
         simd.store(scratch.y, _WRAP + j, sum_y * (0.5 * per_length))
         whole_x, whole_y, part_x, part_y = next_whole_x, next_whole_y, next_part_x, next_part_y
         ordinals += float(WIDTH)
-    _close_ring(scratch.x, count, (simd.splat(2.0 * sums.integral_x) - whole_x - part_x) * (0.5 * per_length))
-    _close_ring(scratch.y, count, (simd.splat(2.0 * sums.integral_y) - whole_y - part_y) * (0.5 * per_length))
-
-
-@inline
-def _rise(earlier: Any, lanes: Any) -> Any:
-    return lanes - simd.predecessors(earlier, lanes)
+    _close_ring(scratch.x, count, (simd.splat(total_x) - whole_x - part_x) * (0.5 * per_length))
+    _close_ring(scratch.y, count, (simd.splat(total_y) - whole_y - part_y) * (0.5 * per_length))
 
 
 @inline
@@ -181,7 +200,7 @@ def _close_ring(means: NDArray[np.float64], count: int, rests: Any) -> None:
 
 
 @inline
-def _blur(scratch: Scratch, count: int, reach: int, falloff: float, out: _Output, place: int) -> tuple[float, float]:
+def _blur(scratch: Scratch, count: int, reach: int, falloff: float, out: Smoothed, place: int) -> tuple[float, float]:
     """Write the weighted sums of means, ending at the start. Return twice their area, and the total weight."""
     weights, weight, ratio, total_weight = scratch.lines[2 * WIDTH :], 1.0, falloff, 1.0
     for distance in range(reach):

@@ -136,7 +136,7 @@ def _weigh(
             power[np.uint64(k)] = up.real**2 + up.imag**2 + down.real**2 + down.imag**2
         if formulas.lacks_first_harmonic(power[1] / 2, perimeters[row], n_points):
             codes[row] = status.DEGENERATE
-        scale = 1.0 / power[1]
+        scale = 1.0 / power[1] if codes[row] == status.OK else np.nan
         power[0] = 0.0
         for k in range(len(weights)):
             power[k] *= weights[k] * scale

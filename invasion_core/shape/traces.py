@@ -7,7 +7,6 @@ means. Lengths along a trace count pixel steps, so an edge is as long as the lar
 import math
 from typing import Any
 
-from invasion_core import status
 from invasion_core.jit import inline
 from invasion_core.shape import formulas
 
@@ -24,9 +23,8 @@ LONGEST_REACH = 12
 
 @inline
 def is_trace(off_grid: float, slant: float, longest: float) -> bool:
-    """Judge by the sums of distances from the half-pixel grid and of |dx dy|, and by the longest edge squared."""
-    # On that grid, the shortest edge to span more than a pixel has a squared length of 2.25.
-    return off_grid == 0.0 and (slant == 0.0 or longest <= 2.0)
+    """Judge by the sums of distances from the half-pixel grid and of |dx dy|, and by the longest edge."""
+    return off_grid == 0.0 and (slant == 0.0 or longest <= 1.0)
 
 
 @inline
@@ -45,11 +43,6 @@ def stop_at_corner(x: Any, y: Any, start: int, stop: int) -> int:
 
 
 @inline
-def can_smooth(n_vertices: int) -> bool:
-    return formulas.count_status(n_vertices) == status.OK
-
-
-@inline
 def has_area(twice_area: float, length: float, origin_x: float, origin_y: float, epsilon: float) -> bool:
     """Whether there is an area to restore. Faulty outlines have none, and get their status unsmoothed."""
     return formulas.clearly_encloses(twice_area, length, formulas.rounding_width(epsilon, origin_x, origin_y, length))
@@ -57,9 +50,10 @@ def has_area(twice_area: float, length: float, origin_x: float, origin_y: float,
 
 @inline
 def count_stretches(length: float, sigma: float) -> int:
-    """A multiple of 8 that makes a stretch at most 2 sigma long, and a small trace no coarse polygon."""
-    eights = math.ceil(min(length / (16.0 * sigma), MOST_STRETCHES / 8.0) - 1e-6)
-    return max(8 * int(eights), 32 if length < 24.0 * sigma else 48)
+    """A multiple of 8. A stretch is at most 3 sigma long, and shorter where that would leave a coarse polygon."""
+    sigmas = length / sigma
+    wanted = max(32.0, min(sigmas / 2.0, 64.0), min(sigmas * (1 / 3), float(MOST_STRETCHES)))
+    return 8 * math.ceil(wanted / 8.0 - 1e-6)
 
 
 @inline

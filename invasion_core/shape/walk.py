@@ -72,20 +72,39 @@ class Walk(NamedTuple):
 
 
 @inline
+def empty_tally() -> Any:
+    """Per lane, the arguments of `traces.is_trace`. No edge counts as shorter than a pixel."""
+    return simd.splat(0.0), simd.splat(0.0), simd.splat(1.0)
+
+
+@inline
+def tally_edges(tally: Any, x: Any, y: Any, dx: Any, dy: Any) -> Any:
+    """Add eight edges, given their ends and their non-negative extents."""
+    off_grid = (x * 2.0 - simd.floor(x * 2.0)) + (y * 2.0 - simd.floor(y * 2.0))
+    return tally[0] + off_grid, tally[1] + dx * dy, simd.larger(tally[2], simd.larger(dx, dy))
+
+
+@inline
+def fits_trace(tally: Any) -> bool:
+    return traces.is_trace(simd.total(tally[0]), simd.total(tally[1]), simd.total(tally[2]) / WIDTH)
+
+
+@inline
 def has_pixel_edges(x: Any, y: Any, start: int, stop: int, n_edges: int) -> bool:
     """Whether an outline's first `n_edges` edges could be those of a pixel trace."""
     last_x, last_y = x[stop - 1] * 1.0, y[stop - 1] * 1.0
-    earlier_x, earlier_y = simd.splat(last_x), simd.splat(last_y)
-    off_grid = slant = simd.splat(0.0)
-    longest = simd.splat(2.0)
+    earlier_x, earlier_y, tally = simd.splat(last_x), simd.splat(last_y), empty_tally()
     for i in range(start, start + n_edges, WIDTH):
         to_x, to_y = simd.load_some(x, i, stop - i, last_x), simd.load_some(y, i, stop - i, last_y)
-        dx, dy = to_x - simd.predecessors(earlier_x, to_x), to_y - simd.predecessors(earlier_y, to_y)
-        earlier_x, earlier_y = to_x, to_y
-        off_grid += (to_x * 2.0 - simd.floor(to_x * 2.0)) + (to_y * 2.0 - simd.floor(to_y * 2.0))
-        slant += simd.magnitude(dx * dy)
-        longest = simd.larger(longest, dx * dx + dy * dy)
-    return traces.is_trace(simd.total(off_grid), simd.total(slant), simd.total(longest) / WIDTH)
+        dx, dy = simd.magnitude(rise(earlier_x, to_x)), simd.magnitude(rise(earlier_y, to_y))
+        earlier_x, earlier_y, tally = to_x, to_y, tally_edges(tally, to_x, to_y, dx, dy)
+    return fits_trace(tally)
+
+
+@inline
+def rise(earlier: Any, lanes: Any) -> Any:
+    """Each value less the one before it."""
+    return lanes - simd.predecessors(earlier, lanes)
 
 
 @inline

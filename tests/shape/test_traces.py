@@ -12,7 +12,7 @@ import invasion_core as ic
 from tests import oracle
 from tests.strategies import FAULTS, SQUARE, corners, pixel_trace, pixel_traces, polygons, staircase, star
 
-sigmas = st.sampled_from([2.0, 2.0, 0.3, 1.0, 5.0, 1e9])
+sigmas = st.sampled_from([2.5, 2.0, 0.3, 1.0, 5.0, 1e9])
 
 
 def score(outlines, declared=None, **options):
@@ -104,7 +104,7 @@ def test_many_blocks_and_threads():
     assert scores[-12:] == ic.score(many.take(range(4788, 4800)))
 
 
-@pytest.mark.parametrize("radius", [10, 10.5, 11, 12, 13.3, 15, 20, 24, 40, 100])
+@pytest.mark.parametrize("radius", [10, 10.5, 10.82, 12, 12.05, 13.93, 15, 20, 24, 40, 100])
 def test_digitised_discs_are_round(radius):
     rows, columns = np.indices((2 * int(radius) + 8,) * 2) - int(radius) - 3
     centres = [(0, 0), (0.5, 0.5), (0, 0.5), *np.random.default_rng(0).random((20, 2))]
