@@ -18,7 +18,7 @@ def screen(wells, features):
     number, treated = number + plate // 3 * 60, position >= 24
     active, moa = treated & (number % 10 == 0), number // 10 % 3
     values = rng.normal(size=(wells, 20)) @ rng.normal(0, 0.4, (20, features)) + rng.normal(size=(wells, features))
-    values += (active * step)[:, None] * rng.normal(size=(3, features))[moa] + plate[:, None] % 5
+    values += (2 * active * step)[:, None] * rng.normal(size=(3, features))[moa] + plate[:, None] % 5
     metadata = {
         "plate": [f"P{number:03d}" for number in plate],
         "well": [well_name(*divmod(number, 24)) for number in position],

@@ -50,8 +50,8 @@ def trajectory_figure(analysis: "Analysis") -> "Figure":
     x, y = _first_two(pca.scores)
     axes.plot(x[~analysis.is_control], y[~analysis.is_control], ".", color="#d5d8dd", markersize=4)
     axes.plot(x[analysis.is_control], y[analysis.is_control], "x", color=GREY, markersize=4)
-    for name, share, set_label in zip(pca.names, pca.explained, (axes.set_xlabel, axes.set_ylabel), strict=False):
-        set_label(f"{name.upper()} ({share:.0%} of the variance)")
+    for name, share, axis in zip(pca.names, pca.explained, (axes.xaxis, axes.yaxis), strict=False):
+        axis.set_label_text(f"{name.upper()} ({share:.0%} of the variance)")
     if paths is None:
         return figure
     names, mechanisms = (paths.compounds[column].to_pylist() for column in ("compound", "moa"))
@@ -63,7 +63,8 @@ def trajectory_figure(analysis: "Analysis") -> "Figure":
         points = paths.points[paths.owner == row]
         axes.plot(*_first_two(paths.linear[row] * t + paths.quadratic[row] * t**2), color=color, linewidth=1)
         sizes = np.linspace(45, 8, len(points))[::-1]
-        axes.scatter(*_first_two(points), s=sizes, color=color, marker=marker, zorder=3)
+        x, y = _first_two(points)
+        axes.scatter(x, y, s=sizes, color=color, marker=marker, zorder=3)
     _legend(figure, styles)
     return figure
 

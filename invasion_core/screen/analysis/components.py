@@ -62,6 +62,10 @@ def principal_components(profiles: Floats, plate: Codes, reference: Flags, count
     loadings = centered.T @ vectors[:, :count] / np.sqrt(values[:count]) if wide else vectors[:, :count]
     loadings = loadings * np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(count)])
     squares = np.einsum("ij,ij->i", centered, centered)[:, None]
-    remainders = squares - np.cumsum((centered @ loadings) ** 2, axis=1)
+    along = (centered @ loadings) ** 2
+    remainders = squares - np.cumsum(along, axis=1)
     remainders[remainders < _NEGLIGIBLE * squares] = 0.0
+    # A well pulls the components towards itself, which shrinks its remainder as leverage does a residual.
+    leverage = 1 / np.bincount(plate)[plate, None] + np.cumsum(along / values[:count], axis=1)
+    remainders /= np.maximum(1 - leverage, _NEGLIGIBLE)
     return Components(profiles @ (loadings * scale[:, None]), loadings, explained[:count], remainders)

@@ -121,7 +121,7 @@ def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) 
     owner, size = treatment[rows[first]], np.bincount(cell)
     cell_weight = 1 / (1 / size + 1 / controls[plate[rows[first]]])
     cell_effect = group_means(residuals[rows], cell, len(first))
-    weight = np.bincount(owner, cell_weight, n_treatments)
+    weight = np.bincount(owner, cell_weight, n_treatments).astype(np.float64)
     divisor = np.where(weight > 0, weight, 1.0)
     effect = group_sums(cell_effect * cell_weight[:, None], owner, n_treatments) / divisor[:, None]
     between_plates = np.sqrt(cell_weight / size)[:, None] * (cell_effect - effect[owner])

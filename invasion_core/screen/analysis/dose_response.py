@@ -64,7 +64,7 @@ def fit_curves(log_dose: Floats, response: Floats, weight: Floats) -> Curves:
         if not len(rows):
             break
     information = _information(_linearize(best, log_dose)[0], weight, np.full(len(low), 1e-12))
-    return Curves(best, misfit, np.linalg.inv(information)[:, 2, 2])
+    return Curves(best, misfit, np.linalg.inv(information)[:, 2, 2].astype(np.float64))
 
 
 def _with_levels(shape: Floats, log_dose: Floats, response: Floats, weight: Floats) -> tuple[Floats, Floats]:

@@ -37,7 +37,8 @@ def labels_of(column: pa.ChunkedArray) -> Labels:
     """`DMSO`, `dmso` and `DMSO ` are one label, and blank text is none."""
     codes, distinct = label_codes(column)
     seen: dict[str, int] = {}
-    names, merged = [], []
+    names: list[str] = []
+    merged = []
     for label in distinct.to_pylist():
         if (folded := _fold(label)) and folded not in seen:
             seen[folded] = len(names)

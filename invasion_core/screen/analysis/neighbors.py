@@ -88,7 +88,8 @@ def find_neighbors(profiles: Floats, reference: Flags, design: Design, info: pa.
         "other_batch_similarity": nullable(similarity[1]),
     }.items():
         table = table.append_column(name, column)
-    return Neighbors(table, *(_agreement(design.moa, nearest[kind], findable[kind]) for kind in (0, 1)), meaning)
+    other_compound, other_batch = (_agreement(design.moa, nearest[kind], findable[kind]) for kind in (0, 1))
+    return Neighbors(table, other_compound, other_batch, meaning)
 
 
 def _agreement(moa: Codes, nearest: Codes, findable: Flags) -> Agreement:

@@ -41,7 +41,7 @@ def analyze_readout(
         raise InputError(f"the readout {name!r} is missing in too many wells to compare any with the controls")
     fitted = contrast(values[known, None], plate, treatment, count)
     sizes = np.bincount(treatment + 1, minlength=count + 1)[1:]
-    squares = np.bincount(treatment + 1, fitted.residuals[:, 0] ** 2, count + 1)
+    squares = np.bincount(treatment + 1, fitted.residuals[:, 0] ** 2, count + 1).astype(np.float64)
     control_variance, own_df = squares[0] / fitted.control_df, np.maximum(sizes - 1, 1)
     weight = np.where(sizes > 0, fitted.weight, np.nan)
     effect = np.where(sizes > 0, fitted.effect[:, 0], np.nan)
@@ -156,10 +156,11 @@ def _dose_response(
 def _z_prime(values: Floats, design: Design, plates: pa.ChunkedArray, positive: Flags) -> pa.Table:
     """Zhang, Chung and Oldenburg (1999), for each plate; null without two wells of each kind."""
     plate, first = group_rows(design.plate)
-    columns = {}
+    columns: dict[str, Floats] = {}
     for kind, flags in (("control", design.treatment == CONTROL), ("positive", positive)):
-        own, readings = (item[flags & np.isfinite(values)] for item in (plate, values))
-        count = np.bincount(own, minlength=len(first))
+        rows = flags & np.isfinite(values)
+        own, readings = plate[rows], values[rows]
+        count = np.bincount(own, minlength=len(first)).astype(np.float64)
         mean = np.bincount(own, readings, len(first)) / np.where(count > 0, count, np.nan)
         squares = np.bincount(own, (readings - mean[own]) ** 2, len(first))
         spread = np.sqrt(squares / np.where(count > 1, count - 1, np.nan))
