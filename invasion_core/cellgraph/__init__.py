@@ -1,5 +1,23 @@
-"""Cell-graphs: tissue architecture from the positions of nuclei."""
+"""Cell-graphs: tissue architecture from the positions of nuclei (McKeen-Polizzotti et al. 2011)."""
 
+from invasion_core.cellgraph.analysis import Analysis, analyze
+from invasion_core.cellgraph.cultures import simulate
 from invasion_core.cellgraph.graphs import edges
 from invasion_core.cellgraph.measure import metrics, metrics_many
 from invasion_core.cellgraph.names import METRICS
+from invasion_core.cellgraph.nuclei import centroids
+from invasion_core.cellgraph.samples import Samples, metrics_table, split_samples
+
+__all__ = [
+    "METRICS",
+    "Analysis",
+    "Samples",
+    "analyze",
+    "centroids",
+    "edges",
+    "metrics",
+    "metrics_many",
+    "metrics_table",
+    "simulate",
+    "split_samples",
+]

@@ -1,0 +1,170 @@
+"""Which metrics tell groups and time points apart, how they move, and which groups differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import as_table
+from invasion_core.cellgraph.comparison import MOST_GROUPS, Correction, ks_tables, trend_table
+from invasion_core.cellgraph.decomposition import Model, fit_parafac, fit_svd, fit_tucker, standardise
+from invasion_core.cellgraph.study import Study, read_study
+from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.wording import counted
+
+_SAME_VALUE = 1e-9
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What `analyze` found. A table that the data cannot support is None.
+
+    Attributes
+    ----------
+    ranking : a row per metric, the most influential first
+    top : the first few of those
+    trends : a row per group and metric
+    ks_tests : a row per pair of groups and metric
+    ks_matrix : each pair's least adjusted p-value
+    models : `tucker` and `parafac`, or `svd`, of the metrics in `modelled`
+    study : the samples; `study.means` is the metric x time x group tensor, with NaN for missing cells
+    """
+
+    ranking: pa.Table
+    top: list[str]
+    trends: pa.Table | None
+    ks_tests: pa.Table | None
+    ks_matrix: pa.Table | None
+    models: dict[str, Model]
+    modelled: list[str]
+    study: Study
+    alpha: float
+    correction: Correction
+    notes: list[str]
+
+    def findings(self) -> list[str]:
+        """The results in a few sentences."""
+        titles = {"tucker": "Tucker3 with a core of {}", "parafac": "PARAFAC of rank {}", "svd": "SVD of rank {}"}
+        fits = [
+            titles[name].format(" x ".join(map(str, model.ranks if name == "tucker" else model.ranks[:1])))
+            + f" explains {model.explained:.1%}"
+            for name, model in self.models.items()
+        ]
+        found = [f"Most influential metrics: {', '.join(self.top)}.", f"{'; '.join(fits)}."]
+        if self.ks_matrix is not None:
+            least = np.array([column.to_numpy() for column in self.ks_matrix.columns[1:]])
+            least = least[np.triu_indices(len(least), 1)]
+            how = {"holm": "Holm's correction", "bh": "false discovery rate", "none": "no correction"}[self.correction]
+            found.append(
+                f"Pairs of groups that differ: {(least <= self.alpha).sum():,} of {np.isfinite(least).sum():,} tested "
+                f"(Kolmogorov-Smirnov at {self.alpha * 100:g}%, {how})."
+            )
+        return found
+
+
+def analyze(
+    table: Any,
+    *,
+    by: str | Sequence[str] = (),
+    time: str | None = None,
+    time_order: Sequence[str] = (),
+    distance: float | None = None,
+    top: int = 5,
+    alpha: float = 0.1,
+    correction: Correction = "holm",
+    seed: int = 0,
+) -> Analysis:
+    """Rank the metrics of a table with a row per sample, and compare its groups.
+
+    Parameters
+    ----------
+    by : the columns that name a cell line or other group. Rows of one group and time are replicates
+    time : with it, Tucker3 and PARAFAC rank the metrics; without it, an SVD does
+    time_order : the time points from first to last, where they are not numbers
+    distance : which distance of a sweep to use
+    correction : `holm` and `bh` test every ranked metric. `none` tests the `top` ones uncorrected, as the paper does
+    """
+    top, seed = whole_number("top", top, 1), whole_number("seed", seed, 0)
+    if not 0 < alpha < 1:
+        raise ParameterError(f"alpha must lie between 0 and 1, not {alpha!r}")
+    if correction not in ("holm", "bh", "none"):
+        raise ParameterError(f"correction must be 'holm', 'bh' or 'none', not {correction!r}")
+    study, notes = read_study(as_table(table), by, time, time_order, distance)
+    n_groups, timed = len(study.group_labels), len(study.time_labels) > 1
+    if time and not timed:
+        notes.append("there is only one time point, so the SVD ranks the metrics")
+    # Two standardised group means are +-0.707 for every metric, which would rank them all alike.
+    by_sample = not timed and n_groups < 3
+    if by_sample:
+        notes.append("with fewer than three groups, the SVD is of the samples and not of group means")
+    data = study.means if timed else study.values if by_sample else study.means[:, 0]
+    usable = _usable_metrics(data, study.metrics, notes)
+    data = standardise(data[usable])
+    if missing := int(np.isnan(data).sum()):
+        notes.append(f"{missing:,} of {data.size:,} cells have no value, and are masked in the fits")
+
+    models, columns = _tensor_influence(data, seed) if timed else _matrix_influence(data, seed)
+    # Rounded, so that metrics that tie keep their usual order on any machine.
+    places = np.argsort(-columns["influence"].round(9), kind="stable")
+    order = usable[places].tolist()
+    ranked = [study.metrics[metric] for metric in order]
+    ranking = {"rank": np.arange(1, len(order) + 1), "metric": ranked} | {k: v[places] for k, v in columns.items()}
+
+    tests = matrix = None
+    if n_groups > MOST_GROUPS:
+        notes.append(f"no Kolmogorov-Smirnov tests: there are {n_groups:,} groups, and the limit is {MOST_GROUPS}")
+    elif n_groups > 1:
+        tested = order[:top] if correction == "none" else order
+        tests, matrix, thinned = ks_tables(study, tested, alpha, correction, seed)
+        notes += _test_notes(tests, thinned, alpha)
+    unranked = [metric for metric in range(len(study.metrics)) if metric not in order]
+    trends = trend_table(study, order + unranked) if timed else None
+    modelled = [study.metrics[metric] for metric in usable]
+    return Analysis(
+        pa.table(ranking), ranked[:top], trends, tests, matrix, models, modelled, study, alpha, correction, notes
+    )
+
+
+def _usable_metrics(data: NDArray, names: Sequence[str], notes: list[str]) -> NDArray[np.intp]:
+    rows = data.reshape(len(data), -1)
+    known = ~np.isnan(rows)
+    scarce = known.sum(axis=1) < max(known.any(axis=0).sum() / 2, 2)
+    high, low = np.fmax.reduce(rows, axis=1), np.fmin.reduce(rows, axis=1)
+    constant = ~scarce & (high - low <= _SAME_VALUE * np.maximum(abs(high), abs(low)))
+    for reason, dropped in (("undefined in most samples", scarce), ("the same throughout", constant)):
+        if dropped.any():
+            notes.append(f"not ranked, being {reason}: {', '.join(np.array(names)[dropped])}")
+    usable = np.flatnonzero(~scarce & ~constant)
+    if len(usable) < 2:
+        raise InputError("fewer than two metrics vary between the samples. Does the distance suit their coordinates?")
+    return usable
+
+
+def _tensor_influence(data: NDArray, seed: int) -> tuple[dict[str, Model], dict[str, NDArray]]:
+    tucker = fit_tucker(data, seed)
+    models, columns = {"tucker": tucker, "parafac": fit_parafac(data, tucker, seed)}, {}
+    for name, model in models.items():
+        columns |= {f"{name}_t_squared": model.t_squared, f"{name}_residual": model.squared_residuals}
+    # The paper picks the upper right of each influence plot. The floor keeps a perfect fit's rounding out of it.
+    floor = 1e-3 * data[0].size
+    shares = [values / max(values.max(), floor if "residual" in name else 0) for name, values in columns.items()]
+    return models, {"influence": np.mean(shares, axis=0), **columns}
+
+
+def _matrix_influence(data: NDArray, seed: int) -> tuple[dict[str, Model], dict[str, NDArray]]:
+    model = fit_svd(data, seed)
+    return {"svd": model}, {"influence": np.abs(model.factors[0]).sum(axis=1)}
+
+
+def _test_notes(tests: pa.Table, thinned: int, alpha: float) -> list[str]:
+    notes = []
+    if thinned:
+        notes.append(f"{counted(thinned, 'test')} left out samples, to give both groups the same mix of time points")
+    if untested := tests["p_value"].null_count:
+        notes.append(f"{counted(untested, 'test')} not made: a group has under two samples at the times in common")
+    if ((tests["statistic"].to_numpy() == 1) & (tests["p_adjusted"].to_numpy() > alpha)).any():
+        notes.append("some groups do not overlap at all in a metric, but have too few samples for a test to show it")
+    return notes

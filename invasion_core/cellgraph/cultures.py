@@ -1,0 +1,63 @@
+"""Synthetic cultures that cluster, disperse or stay as they are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import from_numpy, from_strings
+from invasion_core.errors import ParameterError, whole_number
+
+PAPER_HOURS = (10, 16, 24, 72, 120, 168)
+# The share of cells in colonies, at the first and at the last time point.
+BEHAVIOURS = {"clustering": (0.0, 0.95), "dispersing": (0.95, 0.0), "static": (0.5, 0.5)}
+
+_MOST_ROWS = 20_000_000
+_CELLS_PER_COLONY = 15
+_COLONY_SD, _DEPTH = 18.0, 100.0
+_AREA_PER_CELL = 900.0**2 / 150
+
+
+def simulate(
+    *,
+    lines: int = 3,
+    times: Sequence[float] = PAPER_HOURS,
+    replicates: int = 5,
+    cells: int = 150,
+    dimensions: int = 3,
+    seed: int = 0,
+) -> pa.Table:
+    """Nuclei with `line`, `behaviour`, `time`, `replicate`, `x`, `y` and, in three dimensions, `z`, in micrometres.
+
+    Lines take the `BEHAVIOURS` in turn. Each sample is drawn afresh, as gels fixed at each time point are. The
+    default field is 900 x 900 x 100, and it widens with `cells` so that their density stays the same.
+    """
+    shape = whole_number("lines", lines, 1), len(times), whole_number("replicates", replicates, 1)
+    cells, axes = whole_number("cells", cells, 1), whole_number("dimensions", dimensions, 2, 3)
+    hours = np.unique(np.asarray(times, np.float64))
+    if not 0 < len(hours) == len(times) or not np.isfinite(hours).all():
+        raise ParameterError(f"times must be distinct numbers, not {list(times)}")
+    if (n_rows := shape[0] * shape[1] * shape[2] * cells) > _MOST_ROWS:
+        raise ParameterError(f"that would make {n_rows:,} nuclei, and the limit is {_MOST_ROWS:,}")
+
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    line, time, replicate = np.indices(shape).reshape(3, -1).repeat(cells, axis=1)
+    behaviour, n_colonies = line % len(BEHAVIOURS), max(cells // _CELLS_PER_COLONY, 1)
+    first, last = np.array(list(BEHAVIOURS.values()))[behaviour].T
+    in_colony = rng.random(n_rows) < first + (last - first) * ((hours - hours[0]) / (np.ptp(hours) or 1))[time]
+    colony = np.arange(n_rows) // cells * n_colonies + rng.integers(n_colonies, size=n_rows)
+
+    names = [f"{name}_{round_ + 1}" if lines > 3 else name for round_ in range(lines // 3 + 1) for name in BEHAVIOURS]
+    whole_hours = (hours % 1 == 0).all() and np.abs(hours).max() < 2**53
+    columns = {
+        "line": from_strings(names).take(from_numpy(line)),
+        "behaviour": from_strings(list(BEHAVIOURS)).take(from_numpy(behaviour)),
+        "time": from_numpy((hours.astype(np.int64) if whole_hours else hours)[time]),
+        "replicate": from_numpy(replicate + 1),
+    }
+    side = (cells * _AREA_PER_CELL) ** 0.5
+    for axis, length in list(zip("xyz", (side, side, _DEPTH), strict=True))[:axes]:
+        near = rng.uniform(0, length, n_rows // cells * n_colonies)[colony] + rng.normal(0, _COLONY_SD, n_rows)
+        mirrored = length - np.abs(near % (2 * length) - length)
+        columns[axis] = from_numpy(np.where(in_colony, mirrored, rng.uniform(0, length, n_rows)).round(2))
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))

@@ -1,0 +1,200 @@
+"""From a table of centroids to samples, and from samples to tables of metrics, nodes and edges."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import as_table, from_numpy, to_numpy
+from invasion_core.cellgraph.graphs import as_points, edges, positive_number
+from invasion_core.cellgraph.measure import metrics_many
+from invasion_core.cellgraph.names import METRICS
+from invasion_core.columns import find_column, fold_name, make_room, require_column
+from invasion_core.errors import InputError, ParameterError
+from invasion_core.threads import Progress
+from invasion_core.values import label_codes, numbers
+from invasion_core.wording import counted
+
+# `{}` is the axis. Plain names, then those of Imaris, TrackMate, CellProfiler, QuPath and inForm.
+_COORDINATES = ("{}", "{} um", "{} µm", "{} (um)", "{} (µm)", "centroid {}", "{} centroid", "center {}", "cell {}")
+_COORDINATES += ("pos {}", "position {}", "location center {}", "centroid {} µm", "cell {} position")
+_UNITS = ("sample", "image", "file", "patient", "person", "embryo", "organoid", "spheroid", "slide", "roi", "fov")
+SAMPLE_COLUMNS = (
+    *(unit + ending for unit in _UNITS for ending in ("", " id", " name", " number")),
+    *("line", "cell line", "condition", "treatment", "time", "timepoint", "t", "day", "hour", "hours", "frame"),
+    *("replicate", "rep", "plate", "well", "field", "site", "graph id"),
+)
+X_COLUMNS, Y_COLUMNS = ([name.format(axis) for name in _COORDINATES] for axis in "xy")
+_ADDED = ("graph_id", "distance", "n_nodes", "n_edges", *METRICS, "node", "x", "y", "z", "source", "target", "length")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Sets of (N, 3) points, with a row of `labels` for each, and what a user should know of their reading."""
+
+    points: list[NDArray[np.float64]]
+    labels: dict[str, pa.ChunkedArray]
+    notes: list[str] = field(default_factory=list)
+
+    def metrics(
+        self,
+        distance: float | Sequence[float] = 75.0,
+        *,
+        threads: int | None = None,
+        max_memory: float | None = None,
+        progress: Progress | None = None,
+    ) -> pa.Table:
+        """A row per sample and distance."""
+        distances, ids, tables = as_distances(distance), np.arange(len(self.points)), {}
+        # The largest goes first, since it is the one that may be refused.
+        for each in sorted(distances, reverse=True):
+            found = metrics_many(self.points, each, threads=threads, max_memory=max_memory, progress=progress)
+            columns = dict(zip(found.column_names, found.columns, strict=True))
+            tables[each] = self._labelled(ids, {"distance": from_numpy(np.full(len(ids), each)), **columns})
+        return pa.concat_tables([tables[each] for each in distances])
+
+    def nodes(self) -> pa.Table:
+        """A row per nucleus. `node` counts from 0 in each graph."""
+        counts = np.array([len(points) for points in self.points], np.int64)
+        ids = np.repeat(np.arange(len(counts)), counts)
+        node = np.arange(len(ids)) - (counts.cumsum() - counts)[ids]
+        columns = {"node": node, **dict(zip("xyz", np.concatenate([np.empty((0, 3)), *self.points]).T, strict=True))}
+        return self._labelled(ids, {name: from_numpy(values) for name, values in columns.items()})
+
+    def edges(self, distance: float | Sequence[float] = 75.0, *, max_memory: float | None = None) -> Iterator[pa.Table]:
+        """A row per edge, in one or more pieces for each graph."""
+        piece_rows = 2**18
+        for each in as_distances(distance):
+            for graph_id, points in enumerate(self.points):
+                pairs, lengths = edges(points, each, max_memory=max_memory)
+                for start in range(0, max(len(pairs), 1), piece_rows):
+                    (source, target), length = pairs[start : start + piece_rows].T, lengths[start : start + piece_rows]
+                    columns = {"distance": np.full(len(length), each), "source": source, "target": target}
+                    arrays = {name: from_numpy(values) for name, values in (columns | {"length": length}).items()}
+                    yield self._labelled(np.full(len(length), graph_id), arrays)
+
+    def _labelled(self, ids: NDArray[np.int64], columns: dict[str, Any]) -> pa.Table:
+        rows = from_numpy(ids)
+        return pa.Table.from_arrays(
+            [*(column.take(rows) for column in self.labels.values()), rows, *columns.values()],
+            names=[*make_room(list(self.labels), _ADDED), "graph_id", *columns],
+        )
+
+
+def as_distances(distance: float | Sequence[float]) -> list[float]:
+    given: Any = distance if np.ndim(distance) else [distance]
+    if not len(given):
+        raise ParameterError("no distance was given")
+    return list(dict.fromkeys(positive_number("distance", each) for each in given))
+
+
+def group_codes(table: pa.Table, names: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each row's group, or -1 where a label is missing, and each group's first row, in order of appearance."""
+    codes = np.zeros(len(table), np.intp)
+    for name in names:
+        own, labels = label_codes(table[name])
+        missing = (codes < 0) | (own < 0)
+        codes = label_codes(from_numpy(codes * len(labels) + own))[0].astype(np.intp)
+        codes[missing] = -1
+    kept = np.flatnonzero(codes >= 0)
+    codes[kept] = label_codes(from_numpy(codes[kept]))[0]
+    # Codes appear in ascending order, so the running maximum steps up at each first row.
+    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def named_columns(table: pa.Table, wanted: str | Sequence[str], option: str) -> list[str]:
+    """A name that is no column may be several, with commas between them."""
+    names = table.column_names
+    listed = [wanted] if isinstance(wanted, str) else wanted
+    parts = [part for name in listed for part in ([name] if find_column(names, name) else name.split(","))]
+    return list(dict.fromkeys(require_column(names, part.strip(), option) for part in parts))
+
+
+def _coordinate_columns(table: pa.Table, x: str | None, y: str | None, z: str | None) -> list[str]:
+    names = table.column_names
+    first = require_column(names, x or find_column(names, *X_COLUMNS) or "x", "--x")
+
+    def sibling(axis: str) -> str | None:
+        swapped = [first[: found.start()] + axis + first[found.end() :] for found in re.finditer("[xX]", first)]
+        return find_column(names, *swapped, *(name.format(axis) for name in _COORDINATES))
+
+    columns = [first, require_column(names, y or sibling("y") or "y", "--y")]
+    third = require_column(names, z, "--z") if z else sibling("z")
+    if third and (z or table[third].null_count < len(table)):
+        columns.append(third)
+    if len(set(columns)) < len(columns):
+        raise ParameterError(f"each axis needs a column of its own, not {', '.join(columns)}")
+    return columns
+
+
+def split_samples(
+    table: Any,
+    by: str | Sequence[str] | None = None,
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    z: str | None = None,
+    voxel_size: Sequence[float] = (1.0, 1.0, 1.0),
+) -> Samples:
+    """Split a table of centroids by the columns `by`: by default those with a usual name, and with `()` none.
+
+    Other columns that never vary within a sample are kept as labels. `voxel_size` multiplies x, y and z.
+    """
+    table, notes = as_table(table), []
+    axes = _coordinate_columns(table, x, y, z)
+    if np.ndim(voxel_size) != 1 or len(voxel_size) < len(axes):
+        raise ParameterError(f"voxel_size needs a size for each of {', '.join(axes)}, not {voxel_size!r}")
+    scales = [positive_number("a voxel size", size) for size in voxel_size[: len(axes)]]
+    others = [name for name in table.column_names if name not in axes]
+    if len(set(others)) < len(others):
+        raise InputError("two columns have the same name; rename one")
+    if by is None:
+        usual = set(map(fold_name, SAMPLE_COLUMNS))
+        keys = [name for name in others if fold_name(name) in usual and table[name].null_count < len(table)]
+    else:
+        keys = named_columns(table, by, "--by")
+    notes.append(
+        f"coordinates are {', '.join(axes)}; "
+        + (f"a sample is one value of {', '.join(keys)}" if keys else "all rows of a table are one sample")
+    )
+    codes, firsts = group_codes(table, keys)
+    xyz = np.zeros((len(table), 3))
+    for axis, (name, scale) in enumerate(zip(axes, scales, strict=True)):
+        xyz[:, axis] = numbers(table, name) * scale
+    placed = np.isfinite(xyz).all(axis=1)
+    for lacking, rows in ((f"a value of {', '.join(keys)}", codes < 0), ("a coordinate", ~placed & (codes >= 0))):
+        if rows.any():
+            notes.append(f"left out {counted(int(rows.sum()), 'row')} without {lacking}")
+    kept = np.flatnonzero(placed & (codes >= 0))
+    if not len(kept) and (len(table) or keys):
+        raise InputError(f"no row has a value in each of {', '.join([*keys, *axes])}")
+    if not len(table):
+        return Samples([xyz], {}, notes)
+    kept = kept[np.argsort(codes[kept], kind="stable")]
+    points = np.split(as_points(xyz.take(kept, axis=0)), np.searchsorted(codes[kept], np.arange(1, len(firsts))))
+    steady = [name for name in others if name in keys or _is_steady(table[name], kept, firsts[codes[kept]])]
+    return Samples(points, {name: table[name].take(from_numpy(firsts)) for name in steady}, notes)
+
+
+def _is_steady(column: pa.ChunkedArray, rows: NDArray, firsts: NDArray) -> bool:
+    if pa.types.is_nested(column.type) or column.null_count == len(column):
+        return False
+    plain_numbers = pa.types.is_floating(column.type) and not column.null_count
+    values = to_numpy(column) if plain_numbers else label_codes(column)[0]
+    return bool((values[rows] == values[firsts]).all())
+
+
+def metrics_table(
+    table: Any,
+    distance: float | Sequence[float] = 75.0,
+    *,
+    by: str | Sequence[str] | None = None,
+    threads: int | None = None,
+    max_memory: float | None = None,
+) -> pa.Table:
+    """The metrics of a table of centroids, a row per sample and distance. `split_samples` has more options."""
+    return split_samples(table, by).metrics(distance, threads=threads, max_memory=max_memory)

@@ -1,0 +1,136 @@
+"""The runs behind `cellgraph metrics` and `cellgraph analyze`, from files to files."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.cellgraph import METRICS, Analysis, analyze, edges
+from invasion_core.cellgraph.samples import as_distances
+from invasion_core.cellgraph.study import Study
+from invasion_core.columns import find_column
+from invasion_core.errors import ParameterError, blaming, require
+from invasion_core.io.atomic import PathLike, atomic_output, refuse_to_overwrite
+from invasion_core.io.results import write_results
+from invasion_core.io.tables import read_table
+from invasion_core.io.writer import check_table_path, table_writer
+from invasion_core.pipeline.cellgraph_inputs import NODES_SUFFIX, Reading, find_inputs, read_samples
+from invasion_core.threads import Progress
+from invasion_core.values import numbers
+
+if TYPE_CHECKING:
+    from invasion_core.report.cellgraph_figures import Picture
+
+_PICTURED_GROUPS, _PICTURED_TIMES = 12, 3
+_MOST_PICTURED_EDGES = 300_000
+
+
+def measure_files(
+    inputs: Sequence[PathLike],
+    output: Path | None,
+    distance: float | Sequence[float],
+    how: Reading,
+    *,
+    edge_list: Path | None = None,
+    nodes: bool = True,
+    threads: int | None = None,
+    max_memory: float | None = None,
+    progress: Progress | None = None,
+) -> tuple[pa.Table, list[str], list[Path]]:
+    """The metrics, notes on the reading, and the files written: all of them or none."""
+    distances, files = as_distances(distance), find_inputs(inputs)
+    for path in filter(None, [output, edge_list]):
+        check_table_path(path)
+    node_list = output.with_suffix(NODES_SUFFIX) if output and nodes else None
+    written = [path for path in (output, node_list, edge_list) if path]
+    if len({path.resolve() for path in written}) < len(written):
+        raise ParameterError(f"{edge_list} is already an output; give the edges another name")
+    for path in written:
+        refuse_to_overwrite(path, [file.path for file in files])
+
+    samples = read_samples(files, how, progress)
+    table = samples.metrics(distances, threads=threads, max_memory=max_memory, progress=progress)
+    notes = samples.notes
+    if bare := int((numbers(table, "n_edges") == 0).sum()):
+        notes = [*notes, f"{bare:,} of {len(table):,} graphs have no edge, so their path and length metrics are null"]
+    contents = {
+        output: lambda: iter([table]),
+        node_list: lambda: iter([samples.nodes()]),
+        edge_list: lambda: samples.edges(distances, max_memory=max_memory),
+    }
+    parameters = {"command": "cellgraph metrics", "distance": distances, **asdict(how)}
+    with ExitStack() as renames:
+        for path in written:
+            pieces, staged = contents[path](), renames.enter_context(atomic_output(path))
+            first = next(pieces)
+            with table_writer(path, first.schema, parameters=parameters, staged_at=staged) as write:
+                for piece in chain([first], pieces):
+                    write(piece)
+    return table, notes, written
+
+
+def analyze_file(
+    path: Path, folder: Path | None, *, nodes: Path | None = None, **options: Any
+) -> tuple[Analysis, list[Path]]:
+    """`options` are those of `analyze`. Graphs are drawn from `nodes`, by default the file beside the metrics."""
+    if options.get("time"):
+        require("tensorly", "cellgraph")
+    if folder:
+        require("matplotlib", "cellgraph")
+    labels = [part.strip() for name in options.get("by", ()) for part in (name, *name.split(","))]
+    table = read_table(path, expect=METRICS, text=labels)
+    with blaming(path):
+        analysis = analyze(table, **options)
+    if folder is None:
+        return analysis, []
+
+    from invasion_core.report.cellgraph import cellgraph_page
+
+    if nodes is None and path.with_suffix(NODES_SUFFIX).is_file():
+        nodes = path.with_suffix(NODES_SUFFIX)
+    results = {
+        "ranking.csv": analysis.ranking,
+        "trends.csv": analysis.trends,
+        "ks_matrix.csv": analysis.ks_matrix,
+        "ks_tests.csv": analysis.ks_tests,
+        "report.html": cellgraph_page(analysis, _pictures(analysis.study, nodes)).html(),
+    }
+    return analysis, write_results(folder, results, inputs=[path, *([nodes] if nodes else [])])
+
+
+def _pictures(study: Study, path: Path | None) -> "list[Picture] | str":
+    """The first sample of some groups at early, middle and late times, or why none can be drawn."""
+    from invasion_core.report.cellgraph_figures import Picture
+
+    if path is None:
+        return f"the nuclei's positions are missing. `cellgraph metrics` saves them as <output>{NODES_SUFFIX}."
+    wanted, node_columns = ("graph_id", "distance", "n_nodes", "n_edges"), ("graph_id", "x", "y", "z")
+    nodes = read_table(path, expect=node_columns, only=True)
+    if not (set(wanted) <= set(study.table.column_names) and set(node_columns) <= set(nodes.column_names)):
+        return "the tables lack columns that `cellgraph metrics` writes."
+    graphs = np.stack([numbers(study.table, name) for name in wanted], axis=1)
+    with blaming(path):
+        ids, *xyz = (numbers(nodes, name) for name in node_columns)
+    mean_lengths = find_column(study.table.column_names, "edge_length_mean")
+    pictures = []
+    for group, label in enumerate(study.group_labels[:_PICTURED_GROUPS]):
+        steps = np.unique(study.time[study.group == group])
+        for step in np.unique(steps[np.linspace(0, len(steps) - 1, _PICTURED_TIMES).round().astype(int)]):
+            row = np.flatnonzero((study.group == group) & (study.time == step))[0]
+            graph_id, distance, n_nodes, n_edges = graphs[row]
+            points = np.stack([axis[ids == graph_id] for axis in xyz], axis=1)
+            same, pairs = len(points) == n_nodes and distance > 0, None
+            if same and n_edges <= _MOST_PICTURED_EDGES:
+                pairs, lengths = edges(points, distance)
+                same = len(pairs) == n_edges
+                if same and n_edges and mean_lengths:
+                    same = np.isclose(lengths.mean(), numbers(study.table, mean_lengths)[row], rtol=1e-3)
+            if not same:
+                return f"{path.name} does not hold the nuclei that these metrics came from."
+            pictures.append(Picture(group, label, study.time_labels[step], points, pairs))
+    return pictures

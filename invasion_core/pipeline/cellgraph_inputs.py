@@ -1,0 +1,167 @@
+"""Reading samples of nuclei from tables, stacks and label images."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.arrays import common_schema, conform, from_numpy, is_text, repeat_string
+from invasion_core.cellgraph.graphs import as_points
+from invasion_core.cellgraph.nuclei import Kind, find_nuclei, image_kind
+from invasion_core.cellgraph.samples import SAMPLE_COLUMNS, X_COLUMNS, Y_COLUMNS, Samples, split_samples
+from invasion_core.columns import find_column, fold_name, list_names, make_room
+from invasion_core.errors import InputError, ParameterError, blaming
+from invasion_core.io.atomic import PathLike
+from invasion_core.io.discovery import InputFile, find_files
+from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
+from invasion_core.io.naming import NamePattern
+from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
+from invasion_core.io.writer import PARQUET_SUFFIXES
+from invasion_core.threads import Progress
+from invasion_core.wording import counted
+
+NODES_SUFFIX = ".nodes.parquet"
+
+_SUFFIXES = (*IMAGE_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+_SPECK_VOXELS = 4
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the inputs. The fields are the options of `cellgraph metrics`."""
+
+    by: Sequence[str] | None = None
+    x: str | None = None
+    y: str | None = None
+    z: str | None = None
+    voxel_size: Sequence[float] | None = None
+    pattern: str | None = None
+    kind: Kind | None = None
+    channel: str | None = None
+    min_voxels: int = 1
+
+
+def find_inputs(inputs: Sequence[PathLike]) -> list[InputFile]:
+    files = [file for file in find_files(inputs, _SUFFIXES) if file.named or not file.path.name.endswith(NODES_SUFFIX)]
+    if not files:
+        raise InputError(f"{inputs[0]}: holds only the results of an earlier run")
+    return files
+
+
+def read_samples(files: Sequence[InputFile], how: Reading, progress: Progress | None = None) -> Samples:
+    """All files' samples. `file` tells them apart, unless there is one table that has its own sample columns."""
+    pattern = NamePattern(how.pattern) if how.pattern else None
+    named = [_name_fields(file, pattern) for file in files]
+    points, tables, notes = [], [], Counter[str]()
+    for done, (file, fields) in enumerate(zip(files, named, strict=True), 1):
+        is_image = file.path.suffix.lower() in IMAGE_SUFFIXES
+        with blaming(file.path):
+            found = _image_samples(file.path, how, fields) if is_image else _table_samples(file.path, how, fields)
+        if is_image or len(files) > 1 or not found.labels:
+            fields = {"file": str(file.path)} | fields
+        names = [*fields, *make_room(list(found.labels), fields)]
+        columns = [*(repeat_string(value, len(found.points)) for value in fields.values()), *found.labels.values()]
+        tables.append(pa.Table.from_arrays(columns, names=names))
+        points += found.points
+        notes.update(found.notes)
+        if progress:
+            progress(done, len(files))
+    said = [note if len(files) == 1 else f"{note} ({counted(count, 'file')})" for note, count in notes.items()]
+    return Samples(points, _joined(tables), said)
+
+
+def _name_fields(file: InputFile, pattern: NamePattern | None) -> dict[str, str]:
+    fields = {key: value for key, value in file.partitions.items() if value is not None}
+    if pattern is None:
+        return fields
+    if (matched := pattern.match(file.path.absolute())) is None:
+        raise InputError(f"{file.path}: the name does not fit the pattern {pattern.template!r}")
+    return fields | matched
+
+
+def _joined(tables: Sequence[pa.Table]) -> dict[str, pa.ChunkedArray]:
+    """One column for `Line` and `line`. Labels that were read as text become integers if that changes none."""
+    spellings: dict[str, str] = {}
+    columns: dict[str, list[tuple[int, pa.ChunkedArray]]] = {}
+    for index, table in enumerate(tables):
+        alike = Counter(map(fold_name, table.column_names))
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            shared = spellings.setdefault(fold_name(name), name) if alike[fold_name(name)] == 1 else name
+            columns.setdefault(shared, []).append((index, column))
+    joined = {}
+    for name, found in columns.items():
+        as_text = any(is_text(column.type) for _, column in found)
+        pieces = {index: pa.table({name: column.cast(pa.string()) if as_text else column}) for index, column in found}
+        schema = common_schema([piece.schema for piece in pieces.values()])
+        filled = [conform(pieces.get(index, pa.table({})), schema, len(table)) for index, table in enumerate(tables)]
+        column = pa.concat_tables(filled)[name]
+        whole = as_text and all(cell is None or _PLAIN_INTEGER.fullmatch(cell) for cell in column.to_pylist())
+        joined[name] = column.cast(pa.int64()) if whole else column
+    return joined
+
+
+def _own_columns(by: Sequence[str], fields: dict[str, str]) -> list[str]:
+    """`--by` may also name what a file's name gives."""
+    given = set(map(fold_name, ["file", "frame", *fields]))
+    return [part for name in by for part in name.split(",") if fold_name(part) not in given]
+
+
+def _table_samples(path: Path, how: Reading, fields: dict[str, str]) -> Samples:
+    listed = [part.strip() for name in how.by or () for part in (name, *name.split(","))]
+    expect = [how.x] if how.x else X_COLUMNS
+    expect = [*expect, *([how.y] if how.y else Y_COLUMNS)]
+    table = read_table(path, expect=expect, text=[*listed, *SAMPLE_COLUMNS])
+    by = how.by
+    if by:
+        present = [name for name in listed if find_column(table.column_names, name)]
+        by = present + _own_columns([name for name in by if name not in present], fields)
+    return split_samples(table, by, x=how.x, y=how.y, z=how.z, voxel_size=how.voxel_size or (1, 1, 1))
+
+
+def _image_samples(path: Path, how: Reading, fields: dict[str, str]) -> Samples:
+    if unknown := _own_columns(how.by or (), fields):
+        raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with --pattern")
+    image = read_image(path)
+    frames = _nuclear_channel(image, how.channel)
+    axes = 3 if frames.shape[1] > 1 else 2
+    sizes = [size for size in (how.voxel_size or image.voxel_size)[:axes] if size is not None]
+    if len(sizes) < axes:
+        unstated = ", ".join(axis for axis, size in zip("xyz"[:axes], image.voxel_size, strict=False) if size is None)
+        example = "0.5x0.5x2 (x, y and z)" if axes == 3 else "0.5"
+        raise InputError(
+            f"the file states no voxel size in {unstated}. Give it in micrometres, such as --voxel-size {example}"
+        )
+    kind = how.kind or image_kind(max(frames, key=np.count_nonzero))
+    points, volumes = [], []
+    for frame in frames:
+        found, volume = find_nuclei(frame if axes == 3 else frame[0], sizes, kind)
+        points.append(as_points(found[volume >= how.min_voxels]))
+        volumes.append(volume)
+    method = "as labels" if kind == "labels" else "by Otsu's threshold"
+    notes = [f"nuclei found {method}, with voxels of {' x '.join(f'{size:.4g}' for size in sizes)} micrometres"]
+    voxels = np.concatenate(volumes)
+    if small := int((voxels < how.min_voxels).sum()):
+        notes.append(f"left out {counted(small, 'object')} of under {how.min_voxels:,} voxels")
+    elif specks := int((voxels < _SPECK_VOXELS).sum()):
+        notes.append(f"{specks:,} of {len(voxels):,} objects have under {_SPECK_VOXELS} voxels; see --min-voxels")
+    labels = {"frame": pa.chunked_array([from_numpy(np.arange(len(frames)))])} if len(frames) > 1 else {}
+    return Samples(points, labels, notes)
+
+
+def _nuclear_channel(image: Image, channel: str | None) -> np.ndarray:
+    """Axes (T, Z, Y, X). Channels that are blank, or copies of another, leave no choice to make."""
+    data, names = image.data, image.channel_names
+    if channel is None:
+        used = [index for index in range(len(names)) if len(names) == 1 or data[:, :, index].any()] or [0]
+        if all(np.array_equal(data[:, :, used[0]], data[:, :, index]) for index in used[1:]):
+            return data[:, :, used[0]]
+    elif name := find_column(names, channel):
+        return data[:, :, names.index(name)]
+    elif channel.isdecimal() and 1 <= int(channel) <= len(names):
+        return data[:, :, int(channel) - 1]
+    raise InputError(f"say which channel shows the nuclei with --channel: {list_names(names)}, or 1 to {len(names)}")

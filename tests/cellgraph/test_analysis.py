@@ -1,0 +1,154 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from invasion_core import InputError, ParameterError, cellgraph
+from invasion_core.arrays import as_table
+from invasion_core.cellgraph.comparison import ks_tables
+from invasion_core.cellgraph.decomposition import fit_parafac, fit_tucker
+from invasion_core.cellgraph.study import read_study
+
+
+@pytest.fixture(scope="module")
+def cultures():
+    return cellgraph.metrics_table(cellgraph.simulate(lines=6, seed=1)).to_pandas()
+
+
+@pytest.fixture(scope="module")
+def analysis(cultures):
+    return cellgraph.analyze(cultures, by="line", time="time")
+
+
+def test_planted_trends_are_recovered(analysis):
+    trends = analysis.trends.to_pandas().set_index(["metric", "line"])["direction"]
+    assert trends["average_degree"].tolist() == ["up", "down", "flat"] * 2
+    assert trends["clustering_coefficient_d"].tolist() == ["up", "down", "flat"] * 2
+    assert trends["edge_length_mean"].tolist() == ["down", "up", "flat"] * 2
+
+
+def test_planted_lines_are_told_apart(analysis):
+    different = analysis.ks_tests.to_pandas().groupby(["first", "second"])["different"].any()
+    for (first, second), found in different.items():
+        if first[:-2] == second[:-2]:
+            assert not found
+        elif "static" in first + second:
+            assert found
+    # Lines of one behaviour lie closest together in the model.
+    profiles = analysis.models["tucker"].fitted.reshape(-1, 6).T
+    gaps = np.linalg.norm(profiles[:, None] - profiles, axis=2) + 1e9 * np.eye(6)
+    assert gaps.argmin(axis=1).tolist() == [3, 4, 5, 0, 1, 2]
+
+
+def test_tensor_and_trends_equal_pandas(cultures, analysis):
+    means = cultures.pivot_table("diameter", "time", "line", sort=False)
+    np.testing.assert_allclose(analysis.study.means[cellgraph.METRICS.index("diameter")], means)
+    early, late = means[:2].mean(), means[-2:].mean()
+    trends = analysis.trends.to_pandas().query("metric == 'diameter'")
+    np.testing.assert_allclose(trends["percent_change"], 100 * (late - early) / early)
+
+
+def test_tests_equal_scipy_and_statsmodels(cultures, analysis):
+    tests, lines = analysis.ks_tests.to_pandas(), dict(list(cultures.groupby("line")))
+    for row in tests[::7].itertuples():
+        expected = stats.ks_2samp(lines[row.first][row.metric], lines[row.second][row.metric])
+        assert (row.statistic, row.p_value) == pytest.approx((expected.statistic, expected.pvalue))
+    np.testing.assert_allclose(tests["p_adjusted"], multipletests(tests["p_value"], method="holm")[1])
+    least = tests.query("first == 'clustering_1' and second == 'static_1'")["p_adjusted"].min()
+    assert analysis.ks_matrix["static_1"][0].as_py() == analysis.ks_matrix["clustering_1"][2].as_py() == least
+
+
+def test_t_squared_is_the_mahalanobis_distance_of_the_scores(analysis):
+    for model in analysis.models.values():
+        scores = model.factors[0]
+        inverse = np.linalg.inv(scores.T @ scores / (len(scores) - 1))
+        np.testing.assert_allclose(model.t_squared, [row @ inverse @ row for row in scores], rtol=1e-6)
+        np.testing.assert_allclose(model.squared_residuals, (model.residuals**2).sum(axis=(1, 2)))
+
+
+def low_rank_tensor(rng):
+    factors = [np.linalg.qr(rng.normal(size=(size, 3)))[0] for size in (20, 6, 11)]
+    return 20 * np.einsum("ir,jr,kr->ijk", *factors)
+
+
+def test_missing_cells_are_masked_and_not_zero():
+    rng = np.random.default_rng(0)
+    truth = low_rank_tensor(rng)
+    missing = np.broadcast_to(rng.random(truth.shape[1:]) < 0.15, truth.shape)
+    data = np.where(missing, np.nan, truth)
+    tucker = fit_tucker(data)
+    assert tucker.ranks == (3, 3, 3)
+    for model in (tucker, fit_parafac(data, tucker)):
+        assert np.linalg.norm((model.fitted - truth)[missing]) < 0.02 * np.linalg.norm(truth[missing])
+
+
+def test_the_one_metric_with_its_own_pattern_ranks_first():
+    rng = np.random.default_rng(0)
+    line, time = np.indices((8, 6)).reshape(2, -1)
+    table = {name: time + rng.normal(0, 0.1, 48) for name in cellgraph.METRICS}
+    table |= {"radius": time * (line - 3.5), "line": line, "time": time}
+    assert cellgraph.analyze(table, by="line", time="time").top[0] == "radius"
+
+
+def test_svd_ranking_equals_the_formula(cultures):
+    last = cultures.query("time == 168")
+    ranking = cellgraph.analyze(last, by="line").ranking.to_pandas().set_index("metric")["influence"]
+    means = last.groupby("line")[list(ranking.index)].mean()
+    _, singular, right = np.linalg.svd((means - means.mean()) / means.std(), full_matrices=False)
+    kept = np.argmax(np.cumsum(singular**2) >= 0.95 * np.sum(singular**2)) + 1
+    np.testing.assert_allclose(ranking, singular[:kept] @ np.abs(right[:kept]))
+    assert (np.diff(ranking) <= 1e-9).all()
+
+
+def test_two_groups_do_not_tie_every_metric(cultures):
+    found = cellgraph.analyze(cultures[cultures["line"].str.startswith("static")], by="line")
+    assert len(set(found.ranking["influence"].to_numpy().round(6))) > 10
+
+
+def false_positive_rate(correction, runs, uneven):
+    """Four lines that all drift alike; if `uneven`, one lacks the late time points."""
+    rng, hits = np.random.default_rng(0), 0
+    line, time, _ = np.indices((4, 6, 5)).reshape(3, -1)
+    kept = ~(uneven & (line == 0) & (time > 2))
+    for _ in range(runs):
+        table = {name: (rng.normal(size=120) + uneven * time)[kept] for name in cellgraph.METRICS[:5]}
+        study, _ = read_study(as_table(table | {"line": line[kept], "time": time[kept]}), "line", "time", (), None)
+        hits += any(ks_tables(study, range(5), 0.1, correction, 0)[0]["different"].to_pylist())
+    return hits / runs
+
+
+def test_false_positive_rates():
+    assert false_positive_rate("holm", 150, False) <= 0.1
+    assert false_positive_rate("holm", 50, True) <= 0.1
+    assert false_positive_rate("none", 30, False) > 0.5
+
+
+@pytest.mark.parametrize("spell", ["t{}", "{} h", "day-{}"])
+def test_time_points_are_ordered_by_their_numbers(cultures, spell):
+    table = as_table(cultures[::-1].assign(time=lambda rows: rows["time"].map(spell.format)))
+    assert read_study(table, "line", "time", (), None)[0].time_positions.tolist() == [10, 16, 24, 72, 120, 168]
+
+
+def test_named_time_points_need_an_order(cultures):
+    table = cultures.assign(time=np.where(cultures["time"] < 50, "start", "end"))
+    with pytest.raises(InputError, match="--time-order"):
+        cellgraph.analyze(table, time="time")
+    trends = cellgraph.analyze(table, time="time", time_order=["start", "end"]).trends
+    assert set(trends["late_times"].to_pylist()) == {"end"}
+
+
+def test_a_sweep_needs_a_choice(cultures):
+    sweep = pd.concat([cultures, cultures.assign(distance=60.0)], ignore_index=True)
+    with pytest.raises(ParameterError, match="60, 75"):
+        cellgraph.analyze(sweep, by="line")
+    assert len(cellgraph.analyze(sweep, distance=60).study.table) == len(cultures)
+
+
+@pytest.mark.parametrize(("times", "lines"), [(2, 1), (2, 2), (3, 2), (1, 3)])
+def test_small_designs_with_holes(cultures, times, lines):
+    rows = cultures[cultures["time"].isin([10, 72, 168][:times]) & (cultures["graph_id"] < 30 * lines)]
+    rows = rows.query("replicate == 1").assign(diameter=lambda rows: rows["diameter"].where(rows["graph_id"] > 0))
+    found = cellgraph.analyze(rows, by="line", time="time")
+    assert np.isfinite(found.ranking["influence"].to_numpy()).all()
+    assert all(model.explained > 0.9 for model in found.models.values())

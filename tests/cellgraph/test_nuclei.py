@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from skimage import filters, measure
+
+from invasion_core import InputError, ParameterError, cellgraph
+from invasion_core.cellgraph.nuclei import image_kind, otsu_threshold
+from invasion_core.io.images import read_image
+from tests.cellgraph.stacks import CENTRES, VOXEL, label_stack, noisy_stack
+
+
+def in_order(points):
+    return points[np.lexsort(points.round().T)]
+
+
+def oracle(labels, voxel):
+    return np.array([region.centroid[::-1] for region in measure.regionprops(labels)]) * voxel
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        noisy_stack(),
+        noisy_stack().astype(np.float32) / 7,
+        noisy_stack().astype(np.int16) - 500,
+        label_stack(),
+        label_stack().astype(np.float32),
+        label_stack().astype(np.uint64) * 10**15,
+        label_stack() > 0,
+        (label_stack() > 0) * np.uint8(255),
+    ],
+)
+def test_planted_nuclei_are_found_in_every_form(image):
+    np.testing.assert_allclose(in_order(cellgraph.centroids(image, VOXEL)), in_order(CENTRES * VOXEL), atol=1e-9)
+
+
+def test_touching_labels_stay_apart():
+    labels = np.zeros((20, 30), np.uint8)
+    labels[2:8, 2:8], labels[2:8, 8:14] = 1, 7
+    assert cellgraph.centroids(labels, (1, 2)).tolist() == [[4.5, 9], [10.5, 9]]
+    assert len(cellgraph.centroids(labels > 0, (1, 2))) == 1
+
+
+def test_reused_labels_are_a_question():
+    with pytest.raises(InputError, match="--kind"):
+        image_kind(np.where(label_stack() > 0, label_stack() % 2 + 1, 0))
+
+
+def test_blank_and_small_objects():
+    assert cellgraph.centroids(np.full((3, 5, 5), 9), VOXEL).shape == (0, 3)
+    image = label_stack()
+    image[0, 0, 0] = 99
+    assert [len(cellgraph.centroids(image, VOXEL, min_voxels=least)) for least in (1, 2)] == [7, 6]
+
+
+def test_a_stack_needs_three_sizes_and_finite_voxels():
+    with pytest.raises(ParameterError, match="x, y, z"):
+        cellgraph.centroids(label_stack(), (1, 1))
+    with pytest.raises(InputError, match="NaN"):
+        cellgraph.centroids(np.full((4, 4), np.nan), (1, 1))
+    with pytest.raises(InputError, match="whole numbers"):
+        cellgraph.centroids(np.full((4, 4), 0.5), (1, 1), kind="labels")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float64])
+def test_otsu_equals_scikit_image(dtype):
+    image = np.random.default_rng(0).gamma(2, 12, (4, 40, 40)).astype(dtype)
+    assert otsu_threshold(image) == pytest.approx(filters.threshold_otsu(image))
+
+
+@pytest.mark.realdata
+def test_real_images_equal_scikit_image(real_data):
+    stack = read_image(real_data / "cellgraph/nuclei_stack.tif").data[0, :, 0]
+    labels = read_image(real_data / "cellgraph/platynereis_labels.tif").data[0, :, 0]
+    for image, objects, count in (
+        (stack, measure.label(stack > filters.threshold_otsu(stack)), 79),
+        (labels, labels, 36),
+    ):
+        found = cellgraph.centroids(image, VOXEL)
+        assert len(found) == count
+        np.testing.assert_allclose(found, oracle(objects, VOXEL))
