@@ -137,7 +137,7 @@ def _print_fit(result: "GrowthFit") -> None:
     parts = {
         f"Tests of equal growth rates. p_value is from {result.replicates:,} bootstrap replicates, "
         "with Holm's correction over the pairs": result.tests.select(["comparison", "p_value", "chi2", "df", "p_chi2"]),
-        f"Growth rates in log10 per {result.curves.time_name}, with {result.level * 100:g}% bootstrap intervals": (
+        f"Growth rates in {result.curves.rate_unit}, with {result.level * 100:g}% bootstrap intervals": (
             result.rates.drop_columns(["se"] + ["halving_time"] * (not shrinks))
         ),
         "Differences in growth rate": result.differences.drop_columns("se"),

@@ -46,6 +46,11 @@ class Curves:
         return self.unit_arm[self.unit]
 
     @property
+    def rate_unit(self) -> str:
+        period = self.time_name.casefold().removesuffix("s")
+        return f"log10 per {period if period in ('hour', 'day', 'week', 'month') else 'unit of time'}"
+
+    @property
     def log_value(self) -> Floats:
         """log10 of each reading, and NaN where it has none."""
         value = np.maximum(self.value, self.floor) if self.floor else self.value

@@ -50,7 +50,7 @@ def _effective_size(chains: Floats) -> float:
     correlation = 1 - (covariance[0] * n / (n - 1) - covariance) / total
     correlation[0] = 1
     # Geyer's initial monotone sequence.
-    pairs = correlation[: n - n % 2].reshape(-1, 2).sum(axis=1)
+    pairs = correlation[: (n - 1) // 2 * 2].reshape(-1, 2).sum(axis=1)
     stop = int(np.argmax(pairs <= 0)) if (pairs <= 0).any() else len(pairs) - 1
     time = -1 + 2 * np.minimum.accumulate(pairs[:stop]).sum() + max(correlation[2 * stop], 0)
     return float(chains.size / max(time, 1 / np.log10(chains.size)))

@@ -118,8 +118,9 @@ def _wide(
     values = np.concatenate([numbers(table.select([index]), names[index]) for index in chosen])
     others = [name for index, name in enumerate(names) if index not in chosen and name not in used]
     notes = [f"These columns were not read as times: {list_names(others)}."] if others else []
+    period = next((word for word in ("hour", "day", "week", "month") if word in kinds[0]), "time")
     rows = np.tile(np.arange(len(table)), len(chosen))
-    return Cells(rows, clock._replace(times=clock.times.repeat(len(table))), values, value or "y", "time", notes)
+    return Cells(rows, clock._replace(times=clock.times.repeat(len(table))), values, value or "y", period, notes)
 
 
 def _check_size(readings: int) -> None:

@@ -5,7 +5,6 @@ from datetime import date
 from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.arrays import as_table
@@ -64,6 +63,11 @@ def prepare(
     cells = find_cells(table, time, value, date_order, labels)
 
     units = grouping(table, [*animal_columns, *id_columns])
+    if animal_columns:
+        # Ids that do not start again in each animal name their units alone.
+        ids = grouping(table, id_columns)
+        short = [ids.names[code] for code in ids.codes[_first_rows(units.codes)]]
+        units = units._replace(names=short) if len(set(short)) == len(short) else units
     animals = grouping(table, animal_columns) if animal_columns else units
     if not units.names:
         raise InputError(f"no row has a label in {list_names(dict.fromkeys([*animal_columns, *id_columns]))}")

@@ -57,12 +57,12 @@ def randomize(
     """
     names, seed = _group_names(groups), whole_number("seed", seed, 0)
     everything = as_curves(data, options if isinstance(data, Curves) else {"treatment": False, "cage": False} | options)
-    untreated = everything.time <= (0 if everything.time.min() < 0 or options.get("start") is not None else np.inf)
+    untreated = everything.time <= (0 if everything.time.min() < 0 else np.inf)
     curves = everything.select(untreated).loggable()
     animals, figures = _animal_figures(everything, curves)
     if not 2 * len(names) <= len(animals) <= MOST_ANIMALS:
         raise InputError(
-            f"{len(names)} groups need from {2 * len(names)} to {MOST_ANIMALS:,} animals, and there are {len(animals):,}"
+            f"{len(names)} groups need {2 * len(names)} to {MOST_ANIMALS:,} animals, and there are {len(animals):,}"
         )
     length = (
         min(max(30_000, 500 * len(animals)), 2_000_000) if steps is None else whole_number("steps", steps, 1, 10**7)

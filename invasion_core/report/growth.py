@@ -58,7 +58,7 @@ def _fit_findings(result: "GrowthFit") -> list[str]:
     for test, difference, effect in rows:
         estimate, low, high = (format_cell(difference[name]) for name in ("difference", "low", "high"))
         findings.append(
-            f"{test['comparison']}: {estimate} log10 per {result.curves.time_name} "
+            f"{test['comparison']}: {estimate} {result.curves.rate_unit} "
             f"({result.level * 100:g}% interval {low} to {high}), corrected p = {test['p_value']:.2g}, "
             f"P(effect > 0) = {effect['p_positive']:.3f}."
         )

@@ -144,7 +144,7 @@ def quantile_dots(result: "GrowthFit") -> "Figure":
         axes.set_title(f"{_pair_title(row['comparison'])}\nP(effect > 0) = {row['p_positive']:.3f}", fontsize=8.5)
         axes.spines["left"].set_visible(False)
         axes.locator_params("x", nbins=4)
-    _label(figure, f"Difference in growth rate (log10 per {plain(result.curves.time_name)})", "")
+    _label(figure, f"Difference in growth rate ({result.curves.rate_unit})", "")
     return figure
 
 
@@ -160,7 +160,7 @@ def differences(result: "GrowthFit") -> "Figure":
     axes.axvline(0, color="black", lw=0.8)
     axes.set_yticks(places, names)
     axes.set_ylim(len(places) - 0.5, -0.5)
-    axes.set_xlabel(f"Difference in growth rate (log10 per {plain(result.curves.time_name)})")
+    axes.set_xlabel(f"Difference in growth rate ({result.curves.rate_unit})")
     return figure
 
 
