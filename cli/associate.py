@@ -82,7 +82,7 @@ def associate(
         raise ParameterError("--output and --tails must be two files")
     shared.check_outputs([output, tails], inputs)
     own, keys = ([], [id]) if feature_table else (features, [])
-    table = read_table(scores, expect=[value, *adjust, *own], text=[group, *keys], only=True)
+    table = shared.read_scores(scores, group, [value, *adjust, *own], keys, only=True)
     second = read_table(feature_table, expect=features, text=keys, only=bool(features)) if feature_table else None
     settings: dict[str, Any] = {"group": group, "value": value, "scale": scale.value, "id": id, "adjust": adjust}
     settings |= {"rank": rank, "min_size": min_size, "paper": paper}

@@ -28,10 +28,9 @@ def pools(
     Example: invasion-core pools scores.parquet -o pools.csv
     """
     from invasion_core.columns import find_column, require_column
-    from invasion_core.io.tables import read_table
 
     shared.check_outputs([output], [scores])
-    table = read_table(scores, expect=[value], text=[group, id or "organoid_id"])
+    table = shared.read_scores(scores, group, [value], [id or "organoid_id"], only=False)
     settings: dict[str, Any] = {"fraction": fraction, "group": group, "value": value, "scale": scale.value}
     with blaming(scores):
         names = table.column_names

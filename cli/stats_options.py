@@ -46,10 +46,24 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str]) -> None
 def read_sums(scores: str, group: str, value: str, scale: Scale, threads: int | None = None) -> "GroupSums":
     from invasion_core.io.tables import iter_table
     from invasion_core.stats import sum_tables
+    from invasion_core.values import refuse_near_twins
 
     pieces = iter_table(scores, expect=[value], text=[group])
     with blaming(scores), progress_bar("Reading rows") as progress:
-        return sum_tables(pieces, group=group, value=value, scale=scale.value, threads=threads, progress=progress)
+        sums = sum_tables(pieces, group=group, value=value, scale=scale.value, threads=threads, progress=progress)
+        refuse_near_twins(sums.labels, group)
+    return sums
+
+
+def read_scores(scores: str, group: str, numbers: Sequence[str], ids: Sequence[str], only: bool) -> "pa.Table":
+    from invasion_core.columns import require_column
+    from invasion_core.io.tables import read_table
+    from invasion_core.values import label_codes, refuse_near_twins
+
+    table = read_table(scores, expect=numbers, text=[group, *ids], only=only)
+    with blaming(scores):
+        refuse_near_twins(label_codes(table[require_column(table.column_names, group, "--group")])[1], group)
+    return table
 
 
 def print_left_out(reasons: Mapping[str, int]) -> None:

@@ -97,7 +97,7 @@ class Association:
         small = Counter({f"in groups of fewer than {min_size}": int(sizes[sizes < min_size].sum())})
         self.left_out, self._labels = dict(seen.left_out + small), seen.labels
         reference = observations.typical_value(seen.values)
-        order = np.lexsort((seen.values, seen.codes))
+        order = seen.order()
         rows, y = np.flatnonzero(seen.usable)[order], observations.from_reference(seen.values[order], reference, scale)
         known = np.array([y, *(each[rows] for each in covariates)])
         if not np.abs(known[: 1 if rank else None]).max() < 1e140:
@@ -147,10 +147,11 @@ class Association:
         """The data behind one feature's between and within plots."""
         index = self.features.index(require_column(self.features, feature))
         values = self._features.values(index, index + 1, Scratch())
-        design = self._design(np.isfinite(values[0, self._sample.feature_rows]), ())
+        design = self._design(values[0], ())
         if design is None:
             raise InputError(f"no group has {self._settings.min_size} values of {feature!r}")
-        between_x, within_x = design.points(values)
+        with np.errstate(all="ignore"):
+            between_x, within_x = design.points(values)
         groups = self._labels.take(from_numpy(design.sample.codes))
         between = {
             "group": groups.take(from_numpy(design.within.offsets[:-1])),
@@ -167,18 +168,21 @@ class Association:
         }
         return Points(result_table(between), result_table(within))
 
-    def _design(self, present: np.ndarray, fractions: Sequence[float]) -> Design | None:
-        sample = self._sample.where(present)
+    def _present(self, feature: Floats) -> np.ndarray:
+        return np.isfinite(feature[self._sample.feature_rows])
+
+    def _design(self, feature: Floats, fractions: Sequence[float]) -> Design | None:
+        sample = self._sample.where(self._present(feature))
         large_enough = np.bincount(sample.codes, minlength=1).max() >= self._settings.min_size
         return Design(sample, self._settings, fractions) if large_enough else None
 
     def _run(self, fractions: Sequence[float], describe: Callable[[Floats], Columns]) -> Columns:
         complete, count = Design(self._sample, self._settings, fractions), len(self.features)
         chunk = WIDTH * max(_CHUNK_VALUES // (WIDTH * max(len(self._features.data), len(self._sample.codes))), 1)
-        step = min(chunk, 256) * _CHUNKS_PER_TASK
+        step, scratch = min(chunk, 256) * _CHUNKS_PER_TASK, Scratch()
 
         def run(first: int) -> Columns:
-            scratch, stop = Scratch(), min(first + step, count)
+            stop = min(first + step, count)
             with np.errstate(all="ignore"):
                 parts = [
                     self._sums(self._features.values(start, min(start + chunk, stop), scratch), complete, scratch)
@@ -193,18 +197,13 @@ class Association:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _sums(self, values: Floats, complete: Design, scratch: Scratch) -> Floats:
-        """Features that miss the same rows share a design."""
-        finite = np.isfinite(values)
-        if finite.all():
-            return complete.sums(values, scratch)
-        present, patterns = finite[:, self._sample.feature_rows], dict[bytes, list[int]]()
-        for feature, own in enumerate(np.packbits(present, axis=1)):
-            patterns.setdefault(own.tobytes(), []).append(feature)
-        sums = np.zeros((2 + 2 * len(complete.fractions), len(values), len(Sums._fields)))
+        """Features that turn out to have gaps are done again, together if they miss the same rows."""
+        sums, patterns = complete.sums(values, scratch), dict[bytes, list[int]]()
+        for feature in np.flatnonzero(~np.isfinite(Sums(*sums[1].T).unadjusted_xx)):
+            patterns.setdefault(self._present(values[feature]).tobytes(), []).append(feature)
         for alike in patterns.values():
-            kept = present[alike[0]]
-            if design := complete if kept.all() else self._design(kept, complete.fractions):
-                sums[:, alike] = design.sums(values[alike], scratch)
+            design = self._design(values[alike[0]], complete.fractions)
+            sums[:, alike] = design.sums(values[alike], scratch) if design else 0
         return sums
 
 

@@ -19,7 +19,7 @@ def describe_tests(sums: Floats) -> Columns:
     columns |= _regression("between", between) | _regression("within", within)
     robust = np.where(np.isnan(columns["within_p"]), np.nan, within.robust_test())
     status = _status({"between groups": between, "within groups": within})
-    status[(status == OK) & np.isnan(robust)] = "the feature varies within only one group"
+    status[(status == OK) & np.isnan(robust)] = "the feature varies within too few groups for the robust test"
     return columns | _significance("within_robust", robust) | {"status": status}
 
 

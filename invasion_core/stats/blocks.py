@@ -4,20 +4,24 @@ Arithmetic on blocks costs the same whatever the sizes of the groups. Ranking ta
 """
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import aligned_zeros, frozen, lean_kernel
+from invasion_core.jit import aligned_zeros, exact_kernel, frozen, inline, lean_kernel, simd
 from invasion_core.jit.simd import WIDTH
-from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.observations import Floats
 
+_SHORT_KEY_ROWS = 2**13
+_SPREAD_SAMPLE = 64
 _MAGNITUDE = 2**63 - 1
+_MOVES_PER_ROW = 8
 
 
-class Scratch:
-    """One thread's arrays by name. Fresh pages for every few features would cost more than the arithmetic."""
+class Scratch(threading.local):
+    """Arrays by name, each thread's own. Fresh pages for every few features would cost more than the arithmetic."""
 
     def __init__(self) -> None:
         self._arrays: dict[str, Floats] = {}
@@ -35,23 +39,26 @@ def normalised_ranks(values: Floats) -> Floats:
     return ((np.cumsum(counts) - counts / 2) / len(values))[inverse]
 
 
-def to_blocks(values: Floats, rows: Indices, rank: bool, scratch: Scratch) -> Floats:
-    """From (features, rows). Only `rows` are filled: with their normalised ranks, or their distance from the first."""
+def to_blocks(values: Floats, rank: bool, scratch: Scratch) -> Floats:
+    """From (features, rows): normalised ranks, or distances from the first row. A missing value spoils its feature."""
     n_features, n_rows = values.shape
     blocks = scratch.get("blocks", -(-n_features // WIDTH), n_rows, WIDTH)
     values = frozen(values)
     if not rank:
-        _interleave(values, rows, blocks)
+        _interleave(values, blocks)
         return blocks
-    # A key is a value with its row in place of the last bits, since sorting takes a fraction of an argsort's time.
-    row_mask = 2 ** n_rows.bit_length() - 1
-    keys = scratch.get("keys", n_features, len(rows)).view(np.int64)
-    _make_keys(values, rows, row_mask, keys)
+    # A key is a rough value followed by its row. Sorting those takes a fraction of the time of an argsort.
+    kind = np.uint32 if n_rows <= _SHORT_KEY_ROWS else np.uint64
+    keys = scratch.get("keys", values.size).view(kind)[: values.size].reshape(values.shape)
+    row_bits = (n_rows - 1).bit_length()
+    finite = np.empty(n_features, np.bool_)
+    _make_keys(values, row_bits, keys, finite)
     keys.sort(axis=1)
-    unsure = np.zeros(n_features, np.bool_)
-    _place_ranks(values, keys, row_mask, blocks, unsure)
-    for feature in np.flatnonzero(unsure):
-        blocks[feature // WIDTH, rows, feature % WIDTH] = normalised_ranks(values[feature, rows])
+    ranks = scratch.get("ranks", WIDTH * n_rows).view(np.int32)[: WIDTH * n_rows].reshape(WIDTH, n_rows)
+    unranked = ~finite
+    _place_ranks(values, keys, np.uint64(2**row_bits - 1), ranks, blocks.reshape(len(blocks), -1), unranked)
+    for feature in np.flatnonzero(unranked):
+        blocks[feature // WIDTH, :, feature % WIDTH] = normalised_ranks(values[feature]) if finite[feature] else np.nan
     return blocks
 
 
@@ -61,51 +68,110 @@ def by_feature(blocks: Floats) -> Floats:
 
 
 @lean_kernel
-def _interleave(values: Floats, rows: Indices, blocks: Floats) -> None:
+def _interleave(values: Floats, blocks: Floats) -> None:
     for feature in range(len(values)):
-        own, block, lane = values[feature], blocks[feature // WIDTH], feature % WIDTH
-        first = own[rows[0]]
-        for index in range(len(rows)):
-            row = np.uint64(rows[index])
-            block[row, lane] = own[row] - first
+        for row in range(values.shape[1]):
+            blocks[feature // WIDTH, row, feature % WIDTH] = values[feature, row] - values[feature, 0]
 
 
-@lean_kernel
-def _make_keys(values: Floats, rows: Indices, row_mask: int, keys: Indices) -> None:
+@inline
+def _ordered(bits: int) -> int:
+    """A float's bits as an integer that sorts as the float does, or the reverse."""
+    return bits ^ ((bits >> 63) & _MAGNITUDE)
+
+
+@exact_kernel
+def _make_keys(values: Floats, row_bits: int, keys: NDArray[Any], finite: NDArray[np.bool_]) -> None:
+    count = values.shape[1]
+    limit = (2**62 if keys.itemsize == 8 else 2**32) >> row_bits
     for feature in range(len(values)):
         own, own_keys = values[feature], keys[feature]
-        for index in range(len(rows)):
-            row = rows[index]
-            # Adding zero makes -0.0 equal to 0.0, and flipping a negative's bits orders integers as the floats.
-            bits: Any = np.float64(own[np.uint64(row)] + 0.0).view(np.int64)
-            own_keys[index] = ((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~row_mask) | row
+        # Among integers the search vectorises, and a NaN is an extreme.
+        lowest, highest = _MAGNITUDE, -_MAGNITUDE
+        for row in range(count):
+            bits = _ordered(np.float64(own[row]).view(np.int64))
+            lowest, highest = min(lowest, bits), max(highest, bits)
+        low, high = np.int64(_ordered(lowest)).view(np.float64), np.int64(_ordered(highest)).view(np.float64)
+        finite[feature] = math.isfinite(low) and math.isfinite(high)
+        # The bits of a positive float rise as its logarithm. The lift suits that curve to skewed and symmetric data.
+        lift = abs(high - low) / 2**16
+        for row in range(0, count, count // _SPREAD_SAMPLE + 1):
+            lift += abs(own[row] - low) / (2 * _SPREAD_SAMPLE)
+        first, shift = np.float64(lift).view(np.int64), 0
+        while finite[feature] and (np.float64(high - low + lift).view(np.int64) - first) >> shift >= limit:
+            shift += 1
+        for row in range(count):
+            own_keys[row] = (np.float64(own[row] - low + lift).view(np.int64) - first) >> shift << row_bits | row
 
 
 @lean_kernel
-def _place_ranks(values: Floats, keys: Indices, row_mask: int, blocks: Floats, unsure: NDArray[np.bool_]) -> None:
-    """A feature is `unsure` if two of its values differ only in the bits that the keys dropped."""
+def _place_ranks(
+    values: Floats,
+    keys: NDArray[Any],
+    row_mask: np.uint64,
+    ranks: NDArray[np.int32],
+    blocks: Floats,
+    unranked: NDArray[np.bool_],
+) -> None:
+    """Ranks are scattered into a small array, which stays in the cache, and then copied into their block in order."""
     count = keys.shape[1]
-    half_step = 0.5 / count
     for feature in range(len(values)):
-        own, own_keys, block, lane = values[feature], keys[feature], blocks[feature // WIDTH], feature % WIDTH
-        ties = 0
-        for index in range(count - 1):
-            ties += (own_keys[index] | row_mask) == (own_keys[index + 1] | row_mask)
-        if not ties:
-            for index in range(count):
-                block[np.uint64(own_keys[index] & row_mask), lane] = (2 * index + 1) * half_step
+        if not unranked[feature]:
+            unranked[feature] = not _rank(values[feature], keys[feature], row_mask, ranks[feature % WIDTH])
+        if feature % WIDTH == WIDTH - 1 or feature == len(values) - 1:
+            block, half_step = blocks[feature // WIDTH], 0.5 / count
+            for row in range(count):
+                for lane in range(WIDTH):
+                    block[WIDTH * row + lane] = ranks[lane, row] * half_step
+
+
+@inline
+def _rank(values: Floats, keys: NDArray[Any], row_mask: np.uint64, ranks: NDArray[np.int32]) -> bool:
+    """Twice each average rank, less 1. Gives up if too many different values share a rough one."""
+    count, moves = len(keys), _MOVES_PER_ROW * len(keys)
+    # First as if no two keys were close. Four at a time, because a load after such a store may have to wait for it.
+    for four in range(count >> 2):
+        a, b, c, d = keys[4 * four], keys[4 * four + 1], keys[4 * four + 2], keys[4 * four + 3]
+        ranks[a & row_mask], ranks[b & row_mask] = 8 * four + 1, 8 * four + 3
+        ranks[c & row_mask], ranks[d & row_mask] = 8 * four + 5, 8 * four + 7
+        # The values are about to be needed wherever keys are close.
+        simd.prefetch(values, 4 * four)
+    for index in range(count & ~3, count):
+        ranks[keys[index] & row_mask] = 2 * index + 1
+    start = 0
+    while start < count - 1:
+        key = keys[np.uint64(start)]
+        if key ^ keys[np.uint64(start + 1)] > row_mask:
+            start += 1
             continue
-        start = 0
-        while start < count:
-            key, stop = own_keys[np.uint64(start)], start + 1
-            while stop < count and (own_keys[np.uint64(stop)] | row_mask) == (key | row_mask):
-                stop += 1
-            value, differs = own[np.uint64(key & row_mask)], False
-            for index in range(start, stop):
-                row = np.uint64(own_keys[np.uint64(index)] & row_mask)
-                block[row, lane] = (start + stop) * half_step
-                differs |= own[row] != value
-            if differs:
-                unsure[feature] = True
-                break
-            start = stop
+        stop, tied = start + 1, True
+        while stop < count and key ^ keys[np.uint64(stop)] <= row_mask:
+            tied &= values[keys[np.uint64(stop)] & row_mask] == values[key & row_mask]
+            stop += 1
+        if not tied:
+            moves = _sort_exactly(values, keys[start:stop], row_mask, moves)
+            if moves < 0:
+                return False
+        while start < stop:
+            value, end = values[keys[np.uint64(start)] & row_mask], stop if tied else start + 1
+            while end < stop and values[keys[np.uint64(end)] & row_mask] == value:
+                end += 1
+            for index in range(start, end):
+                ranks[keys[np.uint64(index)] & row_mask] = start + end
+            start = end
+    return True
+
+
+@inline
+def _sort_exactly(values: Floats, keys: NDArray[Any], row_mask: np.uint64, moves: int) -> int:
+    """An insertion sort, which gives up when it runs out of moves. Returns those that are left."""
+    for index in range(1, len(keys)):
+        key, place = keys[index], index
+        while place and values[keys[place - 1] & row_mask] > values[key & row_mask]:
+            keys[place] = keys[place - 1]
+            place -= 1
+        keys[place] = key
+        moves -= index - place
+        if moves < 0:
+            break
+    return moves

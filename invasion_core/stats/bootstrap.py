@@ -3,6 +3,8 @@
 Every draw is a hash of the seed and of its own position, so no result depends on which thread made it.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,18 +28,21 @@ _HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)
 def group_terms(moments: Moments) -> Floats:
     """(groups, 8). Means are measured from the middle one, which an outlying group cannot move."""
     sizes, means, squares, _ = moments
-    means = means - np.sort(means)[len(means) // 2]
-    varies = squares > 0
     terms = aligned_zeros(len(sizes) * WIDTH).reshape(-1, WIDTH)
-    terms[:, SIZE] = sizes
-    terms[:, TOTAL] = sizes * means
-    terms[:, MEAN_SQUARE] = sizes * means * means
-    terms[:, WITHIN] = squares
-    terms[:, LOG_SIZE] = np.log(sizes)
-    terms[:, LOG_VARIANCE] = sizes * np.log(np.where(varies, squares / sizes, 1))
-    terms[:, CONSTANT_SIZE] = sizes * ~varies
-    terms[:, GROUPS] = 1
+    _fill_terms(sizes, means - np.sort(means)[len(means) // 2], squares, terms)
     return terms
+
+
+@lean_kernel
+def _fill_terms(sizes: Floats, means: Floats, squares: Floats, terms: Floats) -> None:
+    for group in range(len(sizes)):
+        size, own = sizes[group], terms[group]
+        own[SIZE], own[LOG_SIZE], own[GROUPS] = size, math.log(size), 1
+        own[TOTAL], own[MEAN_SQUARE], own[WITHIN] = size * means[group], size * means[group] ** 2, squares[group]
+        if squares[group] > 0:
+            own[LOG_VARIANCE] = size * math.log(squares[group] / size)
+        else:
+            own[CONSTANT_SIZE] = size
 
 
 def stream_key(seed: int) -> np.uint64:
@@ -71,14 +76,20 @@ def _draw(key: np.uint64, first: int, n_groups: int, words: NDArray[np.uint64]) 
 
 @lean_kernel
 def resample_sums(
-    terms: Floats, key: np.uint64, first: int, words: NDArray[np.uint64], picks: NDArray[np.uint32], sums: Floats
+    terms: Floats,
+    key: np.uint64,
+    first: int,
+    replicates: int,
+    words: NDArray[np.uint64],
+    picks: NDArray[np.uint32],
+    sums: Floats,
 ) -> None:
-    """Fill the rows of `sums` with the summed terms of replicates `first`, `first + 1` and so on."""
+    """Write the eight summed terms of each replicate from `first` on, one replicate after another."""
     n_groups = len(terms)
     n_words = (n_groups + 1) // 2
     batch = len(words) // n_words
-    for start in range(0, len(sums), batch):
-        count = min(batch, len(sums) - start)
+    for start in range(0, replicates, batch):
+        count = min(batch, replicates - start)
         _draw(key, (first + start) * n_words, n_groups, words[: count * n_words])
         for replicate in range(count):
             drawn = picks[2 * n_words * replicate :]

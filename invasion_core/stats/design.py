@@ -36,7 +36,13 @@ class Design:
     """Ranks are taken over the whole sample, and small groups are then left out. One group must be large enough."""
 
     def __init__(self, sample: Sample, settings: Settings, fractions: Sequence[float] = ()) -> None:
-        self.settings, self.fractions, self._ranked_rows = settings, fractions, sample.feature_rows
+        self.settings, self.fractions = settings, fractions
+        # Features are taken in their own order, which often needs no copy, and the sample then points into that.
+        order = np.argsort(sample.feature_rows)
+        self._taken, places = sample.feature_rows[order], np.empty_like(order)
+        places[order] = np.arange(len(order))
+        self._leading = np.array_equal(self._taken, np.arange(len(order)))
+        sample = sample._replace(feature_rows=places)
         y, *covariates = sample.known
         covariates = [normalised_ranks(each) if settings.rank else each - np.median(each) for each in covariates]
         sizes = np.bincount(sample.codes)
@@ -44,16 +50,18 @@ class Design:
         self.sizes = sizes[sizes >= settings.min_size]
         self.within = Regression(self.sample.feature_rows, self.sizes, self.sample.known, settings.noise)
         self.between = _one_group(np.arange(len(self.sizes)), self.within.means, settings.noise)
-        if settings.paper:
+        if settings.paper and self.within.df > 0:
             self.within.df += len(self.sizes)
         self._tails = [_Tails(self, fraction) for fraction in fractions]
 
     def blocks(self, values: Floats, scratch: Scratch) -> Floats:
-        return to_blocks(values, self._ranked_rows, self.settings.rank, scratch)
+        if not (self._leading and values.shape[1] == len(self._taken)):
+            values = values.take(self._taken, 1, scratch.get("taken", len(values), len(self._taken)), "clip")
+        return to_blocks(values, self.settings.rank, scratch)
 
     def fit(self, blocks: Floats, scratch: Scratch) -> tuple[Fit, Fit]:
         """Between, and within."""
-        within = self.within.fit(blocks, scratch, "within")
+        within = self.within.fit(blocks, scratch, "within", residuals_too=self.settings.paper)
         between = self.between.fit(within.means, scratch, "between")
         # Means that differ by rounding alone, as those of a feature that was centred by group.
         between.sums[between.sums[:, 0] <= NEGLIGIBLE * within.sums[:, 0] / len(self.within.rows), 0] = 0
@@ -70,7 +78,7 @@ class Design:
         """The x of one feature's between and within plots: net of covariates, and for the first about its mean."""
         scratch = Scratch()
         between, within = self.fit(self.blocks(values, scratch), scratch)
-        origin = 0 if self.settings.rank else values[0, self._ranked_rows[0]]
+        origin = 0 if self.settings.rank else values[0, self._taken[0]]
         return by_feature(between.residuals + between.means)[0] + origin, by_feature(within.residuals)[0]
 
 

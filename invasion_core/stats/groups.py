@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +14,19 @@ from numpy.typing import NDArray
 
 from invasion_core.arrays import as_table, from_numpy
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.jit import exact_kernel, frozen
+from invasion_core.jit import aligned_zeros, exact_kernel, frozen
 from invasion_core.stats import observations
 from invasion_core.stats.observations import SCALES, Floats
-from invasion_core.threads import Progress, ordered_chain, thread_count
+from invasion_core.threads import Progress, ordered_chain, thread_count, thread_map
 from invasion_core.values import label_codes
 
-_PIECE_ROWS = 2**20
+_PIECE_ROWS = 2**18
+_ROWS_AHEAD = 2**20
+_SUMS = 8
 
 
 class Moments(NamedTuple):
-    """Per group: the size, the mean less `origin`, and the sum of squared deviations from the mean."""
+    """Per group: the size, the mean less `origin`, and the sum of squared deviations. In order of size."""
 
     sizes: Floats
     means: Floats
@@ -30,19 +34,20 @@ class Moments(NamedTuple):
     origin: float
 
     def at_least(self, min_size: int) -> "Moments":
-        kept = self.sizes >= min_size
+        kept = slice(self.sizes.searchsorted(min_size), None)
         return Moments(self.sizes[kept], self.means[kept], self.squares[kept], self.origin)
 
     def obstacle(self) -> str | None:
         """Why variation within and between these groups cannot be compared."""
         if len(self.sizes) < 2:
             return "there is only one group" if len(self.sizes) else "no group is this large"
-        if self.sizes.max() < 2:
+        if self.sizes[-1] < 2:
             return "every group has a single value"
-        if not np.abs(self.means).max() + np.sqrt(self.squares.max()) < 1e140:
-            return "the values are too far apart to square"
-        if not self.squares.any():
+        squares = self.squares.max()
+        if squares == 0:
             return "the values are constant within every group"
+        if not (1e-280 < squares < 1e280 and np.abs(self.means).max() < 1e140):
+            return "the values are too large or too small to square"
         return None
 
 
@@ -91,17 +96,20 @@ def sum_tables(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> GroupSums:
-    """Reduce the pieces of a table, holding two or three at a time. A second thread fetches the next piece."""
+    """Reduce the pieces of a table, holding two or three at a time. The next is fetched meanwhile."""
     observations.check_scale(scale)
     totals = _Totals(scale)
     wholes = map(as_table, tables)
     pieces = (table.slice(start, _PIECE_ROWS) for table in wholes for start in range(0, len(table) or 1, _PIECE_ROWS))
-    ahead = thread_count(threads) > 1 and not isinstance(tables, list)
+    observe, threads = partial(observations.observe, group=group, value=value, scale=scale), thread_count(threads)
+    ahead = threads > 1 and not isinstance(tables, list)
     done = 0
-    with closing(ordered_chain([lambda: pieces], 1, len, _PIECE_ROWS) if ahead else pieces) as stream:
-        for piece in stream:
-            totals.add(observations.observe(piece, group, value, scale))
-            done += len(piece)
+    with closing(ordered_chain([lambda: pieces], 1, len, _ROWS_AHEAD) if ahead else pieces) as stream:
+        # Hashing the labels takes most of the time, and needs no order.
+        while batch := list(islice(stream, min(2 * threads, 16))):
+            for seen in thread_map(observe, batch, threads):
+                totals.add(seen)
+            done += sum(map(len, batch))
             if progress:
                 progress(done, None)
     return totals.finish()
@@ -125,7 +133,8 @@ class _Totals:
         self.scale = scale
         self.labels: pa.Array | None = None
         self.reference = np.nan
-        self.sums = {name: np.zeros((0, 4)) for name in SCALES}
+        self.scales = list(SCALES)
+        self.sums = np.zeros((0, _SUMS))
         self.left_out = Counter[str]()
 
     def add(self, piece: observations.Observations) -> None:
@@ -136,19 +145,19 @@ class _Totals:
             self.labels, self.reference = piece.labels[:0], observations.typical_value(piece.values)
         n_known = len(self.labels)
         places, self.labels = label_codes(pa.chunked_array([self.labels, piece.labels.cast(self.labels.type)]))
+        if len(self.labels) > len(self.sums):
+            known, self.sums = self.sums, aligned_zeros(2 * len(self.labels) * _SUMS).reshape(-1, _SUMS)
+            self.sums[: len(known)] = known
         if piece.values.min() <= 0:
-            self.sums.pop("log10", None)
-        for name, sums in self.sums.items():
-            if len(self.labels) > n_known:
-                self.sums[name] = sums = np.concatenate([sums, np.zeros((len(self.labels) - n_known, 4))])
-            deviations = observations.from_reference(piece.values, self.reference, name)
-            _accumulate(deviations, frozen(piece.codes, np.int32), frozen(places[n_known:], np.int32), sums)
+            self.scales = ["linear"]
+        scaled = [observations.from_reference(piece.values, self.reference, name) for name in self.scales]
+        _accumulate(scaled[0], scaled[-1], frozen(piece.codes, np.int32), frozen(places[n_known:], np.int32), self.sums)
 
     def finish(self) -> GroupSums:
         if self.labels is None:
             raise observations.refuse_no_rows(self.left_out)
         with np.errstate(all="ignore"):
-            found = {name: self._moments(name) for name in self.sums}
+            found = {name: self._moments(name) for name in self.scales}
         # An order that the values decide, so that a seed gives one result however the rows were sorted.
         sizes, means, squares, _ = found[self.scale]
         order = np.lexsort((squares, means, sizes))[np.count_nonzero(sizes == 0) :]
@@ -159,20 +168,27 @@ class _Totals:
         return GroupSums(self.labels.take(from_numpy(order)), self.scale, ordered, dict(self.left_out))
 
     def _moments(self, scale: str) -> Moments:
-        sizes, firsts, totals, squares = self.sums[scale].T
-        means, squares = firsts + totals / sizes, squares - totals * totals / sizes
-        squares[squares <= sizes * observations.rounding_noise(means, self.reference, scale) ** 2] = 0
+        sizes, (firsts, totals, squares) = (
+            self.sums[:, 0],
+            (self.sums[:, 1:4] if scale == "log10" else self.sums[:, 4:7]).T,
+        )
+        means, squares = firsts + totals / sizes, np.maximum(squares - totals * totals / sizes, 0)
+        squares[np.sqrt(squares / sizes) <= observations.rounding_noise(means, self.reference, scale)] = 0
         return Moments(sizes, means, squares, observations.origin_of(self.reference, scale))
 
 
 @exact_kernel
-def _accumulate(values: Floats, codes: NDArray[np.int32], places: NDArray[np.int32], sums: Floats) -> None:
-    """Per group: the count, its first value, and the sum and sum of squares of the distances from that value."""
-    for row in range(len(values)):
+def _accumulate(
+    logs: Floats, linear: Floats, codes: NDArray[np.int32], places: NDArray[np.int32], sums: Floats
+) -> None:
+    """Per group, the count and then for each scale: its first value, and the sum and sum of squares from there."""
+    for row in range(len(codes)):
         group = np.uint32(places[np.uint32(codes[row])])
         if sums[group, 0] == 0:
-            sums[group, 1] = values[row]
-        distance = values[row] - sums[group, 1]
+            sums[group, 1], sums[group, 4] = logs[row], linear[row]
+        on_log, on_linear = logs[row] - sums[group, 1], linear[row] - sums[group, 4]
         sums[group, 0] += 1
-        sums[group, 2] += distance
-        sums[group, 3] += distance * distance
+        sums[group, 2] += on_log
+        sums[group, 3] += on_log * on_log
+        sums[group, 5] += on_linear
+        sums[group, 6] += on_linear * on_linear

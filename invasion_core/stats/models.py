@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.jit import aligned_zeros, lean_kernel
+from invasion_core.jit import aligned_zeros, inline, kernel, lean_kernel
 from invasion_core.jit.simd import WIDTH
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import (
@@ -23,6 +23,7 @@ from invasion_core.stats.bootstrap import (
     WITHIN,
     resample_sums,
 )
+from invasion_core.stats.elementary import exp, log
 from invasion_core.stats.groups import GroupSums, as_group_sums
 from invasion_core.stats.observations import SCALES, Floats, with_left_out
 from invasion_core.stats.output import OK, result_table
@@ -30,7 +31,6 @@ from invasion_core.threads import Progress, thread_count, thread_map
 
 _BATCH = 256
 _LOG_2_PI_E = math.log(2 * math.pi) + 1
-_LEAST_EXPONENT = -700.0
 
 
 def compare_models(
@@ -77,7 +77,7 @@ def compare_models(
     terms = {row: bootstrap.group_terms(subset) for row, subset in enumerate(subsets) if not obstacles[row]}
     scores, advantage = np.full((len(subsets), 3), np.nan), np.full(len(subsets), np.nan)
     for row, own in terms.items():
-        scores[row] = _scores(own.sum(axis=0))
+        scores[row] = _whole_scores(own)
         advantage[row] = _log10_advantage(sums, sizes[distinct[row]], scores[row])
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     counts, means, errors = _bootstrap(terms, len(subsets), replicates, key, threads, progress)
@@ -106,7 +106,7 @@ def _log10_advantage(sums: GroupSums, min_size: int, scores: Floats) -> float:
     other = SCALES[sums.scale == SCALES[0]]
     if subsets[other].obstacle():
         return np.nan
-    by_scale = {sums.scale: scores, other: _scores(bootstrap.group_terms(subsets[other]).sum(axis=0))}
+    by_scale = {sums.scale: scores, other: _whole_scores(bootstrap.group_terms(subsets[other]))}
     logs = subsets["log10"]
     jacobian = -logs.sizes @ ((logs.means + logs.origin) * math.log(10) + math.log(math.log(10)))
     return float(np.logaddexp.reduce(by_scale["log10"]) + jacobian - np.logaddexp.reduce(by_scale["linear"]))
@@ -121,7 +121,7 @@ def _bootstrap(
 
     def run(index: int) -> None:
         row, span = tasks[index]
-        scratch = aligned_zeros(_BATCH * WIDTH).reshape(-1, WIDTH)
+        scratch = aligned_zeros(_BATCH * WIDTH)
         words, picks = bootstrap.draw_buffers(len(terms[row]))
         _sum_posteriors(terms[row], key, span.start, span.stop, words, picks, scratch, totals[index])
         if progress:
@@ -137,17 +137,26 @@ def _bootstrap(
     return counts[:, 0].astype(np.int64), means, errors
 
 
-@lean_kernel
-def _scores(sums: Floats) -> tuple[float, float, float]:
-    """The three BIC scores, from summed terms."""
-    size, within = sums[SIZE], sums[WITHIN]
-    between = max(sums[MEAN_SQUARE] - sums[TOTAL] * sums[TOTAL] / size, 0.0)
-    log_size, log_within = math.log(size), math.log(within / size)
+@kernel
+def _whole_scores(terms: Floats) -> tuple[float, float, float]:
+    sums = np.zeros(WIDTH)
+    for group in range(len(terms)):
+        for term in range(WIDTH):
+            sums[term] += terms[group, term]
+    return _scores(sums, 0)
+
+
+@inline
+def _scores(sums: Floats, at: int) -> tuple[float, float, float]:
+    """The three BIC scores, from the summed terms that start at `sums[at]`."""
+    size, total, within = sums[at + SIZE], sums[at + TOTAL], sums[at + WITHIN]
+    between = max(sums[at + MEAN_SQUARE] - total * total / size, 0.0)
+    log_size, log_sizes, log_within = log(size), sums[at + LOG_SIZE], log(within / size)
     shared = size * _LOG_2_PI_E
     return (
-        -0.5 * (shared + size * math.log((within + between) / size)) - log_size,
-        -0.5 * (shared + size * log_within + log_size + sums[LOG_SIZE]),
-        -0.5 * (shared + sums[LOG_VARIANCE] + sums[CONSTANT_SIZE] * log_within) - sums[LOG_SIZE],
+        -0.5 * (shared + size * log((within + between) / size)) - log_size,
+        -0.5 * (shared + size * log_within + log_size + log_sizes),
+        -0.5 * (shared + sums[at + LOG_VARIANCE] + sums[at + CONSTANT_SIZE] * log_within) - log_sizes,
     )
 
 
@@ -163,25 +172,18 @@ def _sum_posteriors(
     totals: Floats,
 ) -> None:
     """Add up the count, the three posteriors and their squares. A replicate without variance has no posterior."""
-    for start in range(first, stop, len(scratch)):
-        sums = scratch[: stop - start]
-        resample_sums(terms, key, start, words, picks, sums)
-        count = 0
-        # One step at a time over the batch, so that the logarithms of several replicates overlap.
-        for replicate in range(len(sums)):
-            if sums[replicate, WITHIN] > 0:
-                score0, score1, score2 = _scores(sums[replicate])
-                best = max(score0, score1, score2)
-                sums[count, 0], sums[count, 1], sums[count, 2] = score0 - best, score1 - best, score2 - best
-                count += 1
-        for replicate in range(count):
-            for model in range(3):
-                exponent = sums[replicate, model]
-                sums[replicate, model] = math.exp(max(exponent, _LEAST_EXPONENT)) * (exponent > _LEAST_EXPONENT)
-        totals[0] += count
-        for replicate in range(count):
-            scale = 1 / (sums[replicate, 0] + sums[replicate, 1] + sums[replicate, 2])
-            for model in range(3):
-                posterior = sums[replicate, model] * scale
-                totals[1 + model] += posterior
-                totals[4 + model] += posterior * posterior
+    count = sum0 = sum1 = sum2 = squares0 = squares1 = squares2 = 0.0
+    for start in range(first, stop, _BATCH):
+        batch = min(_BATCH, stop - start)
+        resample_sums(terms, key, start, batch, words, picks, scratch)
+        for replicate in range(batch):
+            score0, score1, score2 = _scores(scratch, WIDTH * replicate)
+            best = max(score0, score1, score2)
+            weight0, weight1, weight2 = exp(score0 - best), exp(score1 - best), exp(score2 - best)
+            varies = scratch[WIDTH * replicate + WITHIN] > 0
+            scale = 1 / (weight0 + weight1 + weight2) if varies else 0.0
+            p0, p1, p2 = weight0 * scale, weight1 * scale, weight2 * scale
+            count, sum0, sum1, sum2 = count + (1.0 if varies else 0.0), sum0 + p0, sum1 + p1, sum2 + p2
+            squares0, squares1, squares2 = squares0 + p0 * p0, squares1 + p1 * p1, squares2 + p2 * p2
+    for index, total in enumerate((count, sum0, sum1, sum2, squares0, squares1, squares2)):
+        totals[index] = total

@@ -34,6 +34,10 @@ class Observations(NamedTuple):
     """Over all the table's rows."""
     left_out: Counter[str]
 
+    def order(self) -> Indices:
+        """By group and then by value. Of equal values the earlier row ranks higher, as in the paper's results."""
+        return np.lexsort((-np.arange(len(self.codes)), self.values, self.codes))
+
 
 def check_scale(scale: str) -> None:
     if scale not in SCALES:

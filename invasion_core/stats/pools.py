@@ -47,7 +47,7 @@ def assign_pools(
     """The rows that go in each group's lower and upper pool, by group and then by value.
 
     Returns the group, `pool` (`lower` or `upper`), `pool_size`, `rank_in_group` (1 is the lowest), `input_row`
-    (from 1) and the input's other columns. Equal values keep the order of the input.
+    (from 1) and the input's other columns. Of equal values, the earlier row ranks higher.
 
     >>> scores = {"tumor": ["a"] * 3, "spectral_power": [0.9, 0.1, 0.5]}
     >>> assign_pools(scores).select(["pool", "input_row"]).to_pydict()
@@ -57,9 +57,9 @@ def assign_pools(
     table = as_table(table)
     seen = observe(table, group, value, scale)
     sizes = np.bincount(seen.codes)
-    order = np.lexsort((seen.values, seen.codes))
+    order = seen.order()
     order = order[sizes[seen.codes[order]] > 1]
-    reasons = seen.left_out + Counter({"alone in their group": len(seen.codes) - len(order)})
+    reasons = seen.left_out + Counter({"in a group of one": len(seen.codes) - len(order)})
     if not len(order):
         raise refuse_no_rows(reasons)
     sizes = sizes[sizes > 1]

@@ -29,6 +29,7 @@ class Sums(NamedTuple):
     df: Floats
     n_obs: Floats
     n_groups: Floats
+    n_covariates: Floats
 
     def obstacles(self) -> dict[str, np.ndarray]:
         """The reasons for which a feature may have no test, the most basic first."""
@@ -50,8 +51,10 @@ class Sums(NamedTuple):
     def robust_test(self) -> Floats:
         """-log10 p of a one-sample t test of the groups' own scaled slopes."""
         count = np.round(self.n_slopes)
-        squares = np.where((count > 1) & (self.slope_squares > 0), self.slope_squares, np.nan)
-        return neg_log10_p(self.slope_total**2 / count / squares, count - 1)
+        # The groups share each covariate's slope, and so are not quite independent.
+        df = count - 1 - self.n_covariates
+        squares = np.where((df > 0) & (self.slope_squares > 0), self.slope_squares, np.nan)
+        return neg_log10_p(self.slope_total**2 / count / squares, df)
 
 
 class Fit(NamedTuple):
@@ -89,12 +92,12 @@ class Regression:
         self.yy = yy if yy > NEGLIGIBLE * (y @ y) + len(rows) * noise**2 else 0.0
         self.df = len(rows) - len(sizes) * intercepts - len(basis) - 1
 
-    def fit(self, blocks: Floats, scratch: Scratch, name: str) -> Fit:
-        """The result's residuals and means last until `name` is used again with this scratch space."""
-        residuals = scratch.get(f"{name} residuals", len(blocks), len(self.rows), WIDTH)
+    def fit(self, blocks: Floats, scratch: Scratch, name: str, residuals_too: bool = False) -> Fit:
+        """The means last until `name` is used again with this scratch space. So do the residuals, if asked for."""
+        residuals = scratch.get(f"{name} residuals", len(blocks) if residuals_too else 1, len(self.rows), WIDTH)
         means = scratch.get(f"{name} means", len(blocks), len(self.sizes), WIDTH)
         sums = np.empty((len(blocks), len(Sums._fields), WIDTH))
-        sums[:, _KERNEL_SUMS:] = [[self.yy], [self.df], [len(self.rows)], [len(self.sizes)]]
+        sums[:, _KERNEL_SUMS:] = [[self.yy], [self.df], [len(self.rows)], [len(self.sizes)], [len(self.basis)]]
         _fit(blocks, self.rows, self.offsets, float(self.intercepts), self.basis, self.y, residuals, means, sums)
         return Fit(by_feature(sums), residuals, means)
 
@@ -119,7 +122,8 @@ def _fit(
 ) -> None:
     zero = simd.splat(0.0)
     for block in range(len(blocks)):
-        x, residuals, means, sums = blocks[block], all_residuals[block], all_means[block], all_sums[block]
+        x, means, sums = blocks[block], all_means[block], all_sums[block]
+        residuals = all_residuals[block % len(all_residuals)]
         unadjusted = zero
         for group in range(len(offsets) - 1):
             start, stop = offsets[group], offsets[group + 1]

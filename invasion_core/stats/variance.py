@@ -84,11 +84,11 @@ def _estimates(sums: Floats) -> Floats:
 
 def _resample(terms: Floats, replicates: int, key: np.uint64, threads: int | None, progress: Progress | None) -> Floats:
     def run(span: range) -> Floats:
-        sums = np.empty((len(span), WIDTH))
-        bootstrap.resample_sums(terms, key, span.start, *bootstrap.draw_buffers(len(terms)), sums)
+        sums = np.empty(len(span) * WIDTH)
+        bootstrap.resample_sums(terms, key, span.start, len(span), *bootstrap.draw_buffers(len(terms)), sums)
         if progress:
             progress(span.stop, replicates)
-        return _estimates(sums)
+        return _estimates(sums.reshape(-1, WIDTH))
 
     return np.concatenate(thread_map(run, bootstrap.split_replicates(replicates, len(terms)), threads), axis=1)
 
@@ -99,7 +99,9 @@ def _interval(estimate: float, resampled: Floats, jackknife: Floats, confidence:
     resampled, jackknife = resampled[~np.isnan(resampled)], jackknife[np.isfinite(jackknife)]
     if not (len(resampled) and len(jackknife)):
         return np.full(2, np.nan)
-    below = (np.count_nonzero(resampled < estimate) + np.count_nonzero(resampled <= estimate) + 1) / 2
+    # With few groups some replicates are the data themselves, to within rounding. They count half.
+    margin = 1e-9 * abs(estimate)
+    below = (np.sum(resampled < estimate - margin) + np.sum(resampled <= estimate + margin) + 1) / 2
     bias = special.ndtri(below / (len(resampled) + 1))
     influence = jackknife.mean() - jackknife
     influence /= np.abs(influence).max() or 1

@@ -1,0 +1,85 @@
+"""Slow, plain versions of the statistics, and simulated cohorts."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from scipy import stats
+
+
+def cohort(sizes, seed=0):
+    rng = np.random.default_rng(seed)
+    codes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    y = rng.normal(0, 0.25, len(sizes))[codes] + rng.normal(0, 0.4, len(codes))
+    area = np.exp(y + rng.normal(size=len(y)))
+    return pd.DataFrame(
+        {
+            "organoid_id": [f"{row:04}" for row in range(len(y))],
+            "tumor": [f"T{code}" for code in codes],
+            "spectral_power": 10**y,
+            "area": area,
+            "k14": area + rng.normal(size=len(y)),
+            "count": rng.poisson(3, len(y)),
+        }
+    )
+
+
+def scores(groups):
+    """BIC from the log-densities of the values themselves."""
+    everything = np.concatenate(groups)
+    within = np.concatenate([each - each.mean() for each in groups]).std()
+    log_n, log_sizes = np.log(len(everything)), sum(np.log(len(each)) for each in groups)
+    # A group without variance is scored as if its values lay one shared deviation from their mean.
+    own = [
+        stats.norm.logpdf(g, g.mean(), g.std()) if np.ptp(g) else stats.norm.logpdf(g, g + within, within)
+        for g in groups
+    ]
+    return np.array(
+        [
+            stats.norm.logpdf(everything, everything.mean(), everything.std()).sum() - log_n,
+            sum(stats.norm.logpdf(each, each.mean(), within).sum() for each in groups) - (log_n + log_sizes) / 2,
+            np.concatenate(own).sum() - log_sizes,
+        ]
+    )
+
+
+def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27):
+    """With a dummy column per tumor."""
+    names = [feature, *adjust]
+    data = frame.dropna(subset=names).assign(y=np.log10(frame["spectral_power"]))
+    if rank:
+        data[names] = (data[names].rank() - 0.5) / len(data)
+    data = data[data.groupby("tumor")["y"].transform("size") >= min_size].sort_values(["tumor", "y"])
+
+    def fixed_effects(rows, target, columns):
+        return sm.OLS(
+            rows[target], pd.concat([rows[columns], pd.get_dummies(rows["tumor"], dtype=float)], axis=1)
+        ).fit()
+
+    means = data.groupby("tumor")[["y", *names]].mean()
+    between, within = sm.OLS(means["y"], sm.add_constant(means[names])).fit(), fixed_effects(data, "y", names)
+    dx, dy = (fixed_effects(data, name, list(adjust)).resid for name in (feature, "y"))
+    xx, xy = ((dx * other).groupby(data["tumor"]).sum() for other in (dx, dy))
+    slopes = stats.ttest_1samp((xy / np.sqrt(xx))[xx > 1e-20], 0)
+    tails, differences = [], []
+    for _, rows in data.groupby("tumor"):
+        count = math.ceil(Fraction(str(fraction)) * len(rows))
+        lower, upper = rows[:count], rows[count:].tail(count)
+        tails += [lower, upper]
+        differences.append(upper[names].mean() - lower[names].mean())
+    differences = pd.DataFrame(differences).dropna().assign(const=1.0)
+    pooled = sm.OLS(differences[feature], differences[["const", *adjust]]).fit()
+    return {
+        "n_obs": len(data),
+        "between_slope": between.params[feature],
+        "between_p": between.pvalues[feature],
+        "within_slope": within.params[feature],
+        "within_r2": np.corrcoef(dx, dy)[0, 1] ** 2,
+        "within_p": within.pvalues[feature],
+        "within_robust_p": 2 * stats.t.sf(abs(slopes.statistic), slopes.df - len(adjust)),
+        "tail_p": fixed_effects(pd.concat(tails), "y", names).pvalues[feature],
+        "pooled_difference": pooled.params["const"],
+        "pooled_p": pooled.pvalues["const"],
+    }
