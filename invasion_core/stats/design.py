@@ -110,11 +110,15 @@ class _Tails:
             # A paired t test is the regression of the differences on a constant.
             differences = self._pools.means[:, 1::2] - self._pools.means[:, ::2]
             differences[0] = 1
-            self._paired = _one_group(np.arange(differences.shape[1]), differences, intercept=False)
+            # The plain test bears pools of unequal size. One with covariates needs each pair weighted by its precision.
+            precision = (lower * upper / (lower + upper))[upper > 0]
+            self._weights = np.sqrt(precision) if len(design.within.basis) else np.ones_like(precision)
+            self._paired = _one_group(np.arange(differences.shape[1]), differences * self._weights, intercept=False)
 
     def sums(self, blocks: Floats, within: Fit, scratch: Scratch) -> tuple[Floats, Floats]:
         tail = self._tail.fit(within.residuals if self._paper else blocks, scratch, "tail").sums
         if self._pools is None:
             return tail, np.zeros_like(tail)
         means = self._pools.fit(blocks, scratch, "tail").means
-        return tail, self._paired.fit(means[:, 1::2] - means[:, ::2], scratch, "paired").sums
+        differences = (means[:, 1::2] - means[:, ::2]) * self._weights[:, np.newaxis]
+        return tail, self._paired.fit(differences, scratch, "paired").sums

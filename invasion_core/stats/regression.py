@@ -53,8 +53,9 @@ class Sums(NamedTuple):
         count = np.round(self.n_slopes)
         # The groups share each covariate's slope, and so are not quite independent.
         df = count - 1 - self.n_covariates
-        squares = np.where((df > 0) & (self.slope_squares > 0), self.slope_squares, np.nan)
-        return neg_log10_p(self.slope_total**2 / count / squares, df)
+        shared = self.slope_total**2 / count
+        scatter = np.where(df > 0, np.maximum(self.slope_squares - shared, 0) / (count - 1), np.nan)
+        return neg_log10_p(shared / (shared + df * scatter), df)
 
 
 class Fit(NamedTuple):

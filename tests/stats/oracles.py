@@ -63,14 +63,15 @@ def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27)
     dx, dy = (fixed_effects(data, name, list(adjust)).resid for name in (feature, "y"))
     xx, xy = ((dx * other).groupby(data["tumor"]).sum() for other in (dx, dy))
     slopes = stats.ttest_1samp((xy / np.sqrt(xx))[xx > 1e-20], 0)
-    tails, differences = [], []
+    tails, differences, weights = [], [], []
     for _, rows in data.groupby("tumor"):
         count = math.ceil(Fraction(str(fraction)) * len(rows))
         lower, upper = rows[:count], rows[count:].tail(count)
         tails += [lower, upper]
+        weights += [1 / (1 / len(lower) + 1 / len(upper)) if adjust else 1] if len(upper) else []
         differences.append(upper[names].mean() - lower[names].mean())
     differences = pd.DataFrame(differences).dropna().assign(const=1.0)
-    pooled = sm.OLS(differences[feature], differences[["const", *adjust]]).fit()
+    pooled = sm.WLS(differences[feature], differences[["const", *adjust]], weights).fit()
     return {
         "n_obs": len(data),
         "between_slope": between.params[feature],

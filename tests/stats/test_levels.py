@@ -44,7 +44,7 @@ def test_adjusting_by_ranks_leaves_a_little_confounding():
     """The ranks of two linearly related variables are not quite linear in each other."""
     rates = rejections(UNEQUAL, confounding=0.5, adjust="area")
     print(rates)
-    assert max(rates.values()) < 0.08
+    assert max(rates.values()) < 0.07
 
 
 def test_the_papers_degrees_of_freedom_do_not_hold_the_level():
