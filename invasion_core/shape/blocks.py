@@ -130,8 +130,11 @@ def block_outlines(part: Contours, start: int, stop: int, scales: Scales, screen
     """Integers and strided views are converted here, a block at a time, to keep memory flat."""
     offsets = part.offsets[start : stop + 1]
     span = slice(offsets[0], offsets[-1])
-    single = [values.dtype == np.float32 for values in (part.x, part.y)]
-    dtype: Any = np.float32 if all(single) else np.float64
-    epsilon = float(np.finfo(np.float32 if any(single) else np.float64).eps)
+    dtype: Any = np.float32 if part.x.dtype == part.y.dtype == np.float32 else np.float64
+    epsilon = coordinate_epsilon(part.x.dtype, part.y.dtype)
     x, y = frozen(part.x[span], dtype), frozen(part.y[span], dtype)
     return Outlines(x, y, offsets - offsets[0], *scales_of_rows(scales, start, stop), epsilon, screened)
+
+
+def coordinate_epsilon(*dtypes: np.dtype[Any]) -> float:
+    return float(np.finfo(np.float32 if any(dtype == np.float32 for dtype in dtypes) else np.float64).eps)

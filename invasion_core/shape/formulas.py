@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from invasion_core import status
 from invasion_core.jit import inline
 
@@ -59,10 +61,10 @@ def doubtful_status(
     x: Any, y: Any, start: int, stop: int, scale_x: float, scale_y: float, perimeter: float, width: float
 ) -> int:
     """Tell a faulty outline from a sound one whose loops cancel, such as a bow-tie."""
-    origin_x, origin_y = x[stop - 1] * 1.0, y[stop - 1] * 1.0
+    origin_x, origin_y = np.float64(x[stop - 1]), np.float64(y[stop - 1])
     far_x = far_y = reach = 0.0
     for i in range(start, stop):
-        if not (math.isfinite(x[i]) and math.isfinite(y[i])):
+        if not (math.isfinite(np.float64(x[i])) and math.isfinite(np.float64(y[i]))):
             return status.NON_FINITE
         dx, dy = (x[i] - origin_x) * scale_x, (y[i] - origin_y) * scale_y
         if abs(dx) + abs(dy) > reach:
@@ -100,6 +102,12 @@ def unweighted_energy(squares: float, zeroth_power: float, nyquist_power: float,
 
 
 @inline
+def _area(twice_area: float, perimeter: float) -> float:
+    """Where loops cancel, what is left depends on the order of the sum, and its root would be far from 0."""
+    return 0.5 * abs(twice_area) if abs(twice_area) > 1e-14 * perimeter * perimeter else 0.0
+
+
+@inline
 def write_measures(
     out: Any,
     row: Any,
@@ -110,11 +118,11 @@ def write_measures(
     width: float,
 ) -> None:
     """Fill in all measures but the centroid. NaN becomes null."""
-    area = 0.5 * abs(twice_area)
+    area = _area(twice_area, perimeter)
     # The subtraction in the score cancels near a circle.
     out[POWER, row] = max(power, 0.0)
     out[AREA, row] = area
-    out[POLYGON_AREA, row] = 0.5 * abs(twice_polygon_area)
+    out[POLYGON_AREA, row] = _area(twice_polygon_area, perimeter)
     out[PERIMETER, row] = perimeter
     out[DIAMETER, row] = math.sqrt(area * (4.0 / math.pi))
     encloses = clearly_encloses(twice_area, perimeter, width)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from invasion_core.errors import ParameterError, whole_number
+from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.shape.formulas import WEIGHT_LAGS
 
 PixelSize = float | Sequence[float] | None
@@ -45,6 +46,8 @@ class ShapeOptions:
             raise ParameterError(f"weights must be one of {', '.join(WEIGHT_LAGS)}, not {weights!r}")
         if device not in DEVICES:
             raise ParameterError(f"the device must be one of {', '.join(DEVICES)}, not {device!r}")
+        if measures and device != "cpu":
+            raise ParameterError("the familiar measures are computed only on the CPU; use the device cpu for them")
         n_points = whole_number("the number of points", n_points, LEAST_POINTS, MOST_POINTS)
         sizes = None if pixel_size is None else _checked_pixel_size(pixel_size)
         return cls(n_points, str(weights), sizes, bool(resample), _checked_smooth(smooth), bool(measures), str(device))
@@ -58,6 +61,21 @@ class ShapeOptions:
         """The smoothing of pixel traces, in pixels, or 0 for none."""
         sigma = _NAMED_SIGMAS[self.smooth] if isinstance(self.smooth, str) else self.smooth
         return sigma if self.resample else 0.0
+
+    def spectral_weights(self) -> NDArray[np.float64]:
+        """W_k for k = 0..M/2, with zeros for the centroid and the first harmonic."""
+        frequencies = np.arange(self.n_points // 2 + 1)
+        step = np.pi * self.lag / self.n_points
+        weights = (np.sin(step * frequencies) / step) ** 2 if self.lag else np.ones(len(frequencies))
+        weights[:2] = 0.0
+        return weights
+
+    def check_spectrum_points(self, count: int) -> None:
+        if count != self.n_points:
+            raise InputError(
+                f"spectra without resampling need {self.n_points} points in every outline, and one has {count}; "
+                "set the number of points, or resample"
+            )
 
 
 def _checked_pixel_size(pixel_size: PixelSize) -> tuple[float, float]:

@@ -9,8 +9,8 @@ from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.jit import lean_kernel, simd
 from invasion_core.jit.simd import WIDTH
-from invasion_core.layouts import contour_parts
 from invasion_core.shape.blocks import run_blocks
+from invasion_core.shape.device import RESAMPLE, parts_for, run_on_gpu
 from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
 
@@ -22,6 +22,7 @@ def resample(
     pixel_size: PixelSize = None,
     smooth: Smoothing = "auto",
     device: str = "cpu",
+    keep_on_device: bool = False,
     threads: int | None = None,
 ) -> NDArray[np.float64]:
     """Place points at equal arc length along each closed outline. The arguments are those of `score`.
@@ -29,7 +30,8 @@ def resample(
     Returns
     -------
     (N, n_points, 2) array of x and y. The walk starts from an outline's last vertex, which is also its
-    last point. An outline that is null, too short, not finite or collinear is all NaN.
+    last point, or from a smoothed pixel trace's last corner. An outline that is null, too short, not
+    finite or collinear is all NaN.
 
     Examples
     --------
@@ -37,8 +39,11 @@ def resample(
     [[0.0, 1.0], [0.0, 0.0], [1.0, 0.0]]
     """
     options = ShapeOptions.checked(n_points, "none", pixel_size, smooth=smooth, device=device)
-    parts = contour_parts(contours)
-    points = np.empty((sum(map(len, parts)), options.n_points, 2))
+    parts = parts_for(contours, options, keep_on_device)
+    shape = sum(map(len, parts)), options.n_points, 2
+    if options.device == "cuda":
+        return run_on_gpu(parts, options, RESAMPLE, keep_on_device, threads).values.reshape(shape)
+    points = np.empty(shape)
 
     def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
         _resample_rows(outlines, scratch, options.n_points, codes, points[rows].reshape(-1))

@@ -12,10 +12,10 @@ from invasion_core.arrays import from_numpy, from_strings, list_array, repeat_st
 from invasion_core.columns import make_room
 from invasion_core.contours import Contours
 from invasion_core.jit import aligned_zeros
-from invasion_core.layouts import contour_parts
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import Fates, run_blocks
 from invasion_core.shape.calibration import output_attributes
+from invasion_core.shape.device import SCORE, parts_for, run_on_gpu
 from invasion_core.shape.familiar import familiar_columns
 from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.score_kernel import score_rows
@@ -34,6 +34,7 @@ def score(
     spectrum: bool = False,
     measures: bool = False,
     device: str = "cpu",
+    keep_on_device: bool = False,
     threads: int | None = None,
 ) -> pa.Table:
     """Score each outline for invasiveness, as in Padmanaban et al., doi:10.1371/journal.pcbi.1007464.
@@ -51,7 +52,9 @@ def score(
     spectrum : add the list column `spectrum`
     measures : add `feret`, `min_feret`, `feret_angle`, `aspect_ratio`, `roundness`, `solidity`,
         `circularity` and `self_crossing`
-    device : "cpu" or "cuda"
+    device : "cpu" or "cuda". "cuda" also takes `DeviceContours`, or a tuple of its x, y and offsets
+    keep_on_device : return a dict of arrays on the GPU, without the attributes. Nulls are NaN there,
+        and `status` holds indices into `invasion_core.status.NAMES`
     threads : defaults to every core that the process may use; the result does not depend on it
 
     Returns
@@ -67,11 +70,38 @@ def score(
     0.210286
     """
     options = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth, measures, device)
-    return score_parts(contour_parts(contours), options, spectrum, threads)
+    parts = parts_for(contours, options, keep_on_device)
+    if not keep_on_device:
+        return score_parts(parts, options, spectrum, threads)
+    results = run_on_gpu(parts, options, SCORE, True, threads)
+    columns = {name: results.values[index] for index, name in enumerate(formulas.MEASURES)}
+    columns |= {"n_vertices": results.n_vertices, "status": results.codes, "smoothed": results.smoothed}
+    return columns | ({"spectrum": spectrum_of_parts(parts, options, threads, True)} if spectrum else {})
 
 
 def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum: bool, threads: int | None) -> pa.Table:
     """`score`, for checked options and for parts that have the same attribute columns."""
+    if options.device == "cuda":
+        measures, codes, smoothed, counts = run_on_gpu(parts, options, SCORE, False, threads)
+        fates, n_vertices = Fates(codes, smoothed), [counts]
+    else:
+        measures, fates = _score_on_cpu(parts, options, threads)
+        n_vertices = [part.n_vertices for part in parts]
+    power = spectrum_of_parts(parts, options, threads) if with_spectrum else None
+    columns = _score_columns(measures, n_vertices, fates)
+    if options.measures:
+        columns |= familiar_columns(parts, options, measures, fates, threads)
+    if power is not None:
+        starts = np.arange(len(power) + 1) * power.shape[1]
+        columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(fates.codes == status.OK))
+    attributes = output_attributes(pa.concat_tables([part.attributes for part in parts]), options.pixel_size)
+    names = [*make_room(attributes.column_names, columns), *columns]
+    return pa.Table.from_arrays([*attributes.columns, *columns.values()], names=names)
+
+
+def _score_on_cpu(
+    parts: Sequence[Contours], options: ShapeOptions, threads: int | None
+) -> tuple[NDArray[np.float64], Fates]:
     measures = np.empty((len(formulas.MEASURES), sum(map(len, parts))))
 
     def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
@@ -82,16 +112,7 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
     fates = run_blocks(parts, options, run, threads, measures)
     if fates.codes.any():
         measures[:, fates.codes != status.OK] = np.nan
-    power = spectrum_of_parts(parts, options, threads) if with_spectrum else None
-    columns = _score_columns(measures, [part.n_vertices for part in parts], fates)
-    if options.measures:
-        columns |= familiar_columns(parts, options, measures, fates, threads)
-    if power is not None:
-        starts = np.arange(len(power) + 1) * power.shape[1]
-        columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(fates.codes == status.OK))
-    attributes = output_attributes(pa.concat_tables([part.attributes for part in parts]), options.pixel_size)
-    names = [*make_room(attributes.column_names, columns), *columns]
-    return pa.Table.from_arrays([*attributes.columns, *columns.values()], names=names)
+    return measures, fates
 
 
 def _score_columns(

@@ -66,7 +66,11 @@ def smoothed_batches(
         stop, needed = _smooth_rows(outlines, scratch, room, sigma, codes, start, out)
         if stop > start:
             scales = scales_of_rows((outlines.scale_x, outlines.scale_y), start, stop)
-            yield Outlines(x, y, out.offsets[start : stop + 1], *scales, 2.0**-52, False), scratch, slice(start, stop)
+            yield (
+                Outlines(x, y, out.offsets[start : stop + 1], *scales, traces.SMOOTHED_EPSILON, False),
+                scratch,
+                slice(start, stop),
+            )
         start = stop
 
 
@@ -111,7 +115,8 @@ def _smooth_rows(
         filled += count
         out.codes[row], out.offsets[row + 1] = status.OK, filled
         sizes = formulas.of_row(outlines.scale_x, row), formulas.of_row(outlines.scale_y, row)
-        traces.write_given(out.given, row, sums.twice_area, sums.moments, (origin_x, origin_y), *sizes)
+        given = traces.given_measures(sums.twice_area, sums.moments, (origin_x, origin_y), *sizes)
+        out.given[0, row], out.given[1, row], out.given[2, row] = given
     return len(codes), 0
 
 

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError
 from invasion_core.jit import aligned_zeros, lean_kernel, simd
 from invasion_core.jit.simd import WIDTH
-from invasion_core.layouts import contour_parts
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import run_blocks
+from invasion_core.shape.device import SPECTRUM, parts_for, run_on_gpu
 from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
 
@@ -30,6 +29,7 @@ def spectrum(
     resample: bool = True,
     smooth: Smoothing = "auto",
     device: str = "cpu",
+    keep_on_device: bool = False,
     threads: int | None = None,
 ) -> NDArray[np.float64]:
     """The weighted power W_k P_k / P_1 at each frequency k. The arguments are those of `score`.
@@ -48,22 +48,17 @@ def spectrum(
     [0.0, 0.0, 0.0, 0.11, 0.0, 0.039]
     """
     options = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth, device=device)
-    return spectrum_of_parts(contour_parts(contours), options, threads)
+    return spectrum_of_parts(parts_for(contours, options, keep_on_device), options, threads, keep_on_device)
 
 
-def spectral_weights(options: ShapeOptions) -> NDArray[np.float64]:
-    """W_k for k = 0..M/2, with zeros for the centroid and the first harmonic."""
-    frequencies = np.arange(options.n_points // 2 + 1)
-    step = np.pi * options.lag / options.n_points
-    weights = (np.sin(step * frequencies) / step) ** 2 if options.lag else np.ones(len(frequencies))
-    weights[:2] = 0.0
-    return weights
-
-
-def spectrum_of_parts(parts: Sequence[Contours], options: ShapeOptions, threads: int | None) -> NDArray[np.float64]:
+def spectrum_of_parts(
+    parts: Sequence[Contours], options: ShapeOptions, threads: int | None, keep_on_device: bool = False
+) -> NDArray[np.float64]:
+    if options.device == "cuda":
+        return run_on_gpu(parts, options, SPECTRUM, keep_on_device, threads).values
     from scipy import fft  # A quarter of a second, which a plain score should not pay.
 
-    n_points, weights = options.n_points, spectral_weights(options)
+    n_points, weights = options.n_points, options.spectral_weights()
     power = np.empty((sum(map(len, parts)), len(weights)))
     step = max(_POINTS_PER_TRANSFORM // n_points, 1)
 
@@ -74,11 +69,7 @@ def spectrum_of_parts(parts: Sequence[Contours], options: ShapeOptions, threads:
         for start in range(0, len(codes), step):
             stop = min(start + step, len(codes))
             count = _curves(outlines, scratch, start, stop, n_points, options.resample, codes, flat, perimeters)
-            if count != n_points:
-                raise InputError(
-                    f"spectra without resampling need {n_points} points in every outline, and one has {count}; "
-                    "set the number of points, or resample"
-                )
+            options.check_spectrum_points(count)
             if codes[start:stop].all():
                 continue
             transformed = fft.fft(curves[: stop - start], overwrite_x=True)

@@ -7,6 +7,8 @@ means. Lengths along a trace count pixel steps, so an edge is as long as the lar
 import math
 from typing import Any
 
+import numpy as np
+
 from invasion_core.jit import inline
 from invasion_core.shape import formulas
 
@@ -19,6 +21,7 @@ GIVEN = formulas.POLYGON_AREA, formulas.CENTROID_X, formulas.CENTROID_Y
 LEAST_VERTICES = 16
 MOST_STRETCHES = 65_536
 LONGEST_REACH = 12
+SMOOTHED_EPSILON = 2.0**-52
 
 
 @inline
@@ -33,9 +36,9 @@ def stop_at_corner(x: Any, y: Any, start: int, stop: int) -> int:
     ahead = start
     while ahead < stop - 1 and x[ahead] == x[stop - 1] and y[ahead] == y[stop - 1]:
         ahead += 1
-    out_x, out_y = x[ahead] * 1.0 - x[stop - 1], y[ahead] * 1.0 - y[stop - 1]
+    out_x, out_y = np.float64(x[ahead]) - x[stop - 1], np.float64(y[ahead]) - y[stop - 1]
     while stop - start > 3:
-        in_x, in_y = x[stop - 1] * 1.0 - x[stop - 2], y[stop - 1] * 1.0 - y[stop - 2]
+        in_x, in_y = np.float64(x[stop - 1]) - x[stop - 2], np.float64(y[stop - 1]) - y[stop - 2]
         if in_x * out_y != in_y * out_x or in_x * out_x + in_y * out_y < 0.0:
             break
         stop -= 1
@@ -53,7 +56,7 @@ def count_stretches(length: float, sigma: float) -> int:
     """A multiple of 8. A stretch is at most 3 sigma long, and shorter where that would leave a coarse polygon."""
     sigmas = length / sigma
     wanted = max(32.0, min(sigmas / 2.0, 64.0), min(sigmas * (1 / 3), float(MOST_STRETCHES)))
-    return 8 * math.ceil(wanted / 8.0 - 1e-6)
+    return 8 * int(wanted / 8.0 + (1.0 - 1e-6))
 
 
 @inline
@@ -72,10 +75,10 @@ def restoring_scale(twice_area: float, twice_smoothed_area: float) -> float:
 
 
 @inline
-def write_given(
-    given: Any, row: Any, twice_area: float, moments: Any, origin: Any, scale_x: float, scale_y: float
-) -> None:
-    """Keep the measures in GIVEN."""
-    given[0, row] = 0.5 * abs(twice_area) * scale_x * scale_y
-    given[1, row] = (origin[0] + moments[0] / (3.0 * twice_area)) * scale_x
-    given[2, row] = (origin[1] + moments[1] / (3.0 * twice_area)) * scale_y
+def given_measures(twice_area: float, moments: Any, origin: Any, scale_x: float, scale_y: float) -> Any:
+    """The measures in GIVEN, from a trace's unscaled sums."""
+    return (
+        0.5 * abs(twice_area) * scale_x * scale_y,
+        (origin[0] + moments[0] / (3.0 * twice_area)) * scale_x,
+        (origin[1] + moments[1] / (3.0 * twice_area)) * scale_y,
+    )

@@ -1,0 +1,73 @@
+"""A few streams with their buffers, which all callers share so that device memory stays bounded."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import LifoQueue
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numpy.typing import NDArray
+
+from invasion_core.shape.cuda.warp import SIMULATED
+
+# One each to upload, compute and download. The simulator cannot run two kernels at once.
+N_STREAMS = 1 if SIMULATED else 3
+
+_pools: dict[int, "LifoQueue[Stream]"] = {}
+
+
+class Stream:
+    """A CUDA stream, with named buffers that grow as needed. Copies are complete only after `wait`."""
+
+    def __init__(self) -> None:
+        self.handle = cuda.stream()
+        self._buffers: dict[tuple[str, Any], Any] = {}
+
+    def _bytes(self, name: str, allocate: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+        size, key = math.prod(shape) * np.dtype(dtype).itemsize, (name, allocate)
+        if len(self._buffers.get(key, ())) < size:
+            # Work under way may still be using the buffer that this replaces.
+            self.wait()
+            self._buffers[key] = allocate(size + size // 8, np.uint8)
+        return self._buffers[key][:size].view(dtype).reshape(shape)
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: Any) -> Any:
+        return self._bytes(name, cuda.device_array, shape, dtype)
+
+    def upload(self, name: str, values: NDArray[Any]) -> Any:
+        # Only copies from and to pinned memory overlap with kernels.
+        pinned = self._bytes(name, cuda.pinned_array, values.shape, values.dtype)
+        array = self.array(name, values.shape, values.dtype)
+        np.copyto(pinned, values)
+        array.copy_to_device(pinned, stream=self.handle)
+        return array
+
+    def download(self, name: str, array: Any) -> NDArray[Any]:
+        pinned = self._bytes(name, cuda.pinned_array, tuple(array.shape), array.dtype)
+        array.copy_to_host(pinned, stream=self.handle)
+        return pinned
+
+    def wait(self) -> None:
+        self.handle.synchronize()
+
+
+def current_gpu() -> int:
+    return 0 if SIMULATED else int(cuda.get_current_device().id)
+
+
+@contextmanager
+def borrowed_stream(gpu: int) -> Iterator[Stream]:
+    """Wait for an idle stream, with `gpu` as this thread's device."""
+    with cuda.gpus[gpu]:
+        if gpu not in _pools:
+            pool: LifoQueue[Stream] = LifoQueue()
+            for _ in range(N_STREAMS):
+                pool.put(Stream())
+            _pools.setdefault(gpu, pool)
+        stream = _pools[gpu].get()
+        try:
+            yield stream
+        finally:
+            _pools[gpu].put(stream)
