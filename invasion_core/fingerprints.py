@@ -1,0 +1,254 @@
+"""Invasion fingerprints: clusters of organoids whose spectra have the same shape, whatever their height."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from invasion_core.arrays import (
+    as_table,
+    from_numpy,
+    from_strings,
+    is_text,
+    null_mask,
+    single_chunk,
+    to_numpy,
+    validity_bitmap,
+)
+from invasion_core.columns import find_column
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError, whole_number
+from invasion_core.shape.spectra import spectrum
+from invasion_core.wording import counted
+
+__all__ = ["TRAITS", "Fingerprints", "cluster", "fit", "from_labels"]
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+TRAITS = ("round", "elongated", "lobed", "finely spiked")
+FITTED_ROWS = 4_000
+MOST_CLUSTERS = 20
+DISTINCT = 0.5
+"""Below this silhouette, clusters are divisions of a continuum and not separate families."""
+
+_FIRST_FINE_MODE = 10
+_ROUND_POWER = 0.003
+_DETAIL_MODES = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48])
+_DETAIL_WEIGHT = 0.2
+_MOST_CHOSEN, _LEAST_GAP = 6, 0.2
+_STARTS, _STEPS, _SILHOUETTE_ROWS = 6, 15, 1_000
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    """Fitted clusters, numbered from 1 in order of mean score. Arrays have a row per cluster."""
+
+    names: list[str]
+    centres: Floats
+    mean_spectra: Floats
+    """The mean share of the score at each mode."""
+    traits: Floats
+    """The mean share of each of `TRAITS`."""
+    typical: list[Indices]
+    """The fitted rows of each cluster, nearest to its centre first."""
+    silhouette: float
+
+    def labels(self, spectra: Any) -> pa.Table:
+        """`cluster` and `fingerprint` for any spectra. They are null for a row that has none."""
+        from scipy.cluster.vq import vq
+
+        power = as_spectra(spectra)
+        usable, nearest = _usable(power), np.zeros(len(power), np.int64)
+        if usable.any():
+            nearest[usable] = vq(_coordinates(power if usable.all() else power[usable]), self.centres)[0]
+        valid = validity_bitmap(usable)
+        names = from_strings(self.names).take(from_numpy(nearest, valid))
+        return pa.table({"cluster": from_numpy(nearest + 1, valid), "fingerprint": names})
+
+    def summary(self, counts: Any = None) -> pa.Table:
+        """A row per cluster. `counts` are its members, if not just the fitted ones."""
+        sizes = np.array([len(rows) for rows in self.typical] if counts is None else counts, np.int64)
+        columns = {"cluster": from_numpy(np.arange(len(sizes)) + 1), "fingerprint": from_strings(self.names)}
+        columns |= {"n_obs": from_numpy(sizes), "share": from_numpy(sizes / sizes.sum())}
+        shares = zip(TRAITS, self.traits.T, strict=True)
+        return pa.table(columns | {name.replace(" ", "_"): from_numpy(each.round(3)) for name, each in shares})
+
+
+def cluster(spectra: Any, k: int | None = None, seed: int = 0) -> pa.Table:
+    """Label each organoid with a `cluster` and its descriptive `fingerprint`. Short for `fit(...).labels(...)`.
+
+    >>> turn = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    >>> curves = [2 * np.cos(turn) + 1j * np.sin(turn), np.exp(1j * turn) * (1 + 0.2 * np.cos(5 * turn))] * 2
+    >>> cluster(Contours.from_arrays([np.c_[z.real, z.imag] for z in curves]))["fingerprint"].to_pylist()
+    ['elongated', 'lobed', 'elongated', 'lobed']
+    """
+    power = as_spectra(spectra)
+    return fit(power, k, seed).labels(power)
+
+
+def fit(spectra: Any, k: int | None = None, seed: int = 0) -> Fingerprints:
+    """Cluster by k-means, on at most `FITTED_ROWS` random rows. The order of the rows does not matter.
+
+    Parameters
+    ----------
+    spectra : the array from `spectrum`, a table with a `spectrum` column, or outlines
+    k : the number of clusters. By default, whichever of 1 to 6 separates best
+    """
+    power = as_spectra(spectra)
+    k = None if k is None else whole_number("the number of clusters", k, 1, MOST_CLUSTERS)
+    rows = _fitted_rows(power, _usable(power), seed)
+    points = _coordinates(power[rows])
+    distinct = len(np.unique(points.round(6), axis=0))
+    if k is not None and k > distinct:
+        raise InputError(f"{counted(distinct, 'different spectrum', 'different spectra')} cannot make {k} clusters")
+    distances = _distances(points[:_SILHOUETTE_ROWS])
+    best, labels = -np.inf, np.zeros(len(rows), np.int64)
+    for count in range(2, min(_MOST_CHOSEN, distinct, len(rows) // 2) + 1) if k is None else [k]:
+        _, centres, found = min(_k_means(points, count, seed), key=lambda start: start[0], default=(0, None, None))
+        if found is None and k is not None:
+            raise InputError(f"the spectra are too alike to make {k} clusters")
+        if found is None or (k is None and _distances(centres)[np.triu_indices(count, 1)].min() < _LEAST_GAP):
+            continue
+        width = np.nan_to_num(_silhouette(distances, found))
+        if width > best:
+            best, labels = width, found
+    return _describe(power[rows], rows, labels)
+
+
+def from_labels(spectra: Any, labels: NDArray[np.integer], seed: int = 0) -> Fingerprints:
+    """Describe clusters that were found earlier. A negative label is none."""
+    power = as_spectra(spectra)
+    rows = _fitted_rows(power, _usable(power) & (labels >= 0), seed)
+    return _describe(power[rows], rows, labels[rows])
+
+
+def priorities(scores: Floats, seed: int) -> NDArray[np.uint64]:
+    """A random rank for each row that depends on its score alone, so that every reader draws the same sample."""
+    with np.errstate(over="ignore"):
+        bits = scores.astype(np.float32).view(np.uint32).astype(np.uint64)
+    for key in np.random.SeedSequence(whole_number("seed", seed, 0)).generate_state(3, np.uint64):
+        bits = (bits + key) * (key | np.uint64(1))
+        bits ^= bits >> np.uint64(32)
+    return bits
+
+
+def as_spectra(data: Any) -> Floats:
+    """(N, modes), with NaN for the rows that have no spectrum."""
+    if isinstance(data, np.ndarray | list):
+        power = np.asarray(data, np.float64)
+    elif not isinstance(data, Contours) and (name := find_column(as_table(data).column_names, "spectrum")):
+        power = _unpack(single_chunk(as_table(data)[name]))
+    else:
+        power = spectrum(data)
+    if power.ndim != 2 or power.shape[1] <= _FIRST_FINE_MODE:
+        raise InputError(
+            f"fingerprints need a spectrum per row, from outlines of {2 * _FIRST_FINE_MODE} points or more"
+        )
+    return power
+
+
+def _unpack(column: pa.Array) -> Floats:
+    try:
+        if is_text(column.type):
+            column = pa.array([json.loads(cell or "null") for cell in column.to_pylist()])
+        lists = column.cast(pa.large_list(pa.float64()))
+    except (ValueError, TypeError, RecursionError, pa.ArrowException) as error:
+        raise InputError("column 'spectrum' does not hold lists of numbers") from error
+    present = ~null_mask(lists)
+    widths = np.unique(to_numpy(pc.list_value_length(lists.drop_null())))
+    if len(widths) > 1:
+        raise InputError("column 'spectrum' holds lists of different lengths; score with one --points")
+    power = np.full((len(lists), widths[0] if len(widths) else _FIRST_FINE_MODE + 1), np.nan)
+    power[present] = to_numpy(lists.flatten()).reshape(present.sum(), power.shape[1])
+    return power
+
+
+def _usable(power: Floats) -> NDArray[np.bool_]:
+    return np.isfinite(power.max(axis=1)) & (power.min(axis=1) >= 0)
+
+
+def _fitted_rows(power: Floats, usable: NDArray[np.bool_], seed: int) -> Indices:
+    rows = np.flatnonzero(usable)
+    if not len(rows):
+        raise InputError("no outline has a spectrum to cluster")
+    return rows[np.argsort(priorities(power.sum(axis=1)[rows], seed), kind="stable")[:FITTED_ROWS]]
+
+
+def _traits(power: Floats) -> Floats:
+    """m lobes put equal power at modes m - 1 and m + 1, so what mode 3 has over mode 5 is elongation."""
+    elongated = np.maximum(power[:, 3] - power[:, 5], 0)
+    lobed = np.maximum(power[:, 2:_FIRST_FINE_MODE].sum(axis=1) - elongated, 0)
+    parts = np.column_stack([np.full(len(power), _ROUND_POWER), elongated, lobed, power[:, _FIRST_FINE_MODE:].sum(1)])
+    return parts / parts.sum(axis=1, keepdims=True)
+
+
+def _coordinates(power: Floats) -> Floats:
+    """The traits, and with less weight the cumulative spectrum, which tells three lobes from six."""
+    cumulative = power[:, : _DETAIL_MODES[-1] + 1].cumsum(axis=1)
+    detail = cumulative.take(_DETAIL_MODES, axis=1, mode="clip") / (power.sum(axis=1, keepdims=True) + _ROUND_POWER)
+    return np.hstack([_traits(power), _DETAIL_WEIGHT * detail])
+
+
+def _distances(points: Any) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    return cdist(points, points)
+
+
+def _k_means(points: Floats, k: int, seed: int) -> Iterator[tuple[float, Any, Any]]:
+    """Each start's sum of squares, centres and labels. SciPy's loads a second sooner than scikit-learn's."""
+    from scipy.cluster.vq import ClusterError, kmeans2
+
+    random = np.random.default_rng([seed, k])
+    for _ in range(_STARTS):
+        with suppress(ClusterError):
+            centres, labels = kmeans2(points, k, _STEPS, minit="++", missing="raise", check_finite=False, rng=random)
+            yield float(np.square(points - centres[labels]).sum()), centres, labels
+
+
+def _silhouette(distances: Floats, labels: Indices) -> float:
+    """Rousseeuw's mean silhouette of the first rows, whose distances are given. NaN for one cluster."""
+    present, own = np.unique(labels[: len(distances)], return_inverse=True)
+    if len(present) < 2:
+        return np.nan
+    sums, sizes, rows = distances @ np.eye(len(present))[own], np.bincount(own), np.arange(len(own))
+    inside = sums[rows, own] / np.maximum(sizes[own] - 1, 1)
+    sums[rows, own] = np.inf
+    outside = (sums / sizes).min(axis=1)
+    return float(np.mean((sizes[own] > 1) * (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)))
+
+
+def _describe(power: Floats, rows: Indices, labels: Any) -> Fingerprints:
+    points, totals = _coordinates(power), power.sum(axis=1)
+    members = sorted((np.flatnonzero(labels == each) for each in np.unique(labels)), key=lambda own: totals[own].mean())
+    centres = np.array([points[own].mean(axis=0) for own in members])
+    shares = power / np.maximum(totals, 1e-300)[:, np.newaxis]
+    typical = [
+        rows[own[np.argsort(np.square(points[own] - centre).sum(axis=1), kind="stable")]]
+        for own, centre in zip(members, centres, strict=True)
+    ]
+    mean_spectra = np.array([shares[own].mean(axis=0) for own in members])
+    silhouette = _silhouette(_distances(points[:_SILHOUETTE_ROWS]), labels)
+    return Fingerprints(_names(centres), centres, mean_spectra, centres[:, : len(TRAITS)], typical, silhouette)
+
+
+def _names(centres: Floats) -> list[str]:
+    """The main trait, and the next where it is nearly as strong. Namesakes are told apart from coarse to fine."""
+    names = []
+    for shares in centres[:, : len(TRAITS)]:
+        first, second = np.argsort(-shares)[:2]
+        mixed = shares[second] > 0.6 * shares[first] and 0 not in (first, second)
+        names.append(f"{TRAITS[first]} and {TRAITS[second]}" if mixed else TRAITS[first])
+    coarse_first = np.argsort(-centres[:, len(TRAITS) :].sum(axis=1))
+    for name in {name for name in names if names.count(name) > 1}:
+        alike = [index for index in coarse_first if names[index] == name]
+        for place, index in enumerate(alike):
+            names[index] = f"{name} ({('coarser', 'finer')[place]})" if len(alike) == 2 else f"{name} {place + 1}"
+    return names

@@ -1,0 +1,137 @@
+"""From outlines or scores to one page that a biologist can read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from invasion_core.errors import InputError, ParameterError, blaming, whole_number
+from invasion_core.fingerprints import MOST_CLUSTERS
+from invasion_core.io.atomic import PathLike, atomic_output
+from invasion_core.io.location import Location, locate
+from invasion_core.io.results import write_results
+from invasion_core.pipeline import report_sections as sections
+from invasion_core.pipeline.report_findings import findings
+from invasion_core.pipeline.report_inputs import SCORE, Request, Scored
+from invasion_core.pipeline.report_quality import add_quality
+from invasion_core.pipeline.report_sample import gather
+from invasion_core.pipeline.report_study import COLUMNS, PLOTTED_FEATURES, Settings, Study, attempt
+from invasion_core.report.page import Page
+from invasion_core.report.ranking import rank_groups
+from invasion_core.report.style import render
+from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.stats.bootstrap import MOST_REPLICATES
+from invasion_core.stats.observations import check_scale
+from invasion_core.threads import Progress
+
+FIGURE_FORMATS = ("svg", "pdf", "png")
+FIGURES = (
+    *("outlines", "examples", "sizes", "boxes", "models", "power", "fingerprints"),
+    *("extremes", "unscored", "flagged", "plates"),
+    *(f"feature-{number + 1}" for number in range(PLOTTED_FEATURES)),
+)
+
+
+@dataclass
+class Report:
+    page: Page
+    """With the `findings`, the `figures` by name, and `html()`."""
+    skipped: dict[str, str]
+    """The message for each input file that could not be read."""
+    inputs: list[Location]
+
+    def save(self, output: PathLike, figures: PathLike | None = None, figure_format: str = "svg") -> None:
+        """Write the page, and each figure into the folder `figures`: all of them or none."""
+        check_outputs(output, figure_format)
+        with atomic_output(output, self.inputs) as staged:
+            staged.write_bytes(self.page.html().encode(errors="backslashreplace"))
+            if figures is not None:
+                # An earlier report's figure that this one lacks is removed.
+                made = {name: render(figure, figure_format, 300) for name, figure in self.page.figures.items()}
+                files = {f"{name}.{figure_format}": made.get(name) for name in FIGURES}
+                write_results(figures, files, inputs=self.inputs)
+
+
+def check_outputs(output: PathLike, figure_format: str) -> None:
+    if locate(output).suffix.lower() not in (".html", ".htm"):
+        raise ParameterError(f"{locate(output)}: a report's name must end in .html")
+    if figure_format not in FIGURE_FORMATS:
+        raise ParameterError(f"figures are saved as {', '.join(FIGURE_FORMATS)}, not as {figure_format!r}")
+
+
+def make_report(
+    data: Any,
+    *,
+    group: str | None = None,
+    features: str | Sequence[str] = (),
+    value: str = SCORE,
+    scale: str = "log10",
+    min_size: int = 5,
+    replicates: int = 10_000,
+    clusters: int | None = None,
+    title: str = "Invasion report",
+    seed: int = 0,
+    n_points: int = 256,
+    weights: str = "published",
+    pixel_size: PixelSize = None,
+    resample: bool = True,
+    smooth: str | float = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Report:
+    """Score, analyse and draw. The statistics use every row, and the figures a sample where there are many.
+
+    Parameters
+    ----------
+    data : the files that `batch` takes, files of scores, `Contours`, or a table of outlines or scores
+    group : the column of groups. By default `tumor`, if there is one
+    features : columns to test for association. By default `area`
+    value, scale, min_size, replicates : as in `stats`
+    clusters : the number of fingerprints, which is otherwise chosen
+
+    The other arguments are those of `batch`.
+    """
+    check_scale(scale)
+    settings = Settings(
+        group,
+        [features] if isinstance(features, str) else list(features),
+        scale,
+        whole_number("min_size", min_size, 1),
+        whole_number("replicates", replicates, 0, MOST_REPLICATES),
+        None if clusters is None else whole_number("the number of clusters", clusters, 1, MOST_CLUSTERS),
+        whole_number("seed", seed, 0),
+    )
+    shape = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth)
+    source = Scored(data, Request(shape, reading, value, group or "tumor", threads, progress))
+    gathered = gather(source, [*COLUMNS, "fingerprint", group or "tumor", *settings.features], seed)
+    with blaming(source.name):
+        study = Study(gathered, settings)
+        if not study.n_scored:
+            raise InputError(f"none of the {len(study.values):,} rows has a score")
+        study.analyse()
+        page = Page(title, findings(study))
+        ranked = attempt(partial(rank_groups, study.values, study.groups))
+        sections.add_stacks(page, study, ranked)
+        sections.add_examples(page, study)
+        sections.add_sizes(page, study)
+        sections.add_boxes(page, study, ranked)
+        sections.add_models(page, study)
+        sections.add_features(page, study)
+        sections.add_power(page, study)
+        sections.add_fingerprints(page, study)
+        add_quality(page, study)
+    page.section("Method", _method(study))
+    return Report(page, source.skipped, source.paths)
+
+
+def _method(study: Study) -> str:
+    shape = study.source.request.shape
+    points = f"{shape.n_points:,} points at equal arc length" if shape.resample else "the vertices as given"
+    sizes = " by ".join(f"{size:g}" for size in dict.fromkeys(shape.pixel_size or ()))
+    scoring = f"Scored from {points}, with {shape.weights} weights" + f" and pixels of {sizes} \u00b5m" * bool(sizes)
+    return (
+        f"Input: {study.source.name}. {'Scores are as given' if study.source.is_scores else scoring}. Seed "
+        f"{study.settings.seed}. The score and the statistics follow Padmanaban, Tsehay, Cheung, Ewald and Bader, "
+        "PLoS Computational Biology, doi:10.1371/journal.pcbi.1007464."
+    )

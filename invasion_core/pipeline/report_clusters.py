@@ -1,0 +1,80 @@
+"""`cluster`: fit fingerprints to a sample, then label every row in a second pass."""
+
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core import fingerprints
+from invasion_core.arrays import conform, to_numpy
+from invasion_core.columns import find_column, make_room
+from invasion_core.errors import blaming, whole_number
+from invasion_core.io.atomic import PathLike, refuse_to_overwrite
+from invasion_core.io.plan import ReadOptions
+from invasion_core.io.writer import check_table_path, table_writer
+from invasion_core.pipeline.report_inputs import Request, Scored
+from invasion_core.pipeline.report_sample import gather
+from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.threads import Progress
+
+
+@dataclass
+class Clustered:
+    summary: pa.Table
+    silhouette: float
+    n_unlabelled: int
+    skipped: dict[str, str]
+    notes: list[str]
+
+
+def cluster_files(
+    inputs: Any,
+    output: PathLike | None = None,
+    *,
+    k: int | None = None,
+    seed: int = 0,
+    spectrum: bool = False,
+    n_points: int = 256,
+    pixel_size: PixelSize = None,
+    resample: bool = True,
+    smooth: str | float = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Clustered:
+    """Write the scores of any number of outlines, or a table of scores with spectra, with their fingerprints.
+
+    `k` and `seed` are those of `fingerprints.fit`, and the other arguments those of `batch`.
+    """
+    if k is not None:
+        whole_number("the number of clusters", k, 1, fingerprints.MOST_CLUSTERS)
+    shape = ShapeOptions.checked(n_points, "published", pixel_size, resample, smooth)
+    source = Scored(inputs, Request(shape, reading, threads=threads, progress=progress))
+    if output is not None:
+        check_table_path(output)
+        refuse_to_overwrite(output, source.paths)
+    gathered = gather(source, [], seed, read_all=True)
+    with blaming(source.name):
+        found = fingerprints.fit(gathered.spectra, k, seed)
+    schema, counts, n_rows = gathered.schema, np.zeros(len(found.names), np.int64), len(gathered.scores)
+    parameters = {"command": "cluster", "k": len(counts), "seed": seed, **ReadOptions(**reading).recorded}
+    parameters |= {"pixel_size": source.in_micrometres or None} if source.is_scores else asdict(shape)
+    with ExitStack() as stack:
+        write = None
+        for scores, _ in stack.enter_context(closing(source.pieces(spectrum=True))):
+            if not len(scores):
+                continue
+            with blaming(source.name):
+                labels = found.labels(scores.select([find_column(scores.column_names, "spectrum")]))
+            counts += np.bincount(to_numpy(labels["cluster"].drop_null()) - 1, minlength=len(counts))
+            if output is None:
+                continue
+            if spectrum and find_column(schema.names, "spectrum") is None:
+                schema = schema.append(scores.field("spectrum"))
+            names = [*make_room(schema.names, labels.column_names), *labels.column_names]
+            table = pa.Table.from_arrays([*conform(scores, schema, len(scores)).columns, *labels.columns], names=names)
+            write = write or stack.enter_context(table_writer(output, table.schema, parameters=parameters))
+            write(table)
+    return Clustered(found.summary(counts), found.silhouette, n_rows - int(counts.sum()), source.skipped, source.notes)

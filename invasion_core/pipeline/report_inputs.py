@@ -1,0 +1,229 @@
+"""Outlines or scores, from files or from memory, as one stream of scored pieces."""
+
+import json
+import os
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from invasion_core.arrays import as_table
+from invasion_core.columns import find_column, fold_name
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError, ParameterError, blaming, without_secrets
+from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
+from invasion_core.io.location import Location, locate
+from invasion_core.io.parquet import open_parquet, reading_parquet
+from invasion_core.io.plan import Reading, ReadOptions, Unit, make_plan
+from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
+from invasion_core.io.tables import iter_table, read_table
+from invasion_core.io.units import ReadLog, read_unit, verify_files
+from invasion_core.io.writer import METADATA_KEY
+from invasion_core.layouts import contour_parts
+from invasion_core.shape.options import ShapeOptions
+from invasion_core.shape.scoring import score_parts
+from invasion_core.threads import Progress, ordered_chain, thread_count
+
+SCORE = "spectral_power"
+IDS = ("organoid_id", "cell_id", "label_id", "id", "name", "organoid", "label")
+
+_BYTES_AHEAD = 96 * 2**20
+_ROWS_AT_ONCE = 2**15
+
+
+class Piece(NamedTuple):
+    scores: pa.Table
+    outlines: Contours | None
+
+
+@dataclass
+class Request:
+    """How to come by scores. `reading` holds the options of `read_contours`."""
+
+    shape: ShapeOptions
+    reading: dict[str, Any]
+    value: str = SCORE
+    group: str = "tumor"
+    threads: int | None = None
+    progress: Progress | None = None
+
+
+class Scored:
+    """Anything that `batch` or `score` takes, or scores. It can be read more than once."""
+
+    def __init__(self, data: Any, request: Request) -> None:
+        self.request, self.data, self.files = request, data, list[InputFile]()
+        self.skipped: dict[str, str] = {}
+        self.notes: list[str] = []
+        self.name = "the data"
+        self.in_micrometres = request.shape.pixel_size is not None
+        self.names: dict[str, None] = {}
+        """Every column met so far, whether it was read or not."""
+        self._tables: dict[Location, pa.Table] = {}
+        if isinstance(data, str | os.PathLike | list | tuple):
+            self.name = ", ".join(without_secrets(path) for path in as_paths(data)[:3]) + ", ..." * (
+                len(as_paths(data)) > 3
+            )
+            self.files = _find(data, request.reading.get("metadata"))
+            self.is_scores = self._files_hold_scores()
+        else:
+            self.data = data if isinstance(data, Contours) else as_table(data)
+            self.is_scores = not isinstance(data, Contours) and _holds_scores(self.data.schema, request.value)
+        unusable = set(request.reading) - (
+            {"metadata", "on"} if self.is_scores or not self.files else set(request.reading)
+        )
+        unusable |= {"pixel_size"} if self.is_scores and request.shape.pixel_size else set()
+        if unusable:
+            option = "--" + min(unusable).replace("_", "-")
+            raise ParameterError(f"{option} applies to files of outlines, and not to {self.name}")
+
+    @property
+    def paths(self) -> list[Location]:
+        """What must not be overwritten."""
+        sheet = self.request.reading.get("metadata")
+        return [file.path for file in self.files] + ([locate(sheet)] if sheet else [])
+
+    def pieces(self, wanted: Collection[str] | None = None, spectrum: bool = False) -> Generator[Piece, None, None]:
+        """`wanted` are the columns that matter, if not all. `spectrum` adds that column to the scores of outlines."""
+        from_outline_files = self.files and not self.is_scores
+        stream = self._score_files(spectrum) if from_outline_files else self._joined(wanted, spectrum)
+        done = 0
+        with closing(stream):
+            for piece in stream:
+                self.names |= dict.fromkeys(piece.scores.column_names)
+                yield piece
+                done += len(piece.scores)
+                if self.request.progress:
+                    self.request.progress(done, None)
+        if not done:
+            raise InputError(next(iter(self.skipped.values()), f"{self.name}: there are no rows"))
+
+    def _files_hold_scores(self) -> bool:
+        tables = all(file.path.name.lower().endswith(PARQUET_SUFFIXES + TABLE_SUFFIXES) for file in self.files)
+        if not tables or {"x", "y", "outline"} & set(self.request.reading):
+            return False
+        try:
+            return _holds_scores(self._schema(self.files[0].path), self.request.value)
+        except InputError:
+            # As outlines it either reads, or fails with the message that `batch` gives.
+            return False
+
+    def _schema(self, path: Location) -> pa.Schema:
+        if not _is_parquet(path):
+            return self._text_table(path).schema
+        with reading_parquet(path), open_parquet(path) as file:
+            return file.schema_arrow
+
+    def _text_table(self, path: Location) -> pa.Table:
+        if path not in self._tables:
+            self._tables = {path: read_table(path, expect=[self.request.value], text=[self.request.group, *IDS])}
+        return self._tables[path]
+
+    def _joined(self, wanted: Collection[str] | None, spectrum: bool) -> Generator[Piece, None, None]:
+        """Scores, or data in memory, with the sample sheet's columns."""
+        options = ReadOptions(**self.request.reading)
+        if options.metadata is None:
+            yield from self._given(wanted, spectrum)
+            return
+        from invasion_core.io.sample_sheet import Matches, SampleSheet
+
+        sheet, matches = (
+            SampleSheet(options.metadata, (options.on,) if isinstance(options.on, str) else tuple(options.on), []),
+            Matches(),
+        )
+        for scores, outlines in self._given(None, spectrum):
+            yield Piece(sheet.join(scores, matches), outlines)
+        self.notes = sheet.notes(matches, True)
+
+    def _given(self, wanted: Collection[str] | None, spectrum: bool) -> Iterator[Piece]:
+        if not self.is_scores:
+            for part in contour_parts(self.data):
+                yield Piece(score_parts([part], self.request.shape, spectrum, self.request.threads), part)
+            return
+        for table in (
+            (piece for file in self.files for piece in self._read(file, wanted)) if self.files else [self.data]
+        ):
+            for start in range(0, len(table), _ROWS_AT_ONCE):
+                yield Piece(table.slice(start, _ROWS_AT_ONCE).replace_schema_metadata(), None)
+
+    def _read(self, file: InputFile, wanted: Collection[str] | None) -> Iterator[pa.Table]:
+        schema = self._schema(file.path)
+        if not _holds_scores(schema, self.request.value):
+            raise InputError(f"{file.path}: holds no scores, unlike {self.files[0].path}; give outlines or scores")
+        if not _is_parquet(file.path):
+            yield self._text_table(file.path)
+            return
+        with suppress(KeyError, TypeError, ValueError):
+            self.in_micrometres = bool(json.loads(schema.metadata[METADATA_KEY])["parameters"]["pixel_size"])
+        names = [*schema.names, *file.partitions]
+        self.names |= dict.fromkeys(names)
+        yield from iter_table(file.path, expect=names if wanted is None else matching(names, wanted))
+
+    def _score_files(self, spectrum: bool) -> Generator[Piece, None, None]:
+        plan = make_plan(self.files, ReadOptions(**self.request.reading))
+        units, threads = plan.units(plan.sources), thread_count(self.request.threads)
+        log, begun = ReadLog(dict(plan.skipped)), set[str]()
+        work = partial(_score_unit, reading=plan.reading, shape=self.request.shape, spectrum=spectrum)
+        streams: list[Callable[[], Any]] = [partial(work, unit, max(threads // len(units), 1)) for unit in units]
+        with closing(ordered_chain(streams, threads, _size, _BYTES_AHEAD)) as items:
+            for unit, item in items:
+                if isinstance(item, ReadLog):
+                    log.merge(item)
+                else:
+                    begun |= {unit.sources[0].name} if unit.streamed else set()
+                    yield item
+        verify_files(units, log)
+        # Rows of a file that failed halfway have been counted already, and cannot be taken back.
+        for name in sorted(begun.intersection(log.skipped)):
+            raise InputError(log.skipped[name])
+        self.skipped, self.notes = log.skipped, [*plan.notes, *log.messages(plan.reading)]
+
+    def spectral_options(self) -> ShapeOptions:
+        """Fingerprints are defined on the published weights."""
+        return replace(self.request.shape, weights="published")
+
+
+def matching(names: Sequence[str], wanted: Collection[str]) -> list[str]:
+    folded = set(map(fold_name, wanted))
+    return [name for name in names if fold_name(name) in folded]
+
+
+def _find(inputs: Any, sheet: Any) -> list[InputFile]:
+    """Earlier scores in a folder are passed over, unless there is nothing else."""
+    files = [file for file in find_files(inputs, SUFFIXES, with_scores=True) if not sheet or file.path != locate(sheet)]
+    if not files:
+        raise InputError("the inputs hold only the sample sheet")
+    return [file for file in files if file.named or not file.path.name.endswith(SCORES_SUFFIX)] or files
+
+
+def _is_parquet(path: Location) -> bool:
+    return path.name.lower().endswith(PARQUET_SUFFIXES)
+
+
+def _holds_scores(schema: pa.Schema, value: str) -> bool:
+    """Outlines that carry an old score are scored again."""
+    nested = any(field.type.num_fields for field in schema if fold_name(field.name) != "spectrum")
+    if nested or matching(schema.names, ["geometry"]):
+        return False
+    if matching(schema.names, [SCORE, "spectrum"]):
+        return True
+    return bool(find_column(schema.names, value)) and not matching(schema.names, ["x", "vertex_x"])
+
+
+def _score_unit(
+    unit: Unit, threads: int, reading: Reading, shape: ShapeOptions, spectrum: bool
+) -> Iterator[tuple[Unit, Piece | ReadLog]]:
+    log = ReadLog()
+    for contours in read_unit(unit, reading, log, threads):
+        with blaming(unit.sources[0].name):
+            scores = score_parts([contours], shape, spectrum, threads)
+        yield unit, Piece(scores, contours)
+    yield unit, log
+
+
+def _size(item: tuple[Unit, Any]) -> int:
+    piece = item[1]
+    return 0 if isinstance(piece, ReadLog) else piece.scores.get_total_buffer_size() + 2 * piece.outlines.x.nbytes

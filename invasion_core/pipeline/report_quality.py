@@ -1,0 +1,200 @@
+"""A report's quality control: the outlines worth a second look, and plates."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import from_numpy, from_strings
+from invasion_core.contours import Contours
+from invasion_core.errors import InvasionError
+from invasion_core.io.location import local_copy, locate
+from invasion_core.io.suffixes import MASK_SUFFIXES
+from invasion_core.io.units import IMAGE, SOURCE
+from invasion_core.pipeline.report_findings import cause
+from invasion_core.pipeline.report_sample import EXTREMES, FLAGS, MOST_FLAGGED, Indices, flag
+from invasion_core.pipeline.report_study import Study
+from invasion_core.report.outlines import Backdrop, finite_vertices, gallery_figure, middle
+from invasion_core.report.page import Page
+from invasion_core.report.plates import MOST_PLATES, plate_figure
+from invasion_core.report.ranking import rank_groups
+from invasion_core.shape.calibration import row_scales
+from invasion_core.shape.scoring import score_parts
+from invasion_core.values import label_codes
+from invasion_core.wells import canonical_well
+from invasion_core.wording import counted, format_cell
+
+_LISTED = 60
+_BACKDROP_PIXELS = 300
+
+
+def add_quality(page: Page, study: Study) -> None:
+    page.section("Quality control", "A mistake in tracing tends to show as an extreme score, so look at these first.")
+    scored = np.flatnonzero(np.isfinite(study.values))
+    backdrops = _Backdrops(study)
+    if len(scored):
+        highest, lowest = (_first(scored, sign * study.values[scored]) for sign in (-1, 1))
+        rows = np.concatenate([highest, lowest[~np.isin(lowest, highest)]])
+        reasons = ["highest" if place < len(highest) else "lowest" for place in range(len(rows))]
+        _show(page, study, backdrops, "extremes", rows, reasons, "The highest and the lowest scores.")
+    _add_flagged(page, study, backdrops)
+    if study.outlines is None:
+        page.absent("the outlines themselves, since the input is a table of scores.")
+    for message in backdrops.failures:
+        page.absent(f"an image that could not be used ({format_cell(message)}).")
+    if study.source.skipped:
+        page.table(pa.table({"error": from_strings(list(study.source.skipped.values()))}), "Files that were not read.")
+    _add_plates(page, study)
+
+
+def _first(rows: Indices, keys: NDArray[np.float64]) -> Indices:
+    """The rows of the lowest keys, earlier rows first among equals, as the sample keeps them."""
+    last = min(EXTREMES, len(keys)) - 1
+    near = np.flatnonzero(keys <= np.partition(keys, last)[last])
+    return rows[near[np.argsort(keys[near], kind="stable")[:EXTREMES]]]
+
+
+def _add_flagged(page: Page, study: Study, backdrops: "_Backdrops") -> None:
+    flags = {text: flag(study.scores, name) for name, text in FLAGS.items()}
+    kept, scope = study.gathered.outlines, ""
+    if kept is not None:
+        measured = score_parts([kept], replace(study.source.request.shape, measures=True), False, study.threads)
+        flags[FLAGS["self_crossing"]][study.gathered.rows[flag(measured, "self_crossing")]] = True
+        if len(study.sampled_rows) < study.n_scored:
+            scope = f" Crossings were sought in a sample of {len(kept):,}; `batch --measures` checks every outline."
+    unscored = ~np.isfinite(study.values)
+    counts = {"not scored": unscored.sum()} | {text: (rows & ~unscored).sum() for text, rows in flags.items()}
+    if not any(counts.values()):
+        page.paragraph("No outline is flagged." + scope)
+        return
+    listed = "; ".join(f"{text}, {count:,}" for text, count in counts.items() if count)
+    page.paragraph(f"Flagged outlines: {listed}. Those that have a score stay in the statistics.{scope}")
+    suspect = np.logical_or.reduce(list(flags.values())) & ~unscored
+    for name, chosen, caption in (
+        ("unscored", unscored, "Rows without a score."),
+        ("flagged", suspect, "Flagged outlines."),
+    ):
+        if len(rows := np.flatnonzero(chosen)[:_LISTED]):
+            reasons = [", ".join(text for text, marks in flags.items() if marks[row]) for row in rows]
+            reasons = list(map(cause, study.cells(study.column("status"), rows))) if name == "unscored" else reasons
+            more = f" The first {len(rows)} of {chosen.sum():,}." if chosen.sum() > len(rows) else ""
+            _show(page, study, backdrops, name, rows, reasons, caption, more)
+
+
+def _show(
+    page: Page,
+    study: Study,
+    backdrops: "_Backdrops",
+    name: str,
+    rows: Indices,
+    reasons: list[str],
+    caption: str,
+    more: str = "",
+) -> None:
+    ids, scores = study.ids(rows), [format_cell(float(value)) for value in study.values[rows]]
+    if study.outlines is not None:
+        drawn = np.flatnonzero(np.isin(rows, study.gathered.rows))[:MOST_FLAGGED]
+        places = study.gathered.rows.searchsorted(rows[drawn])
+        titles = [(ids[index], ": ".join(filter(None, [reasons[index], scores[index]]))) for index in drawn]
+        figure = gallery_figure(study.outlines.take(places), titles, list(map(backdrops.of, places)), unit=study.unit)
+        some = f" The first {len(drawn)} are drawn." if len(drawn) < len(rows) else ""
+        page.figure(name, figure, f"{caption}{some} Each is at its own scale, over its image if it has one.")
+    columns = {"id": from_strings(ids), "input row": from_numpy(rows + 1)}
+    if study.group:
+        columns[study.noun] = from_strings(study.cells(study.group, rows))
+    page.table(pa.table(columns | {"score": from_strings(scores), "reason": from_strings(reasons)}), caption + more)
+
+
+class _Backdrops:
+    """What lies behind an outline: its `--image`, or else the mask that it was traced from."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.failures: dict[str, None] = {}
+        self._read = lru_cache(1)(_read_pixels)
+
+    def of(self, place: int) -> Backdrop | None:
+        assert self.study.gathered.outlines is not None
+        outline, request = self.study.gathered.outlines.take([place]), self.study.source.request
+        row = next(iter(outline.attributes.to_pylist()), {})
+        source = str(row.get(SOURCE) or "")
+        path = str(row.get(IMAGE) or (source if source.lower().endswith(MASK_SUFFIXES) else ""))
+        # A name inside a data file must not make us fetch anything that the user did not ask for.
+        asked = "image" in request.reading or any(str(file) == path for file in self.study.source.paths)
+        if not path or not len(finite_vertices(outline[0])) or not (asked or isinstance(locate(path), Path)):
+            return None
+        try:
+            return _crop(self._read(path), outline, row, request.shape.pixel_size)
+        except (InvasionError, OSError) as error:
+            self.failures[str(error)] = None
+            return None
+
+
+def _read_pixels(path: str) -> Any:
+    from invasion_core.io.images import read_image
+
+    with local_copy(locate(path)) as file:
+        return read_image(file)
+
+
+def _crop(image: Any, outline: Contours, row: dict[str, Any], pixel_size: Any) -> Backdrop | None:
+    points = finite_vertices(outline[0])
+    scales = np.concatenate(row_scales(outline.attributes, pixel_size))
+    reach = 1.15 * (np.abs(points - middle(points)) * scales).max() / scales
+    corners = np.array([middle(points) - reach, middle(points) + reach]).round()
+    (left, top), (right, bottom) = corners.clip(0, image.data.shape[:2:-1]).astype(int)
+    if right <= left or bottom <= top:
+        return None
+    step = max(right - left, bottom - top) // _BACKDROP_PIXELS + 1
+    t, z, channel = (own if isinstance(own := row.get(name), int) else 0 for name in ("t", "z", "channel"))
+    n_times, n_slices, n_channels = image.data.shape[:3]
+    # A plain stack does not say whether it runs through time or depth.
+    plane = image.data.reshape(-1, *image.data.shape[2:])[
+        np.clip(t * n_slices + z if min(n_times, n_slices) > 1 else max(t, z), 0, n_times * n_slices - 1)
+    ]
+    plane = plane if row.get(IMAGE) or image.is_rgb else plane[np.clip([channel], 0, n_channels - 1)]
+    pixels = np.nan_to_num(plane[:, top:bottom:step, left:right:step].astype(np.float64), posinf=0, neginf=0)
+    if row.get(IMAGE):
+        axes = None if image.is_rgb else (1, 2)
+        low, high = np.quantile(pixels, [0.005, 0.995], axis=axes, keepdims=True)
+        pixels = ((pixels - low) / np.where(high > low, high - low, 1)).clip(0, 1)
+    else:
+        pixels = 0.6 * (pixels != 0)
+    shown = np.moveaxis(pixels, 0, 2) if image.is_rgb else pixels.max(axis=0)
+    return Backdrop(shown, (left * scales[0], right * scales[0], bottom * scales[1], top * scales[1]))
+
+
+def _add_plates(page: Page, study: Study) -> None:
+    well, plate = study.column("well"), study.column("plate")
+    if well is None:
+        page.absent("plate heat maps, since there is no column 'well'.")
+        return
+    codes, labels = label_codes(study.scores[well])
+    spelled, wells = label_codes(from_strings([canonical_well(format_cell(each)) for each in labels.to_pylist()]))
+    codes = np.append(spelled, -1)[codes]
+    plate_codes, plates = label_codes(study.scores[plate]) if plate else (np.full(len(codes), -1), pa.nulls(0))
+    names = [format_cell(each) for each in plates.to_pylist()] + ["no plate"]
+    placed = (codes >= 0) & np.isfinite(study.values)
+    if not placed.any():
+        page.absent(f"plate heat maps, since no scored row has a well such as B03 in column {well!r}.")
+        return
+    keys = plate_codes[placed].astype(np.int64) % len(names) * len(wells) + codes[placed]
+    ranked = rank_groups(study.values[placed], from_numpy(keys))
+    order = np.argsort(found := np.array(ranked.labels.to_pylist()))
+    on_plate, in_well = np.divmod(found[order], len(wells))
+    figure = plate_figure(
+        wells.take(from_numpy(in_well)).to_pylist(),
+        ranked.medians[order],
+        f"Median {study.score_name}",
+        plates=[names[index] for index in on_plate] if plate else None,
+    )
+    assert figure is not None
+    caption = "Each well's median. A gradient or a ring at the edge points to the plate, and not to biology."
+    caption += " With no column 'plate', all rows count as one plate." * (plate is None)
+    caption += f" The first {MOST_PLATES} plates of {len(plates):,}." * (len(plates) > MOST_PLATES)
+    unplaced = study.n_scored - int(placed.sum())
+    page.figure("plates", figure, caption + f" Left out: {counted(unplaced, 'row')} with no well." * bool(unplaced))

@@ -1,0 +1,165 @@
+"""One pass over the input, which keeps a few columns of every row and the outlines of a few rows."""
+
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import common_schema, conform, from_numpy, to_numpy
+from invasion_core.columns import find_column, require_column
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError
+from invasion_core.fingerprints import as_spectra, priorities
+from invasion_core.pipeline.report_inputs import Piece, Scored, matching
+from invasion_core.shape.spectra import spectrum_of_parts
+from invasion_core.values import numbers
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+SAMPLED_ROWS = 12_000
+EXTREMES, MOST_FLAGGED = 6, 12
+FLAGS = {"touches_border": "touches the border", "self_crossing": "crosses itself"}
+
+_SAMPLED_VERTICES, _LEAST_SAMPLED = 8_000_000, 100
+
+
+class _Kept(NamedTuple):
+    rows: Indices
+    values: Floats
+    ranks: NDArray[np.uint64]
+    flagged: NDArray[np.bool_]
+    outlines: Contours | None
+    spectra: pa.Table | None
+
+    def take(self, chosen: Indices) -> "_Kept":
+        outlines = None if self.outlines is None else self.outlines.take(chosen)
+        spectra = None if self.spectra is None else self.spectra.take(from_numpy(chosen))
+        return _Kept(
+            self.rows[chosen], self.values[chosen], self.ranks[chosen], self.flagged[chosen], outlines, spectra
+        )
+
+
+@dataclass
+class Gathered:
+    source: Scored
+    scores: pa.Table
+    """The wanted columns of every row."""
+    schema: pa.Schema
+    """Of all the columns that were read."""
+    rows: Indices
+    """Ascending: a random sample, the extremes, and the first that are flagged or have no score."""
+    random: Indices
+    """The positions in `rows` of the random sample, which all have a score."""
+    outlines: Contours | None
+    given_spectra: pa.Table | None
+
+    @cached_property
+    def spectra(self) -> Floats:
+        """For the random sample."""
+        if self.outlines is not None:
+            parts, options = [self.outlines.take(self.random)], self.source.spectral_options()
+            return spectrum_of_parts(parts, options, self.source.request.threads)
+        if self.given_spectra is None:
+            raise InputError("the table has no 'spectrum' column; give the outlines, or score them with --spectrum")
+        return as_spectra(self.given_spectra.take(from_numpy(self.random)))
+
+
+def gather(source: Scored, wanted: Collection[str], seed: int, *, read_all: bool = False) -> Gathered:
+    """Which rows are sampled depends on their scores and the seed alone, and not on threads, order or format."""
+    reservoir, tables, schemas, n_rows = _Reservoir(), [], [], 0
+    wanted = [*wanted, source.request.value, *FLAGS]
+    with closing(source.pieces(None if read_all else [*wanted, "spectrum"])) as pieces:
+        for piece in filter(lambda piece: len(piece.scores), pieces):
+            schemas.append(piece.scores.schema)
+            tables.append(piece.scores.select(matching(piece.scores.column_names, wanted)))
+            reservoir.add(_candidates(piece, n_rows, source.request.value, seed))
+            n_rows += len(piece.scores)
+    kept, random = reservoir.finish()
+    return Gathered(
+        source, _concatenate(tables), common_schema(schemas), kept.rows, random, kept.outlines, kept.spectra
+    )
+
+
+def flag(table: pa.Table, name: str) -> NDArray[np.bool_]:
+    column = find_column(table.column_names, name)
+    if column is None or not pa.types.is_boolean(table[column].type):
+        return np.zeros(len(table), np.bool_)
+    return to_numpy(table[column])
+
+
+def _concatenate(tables: Sequence[pa.Table]) -> pa.Table:
+    schema = common_schema([table.schema for table in tables])
+    return pa.concat_tables([conform(table, schema, len(table)) for table in tables])
+
+
+def _candidates(piece: Piece, first_row: int, value: str, seed: int) -> _Kept:
+    scores, outlines = piece
+    name = find_column(scores.column_names, "spectrum") if outlines is None else None
+    spectra = scores.select([name]) if name else None
+    if spectra is not None and find_column(scores.column_names, value) is None and value == "spectral_power":
+        values = as_spectra(spectra).sum(axis=1)
+    else:
+        values = numbers(scores, require_column(scores.column_names, value, "--value"))
+    flagged = np.logical_or.reduce([flag(scores, name) for name in FLAGS])
+    return _Kept(first_row + np.arange(len(scores)), values, priorities(values, seed), flagged, outlines, spectra)
+
+
+class _Reservoir:
+    """Rows wait here while they could still be among those that are kept."""
+
+    def __init__(self) -> None:
+        self.parts: list[_Kept] = []
+        self.worst_rank, self.low, self.high = np.uint64(2**64 - 1), np.inf, -np.inf
+        self.room = {"flagged": MOST_FLAGGED, "unscored": MOST_FLAGGED}
+        self.new_rows = self.new_vertices = 0
+
+    def add(self, part: _Kept) -> None:
+        scored = np.isfinite(part.values)
+        wanted = scored & ((part.ranks < self.worst_rank) | (part.values < self.low) | (part.values > self.high))
+        for kind, rows in (("flagged", part.flagged & scored), ("unscored", ~scored)):
+            first = np.flatnonzero(rows)[: self.room[kind]]
+            wanted[first] = True
+            self.room[kind] -= len(first)
+        part = part.take(np.flatnonzero(wanted))
+        self.parts.append(part)
+        self.new_rows += len(part.rows)
+        self.new_vertices += 0 if part.outlines is None else len(part.outlines.x)
+        if self.new_rows > 1.5 * SAMPLED_ROWS or self.new_vertices > _SAMPLED_VERTICES:
+            self.parts, self.new_rows, self.new_vertices = [self.finish()[0]], 0, 0
+
+    def finish(self) -> tuple[_Kept, Indices]:
+        """What is kept, and the positions in it of the random sample."""
+        rows, values, ranks, flagged, outlines, spectra = zip(*self.parts, strict=True)
+        whole = _Kept(
+            np.concatenate(rows),
+            np.concatenate(values),
+            np.concatenate(ranks),
+            np.concatenate(flagged),
+            None if outlines[0] is None else Contours.concatenate(outlines),
+            None if any(each is None for each in spectra) else _concatenate(spectra),
+        )
+        finite = np.isfinite(whole.values)
+        scored = np.flatnonzero(finite)
+        # An extreme that was kept past the cut-off is no part of the random sample.
+        drawn = scored[whole.ranks[scored] <= self.worst_rank]
+        drawn = drawn[np.argsort(whole.ranks[drawn], kind="stable")]
+        count = SAMPLED_ROWS
+        if whole.outlines is not None:
+            fitting = int(whole.outlines.n_vertices[drawn].cumsum().searchsorted(_SAMPLED_VERTICES))
+            count = min(count, max(fitting, _LEAST_SAMPLED))
+        if len(drawn) > count:
+            drawn, self.worst_rank = drawn[:count], whole.ranks[drawn[count - 1]]
+        lowest, highest = (
+            scored[np.argsort(sign * whole.values[scored], kind="stable")[:EXTREMES]] for sign in (1, -1)
+        )
+        if len(lowest) == EXTREMES:
+            self.low, self.high = whole.values[lowest[-1]], whole.values[highest[-1]]
+        first = [np.flatnonzero(each)[:MOST_FLAGGED] for each in (whole.flagged & finite, ~finite)]
+        chosen = np.unique(np.concatenate([drawn, lowest, highest, *first]))
+        return whole.take(chosen), np.sort(chosen.searchsorted(drawn))

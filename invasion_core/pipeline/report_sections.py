@@ -1,0 +1,198 @@
+"""The paper's figures, from the user's data. A section that the data cannot support says why."""
+
+import numpy as np
+
+from invasion_core import stats
+from invasion_core.arrays import from_strings
+from invasion_core.fingerprints import DISTINCT
+from invasion_core.pipeline.report_findings import scaled_name
+from invasion_core.pipeline.report_study import Study, attempt
+from invasion_core.report.distributions import MOST_BOXES, MOST_OUTLIERS, box_figure, histogram_figure
+from invasion_core.report.inference import MOST_POINTS, association_figure, model_figure, power_figure
+from invasion_core.report.outlines import example_figure, fingerprint_figure
+from invasion_core.report.page import Page
+from invasion_core.report.ranking import SCORE_LABEL, Ranked
+from invasion_core.report.stacks import stack_figure
+from invasion_core.stats.pools import BEST_FRACTION
+from invasion_core.stats.power import GENES, PUBLISHED_RATIO
+from invasion_core.values import numbers
+from invasion_core.wording import counted
+
+_EXAMPLE_QUANTILES = np.array([0.05, 0.5, 0.95])
+
+
+def _labels(study: Study) -> dict[str, str]:
+    label = SCORE_LABEL if study.score_name == "score" else study.value
+    return {"label": label, "group": "Tumor" if study.noun == "tumor" else study.group or "Group"}
+
+
+def _sampled(study: Study) -> str:
+    count = len(study.sampled_rows)
+    return f" Drawn from a random sample of {count:,} of the {study.n_scored:,} outlines." * (count < study.n_scored)
+
+
+def add_stacks(page: Page, study: Study, ranked: Ranked | str) -> None:
+    page.section("Outlines")
+    rows = study.sampled_rows
+    if study.outlines is None:
+        page.absent("the input is a table of scores. Give the outlines to see them.")
+    elif isinstance(ranked, str) or ranked.places[rows].max() < 0:
+        page.absent(f"no sampled outline has both a {study.noun} and a score.")
+    else:
+        outlines, groups = study.outlines.take(study.gathered.random), ranked._replace(places=ranked.places[rows])
+        page.figure(
+            "outlines",
+            stack_figure(outlines, study.values[rows], groups, unit=study.unit, **_labels(study)),
+            f"Each {study.noun}'s organoids, from the lowest {study.score_name} at the bottom to the highest on top. "
+            "All are at one scale, but for the very largest, which are shrunk to fit. Where not all fit, those shown "
+            "are evenly spaced in rank." + _sampled(study),
+        )
+
+
+def add_examples(page: Page, study: Study) -> None:
+    page.section(
+        "From outline to score",
+        "An outline is a sum of waves that run around it. Low modes are elongation and lobes, and high modes are fine "
+        "spikes. The score adds up their weighted power, and does not depend on size, position or rotation.",
+    )
+    spectra = attempt(lambda: study.gathered.spectra)
+    if isinstance(spectra, str) or not np.isfinite(totals := spectra.sum(axis=1)).any():
+        page.absent(f"{spectra if isinstance(spectra, str) else 'no outline has a spectrum'}.")
+        return
+    ranks = np.unique(np.rint(_EXAMPLE_QUANTILES * (np.isfinite(totals).sum() - 1)).astype(int))
+    chosen = np.argsort(totals, kind="stable")[ranks]
+    outlines = None if study.outlines is None else study.outlines.take(study.gathered.random[chosen])
+    figure = example_figure(outlines, spectra[chosen], study.ids(study.sampled_rows[chosen]), unit=study.unit)
+    caption = "The organoids at the 5th, 50th and 95th percentile of the score, and their spectra."
+    reweighted = outlines is not None and study.source.request.shape.weights != "published"
+    page.figure("examples", figure, caption + " These use the published weights." * reweighted + _sampled(study))
+
+
+def add_sizes(page: Page, study: Study) -> None:
+    page.section("Sizes")
+    columns, scored = {}, np.isfinite(study.values)
+    if (diameters := study.diameters()) is not None:
+        columns[f"Effective diameter ({study.unit})"] = diameters[scored]
+    if vertices := study.column("n_vertices"):
+        columns["Vertices in the outline"] = numbers(study.scores, vertices)[scored]
+    if not columns:
+        page.absent("there is no column 'effective_diameter', 'area' or 'n_vertices'.")
+        return
+    caption = "The effective diameter is that of a circle with the organoid's area."
+    if study.unit != "\u00b5m":
+        caption += " Lengths are in the input's own units. For micrometres, score the outlines with --pixel-size."
+    page.figure("sizes", histogram_figure(columns), caption)
+
+
+def add_boxes(page: Page, study: Study, ranked: Ranked | str) -> None:
+    page.section(f"Scores by {study.noun}")
+    if isinstance(ranked, str):
+        page.absent(f"{ranked}.")
+        return
+    caption = (
+        "Boxes span the middle half, with the median in orange. Whiskers reach at most 1.5 boxes further, and dots lie "
+        "beyond. A scale suits the statistics if its boxes are symmetric and of like height."
+    )
+    caption += f" At most {MOST_OUTLIERS:,} dots are drawn." * (study.n_scored > MOST_OUTLIERS)
+    caption += f" {MOST_BOXES:,} {study.noun}s are drawn, evenly spaced in rank." * (len(ranked.sizes) > MOST_BOXES)
+    if count := int((ranked.values <= 0).sum()):
+        caption += f" The logarithmic scale cannot show {counted(count, 'value')} of zero or less."
+    page.figure("boxes", box_figure(ranked, **_labels(study)), caption)
+
+
+def add_models(page: Page, study: Study) -> None:
+    page.section("Which model fits")
+    if isinstance(study.heterogeneity, str):
+        page.absent(f"{study.heterogeneity}.")
+        return
+    count = study.settings.replicates
+    page.figure(
+        "models",
+        model_figure(study.heterogeneity.models, groups=f"{study.noun.capitalize()}s"),
+        f"The probability of three models of {scaled_name(study)}"
+        + f", averaged over {count:,} bootstrap samples of whole {study.noun}s" * bool(count)
+        + f". Small {study.noun}s are left out from left to right; a sound conclusion holds all the way. "
+        "There is no bar where too few remain.",
+    )
+
+
+def add_features(page: Page, study: Study) -> None:
+    page.section("Features")
+    found = study.associations
+    if isinstance(found, str):
+        page.absent(f"{found}.")
+        return
+    page.paragraph(
+        f"Features are tested by rank, from 0 to 1, in {study.noun}s of at least {study.settings.min_size} organoids. "
+        "R\u00b2 is the share of variance explained. A link does not show a cause. Where there are several features, "
+        "the findings above give p-values adjusted by Holm's method, and the figures give plain ones."
+        + " Only area was tested: name other columns with --feature."
+        * (not study.settings.features)
+    )
+    per_feature = len(found.tails) // len(found.tests)
+    for index, (points, test) in enumerate(zip(found.points, found.tests.to_pylist(), strict=False)):
+        name = test["feature"]
+        if isinstance(points, str) or (test["within_p"] is None and test["between_p"] is None):
+            page.absent(f"{name}: {points if isinstance(points, str) else test['status']}.")
+            continue
+        tails = found.tails.slice(index * per_feature, per_feature)
+        page.figure(
+            f"feature-{index + 1}",
+            association_figure(points, test, tails, score=scaled_name(study), noun=study.noun),
+            f"{name}. Left: a point per {study.noun}. Middle: a point per organoid, with each {study.noun}'s highest "
+            f"{BEST_FRACTION:.0%} in orange and its lowest in blue. Right: the evidence that remains if only the two "
+            f"tails are measured, singly or as two pools per {study.noun}."
+            + f" A random {MOST_POINTS:,} points are drawn; the tests use all."
+            * (len(points.within) > MOST_POINTS),
+        )
+    shown = ["feature", "n_groups", "n_obs", "between_r2", "between_p", "within_r2", "within_p", "within_robust_p"]
+    caption = f"within_robust_p allows for the link to differ from {study.noun} to {study.noun}."
+    page.table(found.tests.select([*shown, "status"]), caption, most_rows=len(found.tests))
+
+
+def add_power(page: Page, study: Study) -> None:
+    page.section("Planning a study")
+    if isinstance(study.heterogeneity, str):
+        page.absent(f"{study.heterogeneity}.")
+        return
+    variance, noun = study.heterogeneity.variance, study.noun
+    ratio = variance["var_within"] / variance["var_between"] if variance["var_between"] else PUBLISHED_RATIO
+    origin = "as in these data" if variance["var_between"] else f"as published, since these {noun}s show none between"
+    count, size = variance["n_groups"], variance["n_obs"] / variance["n_groups"]
+    tumors = np.geomspace(min(5, count), max(200, 2 * count), 60)
+    organoids = np.geomspace(min(5, max(size, 2)), max(1000, 2 * size), 60)
+    between, pooled = (
+        stats.critical_r2(tumors, organoids[:, None], test, ratio=ratio) for test in ("between", "pooled")
+    )
+    page.figure(
+        "power",
+        power_figure(tumors, organoids, between, pooled, study=(count, size) if size >= 2 else None, noun=noun),
+        f"The weakest link that a study would find with 80% power among {GENES:,} genes: darker is better, and above 1 "
+        f"nothing can be found. The variance within {noun}s is taken as {ratio:.3g} times that between, {origin}."
+        + " The star is this study."
+        * (size >= 2),
+    )
+
+
+def add_fingerprints(page: Page, study: Study) -> None:
+    page.section(
+        "Fingerprints",
+        "The score says how invasive an outline is, and the shape of its spectrum says in what way.",
+    )
+    found = study.clusters
+    if isinstance(found, str):
+        page.absent(f"{found}.")
+        return
+    outlines = None if study.outlines is None else study.outlines.take(study.gathered.random)
+    caption = "Each cluster's mean spectrum" + (
+        "." if outlines is None else ", and the members nearest to its centre, each at its own scale."
+    )
+    if (fitted := sum(map(len, found.typical))) < study.n_scored:
+        caption += f" From a random sample of {fitted:,} outlines."
+    page.figure("fingerprints", fingerprint_figure(found, outlines), caption)
+    summary = found.summary()
+    typical = [", ".join(study.ids(study.sampled_rows[rows[:3]])) for rows in found.typical]
+    caption = "The four traits are shares of the spectrum. `invasion-core cluster` labels every organoid."
+    if len(found.names) > 1:
+        caption += f" The silhouette is {found.silhouette:.2f}; under {DISTINCT}, clusters only divide a continuum."
+    page.table(summary.append_column("typical members", from_strings(typical)), caption)

@@ -1,0 +1,170 @@
+"""The gathered scores, with their columns found and their statistics computed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import PurePath
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core import fingerprints, stats
+from invasion_core.arrays import from_numpy, is_text, repeat_string, validity_bitmap
+from invasion_core.columns import find_column, fold_name, require_column
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError
+from invasion_core.pipeline.report_inputs import IDS, SCORE, matching
+from invasion_core.pipeline.report_sample import Floats, Gathered, Indices
+from invasion_core.shape.calibration import row_scales
+from invasion_core.threads import thread_map
+from invasion_core.values import label_codes, numbers, refuse_near_twins
+from invasion_core.wording import format_cell
+
+Result = TypeVar("Result")
+
+COLUMNS = (*IDS, "source", "status", "unit", "area", "effective_diameter", "n_vertices", "well", "plate")
+"""What a report reads, beside the columns that the user names."""
+PLOTTED_FEATURES = 12
+
+_UNITS = {"um": "\u00b5m", "px": "px"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    group: str | None
+    features: Sequence[str]
+    scale: str
+    min_size: int
+    replicates: int
+    clusters: int | None
+    seed: int
+
+
+class Associations(NamedTuple):
+    tests: pa.Table
+    tails: pa.Table
+    points: list[Any]
+    left_out: dict[str, int]
+
+
+class Heterogeneity(NamedTuple):
+    variance: dict[str, Any]
+    models: pa.Table
+    left_out: dict[str, int]
+
+
+def attempt(work: Callable[[], Result]) -> Result | str:
+    """The result, or the reason why the data cannot give one."""
+    try:
+        return work()
+    except InputError as error:
+        return str(error)
+
+
+class Study:
+    def __init__(self, gathered: Gathered, settings: Settings) -> None:
+        self.gathered, self.settings, self.scores = gathered, settings, gathered.scores
+        self.source, self.threads = gathered.source, gathered.source.request.threads
+        names = list(self.source.names)
+        self.value = require_column(self.scores.column_names, self.source.request.value, "--value")
+        self.values = numbers(self.scores, self.value)
+        self.n_scored = int(np.isfinite(self.values).sum())
+        self.group = require_column(names, settings.group, "--group") if settings.group else find_column(names, "tumor")
+        self.features = list(dict.fromkeys(require_column(names, name, "--feature") for name in settings.features))
+        for name in self.features:
+            numbers(self.scores, name)
+        self.features = self.features or [name for name in matching(names, ["area"]) if name != self.value]
+        self.groups = repeat_string("all", len(self.scores))
+        if self.group:
+            codes, labels = label_codes(self.scores[self.group])
+            refuse_near_twins(labels, self.group)
+            # Encoded once, so that no later step hashes a million names again.
+            self.groups = pa.DictionaryArray.from_arrays(from_numpy(codes, validity_bitmap(codes >= 0)), labels)
+        self.noun = "tumor" if fold_name(self.group or "") in ("tumor", "tumour") else "group"
+        self.score_name = "score" if fold_name(self.value) == fold_name(SCORE) else self.value
+
+    def column(self, name: str) -> str | None:
+        return find_column(self.scores.column_names, name)
+
+    def analyse(self) -> None:
+        """Set `associations`, `heterogeneity` and `clusters`, each to a result or to the reason for none."""
+        work: list[Callable[[], Any]] = [self._associate, self._compare, self._cluster]
+        results: list[Any] = thread_map(attempt, work, self.threads)
+        self.associations: Associations | str = results[0]
+        self.heterogeneity: Heterogeneity | str = results[1]
+        self.clusters: fingerprints.Fingerprints | str = results[2]
+
+    def _need_groups(self) -> None:
+        if not self.group:
+            raise InputError("there is no column 'tumor'; name the column of groups with --group")
+
+    def _compare(self) -> Heterogeneity:
+        self._need_groups()
+        sums = stats.sum_groups(self.values, self.groups, scale=self.settings.scale)
+        common: dict[str, Any] = {"replicates": self.settings.replicates, "seed": self.settings.seed}
+        variance = stats.variance_components(sums, threads=self.threads, **common).to_pylist()[0]
+        return Heterogeneity(variance, stats.compare_models(sums, threads=self.threads, **common), sums.left_out)
+
+    def _associate(self) -> Associations:
+        self._need_groups()
+        if not self.features:
+            raise InputError("no feature was named with --feature")
+        table = self.scores.set_column(self.scores.column_names.index(self.group), self.group, self.groups)
+        settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
+        study = stats.Association(
+            table, self.features, group=self.group, value=self.value, threads=self.threads, **settings
+        )
+        points = [attempt(partial(study.points, name)) for name in self.features[:PLOTTED_FEATURES]]
+        return Associations(study.tests(), study.tail_tests(), points, study.left_out)
+
+    def _cluster(self) -> fingerprints.Fingerprints:
+        spectra, earlier = self.gathered.spectra, self.column("fingerprint")
+        if earlier and self.source.is_scores and self.settings.clusters is None:
+            codes, labels = label_codes(self.scores[earlier].take(from_numpy(self.sampled_rows)))
+            if 0 < len(labels) <= fingerprints.MOST_CLUSTERS:
+                return fingerprints.from_labels(spectra, codes, self.settings.seed)
+        return fingerprints.fit(spectra, self.settings.clusters, self.settings.seed)
+
+    @property
+    def sampled_rows(self) -> Indices:
+        return self.gathered.rows[self.gathered.random]
+
+    @cached_property
+    def unit(self) -> str:
+        """Of lengths. A column `unit` that holds anything else is the user's own."""
+        if self.source.in_micrometres:
+            return _UNITS["um"]
+        column = self.column("unit")
+        found = set(self.scores[column].unique().to_pylist()) if column and is_text(self.scores[column].type) else set()
+        known = {_UNITS.get(each, "units") for each in found} or {"units"}
+        return known.pop() if len(known) == 1 else "mixed units"
+
+    @cached_property
+    def outlines(self) -> Contours | None:
+        """Those that were kept, in `unit`."""
+        kept = self.gathered.outlines
+        if kept is None:
+            return None
+        scales = row_scales(kept.attributes, self.source.request.shape.pixel_size)
+        x, y = (scale if len(scale) == 1 else scale.repeat(kept.n_vertices) for scale in scales)
+        return Contours(kept.x * x, kept.y * y, kept.offsets)
+
+    def diameters(self) -> Floats | None:
+        if name := self.column("effective_diameter"):
+            return numbers(self.scores, name)
+        return 2 * np.sqrt(np.abs(numbers(self.scores, name)) / np.pi) if (name := self.column("area")) else None
+
+    def ids(self, rows: Indices) -> list[str]:
+        """What a user would look each row up by: its own id, its file where that is needed, or its number."""
+        own = next(filter(None, map(self.column, IDS)), None)
+        cells = [self.cells(name, rows) for name in (own, self.column("source"))]
+        ids = []
+        for row, name, source in zip(rows, *cells, strict=True):
+            file = PurePath(source).stem
+            ids.append(name if name and (not file or file in name) else f"{file}: {name}" if name else file)
+            ids[-1] = ids[-1] or f"row {row + 1:,}"
+        return [f"{own} {each}" if each.isdigit() and own else each for each in ids]
+
+    def cells(self, name: str | None, rows: Indices) -> list[str]:
+        return [format_cell(self.scores[name][row].as_py()) if name else "" for row in rows.tolist()]

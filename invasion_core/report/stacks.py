@@ -1,0 +1,86 @@
+"""Every group's outlines, stacked by score and coloured by it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LogNorm, Normalize
+
+from invasion_core.arrays import from_numpy
+from invasion_core.report.outlines import centred, scale_bar
+from invasion_core.report.ranking import MOST_NAMED, SCORE_LABEL, Ranked, evenly, log_ticks, name_groups, rank_groups
+from invasion_core.report.style import new_figure, plain, styled
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_ROWS, _MOST_DRAWN = 50, 1_200
+_WIDEST = 1.5
+
+
+@styled
+def stack_figure(
+    outlines: Any,
+    values: Any,
+    groups: Any,
+    *,
+    unit: str = "px",
+    label: str = SCORE_LABEL,
+    group: str = "Tumor",
+) -> "Figure":
+    """A column of outlines per group, at one scale, with the groups in order of median.
+
+    Past 60 groups or about 1,200 outlines, those drawn are evenly spaced in rank, and the figure says so.
+
+    Parameters
+    ----------
+    outlines, values : `Contours` or (V, 2) arrays, and a score for each
+    groups : a label for each. For a sample, the `Ranked` of all rows with the sample's `places`
+    """
+    values = np.asarray(values, np.float64)
+    ranked = groups if isinstance(groups, Ranked) else rank_groups(values, groups)
+    present = np.unique(ranked.places[ranked.places >= 0])
+    shown = present[evenly(len(present), MOST_NAMED)]
+    ascending = np.argsort(values, kind="stable")
+    members = [ascending[ranked.places[ascending] == place] for place in shown]
+    sizes = np.array(list(map(len, members)))
+    most = max(
+        count for count in range(1, min(sizes.max(), _MOST_DRAWN) + 1) if sizes.clip(0, count).sum() <= _MOST_DRAWN
+    )
+    # With few groups, each gets several lanes, so that the picture stays wider than it is tall.
+    lanes = int(np.clip(np.ceil((1.2 * most / len(shown)) ** 0.5), 1, max(48 // len(shown), 1)))
+    members = [own[evenly(len(own), min(most, _MOST_ROWS * lanes))] for own in members]
+    pitch, rows = lanes + (0.6 if lanes > 1 else 0), np.concatenate(members)
+    height, across = -(-max(map(len, members)) // lanes), pitch * len(shown)
+    places = [
+        (column * pitch + rank % lanes + 0.5, rank // lanes + 0.5)
+        for column, own in enumerate(members)
+        for rank in range(len(own))
+    ]
+    shapes = [centred(outlines[row]) for row in rows]
+    extents = np.array([2 * np.abs(shape).max() for shape in shapes])
+    cell = np.quantile(extents, 0.85)
+    spans = np.maximum(cell, extents / _WIDEST)
+    polygons = [shape / span + place for shape, span, place in zip(shapes, spans, places, strict=True)]
+
+    inches = min(9.6 / across, 0.7)
+    figure = new_figure(max(inches * across + 1.1, 5), max(inches * (height + 1) + 1.1, 3))
+    axes = figure.subplots()
+    drawn = values[rows]
+    log = drawn.min() >= 0 and drawn.max() > 0
+    low, high = np.quantile(drawn[drawn > 0] if log else drawn, [0.02, 0.98])
+    norm = LogNorm(low / 1.01, high * 1.01) if log else Normalize(low, high)
+    collection = PolyCollection(polygons, array=np.maximum(drawn, low / 2) if log else drawn, norm=norm)
+    collection.set(edgecolor="#33333380", linewidth=0.25)
+    axes.add_collection(collection, autolim=False)
+    axes.set(xlim=(-0.3, across + 0.3), ylim=(-0.3, height + 1), yticks=[], aspect="equal")
+    axes.spines[:].set_visible(False)
+    scale_bar(axes, (0, height + 0.6), cell * max(across / 12, 1), cell, unit)
+    name_groups(axes, np.arange(len(shown)) * pitch + lanes / 2, ranked.labels.take(from_numpy(shown)))
+    sampled = f": {len(rows):,} of {ranked.sizes.sum():,} outlines" if len(rows) < ranked.sizes.sum() else ""
+    sampled += f", from {len(shown)} of {len(ranked.sizes):,}" if len(shown) < len(ranked.sizes) else ""
+    axes.set_xlabel(f"{plain(group)}, in order of median{sampled}")
+    bar = figure.colorbar(collection, label=plain(label), extend="both", shrink=0.7, aspect=28, pad=0.01)
+    if log:
+        log_ticks(bar.ax.yaxis, low, high)
+    return figure
