@@ -4,6 +4,7 @@ import numpy as np
 
 from invasion_core.deconvolution import anchors, subspace
 from invasion_core.deconvolution.anchors import Cloud
+from invasion_core.deconvolution.saturation import unsaturated_totals
 from invasion_core.deconvolution.solution import Solution, matching
 from invasion_core.deconvolution.solvers import NON_NEGATIVE, SIMPLEX, Matrix, side, solve, solve_rows
 from invasion_core.errors import InputError
@@ -27,12 +28,12 @@ def unmix_anchored(
     plane, uneven = _unit_plane(fit.scores, gene_fit.loadings.sum(axis=1))
     depth = plane @ fit.scores
 
-    def profiles_of(fractions: Matrix) -> Matrix:
-        return solve_rows(gene_rows.values * gene_fit.weights, gene_fit.weights, fractions * depth, NON_NEGATIVE)
+    def profiles_of(amounts: Matrix) -> Matrix:
+        return solve_rows(gene_rows.values * gene_fit.weights, gene_fit.weights, amounts, NON_NEGATIVE)
 
     if k == 1:
         whole = np.ones(fit.scores.shape)
-        return Solution(whole, profiles_of(whole), [whole] * len(seeds), {}, None, uneven)
+        return Solution(whole, profiles_of(whole * depth), [whole] * len(seeds), {}, None, uneven)
     samples = _on_plane(fit.scores, subspace.covariances(fit.loadings, fit.weights), plane)
     centre = samples.points.mean(axis=1)
     genes = _measurable_genes(gene_fit, centre)
@@ -62,14 +63,27 @@ def unmix_anchored(
     unmixing, inner, outer, trust = blend(simplex, markers)
     if anchor == "markers" and outer is None:
         raise InputError(f"no set of markers spans {k} populations; lower -k, or leave out --anchor")
-    fractions = fractions_of(unmixing)
+    amounts = fractions_of(unmixing) * depth
+    profiles = profiles_of(amounts)
+    totals = unsaturated_totals(gene_values, amounts, profiles)
+    # The size of any point of the subspace, on the scale of the reported fractions.
+    measure = plane if totals is None else totals @ unmixing / (totals @ amounts).mean()
+
+    def sizes(unmixing: Matrix) -> Matrix:
+        return np.maximum(measure @ np.linalg.pinv(unmixing), 1e-9)[:, None]
+
+    def reported(unmixing: Matrix) -> Matrix:
+        shares = fractions_of(unmixing) * sizes(unmixing)
+        return shares / shares.sum(axis=0)
+
     return Solution(
-        fractions,
-        profiles_of(fractions),
-        thread_map(lambda pair: fractions_of(blend(*pair)[0]), found, threads),
-        {name: fractions_of(own) for name, own in (("by_samples", inner), ("by_markers", outer)) if own is not None},
+        reported(unmixing),
+        profiles / sizes(unmixing),
+        thread_map(lambda pair: reported(blend(*pair)[0]), found, threads),
+        {name: reported(own) for name, own in (("by_samples", inner), ("by_markers", outer)) if own is not None},
         trust,
         uneven,
+        totals is not None,
     )
 
 

@@ -83,7 +83,7 @@ def _published(values: Matrix, most: int, seeds: list[np.random.SeedSequence]) -
 
 
 def _weighted(values: Matrix, most: int, threads: int | None) -> Scorer:
-    """Anchoring does not change predictions, so only the subspace is refitted, from a start that is blind to the fold."""
+    """Anchoring does not change predictions, so only the subspace is refitted, from a start blind to the fold."""
     rows = subspace.prepare(values)
     start = subspace.leading_scores(rows, rows.seen, most)
     weights = thread_map(

@@ -17,6 +17,7 @@ class Solution(NamedTuple):
     anchors: dict[str, Matrix]
     trust_in_samples: float | None = None
     uneven_depth: bool = False
+    saturated: bool = False
 
 
 def matching(reference: Matrix, fractions: Matrix) -> NDArray[np.intp]:

@@ -112,7 +112,7 @@ def _weigh(
     weights: Matrix,
     weighted: Matrix,
 ) -> None:
-    """Turn the fitted values in `weights` into Student-t weights. Noise is the curve, times a factor for a noisy row."""
+    """Turn the fitted values in `weights` into Student-t weights. Noise is the curve times a factor per row."""
     count = values.shape[1]
     variances = np.empty(count)
     for i in range(len(values)):

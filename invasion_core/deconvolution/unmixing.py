@@ -110,6 +110,8 @@ def unmix(
         solution = unmix_anchored(values, gene_values, k, anchor, seeds, threads)
     if solution.uneven_depth:
         notes.append("Samples differ in depth, so each was scaled, and fractions are shares of the total expression.")
+    if solution.saturated:
+        notes.append("Bright genes saturate, so fractions are shares of the total expression with that undone.")
 
     order = np.argsort(-solution.fractions.mean(axis=1), kind="stable")
     solution = solution._replace(fractions=solution.fractions[order], profiles=solution.profiles[order])

@@ -1,0 +1,133 @@
+"""The page for the results of `unmix` and `tree`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from invasion_core.columns import list_names
+from invasion_core.errors import InputError
+from invasion_core.report import deconvolution_figures as figures
+from invasion_core.report.page import Page
+from invasion_core.wording import counted
+
+# The tables that the page draws on, and the columns that each must have.
+TABLES = {
+    "fractions": ("sample",),
+    "profiles": (),
+    "module_profiles": (),
+    "cross_validation": ("k", "error", "standard_error", "chosen"),
+    "stability": ("fraction",),
+    "restarts": ("rmse",),
+    "trees": ("tree", "root", "n_patients"),
+    "patients": ("patient", "tree"),
+    "edges": ("tree", "parent", "child", "length"),
+    "changes": ("tree", "parent", "child", "kind", "pathway", "change"),
+}
+LABELS = ("sample", "gene", "module", "patient", "root", "parent", "child", "pathway")
+
+_MOST_TREES = 12
+
+
+def deconvolution_report(*results: Any) -> Page:
+    """Takes an `Unmixing`, a `Phylogenies` or both, or mappings from their field names to tables."""
+    tables: dict[str, pa.Table] = {}
+    for result in results:
+        fields = result if isinstance(result, Mapping) else vars(result)
+        tables |= {name: fields[name] for name in TABLES if fields.get(name) is not None}
+    for name, table in tables.items():
+        if absent := [column for column in TABLES[name] if column not in table.column_names]:
+            raise InputError(f"the table {name!r} lacks the columns {list_names(absent)}")
+        if name != "changes" and name != "edges" and not len(table):
+            raise InputError(f"the table {name!r} is empty")
+    page = Page("Deconvolution")
+    populations = tables["fractions"].column_names[1:] if "fractions" in tables else []
+    if populations:
+        _add_fractions(page, tables)
+        _add_curve(page, tables.get("cross_validation"))
+    _add_profiles(page, tables)
+    page.section("Trees")
+    if {"trees", "patients", "edges", "changes"} <= tables.keys():
+        _add_trees(page, tables, populations)
+    else:
+        page.absent("no results of `deconvolve tree` were given.")
+    return page
+
+
+def _add_fractions(page: Page, tables: Mapping[str, pa.Table]) -> None:
+    fractions, stability = tables["fractions"], tables.get("stability")
+    how = ", a number chosen by cross-validation" if "cross_validation" in tables else ""
+    page.findings.append(
+        f"{counted(len(fractions), 'sample')} hold {counted(fractions.num_columns - 1, 'population')}{how}."
+    )
+    page.section("Fractions")
+    page.figure("fractions", figures.fraction_bars(fractions), "The share of each population in each sample.")
+    page.table(fractions, most_rows=12)
+    if "restarts" in tables:
+        worst = pc.max(tables["restarts"]["rmse"]).as_py()
+        page.findings.append(f"The restart furthest from these fractions differs by an RMSE of {worst:.3f}.")
+    if stability is not None and {"by_samples", "by_markers"} <= set(stability.column_names):
+        page.figure(
+            "anchors",
+            figures.anchor_scatter(stability),
+            "Fractions if the most extreme samples, or the most specific genes, define the pure populations. "
+            "Both fit the data equally well, so the gap between them is what the data leave open.",
+        )
+
+
+def _add_curve(page: Page, curve: pa.Table | None) -> None:
+    page.section("Number of populations")
+    if curve is None:
+        page.absent("k was given, so there was no cross-validation.")
+    else:
+        caption = (
+            "The error in predicting masked entries, with its standard error over folds. The ring marks the choice."
+        )
+        page.figure("cross_validation", figures.error_curve(curve), caption)
+
+
+def _add_profiles(page: Page, tables: Mapping[str, pa.Table]) -> None:
+    shown = {name: noun for name, noun in (("module_profiles", "modules"), ("profiles", "genes")) if name in tables}
+    if shown:
+        page.section("Profiles")
+    for name, noun in shown.items():
+        caption = f"The {noun} most specific to each population, as log2 ratios to their mean over populations."
+        page.figure(name, figures.profile_heat_map(tables[name]), caption)
+
+
+def _add_trees(page: Page, tables: Mapping[str, pa.Table], populations: list[str]) -> None:
+    trees = tables["trees"].to_pylist()
+    page.findings.append(f"{counted(len(tables['patients']), 'patient')} fall into {counted(len(trees), 'tree')}.")
+    page.paragraph("Patients with the same populations share a tree. Its root is the one most abundant in primaries.")
+    for tree in trees[:_MOST_TREES]:
+        name = tree["tree"]
+        edges, changes, patients = (
+            [row for row in tables[table].to_pylist() if row["tree"] == name]
+            for table in ("edges", "changes", "patients")
+        )
+        owners = list_names(row["patient"] for row in patients)
+        page.figure(
+            name,
+            figures.tree_drawing(tree["root"], edges, changes, populations),
+            f"{name}, in {counted(tree['n_patients'], 'patient')}: {owners}. Grey nodes are inferred ancestors. "
+            "Each edge shows its largest gain and loss.",
+        )
+        if changes:
+            page.table(_changes_by_edge(changes))
+    if len(trees) > _MOST_TREES:
+        page.absent(f"{counted(len(trees) - _MOST_TREES, 'more tree')}, with fewer patients. trees.csv lists all.")
+
+
+def _changes_by_edge(changes: list[dict[str, Any]]) -> pa.Table:
+    edges: dict[str, dict[str, list[str]]] = {}
+    for row in changes:
+        kinds = edges.setdefault(f"{row['parent']} \u2192 {row['child']}", {"gain": [], "loss": []})
+        kinds[row["kind"]].append(f"{row['pathway']} ({row['change']:+.2f})")
+    lines = [
+        {"edge": edge, "change": kind, "pathways": ", ".join(listed)}
+        for edge, kinds in edges.items()
+        for kind, listed in kinds.items()
+        if listed
+    ]
+    return pa.Table.from_pylist(lines)

@@ -1,0 +1,95 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+from invasion_core import InputError
+from invasion_core.deconvolution import simulate, tree, unmix
+from invasion_core.io.gene_sets import read_gene_sets
+from invasion_core.report.deconvolution import deconvolution_report
+from tests.deconvolution.measures import rmse
+
+
+@pytest.fixture
+def folder(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("deconvolve", "simulate", "--samples", 30, "--modules", 30, "--module-size", 10, "-o", ".").status == 0
+    return tmp_path
+
+
+def read(path):
+    return pd.read_csv(path, index_col=0)
+
+
+def test_each_command_feeds_the_next(cli, folder):
+    unmixed = cli("deconvolve", "unmix", "bulk.csv", "--modules", "modules.gmt", "-o", "out")
+    assert unmixed.status == 0 and unmixed.stdout.startswith("3 populations in 30 samples, chosen")
+    assert rmse(read("out/fractions.csv").to_numpy(), read("true_fractions.csv").to_numpy()) < 0.04
+    assert list(read("out/profiles.csv").index) == list(read("bulk.csv").index)
+    assert cli("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv", "-o", "out").status == 0
+    assert (folder / "out/trees.nwk").read_text().splitlines() == list(read("out/trees.csv")["newick"])
+    assert cli("deconvolve", "report", "out").status == 0
+    assert (folder / "out/report.html").read_text().count("<img") == 5 + len(read("out/trees.csv"))
+    assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out").status == 0
+    assert not (folder / "out/cross_validation.csv").exists() and not (folder / "out/module_profiles.csv").exists()
+
+
+def test_modules_in_any_file_give_one_result(cli, folder):
+    pairs = [(gene, name) for name, genes in read_gene_sets("modules.gmt").items() for gene in genes]
+    pd.DataFrame(pairs, columns=["Gene", "Module"]).to_csv("headed.csv", index=False)
+    pd.DataFrame(pairs)[[1, 0]].to_csv("bare.tsv", sep="\t", index=False, header=False)
+    text = (folder / "modules.gmt").read_text().replace("\n", "\t\t\r\n")
+    (folder / "windows.GMT").write_bytes(text.encode("utf-16"))
+    (folder / "packed.gmt.gz").write_bytes(gzip.compress(text.encode()))
+    files = ("modules.gmt", "headed.csv", "bare.tsv", "windows.GMT", "packed.gmt.gz")
+    outcomes = {cli("deconvolve", "unmix", "bulk.csv", "-k", 3, "--modules", name) for name in files}
+    assert [outcome.status for outcome in outcomes] == [0]
+
+
+def test_names_survive(cli, folder):
+    bulk = read("bulk.csv")
+    bulk.index, bulk.columns = [f"{row:04}" for row in range(300)], [f"{column:03}" for column in range(30)]
+    bulk.to_csv("r.csv")
+    (folder / "pairs.csv").write_text("patient,primary,metastasis\n01,000,001\n")
+    assert cli("deconvolve", "unmix", "r.csv", "-k", 3, "-o", ".").status == 0
+    assert cli("deconvolve", "tree", "fractions.csv", "profiles.csv", "pairs.csv", "-o", ".").status == 0
+    assert list(pd.read_csv("ancestors.csv", dtype=str)["gene"]) == list(bulk.index)
+    assert list(pd.read_csv("patients.csv", dtype=str)["patient"]) == ["01"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("unmix true_fractions.csv -o out", 1, "true_fractions.csv: the matrix looks logged"),
+        ("unmix true_profiles.csv -k 4 -o out", 2, "only 3 samples"),
+        ("unmix bulk.csv --modules absent.gmt -o out", 1, "absent.gmt: cannot read"),
+        ("tree true_fractions.csv true_profiles.csv bulk.csv -o out", 1, "bulk.csv: a sample sheet"),
+        ("report . -o out/report.html", 1, "not a folder with results"),
+        ("simulate --missing 2 -o out", 2, "missing must be"),
+    ],
+)
+def test_failures_leave_one_message_and_no_output(cli, folder, line, status, message):
+    outcome = cli("deconvolve", *line.split())
+    assert outcome.status == status and message in outcome.stderr and not (folder / "out").exists()
+
+
+def test_an_input_is_not_overwritten(cli, folder):
+    before = (folder / "bulk.csv").rename("profiles.csv").read_bytes()
+    assert cli("deconvolve", "unmix", "profiles.csv", "-k", 3, "-o", ".").status == 2
+    assert (folder / "profiles.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(("text", "message"), [("a b c\n", "line 1"), ("a\t\tx\na\t\ty\n", "twice"), ("\n", "empty")])
+def test_bad_gmt(tmp_path, text, message):
+    (tmp_path / "sets.gmt").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_gene_sets(tmp_path / "sets.gmt")
+
+
+def test_the_report_takes_one_population_and_keeps_labels_as_text():
+    made = simulate(1, samples=2, modules=4, module_size=2)
+    unmixed = unmix(made.bulk.rename_columns(["gene", "<b>$x_", "b"]), 1)
+    trees = tree(unmixed.fractions, unmixed.profiles, {"primary": ["<b>$x_"], "metastasis": ["b"]})
+    page = deconvolution_report(unmixed, trees)
+    assert set(page.figures) == {"fractions", "profiles", "tree1"}
+    assert "<b>" not in page.html() and "&lt;b&gt;$x_" in page.html()
