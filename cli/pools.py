@@ -11,6 +11,8 @@ from invasion_core.wording import counted
 from . import stats_options as shared
 from .printing import print_table
 
+_IDS = ("organoid_id", "id", "name")
+
 
 def pools(
     scores: shared.Scores,
@@ -30,11 +32,11 @@ def pools(
     from invasion_core.columns import find_column, require_column
 
     shared.check_outputs([output], [scores])
-    table = shared.read_scores(scores, group, [value], [id or "organoid_id"], only=False)
+    table = shared.read_scores(scores, group, [value], [id] if id else _IDS, only=False)
     settings: dict[str, Any] = {"fraction": fraction, "group": group, "value": value, "scale": scale.value}
     with blaming(scores):
         names = table.column_names
-        label = require_column(names, id, "--id") if id else find_column(names, "organoid_id", "id", "name")
+        label = require_column(names, id, "--id") if id else find_column(names, *_IDS)
         listed = ic.stats.assign_pools(table, **settings)
         shown = [listed.column_names[0], "pool", label or "input_row", require_column(names, value)]
     # Without a file, the printed list is the one that goes to the bench.

@@ -20,7 +20,8 @@ from invasion_core.stats.observations import Floats, with_left_out
 from invasion_core.stats.output import result_table
 from invasion_core.stats.pools import BEST_FRACTION, check_fraction, tail_sides
 from invasion_core.stats.regression import Sums
-from invasion_core.threads import Progress, thread_count, thread_map
+from invasion_core.stats.tasks import run_tasks
+from invasion_core.threads import Progress, thread_count
 from invasion_core.values import numbers
 
 FRACTIONS = (0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.5)
@@ -188,18 +189,15 @@ class Association:
                     self._sums(self._features.values(start, min(start + chunk, stop), scratch), complete, scratch)
                     for start in range(first, stop, chunk)
                 ]
-                columns = describe(np.concatenate(parts, axis=1))
-            if self._progress:
-                self._progress(stop, count)
-            return columns
+                return describe(np.concatenate(parts, axis=1))
 
-        parts = thread_map(run, range(0, count, step), self._threads)
+        parts = run_tasks(run, range(0, count, step), self._threads, self._progress)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _sums(self, values: Floats, complete: Design, scratch: Scratch) -> Floats:
         """Features that turn out to have gaps are done again, together if they miss the same rows."""
         sums, patterns = complete.sums(values, scratch), dict[bytes, list[int]]()
-        for feature in np.flatnonzero(~np.isfinite(Sums(*sums[1].T).unadjusted_xx)):
+        for feature in np.flatnonzero(~np.isfinite(Sums(*sums[1].T).unadjusted_xx)).tolist():
             patterns.setdefault(self._present(values[feature]).tobytes(), []).append(feature)
         for alike in patterns.values():
             design = self._design(values[alike[0]], complete.fractions)

@@ -75,7 +75,7 @@ def _interleave(values: Floats, blocks: Floats) -> None:
 
 
 @inline
-def _ordered(bits: int) -> int:
+def _ordered(bits: Any) -> int:
     """A float's bits as an integer that sorts as the float does, or the reverse."""
     return bits ^ ((bits >> 63) & _MAGNITUDE)
 

@@ -107,7 +107,7 @@ def _from_matrix(matrix: np.ndarray, names: Sequence[str] | None, n_rows: int) -
     if len(names) != matrix.shape[1]:
         raise InputError(f"there are {len(names):,} names for {matrix.shape[1]:,} features")
     if isinstance(matrix, np.ma.MaskedArray):
-        matrix = matrix.astype(np.float64).filled(np.nan)
+        matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
     return Features(names, np.asarray(matrix), np.arange(n_rows), {})
 
 

@@ -27,7 +27,8 @@ from invasion_core.stats.elementary import exp, log
 from invasion_core.stats.groups import GroupSums, as_group_sums
 from invasion_core.stats.observations import SCALES, Floats, with_left_out
 from invasion_core.stats.output import OK, result_table
-from invasion_core.threads import Progress, thread_count, thread_map
+from invasion_core.stats.tasks import run_tasks
+from invasion_core.threads import Progress, thread_count
 
 _BATCH = 256
 _LOG_2_PI_E = math.log(2 * math.pi) + 1
@@ -106,7 +107,7 @@ def _log10_advantage(sums: GroupSums, min_size: int, scores: Floats) -> float:
     other = SCALES[sums.scale == SCALES[0]]
     if subsets[other].obstacle():
         return np.nan
-    by_scale = {sums.scale: scores, other: _whole_scores(bootstrap.group_terms(subsets[other]))}
+    by_scale: dict[str, Any] = {sums.scale: scores, other: _whole_scores(bootstrap.group_terms(subsets[other]))}
     logs = subsets["log10"]
     jacobian = -logs.sizes @ ((logs.means + logs.origin) * math.log(10) + math.log(math.log(10)))
     return float(np.logaddexp.reduce(by_scale["log10"]) + jacobian - np.logaddexp.reduce(by_scale["linear"]))
@@ -124,10 +125,8 @@ def _bootstrap(
         scratch = aligned_zeros(_BATCH * WIDTH)
         words, picks = bootstrap.draw_buffers(len(terms[row]))
         _sum_posteriors(terms[row], key, span.start, span.stop, words, picks, scratch, totals[index])
-        if progress:
-            progress(index + 1, len(tasks))
 
-    thread_map(run, range(len(tasks)), threads)
+    run_tasks(run, range(len(tasks)), threads, progress)
     merged = np.zeros((n_rows, 7))
     np.add.at(merged, np.array([row for row, _ in tasks], np.int64), totals)
     counts = merged[:, :1]

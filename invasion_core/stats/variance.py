@@ -14,7 +14,8 @@ from invasion_core.stats.groups import as_group_sums
 from invasion_core.stats.observations import Floats, with_left_out
 from invasion_core.stats.output import result_table
 from invasion_core.stats.significance import neg_log10_p, p_value
-from invasion_core.threads import Progress, thread_map
+from invasion_core.stats.tasks import run_tasks
+from invasion_core.threads import Progress
 
 FEWEST_GROUPS_FOR_INTERVALS = 5
 ESTIMATES = ("f_statistic", "var_total", "var_within", "var_between", "fraction_between")
@@ -86,11 +87,9 @@ def _resample(terms: Floats, replicates: int, key: np.uint64, threads: int | Non
     def run(span: range) -> Floats:
         sums = np.empty(len(span) * WIDTH)
         bootstrap.resample_sums(terms, key, span.start, len(span), *bootstrap.draw_buffers(len(terms)), sums)
-        if progress:
-            progress(span.stop, replicates)
         return _estimates(sums.reshape(-1, WIDTH))
 
-    return np.concatenate(thread_map(run, bootstrap.split_replicates(replicates, len(terms)), threads), axis=1)
+    return np.concatenate(run_tasks(run, bootstrap.split_replicates(replicates, len(terms)), threads, progress), axis=1)
 
 
 def _interval(estimate: float, resampled: Floats, jackknife: Floats, confidence: float) -> Floats:
