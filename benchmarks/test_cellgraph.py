@@ -94,7 +94,7 @@ def test_centroids(race, size, planes):
     np.testing.assert_allclose(ours, theirs)
 
 
-@pytest.mark.parametrize("lines", [3, 11, 110])
+@pytest.mark.parametrize("lines", [3, 8, 80])
 def test_analyze(race, size, lines):
     table = cellgraph.metrics_table(cellgraph.simulate(lines=size(lines, 2), replicates=size(5, 2)))
     (found,) = race(

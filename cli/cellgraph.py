@@ -1,6 +1,7 @@
 """`invasion-core cellgraph`."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -38,7 +39,7 @@ def _numbers(texts: list[str], option: str) -> list[float]:
         raise ParameterError(f"{option} takes numbers, such as 60,75,90, not {' '.join(texts)!r}") from None
 
 
-def _finish(notes: list[str], written: list[Path]) -> None:
+def _finish(notes: list[str], written: Sequence[object]) -> None:
     for note in notes:
         print(f"Note: {format_cell(note)}")
     for path in written:

@@ -27,7 +27,7 @@ class Analysis:
     ranking : a row per metric, the most influential first
     top : the first few of those
     trends : a row per group and metric
-    ks_tests : a row per pair of groups and metric
+    ks_tests : a row per pair of groups, metric and period
     ks_matrix : each pair's least adjusted p-value
     models : `tucker` and `parafac`, or `svd`, of the metrics in `modelled`
     study : the samples; `study.means` is the metric x time x group tensor, with NaN for missing cells
@@ -106,7 +106,9 @@ def analyze(
     if missing := int(np.isnan(data).sum()):
         notes.append(f"{missing:,} of {data.size:,} cells have no value, and are masked in the fits")
 
-    models, columns = _tensor_influence(data, seed) if timed else _matrix_influence(data, seed)
+    models, columns = _tensor_influence(data, study.signal[usable], seed) if timed else _matrix_influence(data, seed)
+    if timed and not columns["influence"].any():
+        notes.append("no metric varies more than its replicates do, so the ranking means nothing")
     # Rounded, so that metrics that tie keep their usual order on any machine.
     places = np.argsort(-columns["influence"].round(9), kind="stable")
     order = usable[places].tolist()
@@ -143,15 +145,17 @@ def _usable_metrics(data: NDArray, names: Sequence[str], notes: list[str]) -> ND
     return usable
 
 
-def _tensor_influence(data: NDArray, seed: int) -> tuple[dict[str, Model], dict[str, NDArray]]:
+def _tensor_influence(data: NDArray, signal: NDArray, seed: int) -> tuple[dict[str, Model], dict[str, NDArray]]:
     tucker = fit_tucker(data, seed)
-    models, columns = {"tucker": tucker, "parafac": fit_parafac(data, tucker, seed)}, {}
+    models = {"tucker": tucker, "parafac": fit_parafac(data, tucker, seed)}
+    columns: dict[str, NDArray] = {}
     for name, model in models.items():
         columns |= {f"{name}_t_squared": model.t_squared, f"{name}_residual": model.squared_residuals}
     # The paper picks the upper right of each influence plot. The floor keeps a perfect fit's rounding out of it.
     floor = 1e-3 * data[0].size
     shares = [values / max(values.max(), floor if "residual" in name else 0) for name, values in columns.items()]
-    return models, {"influence": np.mean(shares, axis=0), **columns}
+    # A metric that is pure noise resembles no other, and would otherwise come first.
+    return models, {"influence": signal * np.mean(shares, axis=0), "signal_share": signal, **columns}
 
 
 def _matrix_influence(data: NDArray, seed: int) -> tuple[dict[str, Model], dict[str, NDArray]]:

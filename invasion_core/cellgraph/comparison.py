@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, product
 from typing import Literal
 
 import numpy as np
@@ -79,39 +79,56 @@ class _TwoSampleTest:
         return key[2] / (key[0] * key[1]), self._known[key]
 
 
+def _periods(study: Study, correction: Correction) -> dict[str, NDArray[np.bool_]]:
+    """Pooled over all times, a rising and a falling line look alike, so each half is also tested alone."""
+    early = np.arange(len(study.time_labels)) < len(study.time_labels) // 2
+    whole = {"all": np.ones(len(early), bool)}
+    return whole | {"early": early, "late": ~early} if early.any() and correction != "none" else whole
+
+
+def _pairwise_tests(
+    study: Study, metric: int, period: NDArray, members: Sequence[NDArray], test: _TwoSampleTest
+) -> list[tuple[float, ...]]:
+    """Each pair's two sizes, statistic and p-value, and whether samples were left out."""
+    known = [rows[~np.isnan(study.values[metric, rows]) & period[study.time[rows]]] for rows in members]
+    values, times = [study.values[metric, rows] for rows in known], [study.time[rows] for rows in known]
+    places = [np.arange(len(steps)) - steps.searchsorted(steps) for steps in times]
+    counts = study.counts[metric].T * period
+    mixes = [(own / max(own.sum(), 1)).tobytes() for own in counts]
+    found: list[tuple[float, ...]] = []
+    for pair in combinations(range(len(members)), 2):
+        sides = [values[group] for group in pair]
+        # Groups sampled at different times would differ through time alone, so both get the same mix.
+        if thinned := mixes[pair[0]] != mixes[pair[1]]:
+            shared = np.minimum(counts[pair[0]], counts[pair[1]])
+            sides = [values[group][places[group] < shared[times[group]]] for group in pair]
+        result = test(*sides) if min(map(len, sides)) >= 2 else (np.nan, np.nan)
+        found.append((len(sides[0]), len(sides[1]), *result, thinned and len(sides[0]) >= 2))
+    return found
+
+
 def ks_tables(
     study: Study, order: Sequence[int], alpha: float, correction: Correction, seed: int
 ) -> tuple[pa.Table, pa.Table, int]:
-    """A row per pair of groups and metric; the matrix of each pair's least p-value; and the tests thinned for time."""
+    """A row per test; the matrix of each pair's least p-value; and how many tests left samples out."""
     from invasion_core.stats.multiplicity import benjamini_hochberg, holm
 
-    labels, pairs = study.group_labels, list(combinations(range(len(study.group_labels)), 2))
+    labels, periods, test = study.group_labels, _periods(study, correction), _TwoSampleTest()
     shuffled = np.random.default_rng(seed).permutation(len(study.group))
     shuffled = shuffled[np.argsort(study.time[shuffled], kind="stable")]
     members = [shuffled[study.group[shuffled] == group] for group in range(len(labels))]
-    test, found, thinned = _TwoSampleTest(), np.full((len(pairs), len(order), 4), np.nan), 0
-    for column, metric in enumerate(order):
-        values, counts = study.values[metric], study.counts[metric]
-        known = [rows[~np.isnan(values[rows])] for rows in members]
-        times = [study.time[rows] for rows in known]
-        places = [np.arange(len(steps)) - steps.searchsorted(steps) for steps in times]
-        for row, pair in enumerate(pairs):
-            sides = [values[known[group]] for group in pair]
-            first, second = counts[:, pair[0]], counts[:, pair[1]]
-            # Groups sampled at different times would differ through time alone, so both get the same mix.
-            if (first * second.sum() != second * first.sum()).any():
-                shared, thinned = np.minimum(first, second), thinned + 1
-                sides = [side[places[g] < shared[times[g]]] for side, g in zip(sides, pair, strict=True)]
-            found[row, column, :2] = len(sides[0]), len(sides[1])
-            if min(map(len, sides)) >= 2:
-                found[row, column, 2:] = test(*sides)
+    asked = list(product(order, periods))
+    found = np.stack([_pairwise_tests(study, metric, periods[name], members, test) for metric, name in asked], axis=1)
 
-    adjusted = {"holm": holm, "bh": benjamini_hochberg, "none": np.copy}[correction](found[..., 3])
-    n_first, n_second, statistic, p = found.reshape(-1, 4).T
+    raw = found[..., 3]
+    adjusted = holm(raw) if correction == "holm" else benjamini_hochberg(raw) if correction == "bh" else raw
+    n_first, n_second, statistic, p, thinned = found.reshape(-1, 5).T
+    upper = np.triu_indices(len(labels), 1)
     tests = {
-        "first": [labels[first] for first, _ in pairs for _ in order],
-        "second": [labels[second] for _, second in pairs for _ in order],
-        "metric": [study.metrics[metric] for metric in order] * len(pairs),
+        "first": pa.array(labels).take(upper[0].repeat(len(asked))),
+        "second": pa.array(labels).take(upper[1].repeat(len(asked))),
+        "metric": [study.metrics[metric] for metric, _ in asked] * len(found),
+        "period": [name for _, name in asked] * len(found),
         "n_first": n_first.astype(np.int64),
         "n_second": n_second.astype(np.int64),
         "statistic": pa.array(statistic, from_pandas=True),
@@ -120,7 +137,7 @@ def ks_tables(
         "different": pa.array(adjusted.ravel() <= alpha, mask=np.isnan(p)),
     }
     least = np.ones((len(labels), len(labels)))
-    upper = np.triu_indices(len(labels), 1)
     least[upper] = least.T[upper] = np.fmin.reduce(adjusted, axis=1)
-    matrix = [pa.array(labels), *(pa.array(column, from_pandas=True) for column in least)]
-    return pa.table(tests), pa.Table.from_arrays(matrix, names=["group", *make_room(labels, ["group"])]), thinned
+    columns = [pa.array(labels), *(pa.array(column, from_pandas=True) for column in least)]
+    matrix = pa.Table.from_arrays(columns, names=["group", *make_room(labels, ["group"])])
+    return pa.table(tests), matrix, int(thinned.sum())

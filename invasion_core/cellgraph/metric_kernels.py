@@ -17,7 +17,7 @@ def pack_rows(starts: NDArray, neighbours: NDArray, word_starts: NDArray, places
     """Write each node's neighbours as the non-empty 64-bit words of a bit row. With no room, only count them."""
     count = 0
     for node in range(len(starts) - 1):
-        last, word = -1, 0
+        last, word = np.int64(-1), np.int64(0)
         for other in neighbours[starts[node] : starts[node + 1]]:
             place = np.int64(other) >> 6
             count += place != last

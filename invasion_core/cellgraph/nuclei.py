@@ -86,8 +86,8 @@ def image_kind(image: ArrayLike) -> Kind:
     touching = alike = 0
     for plane in stack:
         both = (plane[:, 1:] > 0) & (plane[:, :-1] > 0)
-        touching += np.count_nonzero(both)
-        alike += np.count_nonzero(both & (plane[:, 1:] == plane[:, :-1]))
+        touching += int(np.count_nonzero(both))
+        alike += int(np.count_nonzero(both & (plane[:, 1:] == plane[:, :-1])))
     if alike < 0.5 * touching:
         return "intensity"
     labels = _renumbered(stack)

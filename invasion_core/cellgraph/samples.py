@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table, from_numpy, to_numpy
+from invasion_core.arrays import as_table, from_numpy, is_text, to_numpy
 from invasion_core.cellgraph.graphs import as_points, edges, positive_number
 from invasion_core.cellgraph.measure import metrics_many
 from invasion_core.cellgraph.names import METRICS
@@ -20,12 +20,13 @@ from invasion_core.values import label_codes, numbers
 from invasion_core.wording import counted
 
 # `{}` is the axis. Plain names, then those of Imaris, TrackMate, CellProfiler, QuPath and inForm.
-_COORDINATES = ("{}", "{} um", "{} µm", "{} (um)", "{} (µm)", "centroid {}", "{} centroid", "center {}", "cell {}")
-_COORDINATES += ("pos {}", "position {}", "location center {}", "centroid {} µm", "cell {} position")
+_COORDINATES = ["{}", "{} um", "{} µm", "{} (um)", "{} (µm)", "centroid {}", "{} centroid", "center {}", "cell {}"]
+_COORDINATES += ["pos {}", "position {}", "location center {}", "centroid {} µm", "cell {} position"]
 _UNITS = ("sample", "image", "file", "patient", "person", "embryo", "organoid", "spheroid", "slide", "roi", "fov")
+TIME_COLUMNS = ("time", "timepoint", "t", "day", "hour", "hours", "frame")
 SAMPLE_COLUMNS = (
     *(unit + ending for unit in _UNITS for ending in ("", " id", " name", " number")),
-    *("line", "cell line", "condition", "treatment", "time", "timepoint", "t", "day", "hour", "hours", "frame"),
+    *("line", "cell line", "condition", "treatment", *TIME_COLUMNS),
     *("replicate", "rep", "plate", "well", "field", "site", "graph id"),
 )
 X_COLUMNS, Y_COLUMNS = ([name.format(axis) for name in _COORDINATES] for axis in "xy")
@@ -97,6 +98,8 @@ def group_codes(table: pa.Table, names: Sequence[str]) -> tuple[NDArray[np.intp]
     codes = np.zeros(len(table), np.intp)
     for name in names:
         own, labels = label_codes(table[name])
+        if is_text(labels.type):
+            _refuse_lookalikes(name, labels.to_pylist())
         missing = (codes < 0) | (own < 0)
         codes = label_codes(from_numpy(codes * len(labels) + own))[0].astype(np.intp)
         codes[missing] = -1
@@ -104,6 +107,14 @@ def group_codes(table: pa.Table, names: Sequence[str]) -> tuple[NDArray[np.intp]
     codes[kept] = label_codes(from_numpy(codes[kept]))[0]
     # Codes appear in ascending order, so the running maximum steps up at each first row.
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def _refuse_lookalikes(name: str, labels: Sequence[str]) -> None:
+    """A slip of the keyboard would otherwise split one sample or group in two."""
+    spellings: dict[str, str] = {}
+    for label in labels:
+        if (first := spellings.setdefault(label.strip().casefold(), label)) != label:
+            raise InputError(f"column {name!r} has both {first!r} and {label!r}; spell them alike, or more differently")
 
 
 def named_columns(table: pa.Table, wanted: str | Sequence[str], option: str) -> list[str]:

@@ -59,6 +59,25 @@ class Study:
         squares = self._cell_sums((self.values - self.means[:, self.time, self.group]) ** 2)
         return np.sqrt(squares / np.where(self.counts > 1, self.counts - 1, np.nan))
 
+    @cached_property
+    def signal(self) -> NDArray[np.float64]:
+        """Per metric, a 95% lower bound on the share of the variance of `means` that is not replicate noise.
+
+        Without replicates it is 1.
+        """
+        from scipy.special import fdtri
+
+        cells = (1, 2)
+        known = self.counts > 0
+        with np.errstate(invalid="ignore", divide="ignore"):
+            freedom = self.counts - known
+            within = np.nansum(self.deviations**2 * freedom, cells) / freedom.sum(cells)
+            noise = within * np.sum(1 / self.counts, cells, where=known) / known.sum(cells)
+            centre = np.nansum(self.means, cells, keepdims=True) / known.sum(cells, keepdims=True)
+            between = np.nansum((self.means - centre) ** 2, cells) / (known.sum(cells) - 1)
+            chance = fdtri(known.sum(cells) - 1, freedom.sum(cells), 0.95)
+            return np.clip(np.nan_to_num(1 - chance * noise / between, nan=1), 0, 1)
+
 
 def read_study(
     table: pa.Table, by: str | Sequence[str], time: str | None, time_order: Sequence[str], distance: float | None

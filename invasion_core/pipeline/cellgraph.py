@@ -16,6 +16,7 @@ from invasion_core.cellgraph.study import Study
 from invasion_core.columns import find_column
 from invasion_core.errors import ParameterError, blaming, require
 from invasion_core.io.atomic import PathLike, atomic_output, refuse_to_overwrite
+from invasion_core.io.location import Location, locate
 from invasion_core.io.results import write_results
 from invasion_core.io.tables import read_table
 from invasion_core.io.writer import check_table_path, table_writer
@@ -41,7 +42,7 @@ def measure_files(
     threads: int | None = None,
     max_memory: float | None = None,
     progress: Progress | None = None,
-) -> tuple[pa.Table, list[str], list[Path]]:
+) -> tuple[pa.Table, list[str], list[Location]]:
     """The metrics, notes on the reading, and the files written: all of them or none."""
     distances, files = as_distances(distance), find_inputs(inputs)
     for path in filter(None, [output, edge_list]):
@@ -71,12 +72,12 @@ def measure_files(
             with table_writer(path, first.schema, parameters=parameters, staged_at=staged) as write:
                 for piece in chain([first], pieces):
                     write(piece)
-    return table, notes, written
+    return table, notes, [locate(path) for path in written]
 
 
 def analyze_file(
     path: Path, folder: Path | None, *, nodes: Path | None = None, **options: Any
-) -> tuple[Analysis, list[Path]]:
+) -> tuple[Analysis, list[Location]]:
     """`options` are those of `analyze`. Graphs are drawn from `nodes`, by default the file beside the metrics."""
     if options.get("time"):
         require("tensorly", "cellgraph")
@@ -84,7 +85,7 @@ def analyze_file(
         require("matplotlib", "cellgraph")
     labels = [part.strip() for name in options.get("by", ()) for part in (name, *name.split(","))]
     table = read_table(path, expect=METRICS, text=labels)
-    with blaming(path):
+    with blaming(locate(path)):
         analysis = analyze(table, **options)
     if folder is None:
         return analysis, []

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,12 @@ import pyarrow as pa
 from invasion_core.arrays import common_schema, conform, from_numpy, is_text, repeat_string
 from invasion_core.cellgraph.graphs import as_points
 from invasion_core.cellgraph.nuclei import Kind, find_nuclei, image_kind
-from invasion_core.cellgraph.samples import SAMPLE_COLUMNS, X_COLUMNS, Y_COLUMNS, Samples, split_samples
+from invasion_core.cellgraph.samples import SAMPLE_COLUMNS, TIME_COLUMNS, X_COLUMNS, Y_COLUMNS, Samples, split_samples
 from invasion_core.columns import find_column, fold_name, list_names, make_room
-from invasion_core.errors import InputError, ParameterError, blaming
-from invasion_core.io.atomic import PathLike
+from invasion_core.errors import InputError, ParameterError, blaming, require
 from invasion_core.io.discovery import InputFile, find_files
 from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
+from invasion_core.io.location import Location, PathLike, local_copy
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
 from invasion_core.io.writer import PARQUET_SUFFIXES
@@ -79,7 +79,7 @@ def _name_fields(file: InputFile, pattern: NamePattern | None) -> dict[str, str]
     fields = {key: value for key, value in file.partitions.items() if value is not None}
     if pattern is None:
         return fields
-    if (matched := pattern.match(file.path.absolute())) is None:
+    if (matched := pattern.match(file.path.absolute() if isinstance(file.path, Path) else file.path)) is None:
         raise InputError(f"{file.path}: the name does not fit the pattern {pattern.template!r}")
     return fields | matched
 
@@ -111,11 +111,12 @@ def _own_columns(by: Sequence[str], fields: dict[str, str]) -> list[str]:
     return [part for name in by for part in name.split(",") if fold_name(part) not in given]
 
 
-def _table_samples(path: Path, how: Reading, fields: dict[str, str]) -> Samples:
+def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samples:
     listed = [part.strip() for name in how.by or () for part in (name, *name.split(","))]
     expect = [how.x] if how.x else X_COLUMNS
     expect = [*expect, *([how.y] if how.y else Y_COLUMNS)]
-    table = read_table(path, expect=expect, text=[*listed, *SAMPLE_COLUMNS])
+    ids = [name for name in (*listed, *SAMPLE_COLUMNS) if fold_name(name) not in TIME_COLUMNS]
+    table = read_table(path, expect=expect, text=ids)
     by = how.by
     if by:
         present = [name for name in listed if find_column(table.column_names, name)]
@@ -123,10 +124,11 @@ def _table_samples(path: Path, how: Reading, fields: dict[str, str]) -> Samples:
     return split_samples(table, by, x=how.x, y=how.y, z=how.z, voxel_size=how.voxel_size or (1, 1, 1))
 
 
-def _image_samples(path: Path, how: Reading, fields: dict[str, str]) -> Samples:
+def _image_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samples:
     if unknown := _own_columns(how.by or (), fields):
         raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with --pattern")
-    image = read_image(path)
+    with local_copy(path) as local:
+        image = _with_stated_depth(read_image(local), local)
     frames = _nuclear_channel(image, how.channel)
     axes = 3 if frames.shape[1] > 1 else 2
     sizes = [size for size in (how.voxel_size or image.voxel_size)[:axes] if size is not None]
@@ -151,6 +153,15 @@ def _image_samples(path: Path, how: Reading, fields: dict[str, str]) -> Samples:
         notes.append(f"{specks:,} of {len(voxels):,} objects have under {_SPECK_VOXELS} voxels; see --min-voxels")
     labels = {"frame": pa.chunked_array([from_numpy(np.arange(len(frames)))])} if len(frames) > 1 else {}
     return Samples(points, labels, notes)
+
+
+def _with_stated_depth(image: Image, path: Path) -> Image:
+    """ImageJ saves a slice spacing of 1 and one that was never set alike, and the reader takes both as 1."""
+    if image.format == "tiff" and image.voxel_size[2] is not None:
+        with require("tifffile", "cellgraph").TiffFile(path) as tiff:
+            if not tiff.is_ome and tiff.is_imagej and "spacing" not in tiff.imagej_metadata:
+                return replace(image, voxel_size=(*image.voxel_size[:2], None))
+    return image
 
 
 def _nuclear_channel(image: Image, channel: str | None) -> np.ndarray:

@@ -32,10 +32,12 @@ def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | s
         caption = f"The first sample of {n_shown} of {len(study.group_labels):,} groups, seen along z."
         page.figure("graphs", figures.graph_figure(pictures, study.time_name), caption)
 
-    page.section("Influence of the metrics", "A metric ranks high where it varies in a way that the others do not.")
+    page.section("Influence of the metrics")
     page.figure("ranking", figures.ranking_figure(analysis), "The metrics from most to least influential.")
     if "tucker" in analysis.models:
-        caption = "Influential metrics lie to the upper right. The numbers are ranks."
+        caption = (
+            "Metrics with a pattern of their own lie to the upper right. The numbers are ranks, which discount noise."
+        )
         page.figure("influence", figures.influence_figure(analysis), caption)
     page.table(analysis.ranking)
 

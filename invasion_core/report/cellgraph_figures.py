@@ -76,8 +76,13 @@ def influence_figure(analysis: "Analysis") -> "Figure":
     for axes, (name, title) in zip(panels, (("tucker", "Tucker3"), ("parafac", "PARAFAC")), strict=True):
         x, y = ranking[f"{name}_t_squared"].to_numpy(), ranking[f"{name}_residual"].to_numpy()
         axes.scatter(x, y, c=colours, s=22)
-        for rank, place in enumerate(zip(x, y, strict=True), 1):
-            axes.annotate(str(rank), place, xytext=(3, 3), textcoords="offset points", fontsize=7)
+        # Points too close for a label each share one.
+        scaled, labels = np.stack([x / (np.ptp(x) or 1), y / (np.ptp(y) or 1)], axis=1), dict[int, list[str]]()
+        for point in range(len(x)):
+            near = next((other for other in labels if np.abs(scaled[other] - scaled[point]).max() < 0.05), point)
+            labels.setdefault(near, []).append(str(point + 1))
+        for point, ranks in labels.items():
+            axes.annotate(", ".join(ranks), (x[point], y[point]), (6, -2), textcoords="offset points", fontsize=7)
         axes.set(title=title, xlabel="Hotelling's T\u00b2", ylabel="Sum of squared residuals")
     return figure
 
@@ -129,10 +134,12 @@ def ks_figure(least: NDArray[np.float64], labels: Sequence[str], alpha: float) -
 
     states = {"No difference shown": "#d9dde3", "Different": PALETTE[0], "Not tested": "white"}
     side = min(3 + 0.18 * len(labels), 9)
-    figure = new_figure(side + 2, side)
+    figure = new_figure(side + 2.2, side)
     axes = figure.add_subplot()
     state = np.where(np.isnan(least) | np.eye(len(least), dtype=bool), 2, least <= alpha)
-    axes.imshow(state, cmap=ListedColormap(list(states.values())), vmin=0, vmax=2, interpolation="nearest")
+    axes.imshow(
+        state, cmap=ListedColormap(list(states.values())), vmin=0, vmax=2, interpolation="nearest", aspect="auto"
+    )
     ticks = [plain(label) for label in labels] if len(labels) <= _MOST_TICKS else []
     axes.set_xticks(range(len(ticks)), ticks, rotation=45, ha="right")
     axes.set_yticks(range(len(ticks)), ticks)

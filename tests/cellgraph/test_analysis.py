@@ -31,10 +31,7 @@ def test_planted_trends_are_recovered(analysis):
 def test_planted_lines_are_told_apart(analysis):
     different = analysis.ks_tests.to_pandas().groupby(["first", "second"])["different"].any()
     for (first, second), found in different.items():
-        if first[:-2] == second[:-2]:
-            assert not found
-        elif "static" in first + second:
-            assert found
+        assert found == (first[:-2] != second[:-2])
     # Lines of one behaviour lie closest together in the model.
     profiles = analysis.models["tucker"].fitted.reshape(-1, 6).T
     gaps = np.linalg.norm(profiles[:, None] - profiles, axis=2) + 1e9 * np.eye(6)
@@ -49,10 +46,12 @@ def test_tensor_and_trends_equal_pandas(cultures, analysis):
     np.testing.assert_allclose(trends["percent_change"], 100 * (late - early) / early)
 
 
+@pytest.mark.filterwarnings("ignore:ks_2samp")
 def test_tests_equal_scipy_and_statsmodels(cultures, analysis):
     tests, lines = analysis.ks_tests.to_pandas(), dict(list(cultures.groupby("line")))
-    for row in tests[::7].itertuples():
-        expected = stats.ks_2samp(lines[row.first][row.metric], lines[row.second][row.metric])
+    for row in tests[::17].itertuples():
+        when = {"all": "time > 0", "early": "time <= 24", "late": "time > 24"}[row.period]
+        expected = stats.ks_2samp(*(lines[line].query(when)[row.metric] for line in (row.first, row.second)))
         assert (row.statistic, row.p_value) == pytest.approx((expected.statistic, expected.pvalue))
     np.testing.assert_allclose(tests["p_adjusted"], multipletests(tests["p_value"], method="holm")[1])
     least = tests.query("first == 'clustering_1' and second == 'static_1'")["p_adjusted"].min()
@@ -89,6 +88,15 @@ def test_the_one_metric_with_its_own_pattern_ranks_first():
     table = {name: time + rng.normal(0, 0.1, 48) for name in cellgraph.METRICS}
     table |= {"radius": time * (line - 3.5), "line": line, "time": time}
     assert cellgraph.analyze(table, by="line", time="time").top[0] == "radius"
+
+
+def test_a_metric_of_pure_noise_is_not_among_the_top(cultures):
+    noisy = cultures.assign(radius=np.random.default_rng(0).normal(size=len(cultures)))
+    found = cellgraph.analyze(noisy, by="line", time="time")
+    ranking = found.ranking.to_pandas().set_index("metric")
+    assert ranking["tucker_t_squared"].idxmax() == "radius" and "radius" not in found.top
+    f_ratio = stats.f_oneway(*(rows for _, rows in noisy.groupby(["line", "time"])["diameter"])).statistic
+    assert ranking["signal_share"]["diameter"] == pytest.approx(1 - stats.f.ppf(0.95, 35, 144) / f_ratio)
 
 
 def test_svd_ranking_equals_the_formula(cultures):

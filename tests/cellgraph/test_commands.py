@@ -59,6 +59,11 @@ def test_sweep_edges_and_ids(run, tmp_path, recorded):
     assert recorded("m.parquet")["parameters"]["distance"] == [20, 40]
 
 
+def test_labels_that_differ_in_case_alone_are_a_question(run, tmp_path):
+    (tmp_path / "in.csv").write_text("well,x,y\nA1,0,0\na1,1,0\n")
+    assert "both 'A1' and 'a1'" in run("metrics in.csv").stderr
+
+
 def test_z_follows_a_named_x_and_is_scaled(run, tmp_path):
     (tmp_path / "in.csv").write_text("nuc_x_px,nuc_y_px,nuc_z_px,well\n0,0,0,A1\n6,0,2,A2\n")
     assert run("metrics in.csv --x nuc_x_px --one-sample --voxel-size 0.5x0.5x2 -o m.csv").status == 0
@@ -100,7 +105,7 @@ def test_a_stack_without_a_voxel_size_asks(run):
         ("metrics in.csv --by gel", 1, "no column 'gel'"),
         ("metrics in.csv --distance 0", 2, "distance"),
         ("metrics in.csv --distance far", 2, "--distance"),
-        ("metrics in.csv --voxel-size 1x1x-1", 2, "voxel size"),
+        ("metrics in.csv --voxel-size 1x-1x1", 2, "voxel size"),
         ("metrics in.csv --y x", 2, "column of its own"),
         ("metrics in.csv --pattern {a}_{b}", 1, "does not fit"),
         ("metrics in.csv -o in.csv", 2, "is an input"),
