@@ -29,7 +29,7 @@ NUMBER_LIKE = re.compile(rf"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?{STORED_NUMBER}?")
 _BLANKS = " \t\r\n\0\u00a0\u202f\u200b\ufeff"
 _GROUPERS = " '\u00a0\u202f\u2019"
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd|std|stdev|sem)\s*:?", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[].*[)\]]")
+_UNIT = re.compile(r"[(\[].*[)\]]|-")
 _PEEK = 64
 _MISSING_CELLS, _MISSING_NUMBERS, _NULL = from_strings(_MISSING), from_strings(MISSING_NUMBER), pa.nulls(1, "string")[0]
 _LETTER = re.compile("[b-df-hj-z]")
@@ -125,7 +125,7 @@ def _without_furniture(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
 
 
 def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:
-    """Whether every cell of the first row is in brackets, or is a word above a number."""
+    """Whether every cell of the first row is a dash, is in brackets, or is a word above a number."""
     units, any_numbers, any_words = 0, False, False
     for column in columns:
         cell, below = column[:2].to_pylist()
@@ -133,7 +133,7 @@ def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:
         any_numbers, any_words = any_numbers or is_number, any_words or not (is_number or below is None)
         if cell is None:
             continue
-        if not isinstance(cell, str) or cell.lower() in MISSING_NUMBER:
+        if not isinstance(cell, str) or (cell != "-" and cell.lower() in MISSING_NUMBER):
             return False
         if not (_UNIT.fullmatch(cell) or (is_number and not re.search(r"^\W*\d| \d", cell))):
             return False

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from invasion_core.stats.blocks import Scratch, by_feature, normalised_ranks, to_blocks
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.stats.pools import tail_sides, tail_sizes
-from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression
+from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, Sums
 
 
 class Sample(NamedTuple):
@@ -64,7 +64,7 @@ class Design:
         within = self.within.fit(blocks, scratch, "within", residuals_too=self.settings.paper)
         between = self.between.fit(within.means, scratch, "between")
         # Means that differ by rounding alone, as those of a feature that was centred by group.
-        between.sums[between.sums[:, 0] <= NEGLIGIBLE * within.sums[:, 0] / len(self.within.rows), 0] = 0
+        between.sums[between.sums[:, 0] < NEGLIGIBLE * within.sums[:, 0] / len(self.within.rows), 0] = 0
         return between, within
 
     def sums(self, values: Floats, scratch: Scratch) -> Floats:
@@ -118,7 +118,8 @@ class _Tails:
     def sums(self, blocks: Floats, within: Fit, scratch: Scratch) -> tuple[Floats, Floats]:
         tail = self._tail.fit(within.residuals if self._paper else blocks, scratch, "tail").sums
         if self._pools is None:
-            return tail, np.zeros_like(tail)
+            # Without variation there are no pools, for the same reason as there is no tail test.
+            return tail, tail * [field != "n_obs" for field in Sums._fields]
         means = self._pools.fit(blocks, scratch, "tail").means
         differences = (means[:, 1::2] - means[:, ::2]) * self._weights[:, np.newaxis]
         return tail, self._paired.fit(differences, scratch, "paired").sums

@@ -66,9 +66,11 @@ def study_power(
         return special.ndtr(shift + special.ndtri(tail))
     count = np.asarray(tumors, np.float64)
     df = {"between": count - 2, "within": information, "pooled": count - 1}[test]
-    missed = special.ncfdtr(1, df, shift**2, special.stdtrit(df, tail) ** 2)
+    with np.errstate(over="ignore"):
+        threshold = special.stdtrit(df, tail) ** 2
+    missed = special.ncfdtr(1, df, shift**2, threshold)
     # SciPy gives NaN where the chance of a miss underflows.
-    return np.where(np.isnan(missed) & (df > 0) & (shift > 30), 1.0, 1 - missed)
+    return np.where(np.isnan(missed) & (shift**2 > threshold), 1.0, 1 - missed)
 
 
 def solve_power(

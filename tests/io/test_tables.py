@@ -33,6 +33,8 @@ SPELLINGS = {
     "padded title": "Results,,\n,,\n" + CLEAN + ",,\n",
     "group names": "Sample,,Measured\n" + CLEAN,
     "units": CLEAN.replace("area\n", "area\n,,um2\n"),
+    "units with dashes": CLEAN.replace("area\n", "area\n-,-,um2\n"),
+    "no units": CLEAN.replace("area\n", "area\n,,-\n"),
     "totals": CLEAN + "Total,,1241.75\n",
     "blank rows": CLEAN.replace("008", "  \n\n008"),
     "spaces": CLEAN.replace(",", ", "),
