@@ -31,7 +31,7 @@ from invasion_core.threads import Progress
 from invasion_core.wells import well_position
 from invasion_core.wording import counted
 
-# Whether unnamed channels are in the usual order is judged from this many wells, the first of the run.
+# Whether unnamed channels are in the usual order is judged early from this many wells, and at the end from all.
 _WELLS_CHECKED = 6
 
 
@@ -103,6 +103,7 @@ def profile_plates(
     with ExitStack() as renames:
         staged = [renames.enter_context(atomic_output(path, inputs)) for path in tables]
         results: dict[Key, WellResult] = {}
+        first_wells = [(task.plate, task.well) for task in tasks[:_WELLS_CHECKED]]
         with run_tasks(run_well, tasks, scheduler=scheduler, threads=threads) as finished:
             for index, result in finished:
                 for path, content in result.pictures:
@@ -110,11 +111,12 @@ def profile_plates(
                         raise ParameterError(f"{path} is an input, and will not be overwritten; choose another folder")
                     renames.enter_context(atomic_output(path)).write_bytes(content)
                 results[tasks[index].plate, tasks[index].well] = result._replace(pictures=())
-                if index < _WELLS_CHECKED:
-                    _check_channel_order([results.get((task.plate, task.well)) for task in tasks[:_WELLS_CHECKED]])
+                if index < _WELLS_CHECKED and all(key in results for key in first_wells):
+                    _check_channel_order([results[key] for key in first_wells], least=_WELLS_CHECKED)
                 if progress:
                     progress(len(results), len(tasks))
         results = {key: results[key] for key in rows if key in results}
+        _check_channel_order(results.values(), least=1)
         problems = [f"{plate} {well}: {result.problem}" for (plate, well), result in results.items() if result.problem]
         if len(problems) == len(tasks):
             raise InputError(f"no well could be profiled. {problems[0]}")
@@ -133,12 +135,18 @@ def _all(wells: dict[Key, list[NamedFile]]) -> Iterable[NamedFile]:
     return (file for files in wells.values() for file in files)
 
 
+def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[Path]:
+    found = [file.path for file in find_files(inputs, IMAGE_SUFFIXES)]
+    if remote := [path for path in found if not isinstance(path, Path)]:
+        raise InputError(f"{remote[0]}: images must be on a local or mounted disk")
+    return [path for path in found if isinstance(path, Path)]
+
+
 def _find(
     inputs: PathLike | Sequence[PathLike], pattern: NamePattern | None, notes: list[str], skip: Sequence[PathLike] = ()
 ) -> list[NamedFile]:
     folders = tuple(os.path.join(os.path.realpath(folder), "") for folder in skip)
-    found = [file.path for file in find_files(inputs, IMAGE_SUFFIXES)]
-    paths = [path for path in found if not os.path.realpath(path).startswith(folders)]
+    paths = [path for path in _local_images(inputs) if not os.path.realpath(path).startswith(folders)]
     if not paths:
         raise ParameterError("masks and overlays need folders of their own, apart from the images")
     files = name_files(paths, pattern)
@@ -153,8 +161,7 @@ def _find(
 
 def _find_masks(folder: PathLike, pattern: NamePattern | None, plates: list[str]) -> dict[Key, list[NamedFile]]:
     """Masks may be named like the images or, as those that we save are, more simply."""
-    paths = [file.path for file in find_files(folder, IMAGE_SUFFIXES)]
-    files = (name_files(paths, pattern) if pattern else []) or _find(folder, None, [])
+    files = (name_files(_local_images(folder), pattern) if pattern else []) or _find(folder, None, [])
     return group_by_well(files, plates, False, [])
 
 
@@ -188,10 +195,9 @@ def _tasks(
     return tasks
 
 
-def _check_channel_order(first_results: list[WellResult | None]) -> None:
-    finished = [result for result in first_results if result is not None]
-    guessed = [result for result in finished if result.channels and result.channels.by_order and result.status == "ok"]
-    if len(finished) == len(first_results) and 2 * sum(result.looks_swapped for result in guessed) > len(guessed):
+def _check_channel_order(results: Iterable[WellResult], least: int) -> None:
+    guessed = [result.looks_swapped for result in results if result.channels and result.channels.by_order]
+    if guessed.count(True) >= least and guessed.count(True) > guessed.count(False):
         raise InputError(
             "the channels' names do not say which shows nuclei, and the first does not seem to: its objects are "
             "larger than the second's. Choose with --nuclei-channel"

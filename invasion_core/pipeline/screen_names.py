@@ -20,7 +20,9 @@ USE_A_PATTERN = "Describe the names with --pattern, such as '{plate}_{well}_s{si
 
 _ROLES = ("site", "channel", "z")
 _ALIASES = {"field": "site", "fov": "site", "slice": "z", "col": "column"}
-_WELL = re.compile(r"(?<![a-z0-9])(?:well)?(r\d\d?[_-]?c\d\d?(?!\d)|[a-z]{1,2}(?: - )?\d{1,3}(?!\d|[a-z]{3}))", re.I)
+_WELL = re.compile(
+    r"(?<![a-z0-9])(?:well[ _-]?)?(r\d\d?[_-]?c\d\d?(?!\d)|[a-z]{1,2}(?: - )?\d{1,3}(?!\d|[a-z]{3}))", re.I
+)
 # Letters that, before a number, more often mean channel, day, field, plate, site, time, wavelength or depth.
 _ROLE_LETTERS = set("CDFPSTWZ")
 _NOISE = re.compile(r"[0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}|(\.ome)?\.[a-z]+$", re.I)

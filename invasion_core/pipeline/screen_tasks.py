@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from invasion_core.columns import list_names
 from invasion_core.errors import InputError
+from invasion_core.io.discovery import natural_order
 from invasion_core.io.images import Image, read_image
 from invasion_core.pipeline.screen_names import BODY_STAINS, NUCLEAR_STAINS, USE_A_PATTERN, NamedFile
 from invasion_core.screen.profiling.catalog import CLASSES
@@ -59,7 +60,8 @@ class WellResult(NamedTuple):
     objects: pa.Table | None = None
     pictures: tuple[tuple[Path, bytes], ...] = ()
     channels: Channels | None = None
-    looks_swapped: bool = False
+    looks_swapped: bool | None = None
+    """None for a well that shows nothing."""
 
 
 class WellError(InputError):
@@ -70,7 +72,7 @@ class WellError(InputError):
 
 def in_order(values: Iterable[str]) -> list[str]:
     """The distinct values, with 2 before 10."""
-    return sorted(set(values), key=lambda value: re.sub(r"\d+", lambda number: number[0].zfill(20), value))
+    return sorted(set(values), key=lambda value: (natural_order(value), value))
 
 
 def run_well(task: WellTask) -> WellResult:
@@ -95,12 +97,14 @@ def run_well(task: WellTask) -> WellResult:
         picture for name, site in zip(names, sites, strict=True) for picture in _pictures(task, name, site)
     )
     features = np.array(list(profile.features.values()))
-    return WellResult(profile.status, "", features, objects, pictures, channels, all(map(_looks_swapped, sites)))
+    return WellResult(profile.status, "", features, objects, pictures, channels, _looks_swapped(sites))
 
 
-def _looks_swapped(site: MeasuredSite) -> bool:
+def _looks_swapped(sites: list[MeasuredSite]) -> bool | None:
     """Nuclei lie within cells, so they cannot cover much more than the colonies do."""
-    return site.nuclei is not None and bool(np.count_nonzero(site.nuclei) > 1.3 * np.count_nonzero(site.colonies))
+    colonies = sum(np.count_nonzero(site.colonies) for site in sites)
+    nuclei = sum(np.count_nonzero(site.nuclei) for site in sites if site.nuclei is not None)
+    return bool(nuclei > 1.3 * colonies) if nuclei or colonies else None
 
 
 def choose_channels(names: Sequence[str], colonies: str | None, nuclei: str | None) -> Channels:
@@ -223,7 +227,8 @@ def _read_mask(files: list[NamedFile], site: str, n_sites: int) -> NDArray[Any]:
 def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[tuple[Path, bytes]]:
     stem = quote(f"{task.plate}_{task.well}" + (f"_s{name}" if name else ""), safe=" ").lstrip("._")
     if task.request.masks:
-        for kind, labels in zip(MASK_KINDS, (site.colonies, site.nuclei), strict=True):
+        ids = np.concatenate([[0], site.objects["colony"]]).take(site.colonies)
+        for kind, labels in zip(MASK_KINDS, (ids, site.nuclei), strict=True):
             if labels is not None:
                 file = io.BytesIO()
                 tifffile.imwrite(file, labels.astype(np.uint16) if labels.max() < 2**16 else labels, compression="zlib")

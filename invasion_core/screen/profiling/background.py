@@ -9,12 +9,17 @@ from scipy import ndimage
 from invasion_core.jit import kernel
 from invasion_core.screen.profiling.projection import Plane
 
+NOISE_MULTIPLE = 4.0
+"""Nothing fainter than this many times the noise is an object."""
+
 # The ball rolls on block means, this many blocks to its radius.
 _BLOCKS_PER_RADIUS = 8
 # The ball's height as a share of the image's range, so that the unit of intensity does not matter.
 _BALL_HEIGHT = 0.02
 # Lighting changes gently. A surface that climbs this share of the range in two blocks has entered an object.
 _STEEPEST = 0.15
+# How far the surface may be off, as a share of its own range.
+_BACKGROUND_ERROR = 0.02
 _SAMPLE = 50_000
 
 
@@ -91,17 +96,20 @@ def _erode(padded: NDArray[np.float64], ball: NDArray[np.float64]) -> NDArray[np
 
 
 def _lighting(coarse: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A quadratic surface through the darker blocks, or a level one if objects leave too few to tell."""
+    """A level, quadratic or quartic surface through the darker blocks."""
     y, x = (axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, size) for size in coarse.shape), indexing="ij"))
-    terms, values = np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y]), coarse.ravel()
-    kept = np.ones(len(values), np.bool_)
-    for _ in range(8):
-        chosen = terms[kept]
-        surface = terms @ np.linalg.lstsq(chosen.T @ chosen, chosen.T @ values[kept])[0]
-        kept = values - surface <= np.quantile(values - surface, 0.4)
-    # A fit that has climbed onto a large colony describes the darkest blocks worse than a constant does.
-    spreads = [np.ptp(np.quantile(rest, [0.01, 0.25])) for rest in (values - surface, values)]
-    return surface.reshape(coarse.shape) if spreads[0] < spreads[1] else np.zeros_like(coarse)
+    values, best = coarse.ravel(), np.zeros(coarse.size)
+    quadratic = [np.ones_like(x), x, y, x * x, x * y, y * y]
+    for terms in map(np.column_stack, (quadratic, [*quadratic, x**4, (x * y) ** 2, y**4])):
+        kept = np.ones(len(values), np.bool_)
+        for _ in range(8):
+            chosen = terms[kept]
+            surface = terms @ np.linalg.lstsq(chosen.T @ chosen, chosen.T @ values[kept])[0]
+            kept = values - surface <= np.quantile(values - surface, 0.4)
+        # A fit that has climbed onto a large colony describes the darkest blocks no better than a simpler one.
+        new, old = (np.ptp(np.quantile(values - fit, [0.01, 0.25])) for fit in (surface, best))
+        best = surface if new < 0.8 * old else best
+    return best.reshape(coarse.shape)
 
 
 def level_and_noise(plane: Plane) -> tuple[float, float]:
@@ -116,9 +124,12 @@ def level_and_noise(plane: Plane) -> tuple[float, float]:
     return level, noise
 
 
-def least_noise(stack: NDArray[Any], plane: Plane) -> float:
-    """What stands in for noise where the background is clipped or rounded to one value."""
-    return max(0.5 if stack.dtype.kind in "iub" else 0.0, 1e-3 * float(np.ptp(plane)), 1e-5 * abs(float(plane.max())))
+def least_noise(stack: NDArray[Any], plane: Plane, background: Plane) -> float:
+    """A floor for the noise: rounding, the background's own error, and noise whose lower half was clipped."""
+    lowest, highest, rows = float(plane.min()), float(plane.max()), plane[::4]
+    rounding = max(0.5 * (stack.dtype.kind in "iub"), 1e-3 * (highest - lowest), 1e-5 * abs(highest))
+    clipped = float(np.median(np.abs(np.diff(rows)))) if np.mean(rows == lowest) > 0.05 else 0.0
+    return max(rounding, _BACKGROUND_ERROR * float(np.ptp(background)), clipped)
 
 
 def flatten(plane: Plane, background: Plane) -> tuple[Plane, float]:

@@ -4,12 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from invasion_core.screen.profiling.background import Blocks, flatten
+from invasion_core.screen.profiling.background import NOISE_MULTIPLE, Blocks, flatten
 from invasion_core.screen.profiling.labels import Labels, keep_labels
 from invasion_core.screen.profiling.projection import Plane, median_filter
 
 _NIBLACK_K = 0.2
-_NOISE_MULTIPLE = 4.0
 # The threshold's bounds, as shares of the brightness of the objects nearby.
 _LEAST_SHARE, _MOST_SHARE = 0.25, 0.5
 
@@ -17,7 +16,7 @@ _LEAST_SHARE, _MOST_SHARE = 0.25, 0.5
 def segment_colonies(plane: Plane, background: Plane, least_noise: float, radius: int, min_area: int) -> Labels:
     """Median filter, background subtraction and Niblack's threshold. Specks and holes under `min_area` go."""
     flat, noise = flatten(median_filter(plane), background)
-    mask = flat > niblack_threshold(flat, radius, _NOISE_MULTIPLE * max(noise, least_noise))
+    mask = flat > niblack_threshold(flat, radius, NOISE_MULTIPLE * max(noise, least_noise))
     labels, _ = ndimage.label(_fill_small_holes(mask, min_area), np.ones((3, 3)))
     return keep_labels(labels, np.bincount(labels[labels > 0], minlength=1) >= min_area)
 

@@ -6,7 +6,7 @@ from scipy import ndimage
 from skimage.measure import label
 
 from invasion_core.jit import inline, kernel
-from invasion_core.screen.profiling.background import level_and_noise
+from invasion_core.screen.profiling.background import NOISE_MULTIPLE, level_and_noise
 from invasion_core.screen.profiling.labels import Labels, keep_labels
 from invasion_core.screen.profiling.projection import Plane
 
@@ -29,7 +29,7 @@ def segment_nuclei(flat: Plane, least_noise: float, sigma: float) -> Labels:
     smooth = ndimage.gaussian_filter(flat, sigma)
     level, noise = level_and_noise(smooth)
     smooth -= np.float32(level)
-    basins, peaks = _basins(smooth, _PEAK_MULTIPLE * max(noise, least_noise / 2))
+    basins, peaks = _basins(smooth, max(_PEAK_MULTIPLE * noise, NOISE_MULTIPLE * least_noise))
     first, second, heights = _saddles(smooth, basins, peaks, _LEAST_DIP)
     order = np.argsort(-heights, kind="stable")
     partner = _merge(first[order], second[order], heights[order], peaks, _LEAST_DIP)

@@ -162,8 +162,8 @@ def _draw_colony(
     hoechst, centres = np.zeros(mask.shape), []
     free = rng.permutation(place[depth > min(1.5, depth.max() / 2)])
     while len(free):
-        centres.append(free[0])
-        disc = (phenotype.nucleus_radius + 0.5 - np.abs(place - free[0])).clip(0, 1)
+        centres.append(free[0] + complex(*rng.uniform(-0.5, 0.5, 2)))
+        disc = (phenotype.nucleus_radius + 0.5 - np.abs(place - centres[-1])).clip(0, 1)
         hoechst += phenotype.hoechst * rng.uniform(0.85, 1.15) * disc
         free = free[np.abs(free - free[0]) >= phenotype.nucleus_spacing]
     points = np.column_stack([np.imag(centres), np.real(centres)]).astype(np.float64) + _TILE // 2

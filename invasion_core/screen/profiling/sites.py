@@ -76,7 +76,8 @@ def measure_site(site: Site, settings: Settings) -> MeasuredSite:
     background = rolling_ball(plane, settings.ball_radius)
     body, dna, nuclei = flatten(plane, background)[0], None, None
     if site.colony_mask is None:
-        noise = least_noise(stack, plane)
+        _refuse_dark_objects(plane)
+        noise = least_noise(stack, plane, background)
         ids = colonies = segment_colonies(plane, background, noise, settings.ball_radius, settings.min_colony_area)
     else:
         ids, colonies = _own_mask(site.colony_mask, "the colony mask", shape)
@@ -85,9 +86,10 @@ def measure_site(site: Site, settings: Settings) -> MeasuredSite:
     if site.nuclei is not None:
         stack = _checked_stack(site.nuclei, "the nuclei image", shape)
         plane = project(stack)
-        dna = flatten(plane, rolling_ball(plane, settings.ball_radius))[0]
+        background = rolling_ball(plane, settings.ball_radius)
+        dna = flatten(plane, background)[0]
         if nuclei is None:
-            nuclei = segment_nuclei(dna, least_noise(stack, plane), settings.nucleus_sigma)
+            nuclei = segment_nuclei(dna, least_noise(stack, plane, background), settings.nucleus_sigma)
     regions = Regions.of(colonies)
     if len(regions) > MOST_COLONIES:
         raise InputError(f"{len(regions):,} colonies in one image; the limit is {MOST_COLONIES:,}")
@@ -156,6 +158,14 @@ def _checked_stack(image: ArrayLike, name: str, shape: tuple[int, ...] | None = 
     if stack.dtype.kind == "f" and not (float(stack.min()) > -_BRIGHTEST and float(stack.max()) < _BRIGHTEST):
         raise InputError(f"{name} has pixels that are NaN, infinite or beyond {_BRIGHTEST:g}")
     return stack
+
+
+def _refuse_dark_objects(plane: Plane) -> None:
+    """In bright field, the background itself would become one huge colony."""
+    low, middle, high = np.quantile(plane[::4, ::4], [0.001, 0.5, 0.999])
+    # One grey level below the median is only rounding.
+    if middle - low > 5 * (high - middle) and middle - low != 1:
+        raise InputError("the colony image shows dark objects on a bright ground; invert it, or give masks")
 
 
 def _own_mask(mask: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[NDArray[Any], Labels]:

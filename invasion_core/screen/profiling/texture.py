@@ -77,8 +77,8 @@ def _cooccurrence(regions: Regions, values: Values, least: Values, most: Values,
     rows = (regions.owner * GREY_LEVELS + grey) * GREY_LEVELS
     cells = np.concatenate([rows.take(first) + image.take(second) for first, second in pairs])
     counts = np.bincount(cells, minlength=len(regions) * GREY_LEVELS**2).reshape(-1, GREY_LEVELS, GREY_LEVELS)
-    counts = (counts + counts.transpose(0, 2, 1)).reshape(len(regions), -1)
-    share = ratio(counts, counts.sum(axis=1, keepdims=True))
+    both_ways = (counts + counts.transpose(0, 2, 1)).reshape(len(regions), -1)
+    share = ratio(both_ways, both_ways.sum(axis=1, keepdims=True))
     first, second = np.indices((GREY_LEVELS, GREY_LEVELS), np.float64).reshape(2, -1)
     contrast, variance = share @ (first - second) ** 2, share @ first**2 - (share @ first) ** 2
     return {
