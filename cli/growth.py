@@ -25,8 +25,8 @@ app = typer.Typer(help="Explore, compare and randomise growth curves.", no_args_
 _READING_OPTIONS = ("id", "time", "value", "animal", "start", "date_order", "exclude", "floor", "average_repeats")
 
 
-def _reading_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: arguments[name] for name in _READING_OPTIONS}
+def _reading_options(arguments: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {name: arguments[name] for name in _READING_OPTIONS} | more
 
 
 def _prior(help: str, metavar: str = "SCALE") -> Any:
@@ -55,7 +55,7 @@ def explore(
 
     Example: invasion-core growth explore study.csv -o explored
     """
-    settings = _reading_options(locals()) | {"treatment": treatment, "cage": False if ignore_cages else cage}
+    settings = _reading_options(locals(), treatment=treatment, cage=False if ignore_cages else cage)
     if output:
         require("matplotlib", "growth")
     with blaming(file):
@@ -109,7 +109,7 @@ def fit(
 
     Example: invasion-core growth fit study.csv --control Control -o fitted
     """
-    settings = _reading_options(locals()) | {"treatment": treatment, "cage": False if ignore_cages else cage}
+    settings = _reading_options(locals(), treatment=treatment, cage=False if ignore_cages else cage)
     settings |= {"control": control, "random": random, "pairs": pairs, "replicates": replicates, "draws": draws}
     settings |= {"level": level, "spline_df": spline_df, "seed": seed}
     normals = shared.parse_normal(prior_level, "--prior-level"), shared.parse_normal(prior_rate, "--prior-rate")
@@ -181,7 +181,7 @@ def randomize(
 
     Example: invasion-core growth randomize study.csv --groups 3 --block cage -o groups
     """
-    settings = _reading_options(locals()) | {"block": block, "steps": steps, "seed": seed}
+    settings = _reading_options(locals(), block=block, steps=steps, seed=seed)
     settings["groups"] = names.split(",") if names else groups
     if settings["groups"] is None or (names and groups not in (None, len(settings["groups"]))):
         raise ParameterError("give --groups, or --names, or both with a name for each group")

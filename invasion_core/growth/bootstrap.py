@@ -92,11 +92,11 @@ def _replicate(
 def draw_statistics(model: MixedModel, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Responses and residuals of `n` new studies. Coefficients of 0 and noise of 1 change no test or pivot."""
     design, tree = model.design, model.design.tree
-    line, leaves = tree.basis[:, :, :2], len(tree.count)
+    line, leaves = tree.basis[:, :, :2], len(tree.members)
     root = np.linalg.cholesky(np.eye(2) + line @ model.relative_covariance(0) @ line.swapaxes(1, 2))
     r11, r21, r22 = (root * design.live[:, :, None]).reshape(-1, 4).T[[0, 2, 3]]
     responses = np.zeros((n, leaves, 5))
-    first, second = rng.standard_normal((2, n, leaves)) / np.sqrt(tree.count)
+    first, second = rng.standard_normal((2, n, leaves)) / np.sqrt(tree.members)
     responses[:, :, 0], responses[:, :, 1] = r11 * first, r21 * first + r22 * second
     for level in design.levels[1:]:
         ends = tree.ending == ENDS_CAGE if level == 2 else tree.ending > 0
@@ -105,12 +105,12 @@ def draw_statistics(model: MixedModel, n: int, rng: np.random.Generator) -> tupl
         responses[:, :, :2] += line[:, :, 0] * effects[:, :, :1] + line[:, :, 1] * effects[:, :, 1:]
 
     # Bartlett's decomposition of the Wishart scatter within a leaf.
-    pooled = np.flatnonzero(tree.count > 1)
-    count, shape = tree.count[pooled], (n, len(pooled))
+    pooled = np.flatnonzero(tree.members > 1)
+    count, shape = tree.members[pooled], (n, len(pooled))
     leading, trailing = np.sqrt(_chi_square(rng, count - 1, shape)), _chi_square(rng, count - 2, shape)
     upper, lower = r11[pooled] * leading, r21[pooled] * leading + r22[pooled] * rng.standard_normal(shape)
     responses[:, pooled, 2:] = np.stack([upper**2, upper * lower, lower**2 + r22[pooled] ** 2 * trailing], axis=2)
-    return responses, _chi_square(rng, design.n_readings - tree.count @ design.live.sum(axis=1), (n,))
+    return responses, _chi_square(rng, design.n_readings - tree.members @ design.live.sum(axis=1), (n,))
 
 
 def _chi_square(rng: np.random.Generator, df: Floats | float, shape: tuple[int, ...]) -> Floats:

@@ -25,7 +25,7 @@ class Tree(NamedTuple):
 
     basis: Floats
     """(leaves, 2, q): the coordinates of 1, scaled time, and any further basis functions."""
-    count: Floats
+    members: Floats
     arm: Codes
     ending: Codes
 

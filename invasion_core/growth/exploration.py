@@ -119,6 +119,7 @@ def _failed_grafts(curves: Curves) -> list[Flag]:
     n_units, usable = len(curves.unit_arm), curves.loggable()
     silent = np.setdiff1d(curves.unit, curves.unit[curves.value > 0])
     found = dict.fromkeys(silent, "no positive reading")
+    overall = unit_lines(usable.unit, usable.time, usable.log_value, n_units).slope
     untreated = len(np.unique(usable.time[usable.time <= 0])) > 2
     for peers in [usable.select(usable.time <= 0)] if untreated else map(usable.of_arms, range(len(curves.arms))):
         lines = unit_lines(peers.unit, peers.time, peers.log_value, n_units)
@@ -127,8 +128,9 @@ def _failed_grafts(curves: Curves) -> list[Flag]:
             continue
         rates, levels = lines.slope[units], lines.at(units, float(peers.time.mean()))
         usual, whom = np.median(rates), "units before treatment" if untreated else "its arm"
-        grows = usual * np.ptp(peers.time) > np.log10(2)
-        for unit in units[grows & (rates < usual / 4) & (rates < usual - 2 * _robust_sd(rates))]:
+        # A slow start that picks up later is no failure.
+        lags = (usual * np.ptp(peers.time) > np.log10(2)) & (np.maximum(rates, overall[units]) < usual / 4)
+        for unit in units[lags & (rates < usual - 2 * _robust_sd(rates))]:
             found.setdefault(unit, f"growth rate {lines.slope[unit]:.2g}, against a median of {usual:.2g} in {whom}")
         gaps = np.median(levels) - levels
         for at in np.flatnonzero(gaps > max(1, 4 * _robust_sd(levels))):

@@ -12,7 +12,7 @@ Three = tuple[float, float, float]
 
 
 def scratch(columns: Codes) -> Floats:
-    """Room for `weighted_gram`: two rows for a cage, and a square for a block."""
+    """Room for `weighted_gram`: a square for a block, two rows for an animal, and two for a cage."""
     width = columns.shape[1]
     return np.zeros((width + 5, max(columns.max() + 2, width + 1)))
 
@@ -24,7 +24,7 @@ def weighted_gram(
     """Fill the lower triangle of `gram` with [X y]' V^-1 [X y] over the leaves, and return log det V.
 
     `covariance[level]` holds the entries 11, 12 and 22 of a level's random effects, over the noise variance.
-    `work` is from `scratch`, and is zero before and after.
+    `work` is from `scratch`, and is left ready for the next call.
     """
     basis, width, last = tree.basis, columns.shape[1], len(gram) - 1
     # The rows of `work` after the block's square: its two leading columns, and the cage's Z' V^-1 [X y].
@@ -37,7 +37,7 @@ def weighted_gram(
     log_det, product = 0.0, 1.0
     z11 = z12 = z22 = 0.0
     for leaf in range(len(basis)):
-        a, b, c, count = basis[leaf, 0, 0], basis[leaf, 0, 1], basis[leaf, 1, 1], tree.count[leaf]
+        a, b, c, count = basis[leaf, 0, 0], basis[leaf, 0, 1], basis[leaf, 1, 1], tree.members[leaf]
         v11 = 1.0 + a * a * d11 + 2.0 * a * b * d12 + b * b * d22
         v12, v22 = c * (a * d12 + b * d22), 1.0 + c * c * d22
         det = v11 * v22 - v12 * v12

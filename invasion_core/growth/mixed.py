@@ -41,7 +41,7 @@ class MixedModel:
 
     @cached_property
     def scaled_coefficients(self) -> Floats:
-        return np.linalg.solve(self.factor[:-1, :-1].T, self.factor[-1, :-1])
+        return np.linalg.solve(self.factor[:-1, :-1].T, self.factor[-1, :-1]).astype(np.float64)
 
     @property
     def coefficients(self) -> Floats:
@@ -77,27 +77,28 @@ class MixedModel:
 
     def unit_effects(self, curves: Curves) -> tuple[Codes, Floats]:
         """The units, and each one's predicted departure from its arm in level at time 0 and growth rate."""
-        from scipy import sparse
-        from scipy.sparse.linalg import spsolve
-
         design = self.design
         units, unit = np.unique(curves.unit, return_inverse=True)
         line = np.column_stack([np.ones(len(unit)), (curves.time - design.origin) / design.scale])
         fixed = self.scaled_coefficients[self.columns[np.searchsorted(design.arms, curves.arm)]]
         residual = curves.log_value - design.centre - (line * fixed).sum(axis=1)
-        # `spread` turns independent standard effects into each unit's line, and `at_times` lines into readings.
-        parts = []
+        # Up the tree, each node sums Z' V^-1 [Z r] over its children. Down it, each adds its own effect.
+        terms = line[:, :, None] * np.column_stack([line, residual])[:, None]
+        node, steps = np.arange(len(unit)), []
         for level in design.levels:
-            group = np.unique((units, curves.unit_animal[units], curves.unit_cage[units])[level], return_inverse=True)[
-                1
-            ]
-            membership = sparse.csr_array((np.ones(len(units)), (np.arange(len(units)), group)))
-            parts.append(sparse.kron(membership, self.root_covariance(level), format="csr"))
-        spread = sparse.hstack(parts, format="csr")
-        at_times = sparse.csr_array((line.ravel(), (2 * unit[:, None] + [0, 1]).ravel(), 2 * np.arange(len(unit) + 1)))
-        normal = spread.T @ (at_times.T @ at_times) @ spread + sparse.eye_array(spread.shape[1])
-        standard = spsolve(normal.tocsc(), spread.T @ (at_times.T @ residual))
-        return units, (spread @ standard).reshape(-1, 2) @ self._unscale().T
+            labels = (curves.unit, curves.unit_animal[curves.unit], curves.unit_cage[curves.unit])[level]
+            above = np.unique(labels, return_inverse=True)[1]
+            parent, sums = np.empty(len(terms), np.intp), np.zeros((above.max() + 1, 2, 3))
+            parent[node] = above
+            np.add.at(sums, parent, terms)
+            covariance = self.relative_covariance(level)
+            terms, node = np.linalg.solve(np.eye(2) + sums[:, :, :2] @ covariance, sums), above
+            steps.append((covariance @ terms, parent))
+        effects = np.zeros((len(terms), 2))
+        for level, (gain, parent) in reversed(list(enumerate(steps))):
+            effects += gain[:, :, 2] - np.einsum("nij,nj->ni", gain[:, :, :2], effects)
+            effects = effects[parent] if level else effects
+        return units, effects @ self._unscale().T
 
     def _unscale(self) -> Floats:
         return np.array([[1, -self.design.origin / self.design.scale], [0, 1 / self.design.scale]])

@@ -77,7 +77,7 @@ def prepare(
 
     def per_animal(columns: list[str], plural: str, other_remedy: str = "") -> Grouping:
         again = " ".join(f"{option} {name}" for name in [*columns, *own_columns])
-        remedy = f"If the numbering starts again in each, add: {again}{other_remedy}"
+        remedy = f"Correct the label or, if the numbering starts again in each, add: {again}{other_remedy}"
         return _per_animal(animals, grouping(table, columns), plural, remedy)
 
     arms = per_animal(arm_columns, "arms", ". If it is a tumor that several arms share, name it with --cage")
@@ -121,7 +121,10 @@ def prepare(
         raise InputError(
             f"no {list_names(block_columns)} is given for {list_names(animals.names[a] for a in unblocked)}"
         )
-    # An animal with no cage named is taken to live alone.
+    if 0 < len(uncaged := present[cages.codes[present] < 0]) < len(present):
+        notes.append(
+            f"With no cage named, these count as living alone: {list_names(animals.names[a] for a in uncaged)}."
+        )
     animal_cage = np.where(cages.codes >= 0, cages.codes, len(cages.names) + np.arange(len(animals.names)))
     if not (
         cage_columns and _cages_count(animal_cage[present], arms.codes[present], cage_columns[0], bool(cage), notes)
@@ -195,7 +198,7 @@ def _from_start(
         origin = firsts[animal]
     elif start is not None:
         try:
-            origin, start_order = parse_times([start], order or None)
+            origin, start_order = parse_times([start], order or None, serials=order is not None)
         except InputError as error:
             raise ParameterError(f"--start: {error}") from error
         if (start_order is None) != (order is None) or not np.isfinite(origin[0]):
@@ -221,7 +224,7 @@ def _excluded(
         else:
             raise InputError(f"--exclude {item}: no unit or animal has that name; the units are {list_names(units)}")
         if moment:
-            hit &= np.isclose(times, parse_times([moment]).times[0], rtol=1e-9, atol=1e-9)
+            hit &= np.isclose(times, parse_times([moment], serials=False).times[0], rtol=1e-9, atol=1e-9)
             if not hit.any():
                 raise InputError(f"--exclude {item}: {name!r} has no reading at that time, counted from time 0")
         excluded |= hit

@@ -125,6 +125,8 @@ def _animal_figures(everything: Curves, curves: Curves) -> tuple[Codes, Floats]:
 
 def _notes(everything: Curves, untreated: np.ndarray) -> list[str]:
     notes = [note for note in everything.notes if "--start" not in note] + everything.zero_notes(untreated)
+    if everything.time.min() >= 0:
+        notes.append("No time is negative, so all readings count as before treatment; --start leaves out later ones.")
     left_out = {reason: int(counts.sum()) for reason, counts in everything.left_out.items()}
     for reason, count in (left_out | {"after time 0": int((~untreated).sum())}).items():
         if count:

@@ -14,6 +14,7 @@ from invasion_core.errors import InputError, ParameterError
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _EPOCH = datetime(1970, 1, 1)
+_SERIAL_1970, _SERIAL_2000, _SERIAL_2050 = 25569, 36526, 54789
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _PART = rf"(\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]*)(?:st|nd|rd|th)?"
 _DATE = re.compile(
@@ -42,7 +43,7 @@ def label_kind(text: str) -> str | None:
     return fold_name(words).replace("days", "day") if not words.strip() or _UNIT.search(words) else None
 
 
-def parse_times(cells: Sequence[object], date_order: str | None = None) -> Clock:
+def parse_times(cells: Sequence[object], date_order: str | None = None, *, serials: bool = True) -> Clock:
     """Read distinct cells together, since one date can settle the order of day and month in another."""
     if date_order not in (None, *DATE_ORDERS):
         raise ParameterError(f"date_order must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
@@ -50,7 +51,7 @@ def parse_times(cells: Sequence[object], date_order: str | None = None) -> Clock
         return Clock(np.array([cell / timedelta(days=1) for cell in cells if isinstance(cell, timedelta)]))
     texts = [cell.isoformat() if isinstance(cell, date) else str(cell).strip().removesuffix(".0") for cell in cells]
     if all(isinstance(cell, int | float) for cell in cells) and not all(map(_ISO.fullmatch, texts)):
-        return Clock(np.array(cells, np.float64))
+        return _clock(np.array(cells, np.float64), serials)
     kinds = [label_kind(text) for text in texts]
     for text, kind in zip(texts, kinds, strict=True):
         if kind is None:
@@ -59,7 +60,14 @@ def parse_times(cells: Sequence[object], date_order: str | None = None) -> Clock
             )
         if kind != kinds[0]:
             raise InputError(f"the times {texts[0]!r} and {text!r} are of different kinds; write them all alike")
-    return _dates(texts, date_order) if kinds[0] == "date" else Clock(_numbers(texts))
+    return _dates(texts, date_order) if kinds[0] == "date" else _clock(_numbers(texts), serials)
+
+
+def _clock(numbers: NDArray[np.float64], serials: bool) -> Clock:
+    """A spreadsheet's dates turn into serial numbers when they lose their format."""
+    if serials and ((numbers >= _SERIAL_2000) & (numbers < _SERIAL_2050)).all():
+        return Clock(numbers - _SERIAL_1970, "")
+    return Clock(numbers)
 
 
 def date_text(days: float) -> str:

@@ -28,7 +28,7 @@ def _colour(arm: int) -> str:
     return PALETTE[arm % (len(PALETTE) - 1)]
 
 
-def _panels(count: int, across: int = 3, height: float = 2.4, **sharing: bool) -> tuple["Figure", list[Any]]:
+def _panels(count: int, across: int = 3, height: float = 2.4, **sharing: Any) -> tuple["Figure", list[Any]]:
     count = min(count, MOST_PANELS)
     across = 2 if count == 4 else min(across, count)
     down = -(-count // across)

@@ -45,6 +45,14 @@ def shuffled_studies(path, count):
     return (replace(curves, unit_arm=rng.permutation(curves.unit_arm)) for _ in range(count))
 
 
+def small_real_studies(path, count):
+    """Ten animals drawn at random, in two arms of five."""
+    curves, rng = growth.prepare(pd.read_csv(path)), np.random.default_rng(0)
+    for _ in range(count):
+        order = rng.permutation(len(curves.unit_arm))
+        yield replace(curves, unit_arm=order % 2, arms=["a", "b"]).select(order[curves.unit] < 10)
+
+
 def coverage(count):
     """How often 95% intervals hold a rate, a difference of rates, and a start-to-end contrast."""
     held = []
@@ -96,6 +104,7 @@ if __name__ == "__main__":
                 path = Path(folder) / f"{name}.csv"
                 for random in ("slope", "intercept"):
                     print(name, random, rejections(shuffled_studies(path, 1000), random=random), flush=True)
+                print(name, "5 an arm", rejections(small_real_studies(path, 1000)), flush=True)
         case ["coverage"]:
             print(coverage(1000))
         case ["posterior"]:

@@ -59,7 +59,7 @@ def test_drawn_statistics_are_those_of_simulated_readings():
     responses, residuals = draw_statistics(model, 30_000, rng)
     drawn, reduced = np.column_stack([responses.reshape(len(residuals), -1), residuals]), np.array(reduced)
     varies = drawn.std(axis=0) > 0
-    assert np.allclose(reduced[:, ~varies], 0) and model.design.tree.count.max() == 3
+    assert np.allclose(reduced[:, ~varies], 0) and model.design.tree.members.max() == 3
     drawn, reduced = drawn[:, varies], reduced[:, varies]
     assert stats.ks_2samp(drawn, reduced, method="asymp").pvalue.min() > 1e-4
     assert np.abs(np.corrcoef(drawn.T) - np.corrcoef(reduced.T)).max() < 0.16

@@ -52,6 +52,11 @@ def test_typed_dates(frame, convert):
     assert readings(dated) == readings(frame, start=-21)
 
 
+def test_a_spreadsheets_serial_numbers_are_dates(frame):
+    serials = frame.assign(time=frame["time"] + (START - date(1899, 12, 30)).days)
+    assert readings(serials, start=START) == readings(frame)
+
+
 def test_an_ambiguous_date_is_named_until_its_order_is_given():
     with pytest.raises(InputError, match=r"'01/02/2024' is ambiguous.*2024-02-01 or 2024-01-02.*--date-order"):
         parse_times(["01/02/2024", "08/02/2024"])

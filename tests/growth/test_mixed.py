@@ -1,6 +1,7 @@
 """The likelihood, against lme4's fits and a dense covariance matrix."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -132,7 +133,7 @@ def test_contrasts_end_where_the_shorter_arm_does():
     )
 
 
-@pytest.mark.parametrize(("stretch", "shift", "factor"), [(86400, 0, 1), (1, 45000, 1), (1e-3, 0, 1e-30)])
+@pytest.mark.parametrize(("stretch", "shift", "factor"), [(86400, 0, 1), (1, 30000, 1), (1e-3, 0, 1e-30)])
 def test_units_of_time_and_value_do_not_matter(stretch, shift, factor):
     frame = growth.simulate(times=TIMES, missing=0.1).to_pandas()
     moved = frame.assign(time=frame["time"] * stretch + shift, y=frame["y"] * factor)
@@ -146,3 +147,13 @@ def test_nearly_noiseless_curves_give_their_rates():
     rates = growth.fit(study, control="A", replicates=99, draws=100).rates.to_pydict()
     assert rates["doubling_time"] == [pytest.approx(3.0103, rel=2e-3), None]
     assert rates["halving_time"] == [None, pytest.approx(6.0206, rel=4e-3)]
+
+
+def test_memory_is_linear_in_the_units_of_one_tumor():
+    curves = growth.prepare(growth.simulate(animals=3, glands=3000, times=TIMES[:3]))
+    tracemalloc.start()
+    model = growth.mixed_model(curves, control="Control")
+    units, _ = model.unit_effects(curves)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(units), len(model.design.response)) == (18_000, 6) and peak < 1000 * len(curves.time)
