@@ -41,11 +41,14 @@ def reading_parquet(path: object) -> Iterator[None]:
             raise InputError(f"the file is truncated, damaged or not Parquet ({detail})") from error
 
 
-def open_parquet(path: Location, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
+def open_parquet(
+    path: Location, metadata: pq.FileMetaData | None = None, encoded: Sequence[str] = ()
+) -> pq.ParquetFile:
     # Without these two buffer settings Arrow holds a whole row group, or the whole file.
     return pq.ParquetFile(
         open_input(path),
         metadata=metadata,
+        read_dictionary=encoded or None,
         pre_buffer=False,
         buffer_size=_READ_BUFFER,
         page_checksum_verification=True,

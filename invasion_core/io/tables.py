@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from invasion_core.arrays import common_schema, conform
+from invasion_core.arrays import common_schema, conform, is_text
 from invasion_core.columns import fold_name
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.atomic import PathLike, describe_os_error
@@ -16,6 +16,7 @@ from invasion_core.io.suffixes import PARQUET_SUFFIXES
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _PIECE_ROWS = 2**20
+_ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str] = (), only: bool = False) -> pa.Table:
@@ -46,9 +47,11 @@ def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
 
 
 def iter_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str] = ()) -> Iterator[pa.Table]:
-    """`read_table(..., only=True)` as one or more pieces of one schema. Parquet is never held whole."""
+    """`read_table(..., only=True)` as one or more pieces of one schema. Parquet is never held whole,
+    and its `text` columns stay dictionary-encoded.
+    """
     if _is_parquet(path):
-        yield from _parquet_pieces(path, {fold_name(name) for name in (*expect, *text)}, _PIECE_ROWS)
+        yield from _parquet_pieces(path, {fold_name(name) for name in (*expect, *text)}, _PIECE_ROWS, text)
     else:
         yield read_table(path, expect=expect, text=text, only=True)
 
@@ -59,13 +62,17 @@ def _is_parquet(path: PathLike) -> bool:
         return place.suffix.lower() in PARQUET_SUFFIXES or is_folder(place)
 
 
-def _parquet_pieces(path: PathLike, wanted: set[str], piece_rows: int | None) -> Iterator[pa.Table]:
+def _parquet_pieces(
+    path: PathLike, wanted: set[str], piece_rows: int | None, text: Sequence[str] = ()
+) -> Iterator[pa.Table]:
     files, schemas = find_files(path, PARQUET_SUFFIXES, with_scores=True), []
     for file in files:
         with reading_parquet(file.path), open_parquet(file.path) as opened:
             schemas.append(opened.schema_arrow)
-    with blaming(locate(path)):
-        stored = common_schema(schemas)
+    stored = common_schema(schemas)
+    labels = {f.name for f in stored if is_text(f.type) and fold_name(f.name) in map(fold_name, text)}
+    labels = {name for name in labels if all(name in own.names and is_text(own.field(name).type) for own in schemas)}
+    stored = pa.schema([field.with_type(_ENCODED_TEXT) if field.name in labels else field for field in stored])
     fields = [
         *stored,
         *(field for field in label_fields([file.partitions for file in files]) if field.name not in stored.names),
@@ -75,7 +82,7 @@ def _parquet_pieces(path: PathLike, wanted: set[str], piece_rows: int | None) ->
     schema, any_rows = pa.schema(fields), False
     for file, own in zip(files, schemas, strict=True):
         names = None if own.names == schema.names else list(set(schema.names).intersection(own.names))
-        with reading_parquet(file.path), open_parquet(file.path) as opened:
+        with reading_parquet(file.path), open_parquet(file.path, encoded=list(labels)) as opened:
             groups = range(opened.num_row_groups)
             batches = (batch for group in groups for batch in opened.iter_batches(piece_rows, [group], names))
             for table in map(pa.table, batches) if piece_rows else [opened.read(names)]:
