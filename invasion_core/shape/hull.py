@@ -36,7 +36,7 @@ def _merge_runs(source: Points, target: Points, count: int, run: int) -> None:
 @exact_kernel
 def convex_hull(points: Points, count: int, hull: Points) -> int:
     """Andrew's monotone chain. Sort `points`, put the corners in `hull`, and return their number."""
-    run = np.int64(1)
+    run = 1
     while run < count:
         _merge_runs(points, hull, count, run)
         _merge_runs(hull, points, count, 2 * run)
@@ -58,7 +58,7 @@ def convex_hull(points: Points, count: int, hull: Points) -> int:
 def calipers(hull: Points, count: int) -> tuple[float, float, float, float]:
     """The longest chord as dx and dy, the least width, and the area."""
     chord_x = chord_y = twice_area = 0.0
-    width, far = math.inf, np.int64(1)
+    width, far = math.inf, 1
     for here in range(count):
         ahead = (here + 1) % count
         edge_x, edge_y = hull[ahead, 0] - hull[here, 0], hull[ahead, 1] - hull[here, 1]

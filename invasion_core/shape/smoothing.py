@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.jit import aligned_zeros, frozen, inline, lean_kernel, simd
+from invasion_core.jit import frozen, inline, lean_kernel, simd
 from invasion_core.jit.simd import WIDTH
 from invasion_core.shape import formulas, traces
 from invasion_core.shape.calibration import scales_of_rows
@@ -39,7 +39,7 @@ class Smoothed(NamedTuple):
 
     @classmethod
     def allocate(cls, n_rows: int) -> "Smoothed":
-        x, y = aligned_zeros(2 * _VERTICES_AT_A_TIME).reshape(2, -1)
+        x, y = np.empty((2, _VERTICES_AT_A_TIME))
         given = np.empty((len(traces.GIVEN), n_rows))
         return cls(x, y, np.zeros(n_rows + 1, np.int64), np.empty(n_rows, np.uint8), given)
 

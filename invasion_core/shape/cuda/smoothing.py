@@ -26,7 +26,7 @@ def _has_pixel_edges(ring: Ring, n_edges: int, lane: int) -> bool:
         dx, dy = abs(x - np.float64(ring.x[before])), abs(y - np.float64(ring.y[before]))
         off_grid = off_grid or _off_grid(x) or _off_grid(y)
         slanted = slanted or dx * dy != 0.0
-        long = long or max(dx, dy) > 1.0
+        long = long or bool(max(dx, dy) > 1.0)
     return traces.is_trace(1.0 * any_lane(off_grid), 1.0 * any_lane(slanted), 2.0 * any_lane(long))
 
 
