@@ -44,8 +44,9 @@ def test_against_shapely(outline, size):
 
 @given(st.floats(0, 7), st.integers(1, 40))
 def test_vertices_that_are_collinear_but_for_rounding(angle, pieces):
-    outline = turned(staircase(SQUARE / 10 * [pieces, 3]), angle)
-    assert_like_shapely(measure(outline, smooth="off"), outline)
+    # Shapely gets only the corners: given all of these vertices, its hull sometimes loses one.
+    rectangle = SQUARE / 10 * [pieces, 3]
+    assert_like_shapely(measure(turned(staircase(rectangle), angle), smooth="off"), turned(rectangle, angle))
 
 
 @given(polygons, st.integers(0, 2**32))
