@@ -152,6 +152,7 @@ def dose_response_figure(readout: "Readout", curves: pa.Table) -> "Figure":
     panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
     compounds, doses = np.array(readout.effects["compound"].to_pylist()), to_numpy(readout.effects["concentration"])
     (effect, margin), baseline = _estimates(readout.effects), to_numpy(readout.effects["control_mean"])
+    levels = []
     for axes, curve in zip(panels, curves.to_pylist(), strict=False):
         own = (compounds == curve["compound"]) & (doses > 0) & np.isfinite(effect)
         level, x = baseline[own].mean(), np.log10(doses[own])
@@ -164,6 +165,10 @@ def dose_response_figure(readout: "Readout", curves: pa.Table) -> "Figure":
         verdict = f"EC50 {curve['ec50']:.3g}" if curve["status"] == "ok" else curve["status"].replace("_", " ")
         axes.set_title(f"{plain(curve['compound'])}\n{verdict}", size=8)
         axes.set_xticks([x.min(), x.max()], [f"{dose:.3g}" for dose in doses[own][[0, -1]]])
+        levels += [level, *(level + effect[own])]
+    # One wide interval must not flatten every curve.
+    if room := 0.3 * np.ptp(levels):
+        panels[0].set_ylim(min(levels) - room, max(levels) + room)
     for axes in panels[len(curves) :]:
         axes.remove()
     figure.supxlabel("Concentration (log scale)", size=9)

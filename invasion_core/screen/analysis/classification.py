@@ -97,7 +97,8 @@ def cross_validate(
         held = folds[repeat] == fold
         seen, own = np.unique(classes[~held], return_inverse=True)
         chosen, spread = select_forward(Training(values[~held], own), most)
-        scaled = values[:, chosen] / spread[chosen]
+        scaled = values[:, chosen]
+        scaled = (scaled - scaled[~held].mean(axis=0)) / spread[chosen]
         for column, size in enumerate(sizes):
             training = Training(scaled[~held, :size], own)
             for row, classify in enumerate(CLASSIFIERS.values()):

@@ -9,6 +9,7 @@ from invasion_core.screen.analysis.grouping import Codes, Floats
 
 # Features arrive with a variance of 1 within classes, so this is a small share of it.
 _RIDGE = 1e-3
+_CONSTANT = 1e-6
 _MOST_SVC_WELLS = 500
 
 
@@ -35,7 +36,8 @@ def select_forward(training: Training, count: int) -> tuple[Codes, Floats]:
     within = np.einsum("ij,ij->j", training.residuals, training.residuals) / training.df
     between = training.means - training.means.mean(axis=0)
     spread = np.sqrt(within + _RIDGE * (between**2).mean(axis=0))
-    spread[spread == 0] = 1.0
+    # Dividing a constant by its rounding error gives numbers on which the SVC never converges.
+    spread[spread < _CONSTANT] = 1.0
     between, left = between / spread, within / spread**2 + _RIDGE
     factor, chosen = np.zeros((count, len(spread))), np.zeros(count, np.intp)
     for step in range(count):

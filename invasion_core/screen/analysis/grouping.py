@@ -1,5 +1,6 @@
 """Rows in groups: codes for labels, and sums and medians by code."""
 
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ def _spell(label: object) -> str:
 
 
 def _fold(label: object) -> str:
-    return " ".join(_spell(label).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", _spell(label)).casefold().split())
 
 
 def labels_of(column: pa.ChunkedArray) -> Labels:

@@ -63,13 +63,14 @@ def find_neighbors(profiles: Floats, reference: Flags, design: Design, info: pa.
     nearest, similarity = np.full((2, len(unit)), -1), np.full((2, len(unit)), np.nan)
     findable = np.zeros((2, len(unit)), bool)
     queries, targets = np.flatnonzero(present), unit[candidates].T
+    target_batches = in_batch[candidates].T
     step = max(_BLOCK_CELLS // max(len(candidates), 1), 1)
     for start in range(0, len(queries) if len(candidates) else 0, step):
         rows = queries[start : start + step]
         cosines = unit[rows] @ targets
         same_moa = (design.moa[rows, None] == design.moa[candidates]) & (design.moa[rows, None] >= 0)
         same_compound = design.compound[rows, None] == design.compound[candidates]
-        for kind, barred in enumerate((same_compound, same_compound | (in_batch[rows] @ in_batch[candidates].T > 0))):
+        for kind, barred in enumerate((same_compound, same_compound | (in_batch[rows] @ target_batches > 0))):
             cosines[barred] = -np.inf
             best = cosines.argmax(axis=1)
             similarity[kind, rows] = cosines[np.arange(len(rows)), best]

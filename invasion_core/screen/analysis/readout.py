@@ -46,12 +46,11 @@ def analyze_readout(
     weight = np.where(sizes > 0, fitted.weight, np.nan)
     effect = np.where(sizes > 0, fitted.effect[:, 0], np.nan)
 
-    # Welch's interval, but two or three wells that agree by luck never count as steadier than the controls.
-    noisier = squares[1:] / own_df > control_variance
-    own = np.where(noisier, fitted.own_share * squares[1:] / own_df, 0.0)
-    borrowed = np.where(noisier, 1 - fitted.own_share, 1.0) * control_variance
-    variance = np.where(own + borrowed > (1e-12 * np.abs(values[known]).max()) ** 2, own + borrowed, np.nan)
-    df = 1 / ((own / variance) ** 2 / own_df + (borrowed / variance) ** 2 / fitted.control_df)
+    # Two or three wells say little of their own variance, so it is the controls' plus any excess that they show.
+    excess = fitted.own_share * np.maximum(squares[1:] / own_df - control_variance, 0.0)
+    variance = control_variance + excess
+    variance[variance <= (1e-12 * np.abs(values[known]).max()) ** 2] = np.nan
+    df = 1 / ((excess / variance) ** 2 / own_df + (control_variance / variance) ** 2 / fitted.control_df)
     error = np.sqrt(variance / weight)
     margin, p = stdtrit(df, 1 - alpha / 2) * error, 2 * stdtr(df, -np.abs(effect) / error)
 

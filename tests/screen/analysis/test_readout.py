@@ -22,14 +22,21 @@ def logistic(dose, start, end, ec50, hill):
     return start + (end - start) * dose**hill / (dose**hill + ec50**hill)
 
 
-def test_a_noisy_treatment_gets_welchs_interval():
+def test_a_very_noisy_treatment_gets_welchs_interval():
     rng = np.random.default_rng(0)
-    controls, treated = rng.normal(50, 1, 12), rng.normal(30, 5, 5)
+    controls, treated = rng.normal(50, 0.01, 12), rng.normal(30, 5, 5)
     (row,) = readout(one_plate(controls, {1.0: treated})).effects.to_pylist()
     welch = stats.ttest_ind(treated, controls, equal_var=False)
-    assert (row["effect_low"], row["effect_high"]) == pytest.approx(tuple(welch.confidence_interval()))
-    assert row["p"] == pytest.approx(welch.pvalue)
+    assert (row["effect_low"], row["effect_high"]) == pytest.approx(tuple(welch.confidence_interval()), rel=1e-4)
+    assert row["p"] == pytest.approx(welch.pvalue, rel=1e-3)
     assert row["percent_of_control"] == pytest.approx(100 * treated.mean() / controls.mean())
+
+
+def test_a_single_well_gets_students_interval():
+    controls = np.random.default_rng(0).normal(50, 1, 12)
+    (row,) = readout(one_plate(controls, {1.0: [45.0]})).effects.to_pylist()
+    expected = stats.ttest_ind([45.0], controls).confidence_interval()
+    assert (row["effect_low"], row["effect_high"]) == pytest.approx(tuple(expected))
 
 
 @pytest.mark.parametrize("rising", [False, True])

@@ -1,0 +1,39 @@
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import invasion_core as ic
+
+
+def odd_screen(seed):
+    """Small, unbalanced, tied, duplicated and full of holes."""
+    rng = np.random.default_rng(seed)
+    count = rng.integers(4, 50)
+    compound = rng.choice(["DMSO"] * 3 + list("abcd"), count)
+    effect = (compound != "DMSO") * rng.choice([0, 30])
+    table = {
+        "plate": rng.integers(0, rng.integers(1, 4), count),
+        "well": [f"{'ABCDE'[n // 12]}{n % 12 + 1}" for n in range(count)],
+        "compound": compound,
+        "concentration": rng.choice([np.nan, 0, 1, 2, 4, 8, 16][: rng.integers(1, 8)], count),
+        "moa": [{"a": "x", "b": "x", "c": "y", "d": "y"}.get(name) for name in compound],
+        "status": rng.choice(["ok"] * 9 + ["empty"], count),
+    }
+    for number in range(rng.integers(1, 5)):
+        kinds = [rng.normal(size=count), rng.integers(0, 2, count), np.zeros(count), np.arange(count) % 3]
+        values = (kinds[rng.integers(4)] + effect) * rng.choice([1e-30, 1.0, 1.0, 1e30])
+        table[f"f{number}"] = np.where(rng.random(count) < rng.choice([0, 0.1]), rng.choice([np.nan, np.inf]), values)
+    options = {"control": None} if seed % 5 == 0 else {"readout": "f0", "positive_control": "a"}
+    return pd.DataFrame(table), options
+
+
+@example(70)
+@given(st.integers(0, 10_000))
+def test_odd_tables_give_finite_results_or_a_message(seed):
+    table, options = odd_screen(seed)
+    with suppress(ic.InputError):
+        for part in ic.screen.analyze(table, max_features=2, threads=1, **options).tables().values():
+            assert part is None or not np.isinf(part.to_pandas().select_dtypes("float")).any().any()
