@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
@@ -45,8 +46,10 @@ def explore(data: Any, *, drop_fold: float = 3.0, **options: Any) -> Exploration
     if not drop_fold > 1:
         raise ParameterError(f"drop_fold must be above 1, not {drop_fold!r}")
     curves = as_curves(data, options)
+    dropped, drops = _drops(curves, drop_fold)
     flags = []
-    for unit, time, flag, detail in [*_failed_grafts(curves), *_drops(curves, drop_fold)]:
+    # A drop would tilt its unit's line, and pass for a failed graft too.
+    for unit, time, flag, detail in [*_failed_grafts(curves.select(~dropped)), *drops]:
         name = curves.unit_names[unit]
         exclude = name if time is None else f"{name}@{time:.12g}"
         row = name, curves.arms[curves.unit_arm[unit]], flag, time, detail, exclude
@@ -98,7 +101,7 @@ def _robust_sd(values: Floats) -> float:
 Flag = tuple[int, float | None, str, str]
 
 
-def _drops(curves: Curves, fold: float) -> list[Flag]:
+def _drops(curves: Curves, fold: float) -> tuple[NDArray[np.bool_], list[Flag]]:
     log = curves.log_value
     before, here, after = log[:-2], log[1:-1], log[2:]
     inside = (curves.unit[:-2] == curves.unit[2:]) & ~np.isnan(before + after)
@@ -111,7 +114,10 @@ def _drops(curves: Curves, fold: float) -> list[Flag]:
         else f"{10**fall:.3g} times lower than its neighbours"
         for fall in depth[dropped]
     ]
-    return [(curves.unit[at], curves.time[at], DROP, detail) for at, detail in zip(dropped + 1, details, strict=True)]
+    flags: list[Flag] = [
+        (curves.unit[at], curves.time[at], DROP, detail) for at, detail in zip(dropped + 1, details, strict=True)
+    ]
+    return np.isin(np.arange(len(log)), dropped + 1), flags
 
 
 def _failed_grafts(curves: Curves) -> list[Flag]:

@@ -187,6 +187,12 @@ def test_planted_drops_and_failed_grafts_are_flagged_and_kept():
     assert not len(growth.explore(frame, exclude=result.flags["exclude"].to_pylist()).flags)
 
 
+def test_a_drop_is_not_also_a_failed_graft():
+    frame = growth.simulate(times=(-21, -14, -7, 0), seed=2).to_pandas()
+    frame.loc[2, "y"] /= 1000
+    assert growth.explore(frame).flags["exclude"].to_pylist() == ["m1@-7"]
+
+
 def test_arm_means_count_animals():
     frame = growth.simulate(glands=3, missing=0.2).to_pandas().eval("log = log10(y)")
     animals = frame.groupby(["treatment", "time", "animal"])[["y", "log"]].mean()
