@@ -81,7 +81,7 @@ def unit_curves(curves: "Curves", flags: pa.Table, log: bool) -> "Figure":
         drops = own.select(np.isin(own.unit + 1j * own.time, dropped))
         heights = np.nan_to_num(drops.log_value, nan=lowest) if log else drops.value
         axes.plot(drops.time, heights, "s", mfc="none", mec="black", ms=8)
-        axes.set_title(plain(curves.arms[arm]))
+        axes.set_title(plain(curves.arms[arm]), fontsize=8.5)
     _label(figure, plain(curves.time_name), _value_label(curves, log))
     return figure
 
@@ -123,7 +123,7 @@ def fitted_curves(result: "GrowthFit") -> "Figure":
             axes.fill_between(own["time"], own[f"low{suffix}"], own[f"high{suffix}"], fc=_colour(arm), alpha=0.28)
         axes.plot(control["time"], control["fitted"], color=_colour(0), ls="--", lw=1)
         axes.plot(own["time"], own["fitted"], color=_colour(arm), lw=1.8)
-        axes.set_title(plain(curves.arms[arm]))
+        axes.set_title(plain(curves.arms[arm]), fontsize=8.5)
     _label(figure, plain(curves.time_name), _value_label(curves, True))
     return figure
 
