@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from invasion_core.jit.simd import _LANES, WIDTH, _operation
+from invasion_core.jit.simd import LANES, WIDTH, operation
 
 SET_SIZE = 64 * WIDTH
 
@@ -13,18 +13,18 @@ _WORD = ir.IntType(64)
 _WORDS = ir.VectorType(_WORD, WIDTH)
 
 
-@_operation(_LANES, _LANES, _LANES)
+@operation(LANES, LANES, LANES)
 def union(emit: Any, first: Any, second: Any) -> Any:
     builder = emit.builder
     return builder.bitcast(builder.or_(builder.bitcast(first, _WORDS), builder.bitcast(second, _WORDS)), first.type)
 
 
-@_operation(types.int64, _LANES)
+@operation(types.int64, LANES)
 def set_size(emit: Any, lanes: Any) -> Any:
     counts = emit.call(f"llvm.ctpop.v{WIDTH}i64", _WORDS, emit.builder.bitcast(lanes, _WORDS))
     return emit.call(f"llvm.vector.reduce.add.v{WIDTH}i64", _WORD, counts)
 
 
-@_operation(types.int64, types.int64)
+@operation(types.int64, types.int64)
 def word_size(emit: Any, word: Any) -> Any:
     return emit.builder.ctpop(word)

@@ -19,7 +19,7 @@ from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp
 SCORES_SUFFIX = ".scores.parquet"
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def label_fields(labels: Sequence[dict[str, str | None]]) -> list[pa.Field]:
     """Columns for text taken from names. One is an integer only if no value would change by it, unlike `007`."""
     fields = []
     for key in dict.fromkeys(key for row in labels for key in row):
-        whole = all(_PLAIN_INTEGER.fullmatch(value) for row in labels if (value := row.get(key)) is not None)
+        whole = all(PLAIN_INTEGER.fullmatch(value) for row in labels if (value := row.get(key)) is not None)
         fields.append(pa.field(key, pa.int64() if whole else pa.string()))
     return fields
 

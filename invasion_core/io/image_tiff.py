@@ -158,8 +158,8 @@ def _imagej_metadata(metadata: dict[str, Any], page: Any, n_channels: int) -> tu
     if unit in (None, "inch"):
         return names, _tag_size(page)
     width, height = _units_per_pixel(page)
-    # ImageJ leaves out a spacing of 1.
-    depth = metadata.get("spacing", 1 if metadata.get("slices", 1) > 1 else None)
+    # ImageJ saves a spacing of 1 and one that was never set alike, so neither counts as stated.
+    depth = metadata.get("spacing")
     return names, (
         _stated_size(width, unit),
         _stated_size(height, metadata.get("yunit", unit)),

@@ -32,7 +32,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-_LANES = _LanesType()
+LANES = _LanesType()
 
 
 class _Emitter:
@@ -90,7 +90,7 @@ class _Emitter:
         return vector if vector.type == _VECTOR else self.builder.fpext(vector, _VECTOR)
 
 
-def _operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+def operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make a Numba intrinsic of an IR-emitting function. A parameter of None takes any contiguous array."""
 
     def decorate(emit: Callable[..., Any]) -> Any:
@@ -124,7 +124,7 @@ _FIXED_ARITY: dict[int, Callable[[Any], Any]] = {
 def _define_arithmetic(python_operator: Any, instruction: str) -> None:
     @type_callable(python_operator)
     def declare(context: Any) -> Any:
-        return lambda left, right: _LANES if left == _LANES and right in (_LANES, types.float64) else None
+        return lambda left, right: LANES if left == LANES and right in (LANES, types.float64) else None
 
     @lower_builtin(python_operator, _LanesType, _LanesType)
     @lower_builtin(python_operator, _LanesType, types.float64)
@@ -139,25 +139,25 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
 
 
-@_operation(_LANES, types.float64)
+@operation(LANES, types.float64)
 def splat(emit: _Emitter, value: Any) -> Any:
     """`value` in every lane."""
     return emit.splat(value)
 
 
-@_operation(_LANES)
+@operation(LANES)
 def lane_numbers(emit: _Emitter) -> Any:
     """0.0 to 7.0."""
     return _VECTOR([float(lane) for lane in range(WIDTH)])
 
 
-@_operation(_LANES, None, types.int64)
+@operation(LANES, None, types.int64)
 def load(emit: _Emitter, array: Any, index: Any) -> Any:
     """`array[index:index + 8]`, from float32 or float64."""
     return emit.widen(emit.read(array, index))
 
 
-@_operation(_LANES, None, types.int64, types.int64, types.float64)
+@operation(LANES, None, types.int64, types.int64, types.float64)
 def load_some(emit: _Emitter, array: Any, index: Any, count: Any, fill: Any) -> Any:
     """Like `load`, but reads at most `count` items (one or more) and puts `fill` in the other lanes."""
     builder = emit.builder
@@ -176,7 +176,7 @@ def load_some(emit: _Emitter, array: Any, index: Any, count: Any, fill: Any) -> 
     return builder.load(result)
 
 
-@_operation(types.void, None, types.int64, _LANES)
+@operation(types.void, None, types.int64, LANES)
 def store(emit: _Emitter, array: Any, index: Any, lanes: Any) -> None:
     """`array[index:index + 8] = lanes`. An int32 array takes the values truncated."""
     if emit.signature.args[0].dtype == types.int32:
@@ -184,7 +184,7 @@ def store(emit: _Emitter, array: Any, index: Any, lanes: Any) -> None:
     emit.write(array, index, lanes)
 
 
-@_operation(types.void, None, types.int64)
+@operation(types.void, None, types.int64)
 def prefetch(emit: _Emitter, array: Any, index: Any) -> None:
     """Start fetching `array[index]` into the cache. This reads nothing, so `index` may be past the end."""
     data = emit.context.make_array(emit.signature.args[0])(emit.context, emit.builder, array).data
@@ -192,38 +192,38 @@ def prefetch(emit: _Emitter, array: Any, index: Any) -> None:
     emit.call("llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(2), _INT32(1))
 
 
-@_operation(_LANES, _LANES)
+@operation(LANES, LANES)
 def sqrt(emit: _Emitter, lanes: Any) -> Any:
     return emit.call(f"llvm.sqrt.v{WIDTH}f64", _VECTOR, lanes)
 
 
-@_operation(_LANES, _LANES, types.float64)
+@operation(LANES, LANES, types.float64)
 def at_least(emit: _Emitter, lanes: Any, least: Any) -> Any:
     floors = emit.splat(least)
     return emit.builder.select(emit.builder.fcmp_ordered(">", lanes, floors), lanes, floors)
 
 
-@_operation(_LANES, _LANES, _LANES)
+@operation(LANES, LANES, LANES)
 def larger(emit: _Emitter, first: Any, second: Any) -> Any:
     return emit.builder.select(emit.builder.fcmp_ordered(">", first, second), first, second)
 
 
-@_operation(_LANES, _LANES)
+@operation(LANES, LANES)
 def magnitude(emit: _Emitter, lanes: Any) -> Any:
     return emit.call(f"llvm.fabs.v{WIDTH}f64", _VECTOR, lanes)
 
 
-@_operation(_LANES, _LANES)
+@operation(LANES, LANES)
 def floor(emit: _Emitter, lanes: Any) -> Any:
     return emit.call(f"llvm.floor.v{WIDTH}f64", _VECTOR, lanes)
 
 
-@_operation(types.float64, _LANES)
+@operation(types.float64, LANES)
 def last(emit: _Emitter, lanes: Any) -> Any:
     return emit.builder.extract_element(lanes, _INT32(WIDTH - 1))
 
 
-@_operation(types.float64, _LANES)
+@operation(types.float64, LANES)
 def total(emit: _Emitter, lanes: Any) -> Any:
     """The sum of the lanes, added in a fixed order."""
     while (half := lanes.type.count // 2) >= 1:
@@ -232,7 +232,7 @@ def total(emit: _Emitter, lanes: Any) -> Any:
     return emit.builder.extract_element(lanes, _INT32(0))
 
 
-@_operation(_LANES, _LANES)
+@operation(LANES, LANES)
 def running_sum(emit: _Emitter, lanes: Any) -> Any:
     """The prefix sums of finite values."""
     # Rotating and multiplying by 0 or 1, since shifting in zeros becomes vexpandpd, which is slow on AMD.
@@ -243,19 +243,19 @@ def running_sum(emit: _Emitter, lanes: Any) -> Any:
     return lanes
 
 
-@_operation(_LANES, _LANES)
+@operation(LANES, LANES)
 def splat_last(emit: _Emitter, lanes: Any) -> Any:
     """The last lane's value in every lane."""
     return emit.shuffle(lanes, lanes, [WIDTH - 1] * WIDTH)
 
 
-@_operation(_LANES, _LANES, _LANES)
+@operation(LANES, LANES, LANES)
 def predecessors(emit: _Emitter, earlier: Any, lanes: Any) -> Any:
     """The value before each of `lanes`, where `earlier` holds the eight values that came before them."""
     return emit.shuffle(earlier, lanes, range(WIDTH - 1, 2 * WIDTH - 1))
 
 
-@_operation(types.int32, None, None, types.int64, types.int32)
+@operation(types.int32, None, None, types.int64, types.int32)
 def drain_running_max(emit: _Emitter, source: Any, target: Any, index: Any, carry: Any) -> Any:
     """Write the running maximum of `carry` and 16 non-negative int32s, zero them, and return the maximum."""
 
@@ -272,7 +272,7 @@ def drain_running_max(emit: _Emitter, source: Any, target: Any, index: Any, carr
     return higher(emit.builder.extract_element(peaks, _INT32(INDEX_WIDTH - 1)), carry)
 
 
-@_operation(types.void, None, types.int64, _LANES, _LANES)
+@operation(types.void, None, types.int64, LANES, LANES)
 def store_pairs(emit: _Emitter, array: Any, index: Any, first: Any, second: Any) -> None:
     """Write 16 values from `array[index]` on, taking lanes from `first` and `second` in turn."""
     emit.write(
@@ -282,7 +282,7 @@ def store_pairs(emit: _Emitter, array: Any, index: Any, first: Any, second: Any)
     )
 
 
-@_operation(types.void, None, types.int64, types.UniTuple(_LANES, 4))
+@operation(types.void, None, types.int64, types.UniTuple(LANES, 4))
 def store_fours(emit: _Emitter, array: Any, index: Any, fields: Any) -> None:
     """Like `store_pairs`, for four vectors."""
     a, b, c, d = cgutils.unpack_tuple(emit.builder, fields, 4)
@@ -290,14 +290,14 @@ def store_fours(emit: _Emitter, array: Any, index: Any, fields: Any) -> None:
     emit.write(array, index, emit.shuffle(emit.join(a, b), emit.join(c, d), order))
 
 
-@_operation(types.UniTuple(_LANES, 2), None, types.int64)
+@operation(types.UniTuple(LANES, 2), None, types.int64)
 def load_pairs(emit: _Emitter, array: Any, index: Any) -> Any:
     """The reverse of `store_pairs`."""
     both = emit.read(array, index, 2 * WIDTH)
     return emit.pack([emit.shuffle(both, both, range(side, 2 * WIDTH, 2)) for side in (0, 1)])
 
 
-@_operation(types.void, None, None, types.int64)
+@operation(types.void, None, None, types.int64)
 def scatter_positions(emit: _Emitter, array: Any, places: Any, index: Any) -> None:
     """`array[places[i]] = i` for eight i from `index` on, in order."""
     first = emit.builder.trunc(index, _INT32)
@@ -305,7 +305,7 @@ def scatter_positions(emit: _Emitter, array: Any, places: Any, index: Any) -> No
         emit.write(array, place, emit.splat(emit.builder.add(first, _INT32(lane)), 1))
 
 
-@_operation(types.UniTuple(_LANES, 2), None, None, types.int64, types.int64)
+@operation(types.UniTuple(LANES, 2), None, None, types.int64, types.int64)
 def gather_pairs(emit: _Emitter, array: Any, places: Any, index: Any, stride: Any) -> Any:
     """The two values from `array[stride * p]` on, for eight p from `places[index]` on.
 
@@ -316,7 +316,7 @@ def gather_pairs(emit: _Emitter, array: Any, places: Any, index: Any, stride: An
     return emit.pack([emit.unpack(even, odd, side) for side in (0, 1)])
 
 
-@_operation(types.UniTuple(_LANES, 4), None, None, types.int64, types.int64)
+@operation(types.UniTuple(LANES, 4), None, None, types.int64, types.int64)
 def gather_fours(emit: _Emitter, array: Any, places: Any, index: Any, stride: Any) -> Any:
     """The four values from `array[stride * p]` on, for eight p from `places[index]` on."""
     loads = [emit.read(array, emit.builder.mul(place, stride), 4) for place in emit.places(places, index)]

@@ -1,9 +1,8 @@
 """Reading samples of nuclei from tables, stacks and label images."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,8 @@ from invasion_core.cellgraph.graphs import as_points
 from invasion_core.cellgraph.nuclei import Kind, find_nuclei, image_kind
 from invasion_core.cellgraph.samples import SAMPLE_COLUMNS, TIME_COLUMNS, X_COLUMNS, Y_COLUMNS, Samples, split_samples
 from invasion_core.columns import find_column, fold_name, list_names, make_room
-from invasion_core.errors import InputError, ParameterError, blaming, require
-from invasion_core.io.discovery import InputFile, find_files
+from invasion_core.errors import InputError, ParameterError, blaming
+from invasion_core.io.discovery import PLAIN_INTEGER, InputFile, find_files
 from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
 from invasion_core.io.location import Location, PathLike, local_copy
 from invasion_core.io.naming import NamePattern
@@ -27,7 +26,6 @@ from invasion_core.wording import counted
 NODES_SUFFIX = ".nodes.parquet"
 
 _SUFFIXES = (*IMAGE_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 _SPECK_VOXELS = 4
 
 
@@ -100,7 +98,7 @@ def _joined(tables: Sequence[pa.Table]) -> dict[str, pa.ChunkedArray]:
         schema = common_schema([piece.schema for piece in pieces.values()])
         filled = [conform(pieces.get(index, pa.table({})), schema, len(table)) for index, table in enumerate(tables)]
         column = pa.concat_tables(filled)[name]
-        whole = as_text and all(cell is None or _PLAIN_INTEGER.fullmatch(cell) for cell in column.to_pylist())
+        whole = as_text and all(cell is None or PLAIN_INTEGER.fullmatch(cell) for cell in column.to_pylist())
         joined[name] = column.cast(pa.int64()) if whole else column
     return joined
 
@@ -128,7 +126,7 @@ def _image_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
     if unknown := _own_columns(how.by or (), fields):
         raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with --pattern")
     with local_copy(path) as local:
-        image = _with_stated_depth(read_image(local), local)
+        image = read_image(local)
     frames = _nuclear_channel(image, how.channel)
     axes = 3 if frames.shape[1] > 1 else 2
     sizes = [size for size in (how.voxel_size or image.voxel_size)[:axes] if size is not None]
@@ -153,15 +151,6 @@ def _image_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
         notes.append(f"{specks:,} of {len(voxels):,} objects have under {_SPECK_VOXELS} voxels; see --min-voxels")
     labels = {"frame": pa.chunked_array([from_numpy(np.arange(len(frames)))])} if len(frames) > 1 else {}
     return Samples(points, labels, notes)
-
-
-def _with_stated_depth(image: Image, path: Path) -> Image:
-    """ImageJ saves a slice spacing of 1 and one that was never set alike, and the reader takes both as 1."""
-    if image.format == "tiff" and image.voxel_size[2] is not None:
-        with require("tifffile", "cellgraph").TiffFile(path) as tiff:
-            if not tiff.is_ome and tiff.is_imagej and "spacing" not in tiff.imagej_metadata:
-                return replace(image, voxel_size=(*image.voxel_size[:2], None))
-    return image
 
 
 def _nuclear_channel(image: Image, channel: str | None) -> np.ndarray:
