@@ -21,6 +21,8 @@ _STANDARD_ERRORS = 2.0
 _ENDLESS_SPACING, _REACH = 0.2, 3.0
 # Markers are never perfectly specific, so the truth lies a little inside their simplex.
 _TRUST_IF_ROUND = 0.25
+# Genes move together, so however many pile up they count for no more than these log odds.
+_MOST_EVIDENCE = 6.0
 
 
 class Cloud(NamedTuple):
@@ -46,7 +48,7 @@ class Markers(NamedTuple):
     corners: Matrix
     """(k, k): a column per population, the mean of its markers' points."""
     spacing: float
-    """How far the next genes lie behind the best, as a share of the way from the corner to the centre."""
+    """How blunt the corners are: how far the next genes lie behind the best, or others outside the simplex."""
     merit: float
 
 
@@ -104,7 +106,8 @@ def find_markers(genes: Cloud, rng: np.random.Generator) -> Markers:
     for _ in range(20):
         inverse = np.linalg.pinv(corners)
         shares = inverse @ genes.points
-        doubt = _STANDARD_ERRORS * genes.errors(inverse) - shares
+        margins = _STANDARD_ERRORS * genes.errors(inverse)
+        doubt = margins - shares
         best = np.argpartition(doubt, ranked - 1, axis=1)[:, :ranked]
         best = np.take_along_axis(best, np.argsort(np.take_along_axis(doubt, best, axis=1), axis=1), axis=1)
         if np.array_equal(np.sort(best[:, :wanted]), np.sort(chosen)):
@@ -114,7 +117,9 @@ def find_markers(genes: Cloud, rng: np.random.Generator) -> Markers:
     purity = np.take_along_axis(shares, best, axis=1).mean(axis=0)
     leaders = max(wanted // 2, 1)
     spacing = (purity[:leaders].mean() - purity[leaders : 3 * leaders].mean()) / (1 - 1 / k)
-    return Markers(corners, float(spacing), float(np.linalg.slogdet(corners)[1]))
+    # One module's genes pile up too. But true markers enclose all others, since no profile can be negative.
+    overhang = -np.partition(shares + margins, wanted, axis=1)[:, wanted].mean()
+    return Markers(corners, float(max(spacing, overhang)), float(np.linalg.slogdet(corners)[1]))
 
 
 def trust_in_samples(markers: Markers, unmixing: Matrix, samples: Cloud) -> float:
@@ -133,7 +138,7 @@ def trust_in_samples(markers: Markers, unmixing: Matrix, samples: Cloud) -> floa
     shortfall = np.sort(fractions)[:, min(3 * (k - 1), count // k) - 1].sum() / 2
     if_filled = np.clip(1 - shortfall / gap, 0.5, 1)
     # Replicates and designed mixtures are not independent draws, so the samples' evidence counts half.
-    filled = expit(_evidence_of_filling(fractions) / 2 - 3 * against)
+    filled = expit(_evidence_of_filling(fractions) / 2 - min(3 * against, _MOST_EVIDENCE))
     return float(filled * if_filled + (1 - filled) * _TRUST_IF_ROUND / (1 + against**2))
 
 

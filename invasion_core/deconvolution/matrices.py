@@ -84,6 +84,8 @@ def _has_own_names(frame: Any, labels: Sequence[str]) -> bool:
 
 def _label_column(table: pa.Table, noun: str, labels: Sequence[str]) -> str:
     first = table.column_names[0]
+    if labels != SAMPLE_COLUMNS and find_column([first], *SAMPLE_COLUMNS):
+        raise InputError(f"the first column is {first!r}, but each row must be a {noun}; transpose it, or rename that")
     known = fold_name(first) in {fold_name(name) for name in (*labels, *_OTHER_LABELS, "", "column_1")}
     label = first if known and first not in ("", "column_1") else find_column(table.column_names, *labels)
     if label is None and not known and is_number(table[first].type):

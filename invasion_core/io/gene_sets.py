@@ -16,7 +16,12 @@ _COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "module", "pathway", "ge
 def read_gene_sets(path: PathLike) -> dict[str, list[str]] | pa.Table:
     """The genes of each set of a `.gmt` or `.gmt.gz` file. Any other file is read as a table of pairs."""
     if ".gmt" not in (suffix.lower() for suffix in Path(path).suffixes[-2:]):
-        return read_table(path, text=_COLUMNS)
+        table = read_table(path, text=_COLUMNS)
+        if table.num_columns != 2:
+            raise InputError(
+                f"{path}: it has {table.num_columns} columns, not gene and module. If it is GMT, name it .gmt"
+            )
+        return table
     with blaming(path):
         try:
             with pa.input_stream(Path(path)) as stream:

@@ -60,7 +60,7 @@ def test_names_survive(cli, folder):
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
-        ("unmix true_fractions.csv -o out", 1, "true_fractions.csv: the matrix looks logged"),
+        ("unmix true_fractions.csv -o out", 1, "true_fractions.csv: the first column is 'sample'"),
         ("unmix true_profiles.csv -k 4 -o out", 2, "only 3 samples"),
         ("unmix bulk.csv --modules absent.gmt -o out", 1, "absent.gmt: cannot read"),
         ("tree true_fractions.csv true_profiles.csv bulk.csv -o out", 1, "bulk.csv: a sample sheet"),

@@ -57,6 +57,15 @@ def test_each_constraint_gives_scipys_point():
         np.testing.assert_allclose(shares, found.x, atol=1e-5)
 
 
+@pytest.mark.parametrize(("k", "count"), [(1, 16), (4, 17), (5, 47), (3, 15_000)])
+def test_any_number_of_problems(k, count):
+    rng = np.random.default_rng(0)
+    known, values = rng.normal(size=(k, 9)), rng.normal(size=(9, count))
+    for weights in (None, np.full(values.shape, 2.0)):
+        found = solve(side(values, weights), known, FREE)
+        np.testing.assert_allclose(found, np.linalg.lstsq(known.T, values)[0], atol=1e-9)
+
+
 def test_a_failed_solve_is_not_skipped():
     with pytest.raises(InvasionError, match="did not converge"):
         solve(side(np.full((4, 1), np.nan), None), np.eye(4)[:2], NON_NEGATIVE)
