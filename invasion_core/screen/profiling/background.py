@@ -58,6 +58,10 @@ def rolling_ball(plane: Plane, radius: int) -> Plane:
     """
     blocks = Blocks(plane.shape, radius)
     coarse = blocks.shrink(plane)
+    if (shadow := coarse < _shadow_level(coarse)).any():
+        # Two more blocks take in the shadow's soft edge, unless they are bright.
+        edge = ndimage.binary_dilation(shadow, np.ones((5, 5)))
+        coarse = np.where(edge, np.maximum(coarse, np.quantile(coarse[~shadow], 0.3)), coarse)
     # A ball cannot follow a slope up to the image's edge, so uneven lighting is levelled first.
     trend = _lighting(coarse)
     levelled = coarse - trend
@@ -69,6 +73,12 @@ def rolling_ball(plane: Plane, radius: int) -> Plane:
         if ndimage.morphological_gradient(raised, size=3).max() <= _STEEPEST * np.ptp(levelled):
             return blocks.enlarge(trend + grid.enlarge(surface))
         reach *= 2
+
+
+def _shadow_level(values: NDArray[Any]) -> float:
+    """Anything this far below most of the image is the well's wall or dirt, and not the background."""
+    low, middle = np.quantile(values, [0.3, 0.5])
+    return float(middle - 8 * (middle - low))
 
 
 def _open(values: NDArray[np.float64], radius: int) -> NDArray[np.float64]:
@@ -116,6 +126,7 @@ def level_and_noise(plane: Plane) -> tuple[float, float]:
     """The centre and standard deviation of the histogram's lowest mode, which is the background."""
     step = max(int((plane.size / _SAMPLE) ** 0.5), 1)
     values = np.sort(plane[::step, ::step], axis=None)
+    values = values[values >= _shadow_level(values)]
     count = max(len(values) // 5, 1)
     for _ in range(30):
         level = float(values[count // 2])

@@ -103,6 +103,17 @@ def test_a_spheroid_of_any_size_is_whole_and_spherical(radius, brightness):
     assert (colony["subpopulation"], colony["loops"]) == ("spherical", 0)
 
 
+@pytest.mark.parametrize(
+    "lit", [disc((400, 480), 200, 240, 250), np.indices((400, 480))[1] < 430], ids=["round", "flat"]
+)
+def test_a_wells_dark_wall_makes_no_object_and_shifts_no_intensity(lit):
+    empty = 100 + 150 * ndimage.gaussian_filter(lit * 1.0, 8) + np.random.default_rng(2).normal(0, 14, lit.shape)
+    features = profile_well(empty, empty).features
+    assert (features["all_count"], features["nuclei_count"]) == (0, 0)
+    (colony,) = profile_well(empty + 500 * disc(lit.shape, 200, 200, 30)).objects.to_pylist()
+    assert colony["body_median"] == pytest.approx(500, rel=0.02)
+
+
 def test_touching_and_saturated_nuclei_are_counted_once_each():
     pair = disc((90, 120), 30, 30, 6) | disc((90, 120), 30, 42, 6)
     image = (255 * (pair | disc((90, 120), 55, 85, 22))).astype(np.uint8)
