@@ -38,8 +38,10 @@ MOST_CLUSTERS = 20
 DISTINCT = 0.5
 """Below this silhouette, clusters are divisions of a continuum and not separate families."""
 
+_LESSER_TRAITS = ("", "elongation", "lobes", "fine spikes")
+_GRADES = {2: ("coarser", "finer"), 3: ("coarse", "medium", "fine")}
 _FIRST_FINE_MODE = 10
-_ROUND_POWER = 0.003
+_ROUND_POWER = 0.005
 _DETAIL_MODES = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48])
 _DETAIL_WEIGHT = 0.2
 _MOST_CHOSEN, _LEAST_GAP = 6, 0.2
@@ -114,7 +116,7 @@ def fit(spectra: Any, k: int | None = None, seed: int = 0) -> Fingerprints:
         _, centres, found = min(_k_means(points, count, seed), key=lambda start: start[0], default=(0, None, None))
         if found is None and k is not None:
             raise InputError(f"the spectra are too alike to make {k} clusters")
-        if found is None or (k is None and _distances(centres)[np.triu_indices(count, 1)].min() < _LEAST_GAP):
+        if found is None or (k is None and not _worth_parting(centres)):
             continue
         width = np.nan_to_num(_silhouette(distances, found))
         if width > best:
@@ -183,7 +185,8 @@ def _fitted_rows(power: Floats, usable: NDArray[np.bool_], seed: int) -> Indices
 
 def _traits(power: Floats) -> Floats:
     """m lobes put equal power at modes m - 1 and m + 1, so what mode 3 has over mode 5 is elongation."""
-    elongated = np.maximum(power[:, 3] - power[:, 5], 0)
+    # An ellipse has overtones at modes 5 and 7, which belong to its elongation too.
+    elongated = np.clip(2 * (power[:, 3] - power[:, 5]), 0, power[:, 3] + power[:, 5] + power[:, [5, 7]].min(axis=1))
     lobed = np.maximum(power[:, 2:_FIRST_FINE_MODE].sum(axis=1) - elongated, 0)
     parts = np.column_stack([np.full(len(power), _ROUND_POWER), elongated, lobed, power[:, _FIRST_FINE_MODE:].sum(1)])
     return parts / parts.sum(axis=1, keepdims=True)
@@ -200,6 +203,12 @@ def _distances(points: Any) -> Floats:
     from scipy.spatial.distance import cdist
 
     return cdist(points, points)
+
+
+def _worth_parting(centres: Any) -> bool:
+    """Not if two centres are close, or if both are round and so differ only in their noise."""
+    n_round = np.count_nonzero(centres[:, : len(TRAITS)].argmax(axis=1) == 0)
+    return bool(n_round < 2 and _distances(centres)[np.triu_indices(len(centres), 1)].min() >= _LEAST_GAP)
 
 
 def _k_means(points: Floats, k: int, seed: int) -> Iterator[tuple[float, Any, Any]]:
@@ -245,10 +254,10 @@ def _names(centres: Floats) -> list[str]:
     for shares in centres[:, : len(TRAITS)]:
         first, second = np.argsort(-shares)[:2]
         mixed = shares[second] > 0.6 * shares[first] and 0 not in (first, second)
-        names.append(f"{TRAITS[first]} and {TRAITS[second]}" if mixed else TRAITS[first])
+        names.append(f"{TRAITS[first]} with {_LESSER_TRAITS[second]}" if mixed else TRAITS[first])
     coarse_first = np.argsort(-centres[:, len(TRAITS) :].sum(axis=1))
     for name in {name for name in names if names.count(name) > 1}:
         alike = [index for index in coarse_first if names[index] == name]
-        for place, index in enumerate(alike):
-            names[index] = f"{name} ({('coarser', 'finer')[place]})" if len(alike) == 2 else f"{name} {place + 1}"
+        for index, grade in zip(alike, _GRADES.get(len(alike), range(1, len(alike) + 1)), strict=True):
+            names[index] = f"{name} ({grade})"
     return names

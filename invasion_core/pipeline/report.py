@@ -1,9 +1,12 @@
 """From outlines or scores to one page that a biologist can read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import scipy.cluster.vq  # Loaded here, since two threads must not import SciPy at once.
+import scipy.fft  # noqa: F401
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
 from invasion_core.fingerprints import MOST_CLUSTERS
@@ -22,7 +25,7 @@ from invasion_core.report.style import render
 from invasion_core.shape.options import PixelSize, ShapeOptions
 from invasion_core.stats.bootstrap import MOST_REPLICATES
 from invasion_core.stats.observations import check_scale
-from invasion_core.threads import Progress
+from invasion_core.threads import Progress, thread_map
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 FIGURES = (
@@ -109,13 +112,11 @@ def make_report(
         study = Study(gathered, settings)
         if not study.n_scored:
             raise InputError(f"none of the {len(study.values):,} rows has a score")
-        study.analyse()
-        page = Page(title, findings(study))
-        ranked = attempt(partial(rank_groups, study.values, study.groups))
-        sections.add_stacks(page, study, ranked)
-        sections.add_examples(page, study)
-        sections.add_sizes(page, study)
-        sections.add_boxes(page, study, ranked)
+        page = Page(title)
+        # Drawing holds the GIL and the statistics do not, so they overlap.
+        tasks: list[Callable[[], None]] = [study.analyse, partial(_describe, page, study)]
+        thread_map(lambda task: task(), tasks, threads)
+        page.findings = findings(study)
         sections.add_models(page, study)
         sections.add_features(page, study)
         sections.add_power(page, study)
@@ -123,6 +124,14 @@ def make_report(
         add_quality(page, study)
     page.section("Method", _method(study))
     return Report(page, source.skipped, source.paths)
+
+
+def _describe(page: Page, study: Study) -> None:
+    ranked = attempt(partial(rank_groups, study.values, study.groups))
+    sections.add_stacks(page, study, ranked)
+    sections.add_examples(page, study)
+    sections.add_sizes(page, study)
+    sections.add_boxes(page, study, ranked)
 
 
 def _method(study: Study) -> str:

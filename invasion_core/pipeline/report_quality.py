@@ -1,6 +1,5 @@
 """A report's quality control: the outlines worth a second look, and plates."""
 
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,6 @@ from invasion_core.report.page import Page
 from invasion_core.report.plates import MOST_PLATES, plate_figure
 from invasion_core.report.ranking import rank_groups
 from invasion_core.shape.calibration import row_scales
-from invasion_core.shape.scoring import score_parts
 from invasion_core.values import label_codes
 from invasion_core.wells import canonical_well
 from invasion_core.wording import counted, format_cell
@@ -61,11 +59,9 @@ def _first(rows: Indices, keys: NDArray[np.float64]) -> Indices:
 def _add_flagged(page: Page, study: Study, backdrops: "_Backdrops") -> None:
     flags = {text: flag(study.scores, name) for name, text in FLAGS.items()}
     kept, scope = study.gathered.outlines, ""
-    if kept is not None:
-        measured = score_parts([kept], replace(study.source.request.shape, measures=True), False, study.threads)
-        flags[FLAGS["self_crossing"]][study.gathered.rows[flag(measured, "self_crossing")]] = True
-        if len(study.sampled_rows) < study.n_scored:
-            scope = f" Crossings were sought in a sample of {len(kept):,}; `batch --measures` checks every outline."
+    flags[FLAGS["self_crossing"]][study.crossing_rows] = True
+    if kept is not None and len(study.sampled_rows) < study.n_scored:
+        scope = f" Crossings were sought in a sample of {len(kept):,}; `batch --measures` checks every outline."
     unscored = ~np.isfinite(study.values)
     counts = {"not scored": unscored.sum()} | {text: (rows & ~unscored).sum() for text, rows in flags.items()}
     if not any(counts.values()):
@@ -73,6 +69,8 @@ def _add_flagged(page: Page, study: Study, backdrops: "_Backdrops") -> None:
         return
     listed = "; ".join(f"{text}, {count:,}" for text, count in counts.items() if count)
     page.paragraph(f"Flagged outlines: {listed}. Those that have a score stay in the statistics.{scope}")
+    if counts[FLAGS["self_crossing"]]:
+        page.paragraph("A crossing is often a loop too small to see, where a tracing ran past its start.")
     suspect = np.logical_or.reduce(list(flags.values())) & ~unscored
     for name, chosen, caption in (
         ("unscored", unscored, "Rows without a score."),

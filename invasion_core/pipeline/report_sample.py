@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from invasion_core.arrays import common_schema, conform, from_numpy, to_numpy
 from invasion_core.columns import find_column, require_column
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError
+from invasion_core.errors import InputError, blaming
 from invasion_core.fingerprints import as_spectra, priorities
 from invasion_core.pipeline.report_inputs import Piece, Scored, matching
 from invasion_core.shape.spectra import spectrum_of_parts
@@ -78,7 +78,8 @@ def gather(source: Scored, wanted: Collection[str], seed: int, *, read_all: bool
         for piece in filter(lambda piece: len(piece.scores), pieces):
             schemas.append(piece.scores.schema)
             tables.append(piece.scores.select(matching(piece.scores.column_names, wanted)))
-            reservoir.add(_candidates(piece, n_rows, source.request.value, seed))
+            with blaming(source.name):
+                reservoir.add(_candidates(piece, n_rows, source.request.value, seed))
             n_rows += len(piece.scores)
     kept, random = reservoir.finish()
     return Gathered(

@@ -42,9 +42,9 @@ def add_stacks(page: Page, study: Study, ranked: Ranked | str) -> None:
         outlines, groups = study.outlines.take(study.gathered.random), ranked._replace(places=ranked.places[rows])
         page.figure(
             "outlines",
-            stack_figure(outlines, study.values[rows], groups, unit=study.unit, **_labels(study)),
+            stack_figure(outlines, study.values[rows], groups, **_labels(study)),
             f"Each {study.noun}'s organoids, from the lowest {study.score_name} at the bottom to the highest on top. "
-            "All are at one scale, but for the very largest, which are shrunk to fit. Where not all fit, those shown "
+            "All are drawn at one size, since size plays no part in the score. Where not all fit, those shown "
             "are evenly spaced in rank." + _sampled(study),
         )
 
@@ -159,8 +159,8 @@ def add_power(page: Page, study: Study) -> None:
     ratio = variance["var_within"] / variance["var_between"] if variance["var_between"] else PUBLISHED_RATIO
     origin = "as in these data" if variance["var_between"] else f"as published, since these {noun}s show none between"
     count, size = variance["n_groups"], variance["n_obs"] / variance["n_groups"]
-    tumors = np.geomspace(min(5, count), max(200, 2 * count), 60)
-    organoids = np.geomspace(min(5, max(size, 2)), max(1000, 2 * size), 60)
+    tumors = np.geomspace(min(5, 0.8 * count), max(200, 2 * count), 60)
+    organoids = np.geomspace(min(5, max(0.8 * size, 1.8)), max(1000, 2 * size), 60)
     between, pooled = (
         stats.critical_r2(tumors, organoids[:, None], test, ratio=ratio) for test in ("between", "pooled")
     )

@@ -1,7 +1,7 @@
 """The gathered scores, with their columns found and their statistics computed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
@@ -9,15 +9,19 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from invasion_core import fingerprints, stats
+from invasion_core import fingerprints
 from invasion_core.arrays import from_numpy, is_text, repeat_string, validity_bitmap
 from invasion_core.columns import find_column, fold_name, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.pipeline.report_inputs import IDS, SCORE, matching
-from invasion_core.pipeline.report_sample import Floats, Gathered, Indices
+from invasion_core.pipeline.report_sample import Floats, Gathered, Indices, flag
 from invasion_core.shape.calibration import row_scales
-from invasion_core.threads import thread_map
+from invasion_core.shape.scoring import score_parts
+from invasion_core.stats.association import Association
+from invasion_core.stats.groups import sum_groups
+from invasion_core.stats.models import compare_models
+from invasion_core.stats.variance import variance_components
 from invasion_core.values import label_codes, numbers, refuse_near_twins
 from invasion_core.wording import format_cell
 
@@ -88,12 +92,17 @@ class Study:
         return find_column(self.scores.column_names, name)
 
     def analyse(self) -> None:
-        """Set `associations`, `heterogeneity` and `clusters`, each to a result or to the reason for none."""
-        work: list[Callable[[], Any]] = [self._associate, self._compare, self._cluster]
-        results: list[Any] = thread_map(attempt, work, self.threads)
-        self.associations: Associations | str = results[0]
-        self.heterogeneity: Heterogeneity | str = results[1]
-        self.clusters: fingerprints.Fingerprints | str = results[2]
+        """Each of the first three becomes a result, or the reason why there is none."""
+        self.associations = attempt(self._associate)
+        self.heterogeneity = attempt(self._compare)
+        self.clusters = attempt(self._cluster)
+        self.crossing_rows = self._crossing_rows()
+
+    def _crossing_rows(self) -> Indices:
+        if (kept := self.gathered.outlines) is None:
+            return self.gathered.rows[:0]
+        measured = score_parts([kept], replace(self.source.request.shape, measures=True), False, self.threads)
+        return self.gathered.rows[flag(measured, "self_crossing")]
 
     def _need_groups(self) -> None:
         if not self.group:
@@ -101,10 +110,10 @@ class Study:
 
     def _compare(self) -> Heterogeneity:
         self._need_groups()
-        sums = stats.sum_groups(self.values, self.groups, scale=self.settings.scale)
+        sums = sum_groups(self.values, self.groups, scale=self.settings.scale)
         common: dict[str, Any] = {"replicates": self.settings.replicates, "seed": self.settings.seed}
-        variance = stats.variance_components(sums, threads=self.threads, **common).to_pylist()[0]
-        return Heterogeneity(variance, stats.compare_models(sums, threads=self.threads, **common), sums.left_out)
+        variance = variance_components(sums, threads=self.threads, **common).to_pylist()[0]
+        return Heterogeneity(variance, compare_models(sums, threads=self.threads, **common), sums.left_out)
 
     def _associate(self) -> Associations:
         self._need_groups()
@@ -112,9 +121,7 @@ class Study:
             raise InputError("no feature was named with --feature")
         table = self.scores.set_column(self.scores.column_names.index(self.group), self.group, self.groups)
         settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
-        study = stats.Association(
-            table, self.features, group=self.group, value=self.value, threads=self.threads, **settings
-        )
+        study = Association(table, self.features, group=self.group, value=self.value, threads=self.threads, **settings)
         points = [attempt(partial(study.points, name)) for name in self.features[:PLOTTED_FEATURES]]
         return Associations(study.tests(), study.tail_tests(), points, study.left_out)
 

@@ -46,7 +46,10 @@ def histogram_figure(columns: Mapping[str, ArrayLike]) -> "Figure":
         elif (values == np.rint(values)).all():
             # Bins of whole widths, or some would hold one more possible count than their neighbours.
             width = (high - low) // bins + 1
+            bins = int((high - low) // width) + 1
             counts, edges = np.histogram(values, bins, (low - 0.5, low - 0.5 + bins * width))
+            axes.set_xlim(edges[0] - 2 * width, edges[-1] + 2 * width)
+            axes.locator_params(axis="x", integer=True)
         else:
             margin = 1e-6 * max(abs(low), abs(high))
             counts, edges = np.histogram(values, bins, (low - margin, high + margin))

@@ -42,26 +42,21 @@ def middle(points: Floats) -> Floats:
     return (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.zeros(2)
 
 
-def centred(outline: Any) -> Floats:
-    """About the middle of its box, and with y flipped so that it looks as it does in an image."""
+def fitted(outline: Any) -> tuple[Floats, float]:
+    """Within a unit square about the origin, with y flipped as in an image; and the length of the square's side."""
     points = finite_vertices(outline)
-    return (points - middle(points)) * [1, -1]
-
-
-def scale_bar(axes: "Axes", start: tuple[float, float], longest: float, cell: float, unit: str) -> None:
-    """A round length of at most `longest`, where one unit of the axes stands for `cell`."""
-    decade = 10 ** np.floor(np.log10(longest))
-    length = max(step * decade for step in (0.5, 1, 2, 5) if step * decade <= longest)
-    x, y = start
-    axes.plot([x, x + length / cell], [y, y], color="black", linewidth=1.5, solid_capstyle="butt", clip_on=False)
-    axes.text(x + length / cell, y, f" {length:g} {plain(unit)}", size=7, va="center", in_layout=False)
-
-
-def _fitted(outline: Any) -> tuple[Floats, float]:
-    """Within a unit square about the origin, and the length that the square's side stands for."""
-    shape = centred(outline)
+    shape = (points - middle(points)) * [1, -1]
     cell = 2.3 * np.abs(shape).max(initial=0) or 1.0
     return shape / cell, cell
+
+
+def _scale_bar(axes: "Axes", start: tuple[float, float], cell: float, unit: str) -> None:
+    """A round length, where one unit of the axes stands for `cell`."""
+    decade = 10 ** np.floor(np.log10(cell / 3))
+    length = max(step * decade for step in (0.5, 1, 2, 5) if step * decade <= cell / 3)
+    x, y = start
+    axes.plot([x, x + length / cell], [y, y], color="black", linewidth=1.5, solid_capstyle="butt")
+    axes.text(x + length / cell, y, f" {length:g} {plain(unit)}", size=7, va="center", in_layout=False)
 
 
 def _draw(axes: "Axes", polygons: list[Floats], width: float, height: float, **look: Any) -> None:
@@ -95,15 +90,13 @@ def example_figure(outlines: Any, spectra: Any, names: Sequence[str], *, unit: s
     below.set(ylabel="Weighted power (relative to mode 1)", ylim=(0, None))
     _mode_axis(below, spectra.shape[1] - 1)
     for axes in above:
-        fitted = [_fitted(outlines[index]) for index in range(len(spectra))]
-        cell = max(cell for _, cell in fitted)
-        polygons = [shape * own / cell + (1.2 * index + 0.6, 0.65) for index, (shape, own) in enumerate(fitted)]
-        _draw(
-            axes, polygons, 1.2 * len(spectra), 1.25, facecolors=[color + "30" for color in colors], edgecolors=colors
-        )
-        scale_bar(axes, (0, 1.2), cell / 3, cell, unit)
+        polygons = []
         for index, name in enumerate(names):
-            axes.text(1.2 * index + 0.6, 0.02, plain(name), ha="center", size=8)
+            shape, cell = fitted(outlines[index])
+            polygons.append(shape + np.array([1.3 * index + 0.65, 0.55]))
+            axes.text(1.3 * index + 0.65, 1.05, plain(name), ha="center", size=8)
+            _scale_bar(axes, (1.3 * index + 0.1, 0.05), cell, unit)
+        _draw(axes, polygons, 1.3 * len(names), 1.15, facecolors=[color + "30" for color in colors], edgecolors=colors)
     return figure
 
 
@@ -124,7 +117,7 @@ def gallery_figure(
     axes, polygons, over_image = figure.add_axes((0.01, 0.01, 0.98, 0.98)), [], []
     for index, title in enumerate(titles):
         x, y = 1.1 * (index % across) + 0.55, step * (down - 1 - index // across) + 0.62
-        shape, cell = _fitted(outlines[index])
+        shape, cell = fitted(outlines[index])
         polygons.append(shape + np.array([x, y]))
         backdrop = backdrops[index] if backdrops else None
         over_image.append(backdrop is not None)
@@ -135,7 +128,7 @@ def gallery_figure(
         lines = [text if len(text) <= 26 else text[:8] + "\u2026" + text[-17:] for text in title]
         axes.text(x, y + 0.53, "\n".join(map(plain, lines)), ha="center", va="bottom", size=7)
         if len(shape) > 1:
-            scale_bar(axes, (x - 0.5, y - 0.55), cell / 3, cell, unit)
+            _scale_bar(axes, (x - 0.5, y - 0.55), cell, unit)
         else:
             axes.text(x, y, "nothing to draw", ha="center", size=7, style="italic")
     faces = ["none" if over else _FILL for over in over_image]
@@ -164,7 +157,7 @@ def fingerprint_figure(fingerprints: "Fingerprints", outlines: Any = None) -> "F
             y = 1.3 * (count - 1 - index) + 0.5
             axes.text(0.05, y + 0.55, names[index], size=8)
             for place, row in enumerate(rows[:TYPICAL_MEMBERS]):
-                polygons.append(_fitted(outlines[row])[0] + (place + 0.5, y))
+                polygons.append(fitted(outlines[row])[0] + (place + 0.5, y))
                 edges.append(colors[index])
         _draw(axes, polygons, TYPICAL_MEMBERS, 1.3 * count, facecolors=[c + "30" for c in edges], edgecolors=edges)
     return figure

@@ -74,7 +74,7 @@ def name_groups(axes: "Axes", positions: Any, labels: pa.Array) -> None:
 
 def log_ticks(axis: Any, low: float, high: float) -> None:
     """Plain numbers on a logarithmic axis. Matplotlib's own are typeset as mathematics, which is slow."""
-    steps = (1, 2, 5) if high < low * 300 else (1,)
+    steps = (1, 2, 5) if high < low * 500 else (1,)
     ticker = matplotlib.ticker
     axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=9) if high > low * 6 else ticker.MaxNLocator(5))
     axis.set_major_formatter("{x:g}")

@@ -7,7 +7,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm, Normalize
 
 from invasion_core.arrays import from_numpy
-from invasion_core.report.outlines import centred, scale_bar
+from invasion_core.report.outlines import fitted
 from invasion_core.report.ranking import MOST_NAMED, SCORE_LABEL, Ranked, evenly, log_ticks, name_groups, rank_groups
 from invasion_core.report.style import new_figure, plain, styled
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_ROWS, _MOST_DRAWN = 50, 1_200
-_WIDEST = 1.5
 
 
 @styled
@@ -24,11 +23,10 @@ def stack_figure(
     values: Any,
     groups: Any,
     *,
-    unit: str = "px",
     label: str = SCORE_LABEL,
     group: str = "Tumor",
 ) -> "Figure":
-    """A column of outlines per group, at one scale, with the groups in order of median.
+    """A column of outlines per group, all drawn at one size, with the groups in order of median.
 
     Past 60 groups or about 1,200 outlines, those drawn are evenly spaced in rank, and the figure says so.
 
@@ -57,14 +55,10 @@ def stack_figure(
         for column, own in enumerate(members)
         for rank in range(len(own))
     ]
-    shapes = [centred(outlines[row]) for row in rows]
-    extents = np.array([2 * np.abs(shape).max() for shape in shapes])
-    cell = np.quantile(extents, 0.85)
-    spans = np.maximum(cell, extents / _WIDEST)
-    polygons = [shape / span + place for shape, span, place in zip(shapes, spans, places, strict=True)]
+    polygons = [1.12 * fitted(outlines[row])[0] + place for row, place in zip(rows, places, strict=True)]
 
-    inches = min(9.6 / across, 0.7)
-    figure = new_figure(max(inches * across + 1.1, 5), max(inches * (height + 1) + 1.1, 3))
+    inches = min(9 / across, 0.6)
+    figure = new_figure(max(inches * across + 1.1, 5), max(inches * height + 0.8, 3))
     axes = figure.subplots()
     drawn = values[rows]
     log = drawn.min() >= 0 and drawn.max() > 0
@@ -73,9 +67,8 @@ def stack_figure(
     collection = PolyCollection(polygons, array=np.maximum(drawn, low / 2) if log else drawn, norm=norm)
     collection.set(edgecolor="#33333380", linewidth=0.25)
     axes.add_collection(collection, autolim=False)
-    axes.set(xlim=(-0.3, across + 0.3), ylim=(-0.3, height + 1), yticks=[], aspect="equal")
+    axes.set(xlim=(-0.3, across + 0.3), ylim=(-0.1, height + 0.1), yticks=[], aspect="equal")
     axes.spines[:].set_visible(False)
-    scale_bar(axes, (0, height + 0.6), cell * max(across / 12, 1), cell, unit)
     name_groups(axes, np.arange(len(shown)) * pitch + lanes / 2, ranked.labels.take(from_numpy(shown)))
     sampled = f": {len(rows):,} of {ranked.sizes.sum():,} outlines" if len(rows) < ranked.sizes.sum() else ""
     sampled += f", from {len(shown)} of {len(ranked.sizes):,}" if len(shown) < len(ranked.sizes) else ""

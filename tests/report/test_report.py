@@ -1,0 +1,247 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import tifffile
+from matplotlib.cbook import boxplot_stats
+from scipy import stats
+
+import invasion_core as ic
+from invasion_core.pipeline import report_sample
+from invasion_core.pipeline.report import make_report
+from invasion_core.pipeline.report_inputs import Request, Scored
+from invasion_core.report import page
+from invasion_core.report.style import matplotlib, render
+from invasion_core.shape.options import ShapeOptions
+
+AWKWARD = ["<script>", "$x_{", "$a$", "_under", "plain"]
+PAPER = {"outlines", "examples", "sizes", "boxes", "models", "feature-1", "power", "fingerprints", "extremes"}
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For tests of wording, which need not wait for pictures."""
+    monkeypatch.setattr(page, "render", lambda figure, kind: b"")
+
+
+def text_of(made):
+    return html.unescape(re.sub(r"<[^>]*>", " ", made.page.html()))
+
+
+def drawn_text(figure):
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        return html.unescape(render(figure, "svg").decode())
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    cohort = ic.simulate_cohort(60, n_tumors=5)
+    columns = {"tumor": np.repeat(AWKWARD, 12), "organoid_id": [f"$x_{{{row}" for row in range(60)]}
+    columns |= {"<b>$k_{": cohort.attributes["k14"], "plate": np.tile(AWKWARD[:2], 30)}
+    columns["well"] = np.tile(["A1", "a01", "B2", "H12"], 15)
+    broken = ic.Contours.from_arrays(
+        [[(0, 0), (1, 1)], [(0, 0), (9, 9), (9, 0), (0, 12)]], {"organoid_id": ["x", "tie"]}
+    )
+    contours = ic.Contours.concatenate([cohort.with_attributes(pa.table(columns)), broken])
+    return make_report(contours, features="<b>$k_{", pixel_size=0.5, title="</title><script>")
+
+
+def test_names_stay_text_in_figures(awkward):
+    figures = awkward.page.figures
+    assert set(figures) == PAPER | {"unscored", "flagged", "plates"}
+    for name in ("outlines", "boxes"):
+        text = drawn_text(figures[name])
+        assert all(f">{label}</text>" in text for label in AWKWARD)
+    assert "Mean <b>$k_{ rank" in drawn_text(figures["feature-1"])
+    assert "Effective diameter (\u00b5m)" in drawn_text(figures["sizes"])
+    assert ">tie</text>" in drawn_text(figures["flagged"])
+
+
+def test_every_left_out_row_is_accounted_for(awkward):
+    assert "1 of 62 rows had no score (too few vertices, 1): x." in awkward.page.findings
+    assert any("with no group" in finding for finding in awkward.page.findings)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_in_a_browser(awkward, tmp_path):
+    """A frame around the page reports what the browser made of it."""
+    awkward.save(tmp_path / "report.html")
+    (tmp_path / "frame.html").write_text(
+        """<meta charset="utf-8"><iframe width="420" src="report.html" onload="
+        const page = this.contentDocument, root = page.documentElement;
+        document.body.textContent = JSON.stringify([
+            page.title, page.scripts.length, [...page.images].filter(image => image.naturalWidth > 100).length,
+            this.contentWindow.performance.getEntriesByType('resource').length, root.scrollWidth <= root.clientWidth,
+            [...page.links].every(link => page.querySelector(link.hash)), page.body.innerText.includes('<b>$k_{'),
+        ])"></iframe>"""
+    )
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
+    flags += " --disable-component-update --allow-file-access-from-files --dump-dom"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    line = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "frame.html").as_uri()]
+    shown = html.unescape(subprocess.run(line, capture_output=True, text=True, timeout=120, check=True).stdout)
+    assert f'["</title><script>",0,{len(awkward.page.figures)},0,true,true,true]' in shown
+    assert not re.search(r"(src|href)=\"(?!data:|#)|url\(|@import", awkward.page.html())
+
+
+def test_findings_agree_with_scipy(undrawn):
+    scores = ic.score(ic.simulate_cohort(200, n_tumors=8)).to_pandas()
+    scores["calm"] = -scores["k14"]
+    made = make_report(scores, features=["k14", "calm"])
+    logs = [np.log10(each) for _, each in scores.groupby("tumor")["spectral_power"]]
+    within = sum(((each - each.mean()) ** 2).sum() for each in logs) / (200 - 8)
+    text = " ".join(made.page.findings)
+    assert f"{1 - within / np.concatenate(logs).var(ddof=1):.0%} of the variance" in text
+    assert f"p = {stats.f_oneway(*logs).pvalue:.2g})" in text
+    assert "higher k14 goes with more invasion" in text and "higher calm goes with less invasion" in text
+    assert "Not shown: the input is a table of scores" in text_of(made)
+
+
+@pytest.mark.realdata
+def test_the_published_study(undrawn, real_data):
+    outlines = make_report(real_data / "invasion/organoids_resampled.parquet", resample=False, features="k14_total")
+    table = make_report(real_data / "invasion/published.csv", features="k14_total")
+    assert outlines.page.findings[:4] == table.page.findings[:4]
+    text = " ".join(table.page.findings)
+    for part in ("823 organoids in 52 tumors", "28% of the variance", "model 1", "logarithmic scale fits better"):
+        assert part in text
+    assert "Between tumors, k14_total shows no clear link" in text
+    assert len(outlines.page.figures["outlines"].axes[0].collections[0].get_paths()) == 823
+
+
+@pytest.mark.parametrize(
+    ("columns", "reason"),
+    [
+        ({"spectral_power": [1.0]}, "name the column of groups with --group"),
+        ({"spectral_power": [1.0, 2, 3], "tumor": [7, 7, 7]}, "only one group"),
+        ({"spectral_power": [1.0, 2, 3], "tumor": list("abc"), "area": [1, 1, 1]}, "every group has a single value"),
+        ({"spectral_power": [1.0] * 10, "tumor": list("ab") * 5, "area": [0] * 10}, "constant within every group"),
+        ({"spectral_power": [0.0, -1], "tumor": list("ab"), "well": ["x", None]}, "has no logarithm"),
+        ({"spectral_power": [1.0, 2], "tumor": [None, None]}, "no row has both a group and a score"),
+    ],
+)
+def test_sections_say_why_they_are_missing(columns, reason):
+    made = make_report(columns)
+    assert re.search(f"Not shown: [^.]*{reason}", text_of(made)) and "models" not in made.page.figures
+
+
+def test_a_single_outline(undrawn):
+    made = make_report(ic.Contours.from_arrays([[(0, 0), (10, 0), (10, 10), (0, 10)]]))
+    assert set(made.page.figures) == PAPER - {"models", "feature-1", "power"}
+
+
+def test_boxes_are_those_of_matplotlib():
+    values, groups = np.random.default_rng(0).lognormal(size=90) * np.repeat([9, 1, 3], 30), np.repeat(list("cab"), 30)
+    for axes, scale in zip(ic.report.box_figure(values, groups).axes, (np.asarray, np.log10), strict=True):
+        whiskers, boxes, _ = (each.get_paths() for each in axes.collections)
+        expected = boxplot_stats([scale(values[groups == name]) for name in "abc"])
+        for whisker, box, own in zip(whiskers, boxes, expected, strict=True):
+            drawn = scale([*whisker.vertices[:, 1], *box.vertices[1:3, 1]])
+            np.testing.assert_allclose(drawn, [own[name] for name in ("whislo", "whishi", "q1", "q3")])
+        assert len(axes.lines[0].get_xdata()) == sum(len(own["fliers"]) for own in expected)
+
+
+def test_the_sample_is_bounded_and_the_same_however_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(report_sample, "SAMPLED_ROWS", 100)
+    cohort = ic.simulate_cohort(3000, vertices=20)
+    for part in range(10):
+        pq.write_table(cohort.to_table().slice(300 * part, 300), tmp_path / f"{part}.parquet")
+    whole, parts = (
+        report_sample.gather(Scored(data, Request(ShapeOptions.checked(), {}, threads=threads)), [], 0)
+        for data, threads in ((cohort, 1), (tmp_path, 3))
+    )
+    scores = ic.score(cohort)["spectral_power"].to_numpy()
+    assert whole.rows.tolist() == parts.rows.tolist() and len(parts.random) == 100 and len(parts.rows) <= 112
+    assert {*scores.argsort()[:6], *scores.argsort()[-6:]} <= set(parts.rows)
+    np.testing.assert_array_equal(parts.outlines.x, cohort.take(parts.rows).x)
+    assert stats.ks_2samp(scores[parts.rows[parts.random]], scores).pvalue > 0.01
+
+
+def test_a_thousand_groups_are_sampled_and_it_says_so():
+    made = make_report(ic.simulate_cohort(15_000, n_tumors=1000, vertices=20))
+    assert "random sample of 12,000 of the 15,000" in text_of(made) and len(made.page.html()) < 3e6
+    assert made.page.figures["outlines"].axes[0].get_xlabel().endswith("of 15,000 outlines, from 60 of 1,000")
+
+
+@pytest.mark.parametrize("with_image", [True, False])
+def test_outlines_lie_on_their_image(undrawn, tmp_path, with_image):
+    mask = np.zeros((90, 140), np.uint8)
+    mask[20:40, 60:110] = mask[70:, :15] = 255
+    tifffile.imwrite(tmp_path / "mask.tif", mask)
+    tifffile.imwrite(tmp_path / "stain.tif", mask.astype(np.uint16) * 9 + 100)
+    made = make_report(
+        tmp_path / "mask.tif", pixel_size=(0.5, 0.8), **{"image": tmp_path / "stain.tif"} if with_image else {}
+    )
+    axes = made.page.figures["extremes"].axes[0]
+    assert len(axes.images) == 2 and "touches the border, 1" in text_of(made)
+    for image, outline in zip(axes.images, axes.collections[0].get_paths(), strict=True):
+        pixels, (left, right, bottom, top) = image.get_array(), image.get_extent()
+        rows, columns = np.nonzero(pixels > 0.5)
+        x = np.interp([columns.min(), columns.max() + 1], [0, pixels.shape[1]], [left, right])
+        y = np.interp([rows.max() + 1, rows.min()], [0, pixels.shape[0]], [top, bottom])
+        np.testing.assert_allclose([x, y], outline.get_extents().get_points().T, atol=1e-9)
+
+
+def test_plates_show_each_wells_median(undrawn):
+    made = make_report({"spectral_power": [1.0, 2, 9, 5, 7], "Well": ["A1", "a01", "A01", "B3", "?"]})
+    image = made.page.figures["plates"].axes[0].images[1].get_array()
+    assert (image[0, 0], image[1, 2], image.count()) == (2, 5, 2) and "1 row with no well" in text_of(made)
+
+
+def test_earlier_labels_and_units_are_kept(undrawn, cli, fixtures, tmp_path):
+    labelled = tmp_path / "labelled.parquet"
+    cli("cluster", fixtures / "organoids.parquet", "-k", 5, "--pixel-size", 2, "--spectrum", "-o", labelled)
+    made = make_report(labelled)
+    for entry in pq.read_table(labelled)["fingerprint"].value_counts().to_pylist():
+        assert f"{entry['values']}, {entry['counts'] / 360:.0%}" in " ".join(made.page.findings)
+    assert made.page.figures["sizes"].axes[0].get_xlabel() == "Effective diameter (\u00b5m)"
+
+
+def test_scores_in_a_data_set_join_a_sample_sheet(undrawn, fixtures, tmp_path):
+    ic.batch(fixtures / "organoids.parquet", f"{tmp_path}/scores/")
+    (tmp_path / "sheet.csv").write_text("tumor,arm\n" + "".join(f"T{n:02},{'ab'[n % 2]}\n" for n in range(1, 13)))
+    made = make_report(tmp_path / "scores", metadata=tmp_path / "sheet.csv", group="Arm")
+    assert "360 organoids in 2 groups" in made.page.findings[0]
+
+
+@pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_command_saves_figures(undrawn, cli, tmp_path, kind, start):
+    (tmp_path / "scores.csv").write_text("Tumor;Spectral power\n007;1,5\n007;2,5\n")
+    (tmp_path / "figures").mkdir()
+    (tmp_path / f"figures/plates.{kind}").touch()
+    options = "--figures", tmp_path / "figures", "--figure-format", kind
+    outcome = cli("report", tmp_path / "scores.csv", "-o", tmp_path / "report.html", *options)
+    assert outcome.status == 0 and "of 2 organoids in 1 tumor is 2," in outcome.stdout
+    assert {path.name: path.read_bytes()[: len(start)] for path in (tmp_path / "figures").iterdir()} == {
+        f"boxes.{kind}": start
+    }
+
+
+def test_an_unreadable_file_is_named_and_the_rest_reported(undrawn, cli, fixtures, tmp_path):
+    (shutil.copytree(fixtures / "rois", tmp_path / "rois") / "T09_Day6_01.roi").write_bytes(b"nonsense")
+    outcome = cli("report", tmp_path / "rois", "--pattern", "{tumor}_Day{day}_{n}", "-o", tmp_path / "report.html")
+    assert outcome.status == 1 and "T09_Day6_01.roi" in outcome.stderr and "40 organoids in 5 tumors" in outcome.stdout
+    assert "T09_Day6_01.roi" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (["--group", "patient"], 1, "no column 'patient'; the columns are 'organoid_id', 'tumor', 'k14'"),
+        (["--feature", "k14", "k15"], 1, "no column 'k15'"),
+        (["--feature", "tumor"], 1, "'T01' is not a number"),
+        (["--value", "grade"], 1, "organoids.parquet: no column 'grade'"),
+        (["-o", "report.csv"], 2, "must end in .html"),
+        (["-k", "99"], 2, "from 1 to 20"),
+    ],
+)
+def test_refusals_leave_nothing(cli, fixtures, tmp_path, monkeypatch, options, status, message):
+    monkeypatch.chdir(tmp_path)
+    outcome = cli("report", fixtures / "organoids.parquet", *options)
+    assert outcome.status == status and message in outcome.stderr and not list(tmp_path.iterdir())
