@@ -3,7 +3,7 @@
 Both factors are stored with a row per population, so one routine updates either from the other.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from invasion_core.errors import InvasionError
 from invasion_core.jit import inline, kernel
 from invasion_core.jit.simd import WIDTH, load, splat, store
 
-Matrix: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[Any]
 
 FREE, NON_NEGATIVE, SIMPLEX, MULTIPLY = range(4)
 

@@ -74,7 +74,7 @@ def fit_subspace(rows: Rows, start: Matrix, rounds: int = _ROUNDS, move_scores: 
     entries = np.flatnonzero(rows.seen)
     if len(entries) > _CURVE_ENTRIES:
         entries = entries[np.random.default_rng(0).integers(len(entries), size=_CURVE_ENTRIES)]
-    row, column = np.divmod(entries, weights.shape[1])
+    row, column = np.divmod(entries, rows.values.shape[1])
     values, level, counts = rows.values[row, column], rows.level[row, 0], rows.seen.sum(axis=1)
     overfit = np.sqrt(np.median(counts / np.maximum(counts - len(scores), 1)))
     for _ in range(rounds):

@@ -116,7 +116,7 @@ def unmix(
     order = np.argsort(-solution.fractions.mean(axis=1), kind="stable")
     solution = solution._replace(fractions=solution.fractions[order], profiles=solution.profiles[order])
     populations = [f"C{number}" for number in range(1, k + 1)]
-    profiles = genes._replace(values=np.zeros((len(expressed), k)), columns=populations)
+    profiles = genes._replace(values=np.zeros((len(genes.values), k)), columns=populations)
     profiles.values[expressed] = solution.profiles.T
     if (sparse := (~np.isnan(genes.values)).sum(axis=1) < k).any():
         profiles.values[sparse] = np.nan
