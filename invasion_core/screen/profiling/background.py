@@ -20,6 +20,8 @@ _BALL_HEIGHT = 0.02
 _STEEPEST = 0.15
 # How far the surface may be off, as a share of its own range.
 _BACKGROUND_ERROR = 0.02
+# With fewer blocks to each of its terms, a surface would bend around the colonies.
+_BLOCKS_PER_TERM = 16
 _SAMPLE = 50_000
 
 
@@ -111,6 +113,8 @@ def _lighting(coarse: NDArray[np.float64]) -> NDArray[np.float64]:
     values, best = coarse.ravel(), np.zeros(coarse.size)
     quadratic = [np.ones_like(x), x, y, x * x, x * y, y * y]
     for terms in map(np.column_stack, (quadratic, [*quadratic, x**4, (x * y) ** 2, y**4])):
+        if len(values) < _BLOCKS_PER_TERM * terms.shape[1]:
+            break
         kept = np.ones(len(values), np.bool_)
         for _ in range(8):
             chosen = terms[kept]

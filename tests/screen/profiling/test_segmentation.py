@@ -63,6 +63,11 @@ def test_simulated_colonies_nuclei_and_classes_are_found():
         assert profile.features["branched_count"] == well.branched.sum()
 
 
+def test_a_small_image_holds_its_one_colony():
+    plate = simulate_plate(size=64, replicates=1, controls=4)
+    assert {profile_well(plate.well(row).stack[:, 1]).features["all_count"] for row in range(32)} == {1}
+
+
 def _backgrounds():
     rng = np.random.default_rng(0)
     y, x = np.ogrid[-1:1:300j, -1:1:400j]
