@@ -107,7 +107,9 @@ def make_report(
     )
     shape = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth)
     source = Scored(data, Request(shape, reading, value, group or "tumor", threads, progress))
-    gathered = gather(source, [*COLUMNS, "fingerprint", group or "tumor", *settings.features], seed)
+    gathered = gather(
+        source, [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features], seed
+    )
     with blaming(source.name):
         study = Study(gathered, settings)
         if not study.n_scored:

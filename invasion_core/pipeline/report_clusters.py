@@ -60,7 +60,9 @@ def cluster_files(
         found = fingerprints.fit(gathered.spectra, k, seed)
     schema, counts, n_rows = gathered.schema, np.zeros(len(found.names), np.int64), len(gathered.scores)
     parameters = {"command": "cluster", "k": len(counts), "seed": seed, **ReadOptions(**reading).recorded}
-    parameters |= {"pixel_size": source.in_micrometres or None} if source.is_scores else asdict(shape)
+    parameters |= (
+        {"pixel_size": "as scored" if source.in_micrometres == {True} else None} if source.is_scores else asdict(shape)
+    )
     with ExitStack() as stack:
         write = None
         for scores, _ in stack.enter_context(closing(source.pieces(spectrum=True))):

@@ -8,7 +8,7 @@ import numpy as np
 
 from invasion_core.arrays import from_numpy
 from invasion_core.fingerprints import DISTINCT
-from invasion_core.pipeline.report_study import PLOTTED_FEATURES, Heterogeneity, Study
+from invasion_core.pipeline.report_study import MIXED_UNITS, PLOTTED_FEATURES, Heterogeneity, Study
 from invasion_core.report.inference import p_text
 from invasion_core.wording import counted, format_cell
 
@@ -147,10 +147,12 @@ def _left_out(study: Study) -> Iterator[str]:
         yield "Every row has a score."
     told = {_NO_VALUE}
     for analysis, result in (("The statistics", study.heterogeneity), ("The feature tests", study.associations)):
-        for reason, count in {}.items() if isinstance(result, str) else result.left_out.items():
+        for reason, count in () if isinstance(result, str) else result.left_out.items():
             if reason not in told:
                 told.add(reason)
                 yield f"{analysis} leave out {counted(count, 'row')} {format_cell(reason)}."
+    if study.unit == MIXED_UNITS:
+        yield "Some rows are in micrometres and some are not, so their sizes cannot be compared. Scores are unaffected."
     if skipped := study.source.skipped:
         yield f"{counted(len(skipped), 'file')} could not be read, and so could not be included."
     yield from (f"Note: {format_cell(note)}" for note in study.source.notes)

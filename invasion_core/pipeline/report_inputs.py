@@ -50,6 +50,11 @@ class Request:
     threads: int | None = None
     progress: Progress | None = None
 
+    @property
+    def ids(self) -> list[str]:
+        """The columns that may name a row, the likeliest first."""
+        return [*reversed(ReadOptions(**self.reading).named.ids), *IDS]
+
 
 class Scored:
     """Anything that `batch` or `score` takes, or scores. It can be read more than once."""
@@ -59,7 +64,8 @@ class Scored:
         self.skipped: dict[str, str] = {}
         self.notes: list[str] = []
         self.name = "the data"
-        self.in_micrometres = request.shape.pixel_size is not None
+        self.in_micrometres = {True} if request.shape.pixel_size else set()
+        """Whether a pixel size was given, now or for each of the files of scores."""
         self.names: dict[str, None] = {}
         """Every column met so far, whether it was read or not."""
         self._tables: dict[Location, pa.Table] = {}
@@ -157,7 +163,7 @@ class Scored:
             yield self._text_table(file.path)
             return
         with suppress(KeyError, TypeError, ValueError):
-            self.in_micrometres = bool(json.loads(schema.metadata[METADATA_KEY])["parameters"]["pixel_size"])
+            self.in_micrometres.add(bool(json.loads(schema.metadata[METADATA_KEY])["parameters"]["pixel_size"]))
         names = [*schema.names, *file.partitions]
         self.names |= dict.fromkeys(names)
         yield from iter_table(file.path, expect=names if wanted is None else matching(names, wanted))

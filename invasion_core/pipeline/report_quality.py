@@ -97,11 +97,13 @@ def _show(
     if study.outlines is not None:
         drawn = np.flatnonzero(np.isin(rows, study.gathered.rows))[:MOST_FLAGGED]
         places = study.gathered.rows.searchsorted(rows[drawn])
-        titles = [(ids[index], ": ".join(filter(None, [reasons[index], scores[index]]))) for index in drawn]
+        titles = [(ids[index], *reasons[index].split(", "), scores[index]) for index in drawn]
         figure = gallery_figure(study.outlines.take(places), titles, list(map(backdrops.of, places)), unit=study.unit)
         some = f" The first {len(drawn)} are drawn." if len(drawn) < len(rows) else ""
         page.figure(name, figure, f"{caption}{some} Each is at its own scale, over its image if it has one.")
     columns = {"id": from_strings(ids), "input row": from_numpy(rows + 1)}
+    if source := study.column(SOURCE):
+        columns["file"] = from_strings(study.cells(source, rows))
     if study.group:
         columns[study.noun] = from_strings(study.cells(study.group, rows))
     page.table(pa.table(columns | {"score": from_strings(scores), "reason": from_strings(reasons)}), caption + more)
@@ -118,7 +120,7 @@ class _Backdrops:
     def of(self, place: int) -> Backdrop | None:
         assert self.study.gathered.outlines is not None
         outline, request = self.study.gathered.outlines.take([place]), self.study.source.request
-        row = next(iter(outline.attributes.to_pylist()), {})
+        row: dict[str, Any] = next(iter(outline.attributes.to_pylist()), {})
         source = str(row.get(SOURCE) or "")
         path = str(row.get(IMAGE) or (source if source.lower().endswith(MASK_SUFFIXES) else ""))
         # A name inside a data file must not make us fetch anything that the user did not ask for.

@@ -14,7 +14,7 @@ from invasion_core.arrays import from_numpy, is_text, repeat_string, validity_bi
 from invasion_core.columns import find_column, fold_name, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
-from invasion_core.pipeline.report_inputs import IDS, SCORE, matching
+from invasion_core.pipeline.report_inputs import SCORE, matching
 from invasion_core.pipeline.report_sample import Floats, Gathered, Indices, flag
 from invasion_core.shape.calibration import row_scales
 from invasion_core.shape.scoring import score_parts
@@ -27,9 +27,10 @@ from invasion_core.wording import format_cell
 
 Result = TypeVar("Result")
 
-COLUMNS = (*IDS, "source", "status", "unit", "area", "effective_diameter", "n_vertices", "well", "plate")
+COLUMNS = ("source", "status", "unit", "area", "effective_diameter", "n_vertices", "well", "plate")
 """What a report reads, beside the columns that the user names."""
 PLOTTED_FEATURES = 12
+MIXED_UNITS = "mixed units"
 
 _UNITS = {"um": "\u00b5m", "px": "px"}
 
@@ -78,7 +79,8 @@ class Study:
         self.features = list(dict.fromkeys(require_column(names, name, "--feature") for name in settings.features))
         for name in self.features:
             numbers(self.scores, name)
-        self.features = self.features or [name for name in matching(names, ["area"]) if name != self.value]
+        if not self.features and self.unit != MIXED_UNITS:
+            self.features = [name for name in matching(names, ["area"]) if name != self.value]
         self.groups = repeat_string("all", len(self.scores))
         if self.group:
             codes, labels = label_codes(self.scores[self.group])
@@ -104,9 +106,10 @@ class Study:
         measured = score_parts([kept], replace(self.source.request.shape, measures=True), False, self.threads)
         return self.gathered.rows[flag(measured, "self_crossing")]
 
-    def _need_groups(self) -> None:
+    def _need_groups(self) -> str:
         if not self.group:
             raise InputError("there is no column 'tumor'; name the column of groups with --group")
+        return self.group
 
     def _compare(self) -> Heterogeneity:
         self._need_groups()
@@ -116,12 +119,12 @@ class Study:
         return Heterogeneity(variance, compare_models(sums, threads=self.threads, **common), sums.left_out)
 
     def _associate(self) -> Associations:
-        self._need_groups()
+        group = self._need_groups()
         if not self.features:
             raise InputError("no feature was named with --feature")
-        table = self.scores.set_column(self.scores.column_names.index(self.group), self.group, self.groups)
+        table = self.scores.set_column(self.scores.column_names.index(group), group, self.groups)
         settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
-        study = Association(table, self.features, group=self.group, value=self.value, threads=self.threads, **settings)
+        study = Association(table, self.features, group=group, value=self.value, threads=self.threads, **settings)
         points = [attempt(partial(study.points, name)) for name in self.features[:PLOTTED_FEATURES]]
         return Associations(study.tests(), study.tail_tests(), points, study.left_out)
 
@@ -140,12 +143,12 @@ class Study:
     @cached_property
     def unit(self) -> str:
         """Of lengths. A column `unit` that holds anything else is the user's own."""
-        if self.source.in_micrometres:
-            return _UNITS["um"]
+        if True in self.source.in_micrometres:
+            return MIXED_UNITS if False in self.source.in_micrometres else _UNITS["um"]
         column = self.column("unit")
         found = set(self.scores[column].unique().to_pylist()) if column and is_text(self.scores[column].type) else set()
         known = {_UNITS.get(each, "units") for each in found} or {"units"}
-        return known.pop() if len(known) == 1 else "mixed units"
+        return known.pop() if len(known) == 1 else MIXED_UNITS
 
     @cached_property
     def outlines(self) -> Contours | None:
@@ -164,7 +167,7 @@ class Study:
 
     def ids(self, rows: Indices) -> list[str]:
         """What a user would look each row up by: its own id, its file where that is needed, or its number."""
-        own = next(filter(None, map(self.column, IDS)), None)
+        own = next(filter(None, map(self.column, self.source.request.ids)), None)
         cells = [self.cells(name, rows) for name in (own, self.column("source"))]
         ids = []
         for row, name, source in zip(rows, *cells, strict=True):

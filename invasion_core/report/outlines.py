@@ -60,8 +60,7 @@ def _scale_bar(axes: "Axes", start: tuple[float, float], cell: float, unit: str)
 
 
 def _draw(axes: "Axes", polygons: list[Floats], width: float, height: float, **look: Any) -> None:
-    look = {"facecolors": _FILL, "edgecolors": PALETTE[0], "linewidths": 0.9} | look
-    axes.add_collection(PolyCollection(polygons, **look), autolim=False)
+    axes.add_collection(PolyCollection(polygons, linewidths=0.9, **look), autolim=False)
     axes.set(xlim=(0, width), ylim=(0, height), aspect="equal")
     axes.set_axis_off()
 

@@ -203,6 +203,13 @@ def test_earlier_labels_and_units_are_kept(undrawn, cli, fixtures, tmp_path):
     assert made.page.figures["sizes"].axes[0].get_xlabel() == "Effective diameter (\u00b5m)"
 
 
+def test_sizes_in_mixed_units_are_not_tested(undrawn, fixtures, tmp_path):
+    for name, size in (("a.parquet", 0.5), ("b.parquet", None)):
+        ic.batch(fixtures / "organoids.parquet", tmp_path / name, pixel_size=size)
+    text = " ".join(make_report(tmp_path).page.findings)
+    assert "sizes cannot be compared" in text and "No feature was tested" in text
+
+
 def test_scores_in_a_data_set_join_a_sample_sheet(undrawn, fixtures, tmp_path):
     ic.batch(fixtures / "organoids.parquet", f"{tmp_path}/scores/")
     (tmp_path / "sheet.csv").write_text("tumor,arm\n" + "".join(f"T{n:02},{'ab'[n % 2]}\n" for n in range(1, 13)))
