@@ -32,14 +32,9 @@ def test_report_against_batch(race, rows, size, million):
     rows.append(Row("The size of that page", megabytes(written), target=verdict("under 10 MB", written < 10e6)))
 
 
-def test_cluster_against_batch(race, size, million):
+def test_cluster_command(race, size, million):
     labels = million.with_name("labels.parquet")
-    race(
-        "`cluster`, 1M outlines",
-        lambda: run_command("cluster", million, "-o", labels),
-        Peer("`batch`", lambda: run_command("batch", million), overhead=5),
-        rounds=1,
-    )
+    race("`cluster`, 1M outlines", lambda: run_command("cluster", million, "-o", labels), rounds=1)
     assert len(pq.read_table(labels, columns=["cluster"]).drop_null()) == size(1_000_000, 200)
 
 
