@@ -1,6 +1,5 @@
 """`invasion-core associate`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,18 +17,21 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _LIST_OPTIONS = ("--feature", "--adjust", "--fraction")
+_TABLE_ENDINGS = (".parquet", ".csv", ".tsv", ".txt", ".gz", ".xlsx", "/")
 _FEW_FEATURES = 5
 _MOST_ROWS = 25
 
 
 class _WithLists(TyperGroup):
-    """Reads `--feature a b` as `--feature a --feature b`, which Typer has no setting for."""
+    """Reads `--feature a b` as `--feature a --feature b`, which Typer has no setting for. A table ends the list."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         spelled, option, named = list[str](), "", False
         for word in args:
             if word.startswith("-"):
-                option, named = word, False
+                option, named = word.partition("=")[0], "=" in word
+            elif word.lower().endswith(_TABLE_ENDINGS):
+                option = ""
             elif option in _LIST_OPTIONS:
                 spelled += [option] * named
                 named = True
@@ -53,7 +55,7 @@ def associate(
     ] = None,
     id: Annotated[str, typer.Option(metavar="NAME", help="The column that joins the two tables.")] = "organoid_id",
     output: shared.Output = None,
-    tails: Annotated[Path | None, typer.Option(help="Write the extreme-tail and pooled tests to this file.")] = None,
+    tails: Annotated[str | None, typer.Option(metavar="FILE", help="Write the extreme-tail and pooled tests.")] = None,
     fractions: Annotated[
         list[float] | None,
         typer.Option("--fraction", metavar="F...", help="The shares in each tail.", show_default="0.05 to 0.5"),
@@ -78,8 +80,6 @@ def associate(
     features, adjust, inputs = features or [], adjust or [], [scores, *filter(None, [feature_table])]
     if not (features or feature_table):
         raise ParameterError("name at least one --feature, or give a --feature-table")
-    if output and tails and output.resolve() == tails.resolve():
-        raise ParameterError("--output and --tails must be two files")
     shared.check_outputs([output, tails], inputs)
     own, keys = ([], [id]) if feature_table else (features, [])
     table = shared.read_scores(scores, group, [value, *adjust, *own], keys, only=True)
@@ -103,6 +103,8 @@ def associate(
 
 def _print_tests(tests: "pa.Table") -> None:
     shown = ["feature", "n_groups", "n_obs", "between_r2", "between_p", "within_slope", "within_r2", "within_p"]
+    if any(tests["n_left_out"].to_pylist()):
+        shown.insert(3, "n_left_out")
     if len(tests) > _MOST_ROWS:
         print("The strongest within-tumor associations:")
         tests = tests.sort_by([("within_neg_log10_p", "descending")])

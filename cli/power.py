@@ -57,5 +57,5 @@ def power(
     print_table(table.drop_columns(["alpha", "ratio", "fraction", "solved_for"]))
     print(f"\nSolved for {table['solved_for'][0]}, at a level of {alpha:g} / {tests:,} = {alpha / tests:.3g} per test")
     print(f"Variance within tumors is {ratio:.3g} times that between; each pool takes {100 * fraction:g}% of a tumor")
-    print("t_test_power allows for estimating the variance, which costs most with few tumors")
+    print("The paper's formulas take variances as known. Plan by the t_test columns, which allow for estimating them")
     shared.finish([(table, output)], inputs, command="power", pilot=pilot, **design)

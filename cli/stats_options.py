@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from invasion_core.errors import blaming
+from invasion_core.errors import ParameterError, blaming
 from invasion_core.wording import counted, format_cell
 
+from .printing import print_written
 from .terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -29,18 +29,24 @@ Group = Annotated[str, typer.Option(metavar="NAME", help="The column that says w
 Value = Annotated[str, typer.Option(metavar="NAME", help="The column of scores.")]
 ScaleOption = Annotated[Scale, typer.Option(case_sensitive=False, help="The scale on which scores are analysed.")]
 Replicates = Annotated[int, typer.Option(min=0, help="Bootstrap samples of whole tumors.")]
-Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write the result as .parquet, .csv or .tsv.")]
+Output = Annotated[
+    str | None, typer.Option("-o", "--output", metavar="FILE", help="Write the result as .parquet, .csv or .tsv.")
+]
 Fraction = Annotated[float, typer.Option(help="The share of a tumor's organoids in each pool.")]
 
 
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str]) -> None:
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
     """Refuse an output name before the work is done, not after."""
     from invasion_core.io.atomic import refuse_to_overwrite
+    from invasion_core.io.location import absolute, locate
     from invasion_core.io.writer import check_table_path
 
-    for output in filter(None, outputs):
-        check_table_path(output)
-        refuse_to_overwrite(output, inputs)
+    places = [locate(output) for output in outputs if output is not None]
+    for place in places:
+        check_table_path(place)
+        refuse_to_overwrite(place, inputs)
+    if len(set(map(absolute, places))) < len(places):
+        raise ParameterError("each output needs a file of its own")
 
 
 def read_sums(scores: str, group: str, value: str, scale: Scale, threads: int | None = None) -> "GroupSums":
@@ -71,7 +77,7 @@ def print_left_out(reasons: Mapping[str, int]) -> None:
         print(f"Left out {counted(count, 'row')} {format_cell(reason)}")
 
 
-def finish(results: Sequence[tuple["pa.Table", Path | None]], inputs: Sequence[str], **parameters: Any) -> None:
+def finish(results: Sequence[tuple["pa.Table", str | None]], inputs: Sequence[str], **parameters: Any) -> None:
     """Say which rows were left out, and write each result that has a path: all of them or none."""
     from invasion_core.io.writer import table_writer
     from invasion_core.stats import left_out
@@ -83,5 +89,5 @@ def finish(results: Sequence[tuple["pa.Table", Path | None]], inputs: Sequence[s
         for table, path in results:
             if path:
                 writers.enter_context(table_writer(path, table.schema, parameters=parameters, inputs=inputs))(table)
-    for path in filter(None, (path for _, path in results)):
-        print(f"Wrote {path}")
+    if any(path for _, path in results):
+        print_written(*(path for _, path in results))

@@ -27,13 +27,30 @@ def thread_count(threads: int | None = None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None) -> list[Result]:
-    """Map in order. An error or Ctrl-C cancels the items that have not started."""
+def thread_map(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> list[Result]:
+    """Map in order, telling `progress` on the caller's thread. An error or Ctrl-C cancels what has not started."""
+
+    def gather(results: Iterable[Result]) -> list[Result]:
+        done = []
+        for result in results:
+            done.append(result)
+            if progress:
+                progress(len(done), len(items))
+        return done
+
     workers = min(thread_count(threads), len(items))
     if workers <= 1:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, items))
+        return gather(map(function, items))
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return gather(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def ordered_chain(

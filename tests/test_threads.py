@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from invasion_core.threads import ordered_chain
+from invasion_core.threads import ordered_chain, thread_map
 
 
 @pytest.mark.parametrize("budget", [1, 3, 1000])
@@ -30,3 +30,10 @@ def test_an_error_arrives_in_its_place_and_stops_endless_streams():
     assert next(chain) == "last"
     with pytest.raises(KeyError):
         next(chain)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_map_reports_each_item(threads):
+    told = []
+    assert thread_map(abs, range(-4, 0), threads, lambda *counts: told.append(counts)) == [4, 3, 2, 1]
+    assert told == [(1, 4), (2, 4), (3, 4), (4, 4)]

@@ -1,4 +1,4 @@
-"""Finding the table in a text file or workbook, among titles, notes and blank rows."""
+"""From a text file or a workbook to rows of cells, and from those to a table."""
 
 import codecs
 import csv
@@ -6,22 +6,26 @@ import io
 import logging
 import re
 import zipfile
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import charset_normalizer
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from invasion_core.arrays import from_strings
 from invasion_core.columns import fold_name
 from invasion_core.errors import InputError
-from invasion_core.io.cells import NO_NUMBER, NUMBER_LIKE, STORED_NUMBER, clean_name, decimal_mark, typed_table
+from invasion_core.io.cells import NO_NUMBER, STORED_NUMBER, decimal_mark, typed_table
+from invasion_core.io.headers import Hints, Row, filled, find_header, is_remark
+
+__all__ = ["Hints", "decode", "read_delimited", "read_workbook"]
 
 logger = logging.getLogger(__name__)
 
@@ -35,26 +39,6 @@ _COUNT = re.compile(r"0|-?[1-9]\d{0,8}")
 
 # The default is too small for an outline written as text in one cell.
 csv.field_size_limit(max(csv.field_size_limit(), _MOST_SAMPLE_BYTES))
-
-Row = Sequence[str]
-
-
-class Hints(NamedTuple):
-    """Folded column names, as `read_table` describes them."""
-
-    expected: set[str]
-    text: set[str]
-    only: bool
-
-    def found_in(self, row: Row) -> int:
-        # Folding every cell of a wide table would take longer than reading it.
-        initials = {name[:1] for name in self.expected}
-        likely = (cell for cell in row if cell.lstrip(" \t\u00a0_-").casefold()[:1] in initials)
-        return len(self.expected.intersection(fold_name(clean_name(cell)) for cell in likely))
-
-    def select(self, names: Row) -> list[int]:
-        partial = self.only and self.expected and self.found_in(names) == len(self.expected)
-        return [index for index, name in enumerate(names) if not partial or fold_name(name) in self.expected]
 
 
 def decode(data: bytes) -> tuple[str, str]:
@@ -146,14 +130,10 @@ def _cell_text(value: Any) -> str:
     return str(value)
 
 
-def _split(text: str, separator: str, strict: bool = False) -> Any:
-    lines = io.StringIO(text, newline="")
+def _split(text: str | Iterable[str], separator: str, strict: bool = False) -> Any:
+    lines = io.StringIO(text, newline="") if isinstance(text, str) else text
     tidied = (line.strip() + "\n" for line in lines) if separator == " " else lines
     return csv.reader(tidied, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, map(str.strip, row)))
 
 
 def _separator_merit(sample: str, separator: str, hints: Hints) -> tuple[int, float]:
@@ -171,61 +151,6 @@ def _separator_merit(sample: str, separator: str, hints: Hints) -> tuple[int, fl
     return found, regular * (0.95 if separator in ",|" else 1.0)
 
 
-def _find_header(rows: Sequence[Row], hints: Hints, separator: str) -> tuple[int, list[str]]:
-    """The number of rows before the data, and the column names. Rows of bare numbers have no header."""
-    counts = [_filled(row) for row in rows]
-    if not any(counts):
-        raise InputError("the file is empty")
-    usual = Counter(filter(None, counts[len(counts) // 2 :] + counts[-1:])).most_common(1) or [(max(counts), 1)]
-    wide = [index for index, count in enumerate(counts) if count and count >= min(usual[0][0] * 0.7, usual[0][0] - 0.5)]
-    data_width = Counter(len(rows[index]) for index in wide).most_common(1)[0][0]
-    wide = [index for index in wide if len(rows[index]) >= data_width - 1 and not _is_remark(rows[index])] or wide
-    first = wide[0]
-    if first and _lacks_a_corner(rows[first - 1], rows[first]):
-        first -= 1
-    # A title or a row of group names is less full than the header just below it.
-    while first + 1 < len(rows) and counts[first + 1] > counts[first] and not _has_numbers(rows[first + 1]):
-        first += 1
-    first = _best_header(rows[:50], counts, first, hints)
-    names = [clean_name(cell) for cell in rows[first]]
-    if all(NUMBER_LIKE.fullmatch(name) for name in names if name) and names[0]:
-        return first, [""] * len(names)
-    body = [row for row in rows[first + 1 :] if _filled(row)]
-    if body and all(len(row) == len(names) + 1 for row in body) and any(row[-1].strip() for row in body):
-        # R's write.table gives the row names no heading. They are distinct.
-        labels = [row[0] for row in body]
-        split_decimals = separator == "," and all(row[-1].strip().isdigit() for row in body)
-        if len(set(labels)) == len(labels) and not split_decimals:
-            names.insert(0, "")
-    return first + 1, names
-
-
-def _best_header(rows: Sequence[Row], counts: Sequence[int], likely: int, hints: Hints) -> int:
-    """The row with the most expected names, or else the `likely` one."""
-
-    def merit(index: int) -> tuple[int, bool, int]:
-        found = hints.found_in(rows[index])
-        # One expected name among numbers, below a full header, is data: a gene's row in an expression matrix.
-        is_data = found == 1 and index > likely and counts[likely] >= counts[index] - 1 and _has_numbers(rows[index])
-        return 0 if is_data else found, index == likely, counts[index]
-
-    best = max(range(len(rows)), key=merit)
-    return best if merit(best)[0] else likely
-
-
-def _lacks_a_corner(above: Row, row: Row) -> bool:
-    """Whether `above` heads a matrix, and gives its column of row names no heading."""
-    return _filled(above) == _filled(row) - 1 > 1 and _has_numbers(row[1:]) and not _has_numbers([*above, row[0]])
-
-
-def _has_numbers(row: Row) -> bool:
-    return any(NUMBER_LIKE.fullmatch(cell.strip()) for cell in row)
-
-
-def _is_remark(row: Row) -> bool:
-    return row[0].startswith(("```", "sep=", "# "))
-
-
 def _from_text(text: str, separator: str, hints: Hints) -> pa.Table:
     reader = _split(text, separator)
     rows = list(reader)
@@ -236,13 +161,13 @@ def _from_text(text: str, separator: str, hints: Hints) -> pa.Table:
 
 
 def _from_rows(rows: Sequence[Row], hints: Hints, separator: str, complete: bool) -> pa.Table:
-    start, names = _find_header(rows[:_SAMPLE_ROWS], hints, separator)
+    start, names = find_header(rows[:_SAMPLE_ROWS], hints, separator)
     body = []
     for number, row in enumerate(rows[start:], start + 1):
         if len(row) != len(names):
-            if not _filled(row) or _is_remark(row):
+            if not filled(row) or is_remark(row):
                 continue
-            if _filled(row[len(names) :]):
+            if filled(row[len(names) :]):
                 raise InputError(
                     f"row {number:,} has {len(row)} cells and the header {len(names)}. "
                     f"A value that holds {separator!r} must be in quotes"
@@ -263,7 +188,7 @@ def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints:
     reader = _split(sample, separator)
     numbered = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
     rows = [row for row, _ in numbered]
-    start, names = _find_header(rows, hints, separator)
+    start, names = find_header(rows, hints, separator)
     columns = list(zip(names, *(row for row in rows[start:] if len(row) == len(names)), strict=True))
     chosen = hints.select(names)
     # Parsing straight to floats saves most of the time and memory. If a later cell disagrees, start again.
@@ -273,9 +198,11 @@ def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints:
     fractions = {index for index in marks if marks[index] == mark}
     # So it does for counts, but an id such as 007 further down would be lost. Only a matrix is worth that.
     counts = {index for index, cells in samples.items() if len(chosen) > _WIDE and all(map(_is_count, cells))}
+    quoted, n_lines = _survey(path)
+    skipped = numbered[start - 1][1] if start else 0
 
     def skip_blank(row: Any) -> str:
-        return "skip" if not row.text.strip(f" \t{separator}") or _is_remark([row.text]) else "error"
+        return "skip" if not row.text.strip(f" \t{separator}") or is_remark([row.text]) else "error"
 
     def read(floats: set[int], handler: Any) -> list[pa.ChunkedArray]:
         keys = [str(index) for index in range(len(names))]
@@ -283,11 +210,11 @@ def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints:
             pa.input_stream(path),
             arrow_csv.ReadOptions(
                 column_names=keys,
-                skip_rows=numbered[start - 1][1] if start else 0,
+                skip_rows=skipped,
                 encoding=encoding.replace("utf_8", "utf8"),
                 block_size=min(max(2**21, 2**12 * len(keys)), 2**28),
             ),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values='"' in sample, invalid_row_handler=handler),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, invalid_row_handler=handler),
             arrow_csv.ConvertOptions(
                 column_types={keys[index]: pa.float64() if index in floats else pa.string() for index in chosen},
                 include_columns=[keys[index] for index in chosen],
@@ -300,10 +227,25 @@ def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints:
         cells = read(fractions | counts, None)
     except pa.ArrowInvalid:
         cells, fractions = read(set(), skip_blank), set()
+    if quoted and skipped + len(cells[0]) < n_lines:
+        # Arrow lets a stray quote swallow the rows after it. The strict reader raises.
+        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as stream:
+            deque(_split(islice(stream, skipped, None), separator, strict=True), 0)
     for place in (place for place, index in enumerate(chosen) if index in counts and cells[place].type == pa.float64()):
         with suppress(pa.ArrowInvalid):
             cells[place] = cells[place].cast(pa.int64())
     return typed_table([names[index] for index in chosen], cells, hints.text, separator, mark if fractions else "")
+
+
+def _survey(path: Path) -> tuple[bool, int]:
+    """Whether a file holds a quote, and at least its number of lines."""
+    quoted, feeds, returns, open_ended = False, 0, 0, False
+    with pa.input_stream(path) as stream:
+        while block := stream.read(2**18):
+            codes = np.frombuffer(block, np.uint8)
+            quoted, open_ended = quoted or b'"' in block, block[-1] not in b"\r\n"
+            feeds, returns = feeds + np.count_nonzero(codes == 10), returns + np.count_nonzero(codes == 13)
+    return quoted, max(feeds, returns) + open_ended
 
 
 def _is_count(cell: str) -> bool:

@@ -20,8 +20,7 @@ from invasion_core.stats.observations import Floats, with_left_out
 from invasion_core.stats.output import result_table
 from invasion_core.stats.pools import BEST_FRACTION, check_fraction, tail_sides
 from invasion_core.stats.regression import Sums
-from invasion_core.stats.tasks import run_tasks
-from invasion_core.threads import Progress, thread_count
+from invasion_core.threads import Progress, thread_count, thread_map
 from invasion_core.values import numbers
 
 FRACTIONS = (0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.5)
@@ -116,9 +115,11 @@ class Association:
         """A row per feature, for the `between`, `within` and `within_robust` tests.
 
         Each test has `_p`, `_neg_log10_p`, `_q` (Benjamini-Hochberg) and `_p_holm`; the first two also `_slope` and
-        `_r2`. Where a test is null, `status` says why.
+        `_r2`. Where a test is null, `status` says why. `n_left_out` counts the rows lost to the feature's own gaps.
         """
         columns = self._run((), describe_tests)
+        sizes = np.bincount(self._sample.codes)
+        columns["n_left_out"] = sizes[sizes >= self._settings.min_size].sum() - columns["n_obs"]
         for name in ("between", "within", "within_robust"):
             columns |= corrected(name, columns[f"{name}_p"])
         status = columns.pop("status").tolist()
@@ -191,7 +192,7 @@ class Association:
                 ]
                 return describe(np.concatenate(parts, axis=1))
 
-        parts = run_tasks(run, range(0, count, step), self._threads, self._progress)
+        parts = thread_map(run, range(0, count, step), self._threads, self._progress)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _sums(self, values: Floats, complete: Design, scratch: Scratch) -> Floats:

@@ -7,14 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.arrays import as_table, from_numpy, from_strings, is_number, single_chunk, to_numpy
-from invasion_core.columns import find_column, list_names, require_column
+from invasion_core.arrays import as_table, from_numpy, from_strings, is_number, is_text, single_chunk, to_numpy
+from invasion_core.columns import find_column, fold_name, list_names, require_column
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.values import label_codes, numbers
 
-_TENSOR_TYPES = frozenset([pa.float64(), pa.float32(), pa.int64(), pa.int32()])
+_TENSOR_TYPES = frozenset(kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32()))
+# The unnamed index that pandas and R write, as our reader and theirs call it.
+_ROW_NUMBERS = ("column_1", "Unnamed: 0", "__index_level_0__", "...1")
 
 
 class Features(NamedTuple):
@@ -55,17 +57,28 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
         return _from_matrix(source, names, len(table))
     source = as_table(source)
     ids, headings = table[require_column(table.column_names, id, "--id")], source.column_names
-    if key := find_column(headings, id):
-        rows = _match(ids, source[key])
-        others = {find_column(headings, name) for name in skip} | {key}
-        chosen = _positions(headings, names) if names else [i for i, name in enumerate(headings) if name not in others]
-        return _from_columns(source, chosen, rows, strict=bool(names))
-    if len(headings) > 1 and pc.any(pc.is_in(_as_text(ids), _as_text(from_strings(headings)))).as_py():
+    # Row names, as R writes them. Mere row numbers could match ids by accident.
+    row_names = [name for name in headings[:1] if name in _ROW_NUMBERS and is_text(source.field(0).type)]
+    key = find_column(headings, id)
+    if not key and len(headings) > 1 and pc.any(pc.is_in(_as_text(ids), _as_text(from_strings(headings)))).as_py():
         return _from_rows(source, ids, names)
+    if key := key or next(iter(row_names), None):
+        rows = _match(ids, source[key])
+        chosen = _positions(headings, names) if names else _all_but(headings, (key, *skip, *_ROW_NUMBERS))
+        return _from_columns(source, chosen, rows, strict=bool(names))
     raise InputError(
         f"the feature table has no column {id!r}, nor a column per id; its columns are {list_names(headings)}. "
         "Name the column that both tables share with --id"
     )
+
+
+def _all_but(headings: Sequence[str], names: Sequence[str]) -> list[int]:
+    # Folding 20,000 headings one by one would take a good part of the time of their tests.
+    folded = set(map(fold_name, names))
+    initials = {name[:1] for name in folded} | set(" _-")
+    return [
+        i for i, each in enumerate(headings) if each[:1].casefold() not in initials or fold_name(each) not in folded
+    ]
 
 
 def _positions(headings: Sequence[str], names: Sequence[str]) -> list[int]:
@@ -85,7 +98,7 @@ def _from_columns(table: pa.Table, chosen: list[int], rows: Indices, strict: boo
         raise InputError("the feature table has no features")
     data, faults = table.select(chosen), {}
     names = data.column_names
-    if unusual := [index for index, kind in enumerate(data.schema.types) if kind not in _TENSOR_TYPES]:
+    if unusual := [index for index, kind in enumerate(data.schema.types) if kind.id not in _TENSOR_TYPES]:
         columns = data.columns
         for index in unusual:
             try:

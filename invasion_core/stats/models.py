@@ -27,8 +27,7 @@ from invasion_core.stats.elementary import exp, log
 from invasion_core.stats.groups import GroupSums, as_group_sums
 from invasion_core.stats.observations import SCALES, Floats, with_left_out
 from invasion_core.stats.output import OK, result_table
-from invasion_core.stats.tasks import run_tasks
-from invasion_core.threads import Progress, thread_count
+from invasion_core.threads import Progress, thread_count, thread_map
 
 _BATCH = 256
 _LOG_2_PI_E = math.log(2 * math.pi) + 1
@@ -126,7 +125,7 @@ def _bootstrap(
         words, picks = bootstrap.draw_buffers(len(terms[row]))
         _sum_posteriors(terms[row], key, span.start, span.stop, words, picks, scratch, totals[index])
 
-    run_tasks(run, range(len(tasks)), threads, progress)
+    thread_map(run, range(len(tasks)), threads, progress)
     merged = np.zeros((n_rows, 7))
     np.add.at(merged, np.array([row for row, _ in tasks], np.int64), totals)
     counts = merged[:, :1]

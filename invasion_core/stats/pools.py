@@ -58,11 +58,19 @@ def assign_pools(
     seen = observe(table, group, value, scale)
     sizes = np.bincount(seen.codes)
     order = seen.order()
-    order = order[sizes[seen.codes[order]] > 1]
-    reasons = seen.left_out + Counter({"in a group of one": len(seen.codes) - len(order)})
+    sizes = sizes[sizes > 0]
+    ends = np.cumsum(sizes)
+    varies = seen.values[order[ends - sizes]] < seen.values[order[ends - 1]]
+    order = order[np.repeat(varies, sizes)]
+    reasons = seen.left_out + Counter(
+        {
+            "in a group of one": int(np.sum(sizes == 1)),
+            "in a group whose values are all equal": int(sizes[~varies & (sizes > 1)].sum()),
+        }
+    )
     if not len(order):
         raise refuse_no_rows(reasons)
-    sizes = sizes[sizes > 1]
+    sizes = sizes[varies]
     sides = tail_sides(sizes, fraction)
     ranks = np.arange(1, len(order) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     pooled = sides != 0

@@ -1,6 +1,7 @@
 """What a study of T tumors with n organoids each can detect."""
 
 import math
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ GENES = 20_000
 GENOME_WIDE = 0.05 / GENES
 PUBLISHED_RATIO = 2.6
 _MOST = 10**12
+_ROUNDING = 1e-13
 
 
 def pooling_efficiency(fraction: ArrayLike) -> Floats:
@@ -86,7 +88,8 @@ def solve_power(
     """Solve for whichever of `tumors`, `organoids`, `r2` and `power` is not given. Power is 0.8 unless solved for.
 
     Returns a row for each of the `between`, `within` and `pooled` tests. Counts are rounded up, and
-    `t_test_power` is what the row's design achieves with a t test.
+    `t_test_power` is what the row's design achieves with a t test. `t_test_tumors`, `t_test_organoids` or
+    `t_test_r2` is the answer to the same question for a t test.
 
     >>> solve_power(organoids=100, r2=0.01)["tumors"].to_pylist()
     [3131, 31, 39]
@@ -103,8 +106,9 @@ def solve_power(
     columns |= {name: np.array(cells, np.float64) for name, cells in settings.items()}
     status = [_status(row, unknown[0]) for row in rows]
     table = result_table({"test": list(TESTS), **columns, "solved_for": unknown * 3, "status": status})
-    for index, name in enumerate(("tumors", "organoids"), 1):
-        table = table.set_column(index, name, table[name].cast(pa.int64()))
+    for index, name in enumerate(table.column_names):
+        if name.endswith(("tumors", "organoids")):
+            table = table.set_column(index, name, table[name].cast(pa.int64()))
     return table
 
 
@@ -142,35 +146,30 @@ def _design(
 
 
 def _solve(test: str, unknown: str, given: dict[str, Any], **settings: Any) -> dict[str, float]:
-    row = dict(given)
+    def achieved(value: float, t_test: bool) -> float:
+        design = given | {unknown: value}
+        r2 = design["r2"] if design["r2"] < 1 else np.nan
+        return float(study_power(r2, design["tumors"], design["organoids"], test, t_test=t_test, **settings))
+
+    def least(t_test: bool) -> float:
+        """The smallest count, or effect, that reaches the power."""
+        unit = 1 / _MOST if unknown == "r2" else 1
+        goal = given["power"] * (1 - _ROUNDING)
+        steps = bisect_left(range(_MOST), True, 1, key=lambda step: achieved(step * unit, t_test) >= goal)
+        return steps * unit if steps < _MOST else np.nan
+
+    if unknown == "power":
+        return given | {"power": achieved(np.nan, False), "t_test_power": achieved(np.nan, True)}
     if unknown == "r2":
-        row["r2"] = float(critical_r2(row["tumors"], row["organoids"], test, power=row["power"], **settings))
-    elif unknown == "power":
-        row["power"] = float(study_power(row["r2"], row["tumors"], row["organoids"], test, **settings))
+        solved = float(critical_r2(given["tumors"], given["organoids"], test, power=given["power"], **settings))
     else:
-        row[unknown] = _fewest(test, unknown, given, settings)
-    r2 = row["r2"] if row["r2"] < 1 else np.nan
-    return row | {
-        "t_test_power": float(study_power(r2, row["tumors"], row["organoids"], test, t_test=True, **settings))
-    }
-
-
-def _fewest(test: str, unknown: str, given: dict[str, Any], settings: dict[str, Any]) -> float:
-    """The smallest count whose critical effect is no more than the given one, by bisection."""
-
-    def enough(count: int) -> bool:
-        design = given | {unknown: count}
-        least = critical_r2(design["tumors"], design["organoids"], test, power=given["power"], **settings)
-        return bool(least <= given["r2"])
-
-    too_few, fewest = 0, _MOST
-    while fewest - too_few > 1:
-        middle = (too_few + fewest) // 2
-        too_few, fewest = (too_few, middle) if enough(middle) else (middle, fewest)
-    return fewest if enough(fewest) else np.nan
+        solved = least(False)
+    return given | {unknown: solved, "t_test_power": achieved(solved, True), f"t_test_{unknown}": least(True)}
 
 
 def _status(row: dict[str, float], unknown: str) -> str:
     if np.isnan(row[unknown]):
         return "too few tumors or organoids" if unknown in ("r2", "power") else f"no number of {unknown} is enough"
-    return "no effect is detectable" if row["r2"] > 1 else OK
+    if row["r2"] > 1:
+        return "no effect is detectable"
+    return "too few tumors for a t test" if np.isnan(row["t_test_power"]) else OK

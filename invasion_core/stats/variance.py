@@ -14,8 +14,7 @@ from invasion_core.stats.groups import as_group_sums
 from invasion_core.stats.observations import Floats, with_left_out
 from invasion_core.stats.output import result_table
 from invasion_core.stats.significance import neg_log10_p, p_value
-from invasion_core.stats.tasks import run_tasks
-from invasion_core.threads import Progress
+from invasion_core.threads import Progress, thread_map
 
 FEWEST_GROUPS_FOR_INTERVALS = 5
 ESTIMATES = ("f_statistic", "var_total", "var_within", "var_between", "fraction_between")
@@ -89,7 +88,9 @@ def _resample(terms: Floats, replicates: int, key: np.uint64, threads: int | Non
         bootstrap.resample_sums(terms, key, span.start, len(span), *bootstrap.draw_buffers(len(terms)), sums)
         return _estimates(sums.reshape(-1, WIDTH))
 
-    return np.concatenate(run_tasks(run, bootstrap.split_replicates(replicates, len(terms)), threads, progress), axis=1)
+    return np.concatenate(
+        thread_map(run, bootstrap.split_replicates(replicates, len(terms)), threads, progress), axis=1
+    )
 
 
 def _interval(estimate: float, resampled: Floats, jackknife: Floats, confidence: float) -> Floats:

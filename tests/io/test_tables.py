@@ -191,10 +191,17 @@ def test_an_expected_name_in_the_data_is_not_a_header(tmp_path, corner):
     assert table.column_names[1:] == ["o1", "o2"] and table.column(0).to_pylist() == ["KRT14", "KRT8", "VIM"]
 
 
-def test_quotes(tmp_path):
-    assert read(tmp_path, 'v,note\n1,"two\nlines"\n2,' + "x" * 200_000)["v"].to_pylist() == [1, 2]
-    with pytest.raises(ic.InputError, match="quotes do not pair up"):
-        read(tmp_path, 'v,note\n1,a\n2,"5 inch\n3,b\n4,c\n')
+@pytest.mark.parametrize("content", [",a\nx,1\ny,2\n", ",a\n0,1\n1,2\n", ",a,b\n0,1,5\n1,2,6\n"])
+def test_a_narrow_table_with_an_unnamed_index_keeps_its_header(tmp_path, content):
+    assert read(tmp_path, content)["a"].to_pylist() == [1, 2]
+
+
+def test_quotes(tmp_path, any_size):
+    start = "v,note\n" + "0,a\n" * 100
+    assert read(tmp_path, start + '1,"two\nlines"\n\n2,' + "x" * 200_000)["v"].to_pylist()[100:] == [1, 2]
+    for rest in ('2,"5 inch\n3,b\n4,c\n', '2,"5 inch\n3,b', '2,"5 inch\r\n3,b\r\n4,"6 inch\r\n5,c\r\n'):
+        with pytest.raises(ic.InputError, match="quotes do not pair up"):
+            read(tmp_path, start + rest, expect=["v"], only=True)
 
 
 def test_a_first_row_with_gaps_is_not_a_row_of_units(tmp_path):

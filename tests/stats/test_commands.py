@@ -107,3 +107,40 @@ def test_alpha_is_divided_only_by_the_tests_that_were_asked_for(cli):
         for options in ([], ["--alpha", 2.5e-6], ["--alpha", 0.005, "--tests", 2000])
     }
     assert len(outputs) == 1 and "0.03143" in outputs.pop()
+
+
+@pytest.mark.parametrize(
+    "line", ["--feature k14 count {}", "{} --feature=k14 count", "--feature k14 {} --feature count"]
+)
+def test_lists_of_features(cli, scores, line):
+    assert cli("associate", *line.format(scores).split()) == cli("associate", scores, "--feature", "k14", "count")
+
+
+@pytest.mark.parametrize("name", ["genes.csv", "genes.parquet"])
+def test_a_saved_index_is_no_feature_and_gaps_are_counted(cli, scores, tmp_path, name):
+    genes = FRAME[["organoid_id", "k14", "count"]].assign(k14=FRAME["k14"][:-2]).sample(frac=1, random_state=0)
+    (genes.to_csv if name.endswith("csv") else genes.to_parquet)(tmp_path / name)
+    outcome = cli("associate", scores, "--feature-table", tmp_path / name, "-o", tmp_path / "out.csv")
+    found = read_table(tmp_path / "out.csv").select(["feature", "n_left_out"]).to_pydict()
+    assert found == {"feature": ["k14", "count"], "n_left_out": [2, 0]} and "n_left_out" in outcome.stdout
+
+
+def test_equal_scores_make_no_pools(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("tumor,spectral_power\nz,\na,1\na,1\nb,1\nc,3\nc,2\n")
+    outcome = cli("pools", tmp_path / "t.csv", "-o", tmp_path / "out.csv")
+    assert read_table(tmp_path / "out.csv")["input_row"].to_pylist() == [6, 5]
+    assert "2 rows in a group whose values are all equal" in outcome.stdout
+
+
+def test_outputs_may_be_urls(cli, scores, tmp_path):
+    out = tmp_path / "out.csv"
+    line = ["associate", scores, "--feature", "k14", "-o", f"{out.as_uri()}?token=hunter2"]
+    assert cli(*line, "--tails", out).status == 2
+    outcome = cli(*line)
+    assert out.exists() and "Wrote" in outcome.stdout and "hunter2" not in outcome.stdout
+
+
+def test_row_names_serve_as_ids(cli, scores, tmp_path):
+    FRAME.set_index("organoid_id")[["k14"]].rename_axis(None)[::-1].to_csv(tmp_path / "genes.csv")
+    joined = cli("associate", scores, "--feature-table", tmp_path / "genes.csv")
+    assert joined.status == 0 and joined == cli("associate", scores, "--feature", "k14")

@@ -74,3 +74,15 @@ def test_pool_sizes(size, fraction, lower, upper):
     assert found["pool_size"].to_pylist() == [lower] * lower + [upper] * upper
     assert found["rank_in_group"].to_pylist() == [ids.index(id) + 1 for id in found["organoid_id"].to_pylist()]
     assert ic.stats.left_out(found) == {"in a group of one": 1}
+
+
+@pytest.mark.parametrize("unknown", ["tumors", "organoids", "r2"])
+def test_the_t_test_design_is_the_least_that_reaches_the_power(unknown):
+    given = {"tumors": 40, "organoids": 30, "r2": 0.6}
+    for row in ic.stats.solve_power(**given | {unknown: None}).to_pylist():
+        found = row[f"t_test_{unknown}"]
+        less, enough = (
+            ic.stats.study_power(**given | {unknown: value}, test=row["test"], t_test=True)
+            for value in (found * 0.999 if unknown == "r2" else found - 1, found)
+        )
+        assert enough >= 0.8 and not less >= 0.8

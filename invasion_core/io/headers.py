@@ -1,0 +1,91 @@
+"""Finding a table's header among titles, notes and blank rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from invasion_core.columns import fold_name
+from invasion_core.errors import InputError
+from invasion_core.io.cells import NUMBER_LIKE, clean_name
+
+Row = Sequence[str]
+
+
+class Hints(NamedTuple):
+    """Folded column names, as `read_table` describes them."""
+
+    expected: set[str]
+    text: set[str]
+    only: bool
+
+    def found_in(self, row: Row) -> int:
+        # Folding every cell of a wide table would take longer than reading it.
+        initials = {name[:1] for name in self.expected}
+        likely = (cell for cell in row if cell.lstrip(" \t\u00a0_-").casefold()[:1] in initials)
+        return len(self.expected.intersection(fold_name(clean_name(cell)) for cell in likely))
+
+    def select(self, names: Row) -> list[int]:
+        partial = self.only and self.expected and self.found_in(names) == len(self.expected)
+        return [index for index, name in enumerate(names) if not partial or fold_name(name) in self.expected]
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def find_header(rows: Sequence[Row], hints: Hints, separator: str) -> tuple[int, list[str]]:
+    """The number of rows before the data, and the column names. Rows of bare numbers have no header."""
+    counts = [filled(row) for row in rows]
+    if not any(counts):
+        raise InputError("the file is empty")
+    usual = Counter(filter(None, counts[len(counts) // 2 :] + counts[-1:])).most_common(1) or [(max(counts), 1)]
+    wide = [index for index, count in enumerate(counts) if count and count >= min(usual[0][0] * 0.7, usual[0][0] - 0.5)]
+    data_width = Counter(len(rows[index]) for index in wide).most_common(1)[0][0]
+    wide = [index for index in wide if len(rows[index]) >= data_width - 1 and not is_remark(rows[index])] or wide
+    first = wide[0]
+    if first and _lacks_a_corner(rows[first - 1], rows[first]):
+        first -= 1
+    # A title or a row of group names is less full than the header just below it.
+    while first + 1 < len(rows) and counts[first + 1] > counts[first] and not _has_numbers(rows[first + 1]):
+        first += 1
+    first = _best_header(rows[:50], counts, first, hints)
+    names = [clean_name(cell) for cell in rows[first]]
+    if all(NUMBER_LIKE.fullmatch(name) for name in names if name) and names[0]:
+        return first, [""] * len(names)
+    body = [row for row in rows[first + 1 :] if filled(row)]
+    if body and all(len(row) == len(names) + 1 for row in body) and any(row[-1].strip() for row in body):
+        # R's write.table gives the row names no heading. They are distinct.
+        labels = [row[0] for row in body]
+        split_decimals = separator == "," and all(row[-1].strip().isdigit() for row in body)
+        if len(set(labels)) == len(labels) and not split_decimals:
+            names.insert(0, "")
+    return first + 1, names
+
+
+def _best_header(rows: Sequence[Row], counts: Sequence[int], likely: int, hints: Hints) -> int:
+    """The row with the most expected names, or else the `likely` one."""
+
+    def merit(index: int) -> tuple[int, bool, int]:
+        found = hints.found_in(rows[index])
+        # One expected name among numbers, below a full header, is data: a gene's row in an expression matrix.
+        is_data = found == 1 and index > likely and counts[likely] >= counts[index] - 1 and _has_numbers(rows[index])
+        return 0 if is_data else found, index == likely, counts[index]
+
+    best = max(range(len(rows)), key=merit)
+    return best if merit(best)[0] else likely
+
+
+def _lacks_a_corner(above: Row, row: Row) -> bool:
+    """Whether `above` heads a matrix, and gives its column of row names no heading."""
+    if filled(above) != filled(row) - 1 or _has_numbers(above) or not _has_numbers(row[1:]):
+        return False
+    # Without an empty first cell to show the gap, a single word is a title.
+    return (len(above) == len(row) and not above[0].strip()) or (filled(above) > 1 and not _has_numbers(row[:1]))
+
+
+def _has_numbers(row: Row) -> bool:
+    return any(NUMBER_LIKE.fullmatch(cell.strip()) for cell in row)
+
+
+def is_remark(row: Row) -> bool:
+    return row[0].startswith(("```", "sep=", "# "))
