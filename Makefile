@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint bench bench-quick fixtures pins
+.PHONY: install demo test lint bench bench-quick fixtures docs pins
 
 install: $(INSTALLED)
 
@@ -14,6 +14,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: install
 	$(BIN)/invasion-core batch data_fixtures/organoids.parquet -o demo/organoids.scores.parquet
+	$(BIN)/invasion-core report data_fixtures/organoids.parquet --group tumor --feature k14 -o demo/report.html
 
 test: install
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup -p no:benchmark
@@ -33,6 +34,10 @@ bench-quick: install
 fixtures: install
 	$(BIN)/invasion-core simulate -n 360 --tumors 12 -o data_fixtures/organoids.parquet
 	$(BIN)/python data_fixtures/make_rois.py
+
+docs: install
+	$(BIN)/python docs/make_api.py
+	$(BIN)/python docs/make_picture.py
 
 pins:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

@@ -1,6 +1,7 @@
 """The `invasion-core` command: which commands exist, and how errors become exit statuses."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -17,7 +18,9 @@ from .terminal import announce_compiling
 
 # Each is a module of this package with a function of the same name, or with a Typer group `app`.
 COMMANDS = {
-    "Score outlines": ("batch", "simulate"),
+    "Score outlines": ("batch", "convert", "report", "cluster", "simulate"),
+    "Compare tumors and design studies": ("models", "variance", "associate", "power", "pools"),
+    "Other tool sets": ("screen", "cellgraph", "growth", "deconvolve"),
 }
 
 
@@ -85,6 +88,8 @@ def main() -> None:
     gc.set_threshold(100_000, 50, 100)
     # Kernels run on our own threads; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
