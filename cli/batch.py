@@ -55,10 +55,6 @@ def batch(
 
     Example: invasion-core batch contours.parquet --pixel-size 0.512
     """
-    from invasion_core.io.writer import check_table_path
-
-    if summary:
-        check_table_path(summary)
     runs = [inputs] if output else _separate_runs(inputs, summary)
     skipped = {}
     for paths in runs:
@@ -73,6 +69,7 @@ def batch(
                     measures=measures,
                     device=device.value,
                     strict=strict,
+                    summary=summary,
                     threads=threads,
                     scheduler=scheduler,
                     overwrite=overwrite,
@@ -86,9 +83,6 @@ def batch(
         print_run(run)
         skipped |= run.skipped
         if summary:
-            from invasion_core.pipeline.spheroids import write_spheroid_summary
-
-            write_spheroid_summary(run.output, summary, inputs=[*inputs, *filter(None, [reading.get("metadata")])])
             print_written(summary)
     finish(skipped)
 

@@ -8,6 +8,8 @@ import typer
 
 from invasion_core.wording import counted, format_cell
 
+from .printing import print_written
+
 if TYPE_CHECKING:
     from invasion_core.pipeline.summary import BatchSummary
 
@@ -24,7 +26,7 @@ def print_run(run: "BatchSummary", verb: str = "Scored") -> None:
         print("Not scored: " + ", ".join(f"{count:,} {cause}" for cause, count in run.not_scored.most_common()))
     for note in run.notes:
         print(f"Note: {format_cell(note)}")
-    print(f"Wrote {format_cell(run.output)}" + ("" if run.n_parts is None else f" ({counted(run.n_parts, 'part')})"))
+    print_written(run.output if run.n_parts is None else f"{run.output} ({counted(run.n_parts, 'part')})")
 
 
 def finish(skipped: Mapping[str, str]) -> None:

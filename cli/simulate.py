@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from . import options
+from .printing import print_written
 from .terminal import progress_bar
 
 
@@ -33,4 +34,4 @@ def simulate(
             threads=threads,
             progress=progress,
         )
-    print(f"Wrote {outlines:,} outlines of {min(tumors, outlines):,} tumors to {output}")
+    print_written(f"{outlines:,} outlines of {min(tumors, outlines):,} tumors to {output}")

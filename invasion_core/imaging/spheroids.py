@@ -16,7 +16,7 @@ from invasion_core.imaging import brightness
 from invasion_core.shape.formulas import MEASURES
 from invasion_core.values import label_codes, numbers
 
-IMAGE_COLUMNS = ("source", "t", "z", "channel")
+IMAGE_COLUMNS = ("source", "input_source", "image_id", "t", "z", "channel")
 
 _OF_ONE_OUTLINE = {
     *MEASURES,
@@ -34,8 +34,8 @@ def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.T
     Parameters
     ----------
     by
-        The columns that tell images apart. Any of `source`, `t`, `z` and `channel` that the table lacks is passed
-        over; these four are the default.
+        The columns that tell images apart. The default is those of `source`, `input_source` (a converted outline's
+        first file), `image_id`, `t`, `z` and `channel` that the table has.
 
     Returns
     -------

@@ -14,12 +14,12 @@ from invasion_core.errors import InputError, InvasionError, blaming, require
 from invasion_core.io.image_model import MAX_PIXELS, Image, name_channels
 from invasion_core.io.image_pictures import JPEG_SIGNATURE, PNG_SIGNATURE, read_jpeg, read_png
 from invasion_core.io.image_tiff import read_tiff
+from invasion_core.io.suffixes import IMAGE_SUFFIXES
 from invasion_core.values import numbers
 from invasion_core.wording import counted
 
 __all__ = ["FRAME_COLUMNS", "IMAGE_SUFFIXES", "MAX_PIXELS", "Image", "measure_image", "read_image"]
 
-IMAGE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".jpg", ".jpeg")
 FRAME_COLUMNS = ("image_width", "image_height")
 """The size of the mask that an outline came from, which an image must share to be measured with it."""
 
@@ -124,6 +124,9 @@ def _planes(contours: Contours, n_times: int, n_slices: int) -> NDArray[np.int64
                 f"the image has {counted(length, noun)}, but outline {np.isnan(places).argmax() + 1:,} has no {name!r} "
                 "to say which is its own. Give one plane or a projection instead"
             )
+        if length == 1 and len(np.unique(places[~faulty & ~np.isnan(places)])) == 1:
+            # Outlines drawn on one plane of a stack, and that plane or a projection saved by itself.
+            places[:] = 0
         places[np.isnan(places)] = 0
         for row in np.flatnonzero((places < 0) | (places >= length) | (places != np.floor(places)))[:1]:
             raise InputError(

@@ -16,8 +16,6 @@ from invasion_core.imaging.runs import encode
 from invasion_core.imaging.tracing import trace_planes
 from invasion_core.io.images import FRAME_COLUMNS, Image, read_image
 
-MASK_SUFFIXES = (".tif", ".tiff", ".btf", ".png")
-
 
 def read_mask(path: str | PathLike[str], *, kind: str = "auto") -> Contours:
     """Outline the objects in every plane of a TIFF or PNG mask, in pixel coordinates.

@@ -23,7 +23,7 @@ def _stem(path: Location) -> str:
     return _EXTENSIONS.sub("", path.name)
 
 
-def _shared_name(path: Location) -> str:
+def shared_name(path: Location) -> str:
     """What `day2_mask.tif`, `day2_RoiSet.zip` and `day2_image.tif` have in common."""
     return _IMAGE_NAME.sub("", _OUTLINE_NAME.sub("", _stem(path))).casefold()
 
@@ -38,18 +38,17 @@ class ImageFinder:
         self._by_name = defaultdict(list)
         for file in found:
             if not _OUTLINE_NAME.search(_stem(file.path)):
-                self._by_name[_shared_name(file.path)].append(file.path)
+                self._by_name[shared_name(file.path)].append(file.path)
 
-    def without_images(self, files: Sequence[InputFile], labels: Sequence[dict[str, str | None]]) -> list[bool]:
-        """Which files hold outlines, in a folder that may hold their images too."""
+    def images(self, files: Sequence[InputFile], labels: Sequence[dict[str, str | None]]) -> set[Location]:
+        """The files that are images, for a folder that holds them beside these files of outlines."""
         images = {absolute(path) for paths in self._by_name.values() for path in paths}
         for file, row in zip(files, labels, strict=True):
             if self._template or self._only:
                 images.update({absolute(path) for path in self._candidates(file.path, row)} - {absolute(file.path)})
-        keep = [file.named or absolute(file.path) not in images for file in files]
-        if self._only and sum(keep) > 1:
+        if self._only and sum(file.named or absolute(file.path) not in images for file in files) > 1:
             raise ParameterError("--image names one file, but there are several inputs; give a folder or a template")
-        return keep
+        return images
 
     def find(self, path: Location, labels: dict[str, str | None]) -> Location:
         candidates = [image for image in self._candidates(path, labels) if absolute(image) != absolute(path)]
@@ -66,7 +65,7 @@ class ImageFinder:
 
     def _candidates(self, path: Location, labels: dict[str, str | None]) -> list[Location]:
         if not self._template:
-            return [self._only] if self._only else self._by_name.get(_shared_name(path), [])
+            return [self._only] if self._only else self._by_name.get(shared_name(path), [])
         values = {"stem": _stem(path), "folder": str(path.parent), **labels}
         try:
             pieces = [

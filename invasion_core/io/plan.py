@@ -10,8 +10,10 @@ from invasion_core.errors import InputError
 from invasion_core.io.discovery import InputFile, label_fields
 from invasion_core.io.location import Location, PathLike, absolute, locate
 from invasion_core.io.naming import NamePattern
+from invasion_core.io.pairing import ImageFinder
 from invasion_core.io.parquet import ParquetSource
 from invasion_core.io.suffixes import MASK_SUFFIXES, PARQUET_SUFFIXES
+from invasion_core.io.twins import twin_notes, without_conversions
 from invasion_core.layouts import ColumnNames
 from invasion_core.wording import counted
 
@@ -155,6 +157,8 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
     names = NamePattern(pattern) if pattern else None
     if metadata is not None:
         files = [file for file in files if absolute(file.path) != absolute(locate(metadata))]
+    notes: list[str] = []
+    files = without_conversions(files, notes)
     matches: list[Any] = [names.match(file.path) if names else {} for file in files]
     sources = [
         Source(file, str(file.path), file.partitions | (found or {}))
@@ -163,19 +167,20 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
     unmatched = {source.name for source, found in zip(sources, matches, strict=True) if found is None}
     skipped = {name: f"{name}: its name does not match the pattern {pattern!r}" for name in unmatched}
     if image is not None:
-        sources = _with_images(sources, image, skipped)
+        sources = _with_images(sources, image, skipped, notes)
     skipped = {source.name: skipped[source.name] for source in sources if source.name in skipped}
     # In a folder, the pattern also chooses the files. Those of a kind that it does match are not passed over.
     kinds = {source.file.path.suffix.lower() for source in sources if source.name not in unmatched}
     passed = [
         s.name for s in sources if s.name in unmatched and not s.file.named and s.file.path.suffix.lower() not in kinds
     ]
-    notes = [f"passed over {counted(len(passed), 'file')} of other kinds, such as {passed[0]}"] if passed else []
+    notes += [f"passed over {counted(len(passed), 'file')} of other kinds, such as {passed[0]}"] if passed else []
     sources = [source for source in sources if source.name not in skipped]
     for name in passed if sources else ():
         del skipped[name]
     if not sources:
         raise InputError(next(iter(skipped.values()), "the inputs hold no outlines, only images or the sample sheet"))
+    notes += twin_notes([source.file for source in sources])
     sheet = None
     if metadata is not None:
         from invasion_core.io.sample_sheet import SampleSheet
@@ -188,16 +193,21 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
     return Plan(sources, reading, skipped, notes)
 
 
-def _with_images(sources: Sequence[Source], image: PathLike, skipped: dict[str, str]) -> list[Source]:
-    from invasion_core.io.pairing import ImageFinder
-
+def _with_images(sources: Sequence[Source], image: PathLike, skipped: dict[str, str], notes: list[str]) -> list[Source]:
     finder, usable = ImageFinder(image), [source for source in sources if source.name not in skipped]
-    keep = finder.without_images([source.file for source in usable], [source.labels for source in usable])
-    paired = [source for source in sources if source.name in skipped and not source.is_mask]
-    for source in (source for source, kept in zip(usable, keep, strict=True) if kept):
+    images = finder.images([source.file for source in usable], [source.labels for source in usable])
+    paired, pictures = [], []
+    for source in sources:
+        if not source.file.named and absolute(source.file.path) in images:
+            pictures.append(source.file.path)
+            continue
         try:
-            source = replace(source, image=finder.find(source.file.path, source.labels))
+            if source.name not in skipped:
+                source = replace(source, image=finder.find(source.file.path, source.labels))
         except InputError as error:
             skipped[source.name] = f"{source.name}: {error}"
         paired.append(source)
+    used = {absolute(source.image) for source in paired if source.image}
+    if idle := [path for path in pictures if absolute(path) not in used]:
+        notes.append(f"passed over {counted(len(idle), 'image')} that no outlines go with, such as {idle[0]}")
     return paired

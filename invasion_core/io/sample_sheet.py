@@ -4,22 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from invasion_core.arrays import is_number
+from invasion_core.attributes import UNIT
 from invasion_core.columns import find_column, fold_name, list_names, require_column
 from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.io.location import PathLike, locate
+from invasion_core.io.suffixes import IMAGE_SUFFIXES, SUFFIXES
 from invasion_core.io.tables import read_table
 from invasion_core.values import label_codes
 from invasion_core.wells import canonical_well
 from invasion_core.wording import counted
 
 _FILE_COLUMNS = ("source", "file", "filename")
-_EXTENSION = re.compile(r"(\.ome)?\.[a-z][a-z0-9]{1,9}(\.gz)?$")
+_MICROSCOPE_SUFFIXES = ".czi .lsm .nd2 .lif .oib .oir .vsi .ims .dv .svs .ndpi .mrxs .scn .qptiff .bmp .ome".split()  # noqa: SIM905
+# Only known extensions, since the `.day2` of `T1.day2` is none.
+_EXTENSION = re.compile(f"({'|'.join(map(re.escape, (*SUFFIXES, *IMAGE_SUFFIXES, *_MICROSCOPE_SUFFIXES)))})+$")
 
 Key = tuple[str | None, ...]
 
@@ -30,6 +34,7 @@ class Matches:
 
     unmatched: Counter[str] = field(default_factory=Counter)
     used: set[int] = field(default_factory=set)
+    keys: Sequence[str] = ()
 
 
 class SampleSheet:
@@ -46,15 +51,19 @@ class SampleSheet:
                 read_table(path, expect=on or [*likely, "well", *_FILE_COLUMNS], text=[*on, *likely])
             )
             self._on = [require_column(self.table.column_names, name, "--on") for name in on]
+        self._depths = {
+            name: _telling_depth(self.table[name])
+            for name in self.table.column_names
+            if fold_name(name) in _FILE_COLUMNS
+        }
         self._indexes: dict[tuple[str, ...], dict[Key, int]] = {}
 
     def join(self, attributes: pa.Table, matches: Matches) -> pa.Table:
-        pairs = self._key_columns(attributes.column_names)
+        pairs = self._key_columns(attributes)
+        matches.keys = list(pairs)
         index = self._index(tuple(pairs))
         codes, labels = zip(*(label_codes(attributes[own]) for own in pairs.values()), strict=True)
-        texts = [
-            [*(_key_text(name, v) for v in each.to_pylist()), None] for name, each in zip(pairs, labels, strict=True)
-        ]
+        texts = [[*self._texts(name, each), None] for name, each in zip(pairs, labels, strict=True)]
         combined = np.zeros(len(attributes), np.int64)
         for column in codes:
             combined = np.unique(combined * (len(attributes) + 1) + column + 1, return_inverse=True)[1]
@@ -67,7 +76,8 @@ class SampleSheet:
                 matches.unmatched[shown if len(matches.unmatched) < 100 else "..."] += count
         matches.used.update(row for row in rows if row is not None)
         joined = self.table.drop_columns(list(pairs)).take(pa.array(rows, pa.int64()).take(combined))
-        taken = set(map(fold_name, attributes.column_names))
+        # A dose's unit must not pass for that of the lengths.
+        taken = {UNIT, *map(fold_name, attributes.column_names)}
         for name, column in zip(joined.column_names, joined.columns, strict=True):
             attributes = attributes.append_column(f"metadata_{name}" if fold_name(name) in taken else name, column)
         return attributes
@@ -77,19 +87,38 @@ class SampleSheet:
         if matches.unmatched:
             count = counted(matches.unmatched.total(), "outline")
             notes.append(f"{count} matched no row of {self.name}: {'; '.join(list(matches.unmatched)[:5])}")
+        if matches.unmatched and not matches.used and len(matches.keys) > 1 and not self._on:
+            notes.append(f"the join was on {list_names(matches.keys)}; choose fewer with --on")
         unused = [row for row in range(len(self.table)) if row not in matches.used]
         if unused and whole_run:
             firsts = self.table.column(0).take(unused).to_pylist()
             notes.append(f"{counted(len(unused), 'row')} of {self.name} matched no outline: {list_names(firsts)}")
         return notes
 
-    def _key_columns(self, names: Sequence[str]) -> dict[str, str]:
+    def _texts(self, name: str, column: pa.Array | pa.ChunkedArray) -> list[str | None]:
+        return [_key_text(name, value, self._depths.get(name)) for value in column.to_pylist()]
+
+    def _own_column(self, name: str, attributes: pa.Table) -> str | None:
+        names = attributes.column_names
+        # Converted outlines have two files: the one that they came from, and the one that they are in.
+        if name in self._depths and (first := find_column(names, "input_source")):
+            known = set(self._texts(name, self.table[name]))
+            if known.intersection(self._texts(name, label_codes(attributes[first])[1])) - {None}:
+                return first
+        own = find_column(names, name, *(["source"] if name in self._depths else []))
+        if own is None or self._on:
+            return own
+        # A sheet's `label` of words has nothing to do with a mask's `label` of numbers.
+        unlike = own == "label" and is_number(attributes[own].type)
+        unlike = unlike and not any(text and text.isdigit() for text in self._texts(name, self.table[name]))
+        return None if unlike or own == UNIT else own
+
+    def _key_columns(self, attributes: pa.Table) -> dict[str, str]:
         """The sheet's key columns, each with the outlines' column that it matches."""
-        pairs = {}
-        for name in self._on or self.table.column_names:
-            own = find_column(names, name, *(["source"] if fold_name(name) in _FILE_COLUMNS else []))
-            if own and (self._on or own != "unit"):
-                pairs[name] = own
+        names = attributes.column_names
+        pairs = {
+            name: own for name in self._on or self.table.column_names if (own := self._own_column(name, attributes))
+        }
         if not pairs or len(pairs) < len(self._on):
             raise ParameterError(
                 f"{self.name} cannot be joined: it has {list_names(self._on or self.table.column_names)}, and the "
@@ -100,7 +129,7 @@ class SampleSheet:
     def _index(self, names: tuple[str, ...]) -> dict[Key, int]:
         if names not in self._indexes:
             index: dict[Key, int] = {}
-            columns = [[_key_text(name, value) for value in self.table[name].to_pylist()] for name in names]
+            columns = [self._texts(name, self.table[name]) for name in names]
             for row, key in enumerate(zip(*columns, strict=True)):
                 if None not in key and (earlier := index.setdefault(key, row)) != row:
                     if self.table[earlier : earlier + 1] == self.table[row : row + 1]:
@@ -119,14 +148,20 @@ class SheetError(InputError):
     affects_whole_run = True
 
 
-def _key_text(column: str, value: Any) -> str | None:
+def _telling_depth(files: pa.ChunkedArray) -> int:
+    """How many names from the end of a path tell these files apart: 2 for `plate1/A01` and `plate2/A01`."""
+    counts = [len({_key_text("", file, depth) for file in files.to_pylist()}) for depth in range(1, 9)]
+    return counts.index(counts[-1]) + 1
+
+
+def _key_text(column: str, value: Any, depth: int | None) -> str | None:
     if value is None:
         return None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip().casefold()
-    if fold_name(column) in _FILE_COLUMNS:
-        text = _EXTENSION.sub("", PurePath(text.replace("\\", "/")).name)
+    if depth:
+        text = _EXTENSION.sub("", "/".join(re.split(r"[/\\]", text)[-depth:]))
     if "well" in fold_name(column):
         return canonical_well(text) or text
     return text.lstrip("0") or "0" if text.isdigit() else text

@@ -19,13 +19,21 @@ _NUMBER = rb"-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
 _XY_LINES = re.compile(rb"(?:\s*+" + _NUMBER + rb"[ \t]++" + _NUMBER + rb"[ \t]*+(?:[\r\n]|\Z))++\s*+")
 _CELLPOSE_TEXT = re.compile(r"[-\d,\r\n]*")
 _CELLPOSE_LINE = re.compile(r"(-?\d{1,9}(,-?\d{1,9})*+,?)?")
-# Beside x and y, a file that holds one outline has at most a row number, or the pixel values that ImageJ adds.
-_INCIDENTAL = re.compile(r"column_\d+|n|no\.?|#|index|point|vertex|value", re.IGNORECASE)
+_ROW_NUMBER = re.compile(r"column_\d+|n|no\.?|#|index|point|vertex", re.IGNORECASE)
+_BLANK_LINE = re.compile(rb"\n[ \t\r]*+\n")
 
 
 def plain_xy(data: bytes) -> Ring | None:
     """The vertices of a file that is nothing but lines of x and y, which needs no table reader."""
-    return np.array(data.split(), float).reshape(-1, 2) if _XY_LINES.fullmatch(data) else None
+    if not _XY_LINES.fullmatch(data):
+        return None
+    blocks = _BLANK_LINE.split(data)
+    if len(blocks) > 1 and (count := sum(len(block.split()) >= 6 for block in blocks)) > 1:
+        raise InputError(
+            f"blank lines cut its points into {count:,} blocks. If those are one outline, remove the blank lines; "
+            "if several, give each a file, or add a column of ids"
+        )
+    return np.array(data.split(), float).reshape(-1, 2)
 
 
 def is_cellpose(name: str, data: bytes) -> bool:
@@ -81,7 +89,12 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | Ring:
 
 
 def _all_incidental(table: pa.Table, names: Iterable[str]) -> bool:
-    """Whether no column could tell outlines apart, or needs to be kept as an id."""
-    return not recognise_id(table.column_names) and all(
-        _INCIDENTAL.fullmatch(name) or len(table[name].drop_null().unique()) <= 1 for name in names
-    )
+    """Beside x and y, a lone outline has at most constants, row numbers, or the pixel values that ImageJ adds."""
+
+    def is_incidental(name: str) -> bool:
+        values = table[name].drop_null()
+        count = len(values.unique())
+        # A closing vertex may repeat the first number. More repeats count outlines, as in napari's `index`.
+        return count <= 1 or name.lower() == "value" or bool(_ROW_NUMBER.fullmatch(name) and count >= len(values) - 1)
+
+    return not recognise_id(table.column_names) and all(map(is_incidental, names))

@@ -15,6 +15,7 @@ from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import local_copy
 from invasion_core.io.parquet import ParquetSource
 from invasion_core.io.plan import Reading, ReadOptions, Source, Unit
+from invasion_core.wording import counted
 
 if TYPE_CHECKING:
     from invasion_core.io.sample_sheet import Matches
@@ -29,11 +30,13 @@ class ReadLog:
     skipped: dict[str, str] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     matches: "Matches | None" = None
+    empty: list[str] = field(default_factory=list)
 
     def merge(self, other: "ReadLog") -> None:
         for name, message in other.skipped.items():
             self.skipped.setdefault(name, message)
         self.notes |= other.notes
+        self.empty += other.empty
         if self.matches and other.matches:
             self.matches.unmatched += other.matches.unmatched
             self.matches.used |= other.matches.used
@@ -41,7 +44,8 @@ class ReadLog:
 
     def messages(self, reading: Reading, whole_run: bool = True) -> list[str]:
         joined = reading.sheet.notes(self.matches, whole_run) if reading.sheet and self.matches else []
-        return [*self.notes, *joined]
+        empty = [f"no outlines in {counted(len(self.empty), 'file')}, such as {min(self.empty)}"] if self.empty else []
+        return [*self.notes, *empty, *joined]
 
     def skip(self, source: Source, error: InputError) -> None:
         if getattr(error, "affects_whole_run", False):
@@ -110,6 +114,7 @@ def _assembled(items: Sequence[tuple[Source, Any]], reading: Reading, log: ReadL
             for item in items:
                 yield from _assembled([item], reading, log)
     else:
+        log.empty += [source.name for source, count in zip(sources, counts, strict=True) if not count]
         yield contours
 
 
@@ -121,7 +126,8 @@ def _labelled(
     for label in reading.label_schema:
         # A Parquet file may store its partition's column as well.
         if not (label.name in own.column_names and label.name in first.file.partitions):
-            per_file[label.name] = from_strings([source.labels.get(label.name) for source in sources]).cast(label.type)
+            name = f"input_{SOURCE}" if label.name == SOURCE else label.name
+            per_file[name] = from_strings([source.labels.get(label.name) for source in sources]).cast(label.type)
     if reading.with_source or reading.sheet:
         per_file[SOURCE] = from_strings([source.name for source in sources])
     if not per_file and not first.image:
@@ -139,7 +145,10 @@ def _labelled(
 
         log.matches = log.matches or Matches()
         table = reading.sheet.join(table, log.matches)
-        table = table if reading.with_source else table.drop_columns(SOURCE)
+        if not reading.with_source:
+            kept = [name for name in columns if name != SOURCE]
+            joined = table.column_names[len(names) :]
+            table = table.drop_columns(SOURCE).rename_columns([*make_room(own.column_names, kept), *kept, *joined])
     return contours.with_attributes(table)
 
 

@@ -30,12 +30,20 @@ def check_table_path(path: PathLike) -> None:
         raise ParameterError(f"{locate(path)}: an output's name must end in .parquet, .csv or .tsv")
 
 
-def is_our_output(path: Location) -> bool:
-    """Whether a file holds scores or converted outlines that an earlier run wrote."""
+def written_by(path: Location) -> str | None:
+    """The command that wrote a Parquet file, if it was one of ours."""
     with suppress(OSError, pa.ArrowException, KeyError, TypeError), open_input(path) as file:
-        if path.suffix.lower() in _SEPARATORS:
-            return b'"spectral_power"' in file.read(2**20).partition(b"\n")[0]
-        return json.loads(pq.read_schema(file).metadata[METADATA_KEY])["parameters"]["command"] in ("batch", "convert")
+        return str(json.loads(pq.read_schema(file).metadata[METADATA_KEY])["parameters"]["command"])
+    return None
+
+
+def is_result(path: Location) -> bool:
+    """Whether a file holds scores, or their summary per image, that an earlier run wrote."""
+    if path.suffix.lower() not in _SEPARATORS:
+        return written_by(path) in ("batch", "batch --summary")
+    with suppress(OSError), open_input(path) as file:
+        header = file.read(2**20).partition(b"\n")[0]
+        return b'"spectral_power"' in header or b'"core_spectral_power"' in header
     return False
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from invasion_core.errors import ParameterError
+from invasion_core.io.atomic import refuse_to_overwrite
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
 from invasion_core.io.location import Location, PathLike, RemotePath, absolute, is_folder, locate
 from invasion_core.io.plan import ReadOptions, make_plan
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES
-from invasion_core.io.writer import check_table_path, is_our_output
+from invasion_core.io.writer import check_table_path, is_result, write_table, written_by
 from invasion_core.pipeline.job import Job
 from invasion_core.pipeline.single_file import run_to_file
 from invasion_core.pipeline.summary import BatchSummary
@@ -36,6 +37,7 @@ def batch(
     measures: bool = False,
     device: str = "cpu",
     strict: bool = False,
+    summary: PathLike | None = None,
     **options: Any,
 ) -> BatchSummary:
     """Score files of any size and number, in flat memory.
@@ -44,11 +46,13 @@ def batch(
 
     output : for one input it defaults to `<input>.scores.parquet`
     strict : raise `InputError` at the first outline without a score or file that cannot be read
+    summary : a table to which to write `imaging.spheroid_summary` of the scores
     """
     shape = ShapeOptions.checked(
         n_points, weights, pixel_size, resample, smooth=smooth, measures=measures, device=device
     )
-    return _run(inputs, default_output(inputs) if output is None else output, (shape, spectrum, strict), **options)
+    output = default_output(inputs) if output is None else output
+    return _run(inputs, output, (shape, spectrum, strict), None if summary is None else locate(summary), **options)
 
 
 def convert(inputs: Inputs, output: PathLike, **options: Any) -> BatchSummary:
@@ -63,13 +67,14 @@ def convert(inputs: Inputs, output: PathLike, **options: Any) -> BatchSummary:
     """
     if not is_data_set(output) and locate(output).suffix.lower() not in PARQUET_SUFFIXES:
         raise ParameterError(f"{locate(output)}: outlines are written as Parquet, so the name must end in .parquet")
-    return _run(inputs, output, (None, False, False), **options)
+    return _run(inputs, output, (None, False, False), None, **options)
 
 
 def _run(
     inputs: Inputs,
     output: PathLike,
     work: tuple[ShapeOptions | None, bool, bool],
+    per_image: Location | None,
     *,
     overwrite: bool = False,
     scheduler: Any = None,
@@ -77,31 +82,39 @@ def _run(
     progress: Progress | None = None,
     **read_options: Any,
 ) -> BatchSummary:
-    started, threads, target, to_folder = (
-        time.perf_counter(),
-        thread_count(threads),
-        locate(output),
-        is_data_set(output),
-    )
-    if not to_folder:
-        check_table_path(target)
-        if scheduler is not None:
-            raise ParameterError("workers write their own parts, so a scheduler needs a folder as output: -o OUTDIR/")
-    files = _without_earlier_output(find_files(inputs, SUFFIXES), target, to_folder)
-    options = ReadOptions(**read_options)
+    started, threads = time.perf_counter(), thread_count(threads)
+    target, to_folder = locate(output), is_data_set(output)
+    if scheduler is not None and not to_folder:
+        raise ParameterError("workers write their own parts, so a scheduler needs a folder as output: -o OUTDIR/")
+    tables = ([] if to_folder else [target]) + ([per_image] if per_image else [])
+    for table in tables:
+        check_table_path(table)
+    if per_image and _holds(target, per_image) and (not to_folder or per_image.suffix.lower() in PARQUET_SUFFIXES):
+        raise ParameterError(f"{per_image}: the summary would replace or mix with the scores; choose another place")
+    files, options = _without_earlier_output(find_files(inputs, SUFFIXES), target, tables), ReadOptions(**read_options)
+    for table in tables:
+        refuse_to_overwrite(table, [*(file.path for file in files), *filter(None, [options.metadata])])
     plan = make_plan(files, options)
     job = Job(plan.reading, *work)
     if to_folder:
         from invasion_core.pipeline.dataset import run_to_folder
 
-        summary = run_to_folder(
+        run = run_to_folder(
             plan, job, target, overwrite=overwrite, scheduler=scheduler, threads=threads, progress=progress
         )
     else:
-        protected = [file.path for file in files] + ([] if options.metadata is None else [locate(options.metadata)])
-        summary = run_to_file(plan, job, target, protected, threads, progress)
-    summary.seconds = time.perf_counter() - started
-    return summary
+        run = run_to_file(plan, job, target, threads, progress)
+    # Results of other runs hold no outlines, and lie among the inputs without being a fault.
+    for file in files if run.skipped else ():
+        if not file.named and str(file.path) in run.skipped and is_result(file.path):
+            del run.skipped[str(file.path)]
+    run.seconds = time.perf_counter() - started
+    if per_image:
+        from invasion_core.imaging import spheroid_summary
+        from invasion_core.io.tables import read_table
+
+        write_table(spheroid_summary(read_table(target)), per_image, parameters={"command": "batch --summary"})
+    return run
 
 
 def is_data_set(output: PathLike) -> bool:
@@ -125,16 +138,20 @@ def default_output(inputs: Inputs) -> Location:
     return path.with_name(path.name.removesuffix(".gz")).with_suffix(SCORES_SUFFIX)
 
 
-def _without_earlier_output(files: list[InputFile], target: Location, to_folder: bool) -> list[InputFile]:
+def _holds(place: Location, path: Location) -> bool:
+    return f"{absolute(path)}/".startswith(f"{absolute(place)}/")
+
+
+def _without_earlier_output(files: list[InputFile], target: Location, tables: list[Location]) -> list[InputFile]:
     """An output inside an input folder must not be read as input by the next run."""
-    place = str(absolute(target))
-    if to_folder:
-        kept = [
-            f for f in files if not (f.path.name.startswith("part-") and str(absolute(f.path)).startswith(place + "/"))
-        ]
-    else:
-        own = [f for f in files if not f.named and f.path.name == target.name and str(absolute(f.path)) == place]
-        kept = [file for file in files if file not in own] if own and is_our_output(target) else files
+    names = {table.name for table in tables}
+
+    def is_earlier(path: Location, named: bool) -> bool:
+        if not named and path.name in names and any(_holds(table, path) for table in tables):
+            return is_result(path) or written_by(path) == "convert"
+        return path.name.startswith("part-") and target not in tables and _holds(target, path)
+
+    kept = [file for file in files if not is_earlier(file.path, file.named)]
     if not kept:
         raise ParameterError(f"{target} is the input, and will not be overwritten; choose another output")
     return kept

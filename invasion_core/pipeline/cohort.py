@@ -24,7 +24,7 @@ def write_cohort(
 ) -> None:
     """Write what `simulate_cohort` returns, in flat memory."""
     if locate(output).suffix.lower() not in PARQUET_SUFFIXES:
-        raise ParameterError(f"{output}: outlines are written as Parquet, so the name must end in .parquet")
+        raise ParameterError(f"{locate(output)}: outlines are written as Parquet, so the name must end in .parquet")
     parameters = {
         "command": "simulate",
         "outlines": n_outlines,

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from invasion_core.arrays import common_schema, conform
 from invasion_core.errors import InputError, OutputError
 from invasion_core.io.atomic import writing
@@ -68,6 +70,7 @@ def run_to_folder(
                 parts = _reconcile(
                     folder, members, failed={members[name].key for name in log.skipped if name in members}
                 )
+            folder.harmonise(parts, job.first_result)
             folder.sweep()
         finally:
             folder.release_if_empty()
@@ -91,7 +94,8 @@ def _members(plan: Plan, folder: PartFolder) -> dict[str, Member]:
     members = {}
     for source in plan.sources:
         image = source.image and (folder.key_of(source.image), file_stamp(source.image))
-        stamp = f"{source.file.stamp[0]}:{digest([source.file.stamp, source.labels, image, shared], 16)}"
+        size, changed = source.file.stamp
+        stamp = f"{size}-{changed}:{digest([source.labels, image, shared], 16)}"
         members[source.name] = Member(folder.key_of(source.file.path), source.name, stamp, 0, 1)
     return members
 
@@ -116,7 +120,7 @@ def _reconcile(folder: PartFolder, members: dict[str, Member], failed: set[str] 
 
 
 def _likeness(member: Member) -> tuple[str, str]:
-    """Name and size, by which a moved input is known."""
+    """Name, size and time of change, which a move keeps. Masks of different plates share the first two."""
     return member.key.rpartition("/")[2], member.stamp.partition(":")[0]
 
 
@@ -146,15 +150,18 @@ def write_part(job: Job, folder: PartFolder, most_kept: int, task: Task) -> tupl
     """Read, score and write one part. This is all that a worker runs, and only counts go back."""
     unit, summary, log = task.unit, BatchSummary(folder.folder), ReadLog()
     folder.check_claim()
-    partitions = {key: unit.sources[0].file.partitions.get(key) for key in job.reading.partition_keys}
-    tables = (
-        table.drop_columns([key for key in partitions if key in table.column_names]) for table in job.tables(unit, log)
-    )
+    tables = job.tables(unit, log)
     head = list(islice(tables, 1 if unit.streamed else None))
     members = [member for member in task.members if member.name not in log.skipped]
     if not members:
         return summary, log
-    schema = common_schema([table.schema for table in head], tail_from="spectral_power" if job.shape else "x")
+    schema = common_schema([table.schema for table in head], job.first_result)
+    # A folder such as `status=treated` has made room for the scores' column of that name.
+    partitions = {
+        f"input_{key}" if f"input_{key}" in schema.names else key: unit.sources[0].file.partitions.get(key)
+        for key in job.reading.partition_keys
+    }
+    schema = pa.schema([field for field in schema if field.name not in partitions])
     name = folder.part_name(members, partitions)
     try:
         with table_writer(folder.folder / name, schema, parameters=folder.parameters | {"inputs": members}) as write:

@@ -37,6 +37,11 @@ class Job:
             return {"command": "convert", **self.reading.options.recorded}
         return {"command": "batch", **asdict(self.shape), "spectrum": self.spectrum, **self.reading.options.recorded}
 
+    @property
+    def first_result(self) -> str:
+        """The column with which an input's own columns end."""
+        return "spectral_power" if self.shape else "x"
+
     def tables(self, unit: Unit, log: ReadLog, threads: int = 1) -> Iterator[pa.Table]:
         decode = partial(read_unit, unit, self.reading, log, threads)
         # With cores to spare, as for one huge row group, decoding gets a thread of its own.

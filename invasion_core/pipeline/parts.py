@@ -12,19 +12,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from invasion_core.arrays import from_strings
+from invasion_core.arrays import common_schema, conform, from_strings
 from invasion_core.errors import OutputError, ParameterError
 from invasion_core.io.atomic import TEMPORARY_NAME, atomic_output
 from invasion_core.io.discovery import HIVE_NULL
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, list_files, open_input, remove
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.units import SOURCE
-from invasion_core.io.writer import METADATA_KEY, write_table
+from invasion_core.io.writer import METADATA_KEY, table_writer
 from invasion_core.threads import thread_map
 
 _PART = re.compile(r"part-.*-([0-9a-f]{8})-[0-9a-f]{12}-\d+\.parquet")
@@ -48,6 +48,7 @@ class Part:
     name: str
     members: list[Member]
     n_rows: int
+    schema: pa.Schema
 
 
 def digest(value: object, length: int) -> str:
@@ -149,21 +150,47 @@ class PartFolder:
         except (pa.ArrowInvalid, KeyError, TypeError):
             remove(self.folder / name)
             return None
-        return Part(name, [Member(*member) for member in members], metadata.num_rows)
+        schema = metadata.schema.to_arrow_schema().remove_metadata()
+        return Part(name, [Member(*member) for member in members], metadata.num_rows, schema)
 
     def keep_only(self, part: Part, members: list[Member]) -> None:
         """Take the rows of the part's other members out of it."""
+        part.members = members
         if members:
-            import pyarrow.compute as pc
-
-            with open_input(self.folder / part.name) as file:
-                table = pq.ParquetFile(file).read()
-            table = table.filter(pc.is_in(table[SOURCE], from_strings([member.name for member in members])))
-            write_table(table, self.folder / part.name, parameters=self.parameters | {"inputs": members})
-            part.n_rows = len(table)
+            self._rewrite(part)
         else:
             remove(self.folder / part.name)
-        part.members = members
+
+    def harmonise(self, parts: Sequence[Part], tail_from: str) -> None:
+        """Give all parts the same columns, since other readers take the first part's for those of all."""
+        if all(part.schema == parts[0].schema for part in parts):
+            return
+        # The widest sets the order, so that parts that were harmonised before can stay.
+        common = common_schema(sorted((part.schema for part in parts), key=len, reverse=True), tail_from)
+        for part in parts:
+            partitions = {unquote(folder.partition("=")[0]) for folder in part.name.split("/")[:-1]}
+            schema = pa.schema([field for field in common if field.name not in partitions])
+            if part.schema != schema:
+                part.schema = schema
+                self._rewrite(part)
+
+    def _rewrite(self, part: Part) -> None:
+        import pyarrow.compute as pc
+
+        path, names = self.folder / part.name, from_strings([member.name for member in part.members])
+        parameters, part.n_rows = self.parameters | {"inputs": part.members}, 0
+        try:
+            with open_input(path) as file, table_writer(path, part.schema, parameters=parameters) as write:
+                stored = pq.ParquetFile(file)
+                for table in map(stored.read_row_group, range(stored.num_row_groups)):
+                    table = table.filter(pc.is_in(table[SOURCE], names))
+                    write(conform(table, part.schema, len(table)))
+                    part.n_rows += len(table)
+        except (FileNotFoundError, OutputError) as error:
+            # Another run may have removed the part, or rewritten it and swept this one's temporary file away.
+            if not isinstance(error.__cause__ or error, FileNotFoundError):
+                raise
+        self.check_claim(written=part.name)
 
     def sweep(self) -> None:
         """Remove what killed runs left. A temporary file may be a live run's, until its part exists."""

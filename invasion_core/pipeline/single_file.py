@@ -25,15 +25,13 @@ from invasion_core.threads import Progress, ordered_chain
 _BYTES_AHEAD = 128 * 2**20
 
 
-def run_to_file(
-    plan: Plan, job: Job, target: Location, inputs: Sequence[Location], threads: int, progress: Progress | None
-) -> BatchSummary:
+def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: Progress | None) -> BatchSummary:
     summary, units = BatchSummary(target), plan.units(plan.sources)
     log = ReadLog(dict(plan.skipped))
     if log.skipped and (job.strict or not units):
         raise InputError(next(iter(log.skipped.values())))
     with (
-        atomic_output(target, inputs) as staged,
+        atomic_output(target) as staged,
         closing(_in_order(job, units, log, threads, progress)) as results,
         ExitStack() as stack,
     ):
@@ -47,7 +45,7 @@ def run_to_file(
             schemas, tables = _spooled(results, spool, log)
         if not schemas:
             raise InputError(next(iter(log.skipped.values())))
-        schema = common_schema(schemas, tail_from="spectral_power" if job.shape else "x")
+        schema = common_schema(schemas, job.first_result)
         with table_writer(target, schema, parameters=job.parameters, staged_at=staged) as write:
             for table in tables:
                 write(conform(table, schema, len(table)))

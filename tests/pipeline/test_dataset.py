@@ -1,7 +1,9 @@
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -123,3 +125,37 @@ def test_statistics_read_the_data_set(cli, campaign, out, tmp_path):
         assert cli("variance", source, "--group", "plate", "-o", tmp_path / name).status == 0
     a, b = (pq.read_table(tmp_path / name)["f_statistic"][0].as_py() for name in ("a.parquet", "b.parquet"))
     assert a == pytest.approx(b, rel=1e-12)
+
+
+def write_square(path, side=9):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"0 0\n{side} 0\n{side} {side}\n0 {side}\n")
+    return path
+
+
+def test_a_new_plate_is_not_taken_for_a_deleted_one_of_its_name_and_size(tmp_path, out):
+    first = write_square(tmp_path / "plate1/A01.txt", 2)
+    os.utime(first, (1e9, 1e9))
+    ic.batch(first, out)
+    first.unlink()
+    ic.batch(write_square(tmp_path / "plate2/A01.txt", 3), out)
+    assert sorted(pq.read_table(out)["polygon_area"].to_pylist()) == [4, 9]
+
+
+def test_parts_of_different_inputs_read_as_one_table(tmp_path, out):
+    ring = [[0, 0], [4, 0], [0, 4]]
+    ic.batch(write_square(tmp_path / "1_a.txt"), out, pattern="{tumor}_{well}")
+    pq.write_table(pa.Table.from_pylist([{"k14": 0.5, "points": ring}]), tmp_path / "X_b.parquet")
+    ic.batch(tmp_path / "X_b.parquet", out, pattern="{tumor}_{well}")
+    found = pq.read_table(out, columns=["tumor", "k14", "polygon_area"]).sort_by("tumor").to_pydict()
+    assert found == {"tumor": ["1", "X"], "k14": [None, 0.5], "polygon_area": [81, 8]}
+    before = parts(out)
+    assert ic.batch(tmp_path / "X_b.parquet", out, pattern="{tumor}_{well}").n_earlier == 2 and parts(out) == before
+
+
+@pytest.mark.parametrize("key", ["status", "source"])
+def test_a_partition_named_like_a_result_replaces_none(tmp_path, out, key):
+    path = write_square(tmp_path / f"in/{key}=treated/a.txt")
+    ic.batch(tmp_path / "in", out)
+    (row,) = pq.read_table(out).to_pylist()
+    assert (row[f"input_{key}"], row["status"], row["source"]) == ("treated", "ok", str(path))

@@ -146,3 +146,69 @@ def test_an_invading_spheroid(cli, real_data, tmp_path):
     assert cli("batch", folder / "mungai*", *arguments).status == 0
     assert len(pq.read_table(tmp_path / "s.parquet")) == 91
     assert pd.read_csv(summary).detached_count.tolist() == [0, 89]
+
+
+def write_discs(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(folder / name, disc(20) * np.uint8(255))
+    return folder
+
+
+def test_results_among_the_inputs_are_neither_read_nor_written_over_them(cli, folder):
+    for output in ("a.csv", "a.csv", "b.parquet"):
+        status, printed, _ = cli("batch", folder, "-o", folder / output, "--summary", folder / "summary.csv")
+        assert status == 0 and "3 of 3" in printed
+    ic.convert(folder, folder / "contours.parquet")
+    assert ic.batch(folder).n_outlines == 3
+    victim = (folder / f"{NAMES[0]}.txt").rename(folder / "outline.tsv")
+    before = victim.read_bytes()
+    for summary in (victim, folder / "new.csv"):
+        assert cli("batch", folder, "-o", folder / "new.csv", "--summary", summary).status == 2
+    assert victim.read_bytes() == before and not (folder / "new.csv").exists()
+
+
+def test_no_mask_goes_missing_in_silence(tmp_path):
+    folder = write_discs(tmp_path / "in", "A1_mask.tif", "A1.tif", "B1.tif", "more/C1mask.tif")
+    tifffile.imwrite(folder / "D1_mask.tif", np.zeros((80, 80), np.uint8))
+    write_discs(folder, "D1.tif")
+    run = ic.batch(folder, pattern="{well}_mask", image=folder / "*.tif")
+    assert run.n_outlines == 1 and list(run.skipped) == [str(folder / "more/C1mask.tif")]
+    assert "B1.tif" in run.notes[0] and "D1_mask.tif" in run.notes[1]
+
+
+def test_twin_files_are_pointed_out(tmp_path):
+    folder = write_discs(tmp_path / "in", "a_cp_masks.tif")
+    (folder / "a_cp_outlines.txt").write_text("0,0,4,0,4,4\n")
+    assert "may hold the same objects" in ic.batch(folder).notes[0]
+
+
+@pytest.mark.parametrize("converted", [False, True])
+@pytest.mark.parametrize("names", [("p1/A01", "p2/A01"), ("T1.day2", "T1.day4")])
+def test_a_sheet_finds_its_files(tmp_path, names, converted):
+    inputs = write_discs(tmp_path / "in", *(f"{name}.tif" for name in names))
+    inputs = ic.convert(inputs, tmp_path / "contours.parquet").output if converted else inputs
+    (tmp_path / "sheet.csv").write_text(f"file,label,unit\n{names[1]},drug,uM\n{names[0]},control,nM\n")
+    ic.batch(inputs, f"{tmp_path}/out/", metadata=tmp_path / "sheet.csv", summary=tmp_path / "summary.csv")
+    found = pd.read_csv(tmp_path / "summary.csv")[["metadata_label", "metadata_unit", "unit", "detached_count"]]
+    assert found.to_numpy().tolist() == [["control", "nM", "px", 0], ["drug", "uM", "px", 0]]
+
+
+def test_an_roi_drawn_on_a_stack_is_measured_in_a_projection(tmp_path):
+    ImagejRoi.frompoints([[1, 1], [5, 1], [5, 5], [1, 5]], position=4).tofile(tmp_path / "a.roi")
+    tifffile.imwrite(tmp_path / "a.tif", np.full((9, 9), 0.25, np.float32))
+    found = ic.read_contours(tmp_path / "a.roi", image=tmp_path / "a.tif").attributes
+    assert found["z"][0].as_py() > 0 and found["c1_mean"].to_pylist() == [0.25]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0 0\n9 0\n0 9\n\n20 20\n25 20\n20 25\n", "2 blocks"),
+        ("index,x,y\n0,0,0\n0,9,0\n0,0,9\n1,20,20\n1,25,20\n1,20,25\n", "--id"),
+    ],
+)
+def test_two_outlines_in_a_text_file_are_never_joined(cli, tmp_path, text, cause):
+    (tmp_path / "two.txt").write_text(text)
+    status, _, message = cli("batch", tmp_path / "two.txt")
+    assert status == 1 and cause in message

@@ -1,0 +1,48 @@
+"""Inputs that hold the same outlines in two formats, as folders of results often do."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from invasion_core.io.discovery import InputFile
+from invasion_core.io.location import Location, absolute, open_input
+from invasion_core.io.pairing import shared_name
+from invasion_core.io.suffixes import PARQUET_SUFFIXES
+from invasion_core.io.writer import written_by
+from invasion_core.wording import counted
+
+
+def without_conversions(files: Sequence[InputFile], notes: list[str]) -> Sequence[InputFile]:
+    """Leave out what `convert` made of the other files."""
+    found = [file.path for file in files if not file.named and file.path.suffix.lower() in PARQUET_SUFFIXES]
+    if len(found) in (0, len(files)):
+        return files
+    inputs = {str(absolute(file.path)) for file in files}
+    copies = {path for path in found if written_by(path) == "convert" and _is_made_of(path, inputs)}
+    if copies:
+        notes.append(f"passed over {counted(len(copies), 'converted copy', 'converted copies')} of other inputs")
+    return [file for file in files if file.path not in copies]
+
+
+def _is_made_of(path: Location, inputs: set[str]) -> bool:
+    with suppress(OSError, KeyError, pa.ArrowException), open_input(path) as file:
+        names = pq.ParquetFile(file).read(["source"])["source"].drop_null().unique().to_pylist()
+        # The names are relative to a working folder that is not known, but often the present one or the file's own.
+        places = [(name, absolute(Path(name)), absolute(path.parent / Path(name).name)) for name in names]
+        return bool(names) and all(inputs.intersection(map(str, each)) for each in places)
+    return False
+
+
+def twin_notes(files: Sequence[InputFile]) -> list[str]:
+    """Cellpose, for one, saves a mask, text outlines and ROIs side by side."""
+    if len({file.path.suffix for file in files}) < 2:
+        return []
+    firsts: dict[tuple[Location, str], Location] = {}
+    for path in (file.path for file in files if not file.named):
+        first = firsts.setdefault((path.parent, shared_name(path)), path)
+        if first.suffix != path.suffix:
+            return [f"{first} and {path.name} may hold the same objects, and both were read; a glob picks one kind"]
+    return []
