@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from invasion_core.engines import score_batches
     from invasion_core.io.inputs import read_contours
     from invasion_core.pipeline.batch import batch, convert
+    from invasion_core.shape.device import DeviceContours
     from invasion_core.shape.resampling import resample
     from invasion_core.shape.scoring import score
     from invasion_core.shape.spectra import spectrum
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Contours",
+    "DeviceContours",
     "InputError",
     "InvasionError",
     "MissingExtraError",
@@ -37,6 +39,7 @@ __all__ = [
 # Loaded on first use, so that `--help` pays for neither Numba nor Arrow.
 _HOMES = {
     "Contours": "contours",
+    "DeviceContours": "shape.device",
     "batch": "pipeline.batch",
     "convert": "pipeline.batch",
     "score_batches": "engines",

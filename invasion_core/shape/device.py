@@ -59,6 +59,10 @@ def _flat_length(name: str, array: Any, kinds: str) -> int:
     if len(shape) != 1 or dtype.kind not in kinds or dtype == np.float16:
         wanted = "float32, float64 or integers" if "f" in kinds else "integers"
         raise InputError(f"{name} must be a flat array of {wanted}, not {dtype} of shape {shape}")
+    (stride,) = interface.get("strides") or (dtype.itemsize,)
+    # A misaligned read ends the process's use of the GPU, and Numba slices only forward strides correctly.
+    if shape[0] > 1 and (stride <= 0 or stride % dtype.itemsize or interface["data"][0] % dtype.itemsize):
+        raise InputError(f"{name} is a reversed, broadcast or misaligned view; pass a contiguous copy")
     return int(shape[0])
 
 
@@ -72,12 +76,16 @@ def parts_for(contours: Any, options: ShapeOptions, keep_on_device: bool) -> lis
     return [contours] if on_device else contour_parts(contours)
 
 
-def run_on_gpu(
-    parts: Sequence[Any], options: ShapeOptions, task: int, keep_on_device: bool, threads: int | None
-) -> Results:
+def require_gpu() -> None:
     require("numba_cuda", "cuda")
     if not require("numba.cuda", "cuda").is_available():
         raise InvasionError("the device is cuda, but there is no NVIDIA GPU with a working driver. Use the device cpu")
+
+
+def run_on_gpu(
+    parts: Sequence[Any], options: ShapeOptions, task: int, keep_on_device: bool, threads: int | None
+) -> Results:
+    require_gpu()
     from invasion_core.shape.cuda.launch import run_task
 
     return run_task(parts, options, task, keep_on_device, thread_count(threads))

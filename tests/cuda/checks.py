@@ -7,8 +7,7 @@ from numba import cuda
 
 import invasion_core as ic
 from invasion_core import status
-from invasion_core.shape.cuda import launch
-from invasion_core.shape.device import DeviceContours
+from invasion_core.shape.cuda import launch, streams
 from tests import oracle
 from tests.strategies import FAULTS, SQUARE, pixel_trace, star
 
@@ -59,7 +58,7 @@ def test_pixel_traces_with_some_put_off(monkeypatch):
     monkeypatch.setattr(launch, "USUAL_ROOM", 32)
     stray = pixel_trace(1, 5, "steps")
     stray[-3] += 0.25
-    kinds = [(5, "half steps"), (30, "corners"), (5, "steps"), (25, "chain")]
+    kinds = [(5, "half steps"), (30, "corners"), (5, "steps"), (8, "chain")]
     outlines = [*(pixel_trace(2, size, kind) for size, kind in kinds), stray, SQUARE, SQUARE[[0, 2, 1, 3]]]
     contours = ic.Contours.from_arrays(
         [each.astype("f4") for each in outlines], {"pixel_trace": [False] * 5 + [True] * 2}
@@ -89,7 +88,7 @@ def test_input_and_results_on_the_device(monkeypatch):
     offsets = np.array([4, 11, 13, 18], "u4")
     contours, flat = ic.Contours.from_ragged(*xy.T, offsets, {"id": [7, 8, 9]}), cuda.to_device(xy.ravel())
     arrays = flat[::2], flat[1::2], cuda.to_device(offsets)
-    assert_like_cpu(ic.score(DeviceContours(*arrays, {"id": [7, 8, 9]}), n_points=8), contours, n_points=8)
+    assert_like_cpu(ic.score(ic.DeviceContours(*arrays, {"id": [7, 8, 9]}), n_points=8), contours, n_points=8)
     expected = ic.score(contours, n_points=8, device="cpu")
     for given in (arrays, contours):
         kept = ic.score(given, n_points=8, keep_on_device=True)
@@ -106,6 +105,14 @@ def test_offsets_on_the_device_are_checked(offsets):
     x = cuda.to_device(np.arange(4.0))
     with pytest.raises(ic.InputError, match="offsets must never decrease"):
         ic.score((x, x, cuda.to_device(np.asarray(offsets))))
+
+
+def test_an_interrupted_stream_is_idle_before_it_is_lent_again(monkeypatch):
+    waited = []
+    monkeypatch.setattr(streams.Stream, "wait", lambda stream: waited.append(stream))
+    with pytest.raises(KeyboardInterrupt), streams.borrowed_stream(streams.current_gpu()) as stream:
+        raise KeyboardInterrupt
+    assert waited == [stream]
 
 
 @pytest.mark.skipif(not cuda.config.ENABLE_CUDASIM, reason="checks the simulator's checks")

@@ -20,52 +20,58 @@ def _touch(array, index, writes):
         return
     assert min(indices) >= 0, f"negative index {index}"
     address = array.ctypes.data + sum(int(i) * stride for i, stride in zip(indices, array.strides, strict=True))
-    with _lock:
-        users = thread._manager.touched.setdefault((address, getattr(thread, "syncs", 0)), {})
-        users[thread] = writes or users.get(thread, False)
-        assert len(users) == 1 or not any(users.values()), f"a race at index {index}"
-
-
-_lock = threading.Lock()
+    users = thread._manager.touched.setdefault((address, getattr(thread, "syncs", 0)), {})
+    users[thread] = writes or users.get(thread, False)
+    assert len(users) == 1 or not any(users.values()), f"a race at index {index}"
 
 
 def _run_block(manager, block, *arguments):
-    """In place of the simulator's scheduler, which polls and does not mind where its threads wait."""
-    manager.touched, manager.places = {}, set()
+    """In place of the simulator's scheduler, which polls and does not mind where its threads wait.
 
-    def all_at_one_place():
-        assert len(manager.places) == 1, "the lanes diverge at a warp operation"
-        manager.places.clear()
+    Lanes take turns from one warp operation to the next, which is far cheaper than a barrier.
+    """
+    manager.touched, manager.places, manager.errors = {}, set(), []
 
     def run():
+        thread = threading.current_thread()
         try:
+            _await_turn(thread)
             manager._f(*arguments)
-            _meet(threading.current_thread())
-        except threading.BrokenBarrierError:
-            pass
+            _meet(thread)
         except BaseException as error:
-            errors.append(error)
-            manager.barrier.abort()
+            manager.errors.append(error)
+        finally:
+            thread.next.turn.release()
 
-    errors = []
     threads = [kernel.BlockThread(run, manager, block, lane, False) for lane in np.ndindex(*manager._block_dim)]
-    manager.barrier = threading.Barrier(len(threads), all_at_one_place)
-    for thread in threads:
+    for thread, following in zip(threads, threads[1:] + threads[:1], strict=True):
+        thread.next, thread.is_last, thread.turn = following, following is threads[0], threading.Lock()
+        thread.turn.acquire()
         thread.start()
+    threads[0].turn.release()
     for thread in threads:
         thread.join()
-    if errors:
-        raise errors[0]
+    if manager.errors:
+        raise manager.errors[0]
+
+
+def _await_turn(thread):
+    thread.turn.acquire()
+    assert not thread._manager.errors, "another lane has failed"
 
 
 def _meet(thread):
-    frame, stack = sys._getframe(1), []
+    frame, stack, places = sys._getframe(1), [], thread._manager.places
+    thread.syncs = getattr(thread, "syncs", 0) + (frame.f_back.f_code.co_name == "sync")
     while frame:
-        stack.append((frame.f_code.co_name, frame.f_lineno))
+        stack.append((id(frame.f_code), frame.f_lineno))
         frame = frame.f_back
-    thread.syncs = getattr(thread, "syncs", 0) + (stack[1][0] == "sync")
-    thread._manager.places.add(tuple(stack))
-    thread._manager.barrier.wait()
+    places.add(tuple(stack))
+    if thread.is_last:
+        assert len(places) == 1, "the lanes diverge at a warp operation"
+        places.clear()
+    thread.next.turn.release()
+    _await_turn(thread)
 
 
 def install(patch):
@@ -88,8 +94,7 @@ def install(patch):
         return array
 
     def shared_array(_, shape, dtype):
-        with _lock:
-            return kept.setdefault((sys._getframe(1).f_lineno, shape), rubbish(shape, dtype))
+        return kept.setdefault((sys._getframe(1).f_lineno, shape), rubbish(shape, dtype))
 
     patch.setattr(FakeCUDAArray, "__getitem__", checked_read)
     patch.setattr(FakeCUDAArray, "__setitem__", checked_write)

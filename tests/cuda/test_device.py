@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import invasion_core as ic
-from invasion_core.shape.device import DeviceContours
 from tests.jit.test_compiled_code import python
 from tests.strategies import SQUARE
 
@@ -23,9 +22,9 @@ def run_on_gpu(*arguments, simulated):
     assert done.returncode == 0, done.stdout
 
 
-def device_array(length, dtype="f8", columns=()):
+def device_array(length, dtype="f8", columns=(), **fields):
     interface = {"shape": (length, *columns), "typestr": np.dtype(dtype).str, "data": (0, False), "version": 3}
-    return SimpleNamespace(__cuda_array_interface__=interface)
+    return SimpleNamespace(__cuda_array_interface__=interface | fields)
 
 
 @needs_extra
@@ -44,11 +43,11 @@ def test_on_a_real_gpu():
 
 
 @needs_extra
-def test_every_kernel_compiles_to_ptx(tmp_path):
-    done = python("-m", "tests.cuda.compile_ptx", tmp_path, "float32", "strided", NUMBA_ENABLE_CUDASIM="0")
+def test_the_host_code_compiles_every_kernel_to_ptx_and_packs_its_arguments(tmp_path):
+    done = python("-m", "tests.cuda.stand_in", tmp_path, NUMBA_ENABLE_CUDASIM="0")
     assert done.returncode == 0, done.stderr
-    assert sorted(path.name.split(".")[0] for path in tmp_path.iterdir()) == ["check_offsets"] * 2 + ["run_rows"] * 2
-    ptx = (tmp_path / "run_rows.float32.ptx").read_text()
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["check_offsets", "run_rows"]
+    ptx = (tmp_path / "run_rows.ptx").read_text()
     assert all(wanted in ptx for wanted in (".entry", "shfl.sync", "bar.warp.sync", "ld.shared.f64", "sqrt.rn.f64"))
 
 
@@ -100,6 +99,10 @@ def test_nothing_moves_to_the_other_device_unasked(contours, options):
         {"x": device_array(5)},
         {"x": device_array(4, columns=[2])},
         {"y": device_array(4, "f2")},
+        {"y": device_array(4, strides=(12,))},
+        {"y": device_array(4, data=(4, False))},
+        {"offsets": device_array(2, "i8", strides=(-8,))},
+        {"offsets": device_array(2, "i8", strides=(0,))},
         {"offsets": device_array(2)},
         {"offsets": device_array(0, "i8")},
         {"attributes": {"id": [1, 2]}},
@@ -107,4 +110,4 @@ def test_nothing_moves_to_the_other_device_unasked(contours, options):
 )
 def test_arrays_on_the_device_are_checked(wrong):
     with pytest.raises(ic.InputError):
-        DeviceContours(**{"x": device_array(4), "y": device_array(4), "offsets": device_array(2, "i8")} | wrong)
+        ic.DeviceContours(**{"x": device_array(4), "y": device_array(4), "offsets": device_array(2, "i8")} | wrong)

@@ -120,6 +120,23 @@ def test_digitised_discs_are_round(radius):
             assert row["polygon_area"] == mask.sum()
 
 
+@pytest.mark.parametrize("side", [1, 2, 3, 5])
+def test_a_mask_of_a_few_pixels_is_not_invasive(side):
+    (row,) = score([SQUARE * side / 10], [True]).to_pylist()
+    assert row["smoothed"]
+    assert row["spectral_power"] < 0.005
+    assert row["area"] == pytest.approx(side**2, rel=1e-3)
+
+
+@pytest.mark.parametrize("length", [10, 30, 1000])
+def test_a_line_one_pixel_wide_keeps_its_length_and_area(length):
+    (row,) = score([SQUARE * (length, 1) / 10], [True]).to_pylist()
+    assert row["smoothed"]
+    assert row["spectral_power"] == pytest.approx(0.21, abs=0.02)
+    assert row["perimeter"] == pytest.approx(2 * length, rel=0.02)
+    assert row["area"] == pytest.approx(length, rel=0.01)
+
+
 @pytest.mark.realdata
 def test_organoids_keep_their_rank_through_a_mask(real_data):
     contours = ic.read_contours(real_data / "invasion/organoids_resampled.parquet")

@@ -16,7 +16,7 @@ from invasion_core.shape.blocks import block_outlines, coordinate_epsilon, start
 from invasion_core.shape.calibration import Scales, row_scales, scales_of_rows
 from invasion_core.shape.cuda import kernels
 from invasion_core.shape.cuda.harmonics import Tables
-from invasion_core.shape.cuda.streams import N_STREAMS, Stream, borrowed_stream, current_gpu
+from invasion_core.shape.cuda.streams import N_STREAMS, Stream, borrowed_stream, current_gpu, gpu_of
 from invasion_core.shape.cuda.warp import LANES, SIMULATED
 from invasion_core.shape.device import RESAMPLE, SCORE, DeviceContours, Results
 from invasion_core.shape.options import ShapeOptions
@@ -66,6 +66,9 @@ def _values_shape(task: int, options: ShapeOptions, n_rows: int) -> tuple[int, i
 def _checked(part: DeviceContours, gpu: int) -> DeviceContours:
     """View the arrays as Numba's own, and check the offsets, which may have changed since the last call."""
     arrays = [cuda.as_cuda_array(array) for array in (part.x, part.y, part.offsets)]
+    # Reading another GPU's memory would be an illegal access, which the caller's CUDA context does not survive.
+    if others := {gpu_of(array) for array in arrays if array.size} - {gpu}:
+        raise InputError(f"the outlines are on GPU {min(others)}, but the current GPU is {gpu}; make theirs current")
     # PyTorch does not say which stream is still writing an array.
     cuda.synchronize()
     with borrowed_stream(gpu) as stream:

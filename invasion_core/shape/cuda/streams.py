@@ -57,6 +57,16 @@ def current_gpu() -> int:
     return 0 if SIMULATED else int(cuda.get_current_device().id)
 
 
+def gpu_of(array: Any) -> int:
+    """The device that holds an array, which the CUDA array interface does not say."""
+    if SIMULATED:
+        return 0
+    from numba.cuda.cudadrv.driver import binding, driver
+
+    attribute = binding.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return int(driver.cuPointerGetAttribute(attribute, array.__cuda_array_interface__["data"][0]))
+
+
 @contextmanager
 def borrowed_stream(gpu: int) -> Iterator[Stream]:
     """Wait for an idle stream, with `gpu` as this thread's device."""
@@ -69,5 +79,9 @@ def borrowed_stream(gpu: int) -> Iterator[Stream]:
         stream = _pools[gpu].get()
         try:
             yield stream
+        except BaseException:
+            # After Ctrl-C, queued work may still use the buffers, and arrays that are about to be freed.
+            stream.wait()
+            raise
         finally:
             _pools[gpu].put(stream)
