@@ -73,8 +73,10 @@ def test_published_command(race, module_means, tmp_path):
     bulk, theirs = tmp_path / "bulk.csv", tmp_path / "peer.csv"
     pd.DataFrame(module_means).add_prefix("s").rename_axis("module").to_csv(bulk)
     race(
-        "`deconvolve unmix -k 3 --method published`, 64 modules x 100 samples, whole process",
-        lambda: run_command("deconvolve", "unmix", bulk, "-k", 3, "--method", "published", "-o", tmp_path),
+        "`deconvolve unmix -k 3 --method published --no-report`, 64 modules x 100 samples, whole process",
+        lambda: run_command(
+            "deconvolve", "unmix", bulk, "-k", 3, "--method", "published", "--no-report", "-o", tmp_path
+        ),
         Peer("a script with pandas and `nnls`", lambda: run_peer("deconvolution.py", bulk, 3, theirs)),
         rounds=3,
     )
@@ -91,14 +93,13 @@ def commands(size, tmp_path_factory):
         "simulate": ("--samples", size(100, 12), "-o", folder),
         "unmix": (folder / "bulk.csv", *common),
         "tree": (*(folder / name for name in ("fractions.csv", "profiles.csv", "samples.csv")), *common),
-        "report": (folder,),
     }
-    for name in ("simulate", "unmix", "tree"):
+    for name in lines:
         assert run(["deconvolve", name, *map(str, lines[name])]) == 0
     return lines
 
 
-@pytest.mark.parametrize("name", ["simulate", "unmix", "tree", "report"])
+@pytest.mark.parametrize("name", ["simulate", "unmix", "tree"])
 def test_command(race, commands, name):
     case = f"`deconvolve {name}` with defaults, 2,048 genes in 64 modules x 100 samples, whole process"
     (finished,) = race(case, lambda: run_command("deconvolve", name, *commands[name]), rounds=2)

@@ -12,7 +12,7 @@ from invasion_core.errors import ParameterError
 from invasion_core.wording import counted, format_cell
 
 from . import options
-from .printing import print_table
+from .printing import print_table, print_written
 from .terminal import progress_bar
 
 app = typer.Typer(help="Measure tissue architecture as graphs of nuclei, in 2D and 3D.", no_args_is_help=True)
@@ -42,8 +42,8 @@ def _numbers(texts: list[str], option: str) -> list[float]:
 def _finish(notes: list[str], written: Sequence[object]) -> None:
     for note in notes:
         print(f"Note: {format_cell(note)}")
-    for path in written:
-        print(f"Wrote {path}")
+    if written:
+        print_written(*written)
 
 
 @app.command()
@@ -65,7 +65,8 @@ def metrics(
     edges: Annotated[Path | None, typer.Option(help="Also write every graph's edges to this table.")] = None,
     nodes: Annotated[bool, typer.Option(help="Keep the nuclei in <output>.nodes.parquet, for the report.")] = True,
     max_memory: Annotated[
-        float | None, typer.Option(metavar="GB", help="The most that edges may take.", show_default="4")
+        float | None,
+        typer.Option(metavar="GB", help="The most that edges may take.", show_default="half of what is free"),
     ] = None,
     threads: options.Threads = None,
     by: Annotated[
@@ -191,4 +192,5 @@ def simulate(
     settings |= {"cells": cells, "dimensions": dimensions, "seed": seed}
     table = cellgraph.simulate(**settings)
     write_table(table, output, parameters={"command": "cellgraph simulate", **settings})
-    print(f"Wrote {counted(len(table), 'nucleus', 'nuclei')} of {counted(len(table) // cells, 'sample')} to {output}")
+    print(f"Simulated {counted(len(table), 'nucleus', 'nuclei')} in {counted(len(table) // cells, 'sample')}")
+    print_written(output)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import invasion_core as ic
-from invasion_core.errors import InputError, blaming
+from invasion_core.errors import MissingExtraError, blaming
 from invasion_core.wording import counted, format_cell
 
 from . import options
-from .printing import print_table
+from .printing import print_table, print_written
 from .terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ class Anchor(StrEnum):
 
 
 Folder = Annotated[Path | None, typer.Option("-o", "--output", metavar="DIR", help="The folder for the results.")]
+Report = Annotated[bool, typer.Option(help="Draw report.html in that folder.")]
 ModulesFile = Annotated[Path | None, typer.Option(help="Gene modules: a .gmt file, or a table of gene and module.")]
 
 
@@ -47,6 +48,7 @@ def unmix(
     k: Annotated[int | None, typer.Option("-k", help="The number of populations.", show_default="chosen")] = None,
     modules: ModulesFile = None,
     output: Folder = None,
+    report: Report = True,
     input_scale: Annotated[Scale | None, typer.Option(help="Needed if values look logged or are negative.")] = None,
     method: Annotated[Method, typer.Option(help="Noise-weighted and anchored, or RAD as published.")] = Method.anchored,
     anchor: Annotated[Anchor, typer.Option(help="What fixes the pure populations.")] = Anchor.auto,
@@ -77,11 +79,14 @@ def unmix(
             progress=progress,
         )
     names = ("fractions", "profiles", "module_profiles", "cross_validation", "stability", "restarts")
-    written = _write(output, {f"{name}.csv": getattr(result, name) for name in names}, [bulk, modules])
+    files = {f"{name}.csv": getattr(result, name) for name in names}
+    files["report.html"] = _page(result) if output and report else None
+    written = _write(output, files, [bulk, modules])
     how = "" if result.cross_validation is None else ", chosen by cross-validation"
     print(f"{counted(result.k, 'population')} in {counted(len(result.fractions), 'sample')}{how}")
     print_table(result.fractions, 12)
-    print(f"Restarts differ from these fractions by a median RMSE of {result.restart_rmse:.3f}")
+    if restarts > 1:
+        print(f"Restarts differ from these fractions by a median RMSE of {result.restart_rmse:.3f}")
     if result.anchor_rmse is not None:
         print(
             f"Anchoring on samples or on markers alone gives fractions {result.anchor_rmse:.3f} apart; "
@@ -97,6 +102,7 @@ def tree(
     samples: Annotated[Path, typer.Argument(help="Columns sample, patient, site; or patient, primary, metastasis.")],
     modules: ModulesFile = None,
     output: Folder = None,
+    report: Report = True,
     pathways: Annotated[
         int | None, typer.Option(metavar="N", help="List changes in the first N features only.", show_default="all")
     ] = None,
@@ -117,13 +123,15 @@ def tree(
     from invasion_core.deconvolution.sample_sheet import SHEET_COLUMNS
     from invasion_core.io.tables import read_table
 
+    # `unmix` writes linear profiles, however low their values.
+    unmixed = _unmixed_beside(fractions, profiles)
     result = ic.deconvolution.tree(
         read_table(fractions, text=SAMPLE_COLUMNS),
         _read_features(profiles),
         read_table(samples, text=[*SHEET_COLUMNS, *filter(None, (patient, site))]),
         modules=_read_modules(modules),
         pathways=pathways,
-        input_scale=input_scale,
+        input_scale=input_scale or ("linear" if unmixed else None),
         min_fraction=min_fraction,
         min_change=min_change,
         top=top,
@@ -133,41 +141,17 @@ def tree(
     )
     files = {f"{name}.csv": getattr(result, name) for name in ("trees", "patients", "edges", "changes", "ancestors")}
     files["trees.nwk"] = "".join(f"{line}\n" for line in result.trees["newick"].to_pylist())
+    if output and report:
+        earlier = {name: _read_features(path) for name, path in unmixed.items()}
+        with blaming(fractions.parent):
+            files["report.html"] = _page(result, earlier)
+    else:
+        files["report.html"] = None
     written = _write(output, files, [fractions, profiles, samples, modules])
     print_table(result.trees)
     print()
     print_table(result.changes, 12)
     _finish(result.notes, written)
-
-
-@app.command()
-def report(
-    folders: Annotated[list[Path], typer.Argument(help="The output folders of unmix and tree, which may be one.")],
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", help="An .html file.", show_default="<first folder>/report.html")
-    ] = None,
-) -> None:
-    """Draw the fractions, the cross-validation curve, the profiles and the trees on one page.
-
-    Example: invasion-core deconvolve report unmixed
-    """
-    from invasion_core.io.tables import read_table
-    from invasion_core.report.deconvolution import LABELS, TABLES, deconvolution_report
-
-    output = output or folders[0] / "report.html"
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise ic.ParameterError(f"{output}: the report's name must end in .html")
-    paths: dict[str, Path] = {}
-    for folder in folders:
-        found = {name: folder / f"{name}.csv" for name in TABLES if (folder / f"{name}.csv").is_file()}
-        if not found:
-            raise InputError(f"{folder}: it is not a folder with results of unmix or tree")
-        if twice := [name for name in found if paths.setdefault(name, found[name]) != found[name]]:
-            raise InputError(f"{found[twice[0]]} and {paths[twice[0]]} are from two runs; give one of each command")
-    with blaming(folders[0]):
-        page = deconvolution_report({name: read_table(path, text=LABELS) for name, path in paths.items()})
-    _write(output.parent, {output.name: page.html()}, paths.values())
-    _finish([], f"Wrote {output}")
 
 
 @app.command()
@@ -221,6 +205,25 @@ def _read_features(path: Path) -> "pa.Table":
     return read_table(path, text=(*GENE_COLUMNS, "module", "pathway"))
 
 
+def _unmixed_beside(fractions: Path, profiles: Path) -> dict[str, Path]:
+    """The other tables of the `unmix` run that wrote both inputs, if one did."""
+    names = ("profiles", "module_profiles", "cross_validation", "stability", "restarts")
+    found = {name: path for name in names if (path := fractions.parent / f"{name}.csv").is_file()}
+    own = [found[name].resolve() for name in names[:2] if name in found]
+    whole = fractions.name == "fractions.csv" and {"stability", "restarts"} <= found.keys()
+    return found if whole and profiles.resolve() in own else {}
+
+
+def _page(result: Any, *others: Any) -> str | None:
+    """The report. The tables need only the base install, so a missing extra does not hold them back."""
+    try:
+        from invasion_core.report.deconvolution import deconvolution_report
+    except MissingExtraError as error:
+        result.notes.append(f"No report.html: {error}")
+        return None
+    return deconvolution_report(*others, result).html()
+
+
 def _read_modules(path: Path | None) -> Any:
     if path is None:
         return None
@@ -229,17 +232,19 @@ def _read_modules(path: Path | None) -> Any:
     return read_gene_sets(path)
 
 
-def _write(folder: Path | None, files: dict[str, Any], inputs: Iterable[Path | None]) -> str:
-    """Write before printing, so that a closed pipe loses nothing. Returns the line that says what was written."""
+def _write(folder: Path | None, files: dict[str, Any], inputs: Iterable[Path | None]) -> list[Any]:
+    """Write before printing, so that a closed pipe loses nothing."""
     if folder is None:
-        return "Nothing was saved; -o DIR writes the full results"
+        return []
     from invasion_core.io.results import write_results
 
-    paths = write_results(folder, files, inputs=[path for path in inputs if path])
-    return f"Wrote {', '.join(path.name for path in paths)} in {folder}"
+    return write_results(folder, files, inputs=[path for path in inputs if path])
 
 
-def _finish(notes: list[str], written: str) -> None:
+def _finish(notes: list[str], written: list[Any]) -> None:
     for note in notes:
         print(f"Note: {format_cell(note)}")
-    print(written)
+    if written:
+        print_written(*written)
+    else:
+        print("Nothing was saved; -o DIR writes the full results and a report")

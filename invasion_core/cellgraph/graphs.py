@@ -1,13 +1,13 @@
 """From points to graphs. Several samples are built at once, as one graph with no edge between them."""
 
 import math
-import os
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from invasion_core.cellgraph.memory import available_bytes
 from invasion_core.cellgraph.neighbour_kernels import find_neighbours, grid_keys
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.jit import frozen
@@ -15,7 +15,8 @@ from invasion_core.jit import frozen
 # Both directions of an edge as 32-bit numbers, and half as much again for counting triangles.
 BYTES_PER_EDGE = 12
 _BYTES_PER_LISTED_EDGE = 64
-_DEFAULT_GIGABYTES = 4.0
+# Asking the system would take longer than measuring so few.
+_ALWAYS_FITTING_NODES = 1000
 _PROBED_NODES = 512
 _LARGEST_NUMBER = 1e50
 
@@ -43,12 +44,10 @@ def positive_number(name: str, value: object) -> float:
     raise ParameterError(f"{name} must be a finite number above 0, not {value!r}")
 
 
-def memory_budget(max_memory: float | None) -> float:
-    """The bytes that edges may take."""
-    if max_memory is not None:
-        return positive_number("max_memory", max_memory) * 1e9
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
-    return min(_DEFAULT_GIGABYTES * 1e9, installed / 2)
+def memory_budget(max_memory: float | None, n_nodes: int) -> float:
+    """The bytes that edges may take: half of what is available, which leaves room for the work on them."""
+    asked = math.inf if max_memory is None else positive_number("max_memory", max_memory) * 1e9
+    return asked if n_nodes <= _ALWAYS_FITTING_NODES else min(asked, available_bytes() / 2)
 
 
 def _squared_limit(distance: float) -> float:
@@ -101,8 +100,8 @@ class GraphPlan:
         if needed > self._budget * slack:
             raise InputError(
                 f"a distance of {self._distance:g} would join {self.n_nodes:,} nuclei by about {n_edges:,.0f} edges, "
-                f"which need {needed / 1e9:,.3g} GB; the limit is {self._budget / 1e9:.3g} GB. Check that the distance "
-                "is in the unit of the coordinates, choose a smaller one, or raise --max-memory"
+                f"which need {needed / 1e9:,.3g} GB. The limit is {self._budget / 1e9:.3g} GB: half of the available "
+                "memory, or --max-memory if less. Check that the distance is in the unit of the coordinates"
             )
 
     def build(self) -> Graph:
@@ -116,7 +115,9 @@ def edges(
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """The pairs of rows of `points` that are closer than `distance`, as a sorted (E, 2) array, and their lengths."""
     xyz, distance = as_points(points), positive_number("distance", distance)
-    plan = GraphPlan(xyz, np.array([0, len(xyz)]), distance, memory_budget(max_memory), _BYTES_PER_LISTED_EDGE)
+    plan = GraphPlan(
+        xyz, np.array([0, len(xyz)]), distance, memory_budget(max_memory, len(xyz)), _BYTES_PER_LISTED_EDGE
+    )
     graph = plan.build()
     first, second = np.repeat(plan.order, np.diff(graph.starts)), plan.order[graph.neighbours]
     forward = first < second

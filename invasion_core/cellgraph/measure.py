@@ -36,7 +36,7 @@ def metrics(
     Parameters
     ----------
     points : (N, 2) or (N, 3) coordinates, in the unit of `distance`
-    max_memory : gigabytes that the edges may take. The default is 4, or half of a smaller machine's memory
+    max_memory : gigabytes that the edges may take. They never get over half of the available memory
 
     Examples
     --------
@@ -104,7 +104,8 @@ def _measure_all(
     max_memory: float | None,
     progress: Progress | None,
 ) -> NDArray[np.float64]:
-    distance, budget, cores = positive_number("distance", distance), memory_budget(max_memory), thread_count(threads)
+    distance, cores = positive_number("distance", distance), thread_count(threads)
+    budget = memory_budget(max_memory, sum(map(len, samples)))
     if not samples:
         return np.empty((0, len(METRICS) + 1))
 

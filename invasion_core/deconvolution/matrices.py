@@ -24,7 +24,7 @@ _OTHER_LABELS = ("module", "pathway", "name", "id", "entrez_gene_id", "entrez_id
 _ANNOTATIONS = {fold_name(name) for name in (*GENE_COLUMNS, *_OTHER_LABELS, "chr", "start", "end", "strand", "length")}
 # log2 expression stays under about 25, and linear expression reaches hundreds at least.
 _LOGGED_BELOW, _LOGGED_AT_MOST = 32, 64
-_MOST_NEGATIVE = 0.25
+_MANY_NEGATIVE = 0.25
 
 
 class Named(NamedTuple):
@@ -179,11 +179,8 @@ def to_linear(values: Matrix, input_scale: str | None, notes: list[str]) -> Matr
         return np.exp2(values) - (least == 0)
     if least < 0:
         negative = int((values < 0).sum())
-        if negative > _MOST_NEGATIVE * (~np.isnan(values)).sum():
-            raise InputError(
-                f"{negative:,} of {values.size:,} values are negative, which --input-scale linear does not allow for. "
-                "Z-scores and ratios cannot be unmixed; start from expression"
-            )
         notes.append(f"Set {counted(negative, 'negative value')} to 0.")
+        if negative > _MANY_NEGATIVE * (~np.isnan(values)).sum():
+            notes.append("So many negative values suggest z-scores or log ratios, which do not mix linearly.")
         return np.maximum(values, 0)
     return values

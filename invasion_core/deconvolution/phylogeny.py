@@ -49,6 +49,9 @@ class Phylogenies:
     """The largest gains and losses along each edge."""
     ancestors: pa.Table
     """A row per feature, and a column per inferred node, such as `tree1_N2`. On the scale of the changes."""
+    fractions: pa.Table
+    features: pa.Table
+    """The profiles that the trees were built from, on that scale too."""
     notes: list[str]
 
 
@@ -122,7 +125,11 @@ def tree(
     }
     inferred = np.array(list(ancestors.values())).reshape(-1, len(feature_names)).T
     return Phylogenies(
-        **tables, ancestors=features._replace(values=inferred, columns=list(ancestors)).table(), notes=notes
+        **tables,
+        ancestors=features._replace(values=inferred, columns=list(ancestors)).table(),
+        fractions=shares._replace(label="sample").table(),
+        features=features.table(),
+        notes=notes,
     )
 
 

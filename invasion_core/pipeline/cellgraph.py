@@ -16,16 +16,18 @@ from invasion_core.cellgraph.study import Study
 from invasion_core.columns import find_column
 from invasion_core.errors import ParameterError, blaming, require
 from invasion_core.io.atomic import PathLike, atomic_output, refuse_to_overwrite
-from invasion_core.io.location import Location, locate
+from invasion_core.io.location import Location, file_stamp, locate
 from invasion_core.io.results import write_results
 from invasion_core.io.tables import read_table
 from invasion_core.io.writer import check_table_path, table_writer
-from invasion_core.pipeline.cellgraph_inputs import NODES_SUFFIX, Reading, find_inputs, read_samples
+from invasion_core.pipeline.cellgraph_inputs import Reading, find_inputs, is_earlier_result, read_samples
 from invasion_core.threads import Progress
 from invasion_core.values import numbers
 
 if TYPE_CHECKING:
     from invasion_core.report.cellgraph_figures import Picture
+
+NODES_SUFFIX = ".nodes.parquet"
 
 _PICTURED_GROUPS, _PICTURED_TIMES = 12, 3
 _MOST_PICTURED_EDGES = 300_000
@@ -44,21 +46,24 @@ def measure_files(
     progress: Progress | None = None,
 ) -> tuple[pa.Table, list[str], list[Location]]:
     """The metrics, notes on the reading, and the files written: all of them or none."""
-    distances, files = as_distances(distance), find_inputs(inputs)
+    distances, (files, notes) = as_distances(distance), find_inputs(inputs)
     for path in filter(None, [output, edge_list]):
         check_table_path(path)
-    node_list = output.with_suffix(NODES_SUFFIX) if output and nodes else None
+    node_list = _nodes_beside(output) if output and nodes else None
     written = [path for path in (output, node_list, edge_list) if path]
     if len({path.resolve() for path in written}) < len(written):
         raise ParameterError(f"{edge_list} is already an output; give the edges another name")
     for path in written:
         refuse_to_overwrite(path, [file.path for file in files])
+    # The user did not name this file, so it may replace only its own kind.
+    if node_list and file_stamp(locate(node_list)) and not is_earlier_result(locate(node_list)):
+        raise ParameterError(f"{node_list} is in the way, and will not be overwritten; change -o, or give --no-nodes")
 
     samples = read_samples(files, how, progress)
     table = samples.metrics(distances, threads=threads, max_memory=max_memory, progress=progress)
-    notes = samples.notes
+    notes += samples.notes
     if bare := int((numbers(table, "n_edges") == 0).sum()):
-        notes = [*notes, f"{bare:,} of {len(table):,} graphs have no edge, so their path and length metrics are null"]
+        notes.append(f"{bare:,} of {len(table):,} graphs have no edge, so many of their metrics are null")
     contents = {
         output: lambda: iter([table]),
         node_list: lambda: iter([samples.nodes()]),
@@ -73,6 +78,11 @@ def measure_files(
                 for piece in chain([first], pieces):
                     write(piece)
     return table, notes, [locate(path) for path in written]
+
+
+def _nodes_beside(metrics: Path) -> Path:
+    """The whole name is kept, so that m.csv and m.parquet each have their own."""
+    return metrics.with_name(metrics.name + NODES_SUFFIX)
 
 
 def analyze_file(
@@ -92,8 +102,8 @@ def analyze_file(
 
     from invasion_core.report.cellgraph import cellgraph_page
 
-    if nodes is None and path.with_suffix(NODES_SUFFIX).is_file():
-        nodes = path.with_suffix(NODES_SUFFIX)
+    if nodes is None and is_earlier_result(locate(_nodes_beside(path))):
+        nodes = _nodes_beside(path)
     results = {
         "ranking.csv": analysis.ranking,
         "trends.csv": analysis.trends,

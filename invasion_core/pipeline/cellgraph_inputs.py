@@ -1,12 +1,15 @@
 """Reading samples of nuclei from tables, stacks and label images."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from invasion_core.arrays import common_schema, conform, from_numpy, is_text, repeat_string
 from invasion_core.cellgraph.graphs import as_points
@@ -16,14 +19,12 @@ from invasion_core.columns import find_column, fold_name, list_names, make_room
 from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.io.discovery import PLAIN_INTEGER, InputFile, find_files
 from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
-from invasion_core.io.location import Location, PathLike, local_copy
+from invasion_core.io.location import Location, PathLike, local_copy, open_input
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
-from invasion_core.io.writer import PARQUET_SUFFIXES
+from invasion_core.io.writer import METADATA_KEY, PARQUET_SUFFIXES
 from invasion_core.threads import Progress
 from invasion_core.wording import counted
-
-NODES_SUFFIX = ".nodes.parquet"
 
 _SUFFIXES = (*IMAGE_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _SPECK_VOXELS = 4
@@ -44,11 +45,29 @@ class Reading:
     min_voxels: int = 1
 
 
-def find_inputs(inputs: Sequence[PathLike]) -> list[InputFile]:
-    files = [file for file in find_files(inputs, _SUFFIXES) if file.named or not file.path.name.endswith(NODES_SUFFIX)]
+def is_earlier_result(path: Location) -> bool:
+    """Whether `cellgraph metrics` wrote this file. Its content tells, since a name can be anyone's."""
+    with suppress(OSError, pa.ArrowException, KeyError, TypeError, ValueError):
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            with open_input(path) as file:
+                record = json.loads(pq.read_schema(file).metadata[METADATA_KEY])
+            return record["parameters"]["command"] == "cellgraph metrics"
+        if path.suffix.lower() in (".csv", ".tsv"):
+            with open_input(path) as file:
+                header = file.read(2**16).partition(b"\n")[0].replace(b'"', b"").replace(b"\t", b",")
+            return b"graph_id,distance,n_nodes,n_edges," in header or b"graph_id,distance,source,target," in header
+    return False
+
+
+def find_inputs(inputs: Sequence[PathLike]) -> tuple[list[InputFile], list[str]]:
+    """The files to measure, and a note on those passed over. A shell's `*` names an earlier run's results too."""
+    found = find_files(inputs, _SUFFIXES)
+    # A pipe has no size, and must be opened only once.
+    files = [file for file in found if not (file.stamp[0] and is_earlier_result(file.path))]
     if not files:
-        raise InputError(f"{inputs[0]}: holds only the results of an earlier run")
-    return files
+        raise InputError(f"{inputs[0]}: holds only results of `cellgraph metrics`; give the nuclei that they came from")
+    skipped = len(found) - len(files)
+    return files, [f"passed over {counted(skipped, 'file')} of earlier results"] if skipped else []
 
 
 def read_samples(files: Sequence[InputFile], how: Reading, progress: Progress | None = None) -> Samples:

@@ -12,46 +12,40 @@ from invasion_core.report import deconvolution_figures as figures
 from invasion_core.report.page import Page
 from invasion_core.wording import counted
 
-# The tables that the page draws on, and the columns that each must have.
-TABLES = {
-    "fractions": ("sample",),
-    "profiles": (),
-    "module_profiles": (),
-    "cross_validation": ("k", "error", "standard_error", "chosen"),
-    "stability": ("fraction",),
-    "restarts": ("rmse",),
-    "trees": ("tree", "root", "n_patients"),
-    "patients": ("patient", "tree"),
-    "edges": ("tree", "parent", "child", "length"),
-    "changes": ("tree", "parent", "child", "kind", "pathway", "change"),
+# Tables of `unmix` may have been read back from files, and edited there.
+_NEEDED: dict[str, set[str]] = {
+    "cross_validation": {"k", "error", "standard_error", "chosen"},
+    "stability": {"fraction"},
+    "restarts": {"rmse"},
+    "profiles": set(),
+    "module_profiles": set(),
 }
-LABELS = ("sample", "gene", "module", "patient", "root", "parent", "child", "pathway")
-
 _MOST_TREES = 12
 
 
 def deconvolution_report(*results: Any) -> Page:
     """Takes an `Unmixing`, a `Phylogenies` or both, or mappings from their field names to tables."""
     tables: dict[str, pa.Table] = {}
+    notes: list[str] = []
     for result in results:
         fields = result if isinstance(result, Mapping) else vars(result)
-        tables |= {name: fields[name] for name in TABLES if fields.get(name) is not None}
-    for name, table in tables.items():
-        if absent := [column for column in TABLES[name] if column not in table.column_names]:
-            raise InputError(f"the table {name!r} lacks the columns {list_names(absent)}")
-        if name != "changes" and name != "edges" and not len(table):
-            raise InputError(f"the table {name!r} is empty")
+        tables |= {name: field for name, field in fields.items() if isinstance(field, pa.Table)}
+        notes += fields.get("notes", [])
+    for name, columns in _NEEDED.items():
+        table = tables.get(name)
+        if table is not None and not (len(table) and table.num_columns > 1 and columns <= set(table.column_names)):
+            raise InputError(f"the table {name!r} is not as `unmix` wrote it; run that again, or give --no-report")
     page = Page("Deconvolution")
-    populations = tables["fractions"].column_names[1:] if "fractions" in tables else []
-    if populations:
-        _add_fractions(page, tables)
+    _add_fractions(page, tables)
+    if "restarts" in tables:
         _add_curve(page, tables.get("cross_validation"))
     _add_profiles(page, tables)
     page.section("Trees")
-    if {"trees", "patients", "edges", "changes"} <= tables.keys():
-        _add_trees(page, tables, populations)
+    if "trees" in tables:
+        _add_trees(page, tables, tables["fractions"].column_names[1:])
     else:
-        page.absent("no results of `deconvolve tree` were given.")
+        page.absent("`deconvolve tree` adds them, given a sheet of primary and metastatic samples.")
+    page.findings += [f"Note: {note}" for note in notes]
     return page
 
 
@@ -64,7 +58,7 @@ def _add_fractions(page: Page, tables: Mapping[str, pa.Table]) -> None:
     page.section("Fractions")
     page.figure("fractions", figures.fraction_bars(fractions), "The share of each population in each sample.")
     page.table(fractions, most_rows=12)
-    if "restarts" in tables:
+    if len(tables.get("restarts", ())) > 1:
         worst = pc.max(tables["restarts"]["rmse"]).as_py()
         page.findings.append(f"The restart furthest from these fractions differs by an RMSE of {worst:.3f}.")
     if stability is not None and {"by_samples", "by_markers"} <= set(stability.column_names):
@@ -89,8 +83,10 @@ def _add_curve(page: Page, curve: pa.Table | None) -> None:
 
 def _add_profiles(page: Page, tables: Mapping[str, pa.Table]) -> None:
     shown = {name: noun for name, noun in (("module_profiles", "modules"), ("profiles", "genes")) if name in tables}
-    if shown:
-        page.section("Profiles")
+    page.section("Profiles")
+    if not shown:
+        caption = "The features most specific to each population, less their mean over populations."
+        page.figure("features", figures.profile_heat_map(tables["features"], logged=True), caption)
     for name, noun in shown.items():
         caption = f"The {noun} most specific to each population, as log2 ratios to their mean over populations."
         page.figure(name, figures.profile_heat_map(tables[name]), caption)

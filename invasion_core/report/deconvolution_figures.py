@@ -71,22 +71,26 @@ def error_curve(curve: pa.Table) -> "Figure":
 
 
 @styled
-def profile_heat_map(profiles: pa.Table) -> "Figure":
+def profile_heat_map(profiles: pa.Table, logged: bool = False) -> "Figure":
     features, populations, values = _split(profiles)
-    usable = np.flatnonzero(values.sum(axis=1) > 0)
+    usable = np.flatnonzero(logged | (values.sum(axis=1) > 0))
     values, means = values[usable], values[usable].mean(axis=1, keepdims=True)
-    # Damping by a typical level keeps faint, noisy rows from passing for the most specific.
-    lead = (values - means) / (means + (np.median(means) if len(means) else 1))
+    if logged:
+        lead = shown = values - means
+    else:
+        # Damping by a typical level keeps faint, noisy rows from passing for the most specific.
+        lead = (values - means) / (means + (np.median(means) if len(means) else 1))
+        shown = np.log2(np.maximum(values / means, 2.0**-_LARGEST_RATIO))
     own = (np.flatnonzero(lead.argmax(axis=1) == column) for column in range(len(populations)))
     each = max(_HEAT_MAP_ROWS // len(populations), 1)
     rows = np.concatenate([part[np.argsort(-lead[part, column])[:each]] for column, part in enumerate(own)])
-    ratios = np.log2(np.maximum(values[rows] / means[rows], 2.0**-_LARGEST_RATIO))
-    figure = new_figure(9.4, 2 + 0.28 * len(populations))
+    names = [plain(features[row]) for row in usable[rows]]
+    figure = new_figure(9.4, 1.4 + 0.28 * len(populations) + 0.06 * max(map(len, names), default=0))
     axes = figure.subplots()
-    image = axes.imshow(ratios.T, aspect="auto", cmap=DIVERGING, vmin=-_LARGEST_RATIO, vmax=_LARGEST_RATIO)
-    axes.set_xticks(range(len(rows)), [plain(features[row]) for row in usable[rows]], rotation=90, fontsize=7)
+    image = axes.imshow(shown[rows].T, aspect="auto", cmap=DIVERGING, vmin=-_LARGEST_RATIO, vmax=_LARGEST_RATIO)
+    axes.set_xticks(range(len(rows)), names, rotation=90, fontsize=7)
     axes.set_yticks(range(len(populations)), map(plain, populations))
-    figure.colorbar(image, label="log2 ratio", pad=0.01, extend="min")
+    figure.colorbar(image, label="Difference" if logged else "log2 ratio", pad=0.01, extend="both")
     return figure
 
 

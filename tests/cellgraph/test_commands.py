@@ -41,7 +41,7 @@ def test_simulate_feeds_metrics_feeds_analyze(run, tmp_path):
     # Nuclei from another run must not be drawn as these, and an earlier run's trends must not linger.
     run("simulate -o other.csv --replicates 2 --times 0,1,2,3 --seed 1")
     run("metrics other.csv -o other_metrics.csv")
-    assert run("analyze metrics.csv --by line --nodes other_metrics.nodes.parquet -o out").status == 0
+    assert run("analyze metrics.csv --by line --nodes other_metrics.csv.nodes.parquet -o out").status == 0
     assert "does not hold the nuclei" in (tmp_path / "out/report.html").read_text()
     assert not (tmp_path / "out/trends.csv").exists()
 
@@ -57,6 +57,26 @@ def test_sweep_edges_and_ids(run, tmp_path, recorded):
     assert table["n_nodes"].tolist() == [2, 1, 0] * 2 and table["n_edges"].tolist() == [0, 0, 0, 1, 0, 0]
     assert pd.read_parquet("e.parquet").to_numpy().tolist() == [["007", 1, 0, 40, 0, 1, 30.5]]
     assert recorded("m.parquet")["parameters"]["distance"] == [20, 40]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
+def test_results_are_never_read_as_nuclei(run, tmp_path, suffix):
+    pd.DataFrame({"x": [0, 1, 2], "y": 0}).to_parquet("mine.nodes.parquet")
+    outputs = f"-o m.{suffix} --edges e.{suffix}"
+    assert run(f"metrics . {outputs}").status == 0
+    first = (tmp_path / f"m.{suffix}").read_bytes()
+    for inputs in (".", " ".join(path.name for path in tmp_path.iterdir())):
+        assert "passed over 3 files" in run(f"metrics {inputs} {outputs}").stdout
+        assert (tmp_path / f"m.{suffix}").read_bytes() == first
+    assert "only results" in run(f"metrics m.{suffix}.nodes.parquet").stderr
+
+
+def test_the_nodes_replace_no_other_file(run, tmp_path):
+    (tmp_path / "in.csv").write_text("x,y\n0,0\n")
+    pd.DataFrame({"mine": [1]}).to_parquet("m.csv.nodes.parquet")
+    assert "in the way" in run("metrics in.csv -o m.csv").stderr and not (tmp_path / "m.csv").exists()
+    assert run("metrics in.csv -o m.csv --no-nodes").status == run("metrics in.csv -o m.tsv").status == 0
+    assert list(pd.read_parquet("m.csv.nodes.parquet")) == ["mine"]
 
 
 def test_labels_that_differ_in_case_alone_are_a_question(run, tmp_path):

@@ -1,4 +1,5 @@
 import gzip
+import sys
 
 import pandas as pd
 import pytest
@@ -26,12 +27,36 @@ def test_each_command_feeds_the_next(cli, folder):
     assert unmixed.status == 0 and unmixed.stdout.startswith("3 populations in 30 samples, chosen")
     assert rmse(read("out/fractions.csv").to_numpy(), read("true_fractions.csv").to_numpy()) < 0.04
     assert list(read("out/profiles.csv").index) == list(read("bulk.csv").index)
+    assert (folder / "out/report.html").read_text().count("<img") == 5
     assert cli("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv", "-o", "out").status == 0
     assert (folder / "out/trees.nwk").read_text().splitlines() == list(read("out/trees.csv")["newick"])
-    assert cli("deconvolve", "report", "out").status == 0
     assert (folder / "out/report.html").read_text().count("<img") == 5 + len(read("out/trees.csv"))
-    assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out").status == 0
+    (folder / "out/restarts.csv").write_text("a,b\n1,2\n")
+    edited = cli("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv", "-o", "out")
+    assert edited.status == 1 and "'restarts' is not as" in edited.stderr
+    assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0
+    assert not (folder / "out/report.html").exists()
     assert not (folder / "out/cross_validation.csv").exists() and not (folder / "out/module_profiles.csv").exists()
+
+
+def test_trees_of_z_scores_get_a_report_of_their_own(cli, folder):
+    profiles = read("true_profiles.csv")
+    profiles.sub(profiles.mean(axis=1), axis=0).div(profiles.std(axis=1), axis=0).to_csv("z.csv")
+    assert cli("deconvolve", "tree", "true_fractions.csv", "z.csv", "samples.csv", "-o", "out").status == 0
+    page = (folder / "out/report.html").read_text()
+    assert page.count("<img") == 2 + len(read("out/trees.csv")) and "cross-validation" not in page
+
+
+def test_low_linear_values_stay_linear_and_tables_need_no_extra(cli, folder, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("invasion_core.report")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    bulk = read("bulk.csv")
+    (bulk / bulk.max().max()).to_csv("low.csv")
+    done = cli("deconvolve", "unmix", "low.csv", "-k", 3, "--input-scale", "linear", "-o", "out")
+    assert done.status == 0 and "[report]" in done.stdout
+    line = ("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv")
+    assert "taken as linear" in cli(*line).stdout and "taken as logs" in cli(*line, "--input-scale", "log2").stdout
 
 
 def test_modules_in_any_file_give_one_result(cli, folder):
@@ -51,8 +76,8 @@ def test_names_survive(cli, folder):
     bulk.index, bulk.columns = [f"{row:04}" for row in range(300)], [f"{column:03}" for column in range(30)]
     bulk.to_csv("r.csv")
     (folder / "pairs.csv").write_text("patient,primary,metastasis\n01,000,001\n")
-    assert cli("deconvolve", "unmix", "r.csv", "-k", 3, "-o", ".").status == 0
-    assert cli("deconvolve", "tree", "fractions.csv", "profiles.csv", "pairs.csv", "-o", ".").status == 0
+    assert cli("deconvolve", "unmix", "r.csv", "-k", 3, "-o", ".", "--no-report").status == 0
+    assert cli("deconvolve", "tree", "fractions.csv", "profiles.csv", "pairs.csv", "-o", ".", "--no-report").status == 0
     assert list(pd.read_csv("ancestors.csv", dtype=str)["gene"]) == list(bulk.index)
     assert list(pd.read_csv("patients.csv", dtype=str)["patient"]) == ["01"]
 
@@ -64,7 +89,6 @@ def test_names_survive(cli, folder):
         ("unmix true_profiles.csv -k 4 -o out", 2, "only 3 samples"),
         ("unmix bulk.csv --modules absent.gmt -o out", 1, "absent.gmt: cannot read"),
         ("tree true_fractions.csv true_profiles.csv bulk.csv -o out", 1, "bulk.csv: a sample sheet"),
-        ("report . -o out/report.html", 1, "not a folder with results"),
         ("simulate --missing 2 -o out", 2, "missing must be"),
     ],
 )

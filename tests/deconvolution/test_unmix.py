@@ -90,8 +90,9 @@ def test_a_doubtful_scale_must_be_stated(frame):
         unmix(np.log2(frame + 1), 3)
     with pytest.raises(InputError, match="too high for --input-scale log2"):
         unmix(frame, 3, input_scale="log2")
-    with pytest.raises(InputError, match="Z-scores"):
-        unmix(frame - frame.mean(), 3, input_scale="linear")
+    centred = frame - frame.median()
+    stated = unmix(centred, 3, input_scale="linear")
+    assert stated.fractions == unmix(centred.clip(lower=0), 3).fractions and "z-scores" in stated.notes[1]
     frame.iloc[0, 0] = -1
     with pytest.raises(InputError, match=r"negative.*--input-scale"):
         unmix(frame, 3)
