@@ -14,7 +14,7 @@ from invasion_core.wording import counted
 from . import growth_options as shared
 from . import options
 from .growth_simulate import simulate
-from .printing import print_table
+from .printing import print_table, print_written
 from .terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -137,7 +137,8 @@ def _print_fit(result: "GrowthFit") -> None:
     parts = {
         f"Tests of equal growth rates. p_value is from {result.replicates:,} bootstrap replicates, "
         "with Holm's correction over the pairs": result.tests.select(["comparison", "p_value", "chi2", "df", "p_chi2"]),
-        f"Growth rates in {result.curves.rate_unit}, with {result.level * 100:g}% bootstrap intervals": (
+        f"Growth rates of {result.curves.value_name!r} in {result.curves.rate_unit}, "
+        f"with {result.level * 100:g}% bootstrap intervals": (
             result.rates.drop_columns(["se"] + ["halving_time"] * (not shrinks))
         ),
         "Differences in growth rate": result.differences.drop_columns("se"),
@@ -224,4 +225,4 @@ def _write(
 def _finish(notes: list[str], output: Path | None) -> None:
     print("".join(f"\nNote: {note}" for note in notes), end="\n" * bool(notes))
     if output:
-        print(f"Wrote {output}")
+        print_written(output)

@@ -32,8 +32,8 @@ class Pairs(StrEnum):
     control = "control"
 
 
-def _column(name: str, help: str) -> Any:
-    return typer.Option(name, metavar="COLUMN", help=help, rich_help_panel=_COLUMNS)
+def _column(name: str, help: str, *aliases: str) -> Any:
+    return typer.Option(name, *aliases, metavar="COLUMN", help=help, rich_help_panel=_COLUMNS)
 
 
 def _reading(name: str, help: str, metavar: str | None = None) -> Any:
@@ -43,7 +43,7 @@ def _reading(name: str, help: str, metavar: str | None = None) -> Any:
 File = Annotated[Path, typer.Argument(help="A long table, or a sheet with a column per day.", readable=False)]
 Folder = Annotated[Path | None, typer.Option("-o", "--output", help="A folder for the tables and the report.")]
 Id = Annotated[list[str] | None, _column("--id", "What tells measured units apart. Repeatable.")]
-Treatment = Annotated[str | None, _column("--treatment", "The arm.")]
+Treatment = Annotated[str | None, _column("--treatment", "The arm.", "--group")]
 Time = Annotated[str | None, _column("--time", "Numbers, labels such as 'Day 7', or dates.")]
 Value = Annotated[str | None, _column("--value", "The reading. By default y.")]
 Animal = Annotated[list[str] | None, _column("--animal", "The animal, if it has several units. Repeatable.")]
@@ -62,13 +62,14 @@ AverageRepeats = Annotated[bool, _reading("--average-repeats", "Average a unit's
 
 def read_study(file: Path, options: dict[str, Any]) -> "pa.Table":
     """`options` are those of `growth.prepare`."""
-    from invasion_core.growth.layout import USUAL_NAMES, listed
+    from invasion_core.growth.labels import ORIGINS, USUAL_NAMES, listed
     from invasion_core.io.tables import read_table
 
     def names(*roles: str) -> list[str]:
         return [name for role in roles for name in listed(options.get(role)) or USUAL_NAMES.get(role, ())]
 
-    return read_table(file, expect=names("time", "value"), text=names("id", "animal", "cage", "treatment", "block"))
+    labels = [*names("id", "animal", "cage", "treatment", "block"), *ORIGINS, "plate"]
+    return read_table(file, expect=names("time", "value"), text=labels)
 
 
 def parse_numbers(text: str, option: str) -> list[float]:

@@ -7,10 +7,10 @@ import typer
 
 import invasion_core as ic
 from invasion_core.errors import ParameterError
-from invasion_core.wording import counted
 
 from . import options
 from .growth_options import parse_numbers
+from .printing import print_written
 
 
 def simulate(
@@ -44,7 +44,7 @@ def simulate(
 
     table = ic.growth.simulate(**settings)
     write_table(table, output, parameters={"command": "growth simulate"} | settings)
-    print(f"Wrote {counted(len(table), 'row')} to {output}")
+    print_written(output)
 
 
 def _parse_arms(text: str) -> dict[str, float]:

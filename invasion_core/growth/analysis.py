@@ -12,7 +12,7 @@ from invasion_core.columns import list_names
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth import tables
 from invasion_core.growth.bootstrap import RateTest, compare_rates, intervals
-from invasion_core.growth.curves import Curves
+from invasion_core.growth.curves import Curves, Results
 from invasion_core.growth.design import Design, build_design
 from invasion_core.growth.mixed import MixedModel, fit_design
 from invasion_core.growth.posterior import Pair, Posterior, draw_posterior, fitted_curves, pair_name
@@ -29,9 +29,7 @@ _MOST_REPLICATES, _MOST_DRAWS = 1_000_000, 200_000
 
 
 @dataclass(frozen=True)
-class GrowthFit:
-    """Each table is the file of that name which `growth fit` writes."""
-
+class GrowthFit(Results):
     tests: pa.Table
     rates: pa.Table
     differences: pa.Table
@@ -53,9 +51,6 @@ class GrowthFit:
     level: float
     replicates: int
     notes: list[str]
-
-    def tables(self) -> dict[str, pa.Table]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, pa.Table)}
 
 
 def fit(
@@ -119,6 +114,12 @@ def fit(
 
     names = posterior.labels["effect"][1]
     notes = [*everything.notes, *everything.zero_notes(treated), *_cautions(design, diagnostics, predictive.table)]
+    ratios = np.concatenate([bounds.se for bounds in differences]) / posterior.flat("effect").std(axis=0)
+    if len(compared) > 1 and (unlike := np.flatnonzero((ratios < 0.6) | (ratios > 1.4))).size:
+        notes.append(
+            "The arms differ in spread. The posterior and the overall test pool it over all arms, so prefer the "
+            f"pair's own test and interval for {list_names(names[index] for index in unlike)}."
+        )
     if uncaged:
         notes.append(f"Cage effects cannot be estimated within {list_names(uncaged)}, and are left out there.")
     if len(compared) / (for_tests + 1) > 0.05:

@@ -16,6 +16,12 @@ Codes = NDArray[np.intp]
 Floats = NDArray[np.float64]
 
 
+class Results:
+    def tables(self) -> dict[str, pa.Table]:
+        """Each table, by the name of the file that the command writes."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, pa.Table)}
+
+
 @dataclass(frozen=True)
 class Curves:
     """Readings in order of unit and time. Make them with `prepare`."""
@@ -68,7 +74,8 @@ class Curves:
     def with_control(self, control: object) -> "Curves":
         """The same curves, with the control as the first arm."""
         name = str(control).strip()
-        matches = [index for index, arm in enumerate(self.arms) if arm.casefold() == name.casefold()]
+        spellings = name.casefold(), f"{name}.0", name.removesuffix(".0")
+        matches = [index for spelling in spellings for index, arm in enumerate(self.arms) if arm.casefold() == spelling]
         if not matches:
             raise InputError(f"no arm is called {name!r}; the arms are {list_names(self.arms)}")
         order = np.array([matches[0], *(index for index in range(len(self.arms)) if index != matches[0])])

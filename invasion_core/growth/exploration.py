@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
-from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
+from invasion_core.growth.curves import Codes, Curves, Floats, Results, unit_lines
 from invasion_core.growth.preparation import as_curves
 
 DROP, FAILED_GRAFT = "single_point_drop", "failed_graft"
@@ -25,7 +25,7 @@ _FLAGS = pa.schema(
 
 
 @dataclass(frozen=True)
-class Exploration:
+class Exploration(Results):
     flags: pa.Table
     """`exclude` holds what to give `--exclude` in order to act on a flag."""
     arm_curves: pa.Table
@@ -33,9 +33,6 @@ class Exploration:
     readings: pa.Table
     curves: Curves
     notes: list[str]
-
-    def tables(self) -> dict[str, pa.Table]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, pa.Table)}
 
 
 def explore(data: Any, *, drop_fold: float = 3.0, **options: Any) -> Exploration:

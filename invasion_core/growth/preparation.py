@@ -1,6 +1,5 @@
 """From a table to checked curves."""
 
-from collections.abc import Sequence
 from datetime import date
 from typing import Any, Literal
 
@@ -8,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.arrays import as_table
-from invasion_core.columns import find_column, fold_name, list_names, require_column
+from invasion_core.columns import fold_name, list_names, require_column
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats
-from invasion_core.growth.layout import Cells, Grouping, Names, find_cells, grouping, listed, role_columns
+from invasion_core.growth.labels import SUMMARY_ROWS, Grouping, Names, find_roles, grouping, listed
+from invasion_core.growth.layout import Cells, find_cells
 from invasion_core.growth.times import date_text, parse_times
 from invasion_core.wording import counted
-
-_SHARED_ORIGINS = ("tumor", "tumour", "tumor_id", "patient")
 
 
 def prepare(
@@ -52,23 +50,18 @@ def prepare(
     table = as_table(data)
     if not len(table):
         raise InputError("the table has no rows")
-    animal_columns = role_columns(table, "animal", animal)
-    id_columns = role_columns(table, "id", id) or animal_columns or [require_column(table.column_names, "id", "--id")]
-    arm_columns = [] if treatment is False else role_columns(table, "treatment", treatment)
-    cage_columns = [] if cage is False else role_columns(table, "cage", cage)
-    if cage is None and not cage_columns and len(id_columns) > 1:
-        cage_columns = listed(find_column(id_columns, *_SHARED_ORIGINS))
+    id_columns, animal_columns, arm_columns, cage_columns, notes = find_roles(table, id, animal, treatment, cage)
     block_columns = [require_column(table.column_names, name, "--block") for name in listed(block)]
     labels = [*animal_columns, *id_columns, *arm_columns, *cage_columns, *block_columns]
     cells = find_cells(table, time, value, date_order, labels)
 
-    units = grouping(table, [*animal_columns, *id_columns])
+    units = grouping(table, [*animal_columns, *id_columns], SUMMARY_ROWS)
     if animal_columns:
         # Ids that do not start again in each animal name their units alone.
         ids = grouping(table, id_columns)
         short = [ids.names[code] for code in ids.codes[_first_rows(units.codes)]]
         units = units._replace(names=short) if len(set(short)) == len(short) else units
-    animals = grouping(table, animal_columns) if animal_columns else units
+    animals = grouping(table, animal_columns, SUMMARY_ROWS) if animal_columns else units
     if not units.names:
         raise InputError(f"no row has a label in {list_names(dict.fromkeys([*animal_columns, *id_columns]))}")
     first_rows = _first_rows(units.codes)
@@ -82,15 +75,15 @@ def prepare(
 
     arms = per_animal(arm_columns, "arms", ". If it is a tumor that several arms share, name it with --cage")
     arms = arms if arm_columns else Grouping(arms.codes, ["all"])
-    _refuse_lookalikes(arms.names)
     cages = per_animal(cage_columns, "cages", ". If it was moved, add --ignore-cages")
     blocks = per_animal(block_columns, "blocks")
 
-    notes = list(cells.notes)
+    notes += cells.notes
     unit = units.codes[cells.row]
     arm = np.where(unit >= 0, arms.codes[unit_animal[unit]], -1)
     placed = (arm >= 0) & np.isfinite(cells.clock.times)
-    for lacking, what in [(unit < 0, "id"), ((unit >= 0) & (arm < 0), "treatment"), ((arm >= 0) & ~placed, "time")]:
+    gaps = {"id (or one such as 'Mean')": unit < 0, "treatment": (unit >= 0) & (arm < 0), "time": (arm >= 0) & ~placed}
+    for what, lacking in gaps.items():
         if lacking.any():
             rows = np.unique(cells.row[lacking])
             notes.append(f"Left out {counted(len(rows), 'row')} with no {what}, from data row {rows[0] + 1:,} on.")
@@ -181,13 +174,6 @@ def _per_animal(animals: Grouping, groups: Grouping, plural: str, remedy: str) -
     return Grouping(codes, groups.names)
 
 
-def _refuse_lookalikes(arms: Sequence[str]) -> None:
-    seen: dict[str, str] = {}
-    for arm in arms:
-        if (other := seen.setdefault(arm.casefold(), arm)) != arm:
-            raise InputError(f"the arms {other!r} and {arm!r} differ only in letter case; spell them alike, or apart")
-
-
 def _from_start(
     cells: Cells, start: float | str | date | None, animal: Codes, measured: NDArray[np.bool_], notes: list[str]
 ) -> Floats:
@@ -250,6 +236,8 @@ def _cages_count(cage: Codes, arm: Codes, column: str, asked: bool, notes: list[
             notes.append(f"Each arm has a single {column!r}, whose effect cannot be told from the treatment's.")
         return False
     if asked or len(arm_of_each_cage) < len(cage):
+        if "cage" not in column.lower():
+            notes.append(f"Each {column!r} is modelled as a cage: a cluster with its own random effects.")
         return True
     if len(np.unique(cage)) < len(cage):
         notes.append(f"No {column!r} holds two animals of one arm, so it is not modelled; --cage adds it.")

@@ -10,7 +10,7 @@ import pyarrow as pa
 from invasion_core.columns import list_names, make_room
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth.annealing import FIGURES, anneal
-from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
+from invasion_core.growth.curves import Codes, Curves, Floats, Results, unit_lines
 from invasion_core.growth.exploration import arm_curves, explore
 from invasion_core.growth.preparation import as_curves
 from invasion_core.threads import thread_map
@@ -21,7 +21,7 @@ _RESTARTS = 8
 
 
 @dataclass(frozen=True)
-class Randomization:
+class Randomization(Results):
     assignment: pa.Table
     balance: pa.Table
     trace: pa.Table
@@ -32,9 +32,6 @@ class Randomization:
     """The readings that were used, with the groups as arms and time 0 at the last measurement."""
     seed: int
     notes: list[str]
-
-    def tables(self) -> dict[str, pa.Table]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, pa.Table)}
 
 
 def randomize(

@@ -88,9 +88,12 @@ def _numbers(texts: Sequence[str]) -> NDArray[np.float64]:
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", match[2]):
             raise InputError(f"it is unclear whether the comma in the time {match[0]!r} is a decimal one")
     values = np.array([float(match[2].replace(",", ".")) for match in matches])
-    # In `day-0, day-3, day-7` the dash is no minus sign; in `day-14, day-7, day-3` it is.
-    dashed = all(match[1][-1:].isalpha() and match[2].startswith("-") for match in matches)
-    return np.abs(values) if dashed and (0 in values or abs(values[0]) < abs(values[-1])) else values
+    if not all(match[1][-1:].isalpha() and match[2].startswith("-") for match in matches):
+        return values
+    # Only a `day-0` shows that the dash is no minus sign.
+    if 0 not in values:
+        raise InputError(f"it is unclear whether the dash in {texts[0]!r} is a minus sign; write 'Day 7' or 'Day -7'")
+    return np.abs(values)
 
 
 def _dates(texts: Sequence[str], date_order: str | None) -> Clock:

@@ -3,12 +3,14 @@
 import json
 import sys
 from datetime import date, timedelta
+from itertools import product
 
 import arviz
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import roifile
 
 from invasion_core import growth
 
@@ -87,19 +89,15 @@ def test_a_wide_workbook_gives_the_long_tables_result(cli, tmp_path, heading):
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 def test_batch_scores_feed_a_fit(cli, tmp_path, suffix):
-    rng, angle, rows = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 12, endpoint=False), []
-    for tumor, organoid, day in np.ndindex(6, 4, 4):
-        radius = 10 ** (1 + (0.1 if tumor < 3 else 0.05) * day + rng.normal(0, 0.005))
-        outline = {"x": radius * np.cos(angle), "y": radius * np.sin(angle) * rng.normal(1.5, 0.02)}
-        failed = {"x": [0.0], "y": [0.0]} if (tumor, organoid, day) == (0, 1, 2) else {}
-        labels = {"organoid": organoid, "tumor": f"T{tumor}", "treatment": "DMSO" if tumor < 3 else "drug", "day": day}
-        rows.append(labels | outline | failed)
-    pd.DataFrame(rows).to_parquet(tmp_path / "outlines.parquet")
-    scores = tmp_path / f"scores.{suffix}"
-    assert cli("batch", tmp_path / "outlines.parquet", "-o", scores).status == 0
-    command = ("growth", "fit", scores, "--control", "DMSO", "--value", "area", *QUICK)
-    assert "--id treatment --id organoid" in cli(*command).stderr
-    done = cli(*command, "--id", "tumor", "--id", "organoid")
+    rng, angle = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    for tumor, (arm, rate), organoid, day in product("ABC", [("DMSO", 0.1), ("drug", 0.05)], range(4), range(4)):
+        radius = 10 ** (1 + rate * day + rng.normal(0, 0.005))
+        points = 100 + radius * np.column_stack([np.cos(angle), np.sin(angle) * rng.normal(1.5, 0.02)])
+        roi = roifile.ImagejRoi.frompoints(points[: 2 if (tumor, arm, organoid, day) == ("A", "DMSO", 1, 2) else 12])
+        roi.tofile(tmp_path / f"{tumor}_{arm}_Day{day}_{organoid}.roi")
+    scores, pattern = tmp_path / f"scores.{suffix}", "{tumor}_{condition}_Day{day}_{organoid}"
+    assert cli("batch", tmp_path / "*.roi", "--pattern", pattern, "-o", scores).status == 0
+    done = cli("growth", "fit", scores, "--control", "DMSO", "--value", "area", *QUICK)
     assert done.status == 0 and "units in cages" in done.stdout
     assert ["DMSO", "12", "12", "47", "0", "0", "1", "0"] in [line.split() for line in done.stdout.splitlines()]
     rate = next(line.split()[1] for line in done.stdout.splitlines() if line.startswith("DMSO"))

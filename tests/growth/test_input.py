@@ -67,8 +67,8 @@ def test_an_ambiguous_date_is_named_until_its_order_is_given():
     ("cells", "times"),
     [
         (["day-0", "day-7"], [0, 7]),
-        (["day-3", "day-7"], [3, 7]),
-        (["d-14", "d-7"], [-14, -7]),
+        (["d-14", "d-7", "d0"], [-14, -7, 0]),
+        (["d -7", "d -14"], [-7, -14]),
         (["0", "3,5"], [0, 3.5]),
     ],
 )
@@ -81,6 +81,7 @@ def test_dashes_and_commas(cells, times):
     [
         (["13/02/2024", "02/14/2024"], "another order"),
         (["day 7", "week 2"], "different kinds"),
+        (["day-14", "day-7"], "minus sign"),
         (["3", "baseline"], "'baseline' is not a time"),
         (["3-Feb", "10-Feb"], "with its year"),
     ],
@@ -110,7 +111,8 @@ def test_row_order_and_blank_treatments_before_the_start_change_nothing(frame):
         (lambda f: pd.concat([f, f[:1]]), "'m1' has repeated readings at time -(21|14) "),
         (lambda f: f[~f["id"].isin(["m5", "m6", "m7"])], "too small to fit.*'Drug' has 1"),
         (lambda f: f.assign(y=f["y"] * (f["treatment"] == "Control")), "'Drug' has 0.*zero or less"),
-        (lambda f: f.assign(treatment=f["treatment"].mask(f["id"] == "m1", "control")), "differ only in letter case"),
+        (lambda f: f.assign(treatment=f["treatment"].mask(f["id"] == "m1", "control")), "both 'Control' and 'control'"),
+        (lambda f: f.assign(id=f["id"].mask(f.index == 2, "M1")), "both 'M1' and 'm1'"),
         (lambda f: f.assign(cage=f["time"] > 0), "'m1' is in two or more cages"),
         (lambda f: f.assign(treatment=f["treatment"].str[0]), "no arm is called 'Control'; the arms are 'C', 'D'"),
         (lambda f: f.drop(columns="treatment"), "no column 'treatment'"),
@@ -125,6 +127,41 @@ def test_row_order_and_blank_treatments_before_the_start_change_nothing(frame):
 def test_messages_name_the_cause(frame, change, message):
     with pytest.raises(InputError, match=message):
         growth.fit(change(frame), control="Control")
+
+
+def test_a_sheets_summary_rows_are_no_animals(frame):
+    means = frame.groupby(["treatment", "time"], as_index=False)["y"].mean().assign(id="Mean")
+    assert readings(pd.concat([means, frame])) == readings(frame)
+
+
+def test_a_dose_as_control_and_weeks_in_labels(frame):
+    doses = frame.assign(treatment=frame["treatment"].map({"Control": "10.0", "Drug": "2.5"}))
+    curves = growth.prepare(doses.assign(time=(frame["time"] / 7).map("Week {:g}".format))).with_control(10)
+    assert (curves.arms, curves.rate_unit) == (["10.0", "2.5"], "log10 per week")
+
+
+def test_organoids_nest_in_wells_and_tumors():
+    rows = np.array(list(np.ndindex(2, 4, 3, 3)))
+    frame = pd.DataFrame(rows, columns=["tumor", "well", "organoid", "day"])
+    frame = frame.assign(treatment=frame["well"] % 2, y=np.random.default_rng(0).lognormal(size=len(frame)))
+    labelled = growth.prepare(frame.rename(columns={"organoid": "label"}), id=["label", "well", "tumor"])
+    for curves in (growth.prepare(frame), labelled):
+        assert [len(set(codes)) for codes in (curves.unit, curves.unit_animal, curves.unit_cage)] == [24, 8, 2]
+    # One slip in a label is no sign that the numbering starts again in each arm.
+    with pytest.raises(InputError, match="'0/0' is in two or more arms"):
+        growth.prepare(frame.assign(treatment=frame["treatment"].mask(frame.index == 0, 1)))
+    with pytest.raises(InputError, match="several units"):
+        growth.prepare(frame.assign(area=frame["y"], unit=np.where(frame["day"], "px", "um")), value="area")
+
+
+def test_a_note_says_where_pooling_the_arms_spread_misleads():
+    frame = growth.simulate({"A": 0.03, "B": 0.02, "C": 0.01}, animals=10, seed=1).to_pandas()
+    erratic = 10 ** ((frame["treatment"] == "C") * (frame["id"].str[1:].astype(int) % 2) * frame["time"] * 0.05)
+    even, uneven = (
+        " ".join(growth.fit(data, control="A", replicates=99, draws=400).notes)
+        for data in (frame, frame.assign(y=frame["y"] * erratic))
+    )
+    assert "differ in spread" not in even and "interval for 'B vs A'" in uneven
 
 
 def test_readings_left_out_are_counted_per_arm():
@@ -165,6 +202,8 @@ def test_which_levels_enter_the_model():
         return list(growth.mixed_model(data, control="Control", **options).random_covariance)
 
     assert levels(frame) == levels(frame.assign(id=frame["id"].str[-1])) == ["unit", "animal", "cage"]
+    assert levels(frame.rename(columns={"cage": "tumor"})) == ["unit", "animal", "cage"]
+    assert levels(frame.drop(columns="cage").assign(tumor=frame["id"].str[-1])) == ["unit", "animal"]
     assert levels(frame, cage=False) == levels(frame.assign(cage=frame["treatment"])) == ["unit", "animal"]
     assert levels(frame.assign(cage=number % 4)) == ["unit", "animal"]
     assert levels(frame.assign(cage=number % 4), cage="cage") == ["unit", "animal", "cage"]
