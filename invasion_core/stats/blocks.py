@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from invasion_core.jit import aligned_zeros, exact_kernel, frozen, inline, lean_kernel, simd
 from invasion_core.jit.simd import WIDTH
-from invasion_core.stats.observations import Floats
+from invasion_core.stats.observations import Floats, Indices
 
 _SHORT_KEY_ROWS = 2**13
 _SPREAD_SAMPLE = 64
@@ -55,8 +55,8 @@ def to_blocks(values: Floats, rank: bool, scratch: Scratch) -> Floats:
     _make_keys(values, row_bits, keys, finite)
     keys.sort(axis=1)
     ranks = scratch.get("ranks", WIDTH * n_rows).view(np.int32)[: WIDTH * n_rows].reshape(WIDTH, n_rows)
-    unranked = ~finite
-    _place_ranks(values, keys, np.uint64(2**row_bits - 1), ranks, blocks.reshape(len(blocks), -1), unranked)
+    unranked, close = ~finite, scratch.get("close", n_rows // 4 + 1).view(np.int64)
+    _place_ranks(values, keys, np.uint64(2**row_bits - 1), ranks, close, blocks.reshape(len(blocks), -1), unranked)
     for feature in np.flatnonzero(unranked):
         blocks[feature // WIDTH, :, feature % WIDTH] = normalised_ranks(values[feature]) if finite[feature] else np.nan
     return blocks
@@ -110,6 +110,7 @@ def _place_ranks(
     keys: NDArray[Any],
     row_mask: np.uint64,
     ranks: NDArray[np.int32],
+    close: Indices,
     blocks: Floats,
     unranked: NDArray[np.bool_],
 ) -> None:
@@ -117,7 +118,7 @@ def _place_ranks(
     count = keys.shape[1]
     for feature in range(len(values)):
         if not unranked[feature]:
-            unranked[feature] = not _rank(values[feature], keys[feature], row_mask, ranks[feature % WIDTH])
+            unranked[feature] = not _rank(values[feature], keys[feature], row_mask, ranks[feature % WIDTH], close)
         if feature % WIDTH == WIDTH - 1 or feature == len(values) - 1:
             block, half_step = blocks[feature // WIDTH], 0.5 / count
             for row in range(count):
@@ -126,39 +127,42 @@ def _place_ranks(
 
 
 @inline
-def _rank(values: Floats, keys: NDArray[Any], row_mask: np.uint64, ranks: NDArray[np.int32]) -> bool:
+def _rank(values: Floats, keys: NDArray[Any], row_mask: np.uint64, ranks: NDArray[np.int32], close: Indices) -> bool:
     """Twice each average rank, less 1. Gives up if too many different values share a rough one."""
-    count, moves = len(keys), _MOVES_PER_ROW * len(keys)
-    # First as if no two keys were close. Four at a time, because a load after such a store may have to wait for it.
-    for four in range(count >> 2):
+    count, n_close = len(keys), 0
+    # First as if no two keys were close, noting without a branch the fours in which some are.
+    for four in range((count - 1) >> 2):
         a, b, c, d = keys[4 * four], keys[4 * four + 1], keys[4 * four + 2], keys[4 * four + 3]
+        close[np.uint64(n_close)] = 4 * four
+        n_close += min(a ^ b, b ^ c, c ^ d, d ^ keys[4 * four + 4]) <= row_mask
         ranks[a & row_mask], ranks[b & row_mask] = 8 * four + 1, 8 * four + 3
         ranks[c & row_mask], ranks[d & row_mask] = 8 * four + 5, 8 * four + 7
         # The values are about to be needed wherever keys are close.
         simd.prefetch(values, 4 * four)
-    for index in range(count & ~3, count):
+    close[n_close] = (count - 1) & ~3
+    for index in range(close[n_close], count):
         ranks[keys[index] & row_mask] = 2 * index + 1
-    start = 0
-    while start < count - 1:
-        key = keys[np.uint64(start)]
-        if key ^ keys[np.uint64(start + 1)] > row_mask:
-            start += 1
-            continue
-        stop, tied = start + 1, True
-        while stop < count and key ^ keys[np.uint64(stop)] <= row_mask:
-            tied &= values[keys[np.uint64(stop)] & row_mask] == values[key & row_mask]
-            stop += 1
-        if not tied:
-            moves = _sort_exactly(values, keys[start:stop], row_mask, moves)
-            if moves < 0:
-                return False
-        while start < stop:
-            value, end = values[keys[np.uint64(start)] & row_mask], stop if tied else start + 1
-            while end < stop and values[keys[np.uint64(end)] & row_mask] == value:
-                end += 1
-            for index in range(start, end):
-                ranks[keys[np.uint64(index)] & row_mask] = start + end
-            start = end
+    start, moves = 0, _MOVES_PER_ROW * count
+    for place in range(n_close + 1):
+        start = max(start, close[place])
+        while start < min(close[place] + 4, count - 1):
+            key, stop, tied = keys[np.uint64(start)], start + 1, True
+            while stop < count and key ^ keys[np.uint64(stop)] <= row_mask:
+                tied &= values[keys[np.uint64(stop)] & row_mask] == values[key & row_mask]
+                stop += 1
+            if stop == start + 1:
+                start = stop
+            elif not tied:
+                moves = _sort_exactly(values, keys[start:stop], row_mask, moves)
+                if moves < 0:
+                    return False
+            while start < stop:
+                value, end = values[keys[np.uint64(start)] & row_mask], stop if tied else start + 1
+                while end < stop and values[keys[np.uint64(end)] & row_mask] == value:
+                    end += 1
+                for index in range(start, end):
+                    ranks[keys[np.uint64(index)] & row_mask] = start + end
+                start = end
     return True
 
 

@@ -22,16 +22,18 @@ _ROW_NUMBERS = ("column_1", "Unnamed: 0", "__index_level_0__", "...1")
 class Features(NamedTuple):
     names: list[str]
     data: Any
-    """An Arrow table of numbers, or an array; either is (rows, features)."""
+    """An Arrow table, or an array (rows, features)."""
     rows: Indices
     """The row of `data` for each row of the score table, or -1."""
     faults: dict[int, str]
-    """Why a feature could not be read. It then has no values."""
+    """Why a feature could not be read, once it has been tried. It then has no values."""
+    columns: Sequence[int] = ()
+    """Where each feature is in a table."""
 
     def values(self, start: int, stop: int, scratch: Scratch) -> Floats:
         """(features, rows), with NaN for what is missing."""
         if isinstance(self.data, pa.Table):
-            (batch,) = self.data.select(range(start, stop)).combine_chunks().to_batches()
+            (batch,) = self._numeric(start, stop).combine_chunks().to_batches()
             part = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         else:
             part = self.data[:, start:stop]
@@ -46,13 +48,25 @@ class Features(NamedTuple):
         np.copyto(values, part.T)
         return values
 
+    def _numeric(self, start: int, stop: int) -> pa.Table:
+        # Done by the chunk, because a look at 20,000 columns beforehand would keep every other thread waiting.
+        part = self.data.select(self.columns[start:stop])
+        for index in [index for index, kind in enumerate(part.schema.types) if kind.id not in _TENSOR_TYPES]:
+            name = self.names[start + index]
+            try:
+                column = numbers(part.select([index]), name)
+            except InputError as error:
+                column, self.faults[start + index] = np.full(len(part), np.nan), str(error)
+            part = part.set_column(index, name, from_numpy(column))
+        return part
+
 
 def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id: str, skip: Sequence[str]) -> Features:
     """`skip` names the columns that are no features when a second table's columns are all taken."""
     if source is None:
         if not names:
             raise ParameterError("name at least one --feature, or give a --feature-table")
-        return _from_columns(table, _positions(table.column_names, names), np.arange(len(table)), strict=True)
+        return _named_columns(table, names, np.arange(len(table)))
     if isinstance(source, np.ndarray):
         return _from_matrix(source, names, len(table))
     source = as_table(source)
@@ -63,9 +77,12 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
     if not key and len(headings) > 1 and pc.any(pc.is_in(_as_text(ids), _as_text(from_strings(headings)))).as_py():
         return _from_rows(source, ids, names)
     if key := key or next(iter(row_names), None):
-        rows = _match(ids, source[key])
-        chosen = _positions(headings, names) if names else _all_but(headings, (key, *skip, *_ROW_NUMBERS))
-        return _from_columns(source, chosen, rows, strict=bool(names))
+        rows = _match(ids, source.column(headings.index(key)))
+        if names:
+            return _named_columns(source, names, rows)
+        if not (chosen := _all_but(headings, (key, *skip, *_ROW_NUMBERS))):
+            raise InputError("the feature table has no features")
+        return Features([headings[index] for index in chosen], source, rows, {}, chosen)
     raise InputError(
         f"the feature table has no column {id!r}, nor a column per id; its columns are {list_names(headings)}. "
         "Name the column that both tables share with --id"
@@ -93,22 +110,14 @@ def _positions(headings: Sequence[str], names: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _from_columns(table: pa.Table, chosen: list[int], rows: Indices, strict: bool) -> Features:
-    if not chosen:
-        raise InputError("the feature table has no features")
-    data, faults = table.select(chosen), {}
-    names = data.column_names
-    if unusual := [index for index, kind in enumerate(data.schema.types) if kind.id not in _TENSOR_TYPES]:
-        columns = data.columns
-        for index in unusual:
-            try:
-                columns[index] = from_numpy(numbers(data.select([index]), names[index]))
-            except InputError as error:
-                if strict:
-                    raise
-                columns[index], faults[index] = from_numpy(np.full(len(data), np.nan)), str(error)
-        data = pa.Table.from_arrays(columns, names=names)
-    return Features(names, data, rows, faults)
+def _named_columns(table: pa.Table, names: Sequence[str], rows: Indices) -> Features:
+    """A feature that was asked for by name must be readable."""
+    headings = table.column_names
+    chosen = _positions(headings, names)
+    for index in chosen:
+        if not is_number(table.field(index).type):
+            numbers(table.select([index]), headings[index])
+    return Features([headings[index] for index in chosen], table, rows, {}, chosen)
 
 
 def _from_matrix(matrix: np.ndarray, names: Sequence[str] | None, n_rows: int) -> Features:
