@@ -244,7 +244,8 @@ def _survey(path: Path) -> tuple[bool, int]:
         while block := stream.read(2**18):
             codes = np.frombuffer(block, np.uint8)
             quoted, open_ended = quoted or b'"' in block, block[-1] not in b"\r\n"
-            feeds, returns = feeds + np.count_nonzero(codes == 10), returns + np.count_nonzero(codes == 13)
+            feeds += int(np.count_nonzero(codes == ord("\n")))
+            returns += int(np.count_nonzero(codes == ord("\r")))
     return quoted, max(feeds, returns) + open_ended
 
 

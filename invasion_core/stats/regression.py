@@ -98,7 +98,8 @@ class Regression:
         residuals = scratch.get(f"{name} residuals", len(blocks) if residuals_too else 1, len(self.rows), WIDTH)
         means = scratch.get(f"{name} means", len(blocks), len(self.sizes), WIDTH)
         sums = np.empty((len(blocks), len(Sums._fields), WIDTH))
-        sums[:, _KERNEL_SUMS:] = [[self.yy], [self.df], [len(self.rows)], [len(self.sizes)], [len(self.basis)]]
+        shared = np.array([self.yy, self.df, len(self.rows), len(self.sizes), len(self.basis)])
+        sums[:, _KERNEL_SUMS:] = shared[:, np.newaxis]
         _fit(blocks, self.rows, self.offsets, float(self.intercepts), self.basis, self.y, residuals, means, sums)
         return Fit(by_feature(sums), residuals, means)
 
