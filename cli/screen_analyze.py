@@ -11,7 +11,7 @@ from invasion_core.errors import blaming, require
 from invasion_core.wording import format_cell
 
 from . import options
-from .printing import print_table
+from .printing import print_table, print_written
 from .terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def analyze(
         Path | None, typer.Option("-o", "--output", help="A folder for the tables and report.html.")
     ] = None,
     plate_map: Annotated[
-        Path | None, typer.Option(help="A table with a row per well, if the profiles name no compounds.")
+        Path | None, typer.Option(help="A table with a row per well, or a grid, if the profiles name no compounds.")
     ] = None,
     report: Annotated[bool, typer.Option(help="Write report.html beside the tables.")] = True,
     alpha: Annotated[float, _option(_HITS, "The false discovery rate, and 1 - the level of intervals.")] = 0.05,
@@ -63,7 +63,7 @@ def analyze(
     concentration: Annotated[str | None, _option(_COLUMNS, "The concentration, in any one unit.")] = None,
     moa: Annotated[str | None, _option(_COLUMNS, "The mechanism of action.")] = None,
     batch: Annotated[str | None, _option(_COLUMNS, "The batch, for neighbours from another one.")] = None,
-    features: Annotated[list[str] | None, _option(_COLUMNS, "Only these, such as 'Nuclei_*'. Repeatable.")] = None,
+    feature: Annotated[list[str] | None, _option(_COLUMNS, "Only these, such as 'Nuclei_*'. Repeatable.")] = None,
     exclude: Annotated[list[str] | None, _option(_COLUMNS, "Numbers that are not features. Repeatable.")] = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
@@ -80,7 +80,7 @@ def analyze(
     if output and report:
         require("matplotlib", "screen")
     columns = analysis.Columns(
-        plate, well, compound, concentration, moa, batch, features=features or (), exclude=exclude or ()
+        plate, well, compound, concentration, moa, batch, features=feature or (), exclude=exclude or ()
     )
     settings: dict[str, Any] = {
         "control": None if no_control else control,
@@ -95,9 +95,13 @@ def analyze(
         "repeats": repeats,
         "seed": seed,
     }
-    text = [*label_headers(columns), *filter(None, (label, group))]
-    table = read_table(profiles, expect=[concentration or "concentration"], text=text)
-    layout = read_table(plate_map, expect=[concentration or "concentration"], text=text) if plate_map else None
+    labels = list(filter(None, (label, group)))
+    table = read_table(profiles, expect=[concentration or "concentration"], text=[*label_headers(columns), *labels])
+    layout = None
+    if plate_map:
+        from invasion_core.pipeline.screen_wells import read_map_table
+
+        layout = read_map_table(plate_map, columns, labels)
     with blaming(profiles), progress_bar("Classifying") as progress:
         result = analysis.analyze(
             table, columns=columns, plate_map=layout, threads=threads, progress=progress, **settings
@@ -108,7 +112,7 @@ def analyze(
             from invasion_core.report.screen import screen_page
 
             page = screen_page(result, profiles.name).html()
-        written = write_results(
+        write_results(
             output,
             {**result.tables(), "report.html": page},
             parameters={"command": "screen analyze", **settings, "columns": asdict(columns)},
@@ -116,7 +120,7 @@ def analyze(
         )
     _print_summary(result)
     if output:
-        print(f"Wrote {len(written)} files to {output}")
+        print_written(output)
 
 
 def _print_summary(result: "Analysis") -> None:

@@ -9,7 +9,7 @@ import typer
 from invasion_core.wording import counted, format_cell
 
 from . import options
-from .printing import print_table
+from .printing import print_table, print_written
 from .terminal import progress_bar
 
 _FILES, _SEGMENTATION, _OUTPUTS = "Files and channels", "Segmentation, in pixels", "More outputs"
@@ -19,7 +19,7 @@ _PROBLEMS_SHOWN = 5
 def profile(
     images: Annotated[list[Path], typer.Argument(help="Image files, folders or patterns.", readable=False)],
     plate_map: Annotated[
-        Path | None, typer.Option(help="A table with a row per well: `well`, perhaps `plate`, and any other columns.")
+        Path | None, typer.Option(help="A grid of compounds, or a table with `well`, perhaps `plate`, and more.")
     ] = None,
     output: Annotated[Path, typer.Option("-o", "--output", help="A .parquet, .csv or .tsv.")] = Path(
         "profiles.parquet"
@@ -49,8 +49,13 @@ def profile(
         Path | None, typer.Option(help="A folder of your own nucleus masks, named by well.", rich_help_panel=_FILES)
     ] = None,
     pixel_size: Annotated[
-        float, typer.Option(help="The length of a pixel, for lengths and areas.", rich_help_panel=_FILES)
-    ] = 1.0,
+        float | None,
+        typer.Option(
+            help="The length of a pixel, for lengths and areas.",
+            show_default="the images' own in micrometres, or else 1",
+            rich_help_panel=_FILES,
+        ),
+    ] = None,
     ball_radius: Annotated[
         int, typer.Option(help="The rolling ball's radius, for the background.", rich_help_panel=_SEGMENTATION)
     ] = 100,
@@ -104,7 +109,12 @@ def profile(
             progress=progress,
         )
     statuses = Counter(run.profiles["status"].to_pylist())
-    print(f"Profiled {statuses.pop('ok', 0):,} of {counted(len(run.profiles), 'well')}: {run.n_features} features")
+    empty = statuses.pop("empty", 0)
+    print(
+        f"Profiled {statuses.pop('ok', 0) + empty:,} of {counted(len(run.profiles), 'well')}: {run.n_features} features"
+    )
+    if empty:
+        print(f"Without any colony, as after a toxic dose: {counted(empty, 'well')} (status empty)")
     if statuses:
         print("Not profiled: " + ", ".join(f"{count:,} {cause}" for cause, count in statuses.most_common()))
     for problem in run.problems[:_PROBLEMS_SHOWN]:
@@ -113,7 +123,7 @@ def profile(
         print(f"  ... and {len(run.problems) - _PROBLEMS_SHOWN:,} more")
     for note in run.notes:
         print(f"Note: {format_cell(note)}")
-    print("Wrote " + ", ".join(str(path) for path in (output, objects, save_masks, overlays) if path))
+    print_written(output, objects, save_masks, overlays)
 
 
 def train(
@@ -136,7 +146,7 @@ def train(
     print(f"Balanced accuracy in cross-validation: {training.accuracy:.1%}")
     if training.left_out:
         print("Left out: " + ", ".join(f"{count:,} {cause}" for cause, count in training.left_out.items()))
-    print(f"Wrote {output}")
+    print_written(output)
 
 
 def simulate(
@@ -167,4 +177,4 @@ def simulate(
         )
     wells = plate_map.group_by(["compound", "moa"]).aggregate([("well", "count")])
     print_table(wells.rename_columns({"well_count": "wells"}).sort_by("compound"))
-    print(f"Wrote {counted(len(plate_map), 'well')} to {output / 'images'}, and {output / 'plate_map.csv'}")
+    print_written(output / "images", output / "plate_map.csv")

@@ -53,7 +53,7 @@ def profile_plates(
     colony_channel: str | None = None,
     masks: PathLike | None = None,
     nuclei_masks: PathLike | None = None,
-    pixel_size: float = 1.0,
+    pixel_size: float | None = None,
     ball_radius: int = 100,
     min_colony_area: int = 40,
     nucleus_sigma: float = 2.0,
@@ -67,7 +67,7 @@ def profile_plates(
 ) -> ProfileRun:
     """`invasion-core screen profile`, whose options these are. No output appears until every well is done."""
     model = DEFAULT_CLASSIFIER if classifier is None else read_classifier(classifier)
-    settings = Settings(pixel_size, ball_radius, min_colony_area, nucleus_sigma, model)
+    settings = Settings(1.0 if pixel_size is None else pixel_size, ball_radius, min_colony_area, nucleus_sigma, model)
     template = checked_pattern(pattern)
     tables = [output] if objects is None else [output, objects]
     for path in tables:
@@ -77,7 +77,9 @@ def profile_plates(
     if overlays is not None:
         require("PIL", "screen")
     mask_folder, overlay_folder = (None if folder is None else Path(folder) for folder in (save_masks, overlays))
-    request = Request(settings, colony_channel, nuclei_channel, objects is not None, mask_folder, overlay_folder)
+    request = Request(
+        settings, pixel_size is None, colony_channel, nuclei_channel, objects is not None, mask_folder, overlay_folder
+    )
 
     notes: list[str] = []
     layout = None if plate_map is None else read_plate_map(plate_map)
@@ -95,6 +97,7 @@ def profile_plates(
     pictures_read = {os.path.realpath(file.path) for found in (wells, *own) if found for file in _all(found)}
     parameters = {"command": "screen profile", **asdict(settings), "pattern": pattern}
     parameters |= {
+        "pixel_size": pixel_size,
         "nuclei_channel": nuclei_channel,
         "colony_channel": colony_channel,
         "masks": masks,
@@ -120,6 +123,13 @@ def profile_plates(
         problems = [f"{plate} {well}: {result.problem}" for (plate, well), result in results.items() if result.problem]
         if len(problems) == len(tasks):
             raise InputError(f"no well could be profiled. {problems[0]}")
+        if pixel_size is None:
+            parameters["calibrations"] = sizes = _calibrations(results)
+            notes.append(
+                f"lengths are in micrometres, from the images' pixel size of {' or '.join(map(str, sizes))}"
+                if sizes
+                else "lengths are in pixels, as the images have no calibration; --pixel-size gives one"
+            )
         profiles = _profile_table(rows, layout, results)
         for path, temporary, table in zip(tables, staged, (profiles, _object_table(results)), strict=False):
             with table_writer(path, table.schema, parameters=parameters, staged_at=temporary) as write:
@@ -202,6 +212,18 @@ def _check_channel_order(results: Iterable[WellResult], least: int) -> None:
             "the channels' names do not say which shows nuclei, and the first does not seem to: its objects are "
             "larger than the second's. Choose with --nuclei-channel"
         )
+
+
+def _calibrations(results: dict[Key, WellResult]) -> list[float]:
+    """The distinct pixel sizes. Areas in two units would make hits of the wells in either."""
+    wells = {size and float(f"{size:.4g}"): key for key, result in results.items() for size in result.calibrations}
+    sizes = sorted(filter(None, wells))
+    if sizes and None in wells:
+        raise InputError(
+            f"an image of {' '.join(wells[sizes[0]])} has pixels of {sizes[0]:g} um, but one of "
+            f"{' '.join(wells[None])} has no calibration. Give all one size with --pixel-size"
+        )
+    return sizes
 
 
 def _profile_table(rows: dict[Key, int | None], layout: PlateMap | None, results: dict[Key, WellResult]) -> pa.Table:

@@ -1,8 +1,10 @@
 """The work on one well: reading its files, choosing channels and measuring."""
 
 import io
+import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -15,11 +17,12 @@ from numpy.typing import NDArray
 from invasion_core.columns import list_names
 from invasion_core.errors import InputError
 from invasion_core.io.discovery import natural_order
+from invasion_core.io.image_model import VoxelSize
 from invasion_core.io.images import Image, read_image
 from invasion_core.pipeline.screen_names import BODY_STAINS, NUCLEAR_STAINS, USE_A_PATTERN, NamedFile
 from invasion_core.screen.profiling.catalog import CLASSES
 from invasion_core.screen.profiling.profiles import pool_sites
-from invasion_core.screen.profiling.sites import MeasuredSite, Settings, Site, measure_site
+from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE, MeasuredSite, Settings, Site, measure_site
 
 MASK_KINDS = ("colonies", "nuclei")
 
@@ -35,6 +38,7 @@ class Request(NamedTuple):
     """What is asked of every well."""
 
     settings: Settings
+    use_calibration: bool
     colony_channel: str | None
     nuclei_channel: str | None
     objects: bool
@@ -62,6 +66,8 @@ class WellResult(NamedTuple):
     channels: Channels | None = None
     looks_swapped: bool | None = None
     """None for a well that shows nothing."""
+    calibrations: tuple[float | None, ...] = ()
+    """The pixel size that each site took from its file, or None."""
 
 
 class WellError(InputError):
@@ -77,14 +83,16 @@ def in_order(values: Iterable[str]) -> list[str]:
 
 def run_well(task: WellTask) -> WellResult:
     """Never raises for a bad well: the result's status says what was wrong."""
-    names, sites = in_order(file.site for file in task.files), []
+    names, sites, sizes = in_order(file.site for file in task.files), [], []
     try:
         for name in names:
             files = [file for file in task.files if file.site == name]
-            colonies, nuclei, channels = _read_stacks(files, task)
+            colonies, nuclei, channels, voxel = _read_stacks(files, task)
+            sizes.append(_pixel_size(files[0].path, voxel) if task.request.use_calibration else None)
+            settings = replace(task.request.settings, pixel_size=sizes[-1] or task.request.settings.pixel_size)
             masks = [None if own is None else _read_mask(own, name, len(names)) for own in task.masks]
             try:
-                sites.append(measure_site(Site(colonies, nuclei, *masks), task.request.settings))
+                sites.append(measure_site(Site(colonies, nuclei, *masks), settings))
             except InputError as error:
                 raise WellError("unusable_image", f"{files[0].path}: {error}") from error
     except WellError as error:
@@ -97,7 +105,19 @@ def run_well(task: WellTask) -> WellResult:
         picture for name, site in zip(names, sites, strict=True) for picture in _pictures(task, name, site)
     )
     features = np.array(list(profile.features.values()))
-    return WellResult(profile.status, "", features, objects, pictures, channels, _looks_swapped(sites))
+    return WellResult(profile.status, "", features, objects, pictures, channels, _looks_swapped(sites), tuple(sizes))
+
+
+def _pixel_size(path: Path, voxel: VoxelSize) -> float | None:
+    width, height, _ = voxel
+    if not (width and height and min(width, height) >= LEAST_PIXEL_SIZE):
+        return None
+    if not math.isclose(width, height, rel_tol=0.01):
+        raise WellError(
+            "unusable_image",
+            f"{path}: its pixels are {width:g} x {height:g} um. Resample it, or call them square with --pixel-size",
+        )
+    return math.sqrt(width * height)
 
 
 def _looks_swapped(sites: list[MeasuredSite]) -> bool | None:
@@ -145,11 +165,15 @@ def _find_channel(names: Sequence[str], wanted: str) -> str:
     raise WellError("missing_channel", f"there is no channel {wanted!r}, only {list_names(names)}")
 
 
-def _read(path: Path) -> Image:
+def _open(path: Path) -> Image:
     try:
-        image = read_image(path)
+        return read_image(path)
     except InputError as error:
         raise WellError("unreadable", str(error)) from error
+
+
+def _read(path: Path) -> Image:
+    image = _open(path)
     if len(image.data) > 1:
         raise WellError("unusable_image", f"{path}: holds {len(image.data)} time points; save one, with slices as Z")
     if image.palette is not None:
@@ -166,8 +190,10 @@ def _grey(path: Path, image: Image) -> NDArray[Any]:
     return image.data[0, :, 0]
 
 
-def _read_stacks(files: list[NamedFile], task: WellTask) -> tuple[NDArray[Any], NDArray[Any] | None, Channels]:
-    """The colony and nuclei stacks of one site."""
+def _read_stacks(
+    files: list[NamedFile], task: WellTask
+) -> tuple[NDArray[Any], NDArray[Any] | None, Channels, VoxelSize]:
+    """The colony and nuclei stacks of one site, and the calibration of its first colony image."""
     wanted = task.request.colony_channel, task.request.nuclei_channel
     depths = in_order(file.z for file in files)
     paths = {(file.channel, file.z): file.path for file in files}
@@ -188,12 +214,16 @@ def _read_stacks(files: list[NamedFile], task: WellTask) -> tuple[NDArray[Any], 
             status, what = ("channel", "") if lost == depths else ("slice", f", slice {lost[0]}")
             raise WellError(f"missing_{status}", f"{files[0].path}: has no partner for channel {channel!r}{what}")
         else:
-            parts = [_grey(paths[channel, z], _read(paths[channel, z])) for z in depths]
+            images.extend(_read(paths[channel, z]) for z in depths)
+            parts = [_grey(paths[channel, z], image) for z, image in zip(depths, images[-len(depths) :], strict=True)]
+            # Only the first is needed again, and the slices are about to be copied.
+            del images[1:]
         if len({part.shape[1:] for part in parts}) > 1:
             raise WellError("unusable_image", f"{files[0].path}: its slices differ in size. {USE_A_PATTERN}")
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    return stack(channels.colonies), None if channels.nuclei is None else stack(channels.nuclei), channels
+    colonies, nuclei = stack(channels.colonies), None if channels.nuclei is None else stack(channels.nuclei)
+    return colonies, nuclei, channels, images[0].voxel_size
 
 
 def _lit_channels(images: list[Image]) -> Sequence[str]:
@@ -214,10 +244,7 @@ def _read_mask(files: list[NamedFile], site: str, n_sites: int) -> NDArray[Any]:
         raise WellError(
             "missing_mask", f"{len(found)} masks are named after it" + (f" and site {site}" if site else "")
         )
-    try:
-        image = read_image(found[0])
-    except InputError as error:
-        raise WellError("unreadable", str(error)) from error
+    image = _open(found[0])
     planes = image.data.reshape(-1, *image.data.shape[-2:])
     if (planes != planes[0]).any():
         raise WellError("unusable_image", f"{found[0]}: a mask must be one flat, grey image")

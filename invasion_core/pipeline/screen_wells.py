@@ -13,15 +13,16 @@ import pyarrow as pa
 from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.atomic import PathLike
+from invasion_core.io.sample_sheet import _from_grid
 from invasion_core.io.tables import read_table
 from invasion_core.pipeline.screen_names import USE_A_PATTERN, NamedFile, well_at
-from invasion_core.wells import canonical_well
+from invasion_core.screen.analysis.layout import ALIASES, Columns, find_metadata, label_headers
+from invasion_core.wells import PLATE_SHAPES, canonical_well
 
 Key = tuple[str, str]
 """A plate and a well."""
 
-_PLATE = ("plate", "plate_id", "plate_name", "Metadata_Plate", "barcode", "plate_barcode")
-_WELL = ("well", "well_id", "well_name", "well_position", "Metadata_Well")
+_GRID_HEADER = [f"{number + 1:0{digits}}" for number in range(PLATE_SHAPES[-1][1]) for digits in (1, 2)]
 
 
 class PlateMap(NamedTuple):
@@ -35,20 +36,30 @@ class PlateMap(NamedTuple):
         return list(dict.fromkeys(plate for plate, _ in self.rows if plate))
 
 
-def read_plate_map(path: PathLike) -> PlateMap:
-    table = read_table(path, expect=("compound", "concentration", "row", "column"), text=(*_PLATE, *_WELL))
+def read_map_table(path: PathLike, columns: Columns | None = None, text: Sequence[str] = ()) -> pa.Table:
+    """A plate map with a column of wells, from a file that has one, gives rows and columns, or draws a grid."""
+    columns = columns or Columns()
+    expect = (columns.concentration or "concentration", "row", "column")
+    table = read_table(path, expect=expect, text=[*label_headers(columns), *text])
+    names = table.column_names
     with blaming(path):
-        names = table.column_names
-        plate, well = find_column(names, *_PLATE), find_column(names, *_WELL)
-        row, column = (None, None) if well else (find_column(names, "row"), find_column(names, "column", "col"))
-        if well:
-            typed = _texts(table, well)
-            wells = list(map(canonical_well, typed))
-        elif row and column:
-            typed = list(map(" ".join, zip(_texts(table, row), _texts(table, column), strict=True)))
-            wells = list(map(well_at, _texts(table, row), _texts(table, column)))
-        else:
-            raise InputError(f"a plate map needs a row per well and a column 'well'; it has {list_names(names)}")
+        if find_metadata(names, columns.well or "well", *ALIASES["well"]):
+            return table
+        if (row := find_column(names, "row")) and (column := find_column(names, "column", "col")):
+            places = zip(_texts(table, row), _texts(table, column), strict=True)
+            return table.append_column("well", pa.array([well_at(*at) or " ".join(at) for at in places], pa.string()))
+    # A grid's header is its column numbers, and not a row with a cell such as `drug`.
+    if "well" not in (table := _from_grid(read_table(path, expect=_GRID_HEADER))).column_names:
+        raise InputError(f"{path}: a plate map is a grid, or has a column 'well'; this has {list_names(names)}")
+    return table
+
+
+def read_plate_map(path: PathLike) -> PlateMap:
+    table = read_map_table(path)
+    with blaming(path):
+        plate, well = (find_metadata(table.column_names, *ALIASES[role]) for role in ("plate", "well"))
+        typed = _texts(table, well)
+        wells = map(canonical_well, typed)
         rows: dict[Key, int] = {}
         for index, (barcode, name) in enumerate(zip(_texts(table, plate), wells, strict=True)):
             if name is None:

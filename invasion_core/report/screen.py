@@ -49,11 +49,11 @@ def _hits(page: Page, analysis: "Analysis") -> None:
         page.table(strongest, "Active treatments, furthest from the controls first. hits.csv has all.", 30)
     else:
         page.paragraph("No treatment is active.")
+    if len(emptied := analysis.emptied()):
+        page.table(emptied, "Treatments with wells that hold no colony. Look at their images: the dose may be toxic.")
     if len(untested := analysis.hits.filter(analysis.hits["active"].is_null())):
-        page.table(
-            untested.select(["compound", "concentration", "n_left_out"]),
-            "Treatments without a usable well. A toxic dose can leave its wells empty: look at their images.",
-        )
+        shown = untested.select(["compound", "concentration", "n_empty", "n_left_out"])
+        page.table(shown, "Treatments that could not be judged, as none of their wells has a profile.")
 
 
 def _trajectories(page: Page, analysis: "Analysis") -> None:

@@ -37,7 +37,11 @@ class Design:
     compound: Codes
     concentration: Floats
     moa: Codes
+    n_empty: Codes
     n_left_out: Codes
+    """Wells that are neither measured nor empty."""
+    empty_controls: float
+    """The share of the controls that hold no colony."""
 
     @property
     def n_wells(self) -> Codes:
@@ -55,7 +59,8 @@ class Design:
 def lay_out(wells: WellTable, is_control: Flags) -> Design:
     rows = np.flatnonzero(~is_control)
     if not wells.measured[rows].any():
-        raise InputError("every usable well is a control, so there is nothing to compare")
+        emptied = f"; treated wells without any colony: {wells.empty[rows].sum():,}" if wells.empty[rows].any() else ""
+        raise InputError(f"every usable well is a control, so there is nothing to compare{emptied}")
     names = wells.compounds.names
     alphabetical = np.argsort(sorted(range(len(names)), key=lambda code: names[code].casefold()))
     compounds = alphabetical[wells.compounds.codes[rows]]
@@ -77,6 +82,7 @@ def lay_out(wells: WellTable, is_control: Flags) -> Design:
     spelled_at[moa[known[::-1]]] = rows[known[::-1]]
     moa = of_compound[compounds[first]]
 
+    imaged = wells.measured | wells.empty
     table = take(wells.info.select(["compound", "concentration"]), rows[first])
     return Design(
         plate=wells.plates.codes[wells.measured],
@@ -86,7 +92,9 @@ def lay_out(wells: WellTable, is_control: Flags) -> Design:
         compound=compounds[first],
         concentration=wells.concentrations[rows[first]],
         moa=moa,
-        n_left_out=np.bincount(codes[~wells.measured[rows]], minlength=len(first)),
+        n_empty=np.bincount(codes[wells.empty[rows]], minlength=len(first)),
+        n_left_out=np.bincount(codes[~imaged[rows]], minlength=len(first)),
+        empty_controls=(wells.empty & is_control).sum() / max((imaged & is_control).sum(), 1),
     )
 
 

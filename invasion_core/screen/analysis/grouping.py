@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from invasion_core.arrays import from_numpy, validity_bitmap
 from invasion_core.values import label_codes
+from invasion_core.wells import canonical_well
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -46,6 +47,14 @@ def labels_of(column: pa.ChunkedArray) -> Labels:
             names.append(_spell(label))
         merged.append(seen.get(folded, -1))
     return Labels(np.array([*merged, -1], np.intp)[codes], names)
+
+
+def well_labels(column: pa.ChunkedArray) -> Labels:
+    """`A1` and `A01` are one label. Names that are no well of a plate, such as numbers, stay as they are."""
+    written = labels_of(column)
+    spelled = [canonical_well(text) or text for text in written.names]
+    code_of = {well: code for code, well in enumerate(dict.fromkeys(spelled))}
+    return Labels(np.array([*map(code_of.get, spelled), -1], np.intp)[written.codes], list(code_of))
 
 
 def group_rows(*keys: NDArray[Any]) -> tuple[Codes, Codes]:

@@ -37,12 +37,16 @@ def find_hits(pca: Components, design: Design, *, alpha: float, test: str, count
         p = np.where(tested, p, np.nan)
         columns["wilks_lambda" if name == "wilks" else name] = np.where(tested, statistic, np.nan)
         columns[f"{name}_p"], columns[f"{name}_q"] = p, benjamini_hochberg(p)
+    # Wells without colonies have no profile to test. Losing them all is a hit, unless controls do so too often.
+    emptied = ~tested & (design.n_empty > 0)
+    killed = emptied & (len(tested) * design.empty_controls**design.n_empty <= alpha)
     return design.with_columns(
         {
+            "n_empty": from_numpy(design.n_empty),
             "n_left_out": from_numpy(design.n_left_out),
-            "active": from_numpy(columns[f"{test}_q"] <= alpha, validity_bitmap(tested)),
+            "active": from_numpy((columns[f"{test}_q"] <= alpha) | killed, validity_bitmap(tested | killed)),
             **{name: nullable(values) for name, values in columns.items()},
-            "status": from_strings(["ok" if has_wells else "no_usable_wells" for has_wells in tested]),
+            "status": from_strings(np.select([tested, emptied], ["ok", "no_colonies"], "no_usable_wells").tolist()),
         }
     ), count
 

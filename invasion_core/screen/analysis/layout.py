@@ -125,7 +125,7 @@ def choose_features(
         and (is_number(item.type) or _holds_numbers(table[item.name]))
     ]
     if columns.features:
-        chosen = _matching([name for name in names if name not in taken], columns.features, "--features", numeric)
+        chosen = _matching([name for name in names if name not in taken], columns.features, "--feature", numeric)
     else:
         chosen = [name for name in numeric if _is_phenotype(name)]
         # `screen profile` writes the plate map's columns, then `status`, then the features.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
+from invasion_core.arrays import from_numpy, from_strings, to_numpy
 from invasion_core.columns import list_names
 from invasion_core.screen.analysis.classification import HEADLINE, Classification
 from invasion_core.screen.analysis.components import Components
@@ -83,10 +83,18 @@ class Analysis:
                 f"{counted(len(active['compound'].unique()), 'compound')} ({self.test} test on "
                 f"{counted(self.n_tested_components, 'component')}, false discovery rate {100 * self.alpha:g}%)"
             )
-            if untested:
-                lines.append(
-                    f"Not tested, for lack of a usable well, and perhaps toxic: {counted(untested, 'treatment')}"
+            if emptied := [row for row in self.emptied().to_pylist() if row["status"] == "no_colonies"]:
+                names = (
+                    row["compound"]
+                    if row["concentration"] is None
+                    else f"{row['compound']} at {row['concentration']:g}"
+                    for row in emptied
                 )
+                lines.append(f"No colony in any well, as after a toxic dose: {list_names(names)}")
+            if partly := len(self.emptied()) - len(emptied):
+                lines.append(f"No colony in some wells, and tested on the rest: {counted(partly, 'treatment')}")
+            if untested:
+                lines.append(f"Not judged, for lack of a well with a profile: {counted(untested, 'treatment')}")
         near, far = self.neighbors.other_compound, self.neighbors.other_batch
         if near.total:
             lines.append(f"Nearest other compound has the same mechanism: {near.right:,} of {near.total:,} treatments")
@@ -108,6 +116,12 @@ class Analysis:
                 lines.append(f"Median Z' of {counted(len(known), 'plate')}: {np.median(known.to_numpy()):.2f}")
         return lines
 
+    def emptied(self) -> pa.Table:
+        """The treatments that have wells without any colony."""
+        assert self.hits is not None
+        shown = self.hits.select(["compound", "concentration", "n_wells", "n_empty", "active", "status"])
+        return shown.filter(from_numpy(to_numpy(self.hits["n_empty"]) > 0))
+
     def strongest_hits(self) -> pa.Table | None:
         """The active treatments, furthest from the controls first, with the mechanism that each resembles."""
         if self.hits is None:
@@ -115,7 +129,11 @@ class Analysis:
         shown = self.hits.select(["compound", "concentration", "moa", "n_wells", "mahalanobis", f"{self.test}_q"])
         for name in ("neighbor_compound", "predicted_moa"):
             shown = shown.append_column(name, self.neighbors.table[name])
-        shown = shown.filter(self.hits["active"]).sort_by([("mahalanobis", "descending")])
+        if len(self.emptied()):
+            shown = shown.add_column(4, "n_empty", self.hits["n_empty"])
+        # Those that left no colony have no distance, and come first.
+        order = np.argsort(-np.nan_to_num(to_numpy(self.hits["mahalanobis"]), nan=np.inf), kind="stable")
+        shown = shown.take(from_numpy(order[to_numpy(self.hits["active"])[order]]))
         return shown.select([name for name in shown.column_names if shown[name].null_count < max(len(shown), 1)])
 
     def tables(self) -> dict[str, pa.Table | None]:

@@ -99,23 +99,24 @@ def analyze(
     classifies = repeats > 0 and bool(label or (design.moa >= 0).any())
     if classifies:
         require("sklearn", "screen")
+    measured = None if control is None else _readout(wells, is_control, readout, positive_control, alpha)
     info, is_control = normalized.wells, is_control[wells.measured]
     reference = is_control if control is not None else ~is_control
     softened = soften(scores.z)
     pca = principal_components(softened, design.plate, reference, components)
 
-    hits = trajectories = classification = measured = None
+    hits = trajectories = classification = None
     absent, n_tested, active = {}, 0, np.ones(len(design.table), bool)
     if control is None:
         absent = dict.fromkeys(("hits", "trajectories", "readout"), _NO_CONTROL)
     else:
-        if (measured := _readout(wells, design, info, readout, positive_control, alpha)) is None:
+        if measured is None:
             absent["readout"] = "no feature was named with --readout"
         hits, n_tested = find_hits(pca, design, alpha=alpha, test=test, count=components)
-        if (active := to_numpy(hits["active"])).any():
+        if (active := to_numpy(hits["active"]) & (design.n_wells > 0)).any():
             trajectories = trace_doses(pca.scores, pca.names, design, active, alpha)
         else:
-            absent["trajectories"] = "no treatment is active"
+            absent["trajectories"] = "no treatment with colonies is active"
 
     if classifies:
         values, labels, grouped_by = _task(label or "moa", info, design, is_control, active, scores, softened)
@@ -178,15 +179,16 @@ def _normalize(
     return normalized, wells, is_control, scores
 
 
-def _readout(
-    wells: WellTable, design: Design, info: pa.Table, wanted: str | None, positive: object, alpha: float
-) -> Readout | None:
+def _readout(wells: WellTable, is_control: Flags, wanted: str | None, positive: object, alpha: float) -> Readout | None:
     names = list(wells.features)
     name = require_column(names, wanted) if wanted else find_metadata(names, *INVASION_READOUTS)
     if name is None:
         if positive is not None:
             raise ParameterError("Z' is for one feature: name it with --readout")
         return None
+    # An empty well has no shape, but its count of 0 is a reading, and the one that a toxic dose gives.
+    wells = replace(wells, measured=wells.measured | (wells.empty & np.isfinite(wells.features[name])))
+    design, plates = lay_out(wells, is_control), take(wells.info["plate"], np.flatnonzero(wells.measured))
     is_positive = None
     if positive is not None:
         is_positive = wells.compounds.codes[wells.measured] == wells.compounds.find(positive)
@@ -196,7 +198,7 @@ def _readout(
             raise InputError(f"no usable well has the positive control {positive!r}; the compounds are {compounds}")
         doses = np.nan_to_num(wells.concentrations[wells.measured])
         is_positive &= doses == doses[is_positive].max()
-    return analyze_readout(name, wells.features[name][wells.measured], design, info["plate"], is_positive, alpha)
+    return analyze_readout(name, wells.features[name][wells.measured], design, plates, is_positive, alpha)
 
 
 def _task(

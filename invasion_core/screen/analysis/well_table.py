@@ -1,6 +1,7 @@
 """From a table of wells, sites or objects to one row per well, with what each well was given."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_strings, repeat_string
+from invasion_core.arrays import from_strings, is_text, repeat_string
 from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.grouping import (
@@ -22,6 +23,7 @@ from invasion_core.screen.analysis.grouping import (
     nullable,
     row_medians,
     take,
+    well_labels,
 )
 from invasion_core.screen.analysis.layout import (
     CONDITIONS,
@@ -32,6 +34,7 @@ from invasion_core.screen.analysis.layout import (
     has_objects,
     named_column,
 )
+from invasion_core.screen.analysis.plate_map import join_plate_map
 from invasion_core.values import numbers
 from invasion_core.wells import canonical_well
 from invasion_core.wording import counted
@@ -50,6 +53,8 @@ class WellTable:
     concentrations: Floats
     measured: Flags
     """False for a well that has no usable row."""
+    empty: Flags
+    """True for such a well that was imaged, and holds no colony."""
     features: dict[str, Floats]
     """A value per well, which may be NaN or infinite."""
     left_out: Counter[str]
@@ -66,20 +71,23 @@ def gather_wells(
     if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
         raise InputError(f"more than one column is named {list_names(repeated)}")
     described: set[str] = set()
+    notes: list[str] = []
+    left_out: Counter[str] = Counter()
+    if _starts_with_units(table):
+        table, left_out["of units below the header"] = table[1:], 1
     if plate_map is not None:
-        table, described = _join(table, plate_map, columns)
+        table, described = join_plate_map(table, plate_map, columns, notes)
     roles = find_roles(table.column_names, columns)
     kept = {name: named_column(table.column_names, name) for name in carried if name not in roles}
     conditions = _conditions(table.column_names)
     kept |= {name: name for name in conditions if name not in (*kept.values(), *roles.values())}
     names, not_features = choose_features(table, {*roles.values(), *kept.values(), *described}, columns, readout)
     if len(names) > MOST_FEATURES:
-        raise InputError(f"{len(names):,} features are over the limit of {MOST_FEATURES:,}; choose with --features")
+        raise InputError(f"{len(names):,} features are over the limit of {MOST_FEATURES:,}; choose with --feature")
 
     plate = table[roles["plate"]] if "plate" in roles else pa.chunked_array([repeat_string("1", len(table))])
-    plates, wells, compounds = labels_of(plate), _well_labels(table, roles["well"]), labels_of(table[roles["compound"]])
+    plates, wells, compounds = labels_of(plate), well_labels(table[roles["well"]]), labels_of(table[roles["compound"]])
     doses = _concentrations(table, roles.get("concentration"))
-    left_out: Counter[str] = Counter()
     placed = np.ones(len(table), bool)
     for what, labels in (("plate", plates), ("well", wells), ("compound", compounds)):
         left_out[f"without a {what}"] = int((placed & (labels.codes < 0)).sum())
@@ -90,9 +98,8 @@ def gather_wells(
     well_of, first = group_rows(plates.codes[rows], wells.codes[rows])
     if len(first) > MOST_WELLS:
         raise InputError(f"{len(first):,} wells are over the limit of {MOST_WELLS:,}; analyze the plates in parts")
-    usable = _usable(table, rows, left_out)
+    usable, empty = _statuses(table, rows, left_out)
 
-    notes = []
     features = {name: numbers(table, name) for name in names}
     if len(first) == len(rows):
         first, measured = rows, usable
@@ -117,6 +124,7 @@ def gather_wells(
             raise InputError("wells appear more than once and no column names the plates; name it with --plate")
         sizes = np.bincount(well_of[usable], minlength=len(first))
         features, measured = _medians(features, rows[usable], well_of[usable], len(first)), sizes > 0
+        empty = ~measured & (np.bincount(well_of[empty], minlength=len(first)) > 0)
         if objects and not columns.features and OBJECT_COUNT not in columns.exclude:
             features.setdefault(OBJECT_COUNT, sizes.astype(np.float64))
         notes.append(f"{counted(int(sizes.sum()), 'row')} were summarised as the medians of their wells")
@@ -139,8 +147,16 @@ def gather_wells(
     ]
     features = {f"input_{name}" if name in info else name: values for name, values in features.items()}
     return WellTable(
-        pa.table(info), plates, compounds, doses[first], measured, features, +left_out, not_features, notes
+        pa.table(info), plates, compounds, doses[first], measured, empty, features, +left_out, not_features, notes
     )
+
+
+def _starts_with_units(table: pa.Table) -> bool:
+    """A first row without a single number or well is no measurement, whatever units such as `1/um2` it spells."""
+    if len(table) < 2 or not all(is_text(column.type) or not column[0].is_valid for column in table.columns):
+        return False
+    cells = [column[0].as_py() or "" for column in table.columns]
+    return not any(canonical_well(cell) or re.fullmatch(r"[-+.,\de]*\d", cell) for cell in cells)
 
 
 def _conditions(names: Sequence[str]) -> list[str]:
@@ -160,14 +176,6 @@ def _has_several_origins(table: pa.Table, rows: Codes, well_of: Codes) -> bool:
     return len(group_rows(origins, well_of)[1]) > well_of.max() + 1
 
 
-def _well_labels(table: pa.Table, name: str) -> Labels:
-    """Names that are no well of a plate, such as numbers, stay as they are."""
-    written = labels_of(table[name])
-    spelled = [canonical_well(text) or text for text in written.names]
-    code_of = {well: code for code, well in enumerate(dict.fromkeys(spelled))}
-    return Labels(np.array([*map(code_of.get, spelled), -1], np.intp)[written.codes], list(code_of))
-
-
 def _concentrations(table: pa.Table, name: str | None) -> Floats:
     if name is None:
         return np.full(len(table), np.nan)
@@ -179,15 +187,15 @@ def _concentrations(table: pa.Table, name: str | None) -> Floats:
     return np.array([float(f"{dose:.6g}") for dose in distinct])[codes]
 
 
-def _usable(table: pa.Table, rows: Codes, left_out: Counter[str]) -> Flags:
-    """Our own commands say `ok`, or why not. A `status` that never says `ok` means something else."""
+def _statuses(table: pa.Table, rows: Codes, left_out: Counter[str]) -> tuple[Flags, Flags]:
+    """The usable rows, and the empty ones. A `status` that never says `ok` is not from our commands."""
     name = find_column([name for name in table.column_names if len(name) < 10], "status")
     if name is None or (ok := (statuses := labels_of(table[name])).find("ok")) is None:
-        return np.ones(len(rows), bool)
+        return np.ones(len(rows), bool), np.zeros(len(rows), bool)
     codes = statuses.codes[rows]
     for code, count in Counter(codes[codes != ok].tolist()).items():
         left_out[f"with status {statuses.names[code]}" if code >= 0 else "without a status"] = count
-    return codes == ok
+    return codes == ok, codes == statuses.find("empty")
 
 
 def _has_values(features: dict[str, Floats], measured: Flags, left_out: Counter[str]) -> Flags:
@@ -222,41 +230,3 @@ def _one_spelling(column: pa.ChunkedArray, labels: Labels) -> pa.ChunkedArray:
     same, first = group_rows(labels.codes)
     column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
     return take(column, first[same])
-
-
-def _join(table: pa.Table, plate_map: pa.Table, columns: Columns) -> tuple[pa.Table, set[str]]:
-    """The table with the plate map's columns in place of its own. A map without plates serves every plate."""
-    own = find_roles(table.column_names, Columns(columns.plate, columns.well), ["well"])
-    names = plate_map.column_names
-    listed = {role: name for role in ("plate", "well") if role in own and (name := find_metadata(names, own[role]))}
-    try:
-        theirs = find_roles(names, Columns(listed.get("plate"), listed.get("well")), ["well"])
-    except InputError as error:
-        raise InputError(f"the plate map: {error}") from error
-    by_plate = "plate" in theirs and "plate" in own
-
-    def keys(source: pa.Table, roles: dict[str, str]) -> tuple[list[tuple[str, str] | None], Codes]:
-        wells = _well_labels(source, roles["well"])
-        plates = labels_of(source[roles["plate"]]) if by_plate else Labels(np.zeros(len(source), np.intp), [""])
-        codes, first = group_rows(plates.codes, wells.codes)
-        pairs = zip(plates.codes[first], wells.codes[first], strict=True)
-        return [(plates.names[p].casefold(), wells.names[w]) if min(p, w) >= 0 else None for p, w in pairs], codes
-
-    mapped, codes = keys(plate_map, theirs)
-    row_of: dict[tuple[str, str] | None, int] = {}
-    for row, code in enumerate(codes):
-        if (key := mapped[code]) and row_of.setdefault(key, row) != row:
-            raise InputError(
-                f"the plate map, data row {row + 1:,}: well {key[1]} is listed twice. "
-                "For several plates, both tables need a column `plate`"
-            )
-    wanted, codes = keys(table, own)
-    rows = np.array([row_of.get(key, -1) for key in wanted], np.intp)[codes]
-    if (rows < 0).all():
-        raise InputError("the plate map lists none of the table's plates and wells")
-    added = [name for name in names if name not in (theirs["well"], theirs.get("plate") if by_plate else None)]
-    replaced = {own[role] for role in theirs.keys() & own.keys() if theirs[role] in added}
-    table = table.drop_columns([name for name in table.column_names if name in replaced or name in added])
-    for name in added:
-        table = table.append_column(name, take(plate_map[name], rows))
-    return table, set(added)

@@ -25,6 +25,7 @@ from invasion_core.screen.profiling.texture import measure_channel, pixel_pairs
 
 MOST_PIXELS = 2**27
 MOST_COLONIES = 100_000
+LEAST_PIXEL_SIZE = 1e-12
 _LEAST_SIDE = 16
 # Squares of intensities are summed as float32.
 _BRIGHTEST = 1e15
@@ -42,7 +43,7 @@ class Settings:
         whole_number("the ball radius", self.ball_radius, 8, 10_000)
         whole_number("the least colony area", self.min_colony_area, 1)
         for name, value, least, most in (
-            ("the pixel size", self.pixel_size, 1e-12, 1e12),
+            ("the pixel size", self.pixel_size, LEAST_PIXEL_SIZE, 1e12),
             ("the nucleus sigma", self.nucleus_sigma, 0.5, 50),
         ):
             if not (isinstance(value, Real) and least <= float(value) <= most):

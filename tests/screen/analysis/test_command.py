@@ -58,6 +58,23 @@ def test_a_failure_has_one_message_and_no_output(cli, tmp_path, screen, options,
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("units", ["-,-,-,uM,-,au,1/um2,um^2", "Units,,,uM,,au,um,%", "id,name,name,uM,text,,um,um"])
+def test_a_row_of_units_is_passed_over(tmp_path, units):
+    table = synthetic_screen(features=2)
+    table.loc[0, "f1"] = np.nan
+    header, rows = table.to_csv(index=False).split("\n", 1)
+    (tmp_path / "wells.csv").write_text(f"{header}\n{units}\n{rows}")
+    read, clean = (ic.screen.normalize(each).table.to_pandas() for each in (read_table(tmp_path / "wells.csv"), table))
+    pd.testing.assert_frame_equal(read, clean)
+
+
+def test_a_grid_names_the_compounds_and_its_missing_wells_are_told(cli, tmp_path):
+    (tmp_path / "map.csv").write_text(",1,2,3,4\nA,DMSO,DMSO,DMSO,DMSO\nB,x,x,y,y\n")
+    (tmp_path / "wells.csv").write_text("well,area\nA1,1\nA2,2\nA3,3\nA4,2.5\nB1,90\nB2,91\n")
+    outcome = cli("screen", "analyze", tmp_path / "wells.csv", "--plate-map", tmp_path / "map.csv")
+    assert "Active: 1 of 1" in outcome.stdout and "emptied: 'B03', 'B04'" in outcome.stdout
+
+
 def test_plate_figure_puts_wells_in_their_places():
     figure = plate_figure(["A1", "h12", "C03", "other", None], [1, 2, np.nan, 4, 5], "score")
     image = figure.axes[0].images[-1].get_array()
@@ -74,6 +91,7 @@ def test_a_simulated_plate_from_images_to_hits(cli, tmp_path):
     hits = result.hits.to_pandas()
     assert hits[(hits.compound != "inactive") & (hits.concentration >= 3)].active.all()
     assert not hits[hits.compound == "inactive"].active.any()
+    assert result.neighbors.other_compound.right >= 22
     paths = result.trajectories
     assert adjusted_rand_score(paths.compounds["moa"].to_pylist(), fcluster(paths.linkage, 3, "maxclust")) == 1
     assert result.readout.name == "all_spectral_power_mean"

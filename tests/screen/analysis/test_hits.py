@@ -103,12 +103,26 @@ def test_more_objects_in_a_well_are_not_more_evidence(screen):
     assert ic.screen.analyze(pd.concat([screen] * 5), repeats=0).hits.equals(once)
 
 
-def test_a_treatment_whose_wells_are_all_empty_stays_in_the_table(screen):
-    dead = (screen.compound == "m0_0") & (screen.concentration == 10)
-    result = ic.screen.analyze(screen.assign(status=np.where(dead, "empty", "ok")), readout="invasion", repeats=0)
-    (row,) = [row for row in result.hits.to_pylist() if row["status"] != "ok"]
-    assert (row["compound"], row["n_wells"], row["n_left_out"], row["active"]) == ("m0_0", 0, 3, None)
-    assert any("perhaps toxic: 1 treatment" in line for line in result.findings())
+def test_a_dose_that_leaves_no_colony_is_the_first_hit(screen):
+    own = screen.compound == "m0_0"
+    dead, lost = own & (screen.concentration == 10), own & (screen.concentration == 3)
+    status = np.select([dead, lost, own & (screen.plate == "P1")], ["empty", "unreadable", "empty"], "ok")
+    table = screen.assign(invasion=screen.invasion.mask(status == "empty", 0), status=status)
+    result = ic.screen.analyze(table, readout="invasion", repeats=0)
+    rows = result.hits.select(["n_wells", "n_empty", "n_left_out", "active", "status"]).to_pylist()[15:18]
+    assert [tuple(row.values()) for row in rows] == [
+        (2, 1, 0, True, "ok"),
+        (0, 0, 3, None, "no_usable_wells"),
+        (0, 3, 0, True, "no_colonies"),
+    ]
+    assert result.strongest_hits().to_pylist()[0]["n_empty"] == 3
+    assert any("toxic dose: 'm0_0 at 10'" in line for line in result.findings())
+    effects = result.readout.effects.to_pandas().set_index(["compound", "concentration"])
+    assert effects.percent_of_control["m0_0", 10] == pytest.approx(0, abs=1e-9)
+
+    sparse = (screen.compound == "DMSO") & (screen.index % 3 == 0)
+    hits = ic.screen.analyze(screen.assign(status=np.where(dead | sparse, "empty", "ok")), repeats=0).hits.to_pylist()
+    assert [row["active"] for row in hits if row["status"] == "no_colonies"] == [None]
 
 
 @pytest.mark.realdata

@@ -25,7 +25,7 @@ in columns named `POPULATION_FEATURE_STATISTIC`, such as `branched_area_mean`.
 - The population is `all`, `spherical` or `branched`.
 - The statistic is `mean`, or `sd` for the sample standard deviation. A mean needs one colony with a value, and a
   deviation two; otherwise the cell is empty.
-- Lengths and areas are in the unit of `--pixel-size`. Intensities are the projection's, less its background.
+- Lengths and areas are in the pixel size's unit. Intensities are the projection's, less its background.
 - Moments are about the centroid and free of scale. Zernike's disc just holds the colony.
 - Co-occurrence pairs pixels {PAIR_DISTANCE} apart in four directions, with {GREY_LEVELS} grey levels
   over each colony's own range.

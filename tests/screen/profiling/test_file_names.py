@@ -121,7 +121,7 @@ def test_channels_are_not_guessed(names, colonies, nuclei):
         ("well,compound\nA1,x\nA01,y\n", "rows 1 and 2 both describe well A01"),
         ("well,compound\nA1,x\nZ99,y\n", "row 2: 'Z99' is not a well"),
         ("plate,well\np,A1\n,A2\n", "row 2: the plate is missing"),
-        ("row,1,2\nA,x,y\n", "a row per well"),
+        ("place,compound\nA1,x\n", "has a column 'well'"),
     ],
 )
 def test_bad_plate_maps_are_refused(tmp_path, text, message):
@@ -133,3 +133,16 @@ def test_bad_plate_maps_are_refused(tmp_path, text, message):
 def test_a_plate_map_may_give_rows_and_columns(tmp_path):
     (tmp_path / "map.csv").write_text("Plate;Row;Column;compound\n007;B;3;x\n007;3;12;y\n")
     assert read_plate_map(tmp_path / "map.csv").rows == {("007", "B03"): 0, ("007", "C12"): 1}
+
+
+@pytest.mark.parametrize("header", ["row,1,2,3", ",1,2,3", "Plate 1,,,\n,01,02,03"])
+def test_a_plate_map_may_be_a_grid(tmp_path, header):
+    (tmp_path / "map.csv").write_text(f"{header}\nA,DMSO,drug,drug\nB,007,,DMSO\n")
+    layout = read_plate_map(tmp_path / "map.csv")
+    given = {well: layout.columns["treatment"][row].as_py() for (_, well), row in layout.rows.items()}
+    assert given == {"A01": "DMSO", "A02": "drug", "A03": "drug", "B01": "007", "B03": "DMSO"}
+
+
+def test_compounds_that_look_like_one_number_stay_apart(tmp_path):
+    (tmp_path / "map.csv").write_text("well,compound\nA1,1.1\nA2,1.10\n")
+    assert read_plate_map(tmp_path / "map.csv").columns["compound"].to_pylist() == ["1.1", "1.10"]

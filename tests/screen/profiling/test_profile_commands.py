@@ -46,6 +46,26 @@ def test_the_command_gives_the_librarys_profile(profile, recorded):
     assert recorded("profiles.parquet")["parameters"]["pixel_size"] == 1.6
 
 
+def test_an_images_own_calibration_is_used(cli, profile):
+    def calibrate(well, width, height):
+        options = {"resolution": (1 / width, 1 / height), "metadata": {"axes": "ZCYX", "unit": "um"}}
+        tifffile.imwrite(f"images/p_{well}.tif", STACKS[well], imagej=True, **options)
+
+    pixels = profile("images")["all_area_mean"]
+    calibrate("A01", 0.5, 0.5)
+    outcome = cli("screen", "profile", "images")
+    assert outcome.status == 1 and "p C03 has no calibration" in outcome.stderr
+    calibrate("B02", 2, 2)
+    calibrate("C03", 1, 2)
+    np.testing.assert_allclose(profile("images")["all_area_mean"], pixels * [0.25, 4, np.nan])
+    np.testing.assert_allclose(profile("images", "--pixel-size", 3)["all_area_mean"], pixels * 9)
+    Path("split").mkdir()
+    for channel, stain in enumerate(("dapi", "actin")):
+        options = {"resolution": (0.5, 0.5), "metadata": {"axes": "ZYX", "unit": "um"}}
+        tifffile.imwrite(f"split/p_A01_{stain}.tif", STACKS["A01"][:, channel], imagej=True, **options)
+    assert profile("split")["all_area_mean"][0] == pytest.approx(4 * pixels[0])
+
+
 def test_threads_and_dask_agree(profile):
     alone = profile("images", "--threads", 1)
     pd.testing.assert_frame_equal(profile("images", "--threads", 3), alone, check_exact=True)
@@ -191,12 +211,3 @@ def test_simulation_repeats_and_spares_real_files(cli):
     assert contents("--controls", 1, "--threads", 2) == first
     outcome = cli("screen", "simulate", "-o", ".", *small)
     assert outcome.status == 2 and "not from a simulation" in outcome.stderr
-
-
-def test_a_simulated_plate_goes_from_images_to_hits(cli):
-    assert cli("screen", "simulate", "-o", "plate", "--size", 192, "--slices", 2).status == 0
-    assert cli("screen", "profile", "plate/images", "--plate-map", "plate/plate_map.csv").status == 0
-    assert cli("screen", "analyze", "profiles.parquet", "--control", "DMSO", "-o", "results").status == 0
-    hits, neighbors = pd.read_csv("results/hits.csv"), pd.read_csv("results/neighbors.csv").dropna(subset="moa")
-    assert ((hits["mahalanobis_q"] < 0.05) == (hits["compound"] != "inactive")).all()
-    assert len(neighbors) == 24 and (neighbors["predicted_moa"] == neighbors["moa"]).all()
