@@ -48,9 +48,8 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     signature = inspect.signature(command)
     parameters = [parameter for name, parameter in signature.parameters.items() if name != "reading"]
     for name, (kind, panel, text) in _OPTIONS.items():
-        annotation = Annotated[
-            kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel=panel)
-        ]
+        option = typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel=panel)
+        annotation: Any = Annotated[kind | None, option]
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     vars(call)["__signature__"] = signature.replace(parameters=parameters)
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

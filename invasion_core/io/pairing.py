@@ -28,6 +28,11 @@ def shared_name(path: Location) -> str:
     return _IMAGE_NAME.sub("", _OUTLINE_NAME.sub("", _stem(path))).casefold()
 
 
+def _kinship(image: Location, path: Location) -> int:
+    """In folders that mirror each other, the names of an image's folders agree best with those of its outlines."""
+    return len(set(str(absolute(image.parent)).split("/")) & set(str(absolute(path.parent)).split("/")))
+
+
 class ImageFinder:
     """`image` is one file, a folder or glob in which to look by name, or a template such as `k14/{stem}.tif`."""
 
@@ -36,6 +41,7 @@ class ImageFinder:
         found = [] if self._template else find_files(image, IMAGE_SUFFIXES)
         self._only = found[0].path if found and found[0].named else None
         self._by_name = defaultdict(list)
+        self._closest: dict[Location, int] = defaultdict(int)
         for file in found:
             if not _OUTLINE_NAME.search(_stem(file.path)):
                 self._by_name[shared_name(file.path)].append(file.path)
@@ -46,14 +52,18 @@ class ImageFinder:
         for file, row in zip(files, labels, strict=True):
             if self._template or self._only:
                 images.update({absolute(path) for path in self._candidates(file.path, row)} - {absolute(file.path)})
+            elif absolute(file.path) not in images:
+                for image in self._candidates(file.path, row):
+                    self._closest[image] = max(self._closest[image], _kinship(image, file.path))
         if self._only and sum(file.named or absolute(file.path) not in images for file in files) > 1:
             raise ParameterError("--image names one file, but there are several inputs; give a folder or a template")
         return images
 
     def find(self, path: Location, labels: dict[str, str | None]) -> Location:
         candidates = [image for image in self._candidates(path, labels) if absolute(image) != absolute(path)]
-        # In folders that mirror each other, the one whose folders' names agree best is meant.
-        shared = [len(set(str(image.parent).split("/")) & set(str(path.parent).split("/"))) for image in candidates]
+        # Where plate2 lacks an image, plate1's of that name belongs to the outlines of plate1.
+        candidates = [image for image in candidates if _kinship(image, path) >= self._closest[image]]
+        shared = [_kinship(image, path) for image in candidates]
         best = [image for image, count in zip(candidates, shared, strict=True) if count == max(shared)]
         if len(best) > 1:
             raise InputError(f"its image could be any of {list_names(map(str, best))}; give --image a template")

@@ -80,7 +80,8 @@ def _column(cells: list[Any]) -> pa.Array:
         return pa.nulls(len(cells))
     limit = 2**53 if float in kinds else 2**63
     if kinds == {bool} or (kinds <= {int, float} and all(abs(cell) < limit for cell in cells if type(cell) is int)):
-        values = np.array([False if cell is None else cell for cell in cells], float if float in kinds else min(kinds))
+        kind = float if float in kinds else kinds.pop()
+        values: NDArray[Any] = np.array([False if cell is None else cell for cell in cells], kind)
         return from_numpy(values, validity_bitmap(np.array([cell is not None for cell in cells])))
     return from_strings(
         [cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core import attributes, status
-from invasion_core.arrays import from_numpy, repeat_string
+from invasion_core.arrays import from_numpy, repeat_string, to_numpy
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError
 from invasion_core.io.records import Ring
@@ -81,7 +81,7 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | Ring:
     for name in filter(None, axes):
         table = table.set_column(table.column_names.index(name), name, from_numpy(numbers(table, name)))
     if all(axes):
-        table = table.filter(from_numpy(~np.isnan([numbers(table, str(name)) for name in axes]).all(axis=0)))
+        table = table.filter(from_numpy(~(np.isnan(to_numpy(table[axes[0]])) & np.isnan(to_numpy(table[axes[1]])))))
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
         return np.column_stack([numbers(table, str(name)) for name in axes])

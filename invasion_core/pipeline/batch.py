@@ -89,7 +89,7 @@ def _run(
     tables = ([] if to_folder else [target]) + ([per_image] if per_image else [])
     for table in tables:
         check_table_path(table)
-    if per_image and _holds(target, per_image) and (not to_folder or per_image.suffix.lower() in PARQUET_SUFFIXES):
+    if per_image and _holds(target, per_image):
         raise ParameterError(f"{per_image}: the summary would replace or mix with the scores; choose another place")
     files, options = _without_earlier_output(find_files(inputs, SUFFIXES), target, tables), ReadOptions(**read_options)
     for table in tables:

@@ -1,11 +1,14 @@
 """Running independent tasks on threads, on local processes, or on Dask."""
 
+import gc
 import logging
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from queue import SimpleQueue
+from threading import current_thread, main_thread
 from typing import Any, TypeVar
 
 from invasion_core.errors import InvasionError, ParameterError, require
@@ -72,9 +75,6 @@ def process_pool(workers: int) -> Iterator[Any]:
 
 
 def _start_worker() -> None:
-    import gc
-    import signal
-
     # Ctrl-C reaches the whole process group, and the parent alone should answer it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(100_000, 50, 100)
@@ -122,15 +122,20 @@ def _on_dask(
 
 def local_cluster(workers: int) -> Any:
     """A Dask cluster of single-threaded workers, in which every listening socket is on loopback."""
-    return require("distributed", "dask").LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=_LOOPBACK,
-        dashboard_address=f"{_LOOPBACK}:0",
-        worker_dashboard_address=f"{_LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    )
+    distributed = require("distributed", "dask")
+    with ExitStack() as stack:
+        if current_thread() is main_thread():
+            # Workers inherit this and leave Ctrl-C to the client. A cluster that is half started cannot be closed.
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        return distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=_LOOPBACK,
+            dashboard_address=f"{_LOOPBACK}:0",
+            worker_dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
 
 
 def _connect(address: object) -> Any:

@@ -75,6 +75,11 @@ def test_a_killed_client_loses_and_doubles_nothing(client, campaign, tmp_path, a
     assert_complete(tmp_path / "out", **SLOW)
 
 
+def test_local_workers_leave_ctrl_c_to_the_client(client):
+    assert set(client.run(signal.getsignal, signal.SIGINT).values()) == {signal.SIG_IGN}
+    assert signal.getsignal(signal.SIGINT) != signal.SIG_IGN
+
+
 @pytest.mark.parametrize("moment", [1, 6])
 def test_a_killed_worker_loses_and_doubles_nothing(client, campaign, tmp_path, assert_complete, moment):
     client.wait_for_workers(2)

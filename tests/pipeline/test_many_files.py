@@ -212,3 +212,9 @@ def test_two_outlines_in_a_text_file_are_never_joined(cli, tmp_path, text, cause
     (tmp_path / "two.txt").write_text(text)
     status, _, message = cli("batch", tmp_path / "two.txt")
     assert status == 1 and cause in message
+
+
+def test_a_missing_image_is_not_replaced_by_another_plates(tmp_path):
+    masks = write_discs(tmp_path / "masks", "p1/A1.tif", "p2/A1.tif")
+    run = ic.batch(masks, image=write_discs(tmp_path / "k14", "p1/A1.tif"))
+    assert run.n_outlines == 1 and list(run.skipped) == [str(masks / "p2/A1.tif")]
