@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from invasion_core.arrays import as_table
 from invasion_core.contours import NO_ATTRIBUTES
-from invasion_core.errors import InputError, InvasionError, ParameterError, require
+from invasion_core.errors import InputError, ParameterError
 from invasion_core.layouts import contour_parts
-from invasion_core.shape.options import ShapeOptions
+from invasion_core.shape.options import ShapeOptions, require_gpu
 from invasion_core.threads import thread_count
 
 SCORE, RESAMPLE, SPECTRUM = range(3)
@@ -76,16 +76,10 @@ def parts_for(contours: Any, options: ShapeOptions, keep_on_device: bool) -> lis
     return [contours] if on_device else contour_parts(contours)
 
 
-def require_gpu() -> None:
-    require("numba_cuda", "cuda")
-    if not require("numba.cuda", "cuda").is_available():
-        raise InvasionError("the device is cuda, but there is no NVIDIA GPU with a working driver. Use the device cpu")
-
-
 def run_on_gpu(
     parts: Sequence[Any], options: ShapeOptions, task: int, keep_on_device: bool, threads: int | None
 ) -> Results:
-    require_gpu()
+    require_gpu()  # Again, since this may be a worker on another machine.
     from invasion_core.shape.cuda.launch import run_task
 
     return run_task(parts, options, task, keep_on_device, thread_count(threads))

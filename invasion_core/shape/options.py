@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, InvasionError, ParameterError, require, whole_number
 from invasion_core.shape.formulas import WEIGHT_LAGS
 
 PixelSize = float | Sequence[float] | None
@@ -50,7 +50,11 @@ class ShapeOptions:
             raise ParameterError("the familiar measures are computed only on the CPU; use the device cpu for them")
         n_points = whole_number("the number of points", n_points, LEAST_POINTS, MOST_POINTS)
         sizes = None if pixel_size is None else _checked_pixel_size(pixel_size)
-        return cls(n_points, str(weights), sizes, bool(resample), _checked_smooth(smooth), bool(measures), str(device))
+        smooth = _checked_smooth(smooth)
+        # Now, before a run makes its output folder or clears an earlier one.
+        if device == "cuda":
+            require_gpu()
+        return cls(n_points, str(weights), sizes, bool(resample), smooth, bool(measures), str(device))
 
     @property
     def lag(self) -> int:
@@ -76,6 +80,12 @@ class ShapeOptions:
                 f"spectra without resampling need {self.n_points} points in every outline, and one has {count}; "
                 "set the number of points, or resample"
             )
+
+
+def require_gpu() -> None:
+    require("numba_cuda", "cuda")
+    if not require("numba.cuda", "cuda").is_available():
+        raise InvasionError("the device is cuda, but there is no NVIDIA GPU with a working driver. Use the device cpu")
 
 
 def _checked_pixel_size(pixel_size: PixelSize) -> tuple[float, float]:

@@ -69,6 +69,18 @@ def test_without_the_extra_it_is_named(monkeypatch):
         ic.score(SQUARES, device="cuda")
 
 
+def test_a_refused_batch_makes_no_folder_and_clears_none(cli, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "numba_cuda", None)
+    source = tmp_path / "outline.txt"
+    np.savetxt(source, SQUARE)
+    assert cli("batch", source, "-o", tmp_path / "earlier").status == 0
+    before = sorted(tmp_path.rglob("*"))
+    for output in ("earlier", "new", "new.parquet"):
+        done = cli("batch", source, "--device", "cuda", "--overwrite", "-o", tmp_path / output)
+        assert (done.status, done.stderr.count("[cuda]")) == (1, 1)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
 def test_the_cpu_path_imports_nothing_of_cuda(tmp_path):
     code = (
         "import sys; at_start = set(sys.modules); import invasion_core as ic\n"

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# Optimising vector code that is full of bounds checks takes far longer than running it unoptimised.
+CHECKED = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0"}
 
 
 def python(*arguments, cwd=ROOT, **environment):
@@ -22,7 +24,7 @@ def test_property_tests_pass_with_bounds_checking():
     files += ["tests/shape/test_traces.py", "tests/shape/test_familiar.py", "-m", "not realdata"]
     # Those two would also compile the mask tracer.
     files += ["-k", "not (discs or a_mask)"]
-    done = python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, NUMBA_BOUNDSCHECK="1")
+    done = python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, **CHECKED)
     assert done.returncode == 0, done.stdout
 
 
@@ -31,7 +33,7 @@ def test_bounds_checking_reaches_vector_loads():
         "import numba, numpy; from invasion_core.jit import simd\n"
         "numba.njit(lambda values: simd.total(simd.load(values, 1)))(numpy.zeros(8))"
     )
-    assert "IndexError" in python("-c", code, NUMBA_BOUNDSCHECK="1").stderr
+    assert "IndexError" in python("-c", code, **CHECKED).stderr
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 instructions")
