@@ -9,7 +9,7 @@ _NAMES_LISTED = 20
 
 def fold_name(name: str) -> str:
     """The form in which `Cell ID`, `cell-id` and `cell_id` are equal."""
-    return "".join(letter for letter in name.casefold() if not letter.isspace() and letter not in "_-")
+    return "".join(name.casefold().split()).replace("_", "").replace("-", "")
 
 
 def find_column(names: Sequence[str], *candidates: str) -> str | None:

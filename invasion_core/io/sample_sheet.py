@@ -17,9 +17,10 @@ from invasion_core.io.location import PathLike, locate
 from invasion_core.io.suffixes import IMAGE_SUFFIXES, SUFFIXES
 from invasion_core.io.tables import read_table
 from invasion_core.values import label_codes
-from invasion_core.wells import canonical_well
+from invasion_core.wells import PLATE_SHAPES, canonical_well
 from invasion_core.wording import counted
 
+_GRID_HEADER = [f"{number + 1:0{digits}}" for number in range(PLATE_SHAPES[-1][1]) for digits in (1, 2)]
 _FILE_COLUMNS = ("source", "file", "filename")
 _MICROSCOPE_SUFFIXES = ".czi .lsm .nd2 .lif .oib .oir .vsi .ims .dv .svs .ndpi .mrxs .scn .qptiff .bmp .ome".split()  # noqa: SIM905
 # Only known extensions, since the `.day2` of `T1.day2` is none.
@@ -47,9 +48,9 @@ class SampleSheet:
     def __init__(self, path: PathLike, on: Sequence[str], likely: Sequence[str]) -> None:
         self.name = str(locate(path))
         with blaming(self.name):
-            self.table = _from_grid(
-                read_table(path, expect=on or [*likely, "well", *_FILE_COLUMNS], text=[*on, *likely])
-            )
+            table = read_table(path, expect=on or [*likely, "well", *_FILE_COLUMNS], text=[*on, *likely])
+            grid = None if find_column(table.column_names, "well") else read_plate_grid(path)
+            self.table = table if grid is None else grid
             self._on = [require_column(self.table.column_names, name, "--on") for name in on]
         self._depths = {
             name: _telling_depth(self.table[name])
@@ -167,14 +168,19 @@ def _key_text(column: str, value: Any, depth: int | None) -> str | None:
     return text.lstrip("0") or "0" if text.isdigit() else text
 
 
-def _from_grid(table: pa.Table) -> pa.Table:
+def read_plate_grid(path: PathLike) -> pa.Table | None:
     """A plate drawn as a grid, with row letters down its side, as a `well` column and one of values."""
+    try:
+        # The header is the column numbers, and not a row that happens to hold a word such as `drug`.
+        table = read_table(path, expect=_GRID_HEADER)
+    except InputError:
+        return None
     corner, *numbers = table.column_names
     if len(numbers) < 2 or not all(map(str.isdigit, numbers)):
-        return table
+        return None
     wells = [canonical_well(f"{letter}{number}") for number in numbers for letter in table[corner].to_pylist()]
     if None in wells:
-        return table
+        return None
     columns = [table[number] for number in numbers if table[number].null_count < len(table)]
     kind = columns[0].type if len({column.type for column in columns}) == 1 else pa.string()
     values = pa.concat_arrays([table[number].combine_chunks().cast(kind) for number in numbers])

@@ -115,9 +115,9 @@ def _on_dask(
         try:
             yield _as_finished(submit, function, tasks, _AHEAD_ON_A_CLUSTER)
         except distributed.KilledWorker as error:
-            raise ClusterError("workers kept dying on one task; see their logs. A rerun keeps what is done") from error
+            raise ClusterError("workers kept dying on one task; see their logs") from error
         except (CancelledError, distributed.comm.CommClosedError) as error:
-            raise ClusterError("the connection to the scheduler was lost. A rerun keeps what is done") from error
+            raise ClusterError("the connection to the scheduler was lost") from error
 
 
 def local_cluster(workers: int) -> Any:

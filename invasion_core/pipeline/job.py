@@ -67,7 +67,10 @@ def holds_the_gil(unit: Unit) -> bool:
     return not (unit.sources[0].is_parquet or unit.sources[0].is_mask)
 
 
-def repays_processes(units: Sequence[Unit]) -> bool:
+def repays_processes(job: Job, units: Sequence[Unit]) -> bool:
+    if job.shape and job.shape.device != "cpu":
+        # Each process would open its own context on the GPU.
+        return False
     sizes = [source.file.stamp[0] for unit in units if holds_the_gil(unit) for source in unit.sources]
     return len(sizes) >= _FILES_FOR_PROCESSES or sum(sizes) - max(sizes, default=0) >= _BYTES_FOR_PROCESSES
 

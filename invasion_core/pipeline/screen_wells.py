@@ -13,16 +13,14 @@ import pyarrow as pa
 from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.sample_sheet import _from_grid
+from invasion_core.io.sample_sheet import read_plate_grid
 from invasion_core.io.tables import read_table
 from invasion_core.pipeline.screen_names import USE_A_PATTERN, NamedFile, well_at
 from invasion_core.screen.analysis.layout import ALIASES, Columns, find_metadata, label_headers
-from invasion_core.wells import PLATE_SHAPES, canonical_well
+from invasion_core.wells import canonical_well
 
 Key = tuple[str, str]
 """A plate and a well."""
-
-_GRID_HEADER = [f"{number + 1:0{digits}}" for number in range(PLATE_SHAPES[-1][1]) for digits in (1, 2)]
 
 
 class PlateMap(NamedTuple):
@@ -48,10 +46,9 @@ def read_map_table(path: PathLike, columns: Columns | None = None, text: Sequenc
         if (row := find_column(names, "row")) and (column := find_column(names, "column", "col")):
             places = zip(_texts(table, row), _texts(table, column), strict=True)
             return table.append_column("well", pa.array([well_at(*at) or " ".join(at) for at in places], pa.string()))
-    # A grid's header is its column numbers, and not a row with a cell such as `drug`.
-    if "well" not in (table := _from_grid(read_table(path, expect=_GRID_HEADER))).column_names:
+    if (grid := read_plate_grid(path)) is None:
         raise InputError(f"{path}: a plate map is a grid, or has a column 'well'; this has {list_names(names)}")
-    return table
+    return grid
 
 
 def read_plate_map(path: PathLike) -> PlateMap:

@@ -64,7 +64,7 @@ def _in_order(
     counts = [unit.opened.n_outlines if unit.opened else None for unit in units if unit.index == 0]
     total, done, file_start, file = None if None in counts else sum(filter(None, counts)), 0, 0, None
     with ExitStack() as stack:
-        pool = stack.enter_context(process_pool(threads)) if threads > 1 and repays_processes(units) else None
+        pool = stack.enter_context(process_pool(threads)) if threads > 1 and repays_processes(job, units) else None
         streams = [partial(_stream, job, unit, max(threads // len(units), 1), pool) for unit in units]
         # With processes, each thread only waits for one, and a second unit keeps that process busy.
         items = ordered_chain(streams, 2 * threads if pool else threads, _size, _BYTES_AHEAD)
