@@ -16,11 +16,9 @@ from .terminal import progress_bar
 def cluster(
     inputs: Annotated[list[str], typer.Argument(help="Anything that `batch` takes, or scores with a spectrum.")],
     output: Annotated[
-        str | None, typer.Option("-o", "--output", help="Write scores and labels as .parquet, .csv or .tsv.")
-    ] = None,
-    k: Annotated[
-        int | None, typer.Option("-k", "--k", "--clusters", help="How many clusters.", show_default="chosen")
-    ] = None,
+        str, typer.Option("-o", "--output", help="Write scores and labels as .parquet, .csv or .tsv.")
+    ] = "fingerprints.csv",
+    k: Annotated[int | None, typer.Option("-k", "--clusters", help="How many clusters.", show_default="chosen")] = None,
     spectrum: Annotated[bool, typer.Option("--spectrum", help="Also write each outline's spectrum.")] = False,
     points: options.Points = 256,
     pixel_size: options.PixelSize = None,
@@ -51,8 +49,5 @@ def cluster(
         print(f"Not labelled: {counted(found.n_unlabelled, 'row')} with no spectrum")
     for note in found.notes:
         print(f"Note: {format_cell(note)}")
-    if output:
-        print_written(output)
-    else:
-        print("To write each organoid's label, add -o FILE")
+    print_written(output)
     finish(found.skipped)

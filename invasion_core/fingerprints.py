@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ DISTINCT = 0.5
 
 _LESSER_TRAITS = ("", "elongation", "lobes", "fine spikes")
 _GRADES = {2: ("coarser", "finer"), 3: ("coarse", "medium", "fine")}
-_FIRST_FINE_MODE = 10
+_FIRST_FINE_MODE, _FIRST_NOISE_MODE = 10, 64
 _ROUND_POWER = 0.005
 _DETAIL_MODES = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48])
 _DETAIL_WEIGHT = 0.2
@@ -101,7 +101,7 @@ def fit(spectra: Any, k: int | None = None, seed: int = 0) -> Fingerprints:
     Parameters
     ----------
     spectra : the array from `spectrum`, a table with a `spectrum` column, or outlines
-    k : the number of clusters. By default, whichever of 1 to 6 separates best
+    k : the number of clusters. By default it is chosen, from 1 to 6
     """
     power = as_spectra(spectra)
     k = None if k is None else whole_number("the number of clusters", k, 1, MOST_CLUSTERS)
@@ -124,11 +124,12 @@ def fit(spectra: Any, k: int | None = None, seed: int = 0) -> Fingerprints:
     return _describe(power[rows], rows, labels)
 
 
-def from_labels(spectra: Any, labels: NDArray[np.integer], seed: int = 0) -> Fingerprints:
-    """Describe clusters that were found earlier. A negative label is none."""
+def from_labels(spectra: Any, labels: NDArray[np.integer], names: list[str], seed: int = 0) -> Fingerprints:
+    """Describe clusters that were found earlier. A label is a position in `names`, or negative for none."""
     power = as_spectra(spectra)
     rows = _fitted_rows(power, _usable(power) & (labels >= 0), seed)
-    return _describe(power[rows], rows, labels[rows])
+    found = _describe(power[rows], rows, labels[rows])
+    return replace(found, names=[names[labels[own[0]]] for own in found.typical])
 
 
 def priorities(scores: Floats, seed: int) -> NDArray[np.uint64]:
@@ -188,7 +189,10 @@ def _traits(power: Floats) -> Floats:
     # An ellipse has overtones at modes 5 and 7, which belong to its elongation too.
     elongated = np.clip(2 * (power[:, 3] - power[:, 5]), 0, power[:, 3] + power[:, 5] + power[:, [5, 7]].min(axis=1))
     lobed = np.maximum(power[:, 2:_FIRST_FINE_MODE].sum(axis=1) - elongated, 0)
-    parts = np.column_stack([np.full(len(power), _ROUND_POWER), elongated, lobed, power[:, _FIRST_FINE_MODE:].sum(1)])
+    # The weights repeat in the upper half of the modes, so jitter puts as much power there as in the lower half.
+    half = power.shape[1] // 2 if power.shape[1] // 2 >= _FIRST_NOISE_MODE else power.shape[1]
+    fine = np.abs(power[:, _FIRST_FINE_MODE:half].sum(axis=1) - power[:, half:].sum(axis=1))
+    parts = np.column_stack([np.full(len(power), _ROUND_POWER), elongated, lobed, fine])
     return parts / parts.sum(axis=1, keepdims=True)
 
 
@@ -248,13 +252,16 @@ def _describe(power: Floats, rows: Indices, labels: Any) -> Fingerprints:
     return Fingerprints(_names(centres), centres, mean_spectra, centres[:, : len(TRAITS)], typical, silhouette)
 
 
+def _name(centre: Any) -> str:
+    """The main trait, and the next where it is nearly as strong."""
+    first, second = np.argsort(-centre[: len(TRAITS)])[:2]
+    mixed = centre[second] > 0.6 * centre[first] and 0 not in (first, second)
+    return f"{TRAITS[first]} with {_LESSER_TRAITS[second]}" if mixed else TRAITS[first]
+
+
 def _names(centres: Floats) -> list[str]:
-    """The main trait, and the next where it is nearly as strong. Namesakes are told apart from coarse to fine."""
-    names = []
-    for shares in centres[:, : len(TRAITS)]:
-        first, second = np.argsort(-shares)[:2]
-        mixed = shares[second] > 0.6 * shares[first] and 0 not in (first, second)
-        names.append(f"{TRAITS[first]} with {_LESSER_TRAITS[second]}" if mixed else TRAITS[first])
+    """Namesakes are told apart from coarse to fine."""
+    names = list(map(_name, centres))
     coarse_first = np.argsort(-centres[:, len(TRAITS) :].sum(axis=1))
     for name in {name for name in names if names.count(name) > 1}:
         alike = [index for index in coarse_first if names[index] == name]

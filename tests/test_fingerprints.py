@@ -34,12 +34,12 @@ FAMILIES = {
 THREE = ["elongated", "lobed", "finely spiked"]
 
 
-def families(names, sizes=60, seed=0):
+def families(names, sizes=60, seed=0, jitter=0.001):
     """Of any size and direction, each with its own slow wobble and with jitter at every vertex."""
     random, truth, outlines = np.random.default_rng(seed), np.repeat(names, sizes), []
     for name in truth:
         wobble = sum(random.normal(0, 0.004) * np.cos(mode * TURN + random.uniform(0, 7)) for mode in range(2, 7))
-        curve = FAMILIES[name](random) * (1 + wobble + random.normal(0, 0.001, len(TURN)))
+        curve = FAMILIES[name](random) * (1 + wobble + random.normal(0, jitter, len(TURN)))
         curve = curve * random.uniform(20, 200) * np.exp(1j * random.uniform(0, 7))
         outlines.append(np.c_[curve.real, curve.imag])
     return ic.Contours.from_arrays(outlines, {"family": truth.tolist()}), truth
@@ -55,6 +55,17 @@ def test_families_are_recovered_counted_and_named(names, sizes, seed):
     assert adjusted_rand_score(truth, found["cluster"].to_numpy()) > 0.9
     assert set(found["fingerprint"].to_pylist()) == set(names)
     assert np.mean(truth == found["fingerprint"].to_pylist()) > 0.95
+
+
+def test_jitter_is_not_taken_for_spikes():
+    contours, truth = families(THREE, jitter=0.01)
+    assert adjusted_rand_score(truth, fingerprints.cluster(contours)["cluster"].to_numpy()) > 0.9
+
+
+@pytest.mark.parametrize("count", [40, 60, 80, 100])
+def test_dense_ripples_are_not_taken_for_jitter(count):
+    curve = np.exp(1j * TURN) * (1 + 0.05 * np.cos(count * TURN))
+    assert fingerprints.fit(ic.Contours.from_arrays([np.c_[curve.real, curve.imag]])).names == ["finely spiked"]
 
 
 def test_kinds_of_lobes_are_told_apart():
@@ -120,9 +131,15 @@ def test_command_labels_as_the_library_does(cli, tmp_path, route):
     assert ("spectrum" in written.column_names) == (route != "outlines.parquet")
 
 
+def test_command_writes_labels_unasked(cli, fixtures, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("cluster", fixtures / "rois").status == 0
+    assert len(read_table("fingerprints.csv")["fingerprint"].drop_null()) == 40
+
+
 def test_command_refusals(cli, fixtures, tmp_path):
     scores, output = tmp_path / "scores.parquet", tmp_path / "labels.csv"
     ic.batch(fixtures / "organoids.parquet", scores)
     outcome = cli("cluster", scores, "-o", output)
     assert outcome.status == 1 and "--spectrum" in outcome.stderr and not output.exists()
-    assert cli("cluster", scores, "-o", scores).status == cli("cluster", scores, "-k", 0).status == 2
+    assert cli("cluster", scores, "-o", scores).status == cli("cluster", scores, "-o", output, "-k", 0).status == 2

@@ -31,7 +31,7 @@ class Clustered:
 
 def cluster_files(
     inputs: Any,
-    output: PathLike | None = None,
+    output: PathLike,
     *,
     k: int | None = None,
     seed: int = 0,
@@ -52,9 +52,8 @@ def cluster_files(
         whole_number("the number of clusters", k, 1, fingerprints.MOST_CLUSTERS)
     shape = ShapeOptions.checked(n_points, "published", pixel_size, resample, smooth)
     source = Scored(inputs, Request(shape, reading, threads=threads, progress=progress))
-    if output is not None:
-        check_table_path(output)
-        refuse_to_overwrite(output, source.paths)
+    check_table_path(output)
+    refuse_to_overwrite(output, source.paths)
     gathered = gather(source, [], seed, read_all=True)
     with blaming(source.name):
         found = fingerprints.fit(gathered.spectra, k, seed)
@@ -71,8 +70,6 @@ def cluster_files(
             with blaming(source.name):
                 labels = found.labels(scores.select([find_column(scores.column_names, "spectrum")]))
             counts += np.bincount(to_numpy(labels["cluster"].drop_null()) - 1, minlength=len(counts))
-            if output is None:
-                continue
             if spectrum and find_column(schema.names, "spectrum") is None:
                 schema = schema.append(scores.field("spectrum"))
             names = [*make_room(schema.names, labels.column_names), *labels.column_names]

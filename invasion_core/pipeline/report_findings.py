@@ -8,11 +8,13 @@ import numpy as np
 
 from invasion_core.arrays import from_numpy
 from invasion_core.fingerprints import DISTINCT
-from invasion_core.pipeline.report_study import MIXED_UNITS, PLOTTED_FEATURES, Heterogeneity, Study
+from invasion_core.pipeline.report_study import MIXED_UNITS, PLOTTED_FEATURES, Study
 from invasion_core.report.inference import p_text
 from invasion_core.wording import counted, format_cell
 
 _LEVEL = 0.05
+# Among groups of two or three, BIC picks model 2 nearly always, even where all share one variance.
+_MODEL_SIZE = 5
 _CAUSES = {
     "null": "missing outline",
     "empty": "no vertices",
@@ -24,7 +26,7 @@ _NO_VALUE = "with a missing or infinite value"
 
 
 def findings(study: Study) -> list[str]:
-    parts = (_overview, _heterogeneity, _features, _fingerprints, _left_out)
+    parts = (_overview, _heterogeneity, _features, _fingerprints, _flagged, _left_out)
     return [sentence for part in parts for sentence in part(study)]
 
 
@@ -35,15 +37,18 @@ def cause(status: object) -> str:
 
 
 def _overview(study: Study) -> Iterator[str]:
-    if study.n_scored:
-        low, median, high = np.quantile(study.values[np.isfinite(study.values)], [0.25, 0.5, 0.75])
-        groups = f" in {counted(len(study.groups.dictionary), study.noun)}" if study.group else ""
-        yield (
-            f"The median {study.score_name} of {counted(study.n_scored, 'organoid')}{groups} is {median:.3g}, and the "
-            f"middle half lie between {low:.3g} and {high:.3g}."
-            + " A circle scores 0, and a more invasive outline scores higher."
-            * (study.score_name == "score")
-        )
+    scored, groups = np.isfinite(study.values), ""
+    low, median, high = np.quantile(study.values[scored], [0.25, 0.5, 0.75])
+    if study.group:
+        labels = study.groups.filter(from_numpy(scored))
+        groups = f" in {counted(len(labels.drop_null().unique()), study.noun)}"
+        groups += f" ({labels.null_count:,} in none)" * bool(labels.null_count)
+    yield (
+        f"The median {study.score_name} of {counted(study.n_scored, 'organoid')}{groups} is {median:.3g}, and the "
+        f"middle half lie between {low:.3g} and {high:.3g}."
+        + " A circle scores 0, and a more invasive outline scores higher."
+        * (study.score_name == "score")
+    )
 
 
 def _heterogeneity(study: Study) -> Iterator[str]:
@@ -58,15 +63,18 @@ def _heterogeneity(study: Study) -> Iterator[str]:
         f"{nouns.capitalize()} {verdict}: {share:.0%} of the variance in {scaled_name(study)} lies between {nouns} "
         f"({interval}{p_text(found.variance['p_value'])}), and {1 - share:.0%} between organoids of one {study.noun}."
     )
-    yield from _model(found, study)
+    models = {row["min_size"]: row for row in found.models.to_pylist()}
+    yield _model(models[_MODEL_SIZE], study.noun) + _scale(models[1], study.settings.scale)
 
 
 def scaled_name(study: Study) -> str:
     return f"log10 {study.score_name}" if study.settings.scale == "log10" else study.score_name
 
 
-def _model(found: Heterogeneity, study: Study) -> Iterator[str]:
-    row, noun = found.models.slice(0, 1).to_pylist()[0], study.noun
+def _model(row: dict[str, Any], noun: str) -> str:
+    groups = f"{noun}s of at least {_MODEL_SIZE} organoids"
+    if row["posterior_model0"] is None:
+        return f"No model was chosen: that needs two or more {groups} whose scores vary."
     kind = "posterior" if row["p_model0"] is None else "p"
     shares = [row[f"{kind}_model{model}"] for model in range(3)]
     wording = (
@@ -74,18 +82,23 @@ def _model(found: Heterogeneity, study: Study) -> Iterator[str]:
         f"each {noun} has its own mean, and all share one variance",
         f"each {noun} has its own mean and its own variance",
     )
-    best = int(np.argmax(shares))
+    _, second, best = np.argsort(shares).tolist()
     share = "over 99%" if shares[best] > 0.99 else f"{shares[best]:.0%}"
-    sentence = f"In the best model, {wording[best]} (model {best}, probability {share})."
-    if better := row["better_scale"]:
-        names = {"log10": "logarithmic", "linear": "linear"}
-        other = next(name for scale, name in names.items() if scale != better)
-        if abs(row["log10_scale_advantage"]) < np.log(3):
-            sentence += " The logarithmic and the linear scale fit about equally well."
-        else:
-            sentence += f" The {names[better]} scale fits better than the {other} one"
-            sentence += "." if better == study.settings.scale else f"; to analyse on it, give --scale {better}."
-    yield sentence
+    return (
+        f"In the best model for the {row['n_groups']:,} {groups}, {wording[best]} (model {best}, probability {share})."
+        + f" It is also possible that {wording[second]} (model {second}, {shares[second]:.0%})."
+        * (shares[second] >= _LEVEL)
+    )
+
+
+def _scale(row: dict[str, Any], used: str) -> str:
+    if not (better := row["better_scale"]):
+        return ""
+    if abs(row["log10_scale_advantage"]) < np.log(3):
+        return " The logarithmic and the linear scale fit about equally well."
+    winner, loser = ("logarithmic", "linear") if better == "log10" else ("linear", "logarithmic")
+    advice = f"; to analyse on it, give --scale {better}" * (better != used)
+    return f" The {winner} scale fits better than the {loser} one{advice}."
 
 
 def _features(study: Study) -> Iterator[str]:
@@ -98,7 +111,9 @@ def _features(study: Study) -> Iterator[str]:
         if test["within_p"] is None and test["between_p"] is None:
             yield f"{name} could not be tested: {test['status']}."
         else:
-            yield " ".join(_association(test, level, name, study, len(tests) > 1) for level in ("within", "between"))
+            links = (_association(test, level, name, study, len(tests) > 1) for level in ("within", "between"))
+            gaps = test["n_left_out"]
+            yield " ".join(links) + f" Missing values of {name} leave out {counted(gaps, 'row')}." * bool(gaps)
     if len(tests) > PLOTTED_FEATURES:
         yield f"The table of features has {len(tests) - PLOTTED_FEATURES:,} more."
 
@@ -129,7 +144,18 @@ def _fingerprints(study: Study) -> Iterator[str]:
     shares = found.summary()["share"].to_pylist()
     listed = "; ".join(f"{name}, {share:.0%}" for name, share in zip(found.names, shares, strict=True))
     apart = "They are distinct." if found.silhouette >= DISTINCT else "They shade into each other."
-    yield f"The shapes fall into {len(shares)} fingerprints: {listed}. {apart}"
+    fitted = sum(map(len, found.typical))
+    whose = f" of a sample of {fitted:,}" * (fitted < study.n_scored)
+    yield f"The shapes{whose} fall into {len(shares)} fingerprints: {listed}. {apart}"
+
+
+def _flagged(study: Study) -> Iterator[str]:
+    if listed := "; ".join(f"{text}, {rows.sum():,}" for text, rows in study.flags.items() if rows.any()):
+        sampled = study.outlines is not None and len(study.sampled_rows) < study.n_scored
+        yield (
+            f"Some outlines are flagged under Quality control, and stay in the statistics ({listed})."
+            + " Crossings were sought only in a sample." * sampled
+        )
 
 
 def _left_out(study: Study) -> Iterator[str]:

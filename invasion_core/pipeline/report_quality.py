@@ -1,5 +1,6 @@
 """A report's quality control: the outlines worth a second look, and plates."""
 
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from invasion_core.io.location import local_copy, locate
 from invasion_core.io.suffixes import MASK_SUFFIXES
 from invasion_core.io.units import IMAGE, SOURCE
 from invasion_core.pipeline.report_findings import cause
-from invasion_core.pipeline.report_sample import EXTREMES, FLAGS, MOST_FLAGGED, Indices, flag
+from invasion_core.pipeline.report_sample import EXTREMES, FLAGS, MOST_FLAGGED, Indices
 from invasion_core.pipeline.report_study import Study
 from invasion_core.report.outlines import Backdrop, finite_vertices, gallery_figure, middle
 from invasion_core.report.page import Page
@@ -34,11 +35,10 @@ def add_quality(page: Page, study: Study) -> None:
     page.section("Quality control", "A mistake in tracing tends to show as an extreme score, so look at these first.")
     scored = np.flatnonzero(np.isfinite(study.values))
     backdrops = _Backdrops(study)
-    if len(scored):
-        highest, lowest = (_first(scored, sign * study.values[scored]) for sign in (-1, 1))
-        rows = np.concatenate([highest, lowest[~np.isin(lowest, highest)]])
-        reasons = ["highest" if place < len(highest) else "lowest" for place in range(len(rows))]
-        _show(page, study, backdrops, "extremes", rows, reasons, "The highest and the lowest scores.")
+    highest, lowest = (_first(scored, sign * study.values[scored]) for sign in (-1, 1))
+    rows = np.concatenate([highest, lowest[~np.isin(lowest, highest)]])
+    reasons = ["highest" if place < len(highest) else "lowest" for place in range(len(rows))]
+    _show(page, study, backdrops, "extremes", rows, reasons, "The highest and the lowest scores.")
     _add_flagged(page, study, backdrops)
     if study.outlines is None:
         page.absent("the outlines themselves, since the input is a table of scores.")
@@ -57,21 +57,16 @@ def _first(rows: Indices, keys: NDArray[np.float64]) -> Indices:
 
 
 def _add_flagged(page: Page, study: Study, backdrops: "_Backdrops") -> None:
-    flags = {text: flag(study.scores, name) for name, text in FLAGS.items()}
-    kept, scope = study.gathered.outlines, ""
-    flags[FLAGS["self_crossing"]][study.crossing_rows] = True
-    if kept is not None and len(study.sampled_rows) < study.n_scored:
-        scope = f" Crossings were sought in a sample of {len(kept):,}; `batch --measures` checks every outline."
-    unscored = ~np.isfinite(study.values)
-    counts = {"not scored": unscored.sum()} | {text: (rows & ~unscored).sum() for text, rows in flags.items()}
-    if not any(counts.values()):
-        page.paragraph("No outline is flagged." + scope)
-        return
-    listed = "; ".join(f"{text}, {count:,}" for text, count in counts.items() if count)
-    page.paragraph(f"Flagged outlines: {listed}. Those that have a score stay in the statistics.{scope}")
-    if counts[FLAGS["self_crossing"]]:
-        page.paragraph("A crossing is often a loop too small to see, where a tracing ran past its start.")
-    suspect = np.logical_or.reduce(list(flags.values())) & ~unscored
+    kept, flags, unscored = study.gathered.outlines, study.flags, ~np.isfinite(study.values)
+    suspect = np.logical_or.reduce(list(flags.values()))
+    text = f"Flagged outlines: {suspect.sum():,}."
+    if kept is None and not study.column("self_crossing"):
+        text += " Crossings were not sought; `batch --measures` does that."
+    elif kept is not None and len(study.sampled_rows) < study.n_scored:
+        text += f" Crossings were sought in a sample of {len(kept):,}; `batch --measures` checks every outline."
+    if flags[FLAGS["self_crossing"]].any():
+        text += " A crossing is often a loop too small to see, where a tracing ran past its start."
+    page.paragraph(text)
     for name, chosen, caption in (
         ("unscored", unscored, "Rows without a score."),
         ("flagged", suspect, "Flagged outlines."),
@@ -177,7 +172,7 @@ def _add_plates(page: Page, study: Study) -> None:
     spelled, wells = label_codes(from_strings([canonical_well(format_cell(each)) for each in labels.to_pylist()]))
     codes = np.append(spelled, -1)[codes]
     plate_codes, plates = label_codes(study.scores[plate]) if plate else (np.full(len(codes), -1), pa.nulls(0))
-    names = [format_cell(each) for each in plates.to_pylist()] + ["no plate"]
+    names = [re.sub(r"^(?=\d+$)", "Plate ", format_cell(each)) for each in plates.to_pylist()] + ["no plate"]
     placed = (codes >= 0) & np.isfinite(study.values)
     if not placed.any():
         page.absent(f"plate heat maps, since no scored row has a well such as B03 in column {well!r}.")
@@ -193,7 +188,7 @@ def _add_plates(page: Page, study: Study) -> None:
         plates=[names[index] for index in on_plate] if plate else None,
     )
     assert figure is not None
-    caption = "Each well's median. A gradient or a ring at the edge points to the plate, and not to biology."
+    caption = "Each well's median. A gradient or a ring that the layout does not explain points to the plate."
     caption += " With no column 'plate', all rows count as one plate." * (plate is None)
     caption += f" The first {MOST_PLATES} plates of {len(plates):,}." * (len(plates) > MOST_PLATES)
     unplaced = study.n_scored - int(placed.sum())

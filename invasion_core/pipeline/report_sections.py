@@ -76,10 +76,10 @@ def add_sizes(page: Page, study: Study) -> None:
     if vertices := study.column("n_vertices"):
         columns["Vertices in the outline"] = numbers(study.scores, vertices)[scored]
     if not columns:
-        page.absent("there is no column 'effective_diameter', 'area' or 'n_vertices'.")
+        page.absent("this needs a column 'n_vertices', or 'effective_diameter' or 'area' in one unit.")
         return
-    caption = "The effective diameter is that of a circle with the organoid's area."
-    if study.unit != "\u00b5m":
+    caption = "The effective diameter is that of a circle with the organoid's area." * (diameters is not None)
+    if study.unit != "\u00b5m" and diameters is not None:
         caption += " Lengths are in the input's own units. For micrometres, score the outlines with --pixel-size."
     page.figure("sizes", histogram_figure(columns), caption)
 
@@ -112,7 +112,7 @@ def add_models(page: Page, study: Study) -> None:
         f"The probability of three models of {scaled_name(study)}"
         + f", averaged over {count:,} bootstrap samples of whole {study.noun}s" * bool(count)
         + f". Small {study.noun}s are left out from left to right; a sound conclusion holds all the way. "
-        "There is no bar where too few remain.",
+        f"Model 2 is unduly favoured while {study.noun}s of two to four remain. There is no bar where too few do.",
     )
 
 
@@ -191,7 +191,7 @@ def add_fingerprints(page: Page, study: Study) -> None:
         caption += f" From a random sample of {fitted:,} outlines."
     page.figure("fingerprints", fingerprint_figure(found, outlines), caption)
     summary = found.summary()
-    typical = [", ".join(study.ids(study.sampled_rows[rows[:3]])) for rows in found.typical]
+    typical = [", ".join(study.ids(study.sampled_rows[rows[:2]])) for rows in found.typical]
     caption = "The four traits are shares of the spectrum. `invasion-core cluster` labels every organoid."
     if len(found.names) > 1:
         caption += f" The silhouette is {found.silhouette:.2f}; under {DISTINCT}, clusters only divide a continuum."

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from invasion_core import fingerprints
 from invasion_core.arrays import from_numpy, is_text, repeat_string, validity_bitmap
 from invasion_core.columns import find_column, fold_name, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
-from invasion_core.pipeline.report_inputs import SCORE, matching
-from invasion_core.pipeline.report_sample import Floats, Gathered, Indices, flag
+from invasion_core.pipeline.report_inputs import SCORE
+from invasion_core.pipeline.report_sample import FLAGS, Floats, Gathered, Indices, flag
 from invasion_core.shape.calibration import row_scales
 from invasion_core.shape.scoring import score_parts
 from invasion_core.stats.association import Association
@@ -80,7 +81,7 @@ class Study:
         for name in self.features:
             numbers(self.scores, name)
         if not self.features and self.unit != MIXED_UNITS:
-            self.features = [name for name in matching(names, ["area"]) if name != self.value]
+            self.features = [name for name in [self.measure("area")] if name and name != self.value]
         self.groups = repeat_string("all", len(self.scores))
         if self.group:
             codes, labels = label_codes(self.scores[self.group])
@@ -93,18 +94,25 @@ class Study:
     def column(self, name: str) -> str | None:
         return find_column(self.scores.column_names, name)
 
+    def measure(self, name: str) -> str | None:
+        """The column, unless it is the user's own and holds words."""
+        column = self.column(name)
+        return None if not column or isinstance(attempt(partial(numbers, self.scores, column)), str) else column
+
     def analyse(self) -> None:
         """Each of the first three becomes a result, or the reason why there is none."""
         self.associations = attempt(self._associate)
         self.heterogeneity = attempt(self._compare)
         self.clusters = attempt(self._cluster)
-        self.crossing_rows = self._crossing_rows()
+        self.flags = self._flags()
 
-    def _crossing_rows(self) -> Indices:
-        if (kept := self.gathered.outlines) is None:
-            return self.gathered.rows[:0]
-        measured = score_parts([kept], replace(self.source.request.shape, measures=True), False, self.threads)
-        return self.gathered.rows[flag(measured, "self_crossing")]
+    def _flags(self) -> dict[str, NDArray[np.bool_]]:
+        """The scored rows that have each flag. Crossings are sought in the outlines that were kept."""
+        flags = {name: flag(self.scores, name) for name in FLAGS}
+        if (kept := self.gathered.outlines) is not None:
+            measured = score_parts([kept], replace(self.source.request.shape, measures=True), False, self.threads)
+            flags["self_crossing"][self.gathered.rows[flag(measured, "self_crossing")]] = True
+        return {FLAGS[name]: rows & np.isfinite(self.values) for name, rows in flags.items()}
 
     def _need_groups(self) -> str:
         if not self.group:
@@ -121,7 +129,7 @@ class Study:
     def _associate(self) -> Associations:
         group = self._need_groups()
         if not self.features:
-            raise InputError("no feature was named with --feature")
+            raise InputError("name one with --feature")
         table = self.scores.set_column(self.scores.column_names.index(group), group, self.groups)
         settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
         study = Association(table, self.features, group=group, value=self.value, threads=self.threads, **settings)
@@ -133,7 +141,9 @@ class Study:
         if earlier and self.source.is_scores and self.settings.clusters is None:
             codes, labels = label_codes(self.scores[earlier].take(from_numpy(self.sampled_rows)))
             if 0 < len(labels) <= fingerprints.MOST_CLUSTERS:
-                return fingerprints.from_labels(spectra, codes, self.settings.seed)
+                return fingerprints.from_labels(
+                    spectra, codes, list(map(format_cell, labels.to_pylist())), self.settings.seed
+                )
         return fingerprints.fit(spectra, self.settings.clusters, self.settings.seed)
 
     @property
@@ -161,9 +171,11 @@ class Study:
         return Contours(kept.x * x, kept.y * y, kept.offsets)
 
     def diameters(self) -> Floats | None:
-        if name := self.column("effective_diameter"):
+        if self.unit == MIXED_UNITS:
+            return None
+        if name := self.measure("effective_diameter"):
             return numbers(self.scores, name)
-        return 2 * np.sqrt(np.abs(numbers(self.scores, name)) / np.pi) if (name := self.column("area")) else None
+        return 2 * np.sqrt(np.abs(numbers(self.scores, name)) / np.pi) if (name := self.measure("area")) else None
 
     def ids(self, rows: Indices) -> list[str]:
         """What a user would look each row up by: its own id, its file where that is needed, or its number."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib.collections import PolyCollection
+from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import NDArray
 
 from invasion_core.report.ranking import Floats
@@ -123,7 +124,9 @@ def gallery_figure(
         if backdrop is not None:
             centre = middle(finite_vertices(outlines[index])).repeat(2)
             left, right, bottom, top = (np.array(backdrop.extent) - centre) / cell * [1, 1, -1, -1] + [x, x, y, y]
-            axes.imshow(backdrop.pixels, cmap="gray", vmin=0, vmax=1, extent=(left, right, bottom, top))
+            image = axes.imshow(backdrop.pixels, cmap="gray", vmin=0, vmax=1, extent=(left, right, bottom, top))
+            # Around a speck, whole pixels would reach into the next cell.
+            image.set_clip_box(TransformedBbox(Bbox.from_bounds(x - 0.5, y - 0.5, 1, 1), axes.transData))
         lines = [text if len(text) <= 26 else text[:8] + "\u2026" + text[-17:] for text in title]
         axes.text(x, y + 0.53, "\n".join(map(plain, lines)), ha="center", va="bottom", size=7)
         if len(shape) > 1:

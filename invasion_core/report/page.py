@@ -22,12 +22,11 @@ p, li, h1 { overflow-wrap: anywhere; }
 nav a { margin-right: 1rem; color: #0072b2; display: inline-block; }
 figure { margin: 1.5rem 0; }
 img { max-width: 100%; height: auto; }
-figcaption, caption, footer, .absent { color: #565d68; font-size: .9rem; text-align: left; }
+figcaption, footer, .absent { color: #565d68; font-size: .9rem; text-align: left; }
 .findings { background: #eef5fa; border-left: 4px solid #0072b2; padding: 1rem 1rem 1rem 2rem; }
 .findings li + li { margin-top: .4rem; }
-.table { overflow-x: auto; margin: 1rem 0; }
+.table { overflow-x: auto; margin-bottom: .4rem; }
 table { border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums; }
-caption { caption-side: bottom; padding-top: .4rem; }
 th, td { padding: .2rem .7rem; border-bottom: 1px solid #e3e6ea; text-align: left; white-space: pre; }
 footer { margin: 3rem 0 1rem; }
 """
@@ -73,7 +72,8 @@ class Page:
             for row in zip(*(column.to_pylist() for column in table[:most_rows].columns), strict=True)
         )
         self._body.append(
-            f'<div class="table"><table><caption>{escape(caption)}</caption><tr>{head}</tr>{rows}</table></div>'
+            f'<figure><div class="table"><table><tr>{head}</tr>{rows}</table></div>'
+            f"<figcaption>{escape(caption)}</figcaption></figure>"
         )
 
     def html(self) -> str:

@@ -58,7 +58,9 @@ def stack_figure(
     polygons = [1.12 * fitted(outlines[row])[0] + place for row, place in zip(rows, places, strict=True)]
 
     inches = min(9 / across, 0.6)
-    figure = new_figure(max(inches * across + 1.1, 5), max(inches * height + 0.8, 3))
+    figure = new_figure(max(inches * across, 4) + 1.3)
+    # Placed by hand, since the layout engine loses the label below axes of a fixed shape.
+    figure.set_layout_engine(None)
     axes = figure.subplots()
     drawn = values[rows]
     log = drawn.min() >= 0 and drawn.max() > 0
@@ -67,13 +69,18 @@ def stack_figure(
     collection = PolyCollection(polygons, array=np.maximum(drawn, low / 2) if log else drawn, norm=norm)
     collection.set(edgecolor="#33333380", linewidth=0.25)
     axes.add_collection(collection, autolim=False)
-    axes.set(xlim=(-0.3, across + 0.3), ylim=(-0.1, height + 0.1), yticks=[], aspect="equal")
+    axes.set(xlim=(-0.3, across + 0.3), ylim=(-0.1, height + 0.1), yticks=[], aspect="equal", anchor="S")
     axes.spines[:].set_visible(False)
     name_groups(axes, np.arange(len(shown)) * pitch + lanes / 2, ranked.labels.take(from_numpy(shown)))
     sampled = f": {len(rows):,} of {ranked.sizes.sum():,} outlines" if len(rows) < ranked.sizes.sum() else ""
     sampled += f", from {len(shown)} of {len(ranked.sizes):,}" if len(shown) < len(ranked.sizes) else ""
     axes.set_xlabel(f"{plain(group)}, in order of median{sampled}")
-    bar = figure.colorbar(collection, label=plain(label), extend="both", shrink=0.7, aspect=28, pad=0.01)
+    wide, tall, below = figure.get_figwidth() - 1.3, max(inches * height, 2.2), axes.xaxis.labelpad / 72 + 0.3
+    figure.set_figheight(below + tall + 0.1)
+    boxes = np.array([[0.1, below, wide, tall], [wide + 0.3, below, 0.15, min(tall, 4)]])
+    stacks, scale = boxes / np.tile(figure.get_size_inches(), 2)
+    axes.set_position(stacks)
+    bar = figure.colorbar(collection, figure.add_axes(scale), label=plain(label), extend="both")
     if log:
         log_ticks(bar.ax.yaxis, low, high)
     return figure

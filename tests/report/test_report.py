@@ -103,6 +103,28 @@ def test_findings_agree_with_scipy(undrawn):
     assert "Not shown: the input is a table of scores" in text_of(made)
 
 
+def test_findings_count_what_was_used(undrawn):
+    values = np.random.default_rng(0).lognormal(size=20).tolist()
+    columns = {"spectral_power": [*values, None], "tumor": [None, *"a" * 9, *"b" * 10, "c"]}
+    columns |= {"k14": [1, None, None, *range(18)], "touches_border": [True, None, False] * 7}
+    made = make_report(columns, features="k14")
+    for part in ("20 organoids in 2 tumors (1 in none)", "k14 leave out 2 rows", "(touches the border, 7)"):
+        assert part in " ".join(made.page.findings)
+    assert "Crossings were not sought" in text_of(made)
+
+
+def test_pairs_are_no_evidence_for_unequal_variances(undrawn):
+    values = np.random.default_rng(0).lognormal(size=60)
+    text = " ".join(make_report({"spectral_power": values, "tumor": np.arange(60) // 2}).page.findings)
+    assert "No model was chosen" in text and "own variance" not in text and "logarithmic scale fits better" in text
+
+
+def test_given_fingerprints_keep_their_names(undrawn):
+    scores = ic.score(ic.simulate_cohort(40), spectrum=True)
+    made = make_report(scores.append_column("fingerprint", pa.array(["mine", "=1+1", "=1+1", "=1+1"] * 10)))
+    assert "mine, 25%" in text_of(made) and "=1+1, 75%" in text_of(made)
+
+
 @pytest.mark.realdata
 def test_the_published_study(undrawn, real_data):
     outlines = make_report(real_data / "invasion/organoids_resampled.parquet", resample=False, features="k14_total")
@@ -111,8 +133,11 @@ def test_the_published_study(undrawn, real_data):
     text = " ".join(table.page.findings)
     for part in ("823 organoids in 52 tumors", "28% of the variance", "model 1", "logarithmic scale fits better"):
         assert part in text
+    assert "also possible that each tumor has its own mean and its own variance" in text
     assert "Between tumors, k14_total shows no clear link" in text
     assert len(outlines.page.figures["outlines"].axes[0].collections[0].get_paths()) == 823
+    outlines.page.figures["outlines"].draw_without_rendering()
+    assert outlines.page.figures["outlines"].axes[0].xaxis.label.get_window_extent().y0 >= 0
 
 
 @pytest.mark.parametrize(
@@ -188,6 +213,11 @@ def test_outlines_lie_on_their_image(undrawn, tmp_path, with_image):
         np.testing.assert_allclose([x, y], outline.get_extents().get_points().T, atol=1e-9)
 
 
+def test_a_column_of_words_named_area_is_no_size(undrawn):
+    made = make_report({"spectral_power": np.arange(1.0, 11), "tumor": list("ab") * 5, "area": ["core", "edge"] * 5})
+    assert "boxes" in made.page.figures and "sizes" not in made.page.figures
+
+
 def test_plates_show_each_wells_median(undrawn):
     made = make_report({"spectral_power": [1.0, 2, 9, 5, 7], "Well": ["A1", "a01", "A01", "B3", "?"]})
     image = made.page.figures["plates"].axes[0].images[1].get_array()
@@ -206,7 +236,9 @@ def test_earlier_labels_and_units_are_kept(undrawn, cli, fixtures, tmp_path):
 def test_sizes_in_mixed_units_are_not_tested(undrawn, fixtures, tmp_path):
     for name, size in (("a.parquet", 0.5), ("b.parquet", None)):
         ic.batch(fixtures / "organoids.parquet", tmp_path / name, pixel_size=size)
-    text = " ".join(make_report(tmp_path).page.findings)
+    made = make_report(tmp_path)
+    assert [axes.get_xlabel() for axes in made.page.figures["sizes"].axes] == ["Vertices in the outline"]
+    text = " ".join(made.page.findings)
     assert "sizes cannot be compared" in text and "No feature was tested" in text
 
 
