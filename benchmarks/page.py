@@ -37,6 +37,8 @@ def table(rows):
 def rewrite_page(sections):
     text = PAGE.read_text(encoding="utf-8")
     for section, rows in sections.items():
+        if not rows:
+            continue
         start, end = f"<!-- bench:{section} -->", "<!-- /bench -->"
         found = re.search(f"{start}.*?{end}", text, re.DOTALL)
         if not found:

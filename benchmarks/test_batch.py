@@ -19,18 +19,18 @@ def path(tmp_path):
         file.unlink()
 
 
-def write_simulated(path, outlines):
-    run_command("simulate", "-n", outlines, "--tumors", 1000, "--seed", 5, "-o", path)
+def write_simulated(path, outlines, vertices=100):
+    run_command("simulate", "-n", outlines, "--tumors", 1000, "--vertices", vertices, "--seed", 5, "-o", path)
 
 
-def write_one_row_group(path, outlines):
+def write_one_row_group(path, outlines, vertices=100):
     """Arrow's default codec, and one piece repeated so that the writer need not hold the file."""
-    piece = ic.simulate_cohort(min(outlines, 100_000), seed=5).to_table()
+    piece = ic.simulate_cohort(min(outlines, 100_000), vertices=vertices, seed=5).to_table()
     pq.write_table(pa.concat_tables([piece] * (outlines // len(piece))), path, row_group_size=outlines)
 
 
-def write_vertex_rows(path, outlines):
-    piece = ic.simulate_cohort(min(outlines, 100_000), seed=5)
+def write_vertex_rows(path, outlines, vertices=100):
+    piece = ic.simulate_cohort(min(outlines, 100_000), vertices=vertices, seed=5)
     rows = piece.attributes.select(["organoid_id", "tumor"]).take(np.repeat(np.arange(len(piece)), piece.n_vertices))
     rows = rows.append_column("x", pa.array(piece.x)).append_column("y", pa.array(piece.y))
     with pq.ParquetWriter(path, rows.schema) as writer:
@@ -89,9 +89,14 @@ def test_first_run(rows, path, tmp_path):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_ten_times_the_size(rows, size, path, layout):
-    LAYOUTS[layout][0](path, size(10_000_000, 1000))
-    started = time.perf_counter()
+    # Fewer vertices, so that the file still fits in the page cache.
+    LAYOUTS[layout][0](path, size(10_000_000, 1000), vertices=25)
+    times = [time.perf_counter()]
+    run_peer("decode_only.py", path)
+    times.append(time.perf_counter())
     peak = run_command("batch", path).peak_bytes
-    seconds, target = time.perf_counter() - started, verdict("under 600 MB", peak < 600e6)
+    theirs, ours = np.diff([*times, time.perf_counter()])
     assert count_scores(path) == size(10_000_000, 1000)
-    rows.append(Row(f"10M outlines, {layout}", duration(seconds), target=target, memory=megabytes(peak)))
+    compared = f"decoding only, {duration(theirs)}", f"{ours / theirs:.2f}x its time"
+    case, target = f"10M outlines of median 25 vertices, {layout}", verdict("under 600 MB", peak < 600e6)
+    rows.append(Row(case, duration(ours), *compared, target, megabytes(peak)))
