@@ -38,6 +38,7 @@ fixtures: install
 docs: install
 	$(BIN)/python docs/make_api.py
 	$(BIN)/python docs/make_picture.py
+	$(BIN)/python tests/screen/profiling/test_feature_page.py
 
 pins:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

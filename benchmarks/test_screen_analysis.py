@@ -30,11 +30,12 @@ def screen(wells, features):
     return pd.concat([pd.DataFrame(metadata), pd.DataFrame(values, columns=names)], axis=1)
 
 
-def assert_same_calls(ours, theirs):
+def assert_planted_hits(ours, theirs):
     strong = ours.moa.notna() & (ours.concentration > 1)
     assert ours.active[strong].all()
     assert theirs.active[strong].all()
-    assert (ours.active == theirs.active).mean() > 0.95
+    # Against the truth, since the peer's plain test calls a fifth of inactive treatments once there are many plates.
+    assert ours.moa[ours.active].isna().mean() < 0.15
 
 
 @pytest.mark.parametrize(("wells", "target"), [(384, None), (10_000, 5), (100_000, None)])
@@ -63,7 +64,7 @@ def test_hits_and_neighbors(race, size, wells):
         rounds=2,
     )
     hits = ours.hits.to_pandas()
-    assert_same_calls(hits, theirs)
+    assert_planted_hits(hits, theirs)
     strong = hits.moa.notna() & (hits.concentration > 1)
     assert (ours.neighbors.table.to_pandas().predicted_moa == theirs.predicted_moa)[strong].all()
 
@@ -96,7 +97,7 @@ def test_command_for_tables(race, profiles, tmp_path):
         Peer("a pandas and scikit-learn script", lambda: run_peer("screen_analysis.py", profiles, tmp_path)),
         rounds=2,
     )
-    assert_same_calls(pd.read_csv(tmp_path / "ours" / "hits.csv"), pd.read_csv(tmp_path / "hits.csv"))
+    assert_planted_hits(pd.read_csv(tmp_path / "ours" / "hits.csv"), pd.read_csv(tmp_path / "hits.csv"))
 
 
 def test_whole_command(race, size, profiles, tmp_path):

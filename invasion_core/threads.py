@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from typing import Generic, TypeVar
 
 from invasion_core.errors import whole_number
@@ -33,24 +34,36 @@ def thread_map(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Result]:
-    """Map in order, telling `progress` on the caller's thread. An error or Ctrl-C cancels what has not started."""
+    """Map in order, telling `progress` from one thread at a time. An error or Ctrl-C cancels what has not started."""
+    results: dict[int, Result] = {}
+    errors: dict[int, BaseException] = {}
+    positions, finished, stopped, telling = count(), count(1), threading.Event(), threading.Lock()
 
-    def gather(results: Iterable[Result]) -> list[Result]:
-        done = []
-        for result in results:
-            done.append(result)
-            if progress:
-                progress(len(done), len(items))
-        return done
+    def work() -> None:
+        index = -1
+        try:
+            while not stopped.is_set() and (index := next(positions)) < len(items):
+                results[index] = function(items[index])
+                if progress:
+                    with telling:
+                        progress(next(finished), len(items))
+        except BaseException as error:
+            stopped.set()
+            errors[index] = error
 
-    workers = min(thread_count(threads), len(items))
-    if workers <= 1:
-        return gather(map(function, items))
-    pool = ThreadPoolExecutor(workers)
+    # The caller works too, which spares short jobs the wait for a thread to start and to report back.
+    others = [threading.Thread(target=work) for _ in range(min(thread_count(threads), len(items)) - 1)]
     try:
-        return gather(pool.map(function, items))
+        for thread in others:
+            thread.start()
+        work()
     finally:
-        pool.shutdown(cancel_futures=True)
+        stopped.set()
+        for thread in filter(threading.Thread.is_alive, others):
+            thread.join()
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(items))]
 
 
 def ordered_chain(

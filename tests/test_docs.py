@@ -4,6 +4,7 @@ import doctest
 import glob
 import importlib
 import re
+import runpy
 import shlex
 import shutil
 import tomllib
@@ -56,3 +57,7 @@ def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("invasion_core/**/*.py")}
     assert found | {"invasion_core.cli"} == set(listed)
+
+
+def test_the_api_reference_is_current():
+    assert (ROOT / "docs/api.md").read_text() == runpy.run_path(str(ROOT / "docs/make_api.py"))["page"]()

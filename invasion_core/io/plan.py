@@ -76,6 +76,11 @@ class Source:
     def is_mask(self) -> bool:
         return self.file.path.name.lower().endswith(MASK_SUFFIXES)
 
+    @property
+    def weight(self) -> int:
+        """Roughly its cost, in small files of outlines."""
+        return _MASK_WEIGHT if self.is_mask or self.image else 1
+
     def anywhere(self) -> "Source":
         """The same, for a worker whose working folder may differ."""
         image = self.image and absolute(self.image)
@@ -147,7 +152,7 @@ def group_sources(sources: Sequence[Source], by_partition: bool) -> Iterator[tup
             group, size, weight = [], 0, 0
         group.append(source)
         size += _GROUP_BYTES if alone else source.file.stamp[0]
-        weight += _MASK_WEIGHT if source.is_mask or source.image else 1
+        weight += source.weight
     if group:
         yield tuple(group)
 

@@ -59,7 +59,7 @@ def run_to_folder(
             if job.strict and log.skipped:
                 raise InputError(next(iter(log.skipped.values())))
             work = partial(write_part, job, folder, max(_SAMPLED_SCORES // max(len(tasks), 1), 100))
-            processes = threads > 1 and repays_processes(job, [task.unit for task in tasks])
+            processes = threads > 1 and repays_processes(job, [task.unit for task in tasks], target)
             with run_tasks(work, tasks, scheduler=scheduler, threads=threads, processes=processes) as finished:
                 for done, (_, (part_summary, part_log)) in enumerate(finished, 1):
                     summary.merge(part_summary)

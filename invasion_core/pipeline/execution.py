@@ -3,6 +3,9 @@
 import gc
 import logging
 import signal
+import sys
+import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -64,12 +67,22 @@ def _thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
 
 @contextmanager
 def process_pool(workers: int) -> Iterator[Any]:
-    # Unlike the standard library's pools, loky neither forks threads nor runs the caller's script again.
-    from loky import ProcessPoolExecutor
+    # Unlike the standard library's pools, loky never runs the caller's script again.
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+    from loky.backend import get_context
 
-    pool = ProcessPoolExecutor(workers, env={"OPENBLAS_NUM_THREADS": "1"}, initializer=_start_worker, timeout=60)
+    # A fork spares each worker half a second of imports, but could inherit a lock that another thread holds.
+    forks = sys.platform == "linux" and threading.active_count() == 1
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*fork")
+        context = get_context("fork" if forks else "loky")
+        pool = ProcessPoolExecutor(workers, context=context, initializer=_start_worker, timeout=60)
+        # The first task starts every worker, before the caller can start a thread.
+        pool.submit(int)
     try:
         yield pool
+    except BrokenProcessPool as error:
+        raise InvasionError("a worker process died, perhaps for lack of memory; try fewer --threads") from error
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -77,6 +90,7 @@ def process_pool(workers: int) -> Iterator[Any]:
 def _start_worker() -> None:
     # Ctrl-C reaches the whole process group, and the parent alone should answer it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.set_threshold(100_000, 50, 100)
 
 

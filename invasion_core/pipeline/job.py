@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
+from invasion_core.io.location import Location, RemotePath
 from invasion_core.io.plan import Reading, Unit
 from invasion_core.io.units import SOURCE, ReadLog, read_unit
 from invasion_core.shape.options import ShapeOptions
@@ -19,7 +20,7 @@ from invasion_core.threads import ordered_chain
 # How far a lone decoder may work ahead of the kernel.
 _VERTICES_AHEAD = 1_000_000
 # Parsing that holds the GIL repays the start of processes from about this much on.
-_FILES_FOR_PROCESSES, _BYTES_FOR_PROCESSES = 4_000, 32 * 2**20
+_FILES_FOR_PROCESSES, _BYTES_FOR_PROCESSES = 3_000, 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,18 @@ class Job:
 
 
 def holds_the_gil(unit: Unit) -> bool:
-    return not (unit.sources[0].is_parquet or unit.sources[0].is_mask)
+    return not unit.sources[0].is_parquet
 
 
-def repays_processes(job: Job, units: Sequence[Unit]) -> bool:
-    if job.shape and job.shape.device != "cpu":
-        # Each process would open its own context on the GPU.
+def repays_processes(job: Job, units: Sequence[Unit], target: Location) -> bool:
+    sources = [source for unit in units if holds_the_gil(unit) for source in unit.sources]
+    places = [target, *(place for source in sources for place in (source.file.path, source.image))]
+    # Each process would open its own context on a GPU, and a client of object storage does not survive a fork.
+    if (job.shape and job.shape.device != "cpu") or any(isinstance(place, RemotePath) for place in places):
         return False
-    sizes = [source.file.stamp[0] for unit in units if holds_the_gil(unit) for source in unit.sources]
-    return len(sizes) >= _FILES_FOR_PROCESSES or sum(sizes) - max(sizes, default=0) >= _BYTES_FOR_PROCESSES
+    sizes = [source.file.stamp[0] for source in sources]
+    many = sum(source.weight for source in sources) >= _FILES_FOR_PROCESSES
+    return many or sum(sizes) - max(sizes, default=0) >= _BYTES_FOR_PROCESSES
 
 
 def _n_values(contours: Contours) -> int:

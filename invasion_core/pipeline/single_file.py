@@ -32,7 +32,9 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
         raise InputError(next(iter(log.skipped.values())))
     with (
         atomic_output(target) as staged,
-        closing(_in_order(job, units, log, threads, progress)) as results,
+        closing(
+            _in_order(job, units, log, threads, threads > 1 and repays_processes(job, units, target), progress)
+        ) as results,
         ExitStack() as stack,
     ):
         if len(plan.sources) == 1:
@@ -59,12 +61,12 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
 
 
 def _in_order(
-    job: Job, units: Sequence[Unit], log: ReadLog, threads: int, progress: Progress | None
+    job: Job, units: Sequence[Unit], log: ReadLog, threads: int, processes: bool, progress: Progress | None
 ) -> Generator[tuple[Unit, pa.Table], None, None]:
     counts = [unit.opened.n_outlines if unit.opened else None for unit in units if unit.index == 0]
     total, done, file_start, file = None if None in counts else sum(filter(None, counts)), 0, 0, None
     with ExitStack() as stack:
-        pool = stack.enter_context(process_pool(threads)) if threads > 1 and repays_processes(job, units) else None
+        pool = stack.enter_context(process_pool(threads)) if processes else None
         streams = [partial(_stream, job, unit, max(threads // len(units), 1), pool) for unit in units]
         # With processes, each thread only waits for one, and a second unit keeps that process busy.
         items = ordered_chain(streams, 2 * threads if pool else threads, _size, _BYTES_AHEAD)

@@ -33,9 +33,8 @@ class Moments(NamedTuple):
     squares: Floats
     origin: float
 
-    def at_least(self, min_size: int) -> "Moments":
-        kept = slice(self.sizes.searchsorted(min_size), None)
-        return Moments(self.sizes[kept], self.means[kept], self.squares[kept], self.origin)
+    def from_group(self, start: int) -> "Moments":
+        return Moments(self.sizes[start:], self.means[start:], self.squares[start:], self.origin)
 
     def obstacle(self) -> str | None:
         """Why variation within and between these groups cannot be compared."""

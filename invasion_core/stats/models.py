@@ -24,8 +24,8 @@ from invasion_core.stats.bootstrap import (
     resample_sums,
 )
 from invasion_core.stats.elementary import exp, log
-from invasion_core.stats.groups import GroupSums, as_group_sums
-from invasion_core.stats.observations import SCALES, Floats, with_left_out
+from invasion_core.stats.groups import GroupSums, Moments, as_group_sums
+from invasion_core.stats.observations import SCALES, Floats, Indices, with_left_out
 from invasion_core.stats.output import OK, result_table
 from invasion_core.threads import Progress, thread_count, thread_map
 
@@ -71,23 +71,19 @@ def compare_models(
     sums = as_group_sums(values, groups, scale)
     moments = sums.comparable()
     # Minimum sizes that keep the same groups share their work.
-    _, distinct, back = np.unique(np.searchsorted(moments.sizes, sizes), return_index=True, return_inverse=True)
-    subsets = [moments.at_least(size) for size in sizes[distinct]]
-    obstacles = [subset.obstacle() for subset in subsets]
-    terms = {row: bootstrap.group_terms(subset) for row, subset in enumerate(subsets) if not obstacles[row]}
-    scores, advantage = np.full((len(subsets), 3), np.nan), np.full(len(subsets), np.nan)
-    for row, own in terms.items():
-        scores[row] = _whole_scores(own)
-        advantage[row] = _log10_advantage(sums, sizes[distinct[row]], scores[row])
+    starts, back = np.unique(np.searchsorted(moments.sizes, sizes), return_inverse=True)
+    terms, obstacles, scores = _scores_from(moments, starts)
+    usable = {row: start for row, start in enumerate(starts.tolist()) if not obstacles[row]}
+    advantage = _log10_advantage(sums, starts, scores)
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-    counts, means, errors = _bootstrap(terms, len(subsets), replicates, key, threads, progress)
+    counts, means, errors = _bootstrap(terms, usable, len(starts), replicates, key, threads, progress)
     by_model = {"score": scores, "p": means, "se": errors, "posterior": weights / weights.sum(axis=1, keepdims=True)}
     better = from_numpy((advantage[back] < 0).astype(np.int8), validity_bitmap(np.isfinite(advantage[back])))
     table = result_table(
         {
             "min_size": sizes,
-            "n_groups": np.array([len(subset.sizes) for subset in subsets])[back],
-            "n_obs": np.array([subset.sizes.sum() for subset in subsets], np.int64)[back],
+            "n_groups": len(moments.sizes) - starts[back],
+            "n_obs": _sums_from(moments.sizes, starts).astype(np.int64)[back],
             **{f"{name}_model{model}": each[back, model] for name, each in by_model.items() for model in range(3)},
             "n_replicates": counts[back],
             "better_scale": pa.DictionaryArray.from_arrays(better, from_strings(SCALES)).dictionary_decode(),
@@ -98,36 +94,59 @@ def compare_models(
     return with_left_out(table, sums.left_out)
 
 
-def _log10_advantage(sums: GroupSums, min_size: int, scores: Floats) -> float:
+def _sums_from(values: Floats, starts: Indices) -> Floats:
+    return np.append(np.cumsum(values[::-1])[::-1], 0)[starts]
+
+
+def _scores_from(moments: Moments, starts: Indices) -> tuple[Floats, list[str | None], Floats]:
+    """The groups' terms, and the obstacle and three scores of the groups from each start on."""
+    obstacles = [moments.from_group(start).obstacle() for start in starts.tolist()]
+    scores = np.full((len(starts), 3), np.nan)
+    if all(obstacles):
+        return np.empty((0, WIDTH)), obstacles, scores
+    terms = bootstrap.group_terms(moments)
+    for row in (row for row, obstacle in enumerate(obstacles) if not obstacle):
+        scores[row] = _whole_scores(terms[starts[row] :])
+    return terms, obstacles, scores
+
+
+def _log10_advantage(sums: GroupSums, starts: Indices, scores: Floats) -> Floats:
     """The natural log of the Bayes factor of the log10 scale over the linear one, each over its three models."""
     if len(sums.by_scale) < 2:
-        return np.nan
-    subsets = {scale: moments.at_least(min_size) for scale, moments in sums.by_scale.items()}
-    other = SCALES[sums.scale == SCALES[0]]
-    if subsets[other].obstacle():
-        return np.nan
-    by_scale: dict[str, Any] = {sums.scale: scores, other: _whole_scores(bootstrap.group_terms(subsets[other]))}
-    logs = subsets["log10"]
-    jacobian = -logs.sizes @ ((logs.means + logs.origin) * math.log(10) + math.log(math.log(10)))
-    return float(np.logaddexp.reduce(by_scale["log10"]) + jacobian - np.logaddexp.reduce(by_scale["linear"]))
+        return np.full(len(starts), np.nan)
+    other, logs = SCALES[sums.scale == SCALES[0]], sums.by_scale["log10"]
+    by_scale = {sums.scale: scores, other: _scores_from(sums.by_scale[other], starts)[2]}
+    jacobian = -_sums_from(logs.sizes * ((logs.means + logs.origin) * math.log(10) + math.log(math.log(10))), starts)
+    with np.errstate(invalid="ignore"):
+        return np.logaddexp.reduce(by_scale["log10"], 1) + jacobian - np.logaddexp.reduce(by_scale["linear"], 1)
 
 
 def _bootstrap(
-    terms: dict[int, Floats], n_rows: int, replicates: int, key: np.uint64, threads: int, progress: Progress | None
+    terms: Floats,
+    starts: dict[int, int],
+    n_rows: int,
+    replicates: int,
+    key: np.uint64,
+    threads: int,
+    progress: Progress | None,
 ) -> tuple[NDArray[np.int64], Floats, Floats]:
-    """Per row: the replicates that have a posterior, its mean, and the standard error of that mean."""
-    tasks = [(row, span) for row, own in terms.items() for span in bootstrap.split_replicates(replicates, len(own))]
-    totals = np.zeros((len(tasks), 7))
+    """Per row, from the groups after its start: the count of posteriors, their mean, and its standard error."""
+    spans = [
+        (row, start, span.start, span.stop)
+        for row, start in starts.items()
+        for span in bootstrap.split_replicates(replicates, len(terms) - start)
+    ]
+    tasks, totals = np.array(spans, np.int64).reshape(-1, 4), np.zeros((len(spans), 7))
+    # A small study is one call a thread, since handing the GIL back and forth would cost as much as the work.
+    step = min(threads, len(tasks)) if len(tasks) <= len(starts) else len(tasks)
 
-    def run(index: int) -> None:
-        row, span = tasks[index]
-        scratch = aligned_zeros(_BATCH * WIDTH)
-        words, picks = bootstrap.draw_buffers(len(terms[row]))
-        _sum_posteriors(terms[row], key, span.start, span.stop, words, picks, scratch, totals[index])
+    def run(first: int) -> None:
+        words, picks = bootstrap.draw_buffers(len(terms))
+        _run_tasks(terms, key, tasks, first, step, words, picks, aligned_zeros(_BATCH * WIDTH), totals)
 
-    thread_map(run, range(len(tasks)), threads, progress)
+    thread_map(run, range(step), threads, progress)
     merged = np.zeros((n_rows, 7))
-    np.add.at(merged, np.array([row for row, _ in tasks], np.int64), totals)
+    np.add.at(merged, tasks[:, 0], totals)
     counts = merged[:, :1]
     with np.errstate(invalid="ignore", divide="ignore"):
         means = merged[:, 1:4] / counts
@@ -159,6 +178,24 @@ def _scores(sums: Floats, at: int) -> tuple[float, float, float]:
 
 
 @lean_kernel
+def _run_tasks(
+    terms: Floats,
+    key: np.uint64,
+    tasks: Indices,
+    first: int,
+    step: int,
+    words: NDArray[np.uint64],
+    picks: NDArray[np.uint32],
+    scratch: Floats,
+    totals: Floats,
+) -> None:
+    for task in range(first, len(tasks), step):
+        _sum_posteriors(
+            terms[tasks[task, 1] :], key, tasks[task, 2], tasks[task, 3], words, picks, scratch, totals[task]
+        )
+
+
+@inline
 def _sum_posteriors(
     terms: Floats,
     key: np.uint64,
