@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -80,13 +82,15 @@ def test_explore(race, size, units):
 def test_randomize(race, size, animals, groups):
     study = twin(size(animals, min(animals, 84)) // 6, UNTREATED)
     frame = study.to_pandas()
-    ours, theirs = race(
-        f"`growth.randomize`, {animals} animals in {groups} groups",
-        lambda: ic.growth.randomize(study, groups),
-        Peer("the best of 10,000 random splits", lambda: peers.best_random_split(frame, groups, 10_000)),
+    anneal, draw = partial(ic.growth.randomize, study, groups), partial(peers.best_random_split, frame, groups, 10_000)
+    ours, theirs = anneal().imbalance, draw()
+    race(
+        f"`growth.randomize`, {animals} animals in {groups} groups, to an imbalance of {ours:#.3g}",
+        anneal,
+        Peer(f"the best of 10,000 random splits, to {theirs:#.3g}", draw),
         rounds=3,
     )
-    assert ours.imbalance <= theirs + 1e-9
+    assert ours <= theirs + 1e-9
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Unmix bulk tumors into populations, and infer their phylogeny.", no_args_is_help=True)
 
 
+_UNMIX_TABLES = ("fractions", "profiles", "module_profiles", "cross_validation", "stability", "restarts")
+_TREE_TABLES = ("trees", "patients", "edges", "changes", "ancestors")
+
+
 class Scale(StrEnum):
     log2 = "log2"
     linear = "linear"
@@ -78,8 +82,11 @@ def unmix(
             threads=threads,
             progress=progress,
         )
-    names = ("fractions", "profiles", "module_profiles", "cross_validation", "stability", "restarts")
-    files = {f"{name}.csv": getattr(result, name) for name in names}
+    files = {f"{name}.csv": getattr(result, name) for name in _UNMIX_TABLES}
+    # Only beside the files that `tree` alone writes is a patients.csv ours to remove.
+    if output and all((output / name).is_file() for name in ("trees.nwk", "trees.csv")):
+        files |= dict.fromkeys(["trees.nwk", *(f"{name}.csv" for name in _TREE_TABLES)])
+        result.notes.append("Removed the trees of the earlier populations; run `deconvolve tree` again for new ones.")
     files["report.html"] = _page(result) if output and report else None
     written = _write(output, files, [bulk, modules])
     how = "" if result.cross_validation is None else ", chosen by cross-validation"
@@ -139,7 +146,7 @@ def tree(
         site=site,
         sources=(fractions, profiles, samples),
     )
-    files = {f"{name}.csv": getattr(result, name) for name in ("trees", "patients", "edges", "changes", "ancestors")}
+    files = {f"{name}.csv": getattr(result, name) for name in _TREE_TABLES}
     files["trees.nwk"] = "".join(f"{line}\n" for line in result.trees["newick"].to_pylist())
     if output and report:
         earlier = {name: _read_features(path) for name, path in unmixed.items()}
@@ -207,9 +214,8 @@ def _read_features(path: Path) -> "pa.Table":
 
 def _unmixed_beside(fractions: Path, profiles: Path) -> dict[str, Path]:
     """The other tables of the `unmix` run that wrote both inputs, if one did."""
-    names = ("profiles", "module_profiles", "cross_validation", "stability", "restarts")
-    found = {name: path for name in names if (path := fractions.parent / f"{name}.csv").is_file()}
-    own = [found[name].resolve() for name in names[:2] if name in found]
+    found = {name: path for name in _UNMIX_TABLES[1:] if (path := fractions.parent / f"{name}.csv").is_file()}
+    own = [found[name].resolve() for name in ("profiles", "module_profiles") if name in found]
     whole = fractions.name == "fractions.csv" and {"stability", "restarts"} <= found.keys()
     return found if whole and profiles.resolve() in own else {}
 

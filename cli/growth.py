@@ -9,7 +9,7 @@ import typer
 
 import invasion_core as ic
 from invasion_core.errors import ParameterError, blaming, require
-from invasion_core.wording import counted
+from invasion_core.wording import counted, format_cell
 
 from . import growth_options as shared
 from . import options
@@ -164,7 +164,7 @@ def randomize(
         Path | None, typer.Option("-o", "--output", help="A folder, or a .csv, .tsv or .parquet for the sheet alone.")
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(help="Swaps tried in each of 8 runs.", show_default="30,000, or 500 an animal")
+        int | None, typer.Option(help="Swaps tried in each of 8 runs.", show_default="8,000 or more, by size")
     ] = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
@@ -223,6 +223,6 @@ def _write(
 
 
 def _finish(notes: list[str], output: Path | None) -> None:
-    print("".join(f"\nNote: {note}" for note in notes), end="\n" * bool(notes))
+    print("".join(f"\nNote: {format_cell(note)}" for note in notes), end="\n" * bool(notes))
     if output:
         print_written(output)

@@ -10,6 +10,8 @@ from invasion_core.jit import lean_kernel
 
 FIGURES = ("growth_rate", "level", "growth_rate_sd", "level_sd")
 _COOLING = 1e-3
+# A few animals have so few splits that a short, warm run passes through the best, while a cold one only gets stuck.
+_FEW_ANIMALS, _FEW_STEPS, _FEW_COOLING = 12, 8000, 0.25
 _TRACE_POINTS = 400
 
 
@@ -36,6 +38,10 @@ def imbalances(scores: Floats, group: Codes) -> Floats:
     return np.abs(figures[:, None] - figures).sum(axis=(0, 1)) / 2
 
 
+def usual_steps(animals: int) -> int:
+    return _FEW_STEPS if animals <= _FEW_ANIMALS else min(max(30_000, 500 * animals), 2_000_000)
+
+
 def anneal(scores: Floats, block: Codes, n_groups: int, steps: int, rng: np.random.Generator) -> Annealed:
     """`scores` holds each animal's standardised growth rate and level."""
     n, group = len(scores), deal(block, n_groups, rng)
@@ -50,8 +56,9 @@ def anneal(scores: Floats, block: Codes, n_groups: int, steps: int, rng: np.rand
         order, sizes = np.argsort(block, kind="stable"), np.bincount(block)
         mates = order[(np.cumsum(sizes) - sizes)[block[first]] + rng.integers(sizes[block[first]])]
         second = np.where(rng.random(steps) < 0.6, mates, second)
+    cooling = _FEW_COOLING if n <= _FEW_ANIMALS else max(_COOLING, 1 / n**1.5)
     # A swap moves two groups' means by about n_groups / n, and each is in n_groups - 1 pairs.
-    temperature = n_groups * (n_groups - 1) / n * np.geomspace(1, max(_COOLING, 1 / n**1.5), steps)
+    temperature = n_groups * (n_groups - 1) / n * np.exp(np.linspace(0, math.log(cooling), steps))
     allowance = temperature * rng.standard_exponential(steps)
     every = -(-steps // _TRACE_POINTS)
     recorded, best = np.arange(0, steps, every), group.copy()

@@ -1,5 +1,6 @@
 """Finding the readings of a long or wide table."""
 
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -10,11 +11,15 @@ from numpy.typing import NDArray
 from invasion_core.attributes import UNIT
 from invasion_core.columns import find_column, fold_name, list_names, require_column
 from invasion_core.errors import InputError
-from invasion_core.growth.labels import USUAL_NAMES, listed, role_columns
+from invasion_core.growth.labels import ORIGINS, USUAL_NAMES, listed, role_columns
 from invasion_core.growth.times import Clock, label_kind, parse_times
 from invasion_core.values import label_codes, numbers
 
 MOST_READINGS = 5_000_000
+_TELLING_WORDS = {
+    "time": re.compile(r"(?<![a-z])(time|date|hours?|days?|weeks?|months?)(?![a-z])", re.IGNORECASE),
+    "value": re.compile(r"(?<![a-z])(vol(ume)?|flux|radiance)(?![a-z])", re.IGNORECASE),
+}
 
 
 class Cells(NamedTuple):
@@ -39,8 +44,9 @@ def find_cells(table: pa.Table, time: str | None, value: str | None, date_order:
         role_columns(table, "time", None) and find_column(table.column_names, *listed(value) or USUAL_NAMES["value"])
     ):
         return _wide(table, headings, value, date_order, used)
-    (time_name,) = role_columns(table, "time", time) or [require_column(table.column_names, "time", "--time")]
-    (value_name,) = role_columns(table, "value", value) or [require_column(table.column_names, "y", "--value")]
+    notes: list[str] = []
+    time_name = _column(table, "time", time, [*used, *(role_columns(table, "value", value) if value else ())], notes)
+    value_name = _column(table, "value", value, [*used, time_name], notes)
     _check_size(len(table))
     _refuse_mixed_units(table, value_name)
     codes, cells = label_codes(table[time_name])
@@ -49,8 +55,23 @@ def find_cells(table: pa.Table, time: str | None, value: str | None, date_order:
     except InputError as error:
         raise InputError(f"column {time_name!r}: {error}") from error
     clock = clock._replace(times=np.append(clock.times, np.nan)[codes])
-    period = _period(label_kind(str(cells[0])) if len(cells) else None) or time_name
-    return Cells(np.arange(len(table)), clock, numbers(table, value_name), value_name, period, [])
+    period = _period(label_kind(str(cells[0])) if len(cells) else None) or _period(time_name.lower()) or time_name
+    return Cells(np.arange(len(table)), clock, numbers(table, value_name), value_name, period, notes)
+
+
+def _column(table: pa.Table, role: str, given: str | None, used: list[str], notes: list[str]) -> str:
+    """The column that was named, or has a usual name, or is the only candidate, as `Volume (mm3)` may be."""
+    if found := role_columns(table, role, given):
+        return found[0]
+    spare = [name for name in table.column_names if name not in used and table[name].null_count < len(table)]
+    candidates = [name for name in spare if _TELLING_WORDS[role].search(name) and label_kind(name) is None]
+    if role == "value" and not candidates:
+        labels = {fold_name(name) for names in (*USUAL_NAMES.values(), ORIGINS) for name in names}
+        candidates = [name for name in spare if fold_name(name) not in labels]
+    if len(candidates) != 1:
+        return require_column(table.column_names, USUAL_NAMES[role][0], f"--{role}")
+    notes.append(f"The {role}s are from {candidates[0]!r}; --{role} names another column.")
+    return candidates[0]
 
 
 def _wide(

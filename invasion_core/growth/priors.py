@@ -1,6 +1,5 @@
 """The priors of the Bayesian fit."""
 
-import math
 from dataclasses import asdict, dataclass
 
 from invasion_core.errors import ParameterError
@@ -31,8 +30,8 @@ class Priors:
         for name, given in asdict(self).items():
             if given is not None:
                 mean, spread = given if name in ("level", "rate") else (0.0, given)
-                if not (math.isfinite(mean) and 1e-12 < spread < 1e12):
-                    raise ParameterError(f"the prior {name} must be finite, with a spread above 0, not {given!r}")
+                if not (abs(mean) < 1e12 and 1e-12 < spread < 1e12):
+                    raise ParameterError(f"the prior {name} must be under 1e12, with a spread above 0, not {given!r}")
 
     def scaled_to(self, curves: Curves) -> "Priors":
         level_sd = float(curves.log_value.std())

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from invasion_core.columns import list_names, make_room
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.growth.annealing import FIGURES, anneal
+from invasion_core.growth.annealing import FIGURES, anneal, usual_steps
 from invasion_core.growth.curves import Codes, Curves, Floats, Results, unit_lines
 from invasion_core.growth.exploration import arm_curves, explore
 from invasion_core.growth.preparation import as_curves
@@ -50,7 +50,8 @@ def randomize(
     data : a table, with the `options` of `prepare` (`block` among them), or prepared curves. If it has
         negative times, readings after time 0 are left out
     groups : how many, or their names. Names are drawn at random once the groups are made
-    steps : proposed swaps in each of 8 runs, of which the best is kept. By default 30,000, or 500 an animal
+    steps : proposed swaps in each of 8 runs, of which the best is kept. By default 8,000 for up to 12 animals,
+        and otherwise 30,000, or 500 an animal if that is more
     """
     names, seed = _group_names(groups), whole_number("seed", seed, 0)
     everything = as_curves(data, options if isinstance(data, Curves) else {"treatment": False, "cage": False} | options)
@@ -61,9 +62,7 @@ def randomize(
         raise InputError(
             f"{len(names)} groups need {2 * len(names)} to {MOST_ANIMALS:,} animals, and there are {len(animals):,}"
         )
-    length = (
-        min(max(30_000, 500 * len(animals)), 2_000_000) if steps is None else whole_number("steps", steps, 1, 10**7)
-    )
+    length = usual_steps(len(animals)) if steps is None else whole_number("steps", steps, 1, 10**7)
     spread = figures.std(axis=0, ddof=1)
     scores = (figures - figures.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)
     block = np.unique(curves.animal_block[animals], return_inverse=True)[1]

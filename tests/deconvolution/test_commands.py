@@ -37,6 +37,10 @@ def test_each_command_feeds_the_next(cli, folder):
     assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0
     assert not (folder / "out/report.html").exists()
     assert not (folder / "out/cross_validation.csv").exists() and not (folder / "out/module_profiles.csv").exists()
+    assert {path.stem for path in (folder / "out").iterdir()} == {"fractions", "profiles", "stability", "restarts"}
+    (folder / "out/patients.csv").write_text("the user's own")
+    assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0
+    assert (folder / "out/patients.csv").read_text() == "the user's own"
 
 
 def test_trees_of_z_scores_get_a_report_of_their_own(cli, folder):

@@ -237,3 +237,24 @@ def test_arm_means_count_animals():
     animals = frame.groupby(["treatment", "time", "animal"])[["y", "log"]].mean()
     expected = animals.groupby(["treatment", "time"]).agg(["count", "mean", "sem"])
     np.testing.assert_allclose(growth.explore(frame).arm_curves.to_pandas().iloc[:, 2:], expected)
+
+
+@pytest.mark.parametrize(
+    ("time", "value", "others"),
+    [
+        ("Time (days)", "Volume (mm3)", {"Body weight (g)": 20.0}),
+        ("study_day", "Total Flux [p/s]", {"notes": "fine"}),
+        ("Days post injection", "PSA", {"empty": None}),
+    ],
+)
+def test_a_lone_candidate_needs_no_option(frame, time, value, others):
+    renamed = frame.rename(columns={"time": time, "y": value}).assign(**others)
+    assert readings(renamed) == readings(frame)
+    curves = growth.prepare(renamed)
+    assert curves.rate_unit == "log10 per day" and repr(value) in curves.notes[-1]
+
+
+@pytest.mark.parametrize("names", [("Left volume", "Right volume"), ("length", "width")])
+def test_two_candidates_need_the_option(frame, names):
+    with pytest.raises(InputError, match="--value"):
+        growth.prepare(frame.assign(**dict.fromkeys(names, frame["y"])).drop(columns="y"))
