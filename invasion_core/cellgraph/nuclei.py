@@ -1,5 +1,6 @@
 """From a stack of nuclei, or a label image, to centroids."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -7,16 +8,26 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.cellgraph.graphs import positive_number
+from invasion_core.cellgraph.voxel_kernels import count_levels, join_runs
 from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.imaging.runs import encode
+from invasion_core.jit import frozen
+from invasion_core.threads import thread_count, thread_map
 
 Kind = Literal["intensity", "labels"]
 
 _OTSU_BINS = 256
 _MOST_LEVELS = 2**16
+_VOXELS_AT_ONCE = 2**20
 
 
 def centroids(
-    image: ArrayLike, voxel_size: Sequence[float], *, kind: Kind | None = None, min_voxels: int = 1
+    image: ArrayLike,
+    voxel_size: Sequence[float],
+    *,
+    kind: Kind | None = None,
+    min_voxels: int = 1,
+    threads: int | None = None,
 ) -> NDArray[np.float64]:
     """The x, y and (for a stack) z of each nucleus, in the unit of `voxel_size`.
 
@@ -29,43 +40,79 @@ def centroids(
     min_voxels : smaller objects are left out
     """
     least = whole_number("min_voxels", min_voxels, 1)
-    points, volumes = find_nuclei(image, voxel_size, kind)
+    points, volumes = find_nuclei(image, voxel_size, kind, threads)
     return points[volumes >= least]
 
 
-def find_nuclei(image: ArrayLike, voxel_size: Sequence[float], kind: Kind | None) -> tuple[NDArray, NDArray]:
+def find_nuclei(
+    image: ArrayLike, voxel_size: Sequence[float], kind: Kind | None, threads: int | None = None
+) -> tuple[NDArray, NDArray]:
     """Every object's centroid and its number of voxels."""
-    from scipy import ndimage
-
     stack, axes = _as_stack(image), np.ndim(image)
     if np.ndim(voxel_size) != 1 or not axes <= len(voxel_size) <= 3:
         raise ParameterError(f"voxel_size needs a size for each of {', '.join('xyz'[:axes])}, not {voxel_size!r}")
     sizes = [positive_number("a voxel size", size) for size in voxel_size[:axes]]
     if kind not in (None, "intensity", "labels"):
         raise ParameterError(f"kind must be 'intensity' or 'labels', not {kind!r}")
+    height = stack.shape[1]
     if (kind or image_kind(stack)) == "labels":
         if not _could_be_labels(stack):
             raise InputError("labels must be whole numbers, with 0 for the background and none below it")
-        labels = _renumbered(stack)
+        row, start, end, label = _runs_above(stack, None, threads)
+        owners = np.unique(label, return_inverse=True)[1]
     else:
-        labels = ndimage.label(stack > otsu_threshold(stack), np.ones((3, 3, 3)))[0]
-    sums = np.zeros((4, int(labels.max()) + 1))
-    for z, plane in enumerate(labels):
-        y, x = np.nonzero(plane)
-        owners = plane[y, x].astype(np.intp)
-        counts = np.bincount(owners)
-        sums[:, : len(counts)] += np.bincount(owners, x), np.bincount(owners, y), z * counts, counts
-    sums = sums[:, sums[3] > 0]
-    return (sums[:axes] / sums[3]).T * sizes, sums[3].astype(np.int64)
+        row, start, end, _ = _runs_above(stack, otsu_threshold(stack, threads), threads)
+        owners = np.arange(len(row))
+        join_runs(np.searchsorted(row, np.arange(len(stack) * height + 1)), start, end, height, owners)
+    length, (z, y) = (end - start).astype(np.float64), np.divmod(row, height)
+    volumes = np.bincount(owners, length)
+    sums = [np.bincount(owners, length * middle) for middle in (start + (length - 1) / 2, y, z)[:axes]]
+    return (np.array(sums) / volumes).T * sizes, volumes.astype(np.int64)
 
 
-def otsu_threshold(stack: NDArray) -> float:
+def _in_blocks(stack: NDArray) -> list[tuple[int, NDArray]]:
+    """The rows of all planes in pieces that stay in the cache, each with the number of its first row."""
+    rows = stack.reshape(-1, stack.shape[2])
+    step = max(_VOXELS_AT_ONCE // rows.shape[1], 1)
+    return [(first, rows[first : first + step]) for first in range(0, len(rows), step)]
+
+
+def _runs_above(stack: NDArray, threshold: float | None, threads: int | None) -> list[NDArray]:
+    """The row, start, end and value of each run of voxels above a threshold, or else of one label."""
+    # Against a float, NumPy would first convert every voxel.
+    level = threshold if threshold is None or stack.dtype.kind == "f" else math.floor(threshold)
+
+    def find(block: tuple[int, NDArray]) -> tuple[NDArray, ...]:
+        first, voxels = block
+        runs = encode(voxels if level is None else voxels > level)
+        wanted = runs.values != 0
+        wanted[runs.ends_of_rows] = False
+        kept = np.flatnonzero(wanted)
+        row = np.searchsorted(runs.rows, kept, "right") + (first - 1)
+        return row, runs.starts[kept], runs.starts[kept + 1], runs.values[kept]
+
+    return [np.concatenate(parts) for parts in zip(*thread_map(find, _in_blocks(stack), threads), strict=True)]
+
+
+def _histogram(stack: NDArray, low: np.integer, n_levels: int, threads: int | None) -> NDArray[np.int64]:
+    def count(blocks: list[tuple[int, NDArray]]) -> NDArray[np.int64]:
+        counts = np.zeros(n_levels, np.int64)
+        for _, voxels in blocks:
+            count_levels(frozen(voxels, voxels.dtype.newbyteorder("=")).ravel(), int(low.astype(np.int64)), counts)
+        return counts
+
+    blocks = _in_blocks(stack)
+    n_jobs = min(thread_count(threads), len(blocks))
+    return np.sum(thread_map(count, [blocks[job::n_jobs] for job in range(n_jobs)], threads), axis=0)
+
+
+def otsu_threshold(stack: NDArray, threads: int | None = None) -> float:
     """The grey level that best splits the histogram in two (Otsu 1979). Nuclei lie above it."""
     low, high = stack.min(), stack.max()
     if low == high:
         return float(high)
     if stack.dtype.kind != "f" and (n_levels := int(high) - int(low) + 1) <= _MOST_LEVELS:
-        counts = sum(np.bincount(plane.ravel().astype(np.int64) - int(low), minlength=n_levels) for plane in stack)
+        counts = _histogram(stack, low, n_levels, threads)
         levels = np.arange(n_levels) + float(low)
     else:
         counts, borders = np.histogram(stack, _OTSU_BINS, (float(low), float(high)))
@@ -78,8 +125,6 @@ def otsu_threshold(stack: NDArray) -> float:
 
 def image_kind(image: ArrayLike) -> Kind:
     """`labels` where each value forms one compact, flat patch on a background of 0. A mask counts as `intensity`."""
-    from scipy import ndimage
-
     stack = _as_stack(image)
     if stack.min() != 0 or not _could_be_labels(stack):
         return "intensity"
@@ -90,6 +135,9 @@ def image_kind(image: ArrayLike) -> Kind:
         alike += int(np.count_nonzero(both & (plane[:, 1:] == plane[:, :-1])))
     if alike < 0.5 * touching:
         return "intensity"
+
+    from scipy import ndimage
+
     labels = _renumbered(stack)
     boxes = ndimage.find_objects(labels)
     volumes = sum(np.bincount(plane.ravel().astype(np.intp), minlength=len(boxes) + 1) for plane in labels)
@@ -113,7 +161,10 @@ def _as_stack(image: ArrayLike) -> NDArray:
         raise InputError(f"an image must be numbers with axes (Z, Y, X) or (Y, X), not {array.dtype} {array.shape}")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise InputError("the image has voxels that are NaN or infinite; set them to the background's value")
-    return (array.view(np.uint8) if array.dtype.kind == "b" else array).reshape(-1, *array.shape[-2:])
+    if array.itemsize > 8:
+        array = array.astype(np.float64)
+    array = np.ascontiguousarray(array.view(np.uint8) if array.dtype.kind == "b" else array)
+    return array.reshape(-1, *array.shape[-2:])
 
 
 def _could_be_labels(stack: NDArray) -> bool:

@@ -59,7 +59,7 @@ def measure_files(
     if node_list and file_stamp(locate(node_list)) and not is_earlier_result(locate(node_list)):
         raise ParameterError(f"{node_list} is in the way, and will not be overwritten; change -o, or give --no-nodes")
 
-    samples = read_samples(files, how, progress)
+    samples = read_samples(files, how, threads, progress)
     table = samples.metrics(distances, threads=threads, max_memory=max_memory, progress=progress)
     notes += samples.notes
     if bare := int((numbers(table, "n_edges") == 0).sum()):

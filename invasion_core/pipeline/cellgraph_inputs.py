@@ -70,7 +70,9 @@ def find_inputs(inputs: Sequence[PathLike]) -> tuple[list[InputFile], list[str]]
     return files, [f"passed over {counted(skipped, 'file')} of earlier results"] if skipped else []
 
 
-def read_samples(files: Sequence[InputFile], how: Reading, progress: Progress | None = None) -> Samples:
+def read_samples(
+    files: Sequence[InputFile], how: Reading, threads: int | None = None, progress: Progress | None = None
+) -> Samples:
     """All files' samples. `file` tells them apart, unless there is one table that has its own sample columns."""
     pattern = NamePattern(how.pattern) if how.pattern else None
     named = [_name_fields(file, pattern) for file in files]
@@ -78,7 +80,9 @@ def read_samples(files: Sequence[InputFile], how: Reading, progress: Progress | 
     for done, (file, fields) in enumerate(zip(files, named, strict=True), 1):
         is_image = file.path.suffix.lower() in IMAGE_SUFFIXES
         with blaming(file.path):
-            found = _image_samples(file.path, how, fields) if is_image else _table_samples(file.path, how, fields)
+            found = (
+                _image_samples(file.path, how, fields, threads) if is_image else _table_samples(file.path, how, fields)
+            )
         if is_image or len(files) > 1 or not found.labels:
             fields = {"file": str(file.path)} | fields
         names = [*fields, *make_room(list(found.labels), fields)]
@@ -88,6 +92,9 @@ def read_samples(files: Sequence[InputFile], how: Reading, progress: Progress | 
         notes.update(found.notes)
         if progress:
             progress(done, len(files))
+    # Among others, a table without rows is a sample without nuclei.
+    if not any(map(len, points)) and not any(file.path.suffix.lower() in IMAGE_SUFFIXES for file in files):
+        raise InputError(f"{files[0].path}: the table has no rows" + (", nor has any other" if len(files) > 1 else ""))
     said = [note if len(files) == 1 else f"{note} ({counted(count, 'file')})" for note, count in notes.items()]
     return Samples(points, _joined(tables), said)
 
@@ -141,7 +148,7 @@ def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
     return split_samples(table, by, x=how.x, y=how.y, z=how.z, voxel_size=how.voxel_size or (1, 1, 1))
 
 
-def _image_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samples:
+def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads: int | None) -> Samples:
     if unknown := _own_columns(how.by or (), fields):
         raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with --pattern")
     with local_copy(path) as local:
@@ -158,7 +165,7 @@ def _image_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
     kind = how.kind or image_kind(max(frames, key=np.count_nonzero))
     points, volumes = [], []
     for frame in frames:
-        found, volume = find_nuclei(frame if axes == 3 else frame[0], sizes, kind)
+        found, volume = find_nuclei(frame if axes == 3 else frame[0], sizes, kind, threads)
         points.append(as_points(found[volume >= how.min_voxels]))
         volumes.append(volume)
     method = "as labels" if kind == "labels" else "by Otsu's threshold"

@@ -78,3 +78,13 @@ def test_real_images_equal_scikit_image(real_data):
         found = cellgraph.centroids(image, VOXEL)
         assert len(found) == count
         np.testing.assert_allclose(found, oracle(objects, VOXEL))
+
+
+@pytest.mark.parametrize("shape", [(9, 1, 30), (9, 2, 1), (1, 30, 30), (12, 17, 19)])
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.5])
+def test_tangled_objects_equal_scikit_image(monkeypatch, shape, share):
+    monkeypatch.setattr("invasion_core.cellgraph.nuclei._VOXELS_AT_ONCE", 100)
+    mask = np.random.default_rng(0).random(shape) < share
+    labels = measure.label(mask)
+    for image, kind in ((mask, "intensity"), ((mask * 7 + 300).astype(">u2"), "intensity"), (labels, "labels")):
+        np.testing.assert_allclose(cellgraph.centroids(image, VOXEL, kind=kind, threads=3), oracle(labels, VOXEL))
