@@ -137,7 +137,7 @@ def train(
 ) -> None:
     """Teach the spherical/branched classifier from labelled colonies.
 
-    Example: invasion-core screen train objects.csv --label label -o classifier.json
+    Example: invasion-core screen train labelled.csv --label label -o classifier.json
     """
     from invasion_core.pipeline.screen_classifier import train_from_file
 

@@ -74,6 +74,9 @@ def profile_plates(
         check_table_path(path)
     if len(set(map(os.path.realpath, tables))) < len(tables):
         raise ParameterError("the profiles and the objects need different files")
+    for folder in filter(None, (save_masks, overlays)):
+        if any(Path(folder).resolve().is_relative_to(os.path.realpath(path)) for path in tables):
+            raise ParameterError(f"{folder} cannot be both a table and a folder of pictures; choose another name")
     if overlays is not None:
         require("PIL", "screen")
     mask_folder, overlay_folder = (None if folder is None else Path(folder) for folder in (save_masks, overlays))

@@ -10,7 +10,7 @@ from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.execution import run_tasks
 from invasion_core.screen.profiling.simulation import CHANNELS, simulate_plate
-from invasion_core.threads import Progress
+from invasion_core.threads import Progress, thread_count
 
 _SOFTWARE = "invasion-core screen simulate"
 
@@ -19,7 +19,7 @@ def write_simulated_plate(
     folder: PathLike, *, threads: int | None = None, progress: Progress | None = None, **design: int
 ) -> pa.Table:
     """Write `images/PLATE_WELL.tif` and `plate_map.csv`, and return the map. `design` is for `simulate_plate`."""
-    tifffile = require("tifffile", "screen")
+    tifffile, threads = require("tifffile", "screen"), thread_count(threads)
     plate, images, map_path = simulate_plate(**design), Path(folder) / "images", Path(folder) / "plate_map.csv"
     paths = [images / f"{row['plate']}_{row['well']}.tif" for row in plate.plate_map.to_pylist()]
     earlier = sorted(images.glob("[!.]*"))

@@ -100,6 +100,15 @@ def nullable(values: Floats) -> pa.Array:
     return from_numpy(values, validity_bitmap(np.isfinite(values)))
 
 
+def nullable_rows(values: Floats) -> list[pa.Array]:
+    """`nullable` of each row. Those without a gap are slices of one array, which is far cheaper."""
+    whole, width = from_numpy(values.ravel()), values.shape[1]
+    return [
+        whole.slice(row * width, width) if complete else nullable(values[row])
+        for row, complete in enumerate(np.isfinite(values).all(axis=1).tolist())
+    ]
+
+
 def take(column: Any, rows: Codes) -> Any:
     """Rows of an Arrow column or table; null for a row of -1."""
     return column.take(from_numpy(rows, validity_bitmap(rows >= 0)))

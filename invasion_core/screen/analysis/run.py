@@ -13,7 +13,7 @@ from invasion_core.errors import InputError, ParameterError, require, whole_numb
 from invasion_core.screen.analysis.classification import Classification, cross_validate
 from invasion_core.screen.analysis.components import MOST_COMPONENTS, principal_components
 from invasion_core.screen.analysis.design import Design, lay_out
-from invasion_core.screen.analysis.grouping import Flags, Floats, Labels, group_rows, labels_of, nullable, take
+from invasion_core.screen.analysis.grouping import Flags, Floats, Labels, group_rows, labels_of, nullable_rows, take
 from invasion_core.screen.analysis.hits import TESTS, find_hits
 from invasion_core.screen.analysis.layout import ALIASES, Columns, find_metadata
 from invasion_core.screen.analysis.neighbors import find_neighbors
@@ -21,7 +21,7 @@ from invasion_core.screen.analysis.readout import Readout, analyze_readout
 from invasion_core.screen.analysis.results import Analysis, Normalized
 from invasion_core.screen.analysis.robust_z import Scores, find_controls, robust_z, soften
 from invasion_core.screen.analysis.trajectories import Trajectories, trace_doses
-from invasion_core.screen.analysis.well_table import WellTable, gather_wells
+from invasion_core.screen.analysis.well_table import WellTable, gather_wells, profiles_as_table
 from invasion_core.threads import Progress, thread_count
 
 MOST_TREATMENTS = 200_000
@@ -93,6 +93,7 @@ def analyze(
 
     carried = [name for name in (label, group) if name]
     normalized, wells, is_control, scores = _normalize(profiles, control, columns, plate_map, carried, readout)
+    _check_conditions(wells, columns or Columns(), carried, tested=control is not None)
     design = lay_out(wells, is_control)
     if len(design.table) > MOST_TREATMENTS:
         raise InputError(f"{len(design.table):,} treatments are over the limit of {MOST_TREATMENTS:,}")
@@ -164,10 +165,10 @@ def _normalize(
     profiles: Any, control: object, columns: Columns | None, plate_map: Any, carried: Sequence[str], readout: str | None
 ) -> tuple[Normalized, WellTable, Flags, Scores]:
     layout = None if plate_map is None else as_table(plate_map)
-    wells = gather_wells(as_table(profiles), columns or Columns(), layout, carried, readout)
+    wells = gather_wells(profiles_as_table(profiles), columns or Columns(), layout, carried, readout)
     is_control = find_controls(wells, control)
     scores = robust_z(wells, is_control if control is not None else wells.measured)
-    info, z = take(wells.info, np.flatnonzero(wells.measured)), [nullable(row) for row in scores.z]
+    info, z = take(wells.info, np.flatnonzero(wells.measured)), nullable_rows(scores.z)
     normalized = Normalized(
         table=pa.Table.from_arrays([*info.columns, *z], [*info.column_names, *scores.names]),
         features=scores.names,
@@ -177,6 +178,17 @@ def _normalize(
         notes=wells.notes,
     )
     return normalized, wells, is_control, scores
+
+
+def _check_conditions(wells: WellTable, columns: Columns, carried: Sequence[str], *, tested: bool) -> None:
+    """Wells of two cell lines or days are replicates only if the user says so, by naming the column."""
+    for name in wells.mixed:
+        if tested and not any(find_metadata([name], named) for named in (*carried, *columns.exclude)):
+            raise InputError(
+                f"wells differ in {name!r}, so they may not be replicates. Analyze each {name} on its own, "
+                f"or pool them with --exclude {name!r}"
+            )
+        wells.notes.append(f"wells that differ in {name!r} were analyzed together")
 
 
 def _readout(wells: WellTable, is_control: Flags, wanted: str | None, positive: object, alpha: float) -> Readout | None:

@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_strings, is_text, repeat_string
+from invasion_core.arrays import as_table, from_strings, is_text, repeat_string
 from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.grouping import (
@@ -42,6 +43,8 @@ from invasion_core.wording import counted
 MOST_WELLS, MOST_FEATURES = 500_000, 10_000
 OBJECT_COUNT = "n_objects"
 
+_MOST_ROWS_COPIED = 5000
+
 
 @dataclass(frozen=True)
 class WellTable:
@@ -60,6 +63,20 @@ class WellTable:
     left_out: Counter[str]
     not_features: list[str]
     notes: list[str]
+    mixed: list[str]
+    """The columns, such as a cell line or a day, by which the wells are not all alike."""
+
+
+def profiles_as_table(profiles: Any) -> pa.Table:
+    """`as_table`, with a small pandas table's floats as one block: column by column, they cost more than the rest."""
+    if not hasattr(profiles, "iloc") or profiles.ndim != 2 or len(profiles) > _MOST_ROWS_COPIED:
+        return as_table(profiles)
+    names, is_float = list(map(str, profiles.columns.tolist())), (profiles.dtypes == np.float64).to_numpy()
+    if is_float.all() or any(profiles.index.names) or len(set(names)) < len(names):
+        return as_table(profiles)
+    others = iter(as_table(profiles.loc[:, ~is_float]).columns)
+    floats = iter(np.ascontiguousarray(profiles.loc[:, is_float].to_numpy(np.float64).T))
+    return pa.table([pa.array(next(floats), from_pandas=True) if flag else next(others) for flag in is_float], names)
 
 
 def gather_wells(
@@ -140,14 +157,20 @@ def gather_wells(
     }
     others = {role: roles[role] for role in ("moa", "batch") if role in roles} | kept
     info |= {name: take(table[column], first) for name, column in others.items()}
-    notes += [
-        f"wells differ in {name!r} but are analyzed together; split the table for hits within each"
-        for name in conditions
-        if name not in roles.values() and len(labels_of(table[name]).names) > 1
-    ]
+    mixed = [name for name in conditions if name not in roles.values() and len(labels_of(table[name]).names) > 1]
     features = {f"input_{name}" if name in info else name: values for name, values in features.items()}
     return WellTable(
-        pa.table(info), plates, compounds, doses[first], measured, empty, features, +left_out, not_features, notes
+        pa.table(info),
+        plates,
+        compounds,
+        doses[first],
+        measured,
+        empty,
+        features,
+        +left_out,
+        not_features,
+        notes,
+        mixed,
     )
 
 

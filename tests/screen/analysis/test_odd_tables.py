@@ -2,10 +2,14 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 import invasion_core as ic
+from invasion_core.screen.analysis import Columns
+from tests.screen.analysis.plates import synthetic_screen
 
 
 def odd_screen(seed):
@@ -37,3 +41,20 @@ def test_odd_tables_give_finite_results_or_a_message(seed):
     with suppress(ic.InputError):
         for part in ic.screen.analyze(table, max_features=2, threads=1, **options).tables().values():
             assert part is None or not np.isinf(part.to_pandas().select_dtypes("float")).any().any()
+
+
+def test_cell_lines_are_pooled_only_on_request():
+    table = synthetic_screen()
+    pooled = ic.screen.analyze(table, repeats=0).hits
+    table["Metadata_cell_line"] = table.plate.map({"P1": "MCF7", "P2": "4T1", "P3": "4T1"})
+    with pytest.raises(ic.InputError, match="--exclude 'Metadata_cell_line'"):
+        ic.screen.analyze(table, repeats=0)
+    assert ic.screen.analyze(table, repeats=0, columns=Columns(exclude=["Metadata_cell_line"])).hits == pooled
+
+
+def test_pandas_and_arrow_tables_give_the_same_scores():
+    table = synthetic_screen().astype({"f1": "float32", "f2": "Float64"})[::-1]
+    table.loc[3, "f0"], table.loc[4, "f3"] = float("nan"), float("inf")
+    arrow = pa.Table.from_pandas(table, preserve_index=False)
+    assert ic.screen.normalize(table).table == ic.screen.normalize(arrow).table
+    assert ic.screen.normalize(table).n_missing == 2
