@@ -3,43 +3,24 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 import invasion_core as ic
 from invasion_core.errors import ParameterError, blaming
 
 from . import options
 from . import stats_options as shared
+from .list_options import app_with_lists
 from .printing import print_table
 from .terminal import progress_bar
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_LIST_OPTIONS = ("--feature", "--adjust", "--fraction")
-_TABLE_ENDINGS = (".parquet", ".csv", ".tsv", ".txt", ".gz", ".xlsx", "/")
 _FEW_FEATURES = 5
 _MOST_ROWS = 25
 
 
-class _WithLists(TyperGroup):
-    """Reads `--feature a b` as `--feature a --feature b`, which Typer has no setting for. A table ends the list."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        spelled, option, named = list[str](), "", False
-        for word in args:
-            if word.startswith("-"):
-                option, named = word.partition("=")[0], "=" in word
-            elif word.lower().endswith(_TABLE_ENDINGS):
-                option = ""
-            elif option in _LIST_OPTIONS:
-                spelled += [option] * named
-                named = True
-            spelled.append(word)
-        return super().parse_args(ctx, spelled)
-
-
-app = typer.Typer(cls=_WithLists, subcommand_metavar="", context_settings={"allow_interspersed_args": True})
+app = app_with_lists()
 
 
 @app.callback(invoke_without_command=True)

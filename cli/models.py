@@ -46,9 +46,21 @@ def models(
     print("\n" + "; ".join(f"model {index}: {text}" for index, text in enumerate(_MODELS)))
     if errors := [row[f"se_model{k}"] for row in rows for k in range(3) if row[f"se_model{k}"] is not None]:
         print(f"Means of {replicates:,} bootstrap replicates, with a Monte Carlo error of at most {max(errors):.2g}")
+    _warn_of_small_groups(rows, sums.comparable().sizes.tolist())
     if rows[0]["better_scale"]:
         digits = abs(rows[0]["log10_scale_advantage"]) / math.log(10)
         print(f"The {rows[0]['better_scale']} scale fits better, by a Bayes factor of 10^{digits:.1f}")
     elif "log10" not in sums.by_scale:
         print("The scales were not compared, because some values have no logarithm")
     shared.finish([(table, output)], [scores], command="models", group=group, value=value, scale=scale, **settings)
+
+
+def _warn_of_small_groups(rows: list[dict[str, Any]], sizes: list[float]) -> None:
+    from invasion_core.stats.models import RELIABLE_SIZE
+
+    least = min((row["min_size"] for row in rows if row["status"] == "ok"), default=RELIABLE_SIZE)
+    if small := sum(size in (2, 3) and size >= least for size in sizes):
+        print(
+            f"Groups of two or three favour model 2 even where all share one variance, and this table has {small:,}. "
+            f"Go by a min_size of {RELIABLE_SIZE} or more"
+        )

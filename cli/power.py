@@ -21,7 +21,8 @@ def power(
         float | None, typer.Option(help="The two-sided level, which is divided by --tests.", show_default="0.05")
     ] = None,
     tests: Annotated[
-        int | None, typer.Option(min=1, help="How many features are tested.", show_default="20,000, or 1 with --alpha")
+        int | None,
+        typer.Option(min=1, max=10**15, help="How many features are tested.", show_default="20,000, or 1 with --alpha"),
     ] = None,
     ratio: Annotated[
         float | None, typer.Option(help="The variance within tumors over that between them.", show_default="2.6")

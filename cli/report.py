@@ -11,12 +11,12 @@ from invasion_core.wording import format_cell
 
 from . import options, reading_options
 from . import stats_options as shared
-from .associate import _WithLists
+from .list_options import app_with_lists
 from .printing import print_written
 from .runs import finish
 from .terminal import progress_bar
 
-app = typer.Typer(cls=_WithLists, subcommand_metavar="", context_settings={"allow_interspersed_args": True})
+app = app_with_lists()
 
 
 class FigureFormat(StrEnum):

@@ -37,7 +37,7 @@ Fraction = Annotated[float, typer.Option(help="The share of a tumor's organoids 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
     """Refuse an output name before the work is done, not after."""
-    from invasion_core.io.atomic import refuse_to_overwrite
+    from invasion_core.io.atomic import check_writable, refuse_to_overwrite
     from invasion_core.io.location import absolute, locate
     from invasion_core.io.writer import check_table_path
 
@@ -45,6 +45,7 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
     for place in places:
         check_table_path(place)
         refuse_to_overwrite(place, inputs)
+        check_writable(place)
     if len(set(map(absolute, places))) < len(places):
         raise ParameterError("each output needs a file of its own")
 

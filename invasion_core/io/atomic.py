@@ -14,7 +14,15 @@ from pyarrow import fs
 from invasion_core.errors import InvasionError, OutputError, ParameterError
 from invasion_core.io.location import Location, PathLike, RemotePath, locate, remove
 
-__all__ = ["TEMPORARY_NAME", "PathLike", "atomic_output", "describe_os_error", "refuse_to_overwrite", "writing"]
+__all__ = [
+    "TEMPORARY_NAME",
+    "PathLike",
+    "atomic_output",
+    "check_writable",
+    "describe_os_error",
+    "refuse_to_overwrite",
+    "writing",
+]
 
 TEMPORARY_NAME = re.compile(r"\.(.*)\.[0-9a-f]{12}\.tmp")
 """Hidden, so that readers of a folder pass over it. The group is the start of the final name."""
@@ -57,18 +65,37 @@ def atomic_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator
         yield temporary
 
 
+def check_writable(output: PathLike) -> None:
+    """Refuse a local file that cannot be written before the work is done, not after."""
+    target = locate(output)
+    if isinstance(target, RemotePath):
+        return
+    with writing(target):
+        with suppress(FileNotFoundError):
+            target.stat()
+        folder = next(parent for parent in _resolved_file(target).parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def _resolved_file(output: Path) -> Path:
+    target = Path(os.path.realpath(output))
+    if target.exists() and not target.is_file():
+        raise OutputError(f"{output}: cannot write: it is not a regular file")
+    return target
+
+
 def _temporary_name(name: str) -> str:
     return f".{os.fsencode(name)[:120].decode(errors='ignore')}.{uuid.uuid4().hex[:12]}.tmp"
 
 
 @contextmanager
 def _renamed(output: Path) -> Iterator[Path]:
-    target = Path(os.path.realpath(output))
-    if target.exists() and not target.is_file():
-        raise OutputError(f"{output}: cannot write: it is not a regular file")
+    target = _resolved_file(output)
     temporary = target.with_name(_temporary_name(target.name))
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        # If a file stands in the way, the next line says "Not a directory", which is clearer than "File exists".
+        with suppress(FileExistsError):
+            target.parent.mkdir(parents=True)
         temporary.touch()
         if target.exists():
             # A private result must not become readable by being rewritten.

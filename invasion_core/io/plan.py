@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from invasion_core.errors import InputError
+from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.discovery import InputFile, label_fields
 from invasion_core.io.location import Location, PathLike, absolute, locate
 from invasion_core.io.naming import NamePattern
@@ -40,6 +40,10 @@ class ReadOptions:
     y: str | None = None
     outline: str | None = None
     id: str | Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.image is None and (self.rim_width, self.saturation) != (None, None):
+            raise ParameterError("--rim-width and --saturation apply to intensities, so they need --image")
 
     @property
     def named(self) -> ColumnNames:

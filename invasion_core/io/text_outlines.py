@@ -11,7 +11,8 @@ from invasion_core import attributes, status
 from invasion_core.arrays import from_numpy, repeat_string, to_numpy
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError
-from invasion_core.io.records import Ring
+from invasion_core.io.napari import is_napari, read_napari
+from invasion_core.io.records import Record, Ring
 from invasion_core.layouts import ColumnNames, axis_column, contour_parts
 from invasion_core.layouts.vertex_rows import recognise_id
 
@@ -68,13 +69,17 @@ def read_cellpose(data: bytes) -> Contours:
     )
 
 
-def read_tabular(path: Path, named: ColumnNames) -> Contours | Ring:
+def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ring:
     """The outlines of a table, or the vertices of its single outline if it has no ids."""
     from invasion_core.io.tables import read_table
     from invasion_core.values import numbers
 
     given = [name for name in (named.x, named.y, named.outline, *named.ids) if name]
     table = read_table(path, expect=[*given, "x", "y", "vertex_x", "vertex_y", "geometry"])
+    if not len(table):
+        raise InputError("the table has no rows")
+    if not given and is_napari(table):
+        return read_napari(table)
     if table.column_names == ["column_1", "column_2"]:
         table = table.rename_columns(["x", "y"])
     axes = [axis_column(table.schema, axis, name) for axis, name in (("x", named.x), ("y", named.y))]

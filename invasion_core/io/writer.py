@@ -24,6 +24,11 @@ _ROW_GROUP_BYTES = 16 * 2**20
 Parameters = Mapping[str, Any]
 
 
+def check_outline_path(path: PathLike) -> None:
+    if locate(path).suffix.lower() not in PARQUET_SUFFIXES:
+        raise ParameterError(f"{locate(path)}: outlines are written as Parquet, so the name must end in .parquet")
+
+
 def check_table_path(path: PathLike) -> None:
     """Refuse an output name before the work is done, not after."""
     if locate(path).suffix.lower() not in (*PARQUET_SUFFIXES, *_SEPARATORS):

@@ -16,7 +16,17 @@ from invasion_core.layouts.vertex_rows import VertexRows
 
 Layout = CoordinateLists | PointLists | Geometries | VertexRows
 
-_AXIS_NAMES = ("{}", "vertex_{}", "{}s", "{}_coords", "{}_coord", "contour_{}", "boundary_{}")
+_AXIS_NAMES = (
+    "{}",
+    "vertex_{}",
+    "{}s",
+    "{}_coords",
+    "{}_coord",
+    "contour_{}",
+    "boundary_{}",
+    "{}_global_px",
+    "{}_local_px",
+)
 _POINT_LIST_NAMES = ("points", "contour", "outline", "vertices", "boundary", "polygon", "coords", "xy")
 _ROWS_WORTH_A_PART = 2_000
 

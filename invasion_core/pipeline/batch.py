@@ -13,8 +13,8 @@ from invasion_core.io.atomic import refuse_to_overwrite
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
 from invasion_core.io.location import Location, PathLike, RemotePath, absolute, is_folder, locate
 from invasion_core.io.plan import ReadOptions, make_plan
-from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES
-from invasion_core.io.writer import check_table_path, is_result, write_table, written_by
+from invasion_core.io.suffixes import SUFFIXES
+from invasion_core.io.writer import check_outline_path, check_table_path, is_result, write_table, written_by
 from invasion_core.pipeline.job import Job
 from invasion_core.pipeline.single_file import run_to_file
 from invasion_core.pipeline.summary import BatchSummary
@@ -65,8 +65,8 @@ def convert(inputs: Inputs, output: PathLike, **options: Any) -> BatchSummary:
     scheduler : for a folder, run on Dask: "local", an address or a `distributed.Client`
     progress : called with how much is done, and the total where it is known
     """
-    if not is_data_set(output) and locate(output).suffix.lower() not in PARQUET_SUFFIXES:
-        raise ParameterError(f"{locate(output)}: outlines are written as Parquet, so the name must end in .parquet")
+    if not is_data_set(output):
+        check_outline_path(output)
     return _run(inputs, output, (None, False, False), None, **options)
 
 

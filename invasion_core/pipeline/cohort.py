@@ -3,11 +3,8 @@
 from contextlib import closing
 from itertools import chain
 
-from invasion_core.errors import ParameterError
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.location import locate
-from invasion_core.io.suffixes import PARQUET_SUFFIXES
-from invasion_core.io.writer import table_writer
+from invasion_core.io.writer import check_outline_path, table_writer
 from invasion_core.simulate import cohort_pieces
 from invasion_core.threads import Progress
 
@@ -23,8 +20,7 @@ def write_cohort(
     progress: Progress | None = None,
 ) -> None:
     """Write what `simulate_cohort` returns, in flat memory."""
-    if locate(output).suffix.lower() not in PARQUET_SUFFIXES:
-        raise ParameterError(f"{locate(output)}: outlines are written as Parquet, so the name must end in .parquet")
+    check_outline_path(output)
     parameters = {
         "command": "simulate",
         "outlines": n_outlines,

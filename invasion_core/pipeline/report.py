@@ -10,7 +10,7 @@ import scipy.fft  # noqa: F401
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
 from invasion_core.fingerprints import MOST_CLUSTERS
-from invasion_core.io.atomic import PathLike, atomic_output
+from invasion_core.io.atomic import PathLike, atomic_output, check_writable
 from invasion_core.io.location import Location, locate
 from invasion_core.io.results import write_results
 from invasion_core.pipeline import report_sections as sections
@@ -60,6 +60,7 @@ def check_outputs(output: PathLike, figure_format: str) -> None:
         raise ParameterError(f"{locate(output)}: a report's name must end in .html")
     if figure_format not in FIGURE_FORMATS:
         raise ParameterError(f"figures are saved as {', '.join(FIGURE_FORMATS)}, not as {figure_format!r}")
+    check_writable(output)
 
 
 def make_report(

@@ -10,11 +10,10 @@ from invasion_core.arrays import from_numpy
 from invasion_core.fingerprints import DISTINCT
 from invasion_core.pipeline.report_study import MIXED_UNITS, PLOTTED_FEATURES, Study
 from invasion_core.report.inference import p_text
+from invasion_core.stats.models import RELIABLE_SIZE
 from invasion_core.wording import counted, format_cell
 
 _LEVEL = 0.05
-# Among groups of two or three, BIC picks model 2 nearly always, even where all share one variance.
-_MODEL_SIZE = 5
 _CAUSES = {
     "null": "missing outline",
     "empty": "no vertices",
@@ -64,7 +63,7 @@ def _heterogeneity(study: Study) -> Iterator[str]:
         f"({interval}{p_text(found.variance['p_value'])}), and {1 - share:.0%} between organoids of one {study.noun}."
     )
     models = {row["min_size"]: row for row in found.models.to_pylist()}
-    yield _model(models[_MODEL_SIZE], study.noun) + _scale(models[1], study.settings.scale)
+    yield _model(models[RELIABLE_SIZE], study.noun) + _scale(models[1], study.settings.scale)
 
 
 def scaled_name(study: Study) -> str:
@@ -72,7 +71,7 @@ def scaled_name(study: Study) -> str:
 
 
 def _model(row: dict[str, Any], noun: str) -> str:
-    groups = f"{noun}s of at least {_MODEL_SIZE} organoids"
+    groups = f"{noun}s of at least {RELIABLE_SIZE} organoids"
     if row["posterior_model0"] is None:
         return f"No model was chosen: that needs two or more {groups} whose scores vary."
     kind = "posterior" if row["p_model0"] is None else "p"

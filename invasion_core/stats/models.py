@@ -29,6 +29,8 @@ from invasion_core.stats.observations import SCALES, Floats, Indices, with_left_
 from invasion_core.stats.output import OK, result_table
 from invasion_core.threads import Progress, thread_count, thread_map
 
+RELIABLE_SIZE = 5
+"""Among groups of two or three, BIC picks model 2 nearly always, even where all share one variance."""
 _BATCH = 256
 _LOG_2_PI_E = math.log(2 * math.pi) + 1
 
@@ -37,7 +39,7 @@ def compare_models(
     values: Any,
     groups: Any = None,
     replicates: int = 10_000,
-    min_sizes: Iterable[int] = range(1, 11),
+    min_sizes: int | Iterable[int] = range(1, 11),
     seed: int = 0,
     *,
     scale: str | None = None,
@@ -50,7 +52,7 @@ def compare_models(
     ----------
     values, groups : the scores as measured and a label for each; or `GroupSums` alone
     replicates : bootstrap samples of whole groups. With 0, the bootstrap columns are null
-    min_sizes : a row for each, from the groups that have at least that many values
+    min_sizes : one size or several. A row for each, from the groups that have at least that many values
     scale : `log10` (the default) or `linear`
 
     Returns
@@ -64,6 +66,7 @@ def compare_models(
     (0.55, 'log10')
     """
     replicates = whole_number("replicates", replicates, 0, bootstrap.MOST_REPLICATES)
+    min_sizes = min_sizes if isinstance(min_sizes, Iterable) else [min_sizes]
     sizes = np.array([whole_number("each minimum size", size, 1, 2**62) for size in min_sizes], np.int64)
     if not len(sizes):
         raise ParameterError("min_sizes is empty")

@@ -144,3 +144,22 @@ def test_row_names_serve_as_ids(cli, scores, tmp_path):
     FRAME.set_index("organoid_id")[["k14"]].rename_axis(None)[::-1].to_csv(tmp_path / "genes.csv")
     joined = cli("associate", scores, "--feature-table", tmp_path / "genes.csv")
     assert joined.status == 0 and joined == cli("associate", scores, "--feature", "k14")
+
+
+def test_models_says_when_small_groups_favour_model_2(cli, scores):
+    assert "favour model 2 even where all share one variance, and this table has 2." in cli("models", scores).stdout
+    assert "favour" not in cli("models", scores, "--min-size", 5).stdout
+    values, groups = FRAME["spectral_power"], FRAME["tumor"]
+    assert ic.stats.compare_models(values, groups, min_sizes=5) == ic.stats.compare_models(
+        values, groups, min_sizes=[5]
+    )
+
+
+@pytest.mark.parametrize("line", ["--feature area k14 .", "--feature area k14 data --rank", "data --feature area k14"])
+def test_a_folder_after_a_list_is_the_input(cli, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    for name in ("data", "k14"):
+        (tmp_path / name).mkdir()
+    FRAME.to_parquet("data/scores.parquet")
+    assert cli("associate", *line.split(), "-o", "out.csv").status == 0
+    assert read_table("out.csv")["feature"].to_pylist() == ["area", "k14"]
