@@ -1,10 +1,15 @@
-"""Running whole processes, for their time and peak memory."""
+"""Running whole processes, and measuring peak memory."""
 
+import ctypes
+import gc
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+
+import pyarrow as pa
 
 # A child's peak counts from its parent's size at the fork, so a small shell-like parent goes between.
 _MEASURE = """
@@ -37,3 +42,18 @@ def run_command(*arguments, **environment):
 def run_peer(script, *arguments):
     """Run a script from benchmarks/peers. `-P` keeps its neighbours from shadowing installed modules."""
     return run_process(sys.executable, "-P", Path(__file__).parent / "peers" / script, *arguments)
+
+
+def added_peak(call):
+    """How far a call raises this process's resident memory, once the allocators have given back what they hoard."""
+
+    def peak():
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak()
+    call()
+    return max(peak() - before, 0)

@@ -1,11 +1,14 @@
 """Timing a call against its peers, in turn, so that both see the same machine."""
 
+import sys
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarks.page import Row, duration, megabytes, verdict
-from benchmarks.processes import Finished
+from benchmarks.processes import Finished, added_peak
+
+_LONGEST_REPEATED = 10
 
 
 class Peer(NamedTuple):
@@ -42,6 +45,8 @@ class Race:
         self.benchmark.pedantic(ours, setup=run_peers, rounds=rounds)
         seconds = self.benchmark.stats.stats.min
         memory = megabytes(results[0].peak_bytes) if isinstance(results[0], Finished) else ""
+        if not memory and seconds < _LONGEST_REPEATED and sys.platform == "linux":
+            memory = "+" + megabytes(added_peak(ours))
         for peer, theirs in zip(peers, best, strict=True):
             self.rows.append(Row(case, duration(seconds), *_compare(peer, seconds, theirs), memory))
         if not peers:
@@ -59,4 +64,5 @@ def _compare(peer, ours, theirs):
         )
     ratio = theirs / ours
     target = verdict(f"{peer.speedup}x", ratio >= peer.speedup) if peer.speedup else ""
-    return name, f"{ratio:,.{0 if ratio >= 100 else 1}f}x faster", target
+    factor = max(ratio, 1 / ratio)
+    return name, f"{factor:,.{0 if factor >= 100 else 1}f}x {'faster' if ratio >= 1 else '**slower**'}", target

@@ -14,6 +14,9 @@ function's arguments, shapes and examples. `make docs` writes this page.
 
 def entry(name, value):
     summary = (inspect.getdoc(value) or "").split("\n\n")[0].replace("\n", " ")
+    if summary.startswith(f"{name}("):
+        # A record without a docstring of its own.
+        summary = "Holds " + ", ".join(f"`{field}`" for field in inspect.signature(value).parameters) + "."
     if not inspect.isfunction(value):
         return f"| `{name}` | {summary} |"
     parameters = inspect.signature(value).parameters.values()
