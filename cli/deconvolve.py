@@ -66,6 +66,10 @@ def unmix(
 
     Example: invasion-core deconvolve unmix bulk.csv --modules modules.gmt -o unmixed
     """
+    from invasion_core.io.atomic import check_writable
+
+    if output:
+        check_writable(output / "fractions.csv")
     table, gene_sets = _read_features(bulk), _read_modules(modules)
     with blaming(bulk), progress_bar("Choosing k") as progress:
         result = ic.deconvolution.unmix(

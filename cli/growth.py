@@ -57,7 +57,7 @@ def explore(
     """
     settings = _reading_options(locals(), treatment=treatment, cage=False if ignore_cages else cage)
     if output:
-        require("matplotlib", "growth")
+        _check_folder(output)
     with blaming(file):
         result = ic.growth.explore(shared.read_study(file, settings), drop_fold=drop_fold, **settings)
     if output:
@@ -117,7 +117,7 @@ def fit(
     from invasion_core.io.draws import draws_netcdf, require_netcdf
 
     if output:
-        require("matplotlib", "growth")
+        _check_folder(output)
         require_netcdf()
     with blaming(file), progress_bar("Fitting") as progress:
         table = shared.read_study(file, settings)
@@ -192,7 +192,7 @@ def randomize(
     if output and sheet_only:
         check_table_path(output)
     elif output:
-        require("matplotlib", "growth")
+        _check_folder(output)
     with blaming(file):
         result = ic.growth.randomize(shared.read_study(file, settings), threads=threads, **settings)
     if output and sheet_only:
@@ -208,6 +208,13 @@ def randomize(
 
 
 app.command()(simulate)
+
+
+def _check_folder(folder: Path) -> None:
+    from invasion_core.io.atomic import check_writable
+
+    require("matplotlib", "growth")
+    check_writable(folder / "report.html")
 
 
 def _write(

@@ -25,6 +25,7 @@ _ANNOTATIONS = {fold_name(name) for name in (*GENE_COLUMNS, *_OTHER_LABELS, "chr
 # log2 expression stays under about 25, and linear expression reaches hundreds at least.
 _LOGGED_BELOW, _LOGGED_AT_MOST = 32, 64
 _MANY_NEGATIVE = 0.25
+_AMOUNT = r"^[-+]?[\d.,]+([eE][-+]?\d+)?( \S+)?$"
 
 
 class Named(NamedTuple):
@@ -94,13 +95,13 @@ def _label_column(table: pa.Table, noun: str, labels: Sequence[str]) -> str:
 
 
 def _is_annotation(table: pa.Table, name: str) -> bool:
-    """A sample with a mistyped cell is mostly numbers, and must be refused by that cell, not left out."""
+    """A sample with a mistyped cell, or units in its cells, must be refused by that cell, not left out."""
     column = table[name]
     if fold_name(name) in _ANNOTATIONS:
         return True
     if column.type not in (pa.string(), pa.large_string()) or column.null_count == len(column):
         return False
-    return bool(pc.mean(pc.match_substring_regex(column, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$")).as_py() < 0.1) and bool(
+    return bool(pc.mean(pc.match_substring_regex(column, _AMOUNT)).as_py() < 0.1) and bool(
         pc.any(pc.match_substring_regex(column, r"\pL")).as_py()
     )
 

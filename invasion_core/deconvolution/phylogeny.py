@@ -142,6 +142,8 @@ def _checked_fractions(shares: Named) -> Named:
     names, values = shares.row_names(), shares.values
     if len(shares.columns) > MOST_LEAVES:
         raise InputError(f"it has {len(shares.columns):,} columns of populations, and the limit is {MOST_LEAVES}")
+    if shares.rows.null_count:
+        raise InputError(f"column {shares.label!r}, data row {shares.rows.to_pylist().index(None) + 1:,}: no name")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the samples {list_names(repeated)} have more than one row")
     wrong = ~((values >= -1e-6).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= 0.05))

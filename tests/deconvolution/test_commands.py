@@ -121,3 +121,16 @@ def test_the_report_takes_one_population_and_keeps_labels_as_text():
     page = deconvolution_report(unmixed, trees)
     assert set(page.figures) == {"fractions", "profiles", "tree1"}
     assert "<b>" not in page.html() and "&lt;b&gt;$x_" in page.html()
+
+
+def test_a_sample_with_units_in_its_cells_is_no_annotation(cli, folder):
+    bulk = read("bulk.csv")
+    bulk.assign(pt01_M=bulk["pt01_M"].astype(str) + " TPM").to_csv("units.csv")
+    done = cli("deconvolve", "unmix", "units.csv", "-k", 2)
+    assert done.status == 1 and "'pt01_M', data row 1" in done.stderr
+
+
+def test_fractions_need_their_sample_names(cli, folder):
+    read("true_fractions.csv").rename(index={"pt01_M": ""}).to_csv("unnamed.csv")
+    done = cli("deconvolve", "tree", "unnamed.csv", "true_profiles.csv", "samples.csv")
+    assert done.status == 1 and "data row 2: no name" in done.stderr
