@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from invasion_core import attributes, status
 from invasion_core.arrays import from_numpy
+from invasion_core.columns import find_column, fold_name, require_column
 from invasion_core.errors import InputError
 from invasion_core.io.records import Record, Ring
 from invasion_core.layouts import ColumnNames, contour_parts
@@ -17,23 +18,24 @@ _ELLIPSE_POINTS = 1024
 
 
 def is_napari(table: pa.Table) -> bool:
-    return {_INDEX, _KIND, "axis-0", "axis-1"} <= set(table.column_names)
+    return all(find_column(table.column_names, name) for name in (_INDEX, _KIND, "axis-0", "axis-1"))
 
 
 def read_napari(table: pa.Table) -> list[Record]:
-    *_, y, x = (name for name in table.column_names if re.fullmatch(r"axis-\d+", name))
+    *_, y, x = sorted((name for name in table.column_names if re.fullmatch(r"axis\d", fold_name(name))), key=fold_name)
+    kind = require_column(table.column_names, _KIND)
     for name in (x, y):
         table = table.set_column(table.column_names.index(name), name, from_numpy(numbers(table, name)))
     (shapes,) = contour_parts(table, ColumnNames(x, y, ids=(_INDEX,)))
     rings = np.split(np.column_stack([shapes.x, shapes.y]), shapes.offsets[1:-1])
     rows = [row | {attributes.UNIT: "px"} for row in shapes.attributes.to_pylist()]
-    return [_record(ring, row) for ring, row in zip(rings, rows, strict=True)]
+    return [_record(ring, str(row.get(kind)).lower(), row) for ring, row in zip(rings, rows, strict=True)]
 
 
-def _record(ring: Ring, row: dict[str, object]) -> Record:
-    if row.get(_KIND) not in ("polygon", "rectangle", "ellipse"):
+def _record(ring: Ring, kind: str, row: dict[str, object]) -> Record:
+    if kind not in ("polygon", "rectangle", "ellipse"):
         return Record([], row, status.NOT_A_POLYGON)
-    return Record([[_ellipse(ring) if row[_KIND] == "ellipse" else ring]], row)
+    return Record([[_ellipse(ring) if kind == "ellipse" else ring]], row)
 
 
 def _ellipse(box: Ring) -> Ring:

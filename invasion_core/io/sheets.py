@@ -29,7 +29,7 @@ __all__ = ["Hints", "decode", "read_delimited", "read_workbook"]
 
 logger = logging.getLogger(__name__)
 
-MOST_UNZIPPED_BYTES = 2**31
+MOST_UNZIPPED_BYTES, MOST_TEXT_BYTES = 2**31, 2**33
 _SAMPLE_BYTES, _SAMPLE_ROWS = 2**21, 200
 _FEWEST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 4, 2**26
 _WIDE = 500
@@ -239,9 +239,11 @@ def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints:
 
 def _survey(path: Path) -> tuple[bool, int]:
     """Whether a file holds a quote, and at least its number of lines."""
-    quoted, feeds, returns, open_ended = False, 0, 0, False
+    quoted, feeds, returns, open_ended, size = False, 0, 0, False, 0
     with pa.input_stream(path) as stream:
         while block := stream.read(2**18):
+            if (size := size + len(block)) > MOST_TEXT_BYTES:
+                raise InputError("it holds more than 8 GiB of text, which is the limit; save the table as Parquet")
             codes = np.frombuffer(block, np.uint8)
             quoted, open_ended = quoted or b'"' in block, block[-1] not in b"\r\n"
             feeds += int(np.count_nonzero(codes == ord("\n")))

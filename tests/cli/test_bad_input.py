@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import invasion_core as ic
+from invasion_core.io import sheets
 
 # Each command's good input, the options that it needs, and its output.
 COMMANDS = {
@@ -122,3 +123,10 @@ def test_bad_outputs(refuses, command):
 def test_absurd_options(refuses, command, option):
     for value in ABSURD[command][option]:
         refuses(command, option, value)
+
+
+@pytest.mark.parametrize("command", ["batch", "models"])
+def test_oversized_text(refuses, monkeypatch, command):
+    monkeypatch.setattr(sheets, "_SAMPLE_BYTES", 2000)
+    monkeypatch.setattr(sheets, "MOST_TEXT_BYTES", 5000)
+    assert "the limit" in refuses(command, source="scores.csv")

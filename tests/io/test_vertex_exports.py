@@ -20,6 +20,12 @@ def test_napari_shapes(tmp_path):
     assert scores["axis-0"] == [7] * 4
 
 
+def test_napari_axes_go_by_their_numbers(tmp_path):
+    rows = [f"{x},{y},Polygon,0" for y, x in BOX]
+    (tmp_path / "s.csv").write_text("\n".join(["Axis 1,Axis 0,Shape Type,Index", *rows]))
+    assert ic.score(ic.read_contours(tmp_path / "s.csv"))["centroid_x"].to_pylist() == approx([20])
+
+
 def test_cosmx_polygons(tmp_path):
     rows = [f"{fov},1,c_1_{fov}_1,{x},{y},{x + 1000 * fov},{y}" for fov in (1, 2) for y, x in BOX]
     (tmp_path / "p.csv").write_text("\n".join(["fov,cellID,cell,x_local_px,y_local_px,x_global_px,y_global_px", *rows]))
