@@ -105,7 +105,7 @@ def nullable_rows(values: Floats) -> list[pa.Array]:
     whole, width = from_numpy(values.ravel()), values.shape[1]
     return [
         whole.slice(row * width, width) if complete else nullable(values[row])
-        for row, complete in enumerate(np.isfinite(values).all(axis=1).tolist())
+        for row, complete in enumerate(np.ravel(np.isfinite(values).all(axis=1)))
     ]
 
 
