@@ -36,7 +36,7 @@ def simulate(
 ) -> None:
     """Make a synthetic study with known growth rates.
 
-    Example: invasion-core growth simulate --animals 10 --glands 2 -o study.csv
+    Example: invasion-core growth simulate --animals 12 --cage-size 3 -o study.csv
     """
     settings = {name: value for name, value in locals().items() if name not in ("output", "arms")}
     settings |= {"rates": _parse_arms(arms), "times": parse_numbers(times, "--times")}
