@@ -53,6 +53,8 @@ def variance_components(
     if replicates and n_groups >= FEWEST_GROUPS_FOR_INTERVALS:
         resampled, jackknife = _resample(terms, replicates, key, threads, progress), _estimates(whole - terms)
         bounds[:] = [_interval(*each, confidence) for each in zip(estimates, resampled, jackknife, strict=True)]
+        normal = _normal_intervals(estimates, n_groups, n_obs, confidence)
+        bounds = np.column_stack([np.fmin(bounds[:, 0], normal[:, 0]), np.fmax(bounds[:, 1], normal[:, 1])])
     between = estimates[0] * (n_groups - 1)
     significance = neg_log10_p(between / (between + n_obs - n_groups), n_obs - n_groups, n_groups - 1)
     shown = np.maximum(np.column_stack([estimates, bounds]), 0)
@@ -91,6 +93,16 @@ def _resample(terms: Floats, replicates: int, key: np.uint64, threads: int | Non
     return np.concatenate(
         thread_map(run, bootstrap.split_replicates(replicates, len(terms)), threads, progress), axis=1
     )
+
+
+def _normal_intervals(estimates: Floats, n_groups: int, n_obs: int, confidence: float) -> Floats:
+    """The intervals for normal data. A few groups that happen to agree would make the bootstrap's far too short."""
+    f_statistic, _, var_within, _, _ = estimates
+    levels, within_df = np.array([1 + confidence, 1 - confidence]) / 2, n_obs - n_groups
+    ratio = f_statistic / special.fdtri(n_groups - 1, within_df, levels)
+    excess = (ratio - 1) * (n_groups - 1) / (n_obs - 1)
+    within = var_within * within_df / special.chdtri(within_df, 1 - levels)
+    return np.array([ratio, var_within * (1 + excess), within, var_within * excess, excess / (1 + excess)])
 
 
 def _interval(estimate: float, resampled: Floats, jackknife: Floats, confidence: float) -> Floats:

@@ -69,9 +69,9 @@ def test_the_f_test(design):
     assert rate == approx(0.05, abs=0.017)
 
 
-@pytest.mark.parametrize("design", ["30 x 3", "50 unequal"])
+@pytest.mark.parametrize("design", ["5 x 8", "30 x 3", "50 unequal"])
 def test_intervals_cover(design):
-    rng, sizes = np.random.default_rng(3), DESIGNS[design]
+    rng, sizes = np.random.default_rng(3), (DESIGNS | {"5 x 8": np.full(5, 8)})[design]
     codes, truth = np.repeat(np.arange(len(sizes)), sizes), {"var_within": 0.72, "fraction_between": 0.28}
     covered = []
     for seed in range(400):
