@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from invasion_core.arrays import common_schema, conform, is_text
 from invasion_core.columns import fold_name
@@ -16,6 +17,7 @@ from invasion_core.io.suffixes import PARQUET_SUFFIXES
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _PIECE_ROWS = 2**20
+_COLUMNS_AT_ONCE = 1000
 _ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -85,8 +87,20 @@ def _parquet_pieces(
         with reading_parquet(file.path), open_parquet(file.path, encoded=list(labels)) as opened:
             groups = range(opened.num_row_groups)
             batches = (batch for group in groups for batch in opened.iter_batches(piece_rows, [group], names))
-            for table in map(pa.table, batches) if piece_rows else [opened.read(names)]:
+            for table in map(pa.table, batches) if piece_rows else [_read_whole(opened, names)]:
                 any_rows = True
                 yield conform(with_partitions(table, file, len(table)), schema, len(table))
     if not any_rows:
         yield schema.empty_table()
+
+
+def _read_whole(file: pq.ParquetFile, names: list[str] | None) -> pa.Table:
+    """Arrow keeps every column's buffers until a read ends, which doubles the memory of a wide table."""
+    chosen = file.schema_arrow.names if names is None else names
+    if len(chosen) <= _COLUMNS_AT_ONCE or len(set(chosen)) < len(chosen):
+        return file.read(names)
+    columns: dict[str, pa.ChunkedArray] = {}
+    for first in range(0, len(chosen), _COLUMNS_AT_ONCE):
+        part = file.read(chosen[first : first + _COLUMNS_AT_ONCE])
+        columns |= zip(part.column_names, part.columns, strict=True)
+    return pa.Table.from_arrays([columns[name] for name in chosen], names=chosen)

@@ -248,3 +248,9 @@ def test_labels_that_are_nearly_equal(twin):
     refuse_near_twins(pa.array(["T1", "T-1", "T1.1", "T11"]), "tumor")
     with pytest.raises(ic.InputError, match="has both 'T1' and"):
         refuse_near_twins(pa.array(["T1", "T2", twin]), "tumor")
+
+
+def test_a_wide_parquet_file_keeps_its_columns_and_their_order(tmp_path):
+    table = pa.table({f"gene.{2500 - number}": [number, None] for number in range(2500)})
+    write_table(table, tmp_path / "wide.parquet")
+    assert read_table(tmp_path / "wide.parquet") == table
