@@ -1,10 +1,9 @@
 """Fast, statistically sound phenotypes from organoid outlines and other tumor models."""
 
-from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from invasion_core.errors import InputError, InvasionError, MissingExtraError, OutputError, ParameterError
+from invasion_core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from invasion_core.contours import Contours
@@ -51,12 +50,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name.isidentifier() and find_spec(f"{__name__}.{name}"):
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_attributes(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

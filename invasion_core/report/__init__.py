@@ -1,7 +1,6 @@
 """Figures and self-contained HTML pages. Computes no statistics."""
 
-from importlib import import_module
-from typing import Any
+from invasion_core.lazy import lazy_attributes
 
 # Loaded on first use, since they need matplotlib.
 _HOMES = {
@@ -19,10 +18,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_attributes(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:
