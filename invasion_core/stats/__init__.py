@@ -1,7 +1,8 @@
 """Tumor heterogeneity: model selection, variance components, association and study design."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from invasion_core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from invasion_core.stats.association import Association, associate
@@ -45,11 +46,7 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_attributes(__name__, {name: module for module, names in _MODULES.items() for name in names})
 
 
 def __dir__() -> list[str]:
