@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError
 from invasion_core.io.discovery import find_files
 from invasion_core.io.location import PathLike
 from invasion_core.io.plan import ReadOptions, Unit, make_plan
@@ -51,7 +50,7 @@ def read_contours(
     whole = [not (unit.streamed and unit.sources[0].name in log.skipped) for unit in units]
     pieces = [piece for (pieces, _), kept in zip(results, whole, strict=True) if kept for piece in pieces]
     if log.skipped and not (skip_unreadable and pieces):
-        raise InputError(next(iter(log.skipped.values())))
+        raise log.first_error()
     for message in [*log.skipped.values(), *plan.notes, *log.messages(plan.reading)]:
         logger.warning("%s", message)
     return Contours.concatenate(pieces)

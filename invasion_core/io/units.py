@@ -47,6 +47,10 @@ class ReadLog:
         empty = [f"no outlines in {counted(len(self.empty), 'file')}, such as {min(self.empty)}"] if self.empty else []
         return [*self.notes, *empty, *joined]
 
+    def first_error(self) -> InputError:
+        """For a run that cannot go on without the files that it skipped."""
+        return InputError(next(iter(self.skipped.values())))
+
     def skip(self, source: Source, error: InputError) -> None:
         if getattr(error, "affects_whole_run", False):
             raise error

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from invasion_core.arrays import common_schema, conform
-from invasion_core.errors import InputError, OutputError
+from invasion_core.errors import OutputError
 from invasion_core.io.atomic import writing
 from invasion_core.io.location import Location, absolute, file_stamp
 from invasion_core.io.plan import Plan, Source, Unit, group_sources
@@ -57,7 +57,7 @@ def run_to_folder(
             tasks = _unfinished(plan, members, parts)
             summary.n_earlier = sum(part.n_rows for part in parts)
             if job.strict and log.skipped:
-                raise InputError(next(iter(log.skipped.values())))
+                raise log.first_error()
             work = partial(write_part, job, folder, max(_SAMPLED_SCORES // max(len(tasks), 1), 100))
             processes = threads > 1 and repays_processes(job, [task.unit for task in tasks], target)
             with run_tasks(work, tasks, scheduler=scheduler, threads=threads, processes=processes) as finished:
@@ -75,7 +75,7 @@ def run_to_folder(
         finally:
             folder.release_if_empty()
     if log.skipped and not parts:
-        raise InputError(next(iter(log.skipped.values())))
+        raise log.first_error()
     summary.n_parts, summary.skipped = len(parts), log.skipped
     summary.notes = [*plan.notes, *log.messages(job.reading, whole_run=not summary.n_earlier)]
     others = {m.key: m.name for part in parts for m in part.members}

@@ -57,7 +57,7 @@ class Job:
                 _note_renamed(contours.attributes.column_names, scores.column_names, log)
                 yield scores
         if self.strict and log.skipped:
-            raise InputError(next(iter(log.skipped.values())))
+            raise log.first_error()
 
     def collect(self, unit: Unit) -> tuple[list[pa.Table], ReadLog]:
         log = ReadLog()

@@ -29,7 +29,7 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
     summary, units = BatchSummary(target), plan.units(plan.sources)
     log = ReadLog(dict(plan.skipped))
     if log.skipped and (job.strict or not units):
-        raise InputError(next(iter(log.skipped.values())))
+        raise log.first_error()
     with (
         atomic_output(target) as staged,
         closing(
@@ -46,7 +46,7 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
             spool = stack.enter_context(tempfile.SpooledTemporaryFile(2**25, dir=str(staged.parent)))
             schemas, tables = _spooled(results, spool, log)
         if not schemas:
-            raise InputError(next(iter(log.skipped.values())))
+            raise log.first_error()
         schema = common_schema(schemas, job.first_result)
         with table_writer(target, schema, parameters=job.parameters, staged_at=staged) as write:
             for table in tables:
@@ -55,7 +55,7 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
         if len(plan.sources) == 1 and plan.sources[0].name in log.skipped:
             raise InputError(log.skipped[plan.sources[0].name])
         if job.strict and log.skipped:
-            raise InputError(next(iter(log.skipped.values())))
+            raise log.first_error()
     summary.skipped, summary.notes = log.skipped, [*plan.notes, *log.messages(job.reading)]
     return summary
 
