@@ -24,9 +24,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# `make bench ONLY=shape` runs one module and rewrites only its table.
+# `make bench ONLY=shape` runs the benchmarks that `pytest -k shape` picks, and rewrites only their rows.
 bench: install
-	$(BIN)/python -m pytest -q benchmarks$(if $(ONLY),/test_$(ONLY).py) --benchmark-quiet --write-docs
+	$(BIN)/python -m pytest -q benchmarks $(if $(ONLY),-k "$(ONLY)") --benchmark-quiet --write-docs
 
 bench-quick: install
 	$(BIN)/python -m pytest -q benchmarks --quick --benchmark-disable

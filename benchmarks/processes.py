@@ -45,7 +45,7 @@ def run_peer(script, *arguments):
 
 
 def added_peak(call):
-    """How far a call raises this process's resident memory, once the allocators have given back what they hoard."""
+    """A call's result, and how far it raises resident memory once the allocators have given back what they hoard."""
 
     def peak():
         return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
@@ -55,5 +55,4 @@ def added_peak(call):
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = peak()
-    call()
-    return max(peak() - before, 0)
+    return call(), max(peak() - before, 0)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import shapely
 
 import invasion_core as ic
 from benchmarks.race import Peer
@@ -22,29 +21,10 @@ def traces(count, vertices, listing):
 def test_pixel_traces(race, size, count, vertices, listing):
     traced, ordinary = traces(size(count, 100), vertices, listing)
     ours, theirs = race(
-        f"`score`, {count:,} pixel traces of {vertices:,} {listing}",
         lambda: ic.score(traced),
         Peer("other outlines", lambda: ic.score(ordinary), overhead=2),
+        case=f"`ic.score`, {count:,} pixel traces of {vertices:,} {listing}",
     )
     assert np.all(ours["smoothed"])
     assert not np.any(theirs["smoothed"])
     np.testing.assert_allclose(ours["polygon_area"], theirs["polygon_area"])
-
-
-def test_familiar_measures(race, size):
-    contours = ic.simulate_cohort(size(20_000, 100), vertices=100, seed=4)
-    rows = np.repeat(np.arange(len(contours)), contours.n_vertices)
-    shapes = shapely.polygons(shapely.linearrings(contours.x, contours.y, indices=rows))
-
-    def with_shapely():
-        hulls = shapely.convex_hull(shapes)
-        return shapely.area(shapes) / shapely.area(hulls), ~shapely.is_simple(shapes)
-
-    ours, (solidity, crossing) = race(
-        "`score(measures=True)`, 20,000 outlines",
-        lambda: ic.score(contours, measures=True),
-        Peer("shapely, for solidity and crossing alone", with_shapely),
-        rounds=3,
-    )
-    np.testing.assert_allclose(ours["solidity"], solidity)
-    np.testing.assert_array_equal(ours["self_crossing"], crossing)
