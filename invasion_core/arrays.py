@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 
+_MOST_ROWS_COPIED, _FEWEST_COLUMNS_COPIED = 5000, 32
+
 
 def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
@@ -93,7 +95,7 @@ def as_table(data: Any) -> pa.Table:
         if isinstance(data, pa.Table):
             return data
         if hasattr(data, "iloc"):
-            return pa.Table.from_pandas(data, preserve_index=any(data.index.names))
+            return _from_pandas(data)
         if hasattr(data, "to_arrow"):
             return pa.table(data.to_arrow())
         if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__"):
@@ -101,6 +103,19 @@ def as_table(data: Any) -> pa.Table:
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise InputError(f"the table cannot be converted to Arrow: {error}") from error
     raise InputError(f"expected an Arrow, pandas or polars table, not {type(data).__name__}")
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """A short, wide table's floats go as one block: column by column, they would cost more than an analysis."""
+    indexed = any(frame.index.names)
+    if frame.ndim == 2 and not indexed and len(frame) <= _MOST_ROWS_COPIED and frame.shape[1] >= _FEWEST_COLUMNS_COPIED:
+        names, is_float = list(map(str, frame.columns.tolist())), (frame.dtypes == np.float64).to_numpy()
+        if len(set(names)) == len(names):
+            others = iter(pa.Table.from_pandas(frame.loc[:, ~is_float], preserve_index=False).columns)
+            floats = iter(np.ascontiguousarray(frame.loc[:, is_float].to_numpy(np.float64).T))
+            columns = [pa.array(next(floats), from_pandas=True) if flag else next(others) for flag in is_float]
+            return pa.table(columns, names)
+    return pa.Table.from_pandas(frame, preserve_index=indexed)
 
 
 def conform(table: pa.Table, schema: pa.Schema, n_rows: int) -> pa.Table:

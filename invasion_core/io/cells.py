@@ -30,6 +30,8 @@ _BLANKS = " \t\r\n\0\u00a0\u202f\u200b\ufeff"
 _GROUPERS = " '\u00a0\u202f\u2019"
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd|std|stdev|sem)\s*:?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|-")
+# No unit starts with a number or holds one as a word, but for reciprocals and powers of ten: 1/um2, x 10^3.
+_QUANTITY = re.compile(r"(^\W*| )(?!1 ?/ ?[^\W\d]|10\^)\d")
 _PEEK = 64
 _MISSING_CELLS, _MISSING_NUMBERS, _NULL = from_strings(_MISSING), from_strings(MISSING_NUMBER), pa.nulls(1, "string")[0]
 _LETTER = re.compile("[b-df-hj-z]")
@@ -135,7 +137,7 @@ def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:
             continue
         if not isinstance(cell, str) or (cell != "-" and cell.lower() in MISSING_NUMBER):
             return False
-        if not (_UNIT.fullmatch(cell) or (is_number and not re.search(r"^\W*\d| \d", cell))):
+        if not (_UNIT.fullmatch(cell) or (is_number and not _QUANTITY.search(cell))):
             return False
         units += 1
     return any_numbers and (units > 1 or (units == 1 and any_words))

@@ -254,3 +254,12 @@ def test_a_wide_parquet_file_keeps_its_columns_and_their_order(tmp_path):
     table = pa.table({f"gene.{2500 - number}": [number, None] for number in range(2500)})
     write_table(table, tmp_path / "wide.parquet")
     assert read_table(tmp_path / "wide.parquet") == table
+
+
+@pytest.mark.parametrize(
+    ("first", "rows"), [("1/um2", 2), ("1 / s", 2), ("x 10^3", 2), ("um", 2), ("1/2", 3), ("about 2", 3), ("<5", 3)]
+)
+def test_units_may_hold_digits_and_quantities_are_no_units(tmp_path, first, rows):
+    path = tmp_path / "wells.csv"
+    path.write_text(f"well,density,area\n,{first},um2\nA01,1.5,3\nA02,2.5,4\n")
+    assert len(read_table(path)) == rows
