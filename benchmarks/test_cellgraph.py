@@ -109,7 +109,7 @@ def test_analyze(race, size, lines):
 def test_commands(race, size, tmp_path, command):
     nuclei, metrics = tmp_path / "nuclei.csv", tmp_path / "metrics.csv"
     lines = {
-        "simulate": ("--lines", size(11, 1), "--replicates", size(5, 1), "-o", nuclei),
+        "simulate": ("--lines", size(11, 1), "--cultures", size(5, 1), "-o", nuclei),
         "metrics": (nuclei, "-o", metrics),
         "analyze": (metrics, "--time", "time", "--by", "line", "-o", tmp_path / "analysis"),
     }

@@ -49,7 +49,7 @@ def test_training(race, size, count):
 
 
 def simulate(folder, side):
-    return run_command("screen", "simulate", "-o", folder, "--replicates", 1, "--controls", 4, "--size", side)
+    return run_command("screen", "simulate", "-o", folder, "--wells", 1, "--controls", 4, "--size", side)
 
 
 def test_simulate_command(race, size, tmp_path):

@@ -87,7 +87,8 @@ def metrics(
         Kind | None, typer.Option(help="What the values are.", show_default="recognised", rich_help_panel=_IMAGES)
     ] = None,
     channel: Annotated[
-        str | None, typer.Option(help="The nuclear channel, by name or from 1.", rich_help_panel=_IMAGES)
+        str | None,
+        typer.Option("--nuclei-channel", help="The nuclear channel, by name or from 1.", rich_help_panel=_IMAGES),
     ] = None,
     min_voxels: Annotated[int, typer.Option(min=1, help="Leave out smaller objects.", rich_help_panel=_IMAGES)] = 1,
 ) -> None:
@@ -142,7 +143,7 @@ def analyze(
         Correction, typer.Option(help="For multiple tests. `none` is the paper's rule, and finds false differences.")
     ] = Correction.holm,
     nodes: Annotated[
-        Path | None, typer.Option(help="The nuclei to draw.", show_default="<table>.nodes.parquet")
+        Path | None, typer.Option("--nodes-file", help="The nuclei to draw.", show_default="<table>.nodes.parquet")
     ] = None,
     seed: options.Seed = 0,
 ) -> None:
@@ -175,7 +176,7 @@ def simulate(
     output: Annotated[Path, typer.Option("-o", "--output", help="A .csv, .tsv or .parquet file.")],
     lines: Annotated[int, typer.Option(help="Cell lines: clustering, dispersing and static, in turn.")] = 3,
     times: Annotated[str, typer.Option(help="The time points.")] = "10,16,24,72,120,168",
-    replicates: Annotated[int, typer.Option(help="Samples of each line at each time.")] = 5,
+    replicates: Annotated[int, typer.Option("--cultures", help="Samples of each line at each time.")] = 5,
     cells: Annotated[int, typer.Option(help="Nuclei in each sample.")] = 150,
     dimensions: Annotated[int, typer.Option(help="2 or 3.")] = 3,
     seed: options.Seed = 0,

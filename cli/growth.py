@@ -82,7 +82,7 @@ def fit(
         int | None, typer.Option(help="Bootstrap replicates.", show_default="2,000, or 40 a pair")
     ] = None,
     draws: Annotated[int, typer.Option(help="Posterior draws, over four chains.")] = 8000,
-    level: Annotated[float, typer.Option(help="The level of intervals.")] = 0.95,
+    level: Annotated[float, typer.Option("--confidence", help="The level of intervals.")] = 0.95,
     spline_df: Annotated[int, typer.Option(help="Degrees of freedom of the start-to-end splines.")] = 3,
     seed: options.Seed = 0,
     threads: options.Threads = None,

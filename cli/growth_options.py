@@ -43,7 +43,7 @@ def _reading(name: str, help: str, metavar: str | None = None) -> Any:
 File = Annotated[Path, typer.Argument(help="A long table, or a sheet with a column per day.", readable=False)]
 Folder = Annotated[Path | None, typer.Option("-o", "--output", help="A folder for the tables and the report.")]
 Id = Annotated[list[str] | None, _column("--id", "What tells measured units apart. Repeatable.")]
-Treatment = Annotated[str | None, _column("--treatment", "The arm.", "--group")]
+Treatment = Annotated[str | None, _column("--treatment", "The arm.")]
 Time = Annotated[str | None, _column("--time", "Numbers, labels such as 'Day 7', or dates.")]
 Value = Annotated[str | None, _column("--value", "The reading. By default y.")]
 Animal = Annotated[list[str] | None, _column("--animal", "The animal, if it has several units. Repeatable.")]

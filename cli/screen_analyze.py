@@ -54,7 +54,7 @@ def analyze(
     ] = None,
     positive_control: Annotated[str | None, _option(_HITS, "The compound whose highest dose gives Z'.")] = None,
     label: Annotated[str | None, _option(_CLASSES, "The column to predict, such as cell_line.", "moa")] = None,
-    group: Annotated[str | None, _option(_CLASSES, "The column whose wells share a fold.", "compound")] = None,
+    fold_by: Annotated[str | None, _option(_CLASSES, "The column whose wells share a fold.", "compound")] = None,
     max_features: Annotated[int, _option(_CLASSES, "How many features forward selection takes.")] = 10,
     repeats: Annotated[int, _option(_CLASSES, "How often ten folds are dealt. 0 skips classification.")] = 3,
     plate: Annotated[str | None, _option(_COLUMNS, "The plate.")] = None,
@@ -64,7 +64,9 @@ def analyze(
     moa: Annotated[str | None, _option(_COLUMNS, "The mechanism of action.")] = None,
     batch: Annotated[str | None, _option(_COLUMNS, "The batch, for neighbours from another one.")] = None,
     feature: Annotated[list[str] | None, _option(_COLUMNS, "Only these, such as 'Nuclei_*'. Repeatable.")] = None,
-    exclude: Annotated[list[str] | None, _option(_COLUMNS, "Numbers that are not features. Repeatable.")] = None,
+    exclude_feature: Annotated[
+        list[str] | None, _option(_COLUMNS, "Numbers that are not features. Repeatable.")
+    ] = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -80,7 +82,7 @@ def analyze(
     if output and report:
         require("matplotlib", "screen")
     columns = analysis.Columns(
-        plate, well, compound, concentration, moa, batch, features=feature or (), exclude=exclude or ()
+        plate, well, compound, concentration, moa, batch, features=feature or (), exclude=exclude_feature or ()
     )
     settings: dict[str, Any] = {
         "control": None if no_control else control,
@@ -90,12 +92,12 @@ def analyze(
         "readout": readout,
         "positive_control": positive_control,
         "label": label,
-        "group": group,
+        "group": fold_by,
         "max_features": max_features,
         "repeats": repeats,
         "seed": seed,
     }
-    labels = list(filter(None, (label, group)))
+    labels = list(filter(None, (label, fold_by)))
     table = read_table(profiles, expect=[concentration or "concentration"], text=[*label_headers(columns), *labels])
     layout = None
     if plate_map:

@@ -151,7 +151,7 @@ def train(
 
 def simulate(
     output: Annotated[Path, typer.Option("-o", "--output", help="A folder for images/ and plate_map.csv.")],
-    replicates: Annotated[int, typer.Option(help="Wells for each compound and dose.")] = 3,
+    replicates: Annotated[int, typer.Option("--wells", help="Wells for each compound and dose.")] = 3,
     controls: Annotated[int, typer.Option(help="DMSO wells.")] = 24,
     size: Annotated[int, typer.Option(help="The width and height of an image, in pixels.")] = 256,
     slices: Annotated[int, typer.Option(help="Slices in each stack.")] = 3,

@@ -14,7 +14,7 @@ COMMANDS = {
     "study": "growth simulate -o out.csv",
     "unmix": "deconvolve unmix bulk.csv --modules modules.gmt -k 2 --no-report -o out",
     "tree": "deconvolve tree true_fractions.csv true_profiles.csv samples.csv --modules modules.gmt --no-report -o out",
-    "mixture": "deconvolve simulate --samples 4 --modules 4 -o out",
+    "mixture": "deconvolve simulate --samples 4 --module-count 4 -o out",
 }
 INPUTS = [
     (command, word)
@@ -43,7 +43,7 @@ ABSURD = {
         "--start": "nan inf",
         "--exclude": "x m1@nan m1@x",
     },
-    "fit": dict.fromkeys(["--replicates", "--draws", "--level", "--spline-df", "--floor"], COUNT)
+    "fit": dict.fromkeys(["--replicates", "--draws", "--confidence", "--spline-df", "--floor"], COUNT)
     | dict.fromkeys(["--prior-level-sd", "--prior-rate-sd", "--prior-noise-sd", "--prior-correlation"], COUNT)
     | dict.fromkeys(["--prior-level", "--prior-rate"], "0 0,0 nan,1 1,nan 1e300,1")
     | {"--start": f"nan {HUGE} -1e300", "--seed": "-1", "--threads": "0", "--control": "nobody"},
@@ -53,7 +53,7 @@ ABSURD = {
     | {"--cage-size": "0 -1", "--level": f"nan {HUGE}", "--times": f", nan {HUGE}", "--arms": "a a=nan =1 a=1,a=2"},
     "unmix": dict.fromkeys(["-k", "--restarts", "--folds", "--max-k"], COUNT) | {"--seed": "-1", "--threads": "0"},
     "tree": {"--pathways": f"0 -1 {HUGE}", "--min-fraction": AMOUNT, "--min-change": "-1 nan", "--top": "0 -1"},
-    "mixture": dict.fromkeys(["-k", "--samples", "--modules", "--module-size", "--concentration"], COUNT)
+    "mixture": dict.fromkeys(["-k", "--samples", "--module-count", "--module-size", "--dirichlet"], COUNT)
     | dict.fromkeys(["--contrast", "--noise", "--spikes", "--missing"], AMOUNT),
 }
 
@@ -62,7 +62,7 @@ ABSURD = {
 def originals(tmp_path_factory):
     folder = tmp_path_factory.mktemp("originals")
     assert run(["growth", "simulate", "--animals", "4", "-o", str(folder / "study.csv")]) == 0
-    assert run(["deconvolve", "simulate", "--samples", "6", "--modules", "8", "-o", str(folder)]) == 0
+    assert run(["deconvolve", "simulate", "--samples", "6", "--module-count", "8", "-o", str(folder)]) == 0
     return folder
 
 

@@ -85,7 +85,7 @@ def fit(
     whole_number("seed", seed, 0)
     whole_number("spline_df", spline_df, 1, 10)
     if not 0.5 <= level < 1:
-        raise ParameterError(f"level must be at least 0.5 and under 1, such as 0.95, not {level!r}")
+        raise ParameterError(f"the confidence level must be at least 0.5 and under 1, such as 0.95, not {level!r}")
     everything = _arms(data, control, options)
     curves, treated = _fitted(everything), everything.time >= 0
     compared = _pairs(curves, pairs)

@@ -190,4 +190,6 @@ def _nuclear_channel(image: Image, channel: str | None) -> np.ndarray:
         return data[:, :, names.index(name)]
     elif channel.isdecimal() and 1 <= int(channel) <= len(names):
         return data[:, :, int(channel) - 1]
-    raise InputError(f"say which channel shows the nuclei with --channel: {list_names(names)}, or 1 to {len(names)}")
+    raise InputError(
+        f"say which channel shows the nuclei with --nuclei-channel: {list_names(names)}, or 1 to {len(names)}"
+    )

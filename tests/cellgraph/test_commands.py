@@ -25,7 +25,7 @@ def write_stack(path, data, axes="ZYX"):
 
 
 def test_simulate_feeds_metrics_feeds_analyze(run, tmp_path):
-    assert run("simulate -o nuclei.csv --replicates 2 --times 0,1,2,3").status == 0
+    assert run("simulate -o nuclei.csv --cultures 2 --times 0,1,2,3").status == 0
     assert run("metrics nuclei.csv -o metrics.csv").status == 0
     table = pd.read_csv("metrics.csv")
     assert len(table) == 24 and tuple(table.columns[-20:]) == cellgraph.METRICS
@@ -39,9 +39,9 @@ def test_simulate_feeds_metrics_feeds_analyze(run, tmp_path):
     assert page.count("<img") == 5 and "<b>" not in page
 
     # Nuclei from another run must not be drawn as these, and an earlier run's trends must not linger.
-    run("simulate -o other.csv --replicates 2 --times 0,1,2,3 --seed 1")
+    run("simulate -o other.csv --cultures 2 --times 0,1,2,3 --seed 1")
     run("metrics other.csv -o other_metrics.csv")
-    assert run("analyze metrics.csv --by line --nodes other_metrics.csv.nodes.parquet -o out").status == 0
+    assert run("analyze metrics.csv --by line --nodes-file other_metrics.csv.nodes.parquet -o out").status == 0
     assert "does not hold the nuclei" in (tmp_path / "out/report.html").read_text()
     assert not (tmp_path / "out/trends.csv").exists()
 
@@ -105,8 +105,8 @@ def test_stacks_labels_and_tables_agree(run, tmp_path):
 def test_frames_and_channels(run):
     movie = np.stack([np.stack([noisy_stack()[::-1], frame], 1) for frame in (label_stack(), 0 * label_stack())])
     write_stack("movie.tif", movie, "TZCYX")
-    assert "--channel" in run("metrics movie.tif").stderr
-    assert run("metrics movie.tif --channel 2 -o m.csv").status == 0
+    assert "--nuclei-channel" in run("metrics movie.tif").stderr
+    assert run("metrics movie.tif --nuclei-channel 2 -o m.csv").status == 0
     assert pd.read_csv("m.csv")[["frame", "n_nodes"]].to_numpy().tolist() == [[0, 6], [1, 0]]
 
 

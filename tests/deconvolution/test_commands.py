@@ -14,7 +14,9 @@ from tests.deconvolution.measures import rmse
 @pytest.fixture
 def folder(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert cli("deconvolve", "simulate", "--samples", 30, "--modules", 30, "--module-size", 10, "-o", ".").status == 0
+    assert (
+        cli("deconvolve", "simulate", "--samples", 30, "--module-count", 30, "--module-size", 10, "-o", ".").status == 0
+    )
     return tmp_path
 
 

@@ -18,7 +18,7 @@ COMMANDS = {
     "profile": "screen profile p_A01.tif --plate-map map.csv --nuclei-channel none -o out.csv",
     "analyze": "screen analyze profiles.csv --repeats 0 --no-report -o out",
     "train": "screen train objects.csv --feature solidity -o out.json",
-    "plate": "screen simulate --replicates 1 --controls 3 --size 64 --slices 1 -o out",
+    "plate": "screen simulate --wells 1 --controls 3 --size 64 --slices 1 -o out",
     "metrics": "cellgraph metrics nuclei.csv -o out.csv",
     "stack": "cellgraph metrics stack.tif --voxel-size 1 -o out.csv",
     "rank": "cellgraph analyze metrics.csv --by line -o out",
@@ -36,7 +36,7 @@ INPUTS = [
     ("metrics", "nuclei.csv", None),
     ("stack", "stack.tif", None),
     ("rank", "metrics.csv", None),
-    ("rank", "metrics.csv.nodes.parquet", "--nodes"),
+    ("rank", "metrics.csv.nodes.parquet", "--nodes-file"),
 ]
 HUGE = str(10**12)
 NO_COUNT, NO_SIZE = ("0", "-1", HUGE), ("0", "-1", "nan", "inf")
@@ -58,8 +58,7 @@ OPTIONS = {
         **dict.fromkeys(("--control", "--readout", "--positive-control", "--label", "--feature", "--well"), ("zz",)),
     },
     "train": {"--seed": ("-1", "nan"), "--label": ("zz", "solidity"), "--feature": ("zz", "label")},
-    "plate": dict.fromkeys(("--replicates", "--size", "--slices", "--threads"), NO_COUNT)
-    | {"--controls": NO_COUNT[1:]},
+    "plate": dict.fromkeys(("--wells", "--size", "--slices", "--threads"), NO_COUNT) | {"--controls": NO_COUNT[1:]},
     "metrics": {
         **dict.fromkeys(("--distance", "--voxel-size"), NO_SIZE),
         "--max-memory": ("0", "-1", "nan"),
@@ -67,9 +66,9 @@ OPTIONS = {
         "--edges": ("nuclei.csv", "out.csv", "map.csv/below.csv"),
         **dict.fromkeys(("--by", "--x", "--pattern"), ("zz",)),
     },
-    "stack": {"--channel": NO_COUNT, "--min-voxels": NO_COUNT[:2], "--voxel-size": (*NO_SIZE, "1e308")},
+    "stack": {"--nuclei-channel": NO_COUNT, "--min-voxels": NO_COUNT[:2], "--voxel-size": (*NO_SIZE, "1e308")},
     "rank": {"--alpha": NO_SIZE, "--distance": NO_SIZE, "--top": NO_COUNT[:2], "--time": ("zz", "line")},
-    "cultures": dict.fromkeys(("--lines", "--replicates", "--cells", "--dimensions"), NO_COUNT)
+    "cultures": dict.fromkeys(("--lines", "--cultures", "--cells", "--dimensions"), NO_COUNT)
     | {"--times": ("nan", "1,1", "")},
 }
 

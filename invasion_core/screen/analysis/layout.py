@@ -133,7 +133,7 @@ def choose_features(
             before = set(names[: names.index("status")])
             measured = [name for name in chosen if name not in before]
             chosen = measured if 2 * len(measured) > len(chosen) else chosen
-    excluded = set(_matching(names, columns.exclude, "--exclude", names))
+    excluded = set(_matching(names, columns.exclude, "--exclude-feature", names))
     chosen = [name for name in chosen if name not in excluded]
     if readout and (named := find_column(names, readout)) and named not in (*chosen, *taken):
         chosen.append(named)

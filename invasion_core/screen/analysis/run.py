@@ -186,7 +186,7 @@ def _check_conditions(wells: WellTable, columns: Columns, carried: Sequence[str]
         if tested and not any(find_metadata([name], named) for named in (*carried, *columns.exclude)):
             raise InputError(
                 f"wells differ in {name!r}, so they may not be replicates. Analyze each {name} on its own, "
-                f"or pool them with --exclude {name!r}"
+                f"or pool them with --exclude-feature {name!r}"
             )
         wells.notes.append(f"wells that differ in {name!r} were analyzed together")
 

@@ -45,7 +45,7 @@ def test_the_smallest_screen_gets_a_report_that_says_what_it_lacks(cli, tmp_path
         (["--control", "water"], 1, "wells.csv: no well has the control 'water'"),
         (["--readout", "nothing"], 1, "no column 'nothing'"),
         (["--label", "nothing"], 1, "no column 'nothing'"),
-        (["--exclude", "g*"], 1, "matches none"),
+        (["--exclude-feature", "g*"], 1, "matches none"),
         (["--alpha", "5"], 2, "alpha must lie between 0 and 1"),
         (["--positive-control", "m0_0"], 2, "--readout"),
     ],
@@ -85,7 +85,7 @@ def test_plate_figure_puts_wells_in_their_places():
 
 def test_a_simulated_plate_from_images_to_hits(cli, tmp_path):
     plate, profiles = tmp_path / "plate", tmp_path / "profiles.parquet"
-    assert cli("screen", "simulate", "-o", plate, "--replicates", 2, "--controls", 16, "--size", 192)[0] == 0
+    assert cli("screen", "simulate", "-o", plate, "--wells", 2, "--controls", 16, "--size", 192)[0] == 0
     assert cli("screen", "profile", plate / "images", "--plate-map", plate / "plate_map.csv", "-o", profiles)[0] == 0
     result = ic.screen.analyze(read_table(profiles), repeats=0)
     hits = result.hits.to_pandas()

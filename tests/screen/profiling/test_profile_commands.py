@@ -200,7 +200,7 @@ def test_random_labels_are_classed_at_chance():
 
 
 def test_simulation_repeats_and_spares_real_files(cli):
-    small = "--size", 64, "--slices", 1, "--replicates", 1
+    small = "--size", 64, "--slices", 1, "--wells", 1
 
     def contents(*options):
         assert cli("screen", "simulate", "-o", "plate", *small, *options).status == 0
