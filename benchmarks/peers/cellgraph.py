@@ -4,6 +4,7 @@ As a script: cellgraph.py POINTS.csv METRICS.csv, for a table with `line`, `time
 """
 
 import sys
+from multiprocessing import get_context
 
 import igraph
 import numpy as np
@@ -69,9 +70,29 @@ def spheroid(n, degree=15.0, distance=75.0, seed=0):
     return directions * (distance / ratio * rng.random(n) ** (1 / 3) / np.linalg.norm(directions, axis=1))[:, None]
 
 
+def kd_tree_edges(points, distance=75.0):
+    pairs = cKDTree(points, balanced_tree=False).query_pairs(distance, output_type="ndarray")
+    pairs = np.stack(np.divmod(np.sort(pairs[:, 0] * len(points) + pairs[:, 1]), len(points)), axis=1)
+    steps = points.take(pairs[:, 0], axis=0) - points.take(pairs[:, 1], axis=0)
+    return pairs, np.sqrt(np.einsum("ij,ij->i", steps, steps))
+
+
+def pandas_samples(frame):
+    xyz = frame[["x", "y", "z"]].to_numpy()
+    groups = frame.groupby(["line", "time", "replicate"], sort=False).indices
+    return {key: xyz[rows] for key, rows in sorted(groups.items(), key=lambda group: group[1][0])}
+
+
+def igraph_table(frame, pool):
+    """igraph holds the GIL, so it gets a process per core."""
+    import pandas as pd
+
+    samples = pandas_samples(frame)
+    return pd.DataFrame(pool.map(igraph_metrics, samples.values()), pd.MultiIndex.from_tuples(samples))
+
+
 if __name__ == "__main__":
     import pandas as pd
 
-    samples = pd.read_csv(sys.argv[1]).groupby(["line", "time", "replicate"], sort=False)
-    rows = {key: igraph_metrics(sample[["x", "y", "z"]].to_numpy()) for key, sample in samples}
-    pd.DataFrame.from_dict(rows, orient="index").to_csv(sys.argv[2])
+    with get_context("fork").Pool() as workers:
+        igraph_table(pd.read_csv(sys.argv[1], engine="pyarrow"), workers).to_csv(sys.argv[2])

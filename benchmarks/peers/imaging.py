@@ -26,3 +26,31 @@ def skimage_intensity(labels, image):
     table = regionprops_table(labels, image, properties=("num_pixels", "intensity_mean"))
     means = table["intensity_mean"] / np.iinfo(image.dtype).max
     return means * table["num_pixels"] / image.size, means
+
+
+def opencv_pixel_edges(chains):
+    """Each chain drawn at twice its size, where the boundary's pixels round to the corners of the original ones."""
+    outlines = []
+    for chain in chains:
+        left, top, width, height = cv2.boundingRect(chain)
+        crop = np.zeros((height, width), np.uint8)
+        crop[chain[:, 1] - top, chain[:, 0] - left] = 1
+        doubled = cv2.resize(crop, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+        ring = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(2 * left + 1, 2 * top + 1))
+        outlines.append(ring[0][0][:, 0] >> 1)
+    return outlines
+
+
+def pandas_spheroids(scores):
+    scores = scores[scores["status"] == "ok"]
+    images = scores.groupby("source", sort=False)
+    group, cores = images.ngroup().to_numpy(), scores.loc[images["polygon_area"].idxmax()]
+    dx, dy = (scores[axis] - cores[axis].to_numpy()[group] for axis in ("centroid_x", "centroid_y"))
+    detached = scores[["polygon_area"]].assign(distance=np.hypot(dx, dy), group=group).drop(cores.index)
+    summary = detached.groupby("group").agg(
+        detached_count=("distance", "size"),
+        detached_area=("polygon_area", "sum"),
+        detached_distance_mean=("distance", "mean"),
+        detached_distance_max=("distance", "max"),
+    )
+    return cores.reset_index(drop=True).join(summary)
