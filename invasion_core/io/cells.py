@@ -127,8 +127,11 @@ def _without_furniture(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
 
 
 def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:
-    """Whether every cell of the first row is a dash, is in brackets, or is a word above a number."""
-    units, any_numbers, any_words = 0, False, False
+    """Whether every cell of the first row is a dash, is in brackets, or is a word above a number.
+
+    Two different words above numbers are proof enough for other words, such as `name`, to stand above text.
+    """
+    units, above_numbers, captioned, any_numbers, any_words = 0, set(), False, False, False
     for column in columns:
         cell, below = column[:2].to_pylist()
         is_number = below is not None and bool(not isinstance(below, str) or NUMBER_LIKE.fullmatch(below))
@@ -137,9 +140,15 @@ def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:
             continue
         if not isinstance(cell, str) or (cell != "-" and cell.lower() in MISSING_NUMBER):
             return False
-        if not (_UNIT.fullmatch(cell) or (is_number and not _QUANTITY.search(cell))):
-            return False
+        if is_number and not _QUANTITY.search(cell):
+            above_numbers.add(cell)
+        elif not _UNIT.fullmatch(cell):
+            if not cell.isalpha():
+                return False
+            captioned = True
         units += 1
+    if captioned:
+        return len(above_numbers - {"-"}) > 1
     return any_numbers and (units > 1 or (units == 1 and any_words))
 
 

@@ -263,3 +263,10 @@ def test_units_may_hold_digits_and_quantities_are_no_units(tmp_path, first, rows
     path = tmp_path / "wells.csv"
     path.write_text(f"well,density,area\n,{first},um2\nA01,1.5,3\nA02,2.5,4\n")
     assert len(read_table(path)) == rows
+
+
+@pytest.mark.parametrize(("first", "rows"), [("name,um,%", 2), ("control,failed,failed", 3), ("A00,low,high", 3)])
+def test_units_may_have_a_caption(tmp_path, first, rows):
+    path = tmp_path / "wells.csv"
+    path.write_text(f"well,density,area\n{first}\nA01,1.5,3\nA02,2.5,4\n")
+    assert len(read_table(path)) == rows
