@@ -1,13 +1,14 @@
 import numpy as np
 import pandas as pd
-import pytest
 
 import invasion_core as ic
 from benchmarks.peers import screen_analysis as peers
 from benchmarks.processes import run_command, run_peer
-from benchmarks.race import Peer
+from benchmarks.race import Peer, ladder
 from invasion_core.screen.analysis.dose_response import fit_curves
 from invasion_core.wells import well_name
+
+PEER = "pandas, scikit-learn (one test of three)"
 
 
 def screen(wells, features):
@@ -38,30 +39,32 @@ def assert_planted_hits(ours, theirs):
     assert ours.moa[ours.active].isna().mean() < 0.15
 
 
-@pytest.mark.parametrize(("wells", "target"), [(384, None), (10_000, 5), (100_000, None)])
-def test_normalize(race, size, wells, target):
-    table = screen(size(wells, 384), size(600, 30))
-    part = table[:10_000]
-    ours, theirs = race(
-        f"`normalize`, {wells:,} wells of 600 features",
+@ladder("ic.screen.normalize", "wells of 600 features", 384, 10_000)
+def test_normalize(race, size, n):
+    table = screen(n, size(600, 30))
+    part = table[:3840] if n > 10_000 else table
+    ours, theirs, plain = race(
         lambda: ic.screen.normalize(table),
-        Peer("pycytominer", lambda: peers.pycytominer_normalize(part), speedup=target, share=len(part) / len(table)),
-        rounds=3,
+        Peer(
+            "pycytominer",
+            lambda: peers.pycytominer_normalize(part),
+            speedup=5 if n == 10_000 else None,
+            share=len(part) / n,
+        ),
+        Peer("pandas", lambda: peers.plain_normalize(table)),
     )
-    # The centres are the same. Our scale is pooled over plates, so within a plate the two differ by a factor.
-    for name in ours.features[:20]:
-        mine, other = ours.table[name].to_numpy()[:384], theirs[name].to_numpy()[:384]
-        np.testing.assert_allclose(mine / mine.std(), other / other.std(), atol=1e-9)
+    # The centres are the same, and the scales are not, so within a plate the scores differ by a factor.
+    for index, name in enumerate(ours.features[:20]):
+        mine = ours.table[name].to_numpy()[:384]
+        for other in (theirs[name].to_numpy()[:384], plain[:384, index]):
+            np.testing.assert_allclose(mine / mine.std(), other / other.std(), atol=1e-9)
 
 
-@pytest.mark.parametrize("wells", [384, 3000, 30_000])
-def test_hits_and_neighbors(race, size, wells):
-    table = screen(size(wells, 384), size(600, 30))
+@ladder("ic.screen.analyze", "wells, with `repeats=0`", 384, 3000)
+def test_hits_and_neighbors(race, size, n):
+    table = screen(n, size(600, 30))
     ours, (_, theirs) = race(
-        f"`analyze` without classifiers, {wells:,} wells",
-        lambda: ic.screen.analyze(table, repeats=0),
-        Peer("pandas and scikit-learn, for one test and no trajectories", lambda: peers.plain_analysis(table)),
-        rounds=2,
+        lambda: ic.screen.analyze(table, repeats=0), Peer(PEER, lambda: peers.plain_analysis(table))
     )
     hits = ours.hits.to_pandas()
     assert_planted_hits(hits, theirs)
@@ -69,41 +72,37 @@ def test_hits_and_neighbors(race, size, wells):
     assert (ours.neighbors.table.to_pandas().predicted_moa == theirs.predicted_moa)[strong].all()
 
 
-@pytest.mark.parametrize("compounds", [30, 1000, 10_000])
-def test_dose_response(race, size, compounds):
-    rng, count = np.random.default_rng(1), size(compounds, 10)
-    x = np.tile(np.r_[-np.inf, np.linspace(-4, 4, 8)], (count, 1))
-    y = 1 / (1 + np.exp(x - rng.uniform(-1, 1, (count, 1)))) + rng.normal(0, 0.02, x.shape)
-    weights, few = np.tile([24.0] + [3.0] * 8, (count, 1)), min(count, 500)
+@ladder("ic.screen.analyze", "dose-response curves alone", 30, 1000)
+def test_dose_response(race, n):
+    rng = np.random.default_rng(1)
+    x = np.tile(np.r_[-np.inf, np.linspace(-4, 4, 8)], (n, 1))
+    y = 1 / (1 + np.exp(x - rng.uniform(-1, 1, (n, 1)))) + rng.normal(0, 0.02, x.shape)
+    weights, few = np.tile([24.0] + [3.0] * 8, (n, 1)), min(n, 500)
     ours, theirs = race(
-        f"Dose-response curves of {compounds:,} compounds",
         lambda: fit_curves(x, y, weights),
-        Peer("SciPy's `curve_fit`", lambda: peers.scipy_ec50s(x[:few], y[:few], weights[:few]), share=few / count),
-        rounds=3,
+        Peer("SciPy", lambda: peers.scipy_ec50s(x[:few], y[:few], weights[:few]), share=few / n),
     )
     np.testing.assert_allclose(np.exp(ours.parameters[:few, 2]), theirs, rtol=1e-3)
 
 
-@pytest.fixture
-def profiles(size, tmp_path):
-    screen(size(10_000, 384), size(600, 30)).to_parquet(tmp_path / "profiles.parquet")
-    return tmp_path / "profiles.parquet"
-
-
-def test_command_for_tables(race, profiles, tmp_path):
-    race(
-        "`screen analyze --repeats 0 --no-report`, 10,000 wells",
-        lambda: run_command("screen", "analyze", profiles, "-o", tmp_path / "ours", "--repeats", 0, "--no-report"),
-        Peer("a pandas and scikit-learn script", lambda: run_peer("screen_analysis.py", profiles, tmp_path)),
-        rounds=2,
+def race_command(race, table, folder, *options, name=PEER, floor=False):
+    table.to_parquet(profiles := folder / "profiles.parquet")
+    ours, _ = race(
+        lambda: run_command("screen", "analyze", profiles, "-o", folder / "ours", *options),
+        Peer(name, lambda: run_peer("screen_analysis.py", profiles, folder), floor=floor),
     )
-    assert_planted_hits(pd.read_csv(tmp_path / "ours" / "hits.csv"), pd.read_csv(tmp_path / "hits.csv"))
+    assert_planted_hits(pd.read_csv(folder / "ours" / "hits.csv"), pd.read_csv(folder / "hits.csv"))
+    return ours
 
 
-def test_whole_command(race, size, profiles, tmp_path):
-    (finished,) = race(
-        "`screen analyze` with classifiers and report, 10,000 wells",
-        lambda: run_command("screen", "analyze", profiles, "-o", tmp_path / "ours", "--repeats", size(3, 1)),
-        rounds=1,
+@ladder("screen analyze", "wells, with `--repeats 0 --no-report`", 384, 3000)
+def test_command_for_tables(race, size, n, tmp_path):
+    race_command(race, screen(n, size(600, 30)), tmp_path, "--repeats", 0, "--no-report")
+
+
+@ladder("screen analyze", "wells", 384, 1000)
+def test_whole_command(race, size, n, tmp_path):
+    ours = race_command(
+        race, screen(n, size(600, 30)), tmp_path, name="hits alone, no classifiers or report", floor=True
     )
-    assert "Error in predicting moa" in finished.stdout
+    assert "Error in predicting moa" in ours.stdout

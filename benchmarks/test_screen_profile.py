@@ -1,77 +1,108 @@
+import json
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import tifffile
 
-from benchmarks.peers import screen_profile as peers
+import invasion_core as ic
+from benchmarks.peers import screen_profile, screen_simulate, screen_train
 from benchmarks.processes import run_command, run_peer
-from benchmarks.race import Peer
+from benchmarks.race import Peer, ladder
 from invasion_core.io.writer import write_table
-from invasion_core.screen.profiling import profile_well, simulate_plate, train_classifier
+from invasion_core.wells import well_name
 
-PEER = "SciPy and scikit-image"
 COMPARED = ("all_count", "branched_count", "nuclei_count", "all_area_mean", "all_body_mean_mean", "all_hu_1_mean")
+# A well is tiled from strips. The peer is given one of them.
+STRIP, WELL = (256, 1344), 1024 * 1344
 
 
-def well(shape, slices):
-    return simulate_plate(size=shape, slices=slices, seed=3).well(0).stack
+def draw(shape, slices):
+    return ic.screen.simulate_plate(size=shape, slices=slices, seed=3).well(0).stack
 
 
 def labelled_colonies(count):
-    stack = well(256, 1)
-    objects = profile_well(stack[:, 1]).objects
+    objects = ic.screen.profile_well(draw(512, 1)[:, 1]).objects
     return objects.append_column("label", objects["subpopulation"]).take(np.arange(count) % len(objects))
 
 
-@pytest.mark.parametrize(("shape", "slices", "target"), [((256, 256), 3, None), ((1024, 1344), 17, 3)])
-def test_well(race, size, shape, slices, target):
-    stack = well(size(shape, 128), size(slices, 2))
+@ladder("ic.screen.profile_well", "pixels x 17 slices x 2", 256**2, WELL, quick=128**2)
+def test_well(race, size, n):
+    part = draw(STRIP if n >= WELL else round(n**0.5), size(17, 2))
+    stack = np.tile(part, (1, 1, *{WELL: (4, 1), 10 * WELL: (20, 2)}.get(n, (1, 1))))
+    copies = stack.size // part.size
     ours, theirs = race(
-        f"`profile_well`, 2 x {slices} x {shape[0]} x {shape[1]}",
-        lambda: profile_well(stack[:, 1], stack[:, 0]),
-        Peer(PEER, lambda: peers.profile(stack[:, 1], stack[:, 0]), speedup=target),
-        rounds=2,
+        lambda: ic.screen.profile_well(stack[:, 1], stack[:, 0]),
+        Peer(
+            "scikit-image",
+            lambda: screen_profile.profile(part[:, 1], part[:, 0]),
+            speedup=3 if n == WELL else None,
+            share=1 / copies,
+        ),
     )
-    np.testing.assert_allclose([ours.features[name] for name in COMPARED], [theirs[name] for name in COMPARED], 0.05)
+    for name in COMPARED:
+        assert ours.features[name] == pytest.approx(theirs[name] * (copies if name.endswith("count") else 1), rel=0.05)
 
 
-def test_ten_times_the_well(race, size):
-    tile = well(size((1024, 1344), 64), size(17, 2))
-    stack = np.tile(tile, (1, 1, 5, 2))
-    (ours,) = race("`profile_well`, 2 x 17 x 5120 x 2688", lambda: profile_well(stack[:, 1], stack[:, 0]), rounds=1)
-    assert ours.features["all_count"] == 10 * profile_well(tile[:, 1]).features["all_count"]
-
-
-@pytest.mark.parametrize("count", [100, 10_000, 100_000])
-def test_training(race, size, count):
-    objects = labelled_colonies(size(count, 32))
-    (training,) = race(f"`train_classifier`, {count:,} colonies", lambda: train_classifier(objects), rounds=2)
-    assert training.accuracy == 1
-
-
-def simulate(folder, side):
-    return run_command("screen", "simulate", "-o", folder, "--wells", 1, "--controls", 4, "--size", side)
-
-
-def test_simulate_command(race, size, tmp_path):
-    race("`screen simulate`, 32 wells", lambda: simulate(tmp_path, size(256, 64)), rounds=1)
-    assert len(list(tmp_path.glob("images/*.tif"))) == 32
-
-
-def test_profile_command(race, size, tmp_path):
-    simulate(tmp_path, size(256, 64))
-    images, outputs = tmp_path / "images", (tmp_path / "ours.parquet", tmp_path / "theirs.parquet")
+@ladder("screen profile", "wells of 128 x 128", 2, 10)
+def test_profile_command(race, n, tmp_path):
+    plate, images = ic.screen.simulate_plate(replicates=4, size=128), tmp_path / "images"
+    images.mkdir()
+    for row in range(n):
+        path = images / f"{well_name(*divmod(row, 12))}.tif"
+        tifffile.imwrite(path, plate.well(row).stack, imagej=True, metadata={"axes": "ZCYX"})
+    outputs = tmp_path / "ours.parquet", tmp_path / "theirs.parquet"
     race(
-        "`screen profile`, 32 wells of 2 x 3 x 256 x 256",
-        lambda: run_command("screen", "profile", images, "--plate-map", tmp_path / "plate_map.csv", "-o", outputs[0]),
-        Peer(PEER, lambda: run_peer("screen_profile.py", images, outputs[1])),
-        rounds=1,
+        lambda: run_command("screen", "profile", images, "--nuclei-channel", 1, "-o", outputs[0]),
+        Peer("scikit-image", lambda: run_peer("screen_profile.py", images, outputs[1])),
     )
     ours, theirs = map(pq.read_table, outputs)
     np.testing.assert_array_equal(ours["all_count"], theirs["all_count"])
 
 
-def test_train_command(race, tmp_path):
-    write_table(labelled_colonies(100), tmp_path / "objects.csv")
-    train = ("screen", "train", tmp_path / "objects.csv", "-o", tmp_path / "classifier.json")
-    (finished,) = race("`screen train`, 100 colonies", lambda: run_command(*train), rounds=1)
-    assert "100.0%" in finished.stdout
+@ladder("ic.screen.train_classifier", "colonies", 100, 10_000)
+def test_training(race, n):
+    objects = labelled_colonies(n).select([*screen_train.FEATURES, "label"])
+    frame = objects.to_pandas()
+    ours, theirs = race(
+        lambda: ic.screen.train_classifier(objects), Peer("scikit-learn", lambda: screen_train.train(frame))
+    )
+    assert ours.accuracy == theirs["accuracy"] == 1
+    if n == 100:
+        # With more colonies, scikit-learn stops well short of the optimum.
+        assert ours.classifier.weights == pytest.approx(theirs["weights"], rel=0.02)
+
+
+@ladder("screen train", "colonies", 100, 2000)
+def test_train_command(race, n, tmp_path):
+    objects, theirs = tmp_path / "objects.csv", tmp_path / "theirs.json"
+    write_table(labelled_colonies(n), objects)
+    ours, _ = race(
+        lambda: run_command("screen", "train", objects, "-o", tmp_path / "ours.json"),
+        Peer("pandas, scikit-learn", lambda: run_peer("screen_train.py", objects, theirs)),
+    )
+    assert f"{json.loads(theirs.read_text())['accuracy']:.1%}" in ours.stdout
+
+
+@ladder("ic.screen.simulate_plate", "wells drawn, of 256 x 256", 1, 10)
+def test_simulation(race, n):
+    def draw_wells():
+        plate = ic.screen.simulate_plate()
+        return [plate.well(row).stack for row in range(n)]
+
+    ours, theirs = race(
+        draw_wells, Peer("NumPy, SciPy", lambda: [screen_simulate.draw_well(row, 256) for row in range(n)])
+    )
+    assert np.shape(ours) == np.shape(theirs)
+
+
+@ladder("screen simulate", "wells of 128 x 128", 29, 60)
+def test_simulate_command(race, n, tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    design = "--wells", (n - 1) // 28, "--controls", (n - 1) % 28 + 1, "--size", 128
+    race(
+        lambda: run_command("screen", "simulate", "-o", ours, *design),
+        Peer("NumPy, SciPy", lambda: run_peer("screen_simulate.py", theirs, n, 128)),
+    )
+    for folder in (ours / "images", theirs):
+        assert [tifffile.imread(path).shape for path in folder.iterdir()] == [(3, 2, 128, 128)] * n

@@ -23,13 +23,18 @@ def pycytominer_normalize(table):
     )
 
 
-def plain_analysis(table):
-    """Normalised profiles, Mahalanobis tests on the principal components, and nearest neighbours."""
-    features = table.columns.drop(METADATA)
-    is_control = (table.compound == "DMSO").to_numpy()
+def plain_normalize(table):
+    features, is_control = table.columns.drop(METADATA), (table.compound == "DMSO").to_numpy()
     centers = table.loc[is_control, features].groupby(table.plate).median()
     z = table[features].to_numpy() - centers.loc[table.plate].to_numpy()
     z /= 1.4826 * np.median(np.abs(z[is_control]), axis=0)
+    return z
+
+
+def plain_analysis(table):
+    """Normalised profiles, Mahalanobis tests on the principal components, and nearest neighbours."""
+    features, is_control = table.columns.drop(METADATA), (table.compound == "DMSO").to_numpy()
+    z = plain_normalize(table)
     soft = 3 * np.arcsinh(z / 3)
     treatments = table[~is_control].groupby(["compound", "concentration"])
     results, codes = treatments.agg(moa=("moa", "first"), n=("well", "size")).reset_index(), treatments.ngroup()
