@@ -1,3 +1,6 @@
+"""Outlines in Parquet: making, reading and scoring them."""
+
+import shutil
 import time
 
 import numpy as np
@@ -6,37 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import invasion_core as ic
-from benchmarks.page import Row, duration, megabytes, verdict
+from benchmarks.outline_files import column, run_script, write_one_row_group, write_simulated, write_vertex_rows
+from benchmarks.page import duration, megabytes
+from benchmarks.peers import outlines as peers
+from benchmarks.peers import shape  # noqa: F401  With Numba loaded, the peers use it at every size.
 from benchmarks.processes import run_command, run_peer
-from benchmarks.race import Peer
-
-
-@pytest.fixture
-def path(tmp_path):
-    """A place for an input, cleared at once because these take gigabytes."""
-    yield tmp_path / "contours.parquet"
-    for file in tmp_path.glob("*.parquet"):
-        file.unlink()
-
-
-def write_simulated(path, outlines, vertices=100):
-    run_command("simulate", "-n", outlines, "--tumors", 1000, "--vertices", vertices, "--seed", 5, "-o", path)
-
-
-def write_one_row_group(path, outlines, vertices=100):
-    """Arrow's default codec, and one piece repeated so that the writer need not hold the file."""
-    piece = ic.simulate_cohort(min(outlines, 100_000), vertices=vertices, seed=5).to_table()
-    pq.write_table(pa.concat_tables([piece] * (outlines // len(piece))), path, row_group_size=outlines)
-
-
-def write_vertex_rows(path, outlines, vertices=100):
-    piece = ic.simulate_cohort(min(outlines, 100_000), vertices=vertices, seed=5)
-    rows = piece.attributes.select(["organoid_id", "tumor"]).take(np.repeat(np.arange(len(piece)), piece.n_vertices))
-    rows = rows.append_column("x", pa.array(piece.x)).append_column("y", pa.array(piece.y))
-    with pq.ParquetWriter(path, rows.schema) as writer:
-        for first in range(0, outlines, len(piece)):
-            writer.write_table(rows.set_column(0, "organoid_id", pa.array(rows["organoid_id"].to_numpy() + first)))
-
+from benchmarks.race import Peer, ladder
 
 LAYOUTS = {
     "as `simulate` writes them": (write_simulated, 1.6),
@@ -45,58 +23,114 @@ LAYOUTS = {
 }
 
 
-def count_scores(path):
-    return pq.read_metadata(path.with_suffix(".scores.parquet")).num_rows
+@pytest.fixture
+def path(tmp_path):
+    """A place for an input, cleared at once because these take gigabytes."""
+    yield tmp_path / "contours.parquet"
+    shutil.rmtree(tmp_path)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_against_decoding(race, size, path, layout):
-    write, target = LAYOUTS[layout]
-    write(path, size(1_000_000, 500))
-    _, decoded = race(
-        f"1M outlines, {layout}",
+def scores_of(path):
+    return column(path.with_suffix(".scores.parquet"))
+
+
+def decoding(path, target):
+    return Peer("decoding only", lambda: run_peer("decode_only.py", path), overhead=target, floor=True)
+
+
+@ladder("batch", "outlines in Parquet", 1000, 100_000)
+def test_batch_command(race, n, path):
+    write_simulated(path, n)
+    theirs = path.with_name("theirs.parquet")
+    importing = Peer("importing only", lambda: run_peer("decode_only.py"), overhead=1.5, floor=True)
+    race(
         lambda: run_command("batch", path),
-        Peer("decoding only", lambda: run_peer("decode_only.py", path), overhead=target),
-        rounds=5,
+        Peer("Arrow + NumPy or Numba", lambda: run_script("score_parquet", path, theirs)),
+        *{1000: [importing], 1_000_000: [decoding(path, 1.6)]}.get(n, []),
     )
-    assert count_scores(path) == size(1_000_000, 500)
+    np.testing.assert_allclose(scores_of(path), column(theirs), rtol=1e-6)
+
+
+@ladder("ic.batch", "outlines in Parquet", 1000, 50_000)
+def test_batch(race, n, path):
+    write_simulated(path, n)
+    theirs = path.with_name("theirs.parquet")
+    race(lambda: ic.batch(path), Peer("Arrow + Numba", lambda: peers.score_parquet(path, theirs)))
+    np.testing.assert_allclose(scores_of(path), column(theirs), rtol=1e-6)
+
+
+@ladder("ic.read_contours", "outlines in Parquet", 1000, 50_000)
+def test_read_contours(race, n, path):
+    def with_arrow():
+        table = pq.ParquetFile(path).read()
+        return [table[axis].combine_chunks().values.to_numpy() for axis in "xy"]
+
+    write_simulated(path, n)
+    ours, (x, _) = race(lambda: ic.read_contours(path), Peer("Arrow", with_arrow))
+    np.testing.assert_array_equal(ours.x, x)
+
+
+@ladder("ic.score_batches", "outlines", 1000, 100_000)
+def test_score_batches(race, n):
+    batches = ic.simulate_cohort(min(n, 20_000)).to_table().combine_chunks().to_batches() * max(n // 20_000, 1)
+    ours, theirs = race(
+        lambda: ic.score_batches(batches).read_all(),
+        Peer("plain Numba", lambda: pa.Table.from_batches(map(peers.score_batch, batches))),
+    )
+    np.testing.assert_allclose(ours["spectral_power"], theirs["spectral_power"], rtol=1e-6)
+
+
+def assert_alike(ours, theirs):
+    medians = [np.median(ic.score(table[:1000])["n_vertices"]) for table in (ours, theirs)]
+    assert ours.column_names == theirs.column_names
+    assert medians[0] == pytest.approx(medians[1], rel=0.2)
+
+
+@ladder("ic.simulate_cohort", "outlines", 1000, 20_000)
+def test_simulate_cohort(race, n):
+    ours, theirs = race(
+        lambda: ic.simulate_cohort(n), Peer("NumPy", lambda: pa.concat_tables(peers.simulate_pieces(n)))
+    )
+    assert len(ours) == len(theirs)
+    assert_alike(ours.to_table(), theirs)
+
+
+@ladder("simulate", "outlines", 1000, 30_000)
+def test_simulate_command(race, n, path):
+    theirs = path.with_name("theirs.parquet")
+    race(
+        lambda: run_command("simulate", "-n", n, "-o", path),
+        Peer("NumPy + Arrow", lambda: run_script("simulate", n, theirs)),
+    )
+    assert pq.read_metadata(path).num_rows == pq.read_metadata(theirs).num_rows == n
+    assert_alike(*(pq.ParquetFile(each).read_row_group(0) for each in (path, theirs)))
+
+
+@pytest.mark.parametrize("layout", list(LAYOUTS)[1:])
+def test_other_layouts(race, size, path, layout):
+    (write, target), count = LAYOUTS[layout], size(1_000_000, 500)
+    write(path, count)
+    case = f"`batch`, 1,000,000 outlines, {layout}"
+    _, decoded = race(lambda: run_command("batch", path), decoding(path, target), case=case)
+    assert len(scores_of(path)) == count
     assert int(decoded.stdout) == pq.read_metadata(path).num_rows
 
 
-def test_against_importing(race, path):
-    write_simulated(path, 1000)
-    peer = Peer("importing only", lambda: run_peer("decode_only.py"), overhead=1.5)
-    race("1,000 outlines, warm", lambda: run_command("batch", path), peer, rounds=11)
-    assert count_scores(path) == 1000
-
-
-def test_first_run(rows, path, tmp_path):
+def test_first_run(race, path):
     write_simulated(path, 1000)
     started = time.perf_counter()
-    finished = run_command("batch", path, NUMBA_CACHE_DIR=str(tmp_path / "empty"))
+    finished = run_command("batch", path, NUMBA_CACHE_DIR=str(path.with_name("empty")))
     seconds = time.perf_counter() - started
     assert "Compiling" in finished.stderr
-    target = verdict("under 10 s", seconds < 10)
-    rows.append(
-        Row(
-            "1,000 outlines, first run",
-            duration(seconds),
-            target=target,
-            memory=megabytes(finished.peak_bytes),
-        )
-    )
+    race.target("`batch`, 1,000 outlines, first run", duration(seconds), "under 10 s", seconds < 10)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_ten_times_the_size(rows, size, path, layout):
+def test_flat_memory(race, size, path, layout):
     # Fewer vertices, so that the file still fits in the page cache.
     LAYOUTS[layout][0](path, size(10_000_000, 1000), vertices=25)
-    times = [time.perf_counter()]
-    run_peer("decode_only.py", path)
-    times.append(time.perf_counter())
+    started = time.perf_counter()
     peak = run_command("batch", path).peak_bytes
-    theirs, ours = np.diff([*times, time.perf_counter()])
-    assert count_scores(path) == size(10_000_000, 1000)
-    compared = f"decoding only, {duration(theirs)}", f"{ours / theirs:.2f}x its time"
-    case, target = f"10M outlines of median 25 vertices, {layout}", verdict("under 600 MB", peak < 600e6)
-    rows.append(Row(case, duration(ours), *compared, target, megabytes(peak)))
+    measured = f"{duration(time.perf_counter() - started)}, {megabytes(peak)}"
+    assert len(scores_of(path)) == size(10_000_000, 1000)
+    race.target(f"`batch`, 10M outlines of median 25 vertices, {layout}", measured, "under 600 MB", peak < 600e6)

@@ -8,7 +8,7 @@ import pytest
 from distributed import Client
 
 import invasion_core as ic
-from benchmarks.page import Row, duration, megabytes, verdict
+from benchmarks.page import duration, megabytes
 from benchmarks.processes import run_command
 from benchmarks.race import Peer
 from invasion_core.pipeline.execution import local_cluster
@@ -27,7 +27,7 @@ def campaign(tmp_path_factory, size):
     return folder
 
 
-def test_dask_against_threads(race, rows, size, campaign, tmp_path):
+def test_dask_against_threads(race, size, campaign, tmp_path):
     names = (tmp_path / str(number) for number in itertools.count())
 
     def run(inputs, **options):
@@ -42,29 +42,27 @@ def test_dask_against_threads(race, rows, size, campaign, tmp_path):
         run(campaign / "1*.parquet", scheduler=client)
         early = worker_bytes()
         threads = Peer("threads", lambda: run(campaign), overhead=1.25)
-        ours, theirs = race(
-            "20M outlines in 1,000 files, on Dask", lambda: run(campaign, scheduler=client), threads, rounds=1
-        )
-        memory = f"{megabytes(early)} after 2M outlines, {megabytes(worker_bytes())} after 40M"
+        case = "`ic.batch`, 20M outlines in 1,000 files, on Dask"
+        ours, theirs = race(lambda: run(campaign, scheduler=client), threads, case=case)
+        late = worker_bytes()
     assert ours.n_scored == theirs.n_scored == size(20_000_000, 200)
-    rows.append(Row("Memory of a Dask worker", "", result=memory))
-    per_task = ours.seconds * thread_count() / ours.n_parts
-    estimate = f"an estimate, at {duration(per_task)} a task of {PER_PLATE:,} outlines"
-    rows.append(Row("1 billion outlines on 100 workers", duration(1e9 / PER_PLATE * per_task / 100), result=estimate))
+    memory = f"{megabytes(early)} after 2M outlines, {megabytes(late)} after 40M"
+    race.target("Memory of a Dask worker", memory, "within 1.25x", late < 1.25 * early)
 
 
-def test_a_rerun_with_nothing_to_do(rows, size, campaign, tmp_path):
-    seconds, peaks = [], []
+def test_a_rerun_with_nothing_to_do(race, size, campaign, tmp_path):
+    seconds = []
     for _ in range(2):
         started = time.perf_counter()
-        peaks.append(run_command("batch", campaign, "-o", f"{tmp_path}/out/").peak_bytes)
+        run_command("batch", campaign, "-o", f"{tmp_path}/out/")
         seconds.append(time.perf_counter() - started)
     assert sum(pq.read_metadata(part).num_rows for part in tmp_path.glob("out/*.parquet")) == size(20_000_000, 200)
     first, second = seconds
-    result, target = f"{second / first:.3f}x its time", verdict("under 0.1x", second < first / 10)
-    rows.append(Row("A rerun over 1,000 parts", duration(second), f"the first run, {duration(first)}", result, target))
+    measured = f"{duration(second)}, {second / first:.3f}x the first run"
+    race.target("`batch`, a rerun over 1,000 parts", measured, "under 0.1x", second < first / 10)
 
     started = time.perf_counter()
     peak = run_command("variance", tmp_path / "out").peak_bytes
-    rows.append(Row("`variance` on that data set", duration(time.perf_counter() - started), memory=megabytes(peak)))
+    measured = f"{duration(time.perf_counter() - started)}, {megabytes(peak)}"
+    race.target("`variance` on that data set of 20M rows", measured, "under 600 MB", peak < 600e6)
     shutil.rmtree(tmp_path / "out")

@@ -1,66 +1,75 @@
-"""Folders of many small files: how busy the cores are, and whether memory stays flat."""
+"""Outlines in other formats: folders of small files, and text."""
 
-import resource
-import time
+import shutil
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import tifffile
-from roifile import ImagejRoi
-from skimage.segmentation import expand_labels
+from pyarrow import csv
 
 import invasion_core as ic
-from benchmarks.page import Row, duration, megabytes
-from benchmarks.processes import run_command, run_peer
-from benchmarks.race import Peer
-from invasion_core.threads import thread_count
+from benchmarks.outline_files import column, run_script, vertex_rows, write_masks, write_rois
+from benchmarks.peers import outlines as peers
+from benchmarks.processes import run_command
+from benchmarks.race import Peer, ladder
 
 
-def write_rois(folder, count):
-    contents = [ImagejRoi.frompoints(outline).tobytes() for outline in ic.simulate_cohort(200)]
-    for number in range(count):
-        (folder / f"{number}.roi").write_bytes(contents[number % 200])
-    return count
+@pytest.fixture
+def outputs(tmp_path):
+    yield tmp_path / "ours.parquet", tmp_path / "theirs.parquet"
+    shutil.rmtree(tmp_path)
 
 
-def write_masks(folder, count):
-    seeds = np.zeros((1024, 1024), "u2")
-    seeds[tuple(np.random.default_rng(0).choice(1024, (2, 300)))] = np.arange(1, 301)
-    tifffile.imwrite(folder / "0.tif", expand_labels(seeds, 20), compression="zlib")
-    for number in range(1, count):
-        (folder / f"{number}.tif").hardlink_to(folder / "0.tif")
-    return count * (len(np.unique(seeds)) - 1)
-
-
-def cpu_seconds():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-KINDS = {"ImageJ ROIs": (write_rois, 10_000), "masks of 1024 x 1024 with 300 labels": (write_masks, 1000)}
-
-
-@pytest.mark.parametrize("factor", [1, 5])
-@pytest.mark.parametrize("kind", KINDS)
-def test_cores_and_memory(rows, size, tmp_path, kind, factor):
-    write, count = KINDS[kind]
-    expected, output = write(tmp_path, size(count * factor, 3)), tmp_path.with_suffix(".parquet")
-    run_command("batch", next(tmp_path.iterdir()), "-o", output)
-    started, used = time.perf_counter(), cpu_seconds()
-    peak = run_command("batch", tmp_path, "-o", output).peak_bytes
-    seconds = time.perf_counter() - started
-    assert pq.read_metadata(output).num_rows == expected
-    busy = f"{(cpu_seconds() - used) / seconds:.1f} of {thread_count()} cores busy"
-    rows.append(Row(f"{count * factor:,} {kind}", duration(seconds), result=busy, memory=megabytes(peak)))
-
-
-def test_against_a_script(race, size, tmp_path):
-    count, output = write_rois(tmp_path, size(10_000, 3)), tmp_path.with_suffix(".parquet")
-    _, theirs = race(
-        "10,000 ImageJ ROIs",
-        lambda: run_command("batch", tmp_path, "-o", output),
-        Peer("roifile and NumPy, on all cores", lambda: run_peer("roi_script.py", tmp_path)),
-        rounds=3,
+def race_command(race, command, source, outputs, name, function):
+    race(
+        lambda: run_command(command, source, "-o", outputs[0]),
+        Peer(name, lambda: run_script(function, source, outputs[1])),
     )
-    total = np.sum(pq.read_table(output)["spectral_power"])
-    assert count and float(theirs.stdout) == pytest.approx(total, rel=1e-6)
+
+
+def assert_same_outlines(outputs):
+    ours, theirs = (pq.read_table(path)["x"].combine_chunks().flatten() for path in outputs)
+    np.testing.assert_array_equal(ours, theirs)
+
+
+@ladder("batch", "ImageJ ROI files", 100, 5000)
+def test_batch_of_rois(race, n, tmp_path, outputs):
+    race_command(race, "batch", write_rois(tmp_path / "in", n), outputs, "roifile + NumPy", "score_rois")
+    np.testing.assert_allclose(*map(column, outputs), rtol=1e-6)
+
+
+@ladder("batch", "masks of 300 labels", 2, 40)
+def test_batch_of_masks(race, n, tmp_path, outputs):
+    race_command(race, "batch", write_masks(tmp_path / "in", n), outputs, "OpenCV + NumPy", "score_masks")
+    # OpenCV's outlines run through the pixels' centres, and so are half a pixel further in.
+    assert np.median(np.divide(*(column(path, "area") for path in outputs))) == pytest.approx(1.05, abs=0.03)
+
+
+@ladder("batch", "outlines in CSV, a row per vertex", 100, 5000)
+def test_batch_of_text(race, n, tmp_path, outputs):
+    csv.write_csv(vertex_rows(n), tmp_path / "in.csv", csv.WriteOptions(quoting_style="none"))
+    race_command(race, "batch", tmp_path / "in.csv", outputs, "Arrow + NumPy or Numba", "score_csv")
+    np.testing.assert_allclose(*map(column, outputs), rtol=1e-6)
+
+
+@ladder("convert", "ImageJ ROI files", 100, 5000)
+def test_convert_command(race, n, tmp_path, outputs):
+    race_command(race, "convert", write_rois(tmp_path / "in", n), outputs, "roifile + Arrow", "convert_rois")
+    assert_same_outlines(outputs)
+
+
+@ladder("ic.convert", "ImageJ ROI files", 100, 5000)
+def test_convert(race, n, tmp_path, outputs):
+    folder = write_rois(tmp_path / "in", n)
+    race(
+        lambda: ic.convert(folder, outputs[0]),
+        Peer("roifile + Arrow", lambda: peers.convert_rois(folder, outputs[1])),
+    )
+    assert_same_outlines(outputs)
+
+
+@ladder("ic.read_contours", "ImageJ ROI files", 100, 5000)
+def test_read_contours(race, n, tmp_path):
+    folder = write_rois(tmp_path / "in", n)
+    ours, (_, points, _) = race(lambda: ic.read_contours(folder), Peer("roifile", lambda: peers.read_rois(folder)))
+    np.testing.assert_array_equal(ours.x, points[:, 0])

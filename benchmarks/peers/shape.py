@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 from scipy import fft
-from scipy.interpolate import interp1d
 
 M = 256
 CORES = numba.get_num_threads()
@@ -20,6 +19,8 @@ BLOCK = 1024
 
 def paper_score(x, y, offsets):
     """The paper's method: a loop of `interp1d` and `rfft`."""
+    from scipy.interpolate import interp1d  # Here, so that the scripts that use this module do not pay for it.
+
     scores, areas = np.empty((2, len(offsets) - 1))
     steps = np.arange(1, M + 1) / M
     for row in range(len(scores)):
