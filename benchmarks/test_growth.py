@@ -1,114 +1,162 @@
-from functools import partial
-
 import numpy as np
+import pandas as pd
 import pytest
 
 import invasion_core as ic
 from benchmarks.peers import growth as peers
-from benchmarks.processes import run_command
-from benchmarks.race import Peer
+from benchmarks.peers.growth import RATES, TREATED, UNTREATED
+from benchmarks.processes import run_command, run_peer
+from benchmarks.race import Peer, ladder
 from invasion_core.io.writer import write_table
 
-RATES = dict(zip("ABCDEF", (0.016, 0.003, -0.002, 0.014, 0.010, 0.015), strict=True))
-TREATED, UNTREATED = (0, 3, 7, 10, 14, 17, 21, 24), (-21, -14, -7, 0)
 
-
-def twin(animals=14, times=TREATED, **options):
+def twin(animals=84, times=TREATED, **options):
     """Like the P11 xenografts of Ortmann et al.: 84 animals in 6 arms, with their rates and SDs."""
     spreads = {"level": 2.2, "level_sd": 0.14, "rate_sd": 0.008, "noise_sd": 0.14}
-    return ic.growth.simulate(RATES, animals=animals, times=times, seed=1, **spreads | options)
+    return ic.growth.simulate(RATES, animals=animals // 6, times=times, seed=1, **spreads | options)
 
 
-@pytest.mark.parametrize("missing", [0, 0.2])
-def test_bootstrap_replicate(race, size, missing):
-    """Missing readings keep animals from being pooled, which is our slowest case."""
-    study, replicates = twin(missing=missing), size(2000, 99)
+def statsmodels(name, study, fits=1, share=1, **target):
+    """One fit, which stands for so many."""
     arrays = peers.mixed_lm_arrays(study.to_pandas())
+    return Peer(name, lambda: peers.statsmodels_fit(arrays).llf, share=share / fits, **target)
+
+
+@ladder("ic.growth.simulate", "animals", 84, 60_000)
+def test_simulate(race, n):
+    ours, theirs = race(lambda: twin(n), Peer("NumPy and pandas", lambda: peers.simulate(n)))
+    assert ours.shape == theirs.shape
+
+
+@ladder("ic.growth.prepare", "animals", 84, 24_000)
+def test_prepare(race, n):
+    study = twin(n)
+    frame = study.to_pandas()
+    ours, theirs = race(lambda: ic.growth.prepare(study), Peer("pandas", lambda: peers.prepare(frame)))
+    np.testing.assert_array_equal(np.sort(ours.value), np.sort(theirs["y"]))
+
+
+@ladder("ic.growth.explore", "animals", 84, 6000)
+def test_explore(race, n):
+    study = twin(n, drops=3)
+    frame = study.to_pandas()
+    ours, (flagged, means) = race(lambda: ic.growth.explore(study), Peer("pandas", lambda: peers.explore(frame)))
+    assert 3 <= ours.flags["flag"].to_pylist().count("single_point_drop") <= flagged["drop"].sum()
+    np.testing.assert_allclose(ours.arm_curves["se_log10"], means["log", "sem"])
+
+
+@ladder("ic.growth.mixed_model", "animals", 84, 6000)
+def test_mixed_model(race, n):
+    study, some = twin(n), min(n, 240)
     _, theirs = race(
-        f"`growth.rate_test`, 2,000 replicates of two fits each, 84 animals, {missing:.0%} missing, 1 thread",
+        lambda: ic.growth.mixed_model(study, control="A", reml=False),
+        statsmodels("statsmodels", twin(some), share=some / n),
+    )
+    assert theirs - 1e-6 <= ic.growth.mixed_model(twin(some), control="A", reml=False).log_likelihood < theirs + 0.05
+
+
+def race_bootstrap(race, replicates, missing, target, **naming):
+    study = twin(missing=missing)
+    _, theirs = race(
         lambda: ic.growth.rate_test(study, replicates=replicates, threads=1),
-        Peer("one statsmodels fit a replicate", lambda: peers.statsmodels_fit(arrays), 150, share=1 / replicates),
-        rounds=3,
+        statsmodels("a statsmodels fit each", study, replicates, speedup=target),
+        **naming,
     )
     assert theirs - 1e-6 <= ic.growth.mixed_model(study, control="A", reml=False).log_likelihood < theirs + 0.01
+
+
+@ladder("ic.growth.rate_test", "replicates, 1 thread", 200, 2000)
+def test_rate_test(race, n):
+    race_bootstrap(race, n, 0, 150 if n == 2000 else None)
+
+
+def test_rate_test_with_missing_readings(race, size):
+    """Missing readings keep animals from being pooled, which is our slowest case."""
+    race_bootstrap(race, size(2000, 99), 0.2, 150, case="`ic.growth.rate_test`, 2,000 replicates, 20% missing")
+
+
+@ladder("ic.growth.sample_posterior", "animals", 84, 2400)
+def test_sample_posterior(race, size, n):
+    study, draws, some = twin(n), size(8000, 400), 400
+    frame = study.to_pandas()
+    ours, theirs = race(
+        lambda: ic.growth.sample_posterior(study, control="A", draws=draws),
+        Peer("NumPy Gibbs sampler", lambda: peers.gibbs_rates(frame, some), share=some / draws),
+    )
+    np.testing.assert_allclose(ours.flat("rate").mean(axis=0), theirs.mean(axis=0), atol=1e-3)
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])
 def test_effective_draws(race, missing):
     study = twin(missing=missing)
-    arrays = peers.mixed_lm_arrays(study.to_pandas())
     posterior, _ = race(
-        f"`growth.sample_posterior`, over 4,000 effective draws, 84 animals, {missing:.0%} missing, 1 thread",
         lambda: ic.growth.sample_posterior(study, control="A", threads=1),
-        Peer("10 statsmodels fits", lambda: peers.statsmodels_fit(arrays), speedup=1, share=0.1),
-        rounds=3,
+        statsmodels("10 statsmodels fits", study, 10, speedup=1),
+        case=f"`ic.growth.sample_posterior`, over 4,000 effective draws, 84 animals, {missing:.0%} missing, 1 thread",
     )
     summary = posterior.summary().to_pydict()
     assert min(summary["ess_bulk"] + summary["ess_tail"]) > 4000 and max(summary["r_hat"]) < 1.01
 
 
-def test_one_model(race):
-    study = twin()
-    arrays = peers.mixed_lm_arrays(study.to_pandas())
-    ours, theirs = race(
-        "`growth.mixed_model` from a table, 84 animals",
-        lambda: ic.growth.mixed_model(study, control="A", reml=False),
-        Peer("statsmodels", lambda: peers.statsmodels_fit(arrays)),
-        rounds=3,
-    )
-    assert ours.log_likelihood == pytest.approx(theirs, abs=0.01)
-
-
-@pytest.mark.parametrize(("arms", "animals", "glands"), [(2, 5, 1), (2, 8, 4), (6, 14, 1), (3, 4, 500), (3, 4, 5000)])
-def test_fit(race, size, arms, animals, glands):
-    rates = dict(list(RATES.items())[:arms])
-    study = ic.growth.simulate(rates, animals=animals, glands=size(glands, min(glands, 4)), times=TREATED)
-    (result,) = race(
-        f"`growth.fit`, {arms} arms, {arms * animals * glands:,} units in {arms * animals} animals",
+@ladder("ic.growth.fit", "animals", 84, 1200)
+def test_fit(race, size, n):
+    study, some = twin(n), min(n, 240)
+    ours, _ = race(
         lambda: ic.growth.fit(study, control="A", replicates=size(None, 99), draws=size(8000, 100)),
-        rounds=2,
+        statsmodels("statsmodels, overall test", twin(some), 2 * 2000, some / n),
     )
-    np.testing.assert_allclose(result.rates["growth_rate"], list(rates.values()), atol=0.01)
+    np.testing.assert_allclose(ours.rates["growth_rate"], list(RATES.values()), atol=0.01)
 
 
-@pytest.mark.parametrize("units", [84, 6000, 60_000])
-def test_explore(race, size, units):
-    study = twin(size(units, 84) // 6, drops=3)
-    (result,) = race(f"`growth.explore`, {units:,} units", lambda: ic.growth.explore(study), rounds=3)
-    assert result.flags["flag"].to_pylist().count("single_point_drop") >= 3
-
-
-@pytest.mark.parametrize(("animals", "groups"), [(12, 3), (84, 6), (840, 6)])
-def test_randomize(race, size, animals, groups):
-    study = twin(size(animals, min(animals, 84)) // 6, UNTREATED)
+@ladder("ic.growth.randomize", "animals", 12, 84)
+def test_randomize(race, n):
+    study, groups = twin(n, UNTREATED), min(n // 4, 6)
     frame = study.to_pandas()
-    anneal, draw = partial(ic.growth.randomize, study, groups), partial(peers.best_random_split, frame, groups, 10_000)
-    ours, theirs = anneal().imbalance, draw()
-    race(
-        f"`growth.randomize`, {animals} animals in {groups} groups, to an imbalance of {ours:#.3g}",
-        anneal,
-        Peer(f"the best of 10,000 random splits, to {theirs:#.3g}", draw),
-        rounds=3,
+    ours, (theirs, _) = race(
+        lambda: ic.growth.randomize(study, groups),
+        Peer("10,000 random splits", lambda: peers.best_random_split(frame, groups)),
     )
-    assert ours <= theirs + 1e-9
+    assert ours.imbalance <= (theirs + 1e-9 if n == 12 else theirs / 10)
 
 
-@pytest.mark.parametrize(
-    ("command", "options"), [("explore", ()), ("fit", ("--control", "A")), ("randomize", ("--groups", 6))]
-)
-def test_command(race, size, tmp_path, command, options):
-    study, out = tmp_path / "study.csv", tmp_path / "out"
-    write_table(twin(times=UNTREATED + TREATED[1:]), study)
-    quick = ("--replicates", 99, "--pairs", "control") if command == "fit" else ()
+def race_command(race, folder, study, line, name, output="", floor=False):
+    """Returns our output and the script's."""
+    command, *options = line.split()
+    write_table(study, path := folder / "study.csv")
+    (folder / "theirs").mkdir()
+    ours, theirs = folder / "ours" / output, folder / "theirs" / output
     race(
-        f"`growth {command}` with its report, 84 animals, whole process",
-        lambda: run_command("growth", command, study, *options, *size((), quick), "-o", out),
-        rounds=1,
+        lambda: run_command("growth", command, path, *options, "-o", ours),
+        Peer(name, lambda: run_peer("growth.py", command, path, theirs), floor=floor),
     )
-    assert (out / "report.html").exists()
+    return ours, theirs
 
 
-def test_simulate_command(race, tmp_path):
-    out = tmp_path / "study.csv"
-    race("`growth simulate`, whole process", lambda: run_command("growth", "simulate", "-o", out), rounds=2)
-    assert out.exists()
+@ladder("growth explore", "animals", 84, 2400, quick=12)
+def test_explore_command(race, tmp_path, n):
+    folders = race_command(race, tmp_path, twin(n), "explore", "pandas and matplotlib")
+    assert len({len(pd.read_csv(folder / "unit_curves.csv")) for folder in folders}) == 1
+
+
+@ladder("growth fit", "animals", 24, 84)
+def test_fit_command(race, size, tmp_path, n):
+    line = "fit --control A" + size("", " --replicates 99 --draws 400 --pairs control")
+    folders = race_command(race, tmp_path, twin(n), line, "statsmodels, 2 fits and 1 figure only", floor=True)
+    ours, theirs = (pd.read_csv(folder / "tests.csv")["chi2"][0] for folder in folders)
+    assert ours == pytest.approx(theirs, rel=0.05)
+
+
+@ladder("growth randomize", "animals", 24, 240)
+def test_randomize_command(race, tmp_path, n):
+    sheets = race_command(race, tmp_path, twin(n, UNTREATED), "randomize --groups 6", "10,000 random splits", "a.csv")
+    assert [pd.read_csv(sheet)["group"].value_counts().tolist() for sheet in sheets] == [[n // 6] * 6] * 2
+
+
+@ladder("growth simulate", "animals", 84, 12_000)
+def test_simulate_command(race, tmp_path, n):
+    ours, theirs, times = tmp_path / "ours.csv", tmp_path / "theirs.csv", ",".join(map(str, TREATED))
+    race(
+        lambda: run_command("growth", "simulate", "--animals", n // 2, "--times", times, "-o", ours),
+        Peer("NumPy and pandas", lambda: run_peer("growth.py", "simulate", n, theirs)),
+    )
+    assert pd.read_csv(ours).shape == pd.read_csv(theirs).shape

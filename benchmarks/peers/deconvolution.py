@@ -1,15 +1,18 @@
-"""RAD's three phases in NumPy, with `scipy.optimize.nnls` for each row and column.
+"""Deconvolution with NumPy and `scipy.optimize.nnls` for each row and column, scikit-learn, and pandas.
 
-As a script: deconvolution.py BULK.csv K FRACTIONS.csv
+As a script: deconvolution.py simulate GENES OUT, or deconvolution.py unmix|tree FOLDER OUT
 """
 
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
-from scipy.optimize import nnls
+import pandas as pd
 
 
-def simplex_least_squares(design, target):
+def simplex_least_squares(design, target, nnls):
     """Exact: on the simplex the residual is homogeneous, so the sum can be a soft constraint and then rescaled."""
     system = np.vstack([design - target[:, None], np.ones(design.shape[1])])
     unit = np.zeros(len(system))
@@ -20,6 +23,8 @@ def simplex_least_squares(design, target):
 
 def descend(values, profiles, fractions):
     """Phases 1 and 2, from profiles (rows, k) in units of the mean entry and fractions (k, samples)."""
+    from scipy.optimize import nnls
+
     seen = ~np.isnan(values)
     unit, complete = np.nanmean(values), seen.all()
     bulk = np.where(seen, values / unit, 0)
@@ -44,7 +49,9 @@ def descend(values, profiles, fractions):
     first = last
     for _ in range(500):
         profiles = np.array([nnls(fractions.T[at], row[at])[0] for row, at in zip(bulk, rows, strict=True)])
-        solved = [simplex_least_squares(profiles[at], column[at]) for column, at in zip(bulk.T, columns, strict=True)]
+        solved = [
+            simplex_least_squares(profiles[at], column[at], nnls) for column, at in zip(bulk.T, columns, strict=True)
+        ]
         fractions = np.array(solved).T
         previous, last = last, error()
         if previous - last <= 1e-4 * first:
@@ -73,8 +80,83 @@ def held_out_errors(values, most, folds):
     return [np.square(profiles @ fractions - values)[held].mean() for profiles, fractions in fits]
 
 
-if __name__ == "__main__":
-    import pandas as pd
+def nmf(values, k, restarts=10):
+    """Fractions from the best of several factorisations, with populations scaled to bring each sum nearest to 1."""
+    from sklearn.decomposition import NMF
 
-    bulk = pd.read_csv(sys.argv[1], index_col=0)
-    pd.DataFrame(unmix(bulk.to_numpy(), int(sys.argv[2])).T, bulk.columns).to_csv(sys.argv[3])
+    def fit(seed):
+        return NMF(k, init="random", random_state=seed).fit(values)
+
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(2) as pool:
+        amounts = min(pool.map(fit, range(restarts)), key=lambda model: model.reconstruction_err_).components_
+    amounts *= np.abs(np.linalg.lstsq(amounts.T, np.ones(amounts.shape[1]))[0])[:, None]
+    return amounts / amounts.sum(axis=0)
+
+
+def simulate(genes, samples=100, k=3):
+    """The bulk matrix, the fractions and the profiles."""
+    rng, shape = np.random.default_rng(0), (genes, samples)
+    profiles = np.exp2(rng.normal(rng.normal(6, 2.5, (genes // 32, k)).repeat(32, axis=0), 0.5))
+    fractions = rng.dirichlet(np.ones(k), samples)
+    bulk = profiles @ fractions.T * np.exp2(rng.normal(0, 0.1, shape))
+    bulk = np.maximum(bulk + rng.choice([-1, 1], shape) * np.exp2(rng.normal(0, 4, shape)), 0)
+    names = [f"gene{number}" for number in range(genes)]
+    return pd.DataFrame(bulk, names, copy=False), pd.DataFrame(fractions), pd.DataFrame(profiles, names)
+
+
+def neighbour_joining(distances):
+    """Edges as (node, node, length). Inner nodes are numbered after the leaves."""
+    nodes, edges = list(range(len(distances))), []
+    for new in range(len(nodes), 2 * len(nodes) - 2):
+        spreads = distances.sum(axis=1) / (len(nodes) - 2)
+        costs = distances - spreads - spreads[:, None] + np.diag(np.full(len(nodes), np.inf))
+        a, b = np.unravel_index(costs.argmin(), costs.shape)
+        first = (distances[a, b] + spreads[a] - spreads[b]) / 2
+        edges += [(new, nodes[a], first), (new, nodes[b], distances[a, b] - first)]
+        kept = [index for index in range(len(nodes)) if index not in (a, b)]
+        joined = (distances[a, kept] + distances[b, kept] - distances[a, b]) / 2
+        distances = np.block([[distances[np.ix_(kept, kept)], joined[:, None]], [joined, 0]])
+        nodes = [*(nodes[index] for index in kept), new]
+    return [*edges, (*nodes, distances[0, 1])]
+
+
+def trees(fractions, profiles, samples):
+    """The edges of each distinct tree with their five largest gains and losses, and its ancestors."""
+    logs = np.log2(profiles.to_numpy().T + 1)
+    between = np.array([np.linalg.norm(logs - row, axis=1) for row in logs])
+    present = fractions.groupby(samples["patient"]).max() >= 0.025
+    rows, ancestors = [], []
+    for number, chosen in enumerate(present.drop_duplicates().to_numpy()):
+        edges, count = neighbour_joining(between[np.ix_(chosen, chosen)]), chosen.sum()
+        springs = np.zeros((len(edges) + 1,) * 2)
+        for a, b, length in edges:
+            springs[[a, b, a, b], [a, b, b, a]] += np.array([1, 1, -1, -1]) / max(length, 1e-9)
+        ancestors.append(np.linalg.solve(springs[count:, count:], -springs[count:, :count]) @ logs[chosen])
+        values = np.vstack([logs[chosen], ancestors[-1]])
+        for a, b, length in edges:
+            change = values[b] - values[a]
+            extremes = np.r_[change.argpartition(5)[:5], change.argpartition(-5)[-5:]]
+            rows.append((number, a, b, max(length, 0), " ".join(profiles.index[extremes[abs(change[extremes]) > 1]])))
+    edges = pd.DataFrame(rows, columns=["tree", "parent", "child", "length", "changes"])
+    return edges, pd.DataFrame(np.vstack(ancestors).T, profiles.index, copy=False)
+
+
+if __name__ == "__main__":
+    command, source, out = sys.argv[1:]
+
+    def read(name):
+        return pd.read_csv(Path(source, f"{name}.csv"), index_col=0)
+
+    if command == "simulate":
+        results = zip(("bulk", "true_fractions", "true_profiles"), simulate(int(source)), strict=True)
+    elif command == "unmix":
+        from scipy.optimize import nnls
+
+        bulk = read("bulk")
+        shares = unmix(bulk.to_numpy(), 3).T
+        levels = pd.DataFrame([nnls(shares, row)[0] for row in bulk.to_numpy()], bulk.index)
+        results = [("fractions", pd.DataFrame(shares, bulk.columns)), ("profiles", levels)]
+    else:
+        results = zip(("edges", "ancestors"), trees(*map(read, ("fractions", "profiles", "samples"))), strict=True)
+    for name, frame in results:
+        frame.to_csv(Path(out, f"{name}.csv"))
