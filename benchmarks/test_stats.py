@@ -1,16 +1,23 @@
+import json
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy.stats import false_discovery_control
+from statsmodels.stats.multitest import multipletests
 
 import invasion_core as ic
-from benchmarks.page import Row, megabytes, verdict
+from benchmarks.page import megabytes
 from benchmarks.peers import stats as peers
-from benchmarks.processes import run_command
-from benchmarks.race import Peer
+from benchmarks.processes import run_command, run_peer
+from benchmarks.race import Peer, ladder
 from invasion_core.io.tables import iter_table, read_table
 from invasion_core.io.writer import write_table
+
+P_VALUES = ["between_p", "within_p", "within_robust_p"]
 
 
 @pytest.fixture
@@ -44,119 +51,254 @@ def gene_table(matrix):
     )
 
 
-@pytest.mark.parametrize(("tumors", "target"), [(52, 8), (5000, 8), (50_000, None)])
-def test_bootstrap(race, size, tumors, target):
-    sizes = np.random.default_rng(3).lognormal(2.45, 0.8, size(tumors, 52)).astype(int) + 1
-    table, replicates = scores_of(np.repeat(np.arange(len(sizes)), sizes)), 10_000 if target else 1000
-    sums, share = ic.stats.sum_groups(table["spectral_power"], table["tumor"]), 1 if tumors == 52 else 0.1
-    moments = sums.comparable()[:3]
+def study(n_rows, most_tumors=10_000):
+    return scores_of(shuffled_codes(n_rows, int(np.clip(n_rows // 100, 52, most_tumors))))
+
+
+def summed_tumors(count):
+    sizes = np.random.default_rng(3).lognormal(2.45, 0.8, count).astype(int) + 1
+    table = scores_of(np.repeat(np.arange(count), sizes))
+    return ic.stats.sum_groups(table["spectral_power"], table["tumor"])
+
+
+@ladder("ic.stats.compare_models", "tumors", 52, 5000)
+def test_compare_models(race, n):
+    sums, replicates = summed_tumors(n), {52: 10_000, 5000: 1000, 50_000: 200}[n]
     ours, theirs = race(
-        f"Bootstrap, {tumors:,} tumors, {replicates:,} replicates, minimum sizes 1 to 10",
-        lambda: ic.stats.compare_models(sums, replicates=replicates),
+        lambda: ic.stats.compare_models(sums),
         Peer(
             "batched NumPy",
-            lambda: peers.numpy_bootstrap(*moments, int(replicates * share), range(1, 11)),
-            speedup=target,
-            share=share,
+            lambda: peers.numpy_bootstrap(*sums.comparable()[:3], replicates, range(1, 11)),
+            speedup=8 if n <= 5000 else None,
+            share=replicates / 10_000,
         ),
-        rounds=25 if tumors == 52 else 3,
     )
-    np.testing.assert_allclose(ours["p_model1"], theirs[:, 1], atol=2.5 / (replicates * share) ** 0.5)
-    assert ours.equals(ic.stats.compare_models(sums, replicates=replicates, threads=1))
+    np.testing.assert_allclose(ours["p_model1"], theirs[:, 1], atol=2.5 / replicates**0.5)
 
 
-@pytest.mark.parametrize(
-    ("n_rows", "name"), [(10**6, "t.parquet"), (10**7, "t.parquet"), (10**7, "t.csv")], ids=["1M", "10M", "10M CSV"]
-)
-def test_large_tables(race, size, folder, n_rows, name):
-    path = folder / name
-    table = scores_of(shuffled_codes(size(n_rows, 1000), size(10_000, 10)))
-    (pq.write_table if path.suffix == ".parquet" else write_table)(table, path)
-
-    def both():
-        sums = ic.stats.sum_tables(iter_table(path, expect=["spectral_power"], text=["tumor"]))
-        return ic.stats.compare_models(sums, replicates=0), ic.stats.variance_components(sums, replicates=0)
-
-    (_, ours), theirs = race(
-        f"`models` and `variance` without replicates, {n_rows // 10**6}M rows in 10,000 groups, from {path.suffix}",
-        both,
-        Peer("pandas and one `groupby`", lambda: peers.pandas_sums(path), speedup=1 if n_rows == 10**7 else None),
-        rounds=5 if path.suffix == ".parquet" else 1,
+@ladder("ic.stats.variance_components", "tumors", 52, 5000)
+def test_variance_components(race, n):
+    sums, replicates = summed_tumors(n), min(10**7 // n, 10_000)
+    ours, theirs = race(
+        lambda: ic.stats.variance_components(sums),
+        Peer(
+            "batched NumPy", lambda: peers.numpy_variance(*sums.comparable()[:3], replicates), share=replicates / 10_000
+        ),
     )
-    np.testing.assert_allclose(ours["var_within"], np.average(theirs["var"], weights=theirs["count"] - 1))
+    np.testing.assert_allclose(ours["fraction_between"], theirs["estimate"][4])
+    np.testing.assert_allclose(ours["var_within_high"], theirs["high"][2], rtol=0.05)
 
 
-@pytest.mark.parametrize(
-    ("n_features", "source", "target"), [(2000, "a matrix", None), (20_000, "a matrix", 100), (20_000, "Arrow", 100)]
-)
-def test_associate(race, size, n_features, source, target):
+@ladder("ic.stats.sum_groups", "rows", 1000, 1_000_000)
+def test_sum_groups(race, n):
+    table = study(n)
+    frame, lazy = table.to_pandas(), pl.from_arrow(table).lazy()
+    ours, *theirs = race(
+        lambda: ic.stats.sum_groups(table["spectral_power"], table["tumor"]),
+        Peer("pandas", lambda: peers.pandas_sums(frame)),
+        Peer("polars", lambda: peers.polars_sums(lazy)),
+    )
+    for sums in theirs:
+        np.testing.assert_allclose(ours.comparable().squares.sum(), (sums["var"] * (sums["count"] - 1)).sum())
+
+
+def race_file(race, path, n, target, **naming):
+    (pq.write_table if path.suffix == ".parquet" else write_table)(study(n), path)
+    scan = pl.scan_parquet if path.suffix == ".parquet" else pl.scan_csv
+    ours, *theirs = race(
+        lambda: ic.stats.sum_tables(iter_table(path, expect=["spectral_power"], text=["tumor"])),
+        Peer("pandas", lambda: peers.pandas_sums(peers.read(path, peers.COLUMNS)), speedup=target),
+        Peer("polars", lambda: peers.polars_sums(scan(path))),
+        **naming,
+    )
+    for sums in theirs:
+        np.testing.assert_allclose(ours.comparable().squares.sum(), (sums["var"] * (sums["count"] - 1)).sum())
+
+
+@ladder("ic.stats.sum_tables", "rows of Parquet", 1000, 1_000_000)
+def test_sum_tables(race, folder, n):
+    race_file(race, folder / "t.parquet", n, 1 if n == 10**7 else None)
+
+
+def test_sum_tables_from_csv(race, size, folder):
+    race_file(race, folder / "t.csv", size(10**7, 1000), 1, case="`ic.stats.sum_tables`, 10,000,000 rows of CSV")
+
+
+@ladder("ic.stats.variance_ratio", "rows", 1000, 1_000_000)
+def test_variance_ratio(race, n):
+    table = study(n)
+    frame = table.to_pandas()
+    ours, theirs = race(
+        lambda: ic.stats.variance_ratio(table["spectral_power"], table["tumor"]),
+        Peer("pandas", lambda: peers.variance_ratio(frame)),
+    )
+    assert ours == pytest.approx(theirs)
+
+
+@ladder("ic.stats.assign_pools", "rows", 1000, 200_000)
+def test_assign_pools(race, n):
+    table = study(n)
+    frame = table.to_pandas()
+    ours, theirs = race(lambda: ic.stats.assign_pools(table), Peer("pandas", lambda: peers.pools(frame)))
+    np.testing.assert_array_equal(np.sort(ours["organoid_id"]), np.sort(theirs["organoid_id"]))
+
+
+def race_associate(race, size, n, arrange, **naming):
     codes = shuffled_codes(size(5000, 250), 50)
-    table, matrix = scores_of(codes), genes(len(codes), size(n_features, 20))
-    features = gene_table(matrix) if source == "Arrow" else matrix
-    y, some, few = np.log10(table["spectral_power"].to_numpy()), size(200, 5), size(20, 2)
-    ours, lean, textbook = race(
-        f"`associate`, {n_features:,} features x 5,000 organoids, from {source}",
+    table, matrix = scores_of(codes), genes(len(codes), n)
+    y, some, features = np.log10(table["spectral_power"].to_numpy()), min(size(100, 5), n), arrange(matrix)
+    ours, batched, lean = race(
         lambda: ic.stats.associate(table, feature_table=features),
+        Peer("batched NumPy", lambda: peers.numpy_associate(y, codes, matrix[:, :5000]), share=min(5000 / n, 1)),
         Peer(
             "statsmodels on demeaned data",
             lambda: peers.statsmodels_loop(y, codes, matrix[:, :some]),
-            speedup=target,
-            share=some / n_features,
+            speedup=100 if n == 20_000 else None,
+            share=some / n,
         ),
-        Peer(
-            "statsmodels with a column per tumor",
-            lambda: peers.fixed_effects_loop(y, codes, matrix[:, :few]),
-            share=few / n_features,
-        ),
-        rounds=4,
+        **naming,
     )
-    np.testing.assert_allclose(ours.select(["between_p", "within_p", "within_robust_p"])[:some].to_pandas(), lean, 1e-6)
-    np.testing.assert_allclose(ours["within_p"][:few], textbook, 1e-6)
+    for theirs in (batched, lean):
+        np.testing.assert_allclose(ours.select(P_VALUES)[: len(theirs)].to_pandas(), theirs, 1e-6)
+    np.testing.assert_allclose(ours["within_p"][:2], peers.fixed_effects_loop(y, codes, matrix[:, :2]), 1e-6)
 
 
-def test_associate_memory(race, rows, size, folder):
-    table = scores_of(shuffled_codes(size(5000, 250), 50))
-    matrix = genes(len(table), size(20_000, 20))
-    write_table(table, folder / "t.parquet")
-    pq.write_table(gene_table(matrix), folder / "genes.parquet", use_dictionary=False, compression=None)
-    line = [
-        "associate",
-        folder / "t.parquet",
-        "--feature-table",
-        folder / "genes.parquet",
-        "-o",
-        folder / "out.parquet",
-    ]
-    (finished,) = race(
-        "`associate`, the command, 20,000 features x 5,000 organoids", lambda: run_command(*line), rounds=1
+@ladder("ic.stats.associate", "features of 5,000 organoids", 20, 2000)
+def test_associate(race, size, n):
+    race_associate(race, size, n, np.asarray)
+
+
+def test_associate_from_arrow(race, size):
+    race_associate(race, size, size(20_000, 20), gene_table, case="`ic.stats.associate`, 20,000 features from Arrow")
+
+
+def p_values(count):
+    """A tenth of the hypotheses are false."""
+    return np.random.default_rng(4).random(count) ** np.where(np.arange(count) % 10, 1, 20)
+
+
+@ladder("ic.stats.holm", "p-values", 1000, 500_000)
+def test_holm(race, n):
+    p = p_values(n)
+    ours, theirs = race(lambda: ic.stats.holm(p), Peer("statsmodels", lambda: multipletests(p, method="holm")[1]))
+    np.testing.assert_allclose(ours, theirs)
+
+
+@ladder("ic.stats.benjamini_hochberg", "p-values", 1000, 500_000)
+def test_benjamini_hochberg(race, n):
+    p = p_values(n)
+    ours, *theirs = race(
+        lambda: ic.stats.benjamini_hochberg(p),
+        Peer("SciPy", lambda: false_discovery_control(p)),
+        Peer("statsmodels", lambda: multipletests(p, method="fdr_bh")[1]),
     )
-    assert pq.read_metadata(folder / "out.parquet").num_rows == matrix.shape[1]
-    ratio = finished.peak_bytes / matrix.nbytes
-    against = f"the matrix, {megabytes(matrix.nbytes)}"
-    rows.append(Row("Its peak memory", "", against, f"{ratio:.2f}x", verdict("under 2x", ratio < 2)))
+    np.testing.assert_allclose([ours, ours], theirs)
+
+
+@ladder("ic.stats.left_out", "calls", 100, 10_000)
+def test_left_out(race, n):
+    result = ic.stats.assign_pools({"tumor": ["a", "a", None], "spectral_power": [1, 2, 3]})
+    text = json.dumps({"with no group": 1})
+    ours, theirs = race(
+        lambda: [ic.stats.left_out(result) for _ in range(n)],
+        Peer("parsing alone", lambda: [json.loads(text) for _ in range(n)], floor=True),
+    )
+    assert ours == theirs
+
+
+@ladder("ic.stats.pooling_efficiency", "fractions", 100, 500_000)
+def test_pooling_efficiency(race, n):
+    fractions = np.linspace(0.01, 0.5, n)
+    ours, theirs = race(
+        lambda: ic.stats.pooling_efficiency(fractions), Peer("SciPy", lambda: peers.pooling_efficiency(fractions))
+    )
+    np.testing.assert_allclose(ours, theirs)
+
+
+def designs(count):
+    return np.geomspace(5, 200, count // 100), np.geomspace(5, 1000, 100)[:, None]
+
+
+@ladder("ic.stats.critical_r2", "designs", 1000, 1_000_000)
+def test_critical_r2(race, n):
+    grid = designs(n)
+    ours, theirs = race(lambda: ic.stats.critical_r2(*grid), Peer("SciPy", lambda: peers.critical_r2(*grid)))
+    np.testing.assert_allclose(ours, theirs)
+
+
+@ladder("ic.stats.study_power", "designs, with `t_test=True`", 100, 20_000)
+def test_study_power(race, n):
+    tumors, organoids = designs(n)
+    df = tumors * (organoids - 1) - 1
+    ours, theirs = race(
+        lambda: ic.stats.study_power(0.002, tumors, organoids, t_test=True),
+        Peer("statsmodels", lambda: peers.t_test_power(0.002, df, df)),
+    )
+    np.testing.assert_allclose(ours, np.nan_to_num(theirs, nan=1), atol=1e-6)
+
+
+@ladder("ic.stats.solve_power", "calls", 1, 20)
+def test_solve_power(race, n):
+    ours, theirs = race(
+        lambda: [ic.stats.solve_power(tumors=50 + more, organoids=100) for more in range(n)],
+        Peer("SciPy", lambda: [peers.detectable_r2(50 + more, 100) for more in range(n)]),
+    )
+    np.testing.assert_allclose([table["t_test_r2"] for table in ours], theirs, 1e-5)
 
 
 def test_reading_a_wide_csv(race, size, folder):
-    table = gene_table(genes(size(500, 10), size(20_000, 20)).round(3))
-    write_table(table, folder / "genes.csv")
+    write_table(gene_table(genes(size(500, 10), size(20_000, 20)).round(3)), folder / "genes.csv")
     ours, theirs = race(
-        "`read_table`, a CSV of 20,000 columns x 500 rows",
         lambda: read_table(folder / "genes.csv"),
-        Peer("pandas", lambda: pd.read_csv(folder / "genes.csv")),
-        rounds=1,
+        Peer("pandas", lambda: pd.read_csv(folder / "genes.csv"), speedup=1),
+        case="Reading a CSV of 20,000 columns and 500 rows",
     )
     np.testing.assert_allclose(ours["g19"], theirs["g19"])
 
 
-@pytest.mark.parametrize(
-    "line", ["models", "variance", "associate --feature organoid_id", "pools", "power --tumors 50 --organoids 100"]
-)
-def test_commands(race, folder, line):
-    command, *options = line.split()
-    write_table(scores_of(shuffled_codes(823, 52)), folder / "t.csv")
+def race_command(race, folder, command, table, *options, second=()):
+    """What the command and the script wrote."""
+    scores, ours, theirs = (folder / f"{name}.parquet" for name in ("scores", "ours", "theirs"))
+    pq.write_table(table, scores)
     race(
-        f"`{command}`, the command, 823 organoids in 52 tumors",
-        lambda: run_command(command, folder / "t.csv", *options, "-o", folder / "out.csv"),
-        rounds=2,
+        lambda: run_command(command, scores, *options, *second, "-o", ours),
+        Peer("a pandas script", lambda: run_peer("stats.py", command, scores, theirs, *second)),
     )
-    assert len(read_table(folder / "out.csv"))
+    return pd.read_parquet(ours), pd.read_parquet(theirs)
+
+
+@ladder("models", "rows", 823, 500_000)
+def test_models_command(race, folder, n):
+    ours, theirs = race_command(race, folder, "models", study(n, n // 500 + 52))
+    np.testing.assert_allclose(ours["p_model1"], theirs["p_model1"], atol=0.03)
+
+
+@ladder("variance", "rows", 823, 500_000)
+def test_variance_command(race, folder, n):
+    ours, theirs = race_command(race, folder, "variance", study(n, n // 500 + 52))
+    assert ours["fraction_between"][0] == pytest.approx(theirs["estimate"][4])
+
+
+@ladder("power", "rows of a pilot", 823, 500_000)
+def test_power_command(race, folder, n):
+    ours, theirs = race_command(race, folder, "power", study(n), "--tumors", 50, "--organoids", 100)
+    np.testing.assert_allclose(ours["t_test_r2"], theirs["t_test_r2"], 1e-5)
+
+
+@ladder("pools", "rows", 823, 200_000)
+def test_pools_command(race, folder, n):
+    ours, theirs = race_command(race, folder, "pools", study(n))
+    np.testing.assert_array_equal(np.sort(ours["organoid_id"]), np.sort(theirs["organoid_id"]))
+
+
+@ladder("associate", "features of 5,000 organoids", 20, 2000)
+def test_associate_command(race, size, folder, n):
+    table, path = scores_of(shuffled_codes(size(5000, 250), 50)), folder / "genes.parquet"
+    matrix = genes(len(table), n)
+    pq.write_table(gene_table(matrix), path, use_dictionary=False, compression=None)
+    ours, theirs = race_command(race, folder, "associate", table, "--feature-table", second=[path])
+    np.testing.assert_allclose(ours[P_VALUES], theirs, 1e-6)
+    if n == 20_000:
+        ratio = race.peak_bytes / matrix.nbytes
+        measured = f"{megabytes(race.peak_bytes)}, {ratio:.2f}x the matrix"
+        race.target("`associate`, 20,000 features, peak memory", measured, "under 2x", ratio < 2)
