@@ -10,21 +10,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy
 
 
-def simplex_least_squares(design, target, nnls):
+def simplex_least_squares(design, target):
     """Exact: on the simplex the residual is homogeneous, so the sum can be a soft constraint and then rescaled."""
     system = np.vstack([design - target[:, None], np.ones(design.shape[1])])
     unit = np.zeros(len(system))
     unit[-1] = 1
-    x = nnls(system, unit)[0]
+    x = scipy.optimize.nnls(system, unit)[0]
     return x / x.sum()
 
 
 def descend(values, profiles, fractions):
     """Phases 1 and 2, from profiles (rows, k) in units of the mean entry and fractions (k, samples)."""
-    from scipy.optimize import nnls
-
     seen = ~np.isnan(values)
     unit, complete = np.nanmean(values), seen.all()
     bulk = np.where(seen, values / unit, 0)
@@ -48,10 +47,10 @@ def descend(values, profiles, fractions):
     rows, columns = ([slice(None)] * len(mask) if complete else mask for mask in (seen, seen.T))
     first = last
     for _ in range(500):
-        profiles = np.array([nnls(fractions.T[at], row[at])[0] for row, at in zip(bulk, rows, strict=True)])
-        solved = [
-            simplex_least_squares(profiles[at], column[at], nnls) for column, at in zip(bulk.T, columns, strict=True)
-        ]
+        profiles = np.array(
+            [scipy.optimize.nnls(fractions.T[at], row[at])[0] for row, at in zip(bulk, rows, strict=True)]
+        )
+        solved = [simplex_least_squares(profiles[at], column[at]) for column, at in zip(bulk.T, columns, strict=True)]
         fractions = np.array(solved).T
         previous, last = last, error()
         if previous - last <= 1e-4 * first:
@@ -150,11 +149,9 @@ if __name__ == "__main__":
     if command == "simulate":
         results = zip(("bulk", "true_fractions", "true_profiles"), simulate(int(source)), strict=True)
     elif command == "unmix":
-        from scipy.optimize import nnls
-
         bulk = read("bulk")
         shares = unmix(bulk.to_numpy(), 3).T
-        levels = pd.DataFrame([nnls(shares, row)[0] for row in bulk.to_numpy()], bulk.index)
+        levels = pd.DataFrame([scipy.optimize.nnls(shares, row)[0] for row in bulk.to_numpy()], bulk.index)
         results = [("fractions", pd.DataFrame(shares, bulk.columns)), ("profiles", levels)]
     else:
         results = zip(("edges", "ancestors"), trees(*map(read, ("fractions", "profiles", "samples"))), strict=True)
