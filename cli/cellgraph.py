@@ -66,7 +66,7 @@ def metrics(
     nodes: Annotated[bool, typer.Option(help="Keep the nuclei in <output>.nodes.parquet, for the report.")] = True,
     max_memory: Annotated[
         float | None,
-        typer.Option(metavar="GB", help="The most that edges may take.", show_default="half of what is free"),
+        typer.Option(metavar="GB", help="The most that edges may take.", show_default="4"),
     ] = None,
     threads: options.Threads = None,
     by: Annotated[
@@ -90,7 +90,10 @@ def metrics(
         str | None,
         typer.Option("--nuclei-channel", help="The nuclear channel, by name or from 1.", rich_help_panel=_IMAGES),
     ] = None,
-    min_voxels: Annotated[int, typer.Option(min=1, help="Leave out smaller objects.", rich_help_panel=_IMAGES)] = 1,
+    min_voxels: Annotated[
+        int | None,
+        typer.Option(min=1, help="Leave out smaller objects.", show_default="3 µm across", rich_help_panel=_IMAGES),
+    ] = None,
 ) -> None:
     """Build each sample's cell-graph and compute its 20 metrics.
 

@@ -41,23 +41,26 @@ def simulate(
         raise ParameterError(f"that would make {n_rows:,} nuclei, and the limit is {_MOST_ROWS:,}")
 
     rng = np.random.default_rng(whole_number("seed", seed, 0))
-    line, time, replicate = np.indices(shape).reshape(3, -1).repeat(cells, axis=1)
+    line, time, replicate = np.indices(shape).reshape(3, -1)
     behaviour, n_colonies = line % len(BEHAVIOURS), max(cells // _CELLS_PER_COLONY, 1)
     first, last = np.array(list(BEHAVIOURS.values()))[behaviour].T
-    in_colony = rng.random(n_rows) < first + (last - first) * ((hours - hours[0]) / (np.ptp(hours) or 1))[time]
-    colony = np.arange(n_rows) // cells * n_colonies + rng.integers(n_colonies, size=n_rows)
+    share = first + (last - first) * ((hours - hours[0]) / (np.ptp(hours) or 1))[time]
+    gathered = np.flatnonzero(rng.random((len(line), cells)) < share[:, None])
+    colony = gathered // cells * n_colonies + rng.integers(n_colonies, size=n_rows)[gathered]
 
     names = [f"{name}_{round_ + 1}" if lines > 3 else name for round_ in range(lines // 3 + 1) for name in BEHAVIOURS]
     whole_hours = (hours % 1 == 0).all() and np.abs(hours).max() < 2**53
     columns = {
-        "line": from_strings(names).take(from_numpy(line)),
-        "behaviour": from_strings(list(BEHAVIOURS)).take(from_numpy(behaviour)),
-        "time": from_numpy((hours.astype(np.int64) if whole_hours else hours)[time]),
-        "replicate": from_numpy(replicate + 1),
+        "line": from_strings(names).take(from_numpy(line.repeat(cells))),
+        "behaviour": from_strings(list(BEHAVIOURS)).take(from_numpy(behaviour.repeat(cells))),
+        "time": from_numpy((hours.astype(np.int64) if whole_hours else hours)[time].repeat(cells)),
+        "replicate": from_numpy((replicate + 1).repeat(cells)),
     }
     side = (cells * _AREA_PER_CELL) ** 0.5
     for axis, length in list(zip("xyz", (side, side, _DEPTH), strict=True))[:axes]:
-        near = rng.uniform(0, length, n_rows // cells * n_colonies)[colony] + rng.normal(0, _COLONY_SD, n_rows)
-        mirrored = length - np.abs(near % (2 * length) - length)
-        columns[axis] = from_numpy(np.where(in_colony, mirrored, rng.uniform(0, length, n_rows)).round(2))
+        near = rng.uniform(0, length, len(line) * n_colonies)[colony] + rng.normal(0, _COLONY_SD, n_rows)[gathered]
+        places = rng.uniform(0, length, n_rows)
+        # Mirrored at the field's walls.
+        places[gathered] = np.abs(near - 2 * length * np.rint(near / (2 * length)))
+        columns[axis] = from_numpy(places.round(2, places))
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))

@@ -1,7 +1,7 @@
 """The metrics of one graph or of many, on all cores."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from threading import Lock
 
 import numpy as np
@@ -36,7 +36,7 @@ def metrics(
     Parameters
     ----------
     points : (N, 2) or (N, 3) coordinates, in the unit of `distance`
-    max_memory : gigabytes that the edges may take. They never get over half of the available memory
+    max_memory : gigabytes that the edges may take, by default 4
 
     Examples
     --------
@@ -105,12 +105,12 @@ def _measure_all(
     progress: Progress | None,
 ) -> NDArray[np.float64]:
     distance, cores = positive_number("distance", distance), thread_count(threads)
-    budget = memory_budget(max_memory, sum(map(len, samples)))
+    budget = memory_budget(max_memory)
     if not samples:
         return np.empty((0, len(METRICS) + 1))
 
     def plan(group: Sequence[NDArray]) -> GraphPlan:
-        return GraphPlan(np.concatenate(group), np.cumsum([0, *map(len, group)]), distance, budget)
+        return GraphPlan(np.concatenate(group), np.array([0, *accumulate(map(len, group))]), distance, budget)
 
     plans = thread_map(plan, _groups(samples), cores)
     tally = _Tally(progress, sum(plan.n_nodes for plan in plans))
@@ -142,19 +142,21 @@ def _measure(graph: Graph, cores: int, tally: _Tally) -> NDArray[np.float64]:
     sizes, sources = np.zeros(n_nodes, np.int64), np.empty(n_nodes, np.uint32)
     batches = np.zeros(n_nodes // 2 + 2, np.int64)
     n_batches = plan_batches(*adjacency, np.zeros((4, n_nodes + 1), np.uint32), sizes, sources, batches)
-    sample_starts = graph.bounds[np.searchsorted(graph.bounds, sources[batches[:n_batches]], "right") - 1]
-    bit_rows = _bit_rows(graph)
+    sample_starts = graph.bounds[graph.bounds.searchsorted(sources[batches[:n_batches]], "right") - 1]
+    # A word per neighbour at most. Pages that are never written cost nothing.
+    n_words = min(len(graph.neighbours), n_nodes * (n_nodes // 64 + 1))
+    bit_rows = np.zeros(n_nodes + 1, np.int64), np.empty(n_words, np.uint32), np.empty(n_words, np.int64)
+    pack_rows(*adjacency, *bit_rows)
 
     # Workspaces stay under 500 MB in all, unless that would leave fewer than four threads.
     affordable = max(500_000_000 // (_WORKSPACE_BYTES_PER_NODE * n_nodes + 1), 4)
     workers = max(min(cores, n_nodes // _NODES_PER_THREAD, affordable), 1)
     visits = int(sizes @ -(-sizes // SET_SIZE)) * max(len(graph.neighbours) // (16 * n_nodes + 1), 1)
     n_tasks = workers * (1 + visits // (_VISITS_PER_CALL * workers))
-    cuts = n_batches * np.arange(n_tasks + 1) // n_tasks
     idle = [_Workspace(n_nodes) for _ in range(workers)]
 
     def work(task: int) -> None:
-        own, (first, last) = idle.pop(), cuts[task : task + 2]
+        own, first, last = idle.pop(), n_batches * task // n_tasks, n_batches * (task + 1) // n_tasks
         count_triangles(*adjacency, *bit_rows, task, n_tasks, own.row, own.twice_triangles)
         chosen = sources, batches[first : last + 1], sample_starts[first:last]
         search_batches(
@@ -174,11 +176,3 @@ def _measure(graph: Graph, cores: int, tally: _Tally) -> NDArray[np.float64]:
         graph.xyz, *adjacency, graph.bounds, total.twice_triangles, sizes, total.eccentricities, total.pairs_at, out
     )
     return out
-
-
-def _bit_rows(graph: Graph) -> tuple[NDArray, NDArray, NDArray]:
-    word_starts = np.zeros(len(graph.starts), np.int64)
-    pack_rows(graph.starts, graph.neighbours, word_starts, np.empty(0, np.uint32), np.empty(0, np.int64))
-    rows = word_starts, np.empty(word_starts[-1], np.uint32), np.empty(word_starts[-1], np.int64)
-    pack_rows(graph.starts, graph.neighbours, *rows)
-    return rows

@@ -14,7 +14,7 @@ _SAME_LENGTH = 1e-9
 
 @lean_kernel
 def pack_rows(starts: NDArray, neighbours: NDArray, word_starts: NDArray, places: NDArray, words: NDArray) -> None:
-    """Write each node's neighbours as the non-empty 64-bit words of a bit row. With no room, only count them."""
+    """Write each node's neighbours as the non-empty 64-bit words of a bit row."""
     count = 0
     for node in range(len(starts) - 1):
         last, word = np.int64(-1), np.int64(0)
@@ -23,8 +23,7 @@ def pack_rows(starts: NDArray, neighbours: NDArray, word_starts: NDArray, places
             count += place != last
             word = (word if place == last else 0) | (1 << (np.int64(other) & 63))
             last = place
-            if len(words):
-                places[np.uint64(count - 1)], words[np.uint64(count - 1)] = place, word
+            places[np.uint64(count - 1)], words[np.uint64(count - 1)] = place, word
         word_starts[node + 1] = count
 
 

@@ -37,12 +37,12 @@ def _advance(keys: NDArray, place: int, key: int) -> int:
 def find_neighbours(
     keys: NDArray, xyz: NDArray, limit: float, step: int, cursors: NDArray, degrees: NDArray, neighbours: NDArray
 ) -> None:
-    """Count the neighbours of every `step`-th node, and list them in ascending order if `neighbours` has room.
+    """Count the neighbours of every `step`-th node, and list them in ascending order while `neighbours` has room.
 
     `limit` bounds the squared distance. `neighbours` needs one spare place, and `cursors` 9 x 2 zeros.
     """
     x, y, z = xyz[0], xyz[1], xyz[2]
-    cell, filled = -1, 0
+    cell, filled, spare = -1, 0, len(neighbours) - 1
     for node in range(0, len(keys), step):
         if keys[node] != cell:
             # The 27 cells around are nine runs of sorted nodes, which only ever move forward.
@@ -55,7 +55,32 @@ def find_neighbours(
         for run in range(9):
             for other in range(np.uint64(cursors[run, 0]), np.uint64(cursors[run, 1])):
                 dx, dy, dz = x[other] - own_x, y[other] - own_y, z[other] - own_z
-                if len(neighbours):
-                    neighbours[np.uint64(filled)] = other
+                neighbours[np.uint64(min(filled, spare))] = other
                 filled += (dx * dx + dy * dy + dz * dz < limit) & (other != np.uint64(node))
         degrees[node] = filled - first
+
+
+@exact_kernel
+def list_edges(xyz: NDArray, starts: NDArray, neighbours: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
+    """Each edge as the ascending pair of its nodes' `rows`, and its length. A counting sort orders the pairs."""
+    cursors, nodes = np.zeros(len(rows) + 1, np.int64), np.empty(len(rows), np.uint32)
+    for node, row in enumerate(rows):
+        nodes[row] = node
+        for other in neighbours[starts[node] : starts[node + 1]]:
+            cursors[row + 1] += rows[other] > row
+    for row in range(len(rows)):
+        cursors[row + 1] += cursors[row]
+    pairs, lengths = np.empty((cursors[-1], 2), np.int64), np.empty(cursors[-1])
+    lower = np.empty(len(rows), np.uint32)
+    for row, node in enumerate(nodes):
+        # Picked out first, since a branch would go wrong half of the time.
+        count = 0
+        for other in neighbours[starts[node] : starts[node + 1]]:
+            lower[count] = other
+            count += rows[other] < row
+        for other in lower[:count]:
+            dx, dy, dz = xyz[0, other] - xyz[0, node], xyz[1, other] - xyz[1, node], xyz[2, other] - xyz[2, node]
+            place = cursors[rows[other]]
+            pairs[place, 0], pairs[place, 1], lengths[place] = rows[other], row, np.sqrt(dx * dx + dy * dy + dz * dz)
+            cursors[rows[other]] += 1
+    return pairs, lengths

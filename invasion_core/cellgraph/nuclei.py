@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,8 +17,18 @@ from invasion_core.threads import thread_count, thread_map
 Kind = Literal["intensity", "labels"]
 
 _OTSU_BINS = 256
+# In micrometres. A lymphocyte's nucleus is twice as wide.
+_LEAST_DIAMETER = 3.0
+# No light microscope has finer pixels, so they would be in another unit.
+_FINEST_PIXEL = 0.01
 _MOST_LEVELS = 2**16
 _VOXELS_AT_ONCE = 2**20
+
+
+class Nuclei(NamedTuple):
+    points: NDArray[np.float64]
+    n_left_out: int
+    min_voxels: int
 
 
 def centroids(
@@ -26,36 +36,40 @@ def centroids(
     voxel_size: Sequence[float],
     *,
     kind: Kind | None = None,
-    min_voxels: int = 1,
+    min_voxels: int | None = None,
     threads: int | None = None,
 ) -> NDArray[np.float64]:
-    """The x, y and (for a stack) z of each nucleus, in the unit of `voxel_size`.
+    """The x, y and (for a stack) z of each nucleus, in micrometres.
 
     Parameters
     ----------
     image : (Z, Y, X) or (Y, X) array
-    voxel_size : x, y and (for a stack) z
+    voxel_size : x, y and (for a stack) z, in micrometres
     kind : `intensity` takes the connected voxels above Otsu's threshold, and `labels` each value but 0.
         The default is `image_kind(image)`
-    min_voxels : smaller objects are left out
+    min_voxels : smaller objects are left out. By default, single voxels and whatever is smaller than a ball (in
+        a plane, a disc) 3 micrometres across
     """
-    least = whole_number("min_voxels", min_voxels, 1)
-    points, volumes = find_nuclei(image, voxel_size, kind, threads)
-    return points[volumes >= least]
+    return find_nuclei(image, voxel_size, kind, min_voxels, threads).points
 
 
 def find_nuclei(
-    image: ArrayLike, voxel_size: Sequence[float], kind: Kind | None, threads: int | None = None
-) -> tuple[NDArray, NDArray]:
-    """Every object's centroid and its number of voxels."""
+    image: ArrayLike, voxel_size: Sequence[float], kind: Kind | None, min_voxels: int | None, threads: int | None
+) -> Nuclei:
+    """`centroids`, and what was left out."""
     stack, axes = _as_stack(image), np.ndim(image)
     if np.ndim(voxel_size) != 1 or not axes <= len(voxel_size) <= 3:
         raise ParameterError(f"voxel_size needs a size for each of {', '.join('xyz'[:axes])}, not {voxel_size!r}")
     sizes = [positive_number("a voxel size", size) for size in voxel_size[:axes]]
     if kind not in (None, "intensity", "labels"):
         raise ParameterError(f"kind must be 'intensity' or 'labels', not {kind!r}")
-    height = stack.shape[1]
-    if (kind or image_kind(stack)) == "labels":
+    least = (
+        _least_voxels(sizes[: 2 + (len(stack) > 1)])
+        if min_voxels is None
+        else whole_number("min_voxels", min_voxels, 1)
+    )
+    height, kind = stack.shape[1], kind or image_kind(stack)
+    if kind == "labels":
         if not _could_be_labels(stack):
             raise InputError("labels must be whole numbers, with 0 for the background and none below it")
         row, start, end, label = _runs_above(stack, None, threads)
@@ -67,7 +81,18 @@ def find_nuclei(
     length, (z, y) = (end - start).astype(np.float64), np.divmod(row, height)
     volumes = np.bincount(owners, length)
     sums = [np.bincount(owners, length * middle) for middle in (start + (length - 1) / 2, y, z)[:axes]]
-    return (np.array(sums) / volumes).T * sizes, volumes.astype(np.int64)
+    if min_voxels is None and kind == "labels" and (volumes == 1).all():
+        # A map of centres, with a voxel for each.
+        least = 1
+    return Nuclei((np.array(sums) / volumes).T[volumes >= least] * sizes, int((volumes < least).sum()), least)
+
+
+def _least_voxels(sizes: Sequence[float]) -> int:
+    if min(sizes) < _FINEST_PIXEL:
+        raise ParameterError(
+            f"a voxel size of {min(sizes):g} cannot be in micrometres. Convert it, or give --min-voxels"
+        )
+    return max(math.ceil(math.pi / (2 * len(sizes)) * math.prod(_LEAST_DIAMETER / size for size in sizes)), 2)
 
 
 def _in_blocks(stack: NDArray) -> list[tuple[int, NDArray]]:

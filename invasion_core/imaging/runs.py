@@ -40,25 +40,16 @@ def encode(plane: NDArray[Any]) -> Runs:
     height, width = bits.shape
     if width >= 2**31:
         raise InputError(f"the mask is {width:,} pixels wide; the limit is {2**31 - 1:,}")
-    count = _count_changes(bits) + 2 * height
-    if count > MAX_RUNS:
-        raise InputError(f"the mask has {count:,} runs of equal pixels in one plane; the limit is {MAX_RUNS:,}")
-    rows, starts, values = np.empty(height + 1, np.int64), np.empty(count, np.int32), np.empty(count, bits.dtype)
-    words = np.zeros(width // 8 + 1, np.uint64)
-    _fill_runs(bits, words.view(np.uint8), words, rows, starts, values)
-    return Runs(rows, starts, values.view(native), width)
-
-
-@lean_kernel
-def _count_changes(bits: NDArray[Any]) -> int:
-    count = 0
-    for y in range(len(bits)):
-        left, right = bits[y, :-1], bits[y, 1:]
-        in_row = np.int32(0)
-        for x in range(len(left)):
-            in_row = np.int32(in_row + (left[x] != right[x]))
-        count += int(in_row)
-    return count
+    rows, words = np.empty(height + 1, np.int64), np.zeros(width // 8 + 1, np.uint64)
+    # A first guess that holds the runs of most masks spares a pass to count them.
+    room = min(bits.size // 8 + 2 * height, MAX_RUNS)
+    while room <= MAX_RUNS:
+        starts, values = np.empty(room, np.int32), np.empty(room, bits.dtype)
+        count = _fill_runs(bits, words.view(np.uint8), words, rows, starts, values)
+        if count <= room:
+            return Runs(rows, starts[:count], values[:count].view(native), width)
+        room = count
+    raise InputError(f"the mask has {room:,} runs of equal pixels in one plane; the limit is {MAX_RUNS:,}")
 
 
 @lean_kernel
@@ -69,21 +60,24 @@ def _fill_runs(
     rows: NDArray[np.int64],
     starts: NDArray[np.int32],
     values: NDArray[Any],
-) -> None:
-    """`words` is a view of `changed`, through which eight unchanged pixels are skipped at once."""
+) -> int:
+    """Count the runs, and write those that fit. Through `words`, a view of `changed`, eight pixels pass at once."""
     height, width = bits.shape
     run = rows[0] = 0
     for y in range(height):
         left, right = bits[y, :-1], bits[y, 1:]
+        n_changes = np.int32(0)
         for x in range(len(left)):
-            changed[x] = left[x] != right[x]
+            changed[x] = differs = left[x] != right[x]
+            n_changes = np.int32(n_changes + differs)
+        if run + n_changes + 2 > len(starts):
+            run += int(n_changes) + 2
+            continue
         starts[run], values[run] = 0, bits[y, 0]
         run += 1
-        # Stay within the count, even if another thread has written to the image since.
-        room = len(starts) - 2 * (height - y) + 1
         for index in range(len(words)):
             word = words[index]
-            while word and run < room:
+            while word:
                 change = 8 * index + (np.int64(trailing_zeros(word)) >> 3)
                 starts[run], values[run] = change + 1, right[change]
                 run += 1
@@ -91,3 +85,4 @@ def _fill_runs(
         starts[run], values[run] = width, values[run - 1]
         run += 1
         rows[y + 1] = run
+    return run

@@ -87,37 +87,42 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> dict[str, pa.Arr
     def values(name: str, otherwise: Any = None) -> NDArray[np.float64]:
         if otherwise is None:
             return numbers(table, require_column(names, name))
-        found = numbers(table, name) if name in names else np.full(table.num_rows, np.nan)
-        return np.where(np.isnan(found), otherwise, found)
+        if name not in names:
+            return np.broadcast_to(otherwise, len(table))
+        return np.where(np.isnan(found := numbers(table, name)), otherwise, found)
 
     area, x, y = values(attributes.NET_AREA, values("polygon_area")), values("centroid_x"), values("centroid_y")
     scored = np.isfinite(area) & np.isfinite(x) & np.isfinite(y)
     if "status" in names:
         scored &= to_numpy(pc.equal(table["status"].cast(pa.string()), from_strings(["ok"])[0]))
-    rows = np.flatnonzero(scored)
-    rows = rows[np.lexsort((-area[rows], groups[rows]))]
-    is_core = np.diff(groups[rows], prepend=-1) != 0
-    cores, detached = rows[is_core], rows[~is_core]
-    core_of = np.zeros(n_groups, np.int64)
-    core_of[groups[cores]] = cores
+    # Rows without a score form a group of their own, past the last.
+    owners, n_unscored = np.where(scored, groups, n_groups), np.bincount(groups[~scored], minlength=n_groups)
 
-    def total(chosen: Rows, weights: NDArray[np.float64] | None = None) -> NDArray[Any]:
-        return np.bincount(groups[chosen], None if weights is None else weights[chosen], n_groups).astype(np.float64)
+    def total(weights: NDArray[Any] | None) -> NDArray[Any]:
+        return np.bincount(owners, weights, n_groups + 1)[:-1]
 
-    distance = np.hypot(x - x[core_of[groups]], y - y[core_of[groups]])
-    greatest = np.zeros(n_groups)
-    np.maximum.at(greatest, groups[detached], distance[detached])
-    has_core, n_detached = validity_bitmap(total(cores) > 0), total(detached)
-    has_detached = validity_bitmap(n_detached > 0)
+    def greatest(of: NDArray[Any], start: float) -> NDArray[Any]:
+        found = np.full(n_groups + 1, start)
+        np.fmax.at(found, owners, of)
+        return found
+
+    largest = np.flatnonzero(scored & (area == greatest(area, -np.inf)[owners]))
+    with_core, first = np.unique(groups[largest], return_index=True)
+    core_of, detached_area = np.zeros(n_groups, np.int64), area.copy()
+    core_of[with_core], detached_area[largest[first]] = largest[first], 0
+    with np.errstate(invalid="ignore"):
+        distance = np.sqrt((x - x[core_of][groups]) ** 2 + (y - y[core_of][groups]) ** 2)
+    n_detached = total(None) - 1
+    has_core, has_detached = validity_bitmap(n_detached >= 0), validity_bitmap(n_detached > 0)
     of_core = {"core_area": area, "core_spectral_power": values("spectral_power"), "core_x": x, "core_y": y}
     summary = {name: from_numpy(column[core_of], has_core) for name, column in of_core.items()}
     if "touches_border" in names:
         summary["core_touches_border"] = table["touches_border"].take(from_numpy(core_of, has_core))
-    count = total(rows, values(attributes.N_PARTS, 1)) - 1
+    count = total(values(attributes.N_PARTS, 1.0)) - 1
     return summary | {
         "detached_count": from_numpy(count.astype(np.int64), has_core),
-        "detached_area": from_numpy(total(detached, area) + total(rows, values(attributes.OTHER_AREA, 0)), has_core),
-        "detached_distance_mean": from_numpy(total(detached, distance) / np.maximum(n_detached, 1), has_detached),
-        "detached_distance_max": from_numpy(greatest, has_detached),
-        "n_unscored": from_numpy(total(np.flatnonzero(~scored)).astype(np.int64)),
+        "detached_area": from_numpy(total(detached_area + values(attributes.OTHER_AREA, 0.0)) * 1.0, has_core),
+        "detached_distance_mean": from_numpy(total(distance) / np.maximum(n_detached, 1), has_detached),
+        "detached_distance_max": from_numpy(greatest(distance, 0.0)[:-1], has_detached),
+        "n_unscored": from_numpy(n_unscored),
     }

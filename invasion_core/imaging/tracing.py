@@ -94,8 +94,8 @@ def _objects(rings: Rings, by_piece: bool) -> Contours:
     else:
         pieces = pieces[np.lexsort((-net_areas[pieces], rings.label[pieces]))]
         labels = rings.label[pieces]
-    is_largest = np.diff(labels, prepend=0) != 0
-    outlines, piece_rows = pieces[is_largest], np.cumsum(is_largest) - 1
+    is_largest = labels != np.concatenate([[0], labels[:-1]])
+    outlines, piece_rows = pieces[is_largest], is_largest.cumsum() - 1
     n_rows = len(outlines)
 
     rows = np.empty(n_rings, np.int64)

@@ -27,7 +27,6 @@ from invasion_core.threads import Progress
 from invasion_core.wording import counted
 
 _SUFFIXES = (*IMAGE_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
-_SPECK_VOXELS = 4
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Reading:
     pattern: str | None = None
     kind: Kind | None = None
     channel: str | None = None
-    min_voxels: int = 1
+    min_voxels: int | None = None
 
 
 def is_earlier_result(path: Location) -> bool:
@@ -76,13 +75,14 @@ def read_samples(
     """All files' samples. `file` tells them apart, unless there is one table that has its own sample columns."""
     pattern = NamePattern(how.pattern) if how.pattern else None
     named = [_name_fields(file, pattern) for file in files]
-    points, tables, notes = [], [], Counter[str]()
+    points, tables, notes, specks = [], [], Counter[str](), Counter[int]()
     for done, (file, fields) in enumerate(zip(files, named, strict=True), 1):
         is_image = file.path.suffix.lower() in IMAGE_SUFFIXES
         with blaming(file.path):
-            found = (
-                _image_samples(file.path, how, fields, threads) if is_image else _table_samples(file.path, how, fields)
-            )
+            if is_image:
+                found = _image_samples(file.path, how, fields, threads, specks)
+            else:
+                found = _table_samples(file.path, how, fields)
         if is_image or len(files) > 1 or not found.labels:
             fields = {"file": str(file.path)} | fields
         names = [*fields, *make_room(list(found.labels), fields)]
@@ -96,6 +96,8 @@ def read_samples(
     if not any(map(len, points)) and not any(file.path.suffix.lower() in IMAGE_SUFFIXES for file in files):
         raise InputError(f"{files[0].path}: the table has no rows" + (", nor has any other" if len(files) > 1 else ""))
     said = [note if len(files) == 1 else f"{note} ({counted(count, 'file')})" for note, count in notes.items()]
+    for least, count in (+specks).items():
+        said.append(f"left out {counted(count, 'object')} of under {least:,} voxels; --min-voxels sets that size")
     return Samples(points, _joined(tables), said)
 
 
@@ -148,7 +150,10 @@ def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
     return split_samples(table, by, x=how.x, y=how.y, z=how.z, voxel_size=how.voxel_size or (1, 1, 1))
 
 
-def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads: int | None) -> Samples:
+def _image_samples(
+    path: Location, how: Reading, fields: dict[str, str], threads: int | None, specks: Counter[int]
+) -> Samples:
+    """Adds the objects that it leaves out to `specks`, by the number of voxels that they fall short of."""
     if unknown := _own_columns(how.by or (), fields):
         raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with --pattern")
     with local_copy(path) as local:
@@ -163,18 +168,12 @@ def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads
             f"the file states no voxel size in {unstated}. Give it in micrometres, such as --voxel-size {example}"
         )
     kind = how.kind or image_kind(max(frames, key=np.count_nonzero))
-    points, volumes = [], []
-    for frame in frames:
-        found, volume = find_nuclei(frame if axes == 3 else frame[0], sizes, kind, threads)
-        points.append(as_points(found[volume >= how.min_voxels]))
-        volumes.append(volume)
+    found = [find_nuclei(frame if axes == 3 else frame[0], sizes, kind, how.min_voxels, threads) for frame in frames]
+    points = [as_points(nuclei.points) for nuclei in found]
     method = "as labels" if kind == "labels" else "by Otsu's threshold"
     notes = [f"nuclei found {method}, with voxels of {' x '.join(f'{size:.4g}' for size in sizes)} micrometres"]
-    voxels = np.concatenate(volumes)
-    if small := int((voxels < how.min_voxels).sum()):
-        notes.append(f"left out {counted(small, 'object')} of under {how.min_voxels:,} voxels")
-    elif specks := int((voxels < _SPECK_VOXELS).sum()):
-        notes.append(f"{specks:,} of {len(voxels):,} objects have under {_SPECK_VOXELS} voxels; see --min-voxels")
+    for nuclei in found:
+        specks[nuclei.min_voxels] += nuclei.n_left_out
     labels = {"frame": pa.chunked_array([from_numpy(np.arange(len(frames)))])} if len(frames) > 1 else {}
     return Samples(points, labels, notes)
 

@@ -102,6 +102,17 @@ def test_stacks_labels_and_tables_agree(run, tmp_path):
     np.testing.assert_allclose(table[list(cellgraph.METRICS)].astype(float), [expected] * 3)
 
 
+def test_specks_are_left_out_and_counted_over_all_files(run):
+    stack = noisy_stack()
+    stack[0, 20, 20:60:4] = 1000
+    for name in ("a.tif", "b.tif"):
+        write_stack(name, stack)
+    assert "left out 20 objects of under 19 voxels" in run("metrics a.tif b.tif -o m.csv").stdout
+    assert pd.read_csv("m.csv")["n_nodes"].tolist() == [6, 6]
+    assert "left out" not in run("metrics a.tif --min-voxels 1 -o m.csv").stdout
+    assert pd.read_csv("m.csv")["n_nodes"].tolist() == [16]
+
+
 def test_frames_and_channels(run):
     movie = np.stack([np.stack([noisy_stack()[::-1], frame], 1) for frame in (label_stack(), 0 * label_stack())])
     write_stack("movie.tif", movie, "TZCYX")
@@ -131,7 +142,7 @@ def test_a_stack_without_a_voxel_size_asks(run):
         ("metrics in.csv -o in.csv", 2, "is an input"),
         ("metrics in.csv -o m.csv --edges m.csv", 2, "already an output"),
         ("metrics in.csv -o m.csv --max-memory 1e-8", 1, "about 3 edges"),
-        ("metrics in.csv -o m.csv --edges e.csv --max-memory 1e-7", 1, "about 3 edges"),
+        ("metrics in.csv -o m.csv --edges e.csv --max-memory 5e-8", 1, "about 3 edges"),
         ("analyze in.csv -o out", 1, "cellgraph metrics"),
         ("simulate -o n.csv --cells 100000000", 2, "limit"),
     ],

@@ -13,7 +13,6 @@ from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.peers.cellgraph import igraph_metrics, spheroid
 from invasion_core import InputError, ParameterError, cellgraph
-from invasion_core.cellgraph.memory import available_bytes
 
 
 def assert_same(ours, expected):
@@ -121,8 +120,9 @@ def test_more_samples_than_a_key_holds():
     assert len(cellgraph.metrics_many([])) == 0
 
 
-def test_edges_are_the_close_pairs_in_order():
-    points = uniform(300, 3, 400)
+@pytest.mark.parametrize("side", [400, 100])
+def test_edges_are_the_close_pairs_in_order(side):
+    points = uniform(300, 3, side)
     pairs, lengths = cellgraph.edges(points)
     distances = pdist(points)
     np.testing.assert_array_equal(pairs, np.transpose(np.triu_indices(300, 1))[distances < 75])
@@ -130,32 +130,10 @@ def test_edges_are_the_close_pairs_in_order():
     assert cellgraph.edges([])[0].shape == (0, 2)
 
 
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({}, 8_192_000),
-        ({"proc/self/limits": "Max address space   5000  unlimited", "proc/self/status": "VmSize:\t 1 kB"}, 3976),
-        ({"sys/fs/cgroup/job/memory.max": "900", "sys/fs/cgroup/job/memory.stat": "anon_thp 5\nanon 200"}, 700),
-        ({"sys/fs/cgroup/memory/memory.limit_in_bytes": "600"}, 600),
-    ],
-)
-def test_available_memory_is_the_tightest_limit(tmp_path, files, expected):
-    machine = {
-        "proc/meminfo": "MemTotal: 64000 kB\nMemAvailable:   8000 kB",
-        "proc/self/cgroup": "4:memory:/docker/1\n0::/job/step",
-        "sys/fs/cgroup/job/step/memory.max": "max",
-    }
-    for name, text in (machine | files).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert available_bytes(tmp_path) == expected
-
-
-def test_too_many_edges_are_refused_with_the_estimate(monkeypatch):
-    monkeypatch.setattr("invasion_core.cellgraph.graphs.available_bytes", lambda: 2e7)
+def test_too_many_edges_are_refused_with_the_estimate():
     with pytest.raises(InputError, match=r"about 1,999,000 edges.* limit is 0.01 GB"):
-        cellgraph.metrics(np.zeros((2000, 2)), max_memory=100)
-    with pytest.raises(InputError, match=r"about 19,999,900,000 edges, which need 240 GB"):
+        cellgraph.metrics(np.zeros((2000, 2)), max_memory=0.01)
+    with pytest.raises(InputError, match=r"about 19,999,900,000 edges, which need 240 GB. The limit is 4 GB"):
         cellgraph.metrics(uniform(200_000, 3, 10))
     with pytest.raises(InputError, match="about 4,950 edges"):
         cellgraph.metrics(np.zeros((100, 2)), max_memory=1e-5)

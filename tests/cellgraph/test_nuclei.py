@@ -52,6 +52,21 @@ def test_blank_and_small_objects():
     assert [len(cellgraph.centroids(image, VOXEL, min_voxels=least)) for least in (1, 2)] == [7, 6]
 
 
+@pytest.mark.parametrize(("pixel", "count"), [(0.25, 1), (1, 2), (2, 3), (10, 3)])
+def test_the_least_nucleus_is_a_size_in_micrometres_and_over_one_pixel(pixel, count):
+    image = np.zeros((20, 60), bool)
+    for left, side in ((0, 1), (10, 2), (20, 3), (30, 12)):
+        image[:side, left : left + side] = True
+    assert len(cellgraph.centroids(image, (pixel, pixel))) == count
+    assert len(cellgraph.centroids(image[None], (pixel, pixel, 0.1))) == count
+
+
+def test_a_map_of_centres_is_kept_and_millimetres_are_a_question():
+    assert len(cellgraph.centroids(np.diag([1, 0, 2, 0, 3]), (1, 1))) == 3
+    with pytest.raises(ParameterError, match="micrometres"):
+        cellgraph.centroids(label_stack(), (0.0005, 0.0005, 0.003))
+
+
 def test_a_stack_needs_three_sizes_and_finite_voxels():
     with pytest.raises(ParameterError, match="x, y, z"):
         cellgraph.centroids(label_stack(), (1, 1))
@@ -75,7 +90,7 @@ def test_real_images_equal_scikit_image(real_data):
         (stack, measure.label(stack > filters.threshold_otsu(stack)), 79),
         (labels, labels, 36),
     ):
-        found = cellgraph.centroids(image, VOXEL)
+        found = cellgraph.centroids(image, VOXEL, min_voxels=1)
         assert len(found) == count
         np.testing.assert_allclose(found, oracle(objects, VOXEL))
 
@@ -87,4 +102,5 @@ def test_tangled_objects_equal_scikit_image(monkeypatch, shape, share):
     mask = np.random.default_rng(0).random(shape) < share
     labels = measure.label(mask)
     for image, kind in ((mask, "intensity"), ((mask * 7 + 300).astype(">u2"), "intensity"), (labels, "labels")):
-        np.testing.assert_allclose(cellgraph.centroids(image, VOXEL, kind=kind, threads=3), oracle(labels, VOXEL))
+        found = cellgraph.centroids(image, VOXEL, kind=kind, min_voxels=1, threads=3)
+        np.testing.assert_allclose(found, oracle(labels, VOXEL))
