@@ -164,10 +164,9 @@ def randomize(
         Path | None, typer.Option("-o", "--output", help="A folder, or a .csv, .tsv or .parquet for the sheet alone.")
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(help="Swaps tried in each of 8 runs.", show_default="8,000 or more, by size")
+        int | None, typer.Option(help="Swaps to try.", show_default="20,000 or more, by size")
     ] = None,
     seed: options.Seed = 0,
-    threads: options.Threads = None,
     id: shared.Id = None,
     time: shared.Time = None,
     value: shared.Value = None,
@@ -194,7 +193,7 @@ def randomize(
     elif output:
         _check_folder(output)
     with blaming(file):
-        result = ic.growth.randomize(shared.read_study(file, settings), threads=threads, **settings)
+        result = ic.growth.randomize(shared.read_study(file, settings), **settings)
     if output and sheet_only:
         write_table(result.assignment, output, parameters={"command": "growth randomize"} | settings, inputs=[file])
     elif output:

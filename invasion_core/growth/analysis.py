@@ -11,17 +11,17 @@ import pyarrow as pa
 from invasion_core.columns import list_names
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth import tables
-from invasion_core.growth.bootstrap import RateTest, compare_rates, intervals
+from invasion_core.growth.bootstrap import Intervals, RateTest, compare_rates, intervals
 from invasion_core.growth.curves import Curves, Results
 from invasion_core.growth.design import Design, build_design
 from invasion_core.growth.mixed import MixedModel, fit_design
-from invasion_core.growth.posterior import Pair, Posterior, draw_posterior, fitted_curves, pair_name
+from invasion_core.growth.posterior import Pair, Posterior, draw_posterior, fitted_curves
 from invasion_core.growth.predictive import PredictiveCheck, predictive_check
 from invasion_core.growth.preparation import as_curves
 from invasion_core.growth.priors import Priors
 from invasion_core.growth.sampler import CHAINS
-from invasion_core.growth.splines import spline_contrast
-from invasion_core.threads import Progress
+from invasion_core.growth.splines import SplineContrast, spline_contrast
+from invasion_core.threads import Progress, thread_count, thread_map
 
 MOST_ARMS = 50
 _USUAL_REPLICATES = 2000
@@ -97,30 +97,24 @@ def fit(
     model = fit_design(design, reml=True)
     overall = compare_rates(design, for_tests, [seed, 3], threads)
     rates = intervals(model, model.rate_weights(), level, for_intervals, [seed, 4], threads)
-    tests, differences, contrasts, uncaged = [], [], [], []
-    for index, pair in enumerate(compared):
-        if progress:
-            progress(index + 1, len(compared) + 2)
-        two = curves.of_arms(*pair)
-        own = fit_design(build_design(two, random), reml=True)
-        stream, difference = [seed, 5, *pair], np.diff(own.rate_weights(), axis=0)
-        tests.append(compare_rates(own.design, for_tests, [*stream, 0], threads) if len(curves.arms) > 2 else overall)
-        differences.append(intervals(own, difference, level, for_intervals, [*stream, 1], threads))
-        contrasts.append(spline_contrast(two, random, spline_df, level, for_intervals, [*stream, 2], threads))
-        if 2 in design.levels and 2 not in own.design.levels:
-            uncaged.append(pair_name(curves.arms, pair))
-    posterior = draw_posterior(curves, model, compared, priors or Priors(), length, seed, threads)
+    models, inner = _pair_models(curves, random, compared, threads), -(-thread_count(threads) // len(compared))
+
+    def compare(pair: Pair) -> tuple[RateTest, Intervals, SplineContrast | None]:
+        own, stream = models[pair], [seed, 5, *pair]
+        return (
+            compare_rates(own.design, for_tests, [*stream, 0], inner) if len(curves.arms) > 2 else overall,
+            intervals(own, own.difference_weights(), level, for_intervals, [*stream, 1], inner),
+            spline_contrast(curves.of_arms(*pair), random, spline_df, level, for_intervals, [*stream, 2], inner),
+        )
+
+    tests, differences, contrasts = zip(*thread_map(compare, compared, threads, progress), strict=True)
+    posterior = draw_posterior(curves, model, models, priors or Priors(), length, seed, threads)
     predictive, diagnostics = predictive_check(curves, posterior, seed), posterior.summary(level)
 
     names = posterior.labels["effect"][1]
     notes = [*everything.notes, *everything.zero_notes(treated), *_cautions(design, diagnostics, predictive.table)]
-    ratios = np.concatenate([bounds.se for bounds in differences]) / posterior.flat("effect").std(axis=0)
-    if len(compared) > 1 and (unlike := np.flatnonzero((ratios < 0.6) | (ratios > 1.4))).size:
-        notes.append(
-            "The arms differ in spread. The posterior and the overall test pool it over all arms, so prefer the "
-            f"pair's own test and interval for {list_names(names[index] for index in unlike)}."
-        )
-    if uncaged:
+    uncaged = [name for name, own in zip(names, models.values(), strict=True) if 2 not in own.design.levels]
+    if uncaged and 2 in design.levels:
         notes.append(f"Cage effects cannot be estimated within {list_names(uncaged)}, and are left out there.")
     if len(compared) / (for_tests + 1) > 0.05:
         notes.append(f"With {for_tests:,} replicates no corrected p-value can fall under 0.05; raise --replicates.")
@@ -185,7 +179,8 @@ def sample_posterior(
     """The Bayesian fit alone."""
     curves = _fitted(_arms(data, control, options))
     model, seed = fit_design(build_design(curves, random), reml=True), whole_number("seed", seed, 0)
-    return draw_posterior(curves, model, _pairs(curves, pairs), priors or Priors(), _chain_length(draws), seed, threads)
+    models = _pair_models(curves, random, _pairs(curves, pairs), threads)
+    return draw_posterior(curves, model, models, priors or Priors(), _chain_length(draws), seed, threads)
 
 
 def _replicates(replicates: int) -> int:
@@ -207,18 +202,20 @@ def _pairs(curves: Curves, pairs: str) -> Sequence[Pair]:
     return [pair for pair in combinations(range(len(curves.arms)), 2) if pairs == "all" or pair[0] == 0]
 
 
+def _pair_models(curves: Curves, random: str, pairs: Sequence[Pair], threads: int | None) -> dict[Pair, MixedModel]:
+    models = thread_map(lambda pair: fit_design(build_design(curves.of_arms(*pair), random), reml=True), pairs, threads)
+    return dict(zip(pairs, models, strict=True))
+
+
 def _fitted(everything: Curves) -> Curves:
     """The readings from time 0 on that have logarithms, if every arm has enough of them."""
     arms, treated = everything.arms, everything.time >= 0
     if len(arms) < 2:
         found = "no column 'treatment'" if arms == ["all"] else f"only the arm {arms[0]!r}"
         raise InputError(f"there is {found}, and a fit compares two or more. Name the arms' column with --treatment")
-    if len(arms) > MOST_ARMS:
-        raise InputError(f"{len(arms):,} arms are more than the limit of {MOST_ARMS}; is --treatment the right column?")
+    everything.check_arms(MOST_ARMS)
     curves = everything.select(treated).loggable()
-    followed = np.flatnonzero(np.bincount(curves.unit) > 1)
-    one_per_animal = followed[np.unique(curves.unit_animal[followed], return_index=True)[1]]
-    sizes = np.bincount(curves.unit_arm[one_per_animal], minlength=len(arms))
+    sizes = curves.animals_per_arm(np.flatnonzero(np.bincount(curves.unit) > 1))
     if small := [f"{arm!r} has {size}" for arm, size in zip(arms, sizes, strict=True) if size < 2]:
         message = (
             "too small to fit: an arm needs 2 animals (or units, where no animals are named) with positive "

@@ -2,18 +2,40 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.columns import list_names
 from invasion_core.errors import InputError
 from invasion_core.wording import counted
 
 Codes = NDArray[np.intp]
 Floats = NDArray[np.float64]
+
+
+def distinct(codes: Codes) -> Codes:
+    """`np.unique`, without its sorting or hashing."""
+    return np.flatnonzero(np.bincount(codes))
+
+
+def table_of(columns: Mapping[str, Any]) -> pa.Table:
+    """From Arrow arrays, lists of text, or NumPy arrays with NaN for null. `pa.table` would import pandas."""
+
+    def column(values: Any) -> pa.Array:
+        if isinstance(values, np.ndarray):
+            return from_numpy(values, validity_bitmap(~np.isnan(values)))
+        return from_strings(values) if isinstance(values, list) else values
+
+    return pa.table({name: column(values) for name, values in columns.items()})
+
+
+def names_of(names: list[str], codes: Codes) -> pa.Array:
+    return from_strings(names).take(from_numpy(codes))
 
 
 class Results:
@@ -56,13 +78,15 @@ class Curves:
         period = self.time_name.casefold().removesuffix("s")
         return f"log10 per {period if period in ('hour', 'day', 'week', 'month') else 'unit of time'}"
 
-    @property
+    @cached_property
     def log_value(self) -> Floats:
         """log10 of each reading, and NaN where it has none."""
         value = np.maximum(self.value, self.floor) if self.floor else self.value
         return np.log10(np.where(value > 0, value, np.nan))
 
     def select(self, keep: NDArray[np.bool_]) -> "Curves":
+        if keep.all():
+            return self
         return replace(self, unit=self.unit[keep], time=self.time[keep], value=self.value[keep])
 
     def of_arms(self, *arms: int) -> "Curves":
@@ -86,6 +110,15 @@ class Curves:
             left_out={reason: counts[order] for reason, counts in self.left_out.items()},
         )
 
+    def animals_per_arm(self, units: Codes) -> Codes:
+        arm = np.zeros(len(self.animal_names), np.intp)
+        arm[self.unit_animal] = self.unit_arm
+        return np.bincount(arm[distinct(self.unit_animal[units])], minlength=len(self.arms))
+
+    def check_arms(self, most: int) -> None:
+        if (count := len(self.arms)) > most:
+            raise InputError(f"{count:,} arms are more than the limit of {most:,}; is --treatment the right column?")
+
     def counts(self, in_window: NDArray[np.bool_]) -> pa.Table:
         """Per arm, what an analysis of the readings `in_window` uses, and what it leaves out."""
 
@@ -93,20 +126,19 @@ class Curves:
             return np.bincount(arm, minlength=len(self.arms))
 
         used = in_window & ~np.isnan(self.log_value)
-        units = np.unique(self.unit[used])
-        one_per_animal = units[np.unique(self.unit_animal[units], return_index=True)[1]]
+        units, arm = distinct(self.unit[used]), self.arm
         columns: dict[str, Any] = {
             "treatment": self.arms,
-            "animals": per_arm(self.unit_arm[one_per_animal]),
+            "animals": self.animals_per_arm(units),
             "units": per_arm(self.unit_arm[units]),
-            "used": per_arm(self.arm[used]),
-            "zero_or_negative": per_arm(self.arm[in_window & (self.value <= 0)]),
-            "outside_period": per_arm(self.arm[~in_window]),
+            "used": per_arm(arm[used]),
+            "zero_or_negative": per_arm(arm[in_window & (self.value <= 0)]),
+            "outside_period": per_arm(arm[~in_window]),
         }
-        return pa.table(columns | dict(self.left_out))
+        return table_of(columns | dict(self.left_out))
 
     def zero_notes(self, in_window: NDArray[np.bool_]) -> list[str]:
-        zeros = np.bincount(self.arm[in_window & (self.value <= 0)], minlength=len(self.arms))
+        zeros = np.bincount(self.unit_arm[self.unit[in_window & (self.value <= 0)]], minlength=len(self.arms))
         if not zeros.any():
             return []
         where = ", ".join(f"{count:,} in {arm!r}" for arm, count in zip(self.arms, zeros, strict=True) if count)
@@ -130,7 +162,7 @@ class Lines:
     slope: Floats
 
     def at(self, unit: Codes, time: Floats | float) -> Floats:
-        return self.mean[unit] + np.nan_to_num(self.slope[unit]) * (time - self.mean_time[unit])
+        return self.mean[unit] + np.where(self.count > 1, self.slope, 0)[unit] * (time - self.mean_time[unit])
 
 
 def unit_lines(unit: Codes, time: Floats, log_value: Floats, n_units: int) -> Lines:

@@ -8,20 +8,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
-from invasion_core.growth.curves import Codes, Curves, Floats, Results, unit_lines
+from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, table_of, unit_lines
 from invasion_core.growth.preparation import as_curves
 
 DROP, FAILED_GRAFT = "single_point_drop", "failed_graft"
-_FLAGS = pa.schema(
-    {
-        "id": pa.string(),
-        "treatment": pa.string(),
-        "flag": pa.string(),
-        "time": pa.float64(),
-        "detail": pa.string(),
-        "exclude": pa.string(),
-    }
-)
+MOST_ARMS = 1000
+
+Flag = tuple[int, float, str, str]
+"""A unit, a time or NaN, the kind and the detail."""
 
 
 @dataclass(frozen=True)
@@ -43,43 +37,55 @@ def explore(data: Any, *, drop_fold: float = 3.0, **options: Any) -> Exploration
     if not drop_fold > 1:
         raise ParameterError(f"drop_fold must be above 1, not {drop_fold!r}")
     curves = as_curves(data, options)
-    dropped, drops = _drops(curves, drop_fold)
-    flags = []
-    # A drop would tilt its unit's line, and pass for a failed graft too.
-    for unit, time, flag, detail in [*_failed_grafts(curves.select(~dropped)), *drops]:
-        name = curves.unit_names[unit]
-        exclude = name if time is None else f"{name}@{time:.12g}"
-        row = name, curves.arms[curves.unit_arm[unit]], flag, time, detail, exclude
-        flags.append(dict(zip(_FLAGS.names, row, strict=True)))
+    curves.check_arms(MOST_ARMS)
     unit_curves = {
-        "id": pa.array(curves.unit_names).take(curves.unit),
-        "treatment": pa.array(curves.arms).take(curves.arm),
+        "id": names_of(curves.unit_names, curves.unit),
+        "treatment": names_of(curves.arms, curves.arm),
         "time": curves.time,
         "y": curves.value,
-        "log10_y": pa.array(curves.log_value, from_pandas=True),
+        "log10_y": curves.log_value,
     }
     everything = np.ones(len(curves.time), np.bool_)
     return Exploration(
-        pa.Table.from_pylist(flags, _FLAGS),
+        table_of(find_flags(curves, drop_fold)),
         arm_curves(curves),
-        pa.table(unit_curves),
+        table_of(unit_curves),
         curves.counts(everything).drop_columns("outside_period"),
         curves,
         [*curves.notes, *curves.zero_notes(everything)],
     )
 
 
-def arm_curves(curves: Curves) -> pa.Table:
+def find_flags(curves: Curves, drop_fold: float = 3.0) -> dict[str, Any]:
+    """The columns of `Exploration.flags`."""
+    dropped, drops = _drops(curves, drop_fold)
+    # A drop would tilt its unit's line, and pass for a failed graft too.
+    flags = [*_failed_grafts(curves.select(~dropped)), *drops]
+    units, times, kinds, details = ([flag[part] for flag in flags] for part in range(4))
+    names = [curves.unit_names[unit] for unit in units]
+    return {
+        "id": names,
+        "treatment": [curves.arms[curves.unit_arm[unit]] for unit in units],
+        "flag": kinds,
+        "time": np.array(times, np.float64),
+        "detail": details,
+        "exclude": [name if np.isnan(at) else f"{name}@{at:.12g}" for name, at in zip(names, times, strict=True)],
+    }
+
+
+def arm_curves(curves: Curves, heading: str = "treatment") -> pa.Table:
     """Each arm's mean at each time on both scales. Animals, not their glands, count towards its standard error."""
-    times, when = np.unique(curves.time, return_inverse=True)
-    cells, cell = np.unique(curves.arm * len(times) + when, return_inverse=True)
-    visits, visit = np.unique(curves.unit_animal[curves.unit] * len(cells) + cell, return_inverse=True)
-    columns = {"treatment": pa.array(curves.arms).take(cells // len(times)), "time": times[cells % len(times)]}
-    for suffix, values in [("", curves.value), ("_log10", curves.log_value)]:
-        count, mean, se = _means(visits % len(cells), _means(visit, values)[1])
-        columns |= {f"animals{suffix}": count}
-        columns |= {f"{name}{suffix}": pa.array(part, from_pandas=True) for name, part in [("mean", mean), ("se", se)]}
-    return pa.table(columns)
+    times = np.unique(curves.time)
+    keys = curves.arm * len(times) + np.searchsorted(times, curves.time)
+    cells, cell = np.unique(keys, return_inverse=True)
+    scales = {"": curves.value, "_log10": curves.log_value}
+    if np.bincount(curves.unit_animal).max() > 1:
+        visits, visit = np.unique(curves.unit_animal[curves.unit] * len(cells) + cell, return_inverse=True)
+        cell, scales = visits % len(cells), {suffix: _means(visit, values)[1] for suffix, values in scales.items()}
+    columns = {heading: names_of(curves.arms, cells // len(times)), "time": times[cells % len(times)]}
+    for suffix, values in scales.items():
+        columns |= zip((f"animals{suffix}", f"mean{suffix}", f"se{suffix}"), _means(cell, values), strict=True)
+    return table_of(columns)
 
 
 def _means(group: Codes, values: Floats) -> tuple[Codes, Floats, Floats]:
@@ -91,11 +97,12 @@ def _means(group: Codes, values: Floats) -> tuple[Codes, Floats, Floats]:
     return count, mean, np.sqrt(squares / np.where(count > 1, count * (count - 1), np.nan))
 
 
-def _robust_sd(values: Floats) -> float:
-    return float(1.4826 * np.median(np.abs(values - np.median(values)))) if len(values) else 0.0
-
-
-Flag = tuple[int, float | None, str, str]
+def _robust(values: Floats) -> tuple[float, float]:
+    """The median, and the SD that the median absolute deviation implies."""
+    if not len(values):
+        return 0.0, 0.0
+    median = np.median(values)
+    return float(median), float(1.4826 * np.median(np.abs(values - median)))
 
 
 def _drops(curves: Curves, fold: float) -> tuple[NDArray[np.bool_], list[Flag]]:
@@ -104,7 +111,7 @@ def _drops(curves: Curves, fold: float) -> tuple[NDArray[np.bool_], list[Flag]]:
     inside = (curves.unit[:-2] == curves.unit[2:]) & ~np.isnan(before + after)
     depth = np.minimum(before, after) - here
     bumps = (here - (before + after) / 2)[inside & ~np.isnan(here)]
-    dropped = np.flatnonzero(inside & ~(depth < max(np.log10(fold), 3 * _robust_sd(bumps))))
+    dropped = np.flatnonzero(inside & ~(depth < max(np.log10(fold), 3 * _robust(bumps)[1])))
     details = [
         "zero or less, between positive readings"
         if np.isnan(fall)
@@ -114,28 +121,28 @@ def _drops(curves: Curves, fold: float) -> tuple[NDArray[np.bool_], list[Flag]]:
     flags: list[Flag] = [
         (curves.unit[at], curves.time[at], DROP, detail) for at, detail in zip(dropped + 1, details, strict=True)
     ]
-    return np.isin(np.arange(len(log)), dropped + 1), flags
+    return np.bincount(dropped + 1, minlength=len(log)) > 0, flags
 
 
 def _failed_grafts(curves: Curves) -> list[Flag]:
     """Judged before treatment where there are such readings, and otherwise within each arm."""
     n_units, usable = len(curves.unit_arm), curves.loggable()
-    silent = np.setdiff1d(curves.unit, curves.unit[curves.value > 0])
-    found = dict.fromkeys(silent, "no positive reading")
-    overall = unit_lines(usable.unit, usable.time, usable.log_value, n_units).slope
-    untreated = len(np.unique(usable.time[usable.time <= 0])) > 2
-    for peers in [usable.select(usable.time <= 0)] if untreated else map(usable.of_arms, range(len(curves.arms))):
-        lines = unit_lines(peers.unit, peers.time, peers.log_value, n_units)
-        units = np.flatnonzero(lines.count > 2)
-        if len(units) < 3:
-            continue
-        rates, levels = lines.slope[units], lines.at(units, float(peers.time.mean()))
-        usual, whom = np.median(rates), "units before treatment" if untreated else "its arm"
+    units = distinct(curves.unit)
+    found = dict.fromkeys(units[np.bincount(curves.unit, curves.value > 0)[units] == 0], "no positive reading")
+    lines = overall = unit_lines(usable.unit, usable.time, usable.log_value, n_units)
+    peers, whom = curves.unit_arm, "its arm"
+    if len(np.unique(usable.time[usable.time <= 0])) > 2:
+        usable, peers, whom = usable.select(usable.time <= 0), np.zeros(n_units, np.intp), "units before treatment"
+        lines = unit_lines(usable.unit, usable.time, usable.log_value, n_units)
+    peers_of_reading = peers[usable.unit]
+    for index in np.flatnonzero(np.bincount(peers[lines.count > 2]) > 2):
+        units, times = np.flatnonzero((peers == index) & (lines.count > 2)), usable.time[peers_of_reading == index]
+        rates, levels = lines.slope[units], lines.at(units, float(times.mean()))
+        (usual, rate_sd), (level, level_sd) = _robust(rates), _robust(levels)
         # A slow start that picks up later is no failure.
-        lags = (usual * np.ptp(peers.time) > np.log10(2)) & (np.maximum(rates, overall[units]) < usual / 4)
-        for unit in units[lags & (rates < usual - 2 * _robust_sd(rates))]:
+        lags = (usual * np.ptp(times) > np.log10(2)) & (np.maximum(rates, overall.slope[units]) < usual / 4)
+        for unit in units[lags & (rates < usual - 2 * rate_sd)]:
             found.setdefault(unit, f"growth rate {lines.slope[unit]:.2g}, against a median of {usual:.2g} in {whom}")
-        gaps = np.median(levels) - levels
-        for at in np.flatnonzero(gaps > max(1, 4 * _robust_sd(levels))):
-            found.setdefault(units[at], f"{10 ** gaps[at]:.0f} times lower than the median in {whom}")
-    return [(unit, None, FAILED_GRAFT, found[unit]) for unit in sorted(found)]
+        for at in np.flatnonzero(level - levels > max(1, 4 * level_sd)):
+            found.setdefault(units[at], f"{10 ** (level - levels[at]):.0f} times lower than the median in {whom}")
+    return [(int(unit), np.nan, FAILED_GRAFT, found[unit]) for unit in sorted(found)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -86,21 +87,32 @@ def grouping(table: pa.Table, columns: Sequence[str], blank: Collection[str] = (
     """Group rows by several columns, in an order that the rows' does not affect. `blank` labels count as missing."""
     codes, names = np.zeros(len(table), np.intp), [""]
     for position, column in enumerate(dict.fromkeys(columns)):
-        own, labels = label_codes(table[column])
-        texts = [
-            f"{label:.0f}" if isinstance(label, float) and label % 1 == 0 else str(label) for label in labels.tolist()
-        ]
-        ordered = sorted({text for text in map(str.strip, texts) if text and text.lower() not in blank}, key=_natural)
-        refuse_near_twins(from_strings(ordered), column)
-        rank = {text: index for index, text in enumerate(ordered)}
-        ranks = np.array([*(rank.get(text.strip(), -1) for text in texts), -1])[own]
+        ranks, labels = _ranked(table, column, blank)
+        if not position:
+            codes, names = ranks, labels
+            continue
         known = (codes >= 0) & (ranks >= 0)
-        pairs, merged = np.unique(codes[known] * len(ordered) + ranks[known], return_inverse=True)
-        names = [names[pair // len(ordered)] + "/" * (position > 0) + ordered[pair % len(ordered)] for pair in pairs]
+        pairs, merged = np.unique(codes[known] * len(labels) + ranks[known], return_inverse=True)
+        names = [f"{names[pair // len(labels)]}/{labels[pair % len(labels)]}" for pair in pairs.tolist()]
         codes = np.full(len(table), -1)
         codes[known] = merged
     return Grouping(codes, names)
 
 
-def _natural(text: str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.casefold()), text
+def _ranked(table: pa.Table, column: str, blank: Collection[str]) -> Grouping:
+    codes, labels = label_codes(table[column])
+    texts = [
+        f"{label:.0f}" if isinstance(label, float) and label % 1 == 0 else str(label).strip()
+        for label in labels.tolist()
+    ]
+    ordered = _natural_order([text for text in dict.fromkeys(texts) if text and text.lower() not in blank])
+    refuse_near_twins(from_strings(ordered), column)
+    rank = dict(zip(ordered, range(len(ordered)), strict=True))
+    return Grouping(np.array([*map(rank.get, texts, repeat(-1)), -1]).take(codes), ordered)
+
+
+def _natural_order(texts: list[str]) -> list[str]:
+    """`m2` before `m10`. All are padded in one pass, joined by a lone surrogate, which no label can hold."""
+    parts = re.split(r"(\d+)", "\ud800".join(texts).casefold())
+    parts[1::2] = map(str.zfill, parts[1::2], repeat(20))
+    return [text for _, text in sorted(zip("".join(parts).split("\ud800"), texts, strict=False))]

@@ -75,6 +75,11 @@ class MixedModel:
         """(arms, coefficients): the combination of scaled coefficients that is each arm's growth rate."""
         return np.eye(len(self.factor) - 1)[self.columns[:, 1]] / self.design.scale
 
+    def difference_weights(self) -> Floats:
+        """Likewise for each later arm's rate minus the first one's."""
+        rates = self.rate_weights()
+        return rates[1:] - rates[0]
+
     def unit_effects(self, curves: Curves) -> tuple[Codes, Floats]:
         """The units, and each one's predicted departure from its arm in level at time 0 and growth rate."""
         design = self.design
@@ -106,7 +111,7 @@ class MixedModel:
     def _contrasts(self) -> Floats:
         rates = self.rate_weights()
         levels = np.eye(rates.shape[1])[self.columns[:, 0]] - self.design.origin * rates
-        rows = np.vstack([levels[0], rates[0], levels[1:] - levels[0], rates[1:] - rates[0]])
+        rows = np.vstack([levels[0], rates[0], levels[1:] - levels[0], self.difference_weights()])
         return rows[: rates.shape[1]]
 
 

@@ -1,6 +1,6 @@
 """The Bayesian fit: draws in the data's own units, and their summaries."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from invasion_core.growth.diagnostics import convergence
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
 from invasion_core.growth.sampler import sample
+from invasion_core.threads import thread_map
 
 Pair = tuple[int, int]
 """The reference arm, and the arm that is compared with it."""
@@ -26,7 +27,10 @@ def pair_name(arms: Sequence[str], pair: Pair) -> str:
 @dataclass(frozen=True)
 class Posterior:
     draws: dict[str, Floats]
-    """Each of shape (chains, draws). `level` and `rate` have a third axis of arms, and `effect` of pairs."""
+    """Each of shape (chains, draws). `level` and `rate` have a third axis of arms, and `effect` of pairs.
+
+    An effect comes from a fit of its two arms alone, as the pair's test does.
+    """
     labels: dict[str, tuple[str, list[str]]]
     """For those three, the name of that axis and its labels."""
     priors: Priors
@@ -69,15 +73,26 @@ def _describe(draws: Floats, level: float) -> dict[str, float]:
 
 
 def draw_posterior(
-    curves: Curves, model: MixedModel, pairs: Sequence[Pair], priors: Priors, draws: int, seed: int, threads: int | None
+    curves: Curves,
+    model: MixedModel,
+    pairs: Mapping[Pair, MixedModel],
+    priors: Priors,
+    draws: int,
+    seed: int,
+    threads: int | None,
 ) -> Posterior:
-    """`draws` is the length of each chain."""
-    design, priors = model.design, priors.scaled_to(curves)
-    points, coefficients = sample(model, priors, draws, seed, threads)
+    """`pairs` holds each pair's own model, and `draws` is the length of each chain."""
+    design, shared = model.design, priors.scaled_to(curves)
+    points, coefficients = sample(model, shared, draws, [seed, 1], threads)
     rate = coefficients[:, :, model.columns[:, 1]] / design.scale
-    references, others = np.transpose(pairs)
+
+    def effect(pair: Pair) -> Floats:
+        # Variances pooled over all arms would let a third arm's spread decide this comparison.
+        own, scaled = pairs[pair], priors.scaled_to(curves.of_arms(*pair))
+        return sample(own, scaled, draws, [seed, 6, *pair], 1, thinned=False)[1] @ own.difference_weights()[0]
+
     named = {
-        "effect": rate[:, :, others] - rate[:, :, references],
+        "effect": np.dstack(thread_map(effect, list(pairs), threads)) if len(curves.arms) > 2 else np.diff(rate),
         "rate": rate,
         "level": coefficients[:, :, model.columns[:, 0]] + design.centre,
         "noise_sd": np.exp(points[:, :, 0]),
@@ -88,7 +103,7 @@ def draw_posterior(
             named[f"{LEVELS[level]}_rate_sd"] = np.exp(own[:, :, 1]) / design.scale
             named[f"{LEVELS[level]}_correlation"] = np.tanh(own[:, :, 2])
     arms, comparisons = ("treatment", curves.arms), ("comparison", [pair_name(curves.arms, pair) for pair in pairs])
-    return Posterior(named, {"effect": comparisons, "rate": arms, "level": arms}, priors, design.origin)
+    return Posterior(named, {"effect": comparisons, "rate": arms, "level": arms}, shared, design.origin)
 
 
 def fitted_curves(curves: Curves, posterior: Posterior, level: float) -> pa.Table:

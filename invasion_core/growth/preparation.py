@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table
+from invasion_core.arrays import as_table, from_numpy
 from invasion_core.columns import fold_name, list_names, require_column
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.growth.curves import Codes, Curves, Floats
+from invasion_core.growth.curves import Codes, Curves, Floats, distinct
 from invasion_core.growth.labels import SUMMARY_ROWS, Grouping, Names, find_roles, grouping, listed
 from invasion_core.growth.layout import Cells, find_cells
 from invasion_core.growth.times import date_text, parse_times
@@ -69,18 +69,20 @@ def prepare(
     option, own_columns = ("--animal", animal_columns) if animal_columns else ("--id", id_columns)
 
     def per_animal(columns: list[str], plural: str, other_remedy: str = "") -> Grouping:
+        if not columns:
+            return Grouping(np.zeros(len(animals.names), np.intp), ["all"])
         again = " ".join(f"{option} {name}" for name in [*columns, *own_columns])
         remedy = f"Correct the label or, if the numbering starts again in each, add: {again}{other_remedy}"
         return _per_animal(animals, grouping(table, columns), plural, remedy)
 
     arms = per_animal(arm_columns, "arms", ". If it is a tumor that several arms share, name it with --cage")
-    arms = arms if arm_columns else Grouping(arms.codes, ["all"])
     cages = per_animal(cage_columns, "cages", ". If it was moved, add --ignore-cages")
     blocks = per_animal(block_columns, "blocks")
 
     notes += cells.notes
     unit = units.codes[cells.row]
-    arm = np.where(unit >= 0, arms.codes[unit_animal[unit]], -1)
+    unit_arm, animal_of = arms.codes[unit_animal], unit_animal[unit]
+    arm = np.append(unit_arm, -1)[unit]
     placed = (arm >= 0) & np.isfinite(cells.clock.times)
     gaps = {"id (or one such as 'Mean')": unit < 0, "treatment": (unit >= 0) & (arm < 0), "time": (arm >= 0) & ~placed}
     for what, lacking in gaps.items():
@@ -90,8 +92,8 @@ def prepare(
     measured = placed & np.isfinite(cells.value)
     if not measured.any():
         raise InputError(" ".join([f"no row has a time, a treatment and a number for {cells.value_name!r}.", *notes]))
-    times = _from_start(cells, start, unit_animal[unit], measured, notes)
-    excluded = measured & _excluded(listed(exclude), units.names, animals.names, unit, unit_animal, times)
+    times = _from_start(cells, start, animal_of, measured, notes)
+    excluded = measured & _excluded(listed(exclude), units.names, animals.names, unit, animal_of, times)
     left_out = {
         reason: np.bincount(arm[which], minlength=len(arms.names))
         for reason, which in [("missing", placed & ~measured), ("excluded", excluded)]
@@ -100,16 +102,9 @@ def prepare(
     kept = np.flatnonzero(measured & ~excluded)
     if not len(kept):
         raise InputError("every reading is excluded")
-    kept = kept[np.lexsort((times[kept], unit[kept]))]
-    firsts = np.flatnonzero(np.r_[True, (np.diff(unit[kept]) != 0) | (np.diff(times[kept]) != 0)])
-    repeats = np.diff(firsts, append=len(kept))
-    if len(firsts) < len(kept) and not average_repeats:
-        at = firsts[(repeats > 1).argmax()]
-        raise InputError(
-            _repeat_message(cells, kept[at : at + 2], units.names[unit[kept[at]]], len(kept) - len(firsts))
-        )
+    kept, values = _in_order(cells, kept, unit, times, units.names, average_repeats)
 
-    present = np.unique(unit_animal[unit[kept]])
+    present = distinct(unit_animal[distinct(unit[kept])])
     if len(unblocked := present[blocks.codes[present] < 0]):
         raise InputError(
             f"no {list_names(block_columns)} is given for {list_names(animals.names[a] for a in unblocked)}"
@@ -123,17 +118,16 @@ def prepare(
         cage_columns and _cages_count(animal_cage[present], arms.codes[present], cage_columns[0], bool(cage), notes)
     ):
         animal_cage[:] = 0
-    animal_rows = _first_rows(animals.codes)
-    animal_labels = table.select(own_columns).take(animal_rows)
+    animal_labels = table.select(own_columns).take(from_numpy(_first_rows(animals.codes)))
     for name in dict.fromkeys(name for name in block_columns if name not in own_columns):
         block_rows = _first_rows(grouping(table, block_columns).codes)[blocks.codes]
-        animal_labels = animal_labels.append_column(name, table[name].take(block_rows))
+        animal_labels = animal_labels.append_column(name, table[name].take(from_numpy(block_rows)))
     return Curves(
-        unit=unit[kept[firsts]],
-        time=times[kept[firsts]],
-        value=np.add.reduceat(cells.value[kept], firsts) / repeats,
+        unit=unit[kept],
+        time=times[kept],
+        value=values,
         unit_names=units.names,
-        unit_arm=arms.codes[unit_animal],
+        unit_arm=unit_arm,
         unit_animal=unit_animal,
         unit_cage=animal_cage[unit_animal],
         arms=arms.names,
@@ -157,8 +151,9 @@ def as_curves(data: Any, options: dict[str, Any]) -> Curves:
 
 
 def _first_rows(codes: Codes) -> Codes:
-    found, rows = np.unique(codes, return_index=True)
-    return rows[found >= 0]
+    rows = np.full(codes.max() + 2, len(codes))
+    np.minimum.at(rows, codes, np.arange(len(codes)))
+    return rows[:-1]
 
 
 def _per_animal(animals: Grouping, groups: Grouping, plural: str, remedy: str) -> Grouping:
@@ -167,7 +162,7 @@ def _per_animal(animals: Grouping, groups: Grouping, plural: str, remedy: str) -
     animal, group = animals.codes[known], groups.codes[known]
     codes = np.full(len(animals.names), -1)
     codes[animal] = group
-    if len(split := np.unique(animal[codes[animal] != group])):
+    if len(split := distinct(animal[codes[animal] != group])):
         names = list_names(groups.names[code] for code in np.unique(group[animal == split[0]]))
         more = f", as are {list_names(animals.names[code] for code in split[1:])}" if len(split) > 1 else ""
         raise InputError(f"{animals.names[split[0]]!r} is in two or more {plural} ({names}){more}. {remedy}")
@@ -198,13 +193,13 @@ def _from_start(
 
 
 def _excluded(
-    wanted: list[str], units: list[str], animals: list[str], unit: Codes, unit_animal: Codes, times: Floats
+    wanted: list[str], units: list[str], animals: list[str], unit: Codes, animal: Codes, times: Floats
 ) -> NDArray[np.bool_]:
     excluded = np.zeros(len(unit), np.bool_)
     for item in map(str, wanted):
         name, _, moment = (item, "", "") if item in units or item in animals else item.rpartition("@")
         if name in animals:
-            hit = unit_animal[unit] == animals.index(name)
+            hit = animal == animals.index(name)
         elif name in units:
             hit = unit == units.index(name)
         else:
@@ -215,6 +210,23 @@ def _excluded(
                 raise InputError(f"--exclude {item}: {name!r} has no reading at that time, counted from time 0")
         excluded |= hit
     return excluded
+
+
+def _in_order(
+    cells: Cells, kept: Codes, unit: Codes, times: Floats, names: list[str], average: bool
+) -> tuple[Codes, Floats]:
+    """One of the `kept` cells for each unit and time, in that order, and their values."""
+    # Complex numbers sort by both parts and, unlike with lexsort, quickly where rows are in order already.
+    keys = unit[kept] + 1j * times[kept]
+    order = keys.argsort(kind="stable")
+    kept, repeated = kept[order], np.diff(keys[order]) == 0
+    if not repeated.any():
+        return kept, cells.value[kept]
+    if not average:
+        at = repeated.argmax()
+        raise InputError(_repeat_message(cells, kept[at : at + 2], names[unit[kept[at]]], int(repeated.sum())))
+    firsts = np.flatnonzero(np.r_[True, ~repeated])
+    return kept[firsts], np.add.reduceat(cells.value[kept], firsts) / np.diff(firsts, append=len(kept))
 
 
 def _repeat_message(cells: Cells, pair: Codes, name: str, count: int) -> str:

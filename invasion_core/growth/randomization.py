@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from invasion_core.arrays import from_numpy
 from invasion_core.columns import list_names, make_room
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.growth.annealing import FIGURES, anneal, usual_steps
-from invasion_core.growth.curves import Codes, Curves, Floats, Results, unit_lines
-from invasion_core.growth.exploration import arm_curves, explore
+from invasion_core.growth.annealing import FIGURES, anneal, group_figures, usual_steps
+from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, table_of, unit_lines
+from invasion_core.growth.exploration import arm_curves, find_flags
 from invasion_core.growth.preparation import as_curves
-from invasion_core.threads import thread_map
 from invasion_core.wording import counted
 
 MOST_GROUPS, MOST_ANIMALS = 50, 100_000
-_RESTARTS = 8
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,6 @@ def randomize(
     *,
     steps: int | None = None,
     seed: int = 0,
-    threads: int | None = None,
     **options: Any,
 ) -> Randomization:
     """Balance growth rate, level at the last measurement, and the spread of each.
@@ -50,8 +48,7 @@ def randomize(
     data : a table, with the `options` of `prepare` (`block` among them), or prepared curves. If it has
         negative times, readings after time 0 are left out
     groups : how many, or their names. Names are drawn at random once the groups are made
-    steps : proposed swaps in each of 8 runs, of which the best is kept. By default 8,000 for up to 12 animals,
-        and otherwise 30,000, or 500 an animal if that is more
+    steps : proposed swaps. By default 20,000 for up to 12 animals, and otherwise 120,000 or 1,200 an animal
     """
     names, seed = _group_names(groups), whole_number("seed", seed, 0)
     everything = as_curves(data, options if isinstance(data, Curves) else {"treatment": False, "cage": False} | options)
@@ -67,17 +64,15 @@ def randomize(
     scores = (figures - figures.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)
     block = np.unique(curves.animal_block[animals], return_inverse=True)[1]
 
-    *streams, naming = np.random.default_rng(seed).spawn(_RESTARTS + 1)
-    runs = thread_map(lambda rng: anneal(scores, block, len(names), length, rng), streams, threads)
-    best = min(runs, key=lambda run: round(run.imbalance, 12))
-    group = naming.permutation(len(names))[best.group]
+    rng = np.random.default_rng(seed)
+    best = anneal(scores, block, len(names), length, rng)
+    group = rng.permutation(len(names))[best.group]
 
-    added = {"group": pa.array(names).take(group), "growth_rate": figures[:, 0], "level": figures[:, 1]}
-    added["seed"] = pa.array([str(seed)] * len(group)) if seed >= 2**63 else np.full(len(group), seed)
-    labels = curves.animal_labels.take(animals)
-    assignment = pa.table([*labels.columns, *added.values()], [*make_room(labels.column_names, added), *added])
-    members = [figures[group == index] for index in range(len(names))]
-    summaries = np.transpose([np.r_[own.mean(axis=0), own.std(axis=0, ddof=1)] for own in members])
+    added = {"group": names_of(names, group), "growth_rate": figures[:, 0], "level": figures[:, 1]}
+    added["seed"] = [str(seed)] * len(group) if seed >= 2**63 else np.full(len(group), seed)
+    labels = curves.animal_labels.take(from_numpy(animals))
+    assignment = table_of(dict(zip(make_room(labels.column_names, added), labels.columns, strict=True)) | added)
+    summaries, total = group_figures(figures, group).T, best.trace.sum(axis=1)
     animal_group = np.zeros(len(curves.animal_names), np.intp)
     animal_group[animals] = group
     grouped = replace(
@@ -85,10 +80,10 @@ def randomize(
     )
     return Randomization(
         assignment,
-        pa.table({"group": names, "animals": np.bincount(group)} | dict(zip(FIGURES, summaries, strict=True))),
-        pa.table({"step": best.steps} | dict(zip(FIGURES, best.trace.T, strict=True)) | {"total": best.trace.sum(1)}),
-        arm_curves(grouped).rename_columns({"treatment": "group"}),
-        best.imbalance,
+        table_of({"group": names, "animals": np.bincount(group)} | dict(zip(FIGURES, summaries, strict=True))),
+        table_of({"step": best.steps} | dict(zip(FIGURES, best.trace.T, strict=True)) | {"total": total}),
+        arm_curves(grouped, "group"),
+        float(total[-1]),
         grouped,
         seed,
         _notes(everything, untreated),
@@ -110,7 +105,7 @@ def _animal_figures(everything: Curves, curves: Curves) -> tuple[Codes, Floats]:
     lines = unit_lines(curves.unit, curves.time, curves.log_value, len(curves.unit_arm))
     units = np.flatnonzero(lines.count > 1)
     animals, animal = np.unique(curves.unit_animal[units], return_inverse=True)
-    if len(lacking := np.setdiff1d(everything.unit_animal[everything.unit], animals)):
+    if len(lacking := np.setdiff1d(distinct(everything.unit_animal[everything.unit]), animals, True)):
         raise InputError(
             f"no growth rate can be found for {list_names(curves.animal_names[code] for code in lacking)}: that needs "
             "positive readings at 2 times before treatment. Leave out each such animal with --exclude"
@@ -127,8 +122,9 @@ def _notes(everything: Curves, untreated: np.ndarray) -> list[str]:
     for reason, count in (left_out | {"after time 0": int((~untreated).sum())}).items():
         if count:
             notes.append(f"Left out {counted(count, 'reading')}: {reason}.")
-    if len(absent := np.setdiff1d(everything.unit_animal, everything.unit_animal[everything.unit])):
+    readings = np.bincount(everything.unit_animal[everything.unit], minlength=len(everything.animal_names))
+    if len(absent := np.flatnonzero(readings == 0)):
         notes.append(f"Not assigned: {list_names(everything.animal_names[code] for code in absent)}.")
-    if flagged := dict.fromkeys(explore(everything.select(untreated)).flags["exclude"].to_pylist()):
+    if flagged := dict.fromkeys(find_flags(everything.select(untreated))["exclude"]):
         notes.append(f"Flagged as a failed graft or a drop, and kept unless given to --exclude: {list_names(flagged)}.")
     return notes

@@ -5,6 +5,7 @@ atanh(correlation). Steps alternate between a random walk and independent draws 
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,10 +43,12 @@ class _Workspace(NamedTuple):
     vectors: Floats
 
 
-def sample(model: MixedModel, priors: Priors, draws: int, seed: int, threads: int | None) -> tuple[Floats, Floats]:
-    """Points and scaled coefficients, each of shape (chains, draws, ...)."""
+def sample(
+    model: MixedModel, priors: Priors, draws: int, seed: Sequence[int], threads: int | None, thinned: bool = True
+) -> tuple[Floats, Floats]:
+    """Points and scaled coefficients, each of shape (chains, draws, ...). Only the points need to be `thinned`."""
     target = _target(model, priors)
-    streams = [np.random.default_rng([seed, 1, chain]) for chain in range(CHAINS)]
+    streams = [np.random.default_rng([*seed, chain]) for chain in range(CHAINS)]
     centre = _first_guess(model)
     n, size = len(centre), len(model.factor)
     groups = np.r_[model.design.n_readings, model.design.level_sizes.repeat((n - 1) // len(target.levels))]
@@ -54,7 +57,7 @@ def sample(model: MixedModel, priors: Priors, draws: int, seed: int, threads: in
 
     def advance(count: int) -> tuple[Floats, Floats]:
         def run(chain: int) -> tuple[Floats, Floats]:
-            rng, shape = streams[chain], (count, 2 * max(n - 1, 2))
+            rng, shape = streams[chain], (count, 2 * max(n - 1, 2) if thinned else 2)
             moves = rng.standard_normal((*shape, n))
             moves[:, 1::2] *= np.sqrt(_TAIL_DF / rng.chisquare(_TAIL_DF, (count, shape[1] // 2, 1)))
             # Walks of several lengths serve both the bulk and a narrow neck.

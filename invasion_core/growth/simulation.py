@@ -1,11 +1,15 @@
 """Synthetic treatment studies with known growth rates."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.errors import ParameterError, whole_number
+from invasion_core.growth.curves import Codes, names_of, table_of
 from invasion_core.growth.layout import MOST_READINGS
 
 USUAL_RATES = {"Control": 0.03, "Drug": 0.01}
@@ -54,16 +58,15 @@ def simulate(
     unit = np.arange(n_units)
     animal = unit // glands
     arm = animal // animals
-    labels = {"id": [f"m{code + 1}" for code in animal]}
+    labels = {"id": _numbered(m=animal)}
     effects = rng.standard_normal((animal[-1] + 1, 2))[animal]
     if glands > 1:
-        labels = {"id": [f"g{code % glands + 1}" for code in unit], "animal": labels["id"]}
-        labels["id"] = [owner + gland for owner, gland in zip(labels["animal"], labels["id"], strict=True)]
+        labels = {"id": _numbered(m=animal, g=unit % glands), "animal": labels["id"]}
         effects += rng.standard_normal((n_units, 2)) / 2
     if cage_size is not None:
         per_arm = -(-animals // whole_number("cage_size", cage_size, 1))
         cage = arm * per_arm + animal % animals // cage_size
-        labels["cage"] = [f"c{code + 1}" for code in cage]
+        labels["cage"] = _numbered(c=cage)
         effects += rng.standard_normal((cage[-1] + 1, 2))[cage] / 2
     rise = (np.where(time < 0, slopes[0], slopes[arm, None]) + rate_sd * effects[:, 1:]) * time
     rise[rng.choice(n_units, whole_number("failed_grafts", failed_grafts, 0, n_units), replace=False)] = (
@@ -76,9 +79,16 @@ def simulate(
         raise ParameterError("these rates and times give readings beyond 1e300; rates are in log10 per unit of time")
     absent = rng.random(log.shape) < missing
 
-    table = pa.table(labels).append_column("treatment", pa.array(list(rates)).take(arm))
+    labels["treatment"], values = names_of(list(map(str, rates)), arm), 10**log
     if wide:
-        days = [pa.array(10**own, mask=gaps) for own, gaps in zip(log.T, absent.T, strict=True)]
-        return pa.table([*table.columns, *days], [*table.column_names, *(f"day {moment:.12g}" for moment in time)])
-    rows, columns = np.nonzero(~absent)
-    return table.take(rows).append_column("time", [time[columns]]).append_column("y", [10 ** log[~absent]])
+        values[absent] = np.nan
+        return table_of(labels | {f"day {moment:.12g}": own for moment, own in zip(time, values.T, strict=True)})
+    rows = from_numpy(unit.repeat(len(time) - absent.sum(axis=1)))
+    readings = {"time": np.broadcast_to(time, log.shape)[~absent], "y": values[~absent]}
+    return table_of({name: column.take(rows) for name, column in labels.items()} | readings)
+
+
+def _numbered(**codes: Codes) -> pa.Array:
+    """Labels such as `m3g1`, from each letter's codes."""
+    parts = [(from_strings([letter])[0], from_numpy(own + 1).cast(pa.string())) for letter, own in codes.items()]
+    return pc.binary_join_element_wise(*chain(*parts), from_strings([""])[0])

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.growth.bootstrap import Intervals, RateTest
-from invasion_core.growth.curves import Curves, Floats
+from invasion_core.growth.curves import Curves, Floats, names_of, table_of
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.splines import SplineContrast
 from invasion_core.stats.multiplicity import holm
@@ -29,11 +29,11 @@ def tests(overall: RateTest, names: Sequence[str], pairs: Sequence[RateTest]) ->
     )
 
 
-def rates(arms: Sequence[str], bounds: Intervals) -> pa.Table:
-    def doubling(rate: Floats, defined: Floats) -> pa.Array:
-        return pa.array(np.log10(2) / np.where(rate > 0, rate, np.nan), mask=(defined <= 0) | (rate <= 0))
+def rates(arms: list[str], bounds: Intervals) -> pa.Table:
+    def doubling(rate: Floats, defined: Floats) -> Floats:
+        return np.log10(2) / np.where((rate > 0) & (defined > 0), rate, np.nan)
 
-    return pa.table(
+    return table_of(
         {
             "treatment": arms,
             "growth_rate": bounds.estimate,
@@ -61,8 +61,7 @@ def spline_contrasts(names: Sequence[str], contrasts: Contrasts) -> pa.Table:
         if contrast:
             change = [part[-1] for part in contrast.bounds]
             row[:] = *contrast.times[[0, -1]], contrast.df, *change, 10 ** change[0]
-    arrays = [pa.array(column, mask=np.isnan(column)) for column in values.T]
-    return pa.table({"comparison": names} | dict(zip(columns, arrays, strict=True)))
+    return table_of({"comparison": list(names)} | dict(zip(columns, values.T, strict=True)))
 
 
 def difference_curves(names: Sequence[str], contrasts: Contrasts) -> pa.Table:
@@ -108,8 +107,8 @@ def units(curves: Curves, model: MixedModel) -> pa.Table:
     arm = curves.unit_arm[codes]
     return pa.table(
         {
-            "id": pa.array(curves.unit_names).take(codes),
-            "treatment": pa.array(curves.arms).take(arm),
+            "id": names_of(curves.unit_names, codes),
+            "treatment": names_of(curves.arms, arm),
             "growth_rate": (model.rate_weights() @ model.scaled_coefficients)[arm] + effects[:, 1],
             "level_effect": effects[:, 0],
             "rate_effect": effects[:, 1],

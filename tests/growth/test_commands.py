@@ -126,5 +126,5 @@ def test_a_missing_extra_is_named_and_the_input_is_safe(cli, study, tmp_path, mo
     before = study.read_bytes()
     assert cli("growth", "randomize", study, "--groups", 2, "-o", study).status == 2
     assert study.read_bytes() == before
-    monkeypatch.setitem(sys.modules, "h5netcdf", None)
+    monkeypatch.setitem(sys.modules, "netCDF4", None)
     assert "'growth' extra" in cli("growth", "fit", study, "--control", "Drug", "-o", tmp_path / "out").stderr

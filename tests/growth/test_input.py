@@ -154,16 +154,6 @@ def test_organoids_nest_in_wells_and_tumors():
         growth.prepare(frame.assign(area=frame["y"], unit=np.where(frame["day"], "px", "um")), value="area")
 
 
-def test_a_note_says_where_pooling_the_arms_spread_misleads():
-    frame = growth.simulate({"A": 0.03, "B": 0.02, "C": 0.01}, animals=10, seed=1).to_pandas()
-    erratic = 10 ** ((frame["treatment"] == "C") * (frame["id"].str[1:].astype(int) % 2) * frame["time"] * 0.05)
-    even, uneven = (
-        " ".join(growth.fit(data, control="A", replicates=99, draws=400).notes)
-        for data in (frame, frame.assign(y=frame["y"] * erratic))
-    )
-    assert "differ in spread" not in even and "interval for 'B vs A'" in uneven
-
-
 def test_readings_left_out_are_counted_per_arm():
     frame = growth.simulate(animals=4, times=(-7, 0, 7, 14)).to_pandas()
     frame.loc[[19, 23, 16], "y"] = 0, -1, 0
@@ -258,3 +248,10 @@ def test_a_lone_candidate_needs_no_option(frame, time, value, others):
 def test_two_candidates_need_the_option(frame, names):
     with pytest.raises(InputError, match="--value"):
         growth.prepare(frame.assign(**dict.fromkeys(names, frame["y"])).drop(columns="y"))
+
+
+def test_explore_limits_its_arms():
+    study = growth.simulate(dict.fromkeys(map(str, range(1001)), 0.03), animals=1)
+    assert len(growth.explore(study[9:]).readings) == 1000
+    with pytest.raises(InputError, match="1,001 arms are more than the limit of 1,000"):
+        growth.explore(study)

@@ -3,6 +3,7 @@
 import arviz
 import emcee
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -63,6 +64,17 @@ def test_diagnostics_are_those_of_arviz(memory, offset, length):
 def test_default_chains_converge(study):
     summary = growth.sample_posterior(growth.simulate(**study), control="Control").summary().to_pydict()
     assert max(summary["r_hat"]) < 1.01 and min(summary["ess_bulk"]) > 1000
+
+
+def test_an_effect_rests_on_its_own_two_arms_as_its_test_does():
+    steady = growth.simulate({"Control": 0.03, "Drug": 0.025}, rate_sd=0.001, noise_sd=0.03).to_pandas()
+    wild = growth.simulate({"Wild": 0.03}, rate_sd=0.05, noise_sd=0.5, seed=1).to_pandas()
+    result = growth.fit(pd.concat([steady, wild.assign(id="w" + wild["id"])]), control="Control", replicates=199)
+    alone = growth.sample_posterior(steady, control="Control").effects().to_pylist()[0]
+    effect = result.effects.to_pylist()[0]
+    assert [effect["low"], effect["high"]] == pytest.approx([alone["low"], alone["high"]], abs=0.2 * alone["sd"])
+    assert effect["p_positive"] < 0.01 and result.tests["p_value"][1].as_py() < 0.05
+    np.testing.assert_allclose(result.effects["sd"], result.differences["se"], rtol=0.3)
 
 
 def test_priors_act_in_the_datas_units():

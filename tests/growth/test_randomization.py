@@ -62,11 +62,18 @@ def test_84_real_xenografts_beat_10000_random_splits(real_data):
     assert beats_random_splits(pd.read_csv(real_data / "growth" / "kulgap_p11.csv"), 6)
 
 
-def test_seeds_give_other_partitions_and_threads_do_not():
+def test_seeds_give_other_partitions_where_several_are_as_good():
     frame = untreated(30)
     partitions = {tuple(groups_of(growth.randomize(frame, 3, seed=seed), frame["id"].unique())) for seed in range(4)}
     assert len(partitions) == 4
-    assert growth.randomize(frame, 3, threads=1).tables() == growth.randomize(frame, 3, threads=3).tables()
+    assert growth.randomize(frame, 3).tables() == growth.randomize(frame, 3).tables()
+
+
+def test_seeds_assign_the_one_best_split_of_few_animals_in_every_way():
+    curves = growth.prepare(untreated(12))
+    results = [growth.randomize(curves, 3, seed=seed) for seed in range(40)]
+    assert len({tuple(groups_of(result, curves.unit_names)) for result in results}) == 1
+    assert len({tuple(result.assignment["group"].to_pylist()) for result in results}) == 6
 
 
 def test_names_are_drawn_at_random_even_for_the_larger_group():
