@@ -5,8 +5,15 @@ import numpy as np
 from invasion_core.deconvolution import anchors, subspace
 from invasion_core.deconvolution.anchors import Cloud
 from invasion_core.deconvolution.saturation import unsaturated_totals
-from invasion_core.deconvolution.solution import Solution, matching
-from invasion_core.deconvolution.solvers import NON_NEGATIVE, SIMPLEX, Matrix, side, solve, solve_rows
+from invasion_core.deconvolution.solution import Matrix, Solution, matching
+from invasion_core.deconvolution.solvers import (
+    NON_NEGATIVE,
+    SIMPLEX,
+    gram_matrices,
+    normal_equations,
+    solve_normal,
+    solve_rows,
+)
 from invasion_core.errors import InputError
 from invasion_core.threads import thread_map
 from invasion_core.wording import counted
@@ -29,12 +36,13 @@ def unmix_anchored(
     depth = plane @ fit.scores
 
     def profiles_of(amounts: Matrix) -> Matrix:
-        return solve_rows(gene_rows.values * gene_fit.weights, gene_fit.weights, amounts, NON_NEGATIVE)
+        return solve_rows(gene_rows.values, gene_fit.weights, amounts, NON_NEGATIVE)
 
     if k == 1:
         whole = np.ones(fit.scores.shape)
         return Solution(whole, profiles_of(whole * depth), [whole] * len(seeds), {}, None, uneven)
-    samples = _on_plane(fit.scores, subspace.covariances(fit.loadings, fit.weights), plane)
+    grams, targets = normal_equations(fit.loadings, rows.values, fit.weights)
+    samples = _on_plane(fit.scores, subspace.covariances(grams), plane)
     centre = samples.points.mean(axis=1)
     genes = _measurable_genes(gene_fit, centre)
     if anchor == "markers" and genes is None:
@@ -52,10 +60,9 @@ def unmix_anchored(
         trust = {"samples": 1.0, "markers": 0.0}.get(anchor, anchors.trust_in_samples(markers, inner, samples))
         return trust * inner + (1 - trust) * outer, inner, outer, trust
 
-    columns = side(rows.values / depth, fit.weights * depth**2)
-
     def fractions_of(unmixing: Matrix) -> Matrix:
-        return solve(columns, np.linalg.pinv(unmixing).T @ fit.loadings, SIMPLEX)
+        corners = np.linalg.pinv(unmixing)
+        return solve_normal(corners.T @ grams @ corners, corners.T @ targets / depth, SIMPLEX)
 
     found = thread_map(search, seeds, threads)
     simplex = max((simplex for simplex, _ in found), key=lambda simplex: simplex.merit)
@@ -113,7 +120,7 @@ def _on_plane(points: Matrix, covariances: Matrix, plane: Matrix) -> Cloud:
 
 def _measurable_genes(fit: subspace.Fit, centre: Matrix) -> Cloud | None:
     """Each gene's loadings over its level in the mean sample, for genes whose level is well above its error."""
-    covariances = subspace.covariances(fit.scores, fit.weights.T)
+    covariances = subspace.covariances(gram_matrices(fit.scores, fit.weights.T))
     usable = _MOST_RELATIVE_ERROR * (centre @ fit.loadings) > np.sqrt(np.abs(covariances @ centre @ centre))
     if usable.sum() < 4 * len(centre):
         return None

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, gammaln
 
-from invasion_core.deconvolution.solvers import Matrix
+from invasion_core.deconvolution.solution import Matrix
 
 _SOFTEST_EDGE, _SHARPEST_EDGE = 0.05, 0.002
 _FEWEST_MARKERS, _MOST_MARKERS, _GENES_PER_MARKER = 2, 25, 400

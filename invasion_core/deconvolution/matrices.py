@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.arrays import as_table, from_numpy, from_strings, is_number
+from invasion_core.arrays import as_table, from_numpy, from_strings, is_number, validity_bitmap
 from invasion_core.columns import find_column, fold_name, list_names
-from invasion_core.deconvolution.solvers import Matrix
+from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.values import label_codes, numbers
 from invasion_core.wording import counted
 
 GENE_COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "hugo_symbol", "gene_name", "feature", "id_ref", "probe")
 SAMPLE_COLUMNS = ("sample", "sample_id", "sample_name")
-MOST_ENTRIES = 10**8
+MOST_ENTRIES, MOST_SAMPLES, MOST_POPULATIONS = 10**8, 20_000, 30
 
 _OTHER_LABELS = ("module", "pathway", "name", "id", "entrez_gene_id", "entrez_id", "entrez")
 # What featureCounts, GCT and cBioPortal put between the names and the samples.
@@ -40,9 +40,7 @@ class Named(NamedTuple):
         return [str(name) for name in self.rows.to_pylist()]
 
     def table(self) -> pa.Table:
-        columns = [from_numpy(column) for column in self.values.T]
-        if np.isnan(self.values).any():
-            columns = [pc.if_else(pc.is_nan(column), None, column) for column in columns]
+        columns = [from_numpy(column, validity_bitmap(~np.isnan(column))) for column in self.values.T]
         return pa.table([self.rows, *columns], names=[self.label, *self.columns])
 
 
@@ -129,7 +127,7 @@ def merge_repeats(matrix: Named, notes: list[str]) -> Named:
     groups = np.split(np.argsort(codes, kind="stable")[unnamed:], np.cumsum(counts)[:-1])
     values = matrix.values[[group[0] for group in groups]]
     if len(repeated := np.flatnonzero(counts > 1)):
-        examples = list_names(names.take(repeated[:5]).to_pylist())
+        examples = list_names(names.take(from_numpy(repeated[:5])).to_pylist())
         notes.append(f"Averaged the rows of {counted(len(repeated), 'repeated name')}, such as {examples}.")
         values[repeated] = [mean_row(matrix.values[groups[code]]) for code in repeated]
     return matrix._replace(values=values, rows=names)

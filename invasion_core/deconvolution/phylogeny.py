@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.columns import list_names, make_room
 from invasion_core.deconvolution import trees
 from invasion_core.deconvolution.matrices import (
@@ -22,18 +23,17 @@ from invasion_core.deconvolution.matrices import (
 )
 from invasion_core.deconvolution.modules import Modules, compress
 from invasion_core.deconvolution.sample_sheet import Entry, sheet_entries
-from invasion_core.deconvolution.solvers import Matrix
+from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
 from invasion_core.wording import counted
 
 MOST_LEAVES = 100
 
-_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
-_SCHEMAS = {
-    "trees": {"tree": _TEXT, "root": _TEXT, "populations": _TEXT, "n_patients": _COUNT, "newick": _TEXT},
-    "patients": {"patient": _TEXT, "tree": _TEXT},
-    "edges": {"tree": _TEXT, "parent": _TEXT, "child": _TEXT, "length": _NUMBER},
-    "changes": {"tree": _TEXT, "parent": _TEXT, "child": _TEXT, "kind": _TEXT, "pathway": _TEXT, "change": _NUMBER},
+_COLUMNS: dict[str, dict[str, type]] = {
+    "trees": {"tree": str, "root": str, "populations": str, "n_patients": int, "newick": str},
+    "patients": {"patient": str, "tree": str},
+    "edges": {"tree": str, "parent": str, "child": str, "length": float},
+    "changes": {"tree": str, "parent": str, "child": str, "kind": str, "pathway": str, "change": float},
 }
 
 
@@ -94,13 +94,13 @@ def tree(
     with blaming(sources[1]):
         features = _features(named_matrix(profiles, "feature", notes), shares.columns, modules, input_scale, notes)
         listed = _pathway_rows(features, pathways)
+        pathway_names = features.rows[listed] if isinstance(listed, slice) else features.rows.take(from_numpy(listed))
     with blaming(sources[2]):
         entries = sheet_entries(samples, patient, site)
         groups, in_primaries = _group_patients(shares, entries, min_fraction, notes)
 
-    rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _SCHEMAS}
+    rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _COLUMNS}
     ancestors: dict[str, Matrix] = {}
-    feature_names = features.row_names()
     inner_names = _inner_names(shares.columns)
     for number, (present, patients) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1])), 1):
         name, leaves = f"tree{number}", features.values.T[list(present)]
@@ -116,21 +116,33 @@ def tree(
             edge, change = (name, nodes[parent], nodes[child]), (values[child] - values[parent])[listed]
             rows["edges"].append((*edge, length))
             for kind, size in (("gain", change), ("loss", -change)):
-                large = np.flatnonzero(size > min_change)
-                large = large[np.argsort(-size[large], kind="stable")[:top]]
-                rows["changes"] += [(*edge, kind, feature_names[listed[at]], change[at]) for at in large]
-    tables = {
-        name: pa.Table.from_pylist([dict(zip(types, row, strict=True)) for row in rows[name]], pa.schema(types))
-        for name, types in _SCHEMAS.items()
-    }
-    inferred = np.array(list(ancestors.values())).reshape(-1, len(feature_names)).T
+                large = _largest(size, min_change, top)
+                rows["changes"] += [(*edge, kind, str(pathway_names[at]), change[at]) for at in large]
+    inferred = np.array(list(ancestors.values())).reshape(-1, len(features.values)).T
     return Phylogenies(
-        **tables,
+        **{name: _table(rows[name], kinds) for name, kinds in _COLUMNS.items()},
         ancestors=features._replace(values=inferred, columns=list(ancestors)).table(),
         fractions=shares._replace(label="sample").table(),
         features=features.table(),
         notes=notes,
     )
+
+
+def _largest(sizes: Matrix, least: float, count: int) -> Matrix:
+    """The places of up to `count` sizes above `least`, largest first, and in order where they tie."""
+    place = max(len(sizes) - count, 0)
+    large = np.flatnonzero(sizes >= np.partition(sizes, place)[place])
+    large = large[sizes[large] > least]
+    return large[np.argsort(-sizes[large], kind="stable")[:count]]
+
+
+def _table(rows: list[tuple[Any, ...]], kinds: dict[str, type]) -> pa.Table:
+    """Unlike `from_pylist`, this does not import pandas, which takes longer than the trees."""
+    columns = {}
+    for index, (name, kind) in enumerate(kinds.items()):
+        cells = [row[index] for row in rows]
+        columns[name] = from_strings(cells) if kind is str else from_numpy(np.array(cells, kind))
+    return pa.table(columns)
 
 
 def _inner_names(populations: list[str]) -> list[str]:
@@ -178,14 +190,14 @@ def _features(profiles: Named, populations: list[str], modules: Any, scale: str 
         if linear
         else "Profiles were taken as logs or z-scores, and used as they are."
     )
-    values = profiles.values[complete]
-    return profiles._replace(values=np.log2(values + 1) if linear else values, rows=profiles.rows.filter(complete))
+    values, names = np.compress(complete, profiles.values.T, axis=1).T, profiles.rows.filter(from_numpy(complete))
+    return profiles._replace(values=np.log2(values + 1) if linear else values, rows=names)
 
 
 def _pathway_rows(features: Named, pathways: int | Sequence[str] | None) -> Any:
     count = len(features.values)
     if pathways is None or isinstance(pathways, Integral):
-        return np.arange(count if pathways is None else whole_number("pathways", pathways, 1, count))
+        return slice(count if pathways is None else whole_number("pathways", pathways, 1, count))
     rows = {name: row for row, name in enumerate(features.row_names())}
     wanted = [str(name) for name in np.atleast_1d(pathways)]
     if absent := [name for name in wanted if name not in rows]:

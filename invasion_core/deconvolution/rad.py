@@ -4,18 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invasion_core.deconvolution.solution import Solution
-from invasion_core.deconvolution.solvers import (
-    MULTIPLY,
-    NON_NEGATIVE,
-    SIMPLEX,
-    Matrix,
-    Side,
-    check_solved,
-    side,
-    solve,
-    update,
-)
+from invasion_core.deconvolution.solution import Matrix, Solution
+from invasion_core.deconvolution.solvers import MULTIPLY, NON_NEGATIVE, SIMPLEX, Side, check_solved, side, solve, update
 from invasion_core.jit import inline, kernel
 from invasion_core.threads import thread_map
 
@@ -56,7 +46,7 @@ def masked_problem(values: Matrix) -> Problem:
     filled = np.where(seen, values, 0)
     unit = float(filled.sum() / max(seen.sum(), 1)) or 1.0
     filled /= unit
-    mask = None if seen.all() else seen.astype(np.float64)
+    mask = None if seen.all() else seen
     return Problem(side(filled.T, None if mask is None else mask.T), side(filled, mask), unit)
 
 

@@ -6,7 +6,8 @@ to one understates it. Its share of the RNA can still be had, from totals with t
 
 import numpy as np
 
-from invasion_core.deconvolution.solvers import NON_NEGATIVE, Matrix, solve_rows
+from invasion_core.deconvolution.solution import Matrix
+from invasion_core.deconvolution.solvers import NON_NEGATIVE, solve_rows
 
 _NORMALISED = 0.05
 _GENES_PER_BRIGHT, _FEWEST_BRIGHT, _MOST_ENTRIES = 20, 50, 200_000
@@ -20,7 +21,7 @@ _STEPS = 3
 def unsaturated_totals(values: Matrix, amounts: Matrix, profiles: Matrix) -> Matrix | None:
     """None unless the samples look normalised, and Langmuir's x / (1 + x / ceiling) fits clearly better than x."""
     seen = ~np.isnan(values)
-    values = np.where(seen, values, profiles.T @ amounts)
+    values = values if seen.all() else np.where(seen, values, profiles.T @ amounts)
     totals = values.sum(axis=0)
     count = min(len(values) // _GENES_PER_BRIGHT, max(_MOST_ENTRIES // len(totals), _FEWEST_BRIGHT))
     bright = np.argsort(-values.max(axis=1))[:count]
@@ -42,6 +43,6 @@ def _fit(values: Matrix, seen: Matrix, amounts: Matrix, ceiling: float) -> tuple
     for _ in range(1 + _STEPS):
         stretch = fitted * (1 + fitted / ceiling)
         target, weights = fitted + stretch * np.log(capped * stretch / fitted**2), seen / stretch**2
-        profiles = solve_rows(weights * target, weights, amounts, NON_NEGATIVE)
+        profiles = solve_rows(target, weights, amounts, NON_NEGATIVE)
         fitted = np.maximum(profiles.T @ amounts, 1e-3 * values)
     return float(np.square(np.log(values / fitted * (1 + fitted / ceiling)))[seen].mean()), profiles

@@ -1,6 +1,5 @@
 """Choosing the number of populations by masking entries and predicting them."""
 
-import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +8,8 @@ from numpy.typing import NDArray
 
 from invasion_core.arrays import from_numpy
 from invasion_core.deconvolution import rad, subspace
-from invasion_core.deconvolution.solvers import FREE, Matrix, side, solve
+from invasion_core.deconvolution.solution import Matrix
+from invasion_core.deconvolution.solvers import FREE, side, solve
 from invasion_core.threads import Progress, thread_map
 
 MOST_ROWS, MOST_SAMPLES = 1000, 200
@@ -38,19 +38,12 @@ def cross_validate(
     fold_of = np.full(values.shape, -1)
     fold_of[seen] = rng.permutation(int(seen.sum())) % folds
     score = _published(values, most, seed.spawn(folds)) if published else _weighted(values, most, threads)
-    done, lock = 0, threading.Lock()
 
     def run(fold: int) -> Matrix:
-        nonlocal done
         held = fold_of == fold
-        errors = np.array(score(fold, held)) / held.sum()
-        with lock:
-            done += 1
-            if progress:
-                progress(done, folds)
-        return errors
+        return np.array(score(fold, held)) / held.sum()
 
-    errors = np.array(thread_map(run, range(folds), threads))
+    errors = np.array(thread_map(run, range(folds), threads, progress))
     k = int(errors.mean(axis=0).argmin()) + 1 if published else _last_clear_gain(errors)
     sizes = np.arange(1, most + 1)
     columns = {
@@ -91,7 +84,7 @@ def _weighted(values: Matrix, most: int, threads: int | None) -> Scorer:
     )
 
     def score(fold: int, held: Mask) -> list[float]:
-        kept, (row, column) = rows.seen * ~held, np.nonzero(held)
+        kept, (row, column) = rows.seen & ~held, np.nonzero(held)
         blind, losses = subspace.leading_scores(rows, kept, most), []
         for k in range(1, most + 1):
             masked, scores = weights[k - 1] * kept, blind[:k]

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.arrays import from_strings
-from invasion_core.deconvolution.matrices import MOST_ENTRIES, Named
-from invasion_core.deconvolution.unmixing import MOST_POPULATIONS, MOST_SAMPLES
+from invasion_core.deconvolution.matrices import MOST_ENTRIES, MOST_POPULATIONS, MOST_SAMPLES, Named
 from invasion_core.errors import ParameterError, whole_number
+
+_BLOCK_ENTRIES = 2**17
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,17 @@ def simulate(
     levels = np.repeat(rng.normal(6, contrast, (modules, k)), module_size, axis=0)
     profiles = np.exp2(levels + rng.normal(0, contrast / 5, levels.shape))
     fractions = rng.dirichlet(np.full(k, concentration), samples)
-    bulk = profiles @ fractions.T * np.exp2(rng.normal(0, noise, shape))
+    # Stored by column, as Arrow holds it, and changed block by block, so that there is only ever one matrix.
+    bulk = (fractions @ profiles.T).T
+    blocks = np.array_split(bulk, -(-bulk.size // _BLOCK_ENTRIES))
+    for block in blocks:
+        block *= np.exp2(rng.normal(0, noise, block.shape))
     if spikes:
-        bulk = np.maximum(bulk + rng.choice([-1, 1], shape) * np.exp2(rng.normal(0, spikes, shape)), 0)
-    bulk[rng.random(shape) < missing] = np.nan
+        signs = [rng.choice(np.array([-1, 1], np.int8), block.shape) for block in blocks]
+        for block, sign in zip(blocks, signs, strict=True):
+            np.maximum(block + sign * np.exp2(rng.normal(0, spikes, block.shape)), 0, out=block)
+    for block in blocks if missing else ():
+        block[rng.random(block.shape) < missing] = np.nan
 
     genes = [f"gene{number}" for number in range(1, shape[0] + 1)]
     patients = [f"pt{index // 2 + 1:02}" for index in range(samples)]

@@ -1,11 +1,11 @@
 """What either method finds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.deconvolution.solvers import Matrix
+Matrix: TypeAlias = NDArray[Any]
 
 
 class Solution(NamedTuple):

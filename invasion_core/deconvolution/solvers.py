@@ -3,16 +3,14 @@
 Both factors are stored with a row per population, so one routine updates either from the other.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InvasionError
-from invasion_core.jit import inline, kernel
+from invasion_core.jit import inline, kernel, lean_kernel
 from invasion_core.jit.simd import WIDTH, load, splat, store
-
-Matrix: TypeAlias = NDArray[Any]
 
 FREE, NON_NEGATIVE, SIMPLEX, MULTIPLY = range(4)
 
@@ -33,7 +31,7 @@ class Side(NamedTuple):
 
 def side(values: Matrix, weights: Matrix | None) -> Side:
     if weights is None:
-        return Side(np.array(values, order="C"), np.empty((0, 0)))
+        return Side(np.require(values, requirements="CW"), np.empty((0, 0)))
     return Side(np.multiply(values, weights, order="C"), np.array(weights, np.float64, order="C"))
 
 
@@ -44,11 +42,37 @@ def solve(problems: Side, known: Matrix, constraint: int) -> Matrix:
     return found
 
 
-def solve_rows(weighted: Matrix, weights: Matrix, known: Matrix, constraint: int) -> Matrix:
-    """`solve` for each row instead of each column. Blocks are transposed in cache, not the whole matrix at once."""
-    step = max(_BLOCK_ENTRIES // weighted.shape[1], 1)
-    blocks = (slice(start, start + step) for start in range(0, len(weighted), step))
-    return np.hstack([solve(Side(weighted[at].T.copy(), weights[at].T.copy()), known, constraint) for at in blocks])
+def row_blocks(shape: tuple[int, ...]) -> list[slice]:
+    """Pieces of a matrix that stay in cache, so that no step needs a second matrix."""
+    step = max(_BLOCK_ENTRIES // shape[1], 1)
+    return [slice(start, start + step) for start in range(0, shape[0], step)]
+
+
+def solve_rows(values: Matrix, weights: Matrix, known: Matrix, constraint: int) -> Matrix:
+    """`solve` for each row of `values` instead of each column."""
+    return np.hstack([solve(side(values[at].T, weights[at].T), known, constraint) for at in row_blocks(values.shape)])
+
+
+def gram_matrices(known: Matrix, weights: Matrix) -> Matrix:
+    """(columns, k, k): the left side of the normal equations of each column of `weights`."""
+    k = len(known)
+    return (weights.T @ (known[:, None] * known).reshape(k * k, -1).T).reshape(-1, k, k)
+
+
+def normal_equations(known: Matrix, values: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
+    """All that the columns' problems depend on: their Gram matrices, and (k, columns) right sides."""
+    targets = np.zeros((len(known), values.shape[1]))
+    for at in row_blocks(values.shape):
+        targets += known[:, at] @ (values[at] * weights[at])
+    return gram_matrices(known, weights), targets
+
+
+def solve_normal(grams: Matrix, targets: Matrix, constraint: int) -> Matrix:
+    """`solve`, from the `normal_equations`."""
+    k = len(targets)
+    found, packed = np.full(targets.shape, 1 / k), np.ascontiguousarray(grams[:, np.tri(k, dtype=np.bool_)].T)
+    check_solved(_solve_all(packed, targets, found, constraint, np.empty((k, k)), np.empty((k, k)), np.empty((4, k))))
+    return found
 
 
 def check_solved(solved: bool) -> None:
@@ -132,7 +156,7 @@ def _multiply(grams: Matrix, targets: Matrix, unknown: Matrix, fitted: Matrix) -
             unknown[a, i] = max(unknown[a, i] * targets[a, i] / (fitted[a, i] + _TINY), 1e-50)
 
 
-@inline
+@lean_kernel
 def _solve_all(
     grams: Matrix, targets: Matrix, unknown: Matrix, rule: int, gram: Matrix, factor: Matrix, work: Matrix
 ) -> bool:

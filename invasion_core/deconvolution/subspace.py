@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invasion_core.deconvolution.solvers import FREE, Matrix, Side, solve, solve_rows
+from invasion_core.deconvolution.solution import Matrix
+from invasion_core.deconvolution.solvers import FREE, normal_equations, solve_normal, solve_rows
 from invasion_core.jit import kernel
 
 _ROUNDS = 10
@@ -25,9 +26,8 @@ class Rows(NamedTuple):
     values: Matrix
     """Zero where missing."""
     seen: Matrix
-    """1 or 0."""
-    capped: Matrix
-    """`values` with spikes cut off, for starting points."""
+    cap: Matrix
+    """(rows, 1): where spikes are cut off, for starting points."""
     level: Matrix
     """(rows, 1): the row's mean plus a floor, so that dividing by it does not blow up faint rows."""
 
@@ -44,47 +44,44 @@ class Fit(NamedTuple):
 def prepare(values: Matrix) -> Rows:
     values = np.ascontiguousarray(values)
     seen = ~np.isnan(values)
-    filled, counts = np.where(seen, values, 0), np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    filled, counts = values if seen.all() else np.where(seen, values, 0), np.maximum(seen.sum(axis=1, keepdims=True), 1)
     high = np.take_along_axis(np.sort(filled, axis=1), values.shape[1] - 1 - counts // 10, axis=1)
-    capped = np.minimum(filled, np.where(high > 0, 1.5 * high, np.inf))
-    means = capped.sum(axis=1, keepdims=True) / counts
+    cap = np.where(high > 0, 1.5 * high, np.inf)
+    means = np.minimum(filled, cap).sum(axis=1, keepdims=True) / counts
     floor = np.quantile(means[means > 0], 0.25) if means.any() else 1.0
-    return Rows(filled, seen.astype(np.float64), capped, means + floor)
+    return Rows(filled, seen, cap, means + floor)
 
 
 def leading_scores(rows: Rows, seen: Matrix, k: int) -> Matrix:
     """The first k right singular vectors of the scaled rows, with row means in place of unseen entries."""
-    scaled = rows.capped / rows.level
-    means = (scaled * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    scaled = np.where(seen > 0, scaled, means)
+    scaled = np.minimum(rows.values, rows.cap)
+    scaled *= seen
+    scaled /= rows.level
+    np.copyto(scaled, (scaled.sum(axis=1) / np.maximum(seen.sum(axis=1), 1))[:, None], where=~seen)
     if len(scaled) < scaled.shape[1]:
         return np.linalg.svd(scaled, full_matrices=False)[2][:k]
     return np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1][:, :k].T
 
 
-def orthonormal(scores: Matrix) -> Matrix:
-    return np.linalg.qr(scores.T)[0].T
-
-
 def fit_subspace(rows: Rows, start: Matrix, rounds: int = _ROUNDS, move_scores: bool = True) -> Fit:
     """Alternate between weights, scores and loadings. Without `move_scores`, this is a robust regression."""
     scores = start
-    loadings = solve_rows(rows.capped, rows.seen, scores, FREE)
-    weights, weighted = np.empty(rows.values.shape), np.empty(rows.values.shape)
+    loadings = solve_rows(np.minimum(rows.values, rows.cap), rows.seen, scores, FREE)
     entries = np.flatnonzero(rows.seen)
     if len(entries) > _CURVE_ENTRIES:
         entries = entries[np.random.default_rng(0).integers(len(entries), size=_CURVE_ENTRIES)]
     row, column = np.divmod(entries, rows.values.shape[1])
     values, level, counts = rows.values[row, column], rows.level[row, 0], rows.seen.sum(axis=1)
     overfit = np.sqrt(np.median(counts / np.maximum(counts - len(scores), 1)))
+    weights = np.empty(rows.values.shape)
     for _ in range(rounds):
         fitted = (loadings[:, row] * scores[:, column]).sum(axis=0)
         levels, noise = _noise_curve(np.maximum(fitted, 0) + _LEVEL_SHARE * level, overfit * np.abs(values - fitted))
         np.matmul(loadings.T, scores, out=weights)
-        _weigh(rows.values, rows.seen, rows.level, len(scores), levels, noise, weights, weighted)
+        _weigh(rows.values, rows.seen, rows.level, len(scores), levels, noise, weights)
         if move_scores:
-            scores = orthonormal(solve(Side(weighted, weights), loadings, FREE))
-        loadings = solve_rows(weighted, weights, scores, FREE)
+            scores = np.linalg.qr(solve_normal(*normal_equations(loadings, rows.values, weights), FREE).T)[0].T
+        loadings = solve_rows(rows.values, weights, scores, FREE)
     return Fit(loadings, scores, weights)
 
 
@@ -102,16 +99,7 @@ def _noise_curve(expected: Matrix, errors: Matrix) -> tuple[Matrix, Matrix]:
 
 
 @kernel
-def _weigh(
-    values: Matrix,
-    seen: Matrix,
-    level: Matrix,
-    k: int,
-    levels: Matrix,
-    noise: Matrix,
-    weights: Matrix,
-    weighted: Matrix,
-) -> None:
+def _weigh(values: Matrix, seen: Matrix, level: Matrix, k: int, levels: Matrix, noise: Matrix, weights: Matrix) -> None:
     """Turn the fitted values in `weights` into Student-t weights. Noise is the curve times a factor per row."""
     count = values.shape[1]
     variances = np.empty(count)
@@ -133,13 +121,8 @@ def _weigh(
         for j in range(count):
             heavy = variances[j] * (_STUDENT_DEGREES * factor + weights[i, j])
             weights[i, j] = seen[i, j] * (_STUDENT_DEGREES + 1) / heavy
-            weighted[i, j] = weights[i, j] * values[i, j]
 
 
-def covariances(known: Matrix, weights: Matrix) -> Matrix:
-    """(columns, k, k): the sampling covariance of what `solve` finds for each column of `weights`."""
-    k = len(known)
-    grams = (weights.T @ (known[:, None] * known).reshape(k * k, -1).T).reshape(-1, k, k)
-    diagonal = np.arange(k)
-    grams[:, diagonal, diagonal] += 1e-10 * grams[:, diagonal, diagonal] + 1e-100
-    return np.linalg.inv(grams)
+def covariances(grams: Matrix) -> Matrix:
+    """The sampling covariance of each solution, from its Gram matrix."""
+    return np.linalg.inv(grams + np.eye(grams.shape[1]) * (1e-10 * grams + 1e-100))

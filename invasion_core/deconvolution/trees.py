@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from invasion_core.deconvolution.solvers import Matrix
+from invasion_core.deconvolution.solution import Matrix
 
 # An edge of no length is a rigid rod. This share of the longest edge stands in for it.
 _SHORTEST = 1e-9
@@ -24,7 +25,8 @@ def join_neighbours(leaves: Matrix) -> list[Edge]:
     """Saitou and Nei's unrooted tree on Euclidean distances between rows. Negative lengths become zero."""
     count = len(leaves)
     distances = np.zeros((2 * count, 2 * count))
-    distances[:count, :count] = [np.linalg.norm(leaves - leaf, axis=1) for leaf in leaves]
+    for a, b in combinations(range(count), 2):
+        distances[a, b] = distances[b, a] = np.linalg.norm(leaves[a] - leaves[b])
     active, edges = list(range(count)), []
     for node in range(count, 2 * count - 2):
         between = distances[np.ix_(active, active)]

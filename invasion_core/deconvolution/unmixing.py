@@ -9,17 +9,21 @@ import pyarrow as pa
 from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.columns import list_names
 from invasion_core.deconvolution import rad
-from invasion_core.deconvolution.matrices import Named, check_scale, merge_repeats, named_matrix, to_linear
+from invasion_core.deconvolution.matrices import (
+    MOST_POPULATIONS,
+    MOST_SAMPLES,
+    Named,
+    check_scale,
+    merge_repeats,
+    named_matrix,
+    to_linear,
+)
 from invasion_core.deconvolution.modules import Modules, compress
 from invasion_core.deconvolution.selection import cross_validate
-from invasion_core.deconvolution.solution import Solution, matching
-from invasion_core.deconvolution.solvers import Matrix
+from invasion_core.deconvolution.solution import Matrix, Solution, matching
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.threads import Progress, thread_count
 from invasion_core.wording import counted
-
-MOST_POPULATIONS = 30
-MOST_SAMPLES = 20_000
 
 
 @dataclass(frozen=True)
