@@ -1,11 +1,13 @@
 """The `invasion-core` command: which commands exist, and how errors become exit statuses."""
 
+import atexit
 import gc
 import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -14,9 +16,10 @@ import typer
 from invasion_core import __version__
 from invasion_core.errors import InvasionError, ParameterError
 
+from .parsing import add_command
 from .terminal import announce_compiling
 
-# Each is a module of this package with a function of the same name, or with a Typer group `app`.
+# Each is a module of this package. It has a function of the same name, or else a tuple `SUBCOMMANDS`.
 COMMANDS = {
     "Score outlines": ("batch", "convert", "report", "cluster", "simulate"),
     "Compare tumors and design studies": ("models", "variance", "associate", "power", "pools"),
@@ -51,10 +54,13 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [name for name in arguments[:1] if name in panels] or panels:
         module = import_module(f"{__package__}.{name}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name, rich_help_panel=panels[name])
+        if hasattr(module, "SUBCOMMANDS"):
+            group = typer.Typer(help=module.__doc__, no_args_is_help=True)
+            for command in module.SUBCOMMANDS:
+                add_command(group, command)
+            app.add_typer(group, name=name, rich_help_panel=panels[name])
         else:
-            app.command(name, rich_help_panel=panels[name])(getattr(module, name))
+            add_command(app, getattr(module, name), panels[name])
     return app
 
 
@@ -82,6 +88,15 @@ def _interrupt(*_: Any) -> None:
 
 
 def main() -> None:
+    status = 1
+
+    # Registered first, this runs after every library's own clean-up. What it skips is freeing objects one by one.
+    @atexit.register
+    def leave() -> None:
+        with suppress(BrokenPipeError):
+            print(end="", flush=True)
+        os._exit(status)
+
     # A scheduler's SIGTERM must clean up as Ctrl-C does.
     signal.signal(signal.SIGTERM, _interrupt)
     # Importing Numba makes a few hundred thousand objects, and the collector would scan them again and again.
@@ -91,5 +106,4 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
-    gc.freeze()
     sys.exit(status)

@@ -2,15 +2,13 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import invasion_core as ic
 from invasion_core.errors import ParameterError, blaming
 
 from . import options
-from . import stats_options as shared
-from .list_options import app_with_lists
-from .printing import print_table
+from . import stats_options as stats
+from .options import column, option, path
+from .printing import print_table, print_written
 from .terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -20,66 +18,68 @@ _FEW_FEATURES = 5
 _MOST_ROWS = 25
 
 
-app = app_with_lists()
-
-
-@app.callback(invoke_without_command=True)
 def associate(
-    scores: shared.Scores,
+    scores: stats.Scores,
+    *,
+    output: stats.Output = None,
     features: Annotated[
-        list[str] | None,
-        typer.Option("--feature", metavar="NAME...", help="What to test.", show_default="all of --feature-table"),
+        list[str] | None, options.features("What to test against invasion.", unset="all of --feature-table")
     ] = None,
-    adjust: Annotated[list[str] | None, typer.Option(metavar="NAME...", help="Covariates to remove.")] = None,
-    feature_table: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Features with a row per organoid, or a column per organoid.")
-    ] = None,
-    id: Annotated[str, typer.Option(metavar="NAME", help="The column that joins the two tables.")] = "organoid_id",
-    output: shared.Output = None,
-    tails: Annotated[str | None, typer.Option(metavar="FILE", help="Write the extreme-tail and pooled tests.")] = None,
+    adjust: Annotated[list[str] | None, option("Covariates to remove.", metavar="COLUMN...")] = None,
+    feature_table: Annotated[str | None, path("Features with a row per organoid, or a column per organoid.")] = None,
+    tails: Annotated[str | None, path("Also write the extreme-tail and pooled tests.")] = None,
     fractions: Annotated[
         list[float] | None,
-        typer.Option("--fraction", metavar="F...", help="The shares in each tail.", show_default="0.05 to 0.5"),
+        option("The share of a tumor's organoids in each tail.", "--fraction", metavar="F...", unset="0.05 to 0.5"),
     ] = None,
-    min_size: Annotated[int, typer.Option(min=1, help="Leave out tumors with fewer organoids.")] = 5,
-    rank: Annotated[bool, typer.Option(help="Use the ranks of features and covariates.")] = True,
+    min_size: stats.MinSize = 5,
+    rank: Annotated[bool, option("Use the ranks of features and covariates.")] = True,
     paper: Annotated[
-        bool, typer.Option("--paper", help="Use the paper's degrees of freedom, which overstate significance.")
+        bool, option("Use the paper's degrees of freedom, which overstate significance.", "--paper")
     ] = False,
-    group: shared.Group = "tumor",
-    value: shared.Value = "spectral_power",
-    scale: shared.ScaleOption = shared.Scale.log10,
+    columns: stats.Columns,
+    id: Annotated[str, column("What names an organoid, in both tables.", panel=stats.SCORES)] = "organoid_id",
     threads: options.Threads = None,
 ) -> None:
     """Test which features go with invasion, between tumors and within them.
 
     Example: invasion-core associate scores.parquet --feature k14 perimeter --adjust area
     """
+    from invasion_core.io.results import check_outputs
     from invasion_core.io.tables import read_table
+    from invasion_core.pipeline.stats_files import read_scores
     from invasion_core.stats.association import FRACTIONS
 
     features, adjust, inputs = features or [], adjust or [], [scores, *filter(None, [feature_table])]
     if not (features or feature_table):
         raise ParameterError("name at least one --feature, or give a --feature-table")
-    shared.check_outputs([output, tails], inputs)
+    check_outputs(output, tails, inputs=inputs)
     own, keys = ([], [id]) if feature_table else (features, [])
-    table = shared.read_scores(scores, group, [value, *adjust, *own], keys, only=True)
+    table = read_scores(scores, columns["group"], [columns["value"], *adjust, *own], keys, only=True)
     second = read_table(feature_table, expect=features, text=keys, only=bool(features)) if feature_table else None
-    settings: dict[str, Any] = {"group": group, "value": value, "scale": scale.value, "id": id, "adjust": adjust}
-    settings |= {"rank": rank, "min_size": min_size, "paper": paper}
+    settings: dict[str, Any] = {
+        **columns,
+        "id": id,
+        "adjust": adjust,
+        "rank": rank,
+        "min_size": min_size,
+        "paper": paper,
+    }
     with blaming(scores if second is None else " with ".join(inputs)), progress_bar("Testing features") as progress:
         study = ic.stats.Association(
             table, features, feature_table=second, threads=threads, progress=progress, **settings
         )
-        results = [(study.tests(), output)]
+        results = [(output, study.tests())]
         if tails or fractions or len(study.features) <= _FEW_FEATURES:
-            results.append((study.tail_tests(fractions or FRACTIONS), tails))
-    _print_tests(results[0][0])
-    for tail_tests, _ in results[1:]:
+            results.append((tails, study.tail_tests(fractions or FRACTIONS)))
+    recorded = {"features": features, "feature_table": feature_table, "fractions": fractions or FRACTIONS}
+    stats.save(results, command="associate", **settings, **recorded)
+    _print_tests(results[0][1])
+    for _, tail_tests in results[1:]:
         print()
         _print_columns(tail_tests, ["feature", "fraction", "n_obs", "tail_p", "pooled_p"], 40)
-    recorded = {"features": features, "feature_table": feature_table, "fractions": fractions or FRACTIONS}
-    shared.finish(results, inputs, command="associate", **settings, **recorded)
+    stats.print_left_out(ic.stats.left_out(results[0][1]))
+    print_written(output, tails)
 
 
 def _print_tests(tests: "pa.Table") -> None:

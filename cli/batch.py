@@ -1,59 +1,48 @@
 """`invasion-core batch`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Annotated, Literal
 
 import invasion_core as ic
 from invasion_core.errors import InputError, ParameterError
 
-from . import options, reading_options
-from .printing import print_written
-from .runs import finish, print_run
+from . import options
+from . import outline_options as outlines
+from .options import RUNNING, option
+from .printing import fail_if_skipped, print_run, print_written
 from .terminal import progress_bar
 
 
-class Device(StrEnum):
-    cpu = "cpu"
-    cuda = "cuda"
-
-
-@reading_options.with_reading_options
 def batch(
-    inputs: reading_options.Inputs,
+    inputs: outlines.Inputs,
+    *,
     output: Annotated[
         str | None,
-        typer.Option(
-            "-o",
-            "--output",
-            help="One .parquet, .csv or .tsv for all inputs, or OUTDIR/ for a data set that a rerun resumes.",
-            show_default="<input>.scores.parquet",
+        options.output(
+            "One .parquet, .csv or .tsv for all inputs, or DIR/ for a data set that a rerun resumes.",
+            metavar="FILE|DIR",
+            unset="<input>.scores.parquet",
         ),
     ] = None,
-    points: options.Points = 256,
-    weights: options.WeightsOption = options.Weights.published,
-    pixel_size: options.PixelSize = None,
-    resample: options.Resample = True,
-    smooth: options.Smooth = "auto",
-    spectrum: Annotated[bool, typer.Option("--spectrum", help="Add each outline's weighted spectrum.")] = False,
+    spectrum: outlines.Spectrum = False,
     measures: Annotated[
-        bool, typer.Option("--measures", help="Add ImageJ's shape measures, and a flag for self-crossing.")
+        bool, option("Add ImageJ's shape measures, and a flag for self-crossing.", "--measures")
     ] = False,
     summary: Annotated[
-        Path | None, typer.Option(help="Also write a row per image: a spheroid's core and its detached cells.")
+        Path | None, options.path("Also write a row per image: a spheroid's core and its detached cells.")
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail if any outline cannot be scored.")] = False,
+    strict: Annotated[bool, option("Fail if any outline cannot be scored.", "--strict")] = False,
+    shape: outlines.Shape,
+    weights: outlines.Weights = "published",
+    reading: outlines.Reading,
     threads: options.Threads = None,
-    device: Annotated[Device, typer.Option(help="Where to score.")] = Device.cpu,
+    device: Annotated[Literal["cpu", "cuda"], option("Where to score.", panel=RUNNING)] = "cpu",
     scheduler: options.Scheduler = None,
-    overwrite: reading_options.Overwrite = False,
-    **reading: Any,
+    overwrite: outlines.Overwrite = False,
 ) -> None:
     """Score organoid outlines for invasiveness.
 
-    Example: invasion-core batch contours.parquet --pixel-size 0.512
+    Example: invasion-core batch contours.parquet --pixel-size 0.512 -o scores.parquet
     """
     runs = [inputs] if output else _separate_runs(inputs, summary)
     skipped = {}
@@ -63,11 +52,12 @@ def batch(
                 run = ic.batch(
                     paths,
                     output,
-                    **options.shape_arguments(points, weights, pixel_size, resample, smooth),
+                    **shape,
                     **reading,
+                    weights=weights,
                     spectrum=spectrum,
                     measures=measures,
-                    device=device.value,
+                    device=device,
                     strict=strict,
                     summary=summary,
                     threads=threads,
@@ -81,15 +71,18 @@ def batch(
             skipped[paths[0]] = str(error)
             continue
         print_run(run)
+        print_written(summary)
         skipped |= run.skipped
-        if summary:
-            print_written(summary)
-    finish(skipped)
+    fail_if_skipped(skipped)
 
 
 def _separate_runs(inputs: list[str], summary: Path | None) -> list[list[str]]:
+    from invasion_core.io.results import check_outputs
     from invasion_core.pipeline.batch import default_output
 
-    if len(inputs) > 1 and (summary or len({str(default_output(path)) for path in set(inputs)}) < len(set(inputs))):
-        raise ParameterError("these inputs would share an output; name one for all of them with -o")
+    outputs = {default_output(path) for path in inputs}
+    if len(inputs) > 1:
+        if summary or len(outputs) < len(set(inputs)):
+            raise ParameterError("these inputs would share an output; name one for all of them with -o")
+        check_outputs(*outputs)
     return [[path] for path in dict.fromkeys(inputs)]

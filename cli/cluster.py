@@ -1,32 +1,25 @@
 """`invasion-core cluster`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-import typer
+from invasion_core.wording import counted
 
-from invasion_core.wording import counted, format_cell
-
-from . import options, reading_options
-from .printing import print_table, print_written
-from .runs import finish
+from . import options
+from . import outline_options as outlines
+from .printing import fail_if_skipped, print_table, print_written
 from .terminal import progress_bar
 
 
-@reading_options.with_reading_options
 def cluster(
-    inputs: Annotated[list[str], typer.Argument(help="Anything that `batch` takes, or scores with a spectrum.")],
-    output: Annotated[
-        str, typer.Option("-o", "--output", help="Write scores and labels as .parquet, .csv or .tsv.")
-    ] = "fingerprints.csv",
-    k: Annotated[int | None, typer.Option("-k", "--clusters", help="How many clusters.", show_default="chosen")] = None,
-    spectrum: Annotated[bool, typer.Option("--spectrum", help="Also write each outline's spectrum.")] = False,
-    points: options.Points = 256,
-    pixel_size: options.PixelSize = None,
-    resample: options.Resample = True,
-    smooth: options.Smooth = "auto",
+    inputs: Annotated[list[str], options.argument("Anything that `batch` takes, or scores with a spectrum.")],
+    *,
+    output: Annotated[str, options.output()] = "fingerprints.csv",
+    k: outlines.Clusters = None,
+    spectrum: outlines.Spectrum = False,
+    shape: outlines.Shape,
+    reading: outlines.Reading,
     seed: options.Seed = 0,
     threads: options.Threads = None,
-    **reading: Any,
 ) -> None:
     """Group organoids by the shape of their spectrum: round, elongated, lobed or finely spiked.
 
@@ -35,8 +28,6 @@ def cluster(
     from invasion_core.fingerprints import DISTINCT
     from invasion_core.pipeline.report_clusters import cluster_files
 
-    shape = options.shape_arguments(points, options.Weights.published, pixel_size, resample, smooth)
-    del shape["weights"]
     with progress_bar("Clustering") as progress:
         found = cluster_files(
             inputs, output, k=k, seed=seed, spectrum=spectrum, threads=threads, progress=progress, **shape, **reading
@@ -47,7 +38,5 @@ def cluster(
         print(f"Silhouette {found.silhouette:.2f}: the clusters {verdict}")
     if found.n_unlabelled:
         print(f"Not labelled: {counted(found.n_unlabelled, 'row')} with no spectrum")
-    for note in found.notes:
-        print(f"Note: {format_cell(note)}")
-    print_written(output)
-    finish(found.skipped)
+    print_written(output, notes=found.notes)
+    fail_if_skipped(found.skipped)

@@ -1,32 +1,30 @@
 """`invasion-core convert`."""
 
-from typing import Annotated, Any
-
-import typer
+from typing import Annotated
 
 import invasion_core as ic
 
-from . import options, reading_options
-from .runs import finish, print_run
+from . import options
+from . import outline_options as outlines
+from .printing import fail_if_skipped, print_run
 from .terminal import progress_bar
 
 
-@reading_options.with_reading_options
 def convert(
-    inputs: reading_options.Inputs,
-    output: Annotated[str, typer.Option("-o", "--output", help="A .parquet file, or OUTDIR/ for a data set.")],
+    inputs: outlines.Inputs,
+    output: Annotated[str, options.output("A .parquet file, or DIR/ for a data set.", metavar="FILE|DIR")],
+    reading: outlines.Reading,
     threads: options.Threads = None,
     scheduler: options.Scheduler = None,
-    overwrite: reading_options.Overwrite = False,
-    **reading: Any,
+    overwrite: outlines.Overwrite = False,
 ) -> None:
     """Write ROIs, GeoJSON, masks or text as contour Parquet.
 
-    Example: invasion-core convert rois/ --pattern '{tumor}_{organoid}' -o contours.parquet
+    Example: invasion-core convert rois/ --pattern '{tumor}_Day{day}_{organoid}' -o outlines.parquet
     """
     with progress_bar("Converting") as progress:
         run = ic.convert(
             inputs, output, **reading, threads=threads, scheduler=scheduler, overwrite=overwrite, progress=progress
         )
     print_run(run, "Converted")
-    finish(run.skipped)
+    fail_if_skipped(run.skipped)

@@ -1,88 +1,76 @@
-"""The options that the `growth` commands share, and the reading of their input."""
+"""The sets of options that the `growth` commands share."""
 
-import re
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import Annotated, Any, Literal
 
 from invasion_core.errors import ParameterError
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+from .options import COLUMNS, argument, column, option, parse_numbers
+from .parsing import Keywords
 
-_COLUMNS, _READINGS = "Columns, where they are not recognised", "Readings"
-PRIORS = "Priors, in log10 y and the data's unit of time; by default scaled to the data"
-
-
-class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-    ymd = "ymd"
+_READINGS = "Readings"
+_PRIORS = "Priors, in log10 y and the data's unit of time; by default scaled to the data"
 
 
-class Random(StrEnum):
-    slope = "slope"
-    intercept = "intercept"
+def _reading(
+    id: Annotated[list[str] | None, column("What tells measured units apart. Repeatable.")] = None,
+    time: Annotated[str | None, column("The time: numbers, labels such as 'Day 7', or dates.")] = None,
+    value: Annotated[str | None, column("The reading.", unset="y")] = None,
+    animal: Annotated[list[str] | None, column("The animal, if it has several units. Repeatable.")] = None,
+    start: Annotated[
+        str | None,
+        option("The time or date that is time 0, or `first` for each animal's first.", metavar="TIME", panel=_READINGS),
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, option("How to read a date such as 01/02/2024.", panel=_READINGS)
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        option("A unit or animal, or one reading as NAME@TIME. Repeatable.", metavar="NAME", panel=_READINGS),
+    ] = None,
+    floor: Annotated[
+        float | None, option("A detection limit. Lower readings, and zeros, are raised to it.", panel=_READINGS)
+    ] = None,
+    average_repeats: Annotated[
+        bool, option("Average a unit's readings at one time.", "--average-repeats", panel=_READINGS)
+    ] = False,
+) -> Keywords:
+    return locals()
 
 
-class Pairs(StrEnum):
-    all = "all"
-    control = "control"
+def _arms(
+    treatment: Annotated[str | None, column("The arm.")] = None,
+    cage: Annotated[str | None, column("The cage, or any other cluster, which may hold several arms.")] = None,
+    ignore_cages: Annotated[bool, option("Model no cages.", "--ignore-cages", panel=COLUMNS)] = False,
+) -> Keywords:
+    return {"treatment": treatment, "cage": False if ignore_cages else cage}
 
 
-def _column(name: str, help: str, *aliases: str) -> Any:
-    return typer.Option(name, *aliases, metavar="COLUMN", help=help, rich_help_panel=_COLUMNS)
+def _prior(text: str, name: str, metavar: str = "SCALE") -> Any:
+    return option(text, f"--prior-{name}", metavar=metavar, panel=_PRIORS)
 
 
-def _reading(name: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=_READINGS)
+def _priors(
+    level: Annotated[str | None, _prior("Normal, on each arm's first level: 7,2 for flux.", "level", "MEAN,SD")] = None,
+    rate: Annotated[str | None, _prior("Normal, on each arm's growth rate.", "rate", "MEAN,SD")] = None,
+    level_sd: Annotated[float | None, _prior("Half-normal, on SDs of level.", "level-sd")] = None,
+    rate_sd: Annotated[float | None, _prior("Half-normal, on SDs of growth rate.", "rate-sd")] = None,
+    noise_sd: Annotated[float | None, _prior("Half-normal, on the SD of a reading.", "noise-sd")] = None,
+    correlation: Annotated[float, _prior("LKJ, on the correlation of level and rate.", "correlation", "SHAPE")] = 2.0,
+) -> Keywords:
+    return locals() | {"level": _parse_normal(level, "--prior-level"), "rate": _parse_normal(rate, "--prior-rate")}
 
 
-File = Annotated[Path, typer.Argument(help="A long table, or a sheet with a column per day.", readable=False)]
-Folder = Annotated[Path | None, typer.Option("-o", "--output", help="A folder for the tables and the report.")]
-Id = Annotated[list[str] | None, _column("--id", "What tells measured units apart. Repeatable.")]
-Treatment = Annotated[str | None, _column("--treatment", "The arm.")]
-Time = Annotated[str | None, _column("--time", "Numbers, labels such as 'Day 7', or dates.")]
-Value = Annotated[str | None, _column("--value", "The reading. By default y.")]
-Animal = Annotated[list[str] | None, _column("--animal", "The animal, if it has several units. Repeatable.")]
-Cage = Annotated[str | None, _column("--cage", "The cage, or any other cluster, which may hold several arms.")]
-IgnoreCages = Annotated[bool, typer.Option("--ignore-cages", help="Model no cages.", rich_help_panel=_COLUMNS)]
-Start = Annotated[
-    str | None, _reading("--start", "The time or date that is time 0, or 'first' for each animal's first.", "TIME")
-]
-Order = Annotated[DateOrder | None, _reading("--date-order", "How to read a date such as 01/02/2024.")]
-Exclude = Annotated[
-    list[str] | None, _reading("--exclude", "A unit or animal, or one reading as NAME@TIME. Repeatable.", "NAME")
-]
-Floor = Annotated[float | None, _reading("--floor", "A detection limit. Lower readings, and zeros, are raised to it.")]
-AverageRepeats = Annotated[bool, _reading("--average-repeats", "Average a unit's readings at one time.")]
-
-
-def read_study(file: Path, options: dict[str, Any]) -> "pa.Table":
-    """`options` are those of `growth.prepare`."""
-    from invasion_core.growth.labels import ORIGINS, USUAL_NAMES, listed
-    from invasion_core.io.tables import read_table
-
-    def names(*roles: str) -> list[str]:
-        return [name for role in roles for name in listed(options.get(role)) or USUAL_NAMES.get(role, ())]
-
-    labels = [*names("id", "animal", "cage", "treatment", "block"), *ORIGINS, "plate"]
-    return read_table(file, expect=names("time", "value"), text=labels)
-
-
-def parse_numbers(text: str, option: str) -> list[float]:
-    try:
-        return [float(part) for part in re.split(r"[,\s]+", text.strip())]
-    except ValueError:
-        raise ParameterError(f"{option} takes numbers with commas between them, not {text!r}") from None
-
-
-def parse_normal(text: str | None, option: str) -> tuple[float, float] | None:
+def _parse_normal(text: str | None, name: str) -> tuple[float, ...] | None:
     if text is None:
         return None
-    values = parse_numbers(text, option)
+    values = parse_numbers(text, name)
     if len(values) != 2:
-        raise ParameterError(f"{option} takes a mean and an SD, such as 7,2, not {text!r}")
-    return values[0], values[1]
+        raise ParameterError(f"{name} takes a mean and an SD, such as 7,2, not {text!r}")
+    return tuple(values)
+
+
+File = Annotated[Path, argument("A long table, or a sheet with a column per day.")]
+Reading = Annotated[Keywords, _reading]
+Arms = Annotated[Keywords, _arms]
+Priors = Annotated[Keywords, _priors]

@@ -3,30 +3,33 @@
 import math
 from typing import Annotated, Any
 
-import typer
-
 import invasion_core as ic
 from invasion_core.errors import blaming
 
 from . import options
-from . import stats_options as shared
-from .printing import print_table
+from . import stats_options as stats
+from .printing import print_table, print_written
 from .terminal import progress_bar
 
 _MODELS = ("one mean and variance", "a mean per group", "a mean and a variance per group")
 
 
 def models(
-    scores: shared.Scores,
-    output: shared.Output = None,
-    group: shared.Group = "tumor",
-    value: shared.Value = "spectral_power",
-    scale: shared.ScaleOption = shared.Scale.log10,
-    replicates: shared.Replicates = 10_000,
+    scores: stats.Scores,
+    *,
+    output: stats.Output = None,
+    replicates: stats.Replicates = 10_000,
     min_sizes: Annotated[
         list[int] | None,
-        typer.Option("--min-size", min=1, help="A row for tumors this large. Repeatable.", show_default="1 to 10"),
+        options.option(
+            "Leave out tumors with fewer organoids: a row for each size.",
+            "--min-size",
+            metavar="N...",
+            min=1,
+            unset="1 to 10",
+        ),
     ] = None,
+    columns: stats.Columns,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -34,11 +37,14 @@ def models(
 
     Example: invasion-core models scores.parquet -o models.csv
     """
-    shared.check_outputs([output], [scores])
-    sums = shared.read_sums(scores, group, value, scale, threads)
+    from invasion_core.io.results import check_outputs
+
+    check_outputs(output, inputs=[scores])
+    sums = stats.read_sums(scores, columns, threads)
     settings: dict[str, Any] = {"replicates": replicates, "min_sizes": min_sizes or list(range(1, 11)), "seed": seed}
     with blaming(scores), progress_bar("Resampling") as progress:
         table = ic.stats.compare_models(sums, **settings, threads=threads, progress=progress)
+    stats.save([(output, table)], command="models", **columns, **settings)
     rows = table.to_pylist()
     chance = "p" if replicates else "posterior"
     shown = ["min_size", "n_groups", "n_obs", *(f"{name}_model{k}" for name in ("score", chance) for k in range(3))]
@@ -52,7 +58,8 @@ def models(
         print(f"The {rows[0]['better_scale']} scale fits better, by a Bayes factor of 10^{digits:.1f}")
     elif "log10" not in sums.by_scale:
         print("The scales were not compared, because some values have no logarithm")
-    shared.finish([(table, output)], [scores], command="models", group=group, value=value, scale=scale, **settings)
+    stats.print_left_out(ic.stats.left_out(table))
+    print_written(output)
 
 
 def _warn_of_small_groups(rows: list[dict[str, Any]], sizes: list[float]) -> None:

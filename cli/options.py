@@ -1,55 +1,77 @@
-"""Options that mean the same in every command."""
+"""Options that mean the same in every command, and the forms in which values are typed."""
 
 import re
-from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from invasion_core.errors import ParameterError
 
-
-class Weights(StrEnum):
-    published = "published"
-    equation = "equation"
-    none = "none"
+COLUMNS, RUNNING = "Columns, where they are not recognised", "Running"
 
 
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result, at any thread count.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="every core")]
+def argument(text: str) -> Any:
+    """Whether a file can be read is for its reader to say."""
+    return typer.Argument(help=text, readable=False)
+
+
+def option(
+    text: str, *names: str, metavar: str | None = None, unset: str | bool = True, panel: str | None = None, **more: Any
+) -> Any:
+    """`unset` says what happens without the option, where its default does not."""
+    return typer.Option(*names, help=text, metavar=metavar, show_default=unset, rich_help_panel=panel, **more)
+
+
+def path(text: str, *names: str, metavar: str = "FILE", **more: Any) -> Any:
+    return option(text, *names, metavar=metavar, readable=False, **more)
+
+
+def output(text: str = "The table to write: .parquet, .csv or .tsv.", **more: Any) -> Any:
+    return path(text, "-o", "--output", **more)
+
+
+def column(text: str, *names: str, panel: str | None = COLUMNS, **more: Any) -> Any:
+    return option(text, *names, metavar="COLUMN", panel=panel, **more)
+
+
+def features(text: str, **more: Any) -> Any:
+    return option(text, "--feature", metavar="COLUMN...", **more)
+
+
+Folder = Annotated[Path | None, output("The folder for the tables and report.html.", metavar="DIR")]
+Report = Annotated[bool, option("Write report.html beside the tables.")]
+Confidence = Annotated[float, option("The level of intervals.")]
+Seed = Annotated[int, option("The same seed gives the same result, at any thread count.", min=0, panel=RUNNING)]
+Threads = Annotated[int | None, option("Threads to use.", min=1, unset="every core", panel=RUNNING)]
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="local|ADDRESS", help="Run on Dask: start a cluster here, or join tcp://HOST:PORT."),
-]
-Points = Annotated[int, typer.Option(help="Points placed at equal arc length along each outline.")]
-WeightsOption = Annotated[Weights, typer.Option(help="How the spectrum's frequencies are weighted.")]
-PixelSize = Annotated[
-    str | None,
-    typer.Option(metavar="SIZE", help="Micrometres per coordinate unit: 0.5, or 0.5x0.8 for x and y."),
-]
-Resample = Annotated[bool, typer.Option(help="Turn off for outlines whose points are equally spaced already.")]
-Smooth = Annotated[
-    str, typer.Option(metavar="auto|off|SIGMA", help="How outlines traced from pixels lose their staircase.")
+    option("Run on Dask: start a cluster here, or join tcp://HOST:PORT.", metavar="local|ADDRESS", panel=RUNNING),
 ]
 
 
-def parse_sizes(text: str, option: str, axes: int) -> tuple[float, ...]:
+def parse_numbers(text: str, name: str) -> list[float]:
+    try:
+        return [float(part) for part in re.split(r"[,\s]+", text.strip())]
+    except ValueError:
+        raise ParameterError(f"{name} takes numbers with commas between them, not {text!r}") from None
+
+
+def parse_names(text: str | None) -> list[str]:
+    return [name.strip() for name in text.split(",")] if text else []
+
+
+def parse_sizes(text: str | None, name: str, axes: int) -> tuple[float, ...] | None:
     """A size per axis, from `0.5`, `0.5x0.8` or `0.5,0.8`."""
+    if text is None:
+        return None
     if re.fullmatch(r"\s*\d+,\d+\s*", text):
-        raise ParameterError(f"{option} {text} could be one size or two: write a decimal point, or an x between sizes")
+        raise ParameterError(f"{name} {text} could be one size or two: write a decimal point, or an x between sizes")
     try:
         sizes = tuple(float(part) for part in re.split(r"[x,\s]+", text.strip().lower()))
     except ValueError:
         sizes = ()
     if len(sizes) not in (1, axes):
         example = "x".join(["0.5"] * (axes - 1) + ["0.8"])
-        raise ParameterError(f"{option} takes one number, or {axes} such as {example}, not {text!r}")
+        raise ParameterError(f"{name} takes one number, or {axes} such as {example}, not {text!r}")
     return sizes * axes if len(sizes) == 1 else sizes
-
-
-def shape_arguments(
-    points: int, weights: Weights, pixel_size: str | None, resample: bool, smooth: str
-) -> dict[str, Any]:
-    """These options as the keywords of `score`."""
-    sizes = None if pixel_size is None else parse_sizes(pixel_size, "--pixel-size", 2)
-    return {"n_points": points, "weights": weights.value, "pixel_size": sizes, "resample": resample, "smooth": smooth}

@@ -4,79 +4,54 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from invasion_core.wording import counted, format_cell
 
 from . import options
-from .printing import print_table, print_written
+from .options import argument, column, option, path
+from .parsing import Keywords
+from .printing import print_counts, print_table, print_written
 from .terminal import progress_bar
 
-_FILES, _SEGMENTATION, _OUTPUTS = "Files and channels", "Segmentation, in pixels", "More outputs"
+_FILES, _SEGMENTATION = "Files and channels", "Segmentation, in pixels"
 _PROBLEMS_SHOWN = 5
 
 
-def profile(
-    images: Annotated[list[Path], typer.Argument(help="Image files, folders or patterns.", readable=False)],
-    plate_map: Annotated[
-        Path | None, typer.Option(help="A grid of compounds, or a table with `well`, perhaps `plate`, and more.")
-    ] = None,
-    output: Annotated[Path, typer.Option("-o", "--output", help="A .parquet, .csv or .tsv.")] = Path(
-        "profiles.parquet"
-    ),
+def _imaging(
     pattern: Annotated[
         str | None,
-        typer.Option(
-            help="How files are named, such as {plate}_{well}_s{site}_c{channel}_z{z}.",
-            show_default="recognised",
-            rich_help_panel=_FILES,
-        ),
+        option("Columns from file names: '{plate}_{well}_s{site}_c{channel}_z{z}'.", unset="recognised", panel=_FILES),
     ] = None,
     nuclei_channel: Annotated[
         str | None,
-        typer.Option(
-            help="A name, a number from 1, or `none`.", show_default="by name, or else 1", rich_help_panel=_FILES
-        ),
+        option("A name, a number from 1, or `none`.", metavar="CHANNEL", unset="by name, or else 1", panel=_FILES),
     ] = None,
     colony_channel: Annotated[
-        str | None,
-        typer.Option(help="A name, or a number from 1.", show_default="the other one", rich_help_panel=_FILES),
+        str | None, option("A name, or a number from 1.", metavar="CHANNEL", unset="the other one", panel=_FILES)
     ] = None,
-    masks: Annotated[
-        Path | None, typer.Option(help="A folder of your own colony masks, named by well.", rich_help_panel=_FILES)
-    ] = None,
+    masks: Annotated[Path | None, path("Your own colony masks, named by well.", metavar="DIR", panel=_FILES)] = None,
     nuclei_masks: Annotated[
-        Path | None, typer.Option(help="A folder of your own nucleus masks, named by well.", rich_help_panel=_FILES)
+        Path | None, path("Your own nucleus masks, named by well.", metavar="DIR", panel=_FILES)
     ] = None,
     pixel_size: Annotated[
-        float | None,
-        typer.Option(
-            help="The length of a pixel, for lengths and areas.",
-            show_default="the images' own in micrometres, or else 1",
-            rich_help_panel=_FILES,
-        ),
+        float | None, option("Micrometres per pixel.", metavar="SIZE", unset="the images' own", panel=_FILES)
     ] = None,
-    ball_radius: Annotated[
-        int, typer.Option(help="The rolling ball's radius, for the background.", rich_help_panel=_SEGMENTATION)
-    ] = 100,
-    min_colony_area: Annotated[
-        int, typer.Option(help="Smaller colonies are debris.", rich_help_panel=_SEGMENTATION)
-    ] = 40,
-    nucleus_sigma: Annotated[
-        float, typer.Option(help="The smoothing before nuclei are split.", rich_help_panel=_SEGMENTATION)
-    ] = 2.0,
-    classifier: Annotated[
-        Path | None, typer.Option(help="A classifier from `screen train`.", show_default="built in")
-    ] = None,
-    objects: Annotated[
-        Path | None, typer.Option(help="A table with a row per colony.", rich_help_panel=_OUTPUTS)
-    ] = None,
-    save_masks: Annotated[
-        Path | None, typer.Option(help="A folder for label images.", rich_help_panel=_OUTPUTS)
-    ] = None,
-    overlays: Annotated[
-        Path | None, typer.Option(help="A folder for pictures of the segmentation.", rich_help_panel=_OUTPUTS)
-    ] = None,
+    ball_radius: Annotated[int, option("The rolling ball's radius, for the background.", panel=_SEGMENTATION)] = 100,
+    min_colony_area: Annotated[int, option("Smaller colonies are debris.", panel=_SEGMENTATION)] = 40,
+    nucleus_sigma: Annotated[float, option("The smoothing before nuclei are split.", panel=_SEGMENTATION)] = 2.0,
+) -> Keywords:
+    return locals()
+
+
+def profile(
+    images: Annotated[list[Path], argument("Image files, folders or globs.")],
+    *,
+    output: Annotated[Path, options.output()] = Path("profiles.parquet"),
+    plate_map: Annotated[Path | None, path("A grid of compounds, or a table with a row per well.")] = None,
+    classifier: Annotated[Path | None, path("A classifier from `screen train`.", unset="built in")] = None,
+    objects: Annotated[Path | None, path("Also write a row per colony.")] = None,
+    save_masks: Annotated[Path | None, path("Also save label images in this folder.", metavar="DIR")] = None,
+    overlays: Annotated[Path | None, path("Also draw the segmentation in this folder.", metavar="DIR")] = None,
+    imaging: Annotated[Keywords, _imaging],
     threads: options.Threads = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -91,15 +66,7 @@ def profile(
             images,
             plate_map,
             output,
-            pattern=pattern,
-            nuclei_channel=nuclei_channel,
-            colony_channel=colony_channel,
-            masks=masks,
-            nuclei_masks=nuclei_masks,
-            pixel_size=pixel_size,
-            ball_radius=ball_radius,
-            min_colony_area=min_colony_area,
-            nucleus_sigma=nucleus_sigma,
+            **imaging,
             classifier=classifier,
             objects=objects,
             save_masks=save_masks,
@@ -115,24 +82,19 @@ def profile(
     )
     if empty:
         print(f"Without any colony, as after a toxic dose: {counted(empty, 'well')} (status empty)")
-    if statuses:
-        print("Not profiled: " + ", ".join(f"{count:,} {cause}" for cause, count in statuses.most_common()))
+    print_counts("Not profiled", statuses.most_common())
     for problem in run.problems[:_PROBLEMS_SHOWN]:
         print(f"  {format_cell(problem)}")
     if len(run.problems) > _PROBLEMS_SHOWN:
         print(f"  ... and {len(run.problems) - _PROBLEMS_SHOWN:,} more")
-    for note in run.notes:
-        print(f"Note: {format_cell(note)}")
-    print_written(output, objects, save_masks, overlays)
+    print_written(output, objects, save_masks, overlays, notes=run.notes)
 
 
 def train(
-    objects: Annotated[Path, typer.Argument(help="Rows from `screen profile --objects`, with a column of labels.")],
-    output: Annotated[Path, typer.Option("-o", "--output", help="A .json file.")] = Path("classifier.json"),
-    label: Annotated[str, typer.Option(help="The column that says spherical, branched or nothing.")] = "label",
-    feature: Annotated[
-        list[str] | None, typer.Option(help="A column to learn from. Repeatable.", show_default="shape and skeleton")
-    ] = None,
+    objects: Annotated[Path, argument("Rows from `screen profile --objects`, with a column of labels.")],
+    output: Annotated[Path, options.output("The .json file to write.")] = Path("classifier.json"),
+    label: Annotated[str, column("What to predict: spherical, branched or a blank.", panel=None)] = "label",
+    feature: Annotated[list[str] | None, options.features("What to learn from.", unset="shape and skeleton")] = None,
     seed: options.Seed = 0,
 ) -> None:
     """Teach the spherical/branched classifier from labelled colonies.
@@ -144,17 +106,16 @@ def train(
     training = train_from_file(objects, output, label=label, features=feature, seed=seed)
     print_table(training.summary)
     print(f"Balanced accuracy in cross-validation: {training.accuracy:.1%}")
-    if training.left_out:
-        print("Left out: " + ", ".join(f"{count:,} {cause}" for cause, count in training.left_out.items()))
+    print_counts("Left out", training.left_out.items())
     print_written(output)
 
 
 def simulate(
-    output: Annotated[Path, typer.Option("-o", "--output", help="A folder for images/ and plate_map.csv.")],
-    replicates: Annotated[int, typer.Option("--wells", help="Wells for each compound and dose.")] = 3,
-    controls: Annotated[int, typer.Option(help="DMSO wells.")] = 24,
-    size: Annotated[int, typer.Option(help="The width and height of an image, in pixels.")] = 256,
-    slices: Annotated[int, typer.Option(help="Slices in each stack.")] = 3,
+    output: Annotated[Path, options.output("The folder for images/ and plate_map.csv.", metavar="DIR")],
+    wells: Annotated[int, option("Wells for each compound and dose.", min=1)] = 3,
+    controls: Annotated[int, option("DMSO wells.")] = 24,
+    size: Annotated[int, option("The width and height of an image, in pixels.")] = 256,
+    slices: Annotated[int, option("Slices in each stack.")] = 3,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -167,7 +128,7 @@ def simulate(
     with progress_bar("Drawing") as progress:
         plate_map = write_simulated_plate(
             output,
-            replicates=replicates,
+            replicates=wells,
             controls=controls,
             size=size,
             slices=slices,
@@ -175,6 +136,6 @@ def simulate(
             threads=threads,
             progress=progress,
         )
-    wells = plate_map.group_by(["compound", "moa"]).aggregate([("well", "count")])
-    print_table(wells.rename_columns({"well_count": "wells"}).sort_by("compound"))
+    counts = plate_map.group_by(["compound", "moa"]).aggregate([("well", "count")])
+    print_table(counts.rename_columns({"well_count": "wells"}).sort_by("compound"))
     print_written(output / "images", output / "plate_map.csv")

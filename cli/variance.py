@@ -1,26 +1,23 @@
 """`invasion-core variance`."""
 
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 import invasion_core as ic
 from invasion_core.errors import blaming
 
 from . import options
-from . import stats_options as shared
-from .printing import print_table
+from . import stats_options as stats
+from .printing import print_table, print_written
 from .terminal import progress_bar
 
 
 def variance(
-    scores: shared.Scores,
-    output: shared.Output = None,
-    group: shared.Group = "tumor",
-    value: shared.Value = "spectral_power",
-    scale: shared.ScaleOption = shared.Scale.log10,
-    replicates: shared.Replicates = 10_000,
-    confidence: Annotated[float, typer.Option(help="The level of the intervals.")] = 0.95,
+    scores: stats.Scores,
+    *,
+    output: stats.Output = None,
+    replicates: stats.Replicates = 10_000,
+    confidence: options.Confidence = 0.95,
+    columns: stats.Columns,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -28,13 +25,17 @@ def variance(
 
     Example: invasion-core variance scores.parquet -o variance.csv
     """
-    shared.check_outputs([output], [scores])
-    sums = shared.read_sums(scores, group, value, scale, threads)
+    from invasion_core.io.results import check_outputs
+
+    check_outputs(output, inputs=[scores])
+    sums = stats.read_sums(scores, columns, threads)
     settings: dict[str, Any] = {"replicates": replicates, "confidence": confidence, "seed": seed}
     with blaming(scores), progress_bar("Resampling") as progress:
         table = ic.stats.variance_components(sums, **settings, threads=threads, progress=progress)
+    stats.save([(output, table)], command="variance", **columns, **settings)
     _print_estimates(table.to_pylist()[0], replicates, confidence)
-    shared.finish([(table, output)], [scores], command="variance", group=group, value=value, scale=scale, **settings)
+    stats.print_left_out(ic.stats.left_out(table))
+    print_written(output)
 
 
 def _print_estimates(row: dict[str, Any], replicates: int, confidence: float) -> None:

@@ -7,6 +7,7 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from pyarrow import fs
@@ -66,7 +67,7 @@ def atomic_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator
 
 
 def check_writable(output: PathLike) -> None:
-    """Refuse a local file that cannot be written before the work is done, not after."""
+    """Refuse a local file that could not be written. Nothing is left behind."""
     target = locate(output)
     if isinstance(target, RemotePath):
         return
@@ -92,6 +93,7 @@ def _temporary_name(name: str) -> str:
 def _renamed(output: Path) -> Iterator[Path]:
     target = _resolved_file(output)
     temporary = target.with_name(_temporary_name(target.name))
+    new_folders = list(takewhile(lambda folder: not folder.exists(), target.parents))
     try:
         # If a file stands in the way, the next line says "Not a directory", which is clearer than "File exists".
         with suppress(FileExistsError):
@@ -104,9 +106,12 @@ def _renamed(output: Path) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, temporary)
         os.replace(temporary, target)
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+    except BaseException:
+        # A folder that holds something by now stays.
+        for undo in (temporary.unlink, *(folder.rmdir for folder in new_folders)):
+            with suppress(OSError):
+                undo()
+        raise
 
 
 @contextmanager

@@ -1,44 +1,79 @@
-"""Writing several results into one folder, all or none."""
+"""A run's outputs: checked together before the work, and written all or none after it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import permutations
 from typing import TypeAlias
 
 import pyarrow as pa
 
-from invasion_core.io.atomic import PathLike, atomic_output, refuse_to_overwrite
-from invasion_core.io.location import Location, locate, remove
-from invasion_core.io.writer import Parameters, table_writer
+from invasion_core.errors import ParameterError
+from invasion_core.io.atomic import PathLike, atomic_output, check_writable, refuse_to_overwrite
+from invasion_core.io.location import Location, absolute, locate, remove
+from invasion_core.io.writer import Parameters, check_table_path, table_writer
 
 Result: TypeAlias = pa.Table | str | bytes | None
+Paths: TypeAlias = Iterable[PathLike | None]
 
 
-def write_results(
-    folder: PathLike,
-    results: Mapping[str, Result],
-    *,
-    parameters: Parameters | None = None,
-    inputs: Sequence[PathLike] = (),
+def _located(paths: Paths) -> list[Location]:
+    return [locate(path) for path in paths if path is not None]
+
+
+def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = (), inputs: Paths = ()) -> None:
+    """Refuse outputs that cannot be written, or that clash with an input or with each other. None is no output.
+
+    `tables` must be named as `write_table` wants, and `files` are any others. `folders` are those whose files
+    have no names yet.
+    """
+    for table in _located(tables):
+        check_table_path(table)
+    places, folder_places, sources = _located([*tables, *files]), _located(folders), _located(inputs)
+    for place in places:
+        refuse_to_overwrite(place, sources)
+        check_writable(place)
+    for folder in folder_places:
+        check_writable(folder / "...")
+    real = [f"{absolute(place)}/" for place in places + folder_places]
+    for file, other in permutations(range(len(real)), 2):
+        if file < len(places) and real[other].startswith(real[file]):
+            raise ParameterError(f"{places[file]} is named for two outputs; each needs a place of its own")
+
+
+def in_folder(folder: PathLike | None, names: Iterable[str]) -> list[Location]:
+    return [] if folder is None else [locate(folder) / name for name in names]
+
+
+def write_files(
+    results: Sequence[tuple[PathLike, Result]], *, parameters: Parameters | None = None, inputs: Paths = ()
 ) -> list[Location]:
-    """Write tables, text or bytes by file name, and rename them only once every one is written.
+    """Write tables, text or bytes, and rename them only once every one is written.
 
     A result of None is one that this run does not make: an earlier run's file of that name is removed, so
     that it cannot be taken for part of this one.
     """
-    paths = {name: locate(folder) / name for name in results}
-    for path in paths.values():
-        refuse_to_overwrite(path, inputs)
+    placed, sources = [(locate(path), result) for path, result in results], _located(inputs)
+    for path, _ in placed:
+        refuse_to_overwrite(path, sources)
     with ExitStack() as renames:
-        for name, result in results.items():
+        for path, result in placed:
             if result is None:
                 continue
-            temporary = renames.enter_context(atomic_output(paths[name]))
+            temporary = renames.enter_context(atomic_output(path))
             if isinstance(result, str | bytes):
-                temporary.write_bytes(result.encode() if isinstance(result, str) else result)
+                temporary.write_bytes(result.encode(errors="backslashreplace") if isinstance(result, str) else result)
             else:
-                with table_writer(paths[name], result.schema, parameters=parameters, staged_at=temporary) as write:
+                with table_writer(path, result.schema, parameters=parameters, staged_at=temporary) as write:
                     write(result)
-    for name, result in results.items():
+    for path, result in placed:
         if result is None:
-            remove(paths[name])
-    return [paths[name] for name, result in results.items() if result is not None]
+            remove(path)
+    return [path for path, result in placed if result is not None]
+
+
+def write_results(
+    folder: PathLike | None, results: Mapping[str, Result], *, parameters: Parameters | None = None, inputs: Paths = ()
+) -> list[Location]:
+    """`write_files` by name into one folder, if there is one."""
+    placed = list(zip(in_folder(folder, results), results.values(), strict=False))
+    return write_files(placed, parameters=parameters, inputs=inputs)

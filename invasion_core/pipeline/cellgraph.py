@@ -15,11 +15,11 @@ from invasion_core.cellgraph.samples import as_distances
 from invasion_core.cellgraph.study import Study
 from invasion_core.columns import find_column
 from invasion_core.errors import ParameterError, blaming, require
-from invasion_core.io.atomic import PathLike, atomic_output, refuse_to_overwrite
+from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.location import Location, file_stamp, locate
-from invasion_core.io.results import write_results
+from invasion_core.io.results import check_outputs, in_folder, write_results
 from invasion_core.io.tables import read_table
-from invasion_core.io.writer import check_table_path, table_writer
+from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.cellgraph_inputs import Reading, find_inputs, is_earlier_result, read_samples
 from invasion_core.threads import Progress
 from invasion_core.values import numbers
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 NODES_SUFFIX = ".nodes.parquet"
 
+_TABLES = ("ranking", "trends", "ks_matrix", "ks_tests")
 _PICTURED_GROUPS, _PICTURED_TIMES = 12, 3
 _MOST_PICTURED_EDGES = 300_000
 
@@ -47,14 +48,9 @@ def measure_files(
 ) -> tuple[pa.Table, list[str], list[Location]]:
     """The metrics, notes on the reading, and the files written: all of them or none."""
     distances, (files, notes) = as_distances(distance), find_inputs(inputs)
-    for path in filter(None, [output, edge_list]):
-        check_table_path(path)
     node_list = _nodes_beside(output) if output and nodes else None
     written = [path for path in (output, node_list, edge_list) if path]
-    if len({path.resolve() for path in written}) < len(written):
-        raise ParameterError(f"{edge_list} is already an output; give the edges another name")
-    for path in written:
-        refuse_to_overwrite(path, [file.path for file in files])
+    check_outputs(*written, inputs=[file.path for file in files])
     # The user did not name this file, so it may replace only its own kind.
     if node_list and file_stamp(locate(node_list)) and not is_earlier_result(locate(node_list)):
         raise ParameterError(f"{node_list} is in the way, and will not be overwritten; change -o, or give --no-nodes")
@@ -86,12 +82,13 @@ def _nodes_beside(metrics: Path) -> Path:
 
 
 def analyze_file(
-    path: Path, folder: Path | None, *, nodes: Path | None = None, **options: Any
+    path: Path, folder: Path | None, *, nodes: Path | None = None, report: bool = True, **options: Any
 ) -> tuple[Analysis, list[Location]]:
     """`options` are those of `analyze`. Graphs are drawn from `nodes`, by default the file beside the metrics."""
+    check_outputs(files=in_folder(folder, [*(f"{name}.csv" for name in _TABLES), "report.html"]), inputs=[path, nodes])
     if options.get("time"):
         require("tensorly", "cellgraph")
-    if folder:
+    if folder and report:
         require("matplotlib", "cellgraph")
     labels = [part.strip() for name in options.get("by", ()) for part in (name, *name.split(","))]
     table = read_table(path, expect=METRICS, text=labels)
@@ -100,18 +97,14 @@ def analyze_file(
     if folder is None:
         return analysis, []
 
-    from invasion_core.report.cellgraph import cellgraph_page
+    results = {f"{name}.csv": getattr(analysis, name) for name in _TABLES} | {"report.html": None}
+    if report:
+        from invasion_core.report.cellgraph import cellgraph_page
 
-    if nodes is None and is_earlier_result(locate(_nodes_beside(path))):
-        nodes = _nodes_beside(path)
-    results = {
-        "ranking.csv": analysis.ranking,
-        "trends.csv": analysis.trends,
-        "ks_matrix.csv": analysis.ks_matrix,
-        "ks_tests.csv": analysis.ks_tests,
-        "report.html": cellgraph_page(analysis, _pictures(analysis.study, nodes)).html(),
-    }
-    return analysis, write_results(folder, results, inputs=[path, *([nodes] if nodes else [])])
+        if nodes is None and is_earlier_result(locate(_nodes_beside(path))):
+            nodes = _nodes_beside(path)
+        results["report.html"] = cellgraph_page(analysis, _pictures(analysis.study, nodes)).html()
+    return analysis, write_results(folder, results)
 
 
 def _pictures(study: Study, path: Path | None) -> "list[Picture] | str":

@@ -4,6 +4,7 @@ from contextlib import closing
 from itertools import chain
 
 from invasion_core.io.atomic import PathLike
+from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import check_outline_path, table_writer
 from invasion_core.simulate import cohort_pieces
 from invasion_core.threads import Progress
@@ -21,6 +22,7 @@ def write_cohort(
 ) -> None:
     """Write what `simulate_cohort` returns, in flat memory."""
     check_outline_path(output)
+    check_outputs(output)
     parameters = {
         "command": "simulate",
         "outlines": n_outlines,

@@ -10,9 +10,9 @@ import scipy.fft  # noqa: F401
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
 from invasion_core.fingerprints import MOST_CLUSTERS
-from invasion_core.io.atomic import PathLike, atomic_output, check_writable
+from invasion_core.io.atomic import PathLike
 from invasion_core.io.location import Location, locate
-from invasion_core.io.results import write_results
+from invasion_core.io.results import Paths, check_outputs, in_folder, write_files
 from invasion_core.pipeline import report_sections as sections
 from invasion_core.pipeline.report_findings import findings
 from invasion_core.pipeline.report_inputs import SCORE, Request, Scored
@@ -45,22 +45,26 @@ class Report:
 
     def save(self, output: PathLike, figures: PathLike | None = None, figure_format: str = "svg") -> None:
         """Write the page, and each figure into the folder `figures`: all of them or none."""
-        check_outputs(output, figure_format)
-        with atomic_output(output, self.inputs) as staged:
-            staged.write_bytes(self.page.html().encode(errors="backslashreplace"))
-            if figures is not None:
-                # An earlier report's figure that this one lacks is removed.
-                made = {name: render(figure, figure_format, 300) for name, figure in self.page.figures.items()}
-                files = {f"{name}.{figure_format}": made.get(name) for name in FIGURES}
-                write_results(figures, files, inputs=self.inputs)
+        paths = check_report_outputs(output, figures, figure_format, self.inputs)
+        page, drawn = self.page.html(), self.page.figures
+        # An earlier report's figure that this one lacks is removed.
+        pictures = [
+            (path, render(drawn[path.stem], figure_format, 300) if path.stem in drawn else None) for path in paths
+        ]
+        write_files([(output, page), *pictures])
 
 
-def check_outputs(output: PathLike, figure_format: str) -> None:
+def check_report_outputs(
+    output: PathLike, figures: PathLike | None, figure_format: str, inputs: Paths
+) -> list[Location]:
+    """Refuse what `Report.save` could not write, and give the figures' paths."""
     if locate(output).suffix.lower() not in (".html", ".htm"):
         raise ParameterError(f"{locate(output)}: a report's name must end in .html")
     if figure_format not in FIGURE_FORMATS:
         raise ParameterError(f"figures are saved as {', '.join(FIGURE_FORMATS)}, not as {figure_format!r}")
-    check_writable(output)
+    paths = in_folder(figures, (f"{name}.{figure_format}" for name in FIGURES))
+    check_outputs(files=[output, *paths], inputs=inputs)
+    return paths
 
 
 def make_report(

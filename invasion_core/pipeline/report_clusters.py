@@ -11,9 +11,10 @@ from invasion_core import fingerprints
 from invasion_core.arrays import conform, to_numpy
 from invasion_core.columns import find_column, make_room
 from invasion_core.errors import blaming, whole_number
-from invasion_core.io.atomic import PathLike, refuse_to_overwrite
+from invasion_core.io.atomic import PathLike
 from invasion_core.io.plan import ReadOptions
-from invasion_core.io.writer import check_table_path, table_writer
+from invasion_core.io.results import check_outputs
+from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.report_inputs import Request, Scored
 from invasion_core.pipeline.report_sample import gather
 from invasion_core.shape.options import PixelSize, ShapeOptions
@@ -52,8 +53,7 @@ def cluster_files(
         whole_number("the number of clusters", k, 1, fingerprints.MOST_CLUSTERS)
     shape = ShapeOptions.checked(n_points, "published", pixel_size, resample, smooth)
     source = Scored(inputs, Request(shape, reading, threads=threads, progress=progress))
-    check_table_path(output)
-    refuse_to_overwrite(output, source.paths)
+    check_outputs(output, inputs=source.paths)
     gathered = gather(source, [], seed, read_all=True)
     with blaming(source.name):
         found = fingerprints.fit(gathered.spectra, k, seed)

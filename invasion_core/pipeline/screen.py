@@ -18,7 +18,8 @@ from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.discovery import find_files
 from invasion_core.io.images import IMAGE_SUFFIXES
 from invasion_core.io.naming import NamePattern
-from invasion_core.io.writer import check_table_path, table_writer
+from invasion_core.io.results import check_outputs
+from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.execution import run_tasks
 from invasion_core.pipeline.screen_classifier import read_classifier
 from invasion_core.pipeline.screen_names import USE_A_PATTERN, NamedFile, checked_pattern, name_files, names_plate
@@ -70,13 +71,7 @@ def profile_plates(
     settings = Settings(1.0 if pixel_size is None else pixel_size, ball_radius, min_colony_area, nucleus_sigma, model)
     template = checked_pattern(pattern)
     tables = [output] if objects is None else [output, objects]
-    for path in tables:
-        check_table_path(path)
-    if len(set(map(os.path.realpath, tables))) < len(tables):
-        raise ParameterError("the profiles and the objects need different files")
-    for folder in filter(None, (save_masks, overlays)):
-        if any(Path(folder).resolve().is_relative_to(os.path.realpath(path)) for path in tables):
-            raise ParameterError(f"{folder} cannot be both a table and a folder of pictures; choose another name")
+    check_outputs(*tables, folders=[save_masks, overlays], inputs=[plate_map, classifier])
     if overlays is not None:
         require("PIL", "screen")
     mask_folder, overlay_folder = (None if folder is None else Path(folder) for folder in (save_masks, overlays))
@@ -96,7 +91,6 @@ def profile_plates(
     if not tasks:
         raise InputError(f"{plate_map}: none of its wells has an image; the first image is of well {files[0].well}")
 
-    inputs = [path for path in (plate_map, classifier) if path is not None]
     pictures_read = {os.path.realpath(file.path) for found in (wells, *own) if found for file in _all(found)}
     parameters = {"command": "screen profile", **asdict(settings), "pattern": pattern}
     parameters |= {
@@ -107,7 +101,7 @@ def profile_plates(
         "nuclei_masks": nuclei_masks,
     }
     with ExitStack() as renames:
-        staged = [renames.enter_context(atomic_output(path, inputs)) for path in tables]
+        staged = [renames.enter_context(atomic_output(path)) for path in tables]
         results: dict[Key, WellResult] = {}
         first_wells = [(task.plate, task.well) for task in tasks[:_WELLS_CHECKED]]
         with run_tasks(run_well, tasks, scheduler=scheduler, threads=threads) as finished:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.io.atomic import PathLike, atomic_output, describe_os_error
+from invasion_core.io.results import check_outputs
 from invasion_core.io.tables import read_table
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier, Training, train_classifier
 
@@ -26,9 +27,10 @@ def train_from_file(
     """`invasion-core screen train`."""
     if Path(output).suffix.lower() != ".json":
         raise ParameterError(f"{output}: a classifier's name must end in .json")
+    check_outputs(files=[output], inputs=[objects])
     table = read_table(objects, expect=features or list(DEFAULT_CLASSIFIER.weights), text=[label])
     with blaming(objects):
         training = train_classifier(table, label=label, features=features, seed=seed)
-    with atomic_output(output, [objects]) as temporary:
+    with atomic_output(output) as temporary:
         temporary.write_text(training.classifier.to_json())
     return training

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from invasion_core.errors import ParameterError, require
 from invasion_core.io.atomic import PathLike, atomic_output
+from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.execution import run_tasks
 from invasion_core.screen.profiling.simulation import CHANNELS, simulate_plate
@@ -20,7 +21,9 @@ def write_simulated_plate(
 ) -> pa.Table:
     """Write `images/PLATE_WELL.tif` and `plate_map.csv`, and return the map. `design` is for `simulate_plate`."""
     tifffile, threads = require("tifffile", "screen"), thread_count(threads)
-    plate, images, map_path = simulate_plate(**design), Path(folder) / "images", Path(folder) / "plate_map.csv"
+    images, map_path = Path(folder) / "images", Path(folder) / "plate_map.csv"
+    check_outputs(map_path, folders=[images])
+    plate = simulate_plate(**design)
     paths = [images / f"{row['plate']}_{row['well']}.tif" for row in plate.plate_map.to_pylist()]
     earlier = sorted(images.glob("[!.]*"))
     foreign = [path for path in earlier if not _is_simulated(path)] if earlier else [map_path] * map_path.exists()

@@ -1,0 +1,71 @@
+"""Two things that Typer has no setting for: sets of options that commands share, and `--feature a b`."""
+
+import glob
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import typer
+from typer.core import TyperCommand
+
+from invasion_core.io.suffixes import SUFFIXES
+
+Keywords = dict[str, Any]
+
+
+def add_command(app: typer.Typer, command: Callable[..., None], panel: str | None = None) -> None:
+    """Add a function as a command of the same name.
+
+    A parameter of the type `Annotated[T, function]` stands for all of that function's options, and gets its result.
+    """
+    sets, parameters = {}, list[inspect.Parameter]()
+    for name, parameter in inspect.signature(command).parameters.items():
+        (detail,) = parameter.annotation.__metadata__
+        if inspect.isfunction(detail):
+            options = inspect.signature(detail).parameters
+            sets[name] = detail, options
+            parameters += options.values()
+        else:
+            parameters.append(parameter)
+
+    def call(**given: Any) -> None:
+        made = {name: make(**{key: given.pop(key) for key in keys}) for name, (make, keys) in sets.items()}
+        command(**given, **made)
+
+    vars(call)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    app.command(command.__name__, cls=_WithLists, help=inspect.getdoc(command), rich_help_panel=panel)(call)
+
+
+class _WithLists(TyperCommand):
+    """Reads `--feature a b` as `--feature a --feature b`, for each option whose metavar ends in dots."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        lists = [name for each in self.params if (each.metavar or "").endswith("...") for name in each.opts]
+        listed = _continuations(args, lists)
+        given, _, order = self.make_parser(ctx).parse_args(_spelled(args, listed))
+        # A folder may share a feature's name, so one is taken from a list only if there is no other input.
+        if not any(given[each.name] for each in order if each.param_type_name == "argument"):
+            paths = [place for place in listed if "://" in args[place] or glob.glob(args[place])]
+            if paths:
+                del listed[paths[-1]]
+        return super().parse_args(ctx, _spelled(args, listed))
+
+
+def _continuations(args: list[str], lists: list[str]) -> dict[int, str]:
+    """The place of each value after a list's first, and its option. A file's name ends the list."""
+    listed, option, named = dict[int, str](), "", False
+    for place, word in enumerate(args):
+        if word.startswith("-"):
+            option, named = word.partition("=")[0], "=" in word
+        elif word.lower().endswith((*SUFFIXES, ".gz", "/")):
+            option = ""
+        elif option in lists:
+            if named:
+                listed[place] = option
+            named = True
+    return listed
+
+
+def _spelled(args: list[str], listed: dict[int, str]) -> list[str]:
+    return [f"{listed[place]}={word}" if place in listed else word for place, word in enumerate(args)]
