@@ -96,6 +96,7 @@ def figures(frame, nodes, results):
         axes.add_collection(LineCollection(xyz[cKDTree(xyz).query_pairs(75, output_type="ndarray"), :2], lw=0.5))
         axes.scatter(xyz[:, 0], xyz[:, 1], s=9)
         axes.set(title=f"{row.line}, time {row.time}", aspect="equal")
+        axes.set_axis_off()
     yield figure
     ranking = results["ranking"].sort_values("influence")
     figure, (axes,) = panels(1, 1, 7, 5)
@@ -108,8 +109,8 @@ def figures(frame, nodes, results):
         for rank, point in enumerate(points[::-1], 1):
             axes.annotate(rank, point)
     yield figure
-    figure, cells = panels(3, 3, 3.1, 2.5)
-    for axes, name in zip(cells, ranking.index[-9:], strict=True):
+    figure, cells = panels(2, 3, 3.1, 2.5)
+    for axes, name in zip(cells, ranking.index[-6:], strict=True):
         courses = frame.groupby(["line", "time"], sort=False)[name].agg(["mean", "std"]).to_numpy()
         for course in courses.reshape(-1, len(HOURS), 2)[:21]:
             axes.errorbar(HOURS, *course.T, fmt="o-")

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table
-from invasion_core.cellgraph.comparison import MOST_GROUPS, Correction, ks_tables, trend_table
+from invasion_core.arrays import as_table, from_numpy, from_strings, to_numpy
+from invasion_core.cellgraph.comparison import MOST_GROUPS, Correction, ks_tables
 from invasion_core.cellgraph.decomposition import Model, fit_parafac, fit_svd, fit_tucker, standardise
 from invasion_core.cellgraph.study import Study, read_study
+from invasion_core.cellgraph.trends import trend_table
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.wording import counted
 
@@ -45,6 +46,11 @@ class Analysis:
     correction: Correction
     notes: list[str]
 
+    @property
+    def least_p(self) -> NDArray[np.float64] | None:
+        """`ks_matrix` as an array, with NaN for a pair that was not tested."""
+        return None if self.ks_matrix is None else np.array([to_numpy(column) for column in self.ks_matrix.columns[1:]])
+
     def findings(self) -> list[str]:
         """The results in a few sentences."""
         titles = {"tucker": "Tucker3 with a core of {}", "parafac": "PARAFAC of rank {}", "svd": "SVD of rank {}"}
@@ -54,8 +60,7 @@ class Analysis:
             for name, model in self.models.items()
         ]
         found = [f"Most influential metrics: {', '.join(self.top)}.", f"{'; '.join(fits)}."]
-        if self.ks_matrix is not None:
-            least = np.array([column.to_numpy() for column in self.ks_matrix.columns[1:]])
+        if (least := self.least_p) is not None:
             least = least[np.triu_indices(len(least), 1)]
             how = {"holm": "Holm's correction", "bh": "false discovery rate", "none": "no correction"}[self.correction]
             found.append(
@@ -113,7 +118,8 @@ def analyze(
     places = np.argsort(-columns["influence"].round(9), kind="stable")
     order = usable[places].tolist()
     ranked = [study.metrics[metric] for metric in order]
-    ranking = {"rank": np.arange(1, len(order) + 1), "metric": ranked} | {k: v[places] for k, v in columns.items()}
+    ranking = {"rank": from_numpy(np.arange(1, len(order) + 1)), "metric": from_strings(ranked)}
+    ranking |= {name: from_numpy(values[places]) for name, values in columns.items()}
 
     tests = matrix = None
     if n_groups > MOST_GROUPS:
@@ -125,9 +131,8 @@ def analyze(
     unranked = [metric for metric in range(len(study.metrics)) if metric not in order]
     trends = trend_table(study, order + unranked) if timed else None
     modelled = [study.metrics[metric] for metric in usable]
-    return Analysis(
-        pa.table(ranking), ranked[:top], trends, tests, matrix, models, modelled, study, alpha, correction, notes
-    )
+    ranks = pa.Table.from_arrays(list(ranking.values()), names=list(ranking))
+    return Analysis(ranks, ranked[:top], trends, tests, matrix, models, modelled, study, alpha, correction, notes)
 
 
 def _usable_metrics(data: NDArray, names: Sequence[str], notes: list[str]) -> NDArray[np.intp]:
@@ -169,6 +174,6 @@ def _test_notes(tests: pa.Table, thinned: int, alpha: float) -> list[str]:
         notes.append(f"{counted(thinned, 'test')} left out samples, to give both groups the same mix of time points")
     if untested := tests["p_value"].null_count:
         notes.append(f"{counted(untested, 'test')} not made: a group has under two samples at the times in common")
-    if ((tests["statistic"].to_numpy() == 1) & (tests["p_adjusted"].to_numpy() > alpha)).any():
+    if ((to_numpy(tests["statistic"]) == 1) & (to_numpy(tests["p_adjusted"]) > alpha)).any():
         notes.append("some groups do not overlap at all in a metric, but have too few samples for a test to show it")
     return notes

@@ -3,20 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table, from_numpy, is_text, to_numpy
+from invasion_core.arrays import as_table, from_numpy
 from invasion_core.cellgraph.graphs import as_points, edges, positive_number
 from invasion_core.cellgraph.measure import metrics_many
 from invasion_core.cellgraph.names import METRICS
 from invasion_core.columns import find_column, fold_name, make_room, require_column
 from invasion_core.errors import InputError, ParameterError
+from invasion_core.row_groups import is_steady, row_groups
 from invasion_core.threads import Progress
-from invasion_core.values import label_codes, numbers
+from invasion_core.values import label_codes, numbers, refuse_near_twins
 from invasion_core.wording import counted
 
 # `{}` is the axis. Plain names, then those of Imaris, TrackMate, CellProfiler, QuPath and inForm.
@@ -95,26 +97,13 @@ def as_distances(distance: float | Sequence[float]) -> list[float]:
 
 def group_codes(table: pa.Table, names: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each row's group, or -1 where a label is missing, and each group's first row, in order of appearance."""
-    codes = np.zeros(len(table), np.intp)
+    codes, firsts = row_groups(table, names)
+    labelled = np.ones(len(firsts), bool)
     for name in names:
-        own, labels = label_codes(table[name])
-        if is_text(labels.type):
-            _refuse_lookalikes(name, labels.to_pylist())
-        missing = (codes < 0) | (own < 0)
-        codes = label_codes(from_numpy(codes * len(labels) + own))[0].astype(np.intp)
-        codes[missing] = -1
-    kept = np.flatnonzero(codes >= 0)
-    codes[kept] = label_codes(from_numpy(codes[kept]))[0]
-    # Codes appear in ascending order, so the running maximum steps up at each first row.
-    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-
-
-def _refuse_lookalikes(name: str, labels: Sequence[str]) -> None:
-    """A slip of the keyboard would otherwise split one sample or group in two."""
-    spellings: dict[str, str] = {}
-    for label in labels:
-        if (first := spellings.setdefault(label.strip().casefold(), label)) != label:
-            raise InputError(f"column {name!r} has both {first!r} and {label!r}; spell them alike, or more differently")
+        own, labels = label_codes(table[name].take(from_numpy(firsts)))
+        refuse_near_twins(labels, name)
+        labelled &= own >= 0
+    return codes if labelled.all() else np.where(labelled, labelled.cumsum() - 1, -1)[codes], firsts[labelled]
 
 
 def named_columns(table: pa.Table, wanted: str | Sequence[str], option: str) -> list[str]:
@@ -173,30 +162,31 @@ def split_samples(
         + (f"a sample is one value of {', '.join(keys)}" if keys else "all rows of a table are one sample")
     )
     codes, firsts = group_codes(table, keys)
-    xyz = np.zeros((len(table), 3))
+    xyz, placed = np.zeros((len(table), 3)), codes >= 0
     for axis, (name, scale) in enumerate(zip(axes, scales, strict=True)):
-        xyz[:, axis] = numbers(table, name) * scale
-    placed = np.isfinite(xyz).all(axis=1)
-    for lacking, rows in ((f"a value of {', '.join(keys)}", codes < 0), ("a coordinate", ~placed & (codes >= 0))):
-        if rows.any():
-            notes.append(f"left out {counted(int(rows.sum()), 'row')} without {lacking}")
-    kept = np.flatnonzero(placed & (codes >= 0))
-    if not len(kept) and (len(table) or keys):
+        placed &= np.isfinite(np.multiply(numbers(table, name), scale, out=xyz[:, axis]))
+    n_labelled, n_placed = np.count_nonzero(codes >= 0), np.count_nonzero(placed)
+    for lacking, count in (
+        (f"a value of {', '.join(keys)}", len(table) - n_labelled),
+        ("a coordinate", n_labelled - n_placed),
+    ):
+        if count:
+            notes.append(f"left out {counted(int(count), 'row')} without {lacking}")
+    if not n_placed and (len(table) or keys):
         raise InputError(f"no row has a value in each of {', '.join([*keys, *axes])}")
     if not len(table):
         return Samples([xyz], {}, notes)
-    kept = kept[np.argsort(codes[kept], kind="stable")]
-    points = np.split(as_points(xyz.take(kept, axis=0)), np.searchsorted(codes[kept], np.arange(1, len(firsts))))
-    steady = [name for name in others if name in keys or _is_steady(table[name], kept, firsts[codes[kept]])]
-    return Samples(points, {name: table[name].take(from_numpy(firsts)) for name in steady}, notes)
-
-
-def _is_steady(column: pa.ChunkedArray, rows: NDArray, firsts: NDArray) -> bool:
-    if pa.types.is_nested(column.type) or column.null_count == len(column):
-        return False
-    plain_numbers = pa.types.is_floating(column.type) and not column.null_count
-    values = to_numpy(column) if plain_numbers else label_codes(column)[0]
-    return bool((values[rows] == values[firsts]).all())
+    leaders = firsts[codes]
+    if n_placed < len(table) or (codes[1:] < codes[:-1]).any():
+        leaders[~placed] = np.flatnonzero(~placed)
+        kept = np.flatnonzero(placed)[np.argsort(codes[placed], kind="stable")]
+        xyz, codes = xyz.take(kept, axis=0), codes[kept]
+    xyz, bounds = as_points(xyz), codes.searchsorted(np.arange(len(firsts) + 1)).tolist()
+    filled = [name for name in others if table[name].null_count < len(table)]
+    labels = {
+        name: table[name].take(from_numpy(firsts)) for name in filled if name in keys or is_steady(table, name, leaders)
+    }
+    return Samples([xyz[start:stop] for start, stop in pairwise(bounds)], labels, notes)
 
 
 def metrics_table(

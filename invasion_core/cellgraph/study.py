@@ -31,7 +31,7 @@ class Study:
     metrics: list[str]
     values: NDArray[np.float64]
     group: NDArray[np.intp]
-    group_columns: pa.Table | None
+    group_columns: pa.Table
     group_labels: list[str]
     time: NDArray[np.intp]
     time_name: str | None
@@ -108,8 +108,8 @@ def read_study(
     table = table.take(from_numpy(rows))
 
     group, firsts = group_codes(table, keys)
-    columns = table.select(keys).take(from_numpy(firsts)) if keys else None
-    labels = [" / ".join(map(_text, row.values())) for row in columns.to_pylist()] if columns else ["all"]
+    columns = table.select(keys).take(from_numpy(firsts))
+    labels = [" / ".join(map(_text, row.values())) for row in columns.to_pylist()] if keys else ["all"]
     steps, times, positions = _time_points(table, time_name, time_order)
     if len(times) * len(labels) > MOST_CELLS:
         raise InputError(

@@ -13,8 +13,9 @@ from invasion_core.arrays import as_table, from_numpy, from_strings, to_numpy, v
 from invasion_core.columns import find_column, make_room, require_column
 from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
+from invasion_core.row_groups import Rows, is_steady, row_groups
 from invasion_core.shape.formulas import MEASURES
-from invasion_core.values import label_codes, numbers
+from invasion_core.values import numbers
 
 IMAGE_COLUMNS = ("source", "input_source", "image_id", "t", "z", "channel")
 
@@ -24,8 +25,6 @@ _OF_ONE_OUTLINE = {
     *(attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA, attributes.OTHER_AREA, attributes.PIXEL_TRACE),
     brightness.PIXELS_MEASURED,
 }
-
-Rows = NDArray[np.int64]
 
 
 def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.Table:
@@ -49,8 +48,9 @@ def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.T
     names = table.column_names
     wanted = IMAGE_COLUMNS if by is None else [by] if isinstance(by, str) else by
     keys = [require_column(names, name) for name in wanted if name not in IMAGE_COLUMNS or find_column(names, name)]
-    groups, firsts = _group(table, keys)
-    if attributes.UNIT in names and not _is_constant(table[attributes.UNIT], groups, firsts):
+    groups, firsts = row_groups(table, keys)
+    leaders = firsts[groups]
+    if attributes.UNIT in names and not is_steady(table, attributes.UNIT, leaders):
         raise InputError("rows of one image differ in their unit")
     summary = _summarise(table, groups, len(firsts))
 
@@ -60,25 +60,9 @@ def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.T
         if name.endswith("_rim_ratio")
         for measure in brightness.MEASURES
     }
-    kept = [name for name in names if name in keys or (name not in own and _is_constant(table[name], groups, firsts))]
+    kept = [name for name in names if name in keys or (name not in own and is_steady(table, name, leaders))]
     columns = [table[name].take(from_numpy(firsts)) for name in kept]
     return pa.Table.from_arrays([*columns, *summary.values()], [*make_room(kept, summary), *summary])
-
-
-def _group(table: pa.Table, keys: Sequence[str]) -> tuple[Rows, Rows]:
-    """Each row's group, and each group's first row."""
-    groups = np.zeros(table.num_rows, np.int64)
-    for key in keys:
-        codes, labels = label_codes(table[key])
-        groups = label_codes(from_numpy(groups * (len(labels) + 1) + codes + 1))[0].astype(np.int64)
-    return groups, np.unique(groups, return_index=True)[1]
-
-
-def _is_constant(column: pa.ChunkedArray, groups: Rows, firsts: Rows) -> bool:
-    if pa.types.is_nested(column.type):
-        return False
-    codes = label_codes(column)[0]
-    return bool((codes == codes[firsts][groups]).all())
 
 
 def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> dict[str, pa.Array]:

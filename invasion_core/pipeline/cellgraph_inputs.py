@@ -73,8 +73,7 @@ def read_samples(
     files: Sequence[InputFile], how: Reading, threads: int | None = None, progress: Progress | None = None
 ) -> Samples:
     """All files' samples. `file` tells them apart, unless there is one table that has its own sample columns."""
-    pattern = NamePattern(how.pattern) if how.pattern else None
-    named = [_name_fields(file, pattern) for file in files]
+    named = _name_fields(files, how.pattern)
     points, tables, notes, specks = [], [], Counter[str](), Counter[int]()
     for done, (file, fields) in enumerate(zip(files, named, strict=True), 1):
         is_image = file.path.suffix.lower() in IMAGE_SUFFIXES
@@ -101,13 +100,14 @@ def read_samples(
     return Samples(points, _joined(tables), said)
 
 
-def _name_fields(file: InputFile, pattern: NamePattern | None) -> dict[str, str]:
-    fields = {key: value for key, value in file.partitions.items() if value is not None}
-    if pattern is None:
-        return fields
-    if (matched := pattern.match(file.path.absolute() if isinstance(file.path, Path) else file.path)) is None:
-        raise InputError(f"{file.path}: the name does not fit the pattern {pattern.template!r}")
-    return fields | matched
+def _name_fields(files: Sequence[InputFile], template: str | None) -> list[dict[str, str]]:
+    pattern, named = NamePattern(template) if template else None, []
+    for file in files:
+        path = file.path.absolute() if isinstance(file.path, Path) else file.path
+        if (matched := pattern.match(path) if pattern else {}) is None:
+            raise InputError(f"{file.path}: the name does not fit the pattern {template!r}")
+        named.append({key: value for key, value in file.partitions.items() if value is not None} | matched)
+    return named
 
 
 def _joined(tables: Sequence[pa.Table]) -> dict[str, pa.ChunkedArray]:

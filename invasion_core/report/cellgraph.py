@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
+from invasion_core.arrays import from_strings
 from invasion_core.report import cellgraph_figures as figures
 from invasion_core.report.page import Page
 
@@ -29,7 +29,9 @@ def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | s
         page.absent(pictures)
     else:
         n_shown = len({picture.group for picture in pictures})
-        caption = f"The first sample of {n_shown} of {len(study.group_labels):,} groups, seen along z."
+        caption = (
+            f"The first sample of {n_shown} of {len(study.group_labels):,} groups, seen along z, all to one scale."
+        )
         page.figure("graphs", figures.graph_figure(pictures, study.time_name), caption)
 
     page.section("Influence of the metrics")
@@ -53,10 +55,9 @@ def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | s
         page.table(_arrow_table(analysis.trends, study.group_labels, shown), caption)
 
     page.section("Differences between groups")
-    if analysis.ks_matrix is None:
+    if (least := analysis.least_p) is None:
         page.absent("there is one group." if len(study.group_labels) == 1 else "there are too many groups.")
     else:
-        least = np.array([column.to_numpy() for column in analysis.ks_matrix.columns[1:]])
         caption = "Two groups differ if a Kolmogorov-Smirnov test shows it for any metric."
         page.figure("ks_matrix", figures.ks_figure(least, study.group_labels, analysis.alpha), caption)
         page.table(analysis.ks_matrix, "Each pair's least adjusted p-value.")
@@ -69,4 +70,4 @@ def _arrow_table(trends: pa.Table, labels: Sequence[str], metrics: Sequence[str]
         if row["metric"] in columns:
             percent = "" if row["percent_change"] is None else f" {row['percent_change']:+,.0f}%"
             columns[row["metric"]].append(_ARROWS.get(row["direction"], "") + percent)
-    return pa.table({"group": labels, **columns})
+    return pa.Table.from_arrays([*map(from_strings, [labels, *columns.values()])], names=["group", *columns])

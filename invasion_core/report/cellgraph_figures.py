@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from textwrap import fill
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from invasion_core.arrays import to_numpy
 from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
 
 if TYPE_CHECKING:
@@ -27,39 +29,58 @@ class Picture(NamedTuple):
     """None where there are too many edges to draw."""
 
 
-def _panels(count: int, columns: int, width: float, height: float) -> tuple["Figure", list[Any]]:
-    columns = min(columns, count)
+def _panels(count: int, width: float, height: float) -> tuple["Figure", list[Any]]:
+    columns = min(3, count)
     rows = -(-count // columns)
     figure = new_figure(width * columns, height * rows)
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    for axes in panels:
+        # Ticks take most of the time.
+        axes.locator_params(nbins=4)
+    return figure, panels
 
 
 @styled
 def graph_figure(pictures: Sequence[Picture], time_name: str | None) -> "Figure":
+    """One pair of axes holds them all, a unit square each: laying out a pair for each would take seconds."""
     rows = [list(row) for _, row in groupby(pictures, lambda picture: picture.group)]
-    columns = max(map(len, rows))
-    cells = [row[place] if place < len(row) else None for row in rows for place in range(columns)]
-    figure, panels = _panels(len(cells), 3 if columns == 1 else columns, 2.9, 2.9)
-    for axes, picture in zip(panels, cells, strict=True):
-        if picture is None:
-            axes.remove()
-            continue
-        flat, weight = picture.points[:, :2], min(12 / (len(picture.points) + 1) ** 0.5, 1)
-        if picture.pairs is not None:
-            # One line broken by NaNs draws much faster than a line per edge.
-            ends = np.concatenate([flat[picture.pairs], np.full((len(picture.pairs), 1, 2), np.nan)], axis=1)
-            for piece in np.array_split(ends, len(ends) // 20_000 + 1):
-                axes.plot(*piece.reshape(-1, 2).T, color=GREY, linewidth=0.5 * weight, zorder=1)
-        axes.scatter(*flat.T, s=9 * weight, color=PALETTE[0], linewidths=0)
-        when = f", {plain(time_name)} {plain(picture.time_label)}" if time_name else ""
-        axes.set_title(plain(picture.group_label) + when + ("\n(too many edges to draw)" * (picture.pairs is None)))
-        axes.set_aspect("equal", "datalim")
+    if len(rows) == len(pictures):
+        rows = [list(pictures[first : first + 3]) for first in range(0, len(pictures), 3)]
+    width, height = max(map(len, rows)), len(rows) + 0.1
+    figure = new_figure(2.9 * width, 2.9 * height)
+    figure.set_layout_engine(None)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(-height, 0))
+    axes.set_axis_off()
+    extent = max((np.ptp(each.points[:, :2], axis=0).max() for each in pictures if len(each.points)), default=0) or 1
+    scale, bar = 0.82 / extent, float(f"{extent / 4:.1g}")
+    for line, row in enumerate(rows):
+        for column, picture in enumerate(row):
+            when = f", {plain(time_name)} {plain(picture.time_label)}" if time_name else ""
+            title = fill(plain(picture.group_label) + when, 40) + (
+                "\n(too many edges to draw)" * (picture.pairs is None)
+            )
+            axes.text(column + 0.5, -line - 0.06, title, ha="center", va="top")
+            if len(flat := picture.points[:, :2]):
+                centred = (flat - (flat.min(axis=0) + flat.max(axis=0)) / 2) * scale
+                _draw_graph(axes, centred + np.array([column + 0.5, -line - 0.55]), picture.pairs)
+    axes.plot([0.09, 0.09 + bar * scale], [0.05 - height] * 2, color="black", solid_capstyle="butt")
+    axes.text(0.12 + bar * scale, 0.05 - height, f"{bar:g}", va="center")
     return figure
+
+
+def _draw_graph(axes: Any, flat: NDArray[np.float64], pairs: NDArray[np.int64] | None) -> None:
+    weight = min(12 / len(flat) ** 0.5, 1)
+    if pairs is not None:
+        # One line broken by NaNs draws much faster than a line per edge.
+        ends = np.concatenate([flat[pairs], np.full((len(pairs), 1, 2), np.nan)], axis=1)
+        for piece in np.array_split(ends, len(ends) // 20_000 + 1):
+            axes.plot(*piece.reshape(-1, 2).T, color=GREY, linewidth=0.5 * weight)
+    axes.plot(*flat.T, "o", markersize=3 * weight**0.5, markeredgewidth=0, color=PALETTE[0])
 
 
 @styled
 def ranking_figure(analysis: "Analysis") -> "Figure":
-    names, influence = analysis.ranking["metric"].to_pylist(), analysis.ranking["influence"].to_numpy()
+    names, influence = analysis.ranking["metric"].to_pylist(), to_numpy(analysis.ranking["influence"])
     figure = new_figure(7, 1 + 0.2 * len(names))
     axes = figure.add_subplot()
     labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
@@ -70,11 +91,11 @@ def ranking_figure(analysis: "Analysis") -> "Figure":
 
 @styled
 def influence_figure(analysis: "Analysis") -> "Figure":
-    figure, panels = _panels(2, 2, 4.3, 3.6)
+    figure, panels = _panels(2, 4.3, 3.6)
     ranking = analysis.ranking
     colours = [PALETTE[1] if name in analysis.top else GREY for name in ranking["metric"].to_pylist()]
     for axes, (name, title) in zip(panels, (("tucker", "Tucker3"), ("parafac", "PARAFAC")), strict=True):
-        x, y = ranking[f"{name}_t_squared"].to_numpy(), ranking[f"{name}_residual"].to_numpy()
+        x, y = to_numpy(ranking[f"{name}_t_squared"]), to_numpy(ranking[f"{name}_residual"])
         axes.scatter(x, y, c=colours, s=22)
         # Points too close for a label each share one.
         scaled, labels = np.stack([x / (np.ptp(x) or 1), y / (np.ptp(y) or 1)], axis=1), dict[int, list[str]]()
@@ -90,7 +111,7 @@ def influence_figure(analysis: "Analysis") -> "Figure":
 @styled
 def course_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
     study = analysis.study
-    figure, panels = _panels(len(metrics), 3, 3.1, 2.5)
+    figure, panels = _panels(len(metrics), 3.1, 2.5)
     labels = study.group_labels[:MOST_COURSES]
     # Only times that are numbers have a spacing to show.
     spaced = study.time_labels == [f"{position:g}" for position in study.time_positions]
@@ -98,10 +119,11 @@ def course_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
     for axes, name in zip(panels, metrics, strict=True):
         metric, handles = study.metrics.index(name), []
         for group in range(len(labels)):
-            known = study.counts[metric, :, group] > 0
+            known, colour = study.counts[metric, :, group] > 0, PALETTE[group % 7]
             means, deviations = study.means[metric, known, group], study.deviations[metric, known, group]
-            look = {"color": PALETTE[group % 7], "fmt": ("o-", "s--", "^:")[group // 7], "markersize": 3}
-            handles.append(axes.errorbar(x[known], means, np.nan_to_num(deviations), elinewidth=0.6, **look))
+            handles += axes.plot(x[known], means, ("o-", "s--", "^:")[group // 7], color=colour, markersize=3)
+            bars = means[:, None] + deviations[:, None] * [-1, 1, np.nan]
+            axes.plot(x[known].repeat(3), bars.ravel(), color=colour, linewidth=0.6)
         axes.set(title=name, xlabel=plain(study.time_name))
         if not spaced:
             step = len(x) // 8 + 1
@@ -115,7 +137,7 @@ def course_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
 def group_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
     study = analysis.study
     labels = study.group_labels[:_MOST_TICKS]
-    figure, panels = _panels(len(metrics), 3, 3.1, 1.4 + 0.2 * len(labels))
+    figure, panels = _panels(len(metrics), 3.1, 1.4 + 0.2 * len(labels))
     shown = study.group < len(labels)
     jitter = np.random.default_rng(0).uniform(-0.2, 0.2, shown.sum())
     for place, (axes, name) in enumerate(zip(panels, metrics, strict=True)):

@@ -140,7 +140,7 @@ def test_a_stack_without_a_voxel_size_asks(run):
         ("metrics in.csv --y x", 2, "column of its own"),
         ("metrics in.csv --pattern {a}_{b}", 1, "does not fit"),
         ("metrics in.csv -o in.csv", 2, "is an input"),
-        ("metrics in.csv -o m.csv --edges m.csv", 2, "already an output"),
+        ("metrics in.csv -o m.csv --edges m.csv", 2, "two outputs"),
         ("metrics in.csv -o m.csv --max-memory 1e-8", 1, "about 3 edges"),
         ("metrics in.csv -o m.csv --edges e.csv --max-memory 5e-8", 1, "about 3 edges"),
         ("analyze in.csv -o out", 1, "cellgraph metrics"),
