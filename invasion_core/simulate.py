@@ -9,10 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import whole_number
 from invasion_core.jit import kernel
 from invasion_core.threads import ordered_chain, thread_count
+
+MOST_VERTICES = 10**10
 
 # Near the study's cohort, where 28% of the variance lies between tumors.
 _BETWEEN_SHARE = 0.28
@@ -34,7 +37,7 @@ def simulate_cohort(
 
     Each organoid has a standard normal `true_invasion`, part of it shared with its `tumor`. It drives
     elongation, lobes and spikes, and is correlated with size and with the marker `k14`. Vertex counts
-    are log-normal with median `vertices`.
+    are log-normal with median `vertices`. `n_outlines` times `vertices` may be up to ten billion.
     """
     return Contours.concatenate(list(cohort_pieces(n_outlines, n_tumors, vertices, seed, threads)))
 
@@ -43,9 +46,9 @@ def cohort_pieces(
     n_outlines: int, n_tumors: int, vertices: int, seed: int, threads: int | None
 ) -> Generator[Contours, None, None]:
     """`simulate_cohort` in pieces of bounded size."""
-    whole_number("the number of outlines", n_outlines, 1, 10**12)
     whole_number("the number of tumors", n_tumors, 1, 10**6)
     whole_number("the median number of vertices", vertices, _LEAST_VERTICES, 100_000)
+    whole_number(f"the number of outlines of {vertices:,} vertices", n_outlines, 1, MOST_VERTICES // vertices)
     effects = np.random.default_rng([whole_number("seed", seed, 0), 0]).standard_normal(min(n_tumors, n_outlines))
     step, threads = _VERTICES_PER_PIECE // vertices, thread_count(threads)
 
@@ -70,14 +73,14 @@ def _cohort_piece(
     x, y = np.empty(offsets[-1]), np.empty(offsets[-1])
     _draw_outlines(random, invasion, radii, offsets, x, y)
     width = len(str(len(effects)))
-    names = pa.array([f"T{tumor + 1:0{width}d}" for tumor in range(tumors[0], tumors[-1] + 1)])
+    names = from_strings([f"T{tumor + 1:0{width}d}" for tumor in range(tumors[0], tumors[-1] + 1)])
     attributes = {
-        "organoid_id": rows + 1,
-        "tumor": names.take(tumors - tumors[0]),
-        "k14": 1 / (1 + np.exp(1.0 - 0.45 * invasion - 0.7 * marker_noise)),
-        "true_invasion": invasion,
+        "organoid_id": from_numpy(rows + 1),
+        "tumor": names.take(from_numpy(tumors - tumors[0])),
+        "k14": from_numpy(1 / (1 + np.exp(1.0 - 0.45 * invasion - 0.7 * marker_noise))),
+        "true_invasion": from_numpy(invasion),
     }
-    return Contours.from_ragged(x, y, offsets, attributes)
+    return Contours(x, y, offsets, pa.Table.from_arrays(list(attributes.values()), names=list(attributes)))
 
 
 @kernel

@@ -25,3 +25,8 @@ def test_the_seed_decides_and_threads_do_not(cli, tmp_path):
 def test_the_bundled_fixture_is_what_its_recipe_makes(fixtures):
     stored, made = ic.read_contours(fixtures / "organoids.parquet"), ic.simulate_cohort(360, n_tumors=12)
     np.testing.assert_allclose(stored.x, made.x, rtol=1e-9)
+
+
+def test_a_cohort_past_the_limit_is_refused(cli, tmp_path):
+    status, _, message = cli("simulate", "-n", 10**12, "-o", tmp_path / "a.parquet")
+    assert status == 2 and "100,000,000" in message and not list(tmp_path.iterdir())

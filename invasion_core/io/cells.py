@@ -3,7 +3,7 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 
@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.arrays import from_strings
-from invasion_core.columns import fold_name
+from invasion_core.arrays import from_strings, to_numpy
 from invasion_core.io.delimited_writer import FORMULA_START
+from invasion_core.threads import thread_map
 from invasion_core.values import MISSING_NUMBER
 
 logger = logging.getLogger(__name__)
@@ -32,8 +32,9 @@ _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd|std|stdev|s
 _UNIT = re.compile(r"[(\[].*[)\]]|-")
 # No unit starts with a number or holds one as a word, but for reciprocals and powers of ten: 1/um2, x 10^3.
 _QUANTITY = re.compile(r"(^\W*| )(?!1 ?/ ?[^\W\d]|10\^)\d")
-_PEEK = 64
+_PEEK, _ROWS_FOR_THREADS = 64, 100_000
 _MISSING_CELLS, _MISSING_NUMBERS, _NULL = from_strings(_MISSING), from_strings(MISSING_NUMBER), pa.nulls(1, "string")[0]
+_ONE = from_strings(["1"])[0]
 _LETTER = re.compile("[b-df-hj-z]")
 # A fraction that cannot be a number of thousands, as 1.234 can.
 _CLEAR_FRACTION = re.compile(r"-?(?:0(?=[.,])|[1-9]\d*(?=[.,](?!\d{3}$))|[1-9]\d{3,})([.,])\d+(?:[eE][-+]?\d+)?")
@@ -57,20 +58,25 @@ def decimal_mark(cells: Iterable[str]) -> str:
 
 
 def typed_table(
-    names: Sequence[str], columns: Sequence[pa.ChunkedArray], text: Collection[str], separator: str, mark: str = ""
+    names: Sequence[str],
+    columns: Sequence[pa.ChunkedArray],
+    is_text: Callable[[str], bool],
+    separator: str,
+    mark: str = "",
 ) -> pa.Table:
     """Unnamed empty columns are left out.
 
-    `text` holds the folded names of the columns that stay text, and `mark` is the decimal mark of those that
+    `is_text` tells by its name whether a column stays text, and `mark` is the decimal mark of those that
     are numbers already.
     """
-    columns = _without_furniture([_tidy(column) for column in columns])
+    threads = None if len(columns[0]) >= _ROWS_FOR_THREADS else 1
+    columns = _without_furniture(thread_map(_tidy, columns, threads))
     named = [
         (name or f"column_{index}", column)
         for index, (name, column) in enumerate(zip(names, columns, strict=True), 1)
         if name or column.null_count < len(column)
     ]
-    readings = [{} if fold_name(name) in text else _readings(column) for name, column in named]
+    readings = thread_map(lambda each: {} if is_text(each[0]) else _readings(each[1]), named, threads)
     # A column such as `1,234` reads either way; the file's other columns may show which is meant.
     shown = {mark, *(mark for reading in readings if len(reading) == 1 for mark in reading)} - {""}
     marks = shown or ({"."} if separator != ";" else {","})
@@ -94,7 +100,13 @@ def _tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
             encoded = column.combine_chunks().dictionary_encode()
             composed = [unicodedata.normalize("NFC", label) for label in encoded.dictionary.to_pylist()]
             column = pa.chunked_array([from_strings(composed).take(encoded.indices)])
-    return _nulled(column, pc.is_in(column, _MISSING_CELLS))
+    return _nulled(column, pc.is_in(column, _MISSING_CELLS)) if any(map(_may_lack_a_value, column.chunks)) else column
+
+
+def _may_lack_a_value(cells: pa.Array) -> bool:
+    """Each word for a missing value is empty, or has one of these letters."""
+    text = bytes(cells.buffers()[2] or b"")
+    return any(letter in text for letter in b"Nn#") or not to_numpy(pc.binary_length(cells)).all()
 
 
 def _nulled(column: pa.ChunkedArray, absent: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -166,7 +178,9 @@ def _readings(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
         if decimal_mark(peeked) == ".":
             return {".": column.cast(pa.float64())}
         integers = column.cast(pa.int64())
-        if integers.cast(pa.string()).equals(column):
+        # Only a cell with a sign or a zero in front can be other than the number's own spelling.
+        doubtful = column.filter(pc.less(column, _ONE))
+        if doubtful.cast(pa.int64()).cast(pa.string()).equals(doubtful):
             return {"": integers}
     return _as_decimals(column)
 

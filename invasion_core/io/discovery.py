@@ -3,10 +3,10 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path, PurePath
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -20,17 +20,27 @@ SCORES_SUFFIX = ".scores.parquet"
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+_DIGITS = re.compile("([0-9]+)")
 
 
-@dataclass(frozen=True)
-class InputFile:
-    path: Location
-    partitions: dict[str, str | None] = field(default_factory=dict)
+class InputFile(NamedTuple):
+    place: str | RemotePath
+    """Text where it is local, since making and pickling a `Path` costs more than parsing a small file."""
+    name: str
+    partitions: dict[str, str | None]
     """The `key=value` folders on the way to the file."""
-    named: bool = True
+    named: bool
     """Whether the user gave this very file, and not a folder or pattern that holds it."""
-    stamp: tuple[int, int] = (0, 0)
+    stamp: tuple[int, int]
     """Size, and time of last change."""
+
+    @property
+    def path(self) -> Location:
+        return Path(self.place) if isinstance(self.place, str) else self.place
+
+    @property
+    def suffix(self) -> str:
+        return "." + self.name.rpartition(".")[2]
 
 
 def as_paths(inputs: PathLike | Sequence[PathLike]) -> list[Location]:
@@ -45,29 +55,26 @@ def find_files(
 ) -> list[InputFile]:
     """Files in the order given, with folders and patterns in natural order. No file comes twice."""
     found: dict[object, InputFile] = {}
-    resolve = cache(os.path.realpath)
+    endings = tuple(suffixes)
     for path in as_paths(inputs):
         try:
-            files = list(_remote_files(path) if isinstance(path, RemotePath) else _local_files(path))
+            files: list[tuple[object, InputFile]] = list(
+                _remote_files(path) if isinstance(path, RemotePath) else _local_files(path)
+            )
         except OSError as error:
             raise InputError(f"{error.filename or path}: cannot read: {describe_os_error(error)}") from error
-        files = [file for file in files if file.named or _is_wanted(file.path.name, tuple(suffixes), with_scores)]
+        files = [(real, file) for real, file in files if file.named or _is_wanted(file.name, endings, with_scores)]
         if not files:
             raise InputError(f"{path}: holds no file that ends in {', '.join(suffixes)}")
-        for file in files:
-            found.setdefault(_identity(file.path, resolve), file)
+        for real, file in files:
+            found.setdefault(real, file)
     return list(found.values())
 
 
-def _identity(path: Location, resolve: Callable[[str], str]) -> object:
-    if isinstance(path, RemotePath):
-        return path
-    folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
-    return resolve(folder), name
-
-
 def natural_order(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+    parts = _DIGITS.split(name)
+    parts[1::2] = map(int, parts[1::2])
+    return parts
 
 
 def _is_wanted(name: str, suffixes: tuple[str, ...], with_scores: bool) -> bool:
@@ -81,44 +88,51 @@ def _partitions(folder: str) -> dict[str, str | None]:
     return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
 
 
-def _local_file(path: str, partitions: dict[str, str | None], named: bool) -> InputFile:
-    place = Path(path)
-    return InputFile(place, partitions, named, file_stamp(place) or (0, 0))
-
-
-def _local_files(path: Path) -> Iterator[InputFile]:
+def _local_files(path: Path) -> Iterator[tuple[str, InputFile]]:
+    """Each file after its real path, as in the functions below."""
     exists = os.path.lexists(path)
     matches = [str(path)] if exists else sorted(glob.glob(str(path), recursive=True), key=natural_order)
     if not matches:
         raise InputError(f"{path}: no such file or folder")
+    describe = cache(_describe)
     for match in matches:
         if os.path.isdir(match):
-            yield from _walk(match)
+            yield from _walk(str(Path(match)))
         else:
-            yield _local_file(match, _partitions(os.path.dirname(match)), exists)
+            folder, name = os.path.split(match)
+            real, partitions = describe(folder)
+            file = InputFile(match, name, partitions, exists, file_stamp(match) or (0, 0))
+            yield os.path.realpath(match) if os.path.islink(match) else real + name, file
 
 
-def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[InputFile]:
-    if any(os.path.samefile(folder, outer) for outer in above):
+def _describe(folder: str) -> tuple[str, dict[str, str | None]]:
+    return os.path.join(os.path.realpath(folder), ""), _partitions(folder)
+
+
+def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[tuple[str, InputFile]]:
+    real, partitions = _describe(folder)
+    if real in above:
         return
-    partitions = _partitions(folder)
     for entry in sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name)):
+        place = entry.name if folder == "." else entry.path
         if not entry.is_dir():
-            yield _local_file(entry.path, partitions, False)
+            file = InputFile(place, entry.name, partitions, False, file_stamp(place) or (0, 0))
+            yield os.path.realpath(place) if entry.is_symlink() else real + entry.name, file
         elif not entry.name.startswith((".", "_")):
-            yield from _walk(entry.path, (*above, folder))
+            yield from _walk(place, (*above, real))
 
 
-def _remote_files(path: RemotePath) -> Iterator[InputFile]:
+def _remote_files(path: RemotePath) -> Iterator[tuple[RemotePath, InputFile]]:
     if stamp := file_stamp(path):
-        yield InputFile(path, _partitions(path.parent.key), True, stamp)
+        yield path, InputFile(path, path.name, _partitions(path.parent.key), True, stamp)
         return
     entries = sorted(list_files(path), key=lambda entry: natural_order(entry[0]))
     if not entries:
         raise InputError(f"{path}: no such file or folder")
     for name, stamp in entries:
         if not any(folder.startswith((".", "_")) for folder in name.split("/")[:-1]):
-            yield InputFile(path / name, _partitions((path / name).parent.key), False, stamp)
+            place = path / name
+            yield place, InputFile(place, place.name, _partitions(place.parent.key), False, stamp)
 
 
 def label_fields(labels: Sequence[dict[str, str | None]]) -> list[pa.Field]:

@@ -9,11 +9,11 @@ from invasion_core import attributes
 from invasion_core.arrays import repeat_string
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
-from invasion_core.io import text_outlines
-from invasion_core.io.atomic import describe_os_error
+from invasion_core.io.discovery import InputFile
+from invasion_core.io.failures import reading
 from invasion_core.io.imagej import read_roi, zip_members
 from invasion_core.io.json_outlines import read_json
-from invasion_core.io.location import Location, RemotePath, local_copy, open_input
+from invasion_core.io.location import Location, local_copy, open_input
 from invasion_core.io.plan import ReadOptions
 from invasion_core.io.records import Record, Ring, read_limited
 from invasion_core.io.suffixes import JSON_SUFFIXES, MASK_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
@@ -25,31 +25,26 @@ Parsed = Contours | list[Record] | Ring
 _MOST_PLAIN_BYTES = 2**28
 
 
-def parse_file(path: Location, size: int, options: ReadOptions) -> Parsed:
+def parse_file(file: InputFile, options: ReadOptions) -> Parsed:
     """Read any format but Parquet, which is streamed."""
-    name, named = path.name.lower(), options.named
-    with blaming(path):
-        try:
-            if name.endswith(MASK_SUFFIXES):
-                return _read_mask(path, options.mask_kind)
-            if name.endswith(JSON_SUFFIXES):
-                return read_json(_read_bytes(path), named.outline)
-            if name.endswith(".roi"):
-                return read_roi(_read_bytes(path), path.stem)
-            if name.endswith(".zip"):
-                return _read_archive(_read_bytes(path), named)
-            if name.endswith(TABLE_SUFFIXES):
-                return _read_text(path, size, named)
-        except (OSError, pa.ArrowInvalid) as error:
-            raise InputError(
-                f"cannot read: {describe_os_error(error) if isinstance(error, OSError) else error}"
-            ) from error
+    name, named = file.name.lower(), options.named
+    with reading(file.place):
+        if name.endswith(".roi"):
+            return read_roi(_read_bytes(file), file.name[: -len(".roi")])
+        if name.endswith(MASK_SUFFIXES):
+            return _read_mask(file.path, options.mask_kind)
+        if name.endswith(JSON_SUFFIXES):
+            return read_json(_read_bytes(file), named.outline)
+        if name.endswith(".zip"):
+            return _read_archive(_read_bytes(file), named)
+        if name.endswith(TABLE_SUFFIXES):
+            return _read_text(file, named)
         raise InputError(f"its extension is none of {', '.join(SUFFIXES)}")
 
 
-def _read_bytes(path: Location) -> bytes:
-    with open_input(path) if isinstance(path, RemotePath) else open(path, "rb") as file:
-        return read_limited(pa.input_stream(file, compression="gzip") if path.suffix.lower() == ".gz" else file)
+def _read_bytes(file: InputFile) -> bytes:
+    with open(file.place, "rb", buffering=0) if isinstance(file.place, str) else open_input(file.place) as stream:
+        return read_limited(pa.input_stream(stream, compression="gzip") if file.suffix.lower() == ".gz" else stream)
 
 
 def _read_mask(path: Location, kind: Any) -> Contours:
@@ -73,12 +68,14 @@ def _read_archive(data: bytes, named: ColumnNames) -> list[Record]:
     return records
 
 
-def _read_text(path: Location, size: int, named: ColumnNames) -> Parsed:
-    if path.suffix.lower() in (".txt", ".tsv", ".xy") and size < _MOST_PLAIN_BYTES:
-        data = _read_bytes(path)
-        if text_outlines.is_cellpose(path.name, data):
+def _read_text(file: InputFile, named: ColumnNames) -> Parsed:
+    from invasion_core.io import text_outlines
+
+    if file.suffix.lower() in (".txt", ".tsv", ".xy") and file.stamp[0] < _MOST_PLAIN_BYTES:
+        data = _read_bytes(file)
+        if text_outlines.is_cellpose(file.name, data):
             return text_outlines.read_cellpose(data)
         if (vertices := text_outlines.plain_xy(data)) is not None:
             return vertices
-    with local_copy(path) as local:
+    with local_copy(file.path) as local:
         return text_outlines.read_tabular(local, named)

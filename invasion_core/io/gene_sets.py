@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from invasion_core.errors import InputError, blaming
-from invasion_core.io.atomic import PathLike, describe_os_error
+from invasion_core.errors import InputError
+from invasion_core.io.failures import reading
+from invasion_core.io.location import PathLike
 from invasion_core.io.sheets import decode
 from invasion_core.io.tables import read_table
 
@@ -22,13 +23,8 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]] | pa.Table:
                 f"{path}: it has {table.num_columns} columns, not gene and module. If it is GMT, name it .gmt"
             )
         return table
-    with blaming(path):
-        try:
-            with pa.input_stream(Path(path)) as stream:
-                text, _ = decode(stream.read())
-        except OSError as error:
-            raise InputError(f"cannot read: {describe_os_error(error)}") from error
-        return _parse_gmt(text.removeprefix("\ufeff"))
+    with reading(path), pa.input_stream(Path(path)) as stream:
+        return _parse_gmt(decode(stream.read())[0].removeprefix("\ufeff"))
 
 
 def _parse_gmt(text: str) -> dict[str, list[str]]:

@@ -10,6 +10,9 @@ from invasion_core.io.cells import NUMBER_LIKE, clean_name
 
 Row = Sequence[str]
 
+HEAD_ROWS = 200
+"""How many rows are looked at to learn a table's layout."""
+
 
 class Hints(NamedTuple):
     """Folded column names, as `read_table` describes them."""
@@ -20,9 +23,13 @@ class Hints(NamedTuple):
 
     def found_in(self, row: Row) -> int:
         # Folding every cell of a wide table would take longer than reading it.
-        initials = {name[:1] for name in self.expected}
-        likely = (cell for cell in row if cell.lstrip(" \t\u00a0_-").casefold()[:1] in initials)
-        return len(self.expected.intersection(fold_name(clean_name(cell)) for cell in likely))
+        text = fold_name(clean_name("".join(row))) if self.expected else ""
+        if not any(name in text for name in self.expected):
+            return 0
+        return len(self.expected.intersection(fold_name(clean_name(cell)) for cell in row))
+
+    def keeps_text(self, name: str) -> bool:
+        return bool(self.text) and fold_name(name) in self.text
 
     def select(self, names: Row) -> list[int]:
         partial = self.only and self.expected and self.found_in(names) == len(self.expected)

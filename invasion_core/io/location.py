@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
@@ -80,14 +79,11 @@ def _locate_url(url: str) -> Location:
     return RemotePath(filesystem, key.rstrip("/"), f"{parts.scheme}://{host if key.startswith('/') else ''}")
 
 
-@lru_cache(1)
-def _local() -> Any:
-    return fs.LocalFileSystem()
-
-
-def arrow_path(path: Location) -> tuple[Any, str]:
+def _arrow_path(path: Location) -> tuple[Any, str]:
     """The PyArrow file system of a place, and its name there."""
-    return (path.filesystem, path.key) if isinstance(path, RemotePath) else (_local(), os.path.abspath(path))
+    return (
+        (path.filesystem, path.key) if isinstance(path, RemotePath) else (fs.LocalFileSystem(), os.path.abspath(path))
+    )
 
 
 def absolute(path: Location) -> Location:
@@ -100,7 +96,7 @@ def is_folder(path: Location) -> bool:
     return os.path.isdir(path)
 
 
-def file_stamp(path: Location) -> tuple[int, int] | None:
+def file_stamp(path: PathLike) -> tuple[int, int] | None:
     """Size and time of last change, or None if there is no such file."""
     if isinstance(path, RemotePath):
         info = path.filesystem.get_file_info(path.key)
@@ -114,7 +110,7 @@ def file_stamp(path: Location) -> tuple[int, int] | None:
 
 def list_files(folder: Location) -> list[tuple[str, tuple[int, int]]]:
     """Every file below a folder, by its relative name, with its `file_stamp`."""
-    filesystem, key = arrow_path(folder)
+    filesystem, key = _arrow_path(folder)
     entries = filesystem.get_file_info(fs.FileSelector(key, recursive=True, allow_not_found=True))
     return [(entry.path[len(key) + 1 :], (entry.size, entry.mtime_ns or 0)) for entry in entries if entry.is_file]
 
@@ -125,7 +121,7 @@ def open_input(path: Location) -> Any:
 
 def remove(path: Location) -> None:
     """Delete a file, which another process may have deleted already."""
-    filesystem, key = arrow_path(path)
+    filesystem, key = _arrow_path(path)
     try:
         filesystem.delete_file(key)
     except OSError:

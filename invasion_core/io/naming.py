@@ -1,7 +1,7 @@
 """Columns from file names."""
 
+import os
 import re
-from pathlib import PurePath
 from string import Formatter
 
 from invasion_core.errors import ParameterError
@@ -39,7 +39,7 @@ class NamePattern:
         self._expression = re.compile(body + _EXTENSION, re.IGNORECASE)
 
     def match(self, path: object) -> dict[str, str] | None:
-        name = "/".join(PurePath(str(path)).parts[-self._depth :])
+        name = "/".join(str(path).replace(os.sep, "/").split("/")[-self._depth :])
         # Most names that cannot match lack one of the fixed texts, and would make the expression backtrack.
         if not all(text in name.casefold() for text in self._texts):
             return None

@@ -1,7 +1,6 @@
 """Streaming outlines from a Parquet file, in flat memory whatever the size of its row groups."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from invasion_core import status
 from invasion_core.columns import list_names
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
-from invasion_core.io.atomic import describe_os_error
+from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location, open_input
 from invasion_core.layouts import ColumnNames, detect_layout
 from invasion_core.layouts.row_keys import repeated_hash, row_hashes
@@ -24,21 +23,6 @@ _UNIT_VALUES = 4_000_000
 _MOST_BATCH_ROWS = 262_144
 _PEEK_ROWS = 4_096
 _READ_BUFFER = 2**20
-
-
-@contextmanager
-def reading_parquet(path: object) -> Iterator[None]:
-    """Turn Arrow's complaints about a file into one `InputError` that names it."""
-    with blaming(path):
-        try:
-            yield
-        except (OSError, pa.ArrowException, UnicodeDecodeError) as error:
-            if isinstance(error, MemoryError):
-                raise
-            if isinstance(error, OSError) and error.errno:
-                raise InputError(f"cannot read: {describe_os_error(error)}") from error
-            detail = " ".join(str(error).split())
-            raise InputError(f"the file is truncated, damaged or not Parquet ({detail})") from error
 
 
 def open_parquet(
@@ -60,8 +44,7 @@ class ParquetSource:
 
     def __init__(self, path: Location, named: ColumnNames, unit_values: int | None = None) -> None:
         self.path = path
-        self._metadata = None
-        with reading_parquet(path), open_parquet(self.path, self._metadata) as file:
+        with reading_parquet(path), open_parquet(path) as file:
             self._metadata, self._schema = file.metadata, file.schema_arrow
             self._groups = [g for g in range(file.num_row_groups) if self._metadata.row_group(g).num_rows]
             self._values = [self._count_values(group) for group in self._groups]
@@ -105,7 +88,6 @@ class ParquetSource:
                     raise self._layout.scattered(contours.attributes.slice(row, 1))
 
     def _count_values(self, group: int) -> int:
-        assert self._metadata is not None
         chunks = self._metadata.row_group(group)
         return max((chunks.column(column).num_values for column in range(chunks.num_columns)), default=0)
 

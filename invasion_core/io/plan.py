@@ -1,14 +1,15 @@
 """From a user's inputs to units of work that can be read independently, here or on another machine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.discovery import InputFile, label_fields
-from invasion_core.io.location import Location, PathLike, absolute, locate
+from invasion_core.io.location import Location, PathLike, RemotePath, absolute, locate
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.pairing import ImageFinder
 from invasion_core.io.parquet import ParquetSource
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from invasion_core.io.sample_sheet import SampleSheet
 
 # Small files travel together, so that the cost of a task or a part is shared.
-_GROUP_BYTES, _GROUP_FILES, _MASK_WEIGHT = 4 * 2**20, 256, 32
+_GROUP_BYTES, _GROUP_FILES, _MASK_WEIGHT = 4 * 2**20, 1024, 128
 _STREAMED_BYTES = 16 * 2**20
 
 
@@ -45,7 +46,7 @@ class ReadOptions:
         if self.image is None and (self.rim_width, self.saturation) != (None, None):
             raise ParameterError("--rim-width and --saturation apply to intensities, so they need --image")
 
-    @property
+    @cached_property
     def named(self) -> ColumnNames:
         return ColumnNames(self.x, self.y, self.outline, _names(self.id))
 
@@ -53,7 +54,8 @@ class ReadOptions:
     def recorded(self) -> dict[str, Any]:
         """Those that were set, as they go into an output's metadata. The files that they name may move."""
         given = {"metadata": self.metadata is not None, "image": self.image is not None}
-        settings = vars(self) | given | {"on": _names(self.on), "id": _names(self.id)}
+        settings = {each.name: getattr(self, each.name) for each in fields(self)}
+        settings |= given | {"on": _names(self.on), "id": _names(self.id)}
         return {name: value for name, value in settings.items() if value and value != getattr(ReadOptions, name)}
 
 
@@ -61,8 +63,7 @@ def _names(given: str | Sequence[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """One input file, with all that is known of it before it is read."""
 
     file: InputFile
@@ -74,21 +75,19 @@ class Source:
 
     @property
     def is_parquet(self) -> bool:
-        return self.file.path.name.lower().endswith(PARQUET_SUFFIXES)
-
-    @property
-    def is_mask(self) -> bool:
-        return self.file.path.name.lower().endswith(MASK_SUFFIXES)
+        return self.name.lower().endswith(PARQUET_SUFFIXES)
 
     @property
     def weight(self) -> int:
-        """Roughly its cost, in small files of outlines."""
-        return _MASK_WEIGHT if self.is_mask or self.image else 1
+        """Roughly its cost, in ROI files."""
+        name = self.name.lower()
+        return _MASK_WEIGHT if self.image or name.endswith(MASK_SUFFIXES) else 1 if name.endswith(".roi") else 4
 
     def anywhere(self) -> "Source":
         """The same, for a worker whose working folder may differ."""
-        image = self.image and absolute(self.image)
-        return replace(self, file=replace(self.file, path=absolute(self.file.path)), image=image)
+        path = absolute(self.file.path)
+        file = self.file._replace(place=path if isinstance(path, RemotePath) else str(path))
+        return self._replace(file=file, image=self.image and absolute(self.image))
 
 
 @dataclass(frozen=True)
@@ -168,9 +167,9 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
         files = [file for file in files if absolute(file.path) != absolute(locate(metadata))]
     notes: list[str] = []
     files = without_conversions(files, notes)
-    matches: list[Any] = [names.match(file.path) if names else {} for file in files]
+    matches: list[Any] = [names.match(file.place) if names else {} for file in files]
     sources = [
-        Source(file, str(file.path), file.partitions | (found or {}))
+        Source(file, str(file.place), file.partitions | (found or {}))
         for file, found in zip(files, matches, strict=True)
     ]
     unmatched = {source.name for source, found in zip(sources, matches, strict=True) if found is None}
@@ -179,9 +178,9 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
         sources = _with_images(sources, image, skipped, notes)
     skipped = {source.name: skipped[source.name] for source in sources if source.name in skipped}
     # In a folder, the pattern also chooses the files. Those of a kind that it does match are not passed over.
-    kinds = {source.file.path.suffix.lower() for source in sources if source.name not in unmatched}
+    kinds = {s.file.suffix.lower() for s in sources if s.name not in unmatched} if unmatched else set()
     passed = [
-        s.name for s in sources if s.name in unmatched and not s.file.named and s.file.path.suffix.lower() not in kinds
+        s.name for s in sources if s.name in unmatched and not s.file.named and s.file.suffix.lower() not in kinds
     ]
     notes += [f"passed over {counted(len(passed), 'file')} of other kinds, such as {passed[0]}"] if passed else []
     sources = [source for source in sources if source.name not in skipped]
@@ -212,7 +211,7 @@ def _with_images(sources: Sequence[Source], image: PathLike, skipped: dict[str, 
             continue
         try:
             if source.name not in skipped:
-                source = replace(source, image=finder.find(source.file.path, source.labels))
+                source = source._replace(image=finder.find(source.file.path, source.labels))
         except InputError as error:
             skipped[source.name] = f"{source.name}: {error}"
         paired.append(source)

@@ -31,7 +31,7 @@ class Record(NamedTuple):
 
 def read_limited(stream: Any) -> bytes:
     chunks, size = [], 0
-    while chunk := stream.read(2**22):
+    while chunk := stream.read(2**16):
         chunks.append(chunk)
         if (size := size + len(chunk)) > MOST_FILE_BYTES:
             raise InputError("it holds more than 1 GiB, the limit for this format; split it, or export Parquet")
@@ -60,7 +60,7 @@ def nest(rings: Sequence[Ring]) -> list[Part]:
 def assemble(records: Sequence[Record]) -> Contours:
     parts = [part for record in records for part in record.parts]
     rings = [ring for part in parts for ring in part]
-    x, y = np.concatenate([np.empty((0, 2)), *rings]).T
+    x, y = np.concatenate([np.empty((2, 0)), *(ring.T for ring in rings)], axis=1)
     levels = [offsets_of(list(map(len, items))) for items in (rings, parts, [record.parts for record in records])]
     faults = np.array([record.fault for record in records], np.uint8)
     return outer_outlines(Rings(x, y, *levels), faults, property_table([record.properties for record in records]))

@@ -7,17 +7,17 @@ import pyarrow.parquet as pq
 
 from invasion_core.arrays import common_schema, conform, is_text
 from invasion_core.columns import fold_name
-from invasion_core.errors import InputError, blaming
-from invasion_core.io.atomic import PathLike, describe_os_error
 from invasion_core.io.discovery import find_files, label_fields, with_partitions
-from invasion_core.io.location import is_folder, local_copy, locate
-from invasion_core.io.parquet import open_parquet, reading_parquet
+from invasion_core.io.failures import reading, reading_parquet
+from invasion_core.io.location import PathLike, is_folder, local_copy, locate
+from invasion_core.io.parquet import open_parquet
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _PIECE_ROWS = 2**20
 _COLUMNS_AT_ONCE = 1000
+_FOOTER_BYTES_KEPT = 2**23
 _ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -37,15 +37,17 @@ def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
     wanted = {fold_name(name) for name in (*expect, *text)}
     if _is_parquet(path):
         return pa.concat_tables(_parquet_pieces(path, wanted if only else set(), None))
-    from invasion_core.io.sheets import Hints, read_delimited, read_workbook
+    from invasion_core.io.headers import Hints
 
     hints = Hints(wanted, {fold_name(name) for name in text}, only)
-    with blaming(locate(path)):
-        try:
-            with local_copy(locate(path)) as file:
-                return (read_workbook if file.suffix.lower() in WORKBOOK_SUFFIXES else read_delimited)(file, hints)
-        except OSError as error:
-            raise InputError(f"cannot read: {describe_os_error(error)}") from error
+    with reading(locate(path)), local_copy(locate(path)) as file:
+        if file.suffix.lower() in WORKBOOK_SUFFIXES:
+            from invasion_core.io.workbooks import read_workbook
+
+            return read_workbook(file, hints)
+        from invasion_core.io.sheets import read_delimited
+
+        return read_delimited(file, hints)
 
 
 def iter_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str] = ()) -> Iterator[pa.Table]:
@@ -67,10 +69,13 @@ def _is_parquet(path: PathLike) -> bool:
 def _parquet_pieces(
     path: PathLike, wanted: set[str], piece_rows: int | None, text: Sequence[str] = ()
 ) -> Iterator[pa.Table]:
-    files, schemas = find_files(path, PARQUET_SUFFIXES, with_scores=True), []
+    files, schemas, footers = find_files(path, PARQUET_SUFFIXES, with_scores=True), [], []
     for file in files:
         with reading_parquet(file.path), open_parquet(file.path) as opened:
             schemas.append(opened.schema_arrow)
+            # Parsing a wide table's footer again would be slow, and keeping those of a large data set costly.
+            kept = len(files) == 1 or len(files) * opened.metadata.serialized_size <= _FOOTER_BYTES_KEPT
+            footers.append(opened.metadata if kept else None)
     stored = common_schema(schemas)
     labels = {f.name for f in stored if is_text(f.type) and fold_name(f.name) in map(fold_name, text)}
     labels = {name for name in labels if all(name in own.names and is_text(own.field(name).type) for own in schemas)}
@@ -82,23 +87,24 @@ def _parquet_pieces(
     if wanted and wanted <= {fold_name(field.name) for field in fields}:
         fields = [field for field in fields if fold_name(field.name) in wanted]
     schema, any_rows = pa.schema(fields), False
-    for file, own in zip(files, schemas, strict=True):
+    for file, own, footer in zip(files, schemas, footers, strict=True):
         names = None if own.names == schema.names else list(set(schema.names).intersection(own.names))
-        with reading_parquet(file.path), open_parquet(file.path, encoded=list(labels)) as opened:
+        with reading_parquet(file.path), open_parquet(file.path, footer, list(labels)) as opened:
             groups = range(opened.num_row_groups)
             batches = (batch for group in groups for batch in opened.iter_batches(piece_rows, [group], names))
-            for table in map(pa.table, batches) if piece_rows else [_read_whole(opened, names)]:
+            for table in (
+                map(pa.table, batches) if piece_rows else [_read_whole(opened, own.names if names is None else names)]
+            ):
                 any_rows = True
                 yield conform(with_partitions(table, file, len(table)), schema, len(table))
     if not any_rows:
         yield schema.empty_table()
 
 
-def _read_whole(file: pq.ParquetFile, names: list[str] | None) -> pa.Table:
+def _read_whole(file: pq.ParquetFile, chosen: list[str]) -> pa.Table:
     """Arrow keeps every column's buffers until a read ends, which doubles the memory of a wide table."""
-    chosen = file.schema_arrow.names if names is None else names
     if len(chosen) <= _COLUMNS_AT_ONCE or len(set(chosen)) < len(chosen):
-        return file.read(names)
+        return file.read(None if chosen == file.schema_arrow.names else chosen)
     columns: dict[str, pa.ChunkedArray] = {}
     for first in range(0, len(chosen), _COLUMNS_AT_ONCE):
         part = file.read(chosen[first : first + _COLUMNS_AT_ONCE])

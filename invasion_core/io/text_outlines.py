@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core import attributes, status
-from invasion_core.arrays import from_numpy, repeat_string, to_numpy
+from invasion_core.arrays import from_numpy, repeat_string
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError
 from invasion_core.io.napari import is_napari, read_napari
 from invasion_core.io.records import Record, Ring
 from invasion_core.layouts import ColumnNames, axis_column, contour_parts
 from invasion_core.layouts.vertex_rows import recognise_id
+from invasion_core.values import numbers
 
 _NUMBER = rb"-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
 _XY_LINES = re.compile(rb"(?:\s*+" + _NUMBER + rb"[ \t]++" + _NUMBER + rb"[ \t]*+(?:[\r\n]|\Z))++\s*+")
@@ -72,7 +73,6 @@ def read_cellpose(data: bytes) -> Contours:
 def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ring:
     """The outlines of a table, or the vertices of its single outline if it has no ids."""
     from invasion_core.io.tables import read_table
-    from invasion_core.values import numbers
 
     given = [name for name in (named.x, named.y, named.outline, *named.ids) if name]
     table = read_table(path, expect=[*given, "x", "y", "vertex_x", "vertex_y", "geometry"])
@@ -83,10 +83,11 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
     if table.column_names == ["column_1", "column_2"]:
         table = table.rename_columns(["x", "y"])
     axes = [axis_column(table.schema, axis, name) for axis, name in (("x", named.x), ("y", named.y))]
-    for name in filter(None, axes):
-        table = table.set_column(table.column_names.index(name), name, from_numpy(numbers(table, name)))
-    if all(axes):
-        table = table.filter(from_numpy(~(np.isnan(to_numpy(table[axes[0]])) & np.isnan(to_numpy(table[axes[1]])))))
+    coordinates = {name: numbers(table, name) for name in axes if name}
+    for name, values in coordinates.items():
+        table = table.set_column(table.column_names.index(name), name, from_numpy(values))
+    if len(coordinates) == 2 and (blank := np.logical_and(*map(np.isnan, coordinates.values()))).any():
+        table = table.filter(from_numpy(~blank))
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
         return np.column_stack([numbers(table, str(name)) for name in axes])

@@ -17,7 +17,7 @@ from invasion_core.wording import counted
 
 def without_conversions(files: Sequence[InputFile], notes: list[str]) -> Sequence[InputFile]:
     """Leave out what `convert` made of the other files."""
-    found = [file.path for file in files if not file.named and file.path.suffix.lower() in PARQUET_SUFFIXES]
+    found = [file.path for file in files if not file.named and file.suffix.lower() in PARQUET_SUFFIXES]
     if len(found) in (0, len(files)):
         return files
     inputs = {str(absolute(file.path)) for file in files}
@@ -38,7 +38,7 @@ def _is_made_of(path: Location, inputs: set[str]) -> bool:
 
 def twin_notes(files: Sequence[InputFile]) -> list[str]:
     """Cellpose, for one, saves a mask, text outlines and ROIs side by side."""
-    if len({file.path.suffix for file in files}) < 2:
+    if len({file.suffix for file in files}) < 2:
         return []
     firsts: dict[tuple[Location, str], Location] = {}
     for path in (file.path for file in files if not file.named):

@@ -12,9 +12,11 @@ from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.columns import make_room
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
+from invasion_core.io.formats import parse_file
 from invasion_core.io.location import local_copy
 from invasion_core.io.parquet import ParquetSource
 from invasion_core.io.plan import Reading, ReadOptions, Source, Unit
+from invasion_core.io.records import assemble
 from invasion_core.wording import counted
 
 if TYPE_CHECKING:
@@ -91,9 +93,7 @@ def _parsed(unit: Unit, reading: Reading, log: ReadLog) -> Iterator[tuple[Source
             if source.is_parquet:
                 yield source, Contours.concatenate(list(_parquet_pieces(source, unit, reading, log, 1)))
             else:
-                from invasion_core.io.formats import parse_file
-
-                yield source, parse_file(source.file.path, source.file.stamp[0], reading.options)
+                yield source, parse_file(source.file, reading.options)
         except InputError as error:
             log.skip(source, error)
 
@@ -105,8 +105,6 @@ def _assembled(items: Sequence[tuple[Source, Any]], reading: Reading, log: ReadL
             if isinstance(parsed[0], Contours):
                 contours, counts = parsed[0], [len(parsed[0])]
             elif isinstance(parsed[0], list):
-                from invasion_core.io.records import assemble
-
                 contours, counts = assemble([record for each in parsed for record in each]), list(map(len, parsed))
             else:
                 contours, counts = Contours.from_arrays(parsed), [1] * len(parsed)
@@ -138,8 +136,10 @@ def _labelled(
         return contours
     if first.image:
         per_file[IMAGE] = from_strings([str(first.image)])
-    files = from_numpy(np.repeat(np.arange(len(sources)), counts))
-    columns = {name: values.take(files) for name, values in per_file.items()}
+    columns = per_file
+    if set(counts) != {1}:
+        files = from_numpy(np.repeat(np.arange(len(sources)), counts))
+        columns = {name: values.take(files) for name, values in per_file.items()}
     if first.image:
         columns |= _intensities(contours, first, reading.options)
     names = [*make_room(own.column_names, columns), *columns]

@@ -6,20 +6,22 @@ from collections.abc import Sequence
 from glob import has_magic
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from invasion_core.errors import ParameterError
-from invasion_core.io.atomic import refuse_to_overwrite
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
-from invasion_core.io.location import Location, PathLike, RemotePath, absolute, is_folder, locate
+from invasion_core.io.location import Location, PathLike, RemotePath, absolute, file_stamp, is_folder, locate
 from invasion_core.io.plan import ReadOptions, make_plan
+from invasion_core.io.results import check_outputs
 from invasion_core.io.suffixes import SUFFIXES
-from invasion_core.io.writer import check_outline_path, check_table_path, is_result, write_table, written_by
+from invasion_core.io.writer import check_outline_path, is_result, write_table, written_by
 from invasion_core.pipeline.job import Job
 from invasion_core.pipeline.single_file import run_to_file
 from invasion_core.pipeline.summary import BatchSummary
-from invasion_core.shape.options import PixelSize, ShapeOptions
 from invasion_core.threads import Progress, thread_count
+
+if TYPE_CHECKING:
+    from invasion_core.shape.options import ShapeOptions
 
 Inputs = PathLike | Sequence[PathLike]
 
@@ -30,7 +32,7 @@ def batch(
     *,
     n_points: int = 256,
     weights: str = "published",
-    pixel_size: PixelSize = None,
+    pixel_size: float | Sequence[float] | None = None,
     resample: bool = True,
     smooth: str | float = "auto",
     spectrum: bool = False,
@@ -48,6 +50,9 @@ def batch(
     strict : raise `InputError` at the first outline without a score or file that cannot be read
     summary : a table to which to write `imaging.spheroid_summary` of the scores
     """
+    # Here, so that `convert` does not load Numba.
+    from invasion_core.shape.options import ShapeOptions
+
     shape = ShapeOptions.checked(
         n_points, weights, pixel_size, resample, smooth=smooth, measures=measures, device=device
     )
@@ -73,7 +78,7 @@ def convert(inputs: Inputs, output: PathLike, **options: Any) -> BatchSummary:
 def _run(
     inputs: Inputs,
     output: PathLike,
-    work: tuple[ShapeOptions | None, bool, bool],
+    work: tuple["ShapeOptions | None", bool, bool],
     per_image: Location | None,
     *,
     overwrite: bool = False,
@@ -87,13 +92,12 @@ def _run(
     if scheduler is not None and not to_folder:
         raise ParameterError("workers write their own parts, so a scheduler needs a folder as output: -o OUTDIR/")
     tables = ([] if to_folder else [target]) + ([per_image] if per_image else [])
-    for table in tables:
-        check_table_path(table)
     if per_image and _holds(target, per_image):
         raise ParameterError(f"{per_image}: the summary would replace or mix with the scores; choose another place")
     files, options = _without_earlier_output(find_files(inputs, SUFFIXES), target, tables), ReadOptions(**read_options)
-    for table in tables:
-        refuse_to_overwrite(table, [*(file.path for file in files), *filter(None, [options.metadata])])
+    stamps = {file_stamp(table) for table in tables}
+    alike = [file.path for file in files if file.stamp in stamps]
+    check_outputs(*tables, folders=[target] * to_folder, inputs=[*alike, options.metadata])
     plan = make_plan(files, options)
     job = Job(plan.reading, *work)
     if to_folder:
@@ -146,12 +150,12 @@ def _without_earlier_output(files: list[InputFile], target: Location, tables: li
     """An output inside an input folder must not be read as input by the next run."""
     names = {table.name for table in tables}
 
-    def is_earlier(path: Location, named: bool) -> bool:
-        if not named and path.name in names and any(_holds(table, path) for table in tables):
-            return is_result(path) or written_by(path) == "convert"
-        return path.name.startswith("part-") and target not in tables and _holds(target, path)
+    def is_earlier(file: InputFile) -> bool:
+        if not file.named and file.name in names and any(_holds(table, file.path) for table in tables):
+            return is_result(file.path) or written_by(file.path) == "convert"
+        return file.name.startswith("part-") and target not in tables and _holds(target, file.path)
 
-    kept = [file for file in files if not is_earlier(file.path, file.named)]
+    kept = [file for file in files if not is_earlier(file)]
     if not kept:
         raise ParameterError(f"{target} is the input, and will not be overwritten; choose another output")
     return kept

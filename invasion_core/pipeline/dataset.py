@@ -1,7 +1,7 @@
 """A run whose result is a Parquet data set, which a later run resumes or extends."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -18,7 +18,7 @@ from invasion_core.io.units import ReadLog
 from invasion_core.io.writer import FORMAT_VERSION, table_writer
 from invasion_core.pipeline.execution import run_tasks
 from invasion_core.pipeline.job import Job, refuse_unscored, repays_processes
-from invasion_core.pipeline.parts import Member, Part, PartFolder, digest
+from invasion_core.pipeline.parts import Member, Part, PartFolder, content_digest, digest
 from invasion_core.pipeline.summary import BatchSummary
 from invasion_core.threads import Progress
 from invasion_core.wording import counted
@@ -55,7 +55,8 @@ def run_to_folder(
         try:
             parts = _reconcile(folder, members)
             tasks = _unfinished(plan, members, parts)
-            summary.n_earlier = sum(part.n_rows for part in parts)
+            earlier = {member.key for part in parts for member in part.members}
+            n_earlier = sum(part.n_rows for part in parts)
             if job.strict and log.skipped:
                 raise log.first_error()
             work = partial(write_part, job, folder, max(_SAMPLED_SCORES // max(len(tasks), 1), 100))
@@ -67,9 +68,7 @@ def run_to_folder(
                     if progress:
                         progress(done, len(tasks))
             if tasks:
-                parts = _reconcile(
-                    folder, members, failed={members[name].key for name in log.skipped if name in members}
-                )
+                parts = _reconcile(folder, members, log.skipped)
             folder.harmonise(parts, job.first_result)
             folder.sweep()
         finally:
@@ -77,9 +76,13 @@ def run_to_folder(
     if log.skipped and not parts:
         raise log.first_error()
     summary.n_parts, summary.skipped = len(parts), log.skipped
+    summary.n_earlier = max(min(n_earlier, sum(part.n_rows for part in parts) - summary.n_outlines), 0)
     summary.notes = [*plan.notes, *log.messages(job.reading, whole_run=not summary.n_earlier)]
-    others = {m.key: m.name for part in parts for m in part.members}
-    if kept := [others[key] for key in others.keys() - {member.key for member in members.values()}]:
+    given = {member.key for member in members.values()}
+    others = {member.key: member.name for part in parts for member in part.members if member.key not in given}
+    if moved := earlier - given - others.keys():
+        summary.notes.append(f"replaced the scores of {counted(len(moved), 'input')} that had been moved or copied")
+    if kept := others.values():
         summary.notes.append(
             f"the folder also holds the scores of {counted(len(kept), 'earlier input')}, such as {min(kept)}; "
             "--overwrite starts it again"
@@ -95,33 +98,35 @@ def _members(plan: Plan, folder: PartFolder) -> dict[str, Member]:
     for source in plan.sources:
         image = source.image and (folder.key_of(source.image), file_stamp(source.image))
         size, changed = source.file.stamp
-        stamp = f"{size}-{changed}:{digest([source.labels, image, shared], 16)}"
+        stamp = f"{size}-{changed}:{digest([image, shared], 16)}:{digest(source.labels, 8)}"
         members[source.name] = Member(folder.key_of(source.file.path), source.name, stamp, 0, 1)
     return members
 
 
-def _reconcile(folder: PartFolder, members: dict[str, Member], failed: set[str] | None = None) -> list[Part]:
-    """Remove the rows of inputs that have changed, moved or failed, and rows that two runs both wrote."""
-    stamps = {member.key: member.stamp for member in members.values()}
-    likenesses = set(map(_likeness, members.values()))
-    seen: set[tuple[str, int]] = set()
+def _reconcile(folder: PartFolder, members: dict[str, Member], failed: Collection[str] = ()) -> list[Part]:
+    """Remove the rows of inputs that have changed, failed or been done again elsewhere, and those written twice."""
+    stamps = {member.key: None if name in failed else member.stamp for name, member in members.items()}
     parts = folder.parts()
+    done = [member for part in parts for member in part.members if stamps.get(member.key) == member.stamp]
+    contents, copies = {member.content for member in done}, set(map(_as_copied, done))
+
+    def is_current(member: Member) -> bool:
+        if member.key in stamps:
+            return stamps[member.key] == member.stamp
+        return not (member.content in contents and (_as_copied(member) in copies or folder.is_gone(member.key)))
+
+    seen: set[tuple[str, int]] = set()
     for part in parts:
-        valid = []
-        for member in part.members:
-            moved = member.key not in stamps and _likeness(member) in likenesses and folder.is_gone(member.key)
-            current = stamps.get(member.key, member.stamp) == member.stamp and member.key not in (failed or ())
-            if current and not moved and (member.key, member.piece) not in seen:
-                seen.add((member.key, member.piece))
-                valid.append(member)
+        valid = [member for member in part.members if is_current(member) and (member.key, member.piece) not in seen]
+        seen.update((member.key, member.piece) for member in valid)
         if valid != part.members:
             folder.keep_only(part, valid)
     return [part for part in parts if part.members]
 
 
-def _likeness(member: Member) -> tuple[str, str]:
-    """Name, size and time of change, which a move keeps. Masks of different plates share the first two."""
-    return member.key.rpartition("/")[2], member.stamp.partition(":")[0]
+def _as_copied(member: Member) -> tuple[str, str, str]:
+    """What a copy in another folder has in common with a file: its content, its name and its labels."""
+    return member.content, member.key.rpartition("/")[2], member.stamp.rpartition(":")[2]
 
 
 def _unfinished(plan: Plan, members: dict[str, Member], parts: Sequence[Part]) -> list[Task]:
@@ -152,7 +157,11 @@ def write_part(job: Job, folder: PartFolder, most_kept: int, task: Task) -> tupl
     folder.check_claim()
     tables = job.tables(unit, log)
     head = list(islice(tables, 1 if unit.streamed else None))
-    members = [member for member in task.members if member.name not in log.skipped]
+    members = [
+        member._replace(content="".join(content_digest(path) for path in (source.file.path, source.image) if path))
+        for member, source in zip(task.members, unit.sources, strict=True)
+        if member.name not in log.skipped
+    ]
     if not members:
         return summary, log
     schema = common_schema([table.schema for table in head], job.first_result)

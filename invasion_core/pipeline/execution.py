@@ -11,7 +11,6 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from queue import SimpleQueue
-from threading import current_thread, main_thread
 from typing import Any, TypeVar
 
 from invasion_core.errors import InvasionError, ParameterError, require
@@ -136,20 +135,33 @@ def _on_dask(
 
 def local_cluster(workers: int) -> Any:
     """A Dask cluster of single-threaded workers, in which every listening socket is on loopback."""
-    distributed = require("distributed", "dask")
-    with ExitStack() as stack:
-        if current_thread() is main_thread():
-            # Workers inherit this and leave Ctrl-C to the client. A cluster that is half started cannot be closed.
-            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
-        return distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:0",
-            worker_dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        )
+    # Off the main thread, since a cluster that Ctrl-C has stopped halfway cannot be closed.
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(_start_cluster, require("distributed", "dask"), workers)
+        try:
+            return starting.result()
+        except KeyboardInterrupt:
+            if not starting.exception():
+                starting.result().close()
+            raise
+
+
+def _start_cluster(distributed: Any, workers: int) -> Any:
+    if sys.platform != "win32":
+        # Workers inherit this thread's mask, and so leave Ctrl-C to the client. The tracker's start would clear it.
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host=_LOOPBACK,
+        dashboard_address=f"{_LOOPBACK}:0",
+        worker_dashboard_address=f"{_LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+    )
 
 
 def _connect(address: object) -> Any:

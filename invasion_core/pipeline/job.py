@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -13,14 +13,15 @@ from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import Location, RemotePath
 from invasion_core.io.plan import Reading, Unit
 from invasion_core.io.units import SOURCE, ReadLog, read_unit
-from invasion_core.shape.options import ShapeOptions
-from invasion_core.shape.scoring import score_parts
 from invasion_core.threads import ordered_chain
 
+if TYPE_CHECKING:
+    from invasion_core.shape.options import ShapeOptions
+
 # How far a lone decoder may work ahead of the kernel.
-_VERTICES_AHEAD = 1_000_000
+_VERTICES_AHEAD = 3_000_000
 # Parsing that holds the GIL repays the start of processes from about this much on.
-_FILES_FOR_PROCESSES, _BYTES_FOR_PROCESSES = 3_000, 16 * 2**20
+_FILES_FOR_PROCESSES, _BYTES_FOR_PROCESSES = 12_000, 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Job:
     """Read outlines, and score them or, without `shape`, just turn them into rows of contour Parquet."""
 
     reading: Reading
-    shape: ShapeOptions | None
+    shape: "ShapeOptions | None"
     spectrum: bool = False
     strict: bool = False
 
@@ -52,6 +53,9 @@ class Job:
                 if self.shape is None:
                     yield contours.to_table()
                     continue
+                # Here, so that `convert` does not load Numba.
+                from invasion_core.shape.scoring import score_parts
+
                 with blaming(unit.sources[0].name):
                     scores = score_parts([contours], self.shape, self.spectrum, max(threads // 4, 1))
                 _note_renamed(contours.attributes.column_names, scores.column_names, log)
@@ -70,7 +74,7 @@ def holds_the_gil(unit: Unit) -> bool:
 
 def repays_processes(job: Job, units: Sequence[Unit], target: Location) -> bool:
     sources = [source for unit in units if holds_the_gil(unit) for source in unit.sources]
-    places = [target, *(place for source in sources for place in (source.file.path, source.image))]
+    places = [target, *(place for source in sources for place in (source.file.place, source.image))]
     # Each process would open its own context on a GPU, and a client of object storage does not survive a fork.
     if (job.shape and job.shape.device != "cpu") or any(isinstance(place, RemotePath) for place in places):
         return False

@@ -31,6 +31,7 @@ _PART = re.compile(r"part-.*-([0-9a-f]{8})-[0-9a-f]{12}-\d+\.parquet")
 _CLAIM = re.compile(r"_parameters-([0-9a-f]{8})\.json")
 _ABANDONED_SECONDS = 24 * 3600
 _REMOTE_READERS = 16
+_DIGEST_BLOCK = 2**20
 
 
 class Member(NamedTuple):
@@ -41,6 +42,8 @@ class Member(NamedTuple):
     stamp: str
     piece: int
     n_pieces: int
+    content: str = ""
+    """A digest of the file's bytes and its image's, by which it is known after a move."""
 
 
 @dataclass
@@ -53,6 +56,17 @@ class Part:
 
 def digest(value: object, length: int) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:length]
+
+
+def content_digest(path: Location) -> str:
+    """Of all of a file, or of the end of a Parquet file: that holds its last values, and the range of every column."""
+    with open_input(path) as file:
+        hasher = hashlib.sha256(str(file.size()).encode())
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            file.seek(max(file.size() - _DIGEST_BLOCK, 0))
+        while block := file.read(min(_DIGEST_BLOCK, file.size() - file.tell())):
+            hasher.update(block)
+    return hasher.hexdigest()[:16]
 
 
 @dataclass(frozen=True)

@@ -239,6 +239,28 @@ def test_fuzzed_rois(content, changes):
     assert_scores_or_refuses(lambda: imagej.read_roi(bytes(data), "a"))
 
 
+@given(
+    st.sampled_from([ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED]),
+    st.sampled_from(["i4", "f4"]),
+    st.sampled_from([1, 4000]),
+    st.text("a-\u00b5\u7d30", max_size=5),
+    st.tuples(*[st.none() | st.integers(0, 9)] * 3),
+)
+def test_plain_polygons_are_read_as_roifile_reads_them(kind, dtype, scale, name, places):
+    points = (SQUARE * scale + 7.25).astype(dtype)
+    roi = ImagejRoi.frompoints(points, name=name, **dict(zip(("position", "z", "t"), places, strict=True)))
+    roi.roitype = kind
+    np.testing.assert_equal(imagej._plain_polygon(roi.tobytes()), imagej._any_roi(roi.tobytes()))
+
+
+@pytest.mark.realdata
+def test_so_are_those_that_imagej_saved(real_data):
+    contents = [path.read_bytes() for path in real_data.glob("formats/**/*.roi")]
+    plain = [content for content in contents if imagej._plain_polygon(content)]
+    assert plain
+    np.testing.assert_equal(list(map(imagej._plain_polygon, plain)), list(map(imagej._any_roi, plain)))
+
+
 @given(json_values, st.sampled_from(["{}", '{{"type": "Polygon", "coordinates": {}}}', '{{"annotations": [{}]}}']))
 def test_fuzzed_json(value, frame):
     assert_scores_or_refuses(lambda: read_json(frame.format(json.dumps(value)).encode(), None))

@@ -1,5 +1,8 @@
 import datetime
 import gzip
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -270,3 +273,27 @@ def test_units_may_have_a_caption(tmp_path, first, rows):
     path = tmp_path / "wells.csv"
     path.write_text(f"well,density,area\n{first}\nA01,1.5,3\nA02,2.5,4\n")
     assert len(read_table(path)) == rows
+
+
+@pytest.mark.parametrize("row", ["1,2.5,3.5\n", "1,2.5\n"], ids=["regular", "ragged"])
+def test_text_that_would_not_fit_in_memory_is_refused(cli, tmp_path, monkeypatch, row):
+    monkeypatch.setattr(sheets, "_memory_bytes", lambda: 2e7)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(("id,x,y\n" + row * 400_000).encode()))
+    status, _, message = cli("batch", tmp_path / "a.csv.gz")
+    assert status == 1 and "in this much memory" in message
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv.gz"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the cap")
+def test_a_small_archive_of_huge_text_under_a_cap_on_memory(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"id,x,y\n") + gzip.compress(b"1,1.5,2.5\n" * 10**6) * 500)
+    line = ["sh", "-c", 'ulimit -v 3500000; exec "$0" batch a.csv.gz', Path(sys.executable).with_name("invasion-core")]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and "in this much memory" in done.stderr and len(list(tmp_path.iterdir())) == 1
+
+
+def test_line_ends_in_cells_survive_the_cuts_between_blocks(tmp_path):
+    note = "1.5,a\n" * 20
+    (tmp_path / "a.csv").write_text("area,note\n" + "2.5,plain\n" * 300 + f'2.5,"{note}b"\n' * 50_000)
+    table = read_table(tmp_path / "a.csv")
+    assert len(table) == 50_300 and table["area"].unique().to_pylist() == [2.5]

@@ -76,8 +76,22 @@ def test_a_killed_client_loses_and_doubles_nothing(client, campaign, tmp_path, a
 
 
 def test_local_workers_leave_ctrl_c_to_the_client(client):
-    assert set(client.run(signal.getsignal, signal.SIGINT).values()) == {signal.SIG_IGN}
-    assert signal.getsignal(signal.SIGINT) != signal.SIG_IGN
+    assert all(signal.SIGINT in mask for mask in client.run(signal.pthread_sigmask, signal.SIG_BLOCK, []).values())
+    assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+
+def test_ctrl_c_while_a_local_cluster_starts(campaign, tmp_path):
+    line = [COMMAND, "batch", campaign, "-o", tmp_path / "out", "--scheduler", "local", "--threads", "1"]
+    process = psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # The first child is multiprocessing's tracker, and the second a worker.
+    while len(process.children()) < 2 and process.poll() is None:
+        time.sleep(0.005)
+    children = process.children()
+    os.killpg(process.pid, signal.SIGINT)
+    _, message = process.communicate(timeout=120)
+    assert process.returncode == 130 and message.splitlines() == ["error: interrupted; no unfinished output was kept"]
+    assert not list(tmp_path.glob("out/**/*.parquet"))
+    assert all(child.status() == "zombie" for child in psutil.wait_procs(children, 0.5)[1])
 
 
 @pytest.mark.parametrize("moment", [1, 6])

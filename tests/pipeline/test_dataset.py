@@ -84,7 +84,7 @@ def test_a_corrupt_input_is_named_and_the_rest_finish(cli, campaign, out, assert
 
 
 def test_small_files_share_parts_and_change_one_by_one(tmp_path, out, monkeypatch):
-    monkeypatch.setattr(plan, "_GROUP_FILES", 4)
+    monkeypatch.setattr(plan, "_GROUP_FILES", 16)
     (tmp_path / "in").mkdir()
 
     def write(number, n_vertices):
@@ -159,3 +159,22 @@ def test_a_partition_named_like_a_result_replaces_none(tmp_path, out, key):
     ic.batch(tmp_path / "in", out)
     (row,) = pq.read_table(out).to_pylist()
     assert (row[f"input_{key}"], row["status"], row["source"]) == ("treated", "ok", str(path))
+
+
+@pytest.mark.parametrize("keeps_the_old", [False, True])
+def test_a_copy_with_a_new_time_of_change_replaces_its_old_rows(campaign, out, tmp_path, keeps_the_old):
+    ic.batch(campaign, out)
+    shutil.copytree(campaign, tmp_path / "copy", copy_function=shutil.copy)
+    if not keeps_the_old:
+        shutil.rmtree(campaign)
+    run = ic.batch(tmp_path / "copy", out)
+    assert len(pq.read_table(out)) == 2400 and run.n_earlier == 0 and "12 inputs" in run.notes[0]
+
+
+def test_a_renamed_input_replaces_its_old_rows_and_an_equal_one_elsewhere_does_not(tmp_path, out):
+    ic.batch(write_square(tmp_path / "day=1/a.txt"), out)
+    ic.batch(write_square(tmp_path / "day=2/a.txt"), out)
+    (tmp_path / "day=2/a.txt").unlink()
+    ic.batch(write_square(tmp_path / "day=2/b.txt"), out)
+    found = pq.read_table(out).sort_by("source")["source"].to_pylist()
+    assert found == [str(tmp_path / "day=1/a.txt"), str(tmp_path / "day=2/b.txt")]
