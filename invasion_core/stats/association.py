@@ -56,7 +56,7 @@ class Association:
     features : names of columns. With a `feature_table` they default to all of its features
     feature_table : a second table, with a column `id` or else a column per id; or an array (rows of `table`, features)
     adjust : columns of `table` whose effect is removed
-    rank : use the normalised ranks of features and covariates
+    rank : use the normalised ranks of features, and curves in the ranks of covariates
     min_size : leave out groups with fewer organoids
     paper : give the within and tail tests the paper's degrees of freedom, which overstate significance
 
@@ -179,8 +179,9 @@ class Association:
         return Design(sample, self._settings, fractions) if large_enough else None
 
     def _run(self, fractions: Sequence[float], describe: Callable[[Floats], Columns]) -> Columns:
-        complete, count = Design(self._sample, self._settings, fractions), len(self.features)
+        count = len(self.features)
         chunk = WIDTH * max(_CHUNK_VALUES // (WIDTH * max(len(self._features.data), len(self._sample.codes))), 1)
+        complete = Design(self._sample, self._settings, fractions, reused=count > chunk)
         step, scratch = min(chunk, 256) * _CHUNKS_PER_TASK, Scratch()
 
         def run(first: int) -> Columns:

@@ -1,6 +1,7 @@
 """Features in blocks of eight: (blocks, rows, 8), so that one vector holds an organoid's values of eight features.
 
 Arithmetic on blocks costs the same whatever the sizes of the groups. Ranking takes most of the time.
+A lone feature is a block of (rows, 1). A vector then runs on into the next rows, whose results are not used.
 """
 
 import math
@@ -28,8 +29,8 @@ class Scratch(threading.local):
 
     def get(self, name: str, *shape: int) -> Floats:
         count = math.prod(shape)
-        if name not in self._arrays or len(self._arrays[name]) < count:
-            self._arrays[name] = aligned_zeros(count)
+        if name not in self._arrays or len(self._arrays[name]) < count + WIDTH:
+            self._arrays[name] = aligned_zeros(count + WIDTH)
         return self._arrays[name][:count].reshape(shape)
 
 
@@ -42,7 +43,8 @@ def normalised_ranks(values: Floats) -> Floats:
 def to_blocks(values: Floats, rank: bool, scratch: Scratch) -> Floats:
     """From (features, rows): normalised ranks, or distances from the first row. A missing value spoils its feature."""
     n_features, n_rows = values.shape
-    blocks = scratch.get("blocks", -(-n_features // WIDTH), n_rows, WIDTH)
+    lanes = 1 if n_features == 1 else WIDTH
+    blocks = scratch.get("blocks", -(-n_features // WIDTH), n_rows, lanes)
     values = frozen(values)
     if not rank:
         _interleave(values, blocks)
@@ -54,7 +56,7 @@ def to_blocks(values: Floats, rank: bool, scratch: Scratch) -> Floats:
     finite = np.empty(n_features, np.bool_)
     _make_keys(values, row_bits, keys, finite)
     keys.sort(axis=1)
-    ranks = scratch.get("ranks", WIDTH * n_rows).view(np.int32)[: WIDTH * n_rows].reshape(WIDTH, n_rows)
+    ranks = scratch.get("ranks", lanes * n_rows).view(np.int32)[: lanes * n_rows].reshape(lanes, n_rows)
     unranked, close = ~finite, scratch.get("close", n_rows // 4 + 1).view(np.int64)
     _place_ranks(values, keys, np.uint64(2**row_bits - 1), ranks, close, blocks.reshape(len(blocks), -1), unranked)
     for feature in np.flatnonzero(unranked):
@@ -116,11 +118,15 @@ def _place_ranks(
 ) -> None:
     """Ranks are scattered into a small array, which stays in the cache, and then copied into their block in order."""
     count = keys.shape[1]
+    half_step = 0.5 / count
     for feature in range(len(values)):
         if not unranked[feature]:
             unranked[feature] = not _rank(values[feature], keys[feature], row_mask, ranks[feature % WIDTH], close)
-        if feature % WIDTH == WIDTH - 1 or feature == len(values) - 1:
-            block, half_step = blocks[feature // WIDTH], 0.5 / count
+        block = blocks[feature // WIDTH]
+        if len(ranks) == 1:
+            for row in range(count):
+                block[row] = ranks[0, row] * half_step
+        elif feature % WIDTH == WIDTH - 1 or feature == len(values) - 1:
             for row in range(count):
                 for lane in range(WIDTH):
                     block[WIDTH * row + lane] = ranks[lane, row] * half_step

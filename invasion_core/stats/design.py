@@ -1,6 +1,6 @@
 """The between, within, tail and pooled tests for one set of organoids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from invasion_core.stats.blocks import Scratch, by_feature, normalised_ranks, to_blocks
 from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.ordering import integer_order
 from invasion_core.stats.pools import tail_sides, tail_sizes
-from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, Sums
+from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, Sums, degree_for
 
 
 class Sample(NamedTuple):
@@ -22,6 +23,8 @@ class Sample(NamedTuple):
     """The value on its scale, and then each covariate, as rows."""
 
     def where(self, kept: NDArray[np.bool_]) -> "Sample":
+        if kept.all():
+            return self
         return Sample(self.input_rows[kept], self.feature_rows[kept], self.codes[kept], self.known[:, kept])
 
 
@@ -35,34 +38,41 @@ class Settings(NamedTuple):
 class Design:
     """Ranks are taken over the whole sample, and small groups are then left out. One group must be large enough."""
 
-    def __init__(self, sample: Sample, settings: Settings, fractions: Sequence[float] = ()) -> None:
-        self.settings, self.fractions = settings, fractions
+    def __init__(
+        self, sample: Sample, settings: Settings, fractions: Sequence[float] = (), reused: bool = False
+    ) -> None:
+        self.settings, self.fractions, self.n_covariates = settings, fractions, len(sample.known) - 1
         # Features are taken in their own order, which often needs no copy, and the sample then points into that.
-        order = np.argsort(sample.feature_rows)
-        self._taken, places = sample.feature_rows[order], np.empty_like(order)
-        places[order] = np.arange(len(order))
-        self._leading = np.array_equal(self._taken, np.arange(len(order)))
-        sample = sample._replace(feature_rows=places)
-        y, *covariates = sample.known
-        covariates = [normalised_ranks(each) if settings.rank else each - np.median(each) for each in covariates]
+        self._taken = np.sort(sample.feature_rows)
+        self._leading = np.array_equal(self._taken, np.arange(len(self._taken)))
+        if not self._leading:
+            places = np.empty_like(self._taken)
+            places[integer_order(sample.feature_rows)] = np.arange(len(places))
+            sample = sample._replace(feature_rows=places)
+        if self.n_covariates:
+            sample = sample._replace(known=np.vstack([sample.known[0], _terms(sample.known[1:], settings.rank)]))
         sizes = np.bincount(sample.codes)
-        self.sample = sample._replace(known=np.array([y, *covariates])).where(sizes[sample.codes] >= settings.min_size)
+        self.sample = sample = sample.where((sizes >= settings.min_size)[sample.codes])
         self.sizes = sizes[sizes >= settings.min_size]
-        self.within = Regression(self.sample.feature_rows, self.sizes, self.sample.known, settings.noise)
-        self.between = _one_group(np.arange(len(self.sizes)), self.within.means, settings.noise)
+        self.within = Regression(sample.feature_rows, self.sizes, sample.known, self.n_covariates, settings.noise)
+        self.between = _one_group(np.arange(len(self.sizes)), self.within.means, self.n_covariates, settings.noise)
         if settings.paper and self.within.df > 0:
             self.within.df += len(self.sizes)
-        self._tails = [_Tails(self, fraction) for fraction in fractions]
+        # The tails of all fractions together take several times the memory of the sample.
+        self._kept_tails = list(self._tails()) if reused else None
+
+    def _tails(self) -> Iterator["_Tails"]:
+        return (_Tails(self, fraction) for fraction in self.fractions)
 
     def blocks(self, values: Floats, scratch: Scratch) -> Floats:
         if not (self._leading and values.shape[1] == len(self._taken)):
             values = values.take(self._taken, 1, scratch.get("taken", len(values), len(self._taken)), "clip")
         return to_blocks(values, self.settings.rank, scratch)
 
-    def fit(self, blocks: Floats, scratch: Scratch) -> tuple[Fit, Fit]:
+    def fit(self, blocks: Floats, scratch: Scratch, residuals_too: bool) -> tuple[Fit, Fit]:
         """Between, and within."""
-        within = self.within.fit(blocks, scratch, "within", residuals_too=self.settings.paper)
-        between = self.between.fit(within.means, scratch, "between")
+        within = self.within.fit(blocks, scratch, "within", residuals_too)
+        between = self.between.fit(within.means, scratch, "between", residuals_too)
         # Means that differ by rounding alone, as those of a feature that was centred by group.
         between.sums[between.sums[:, 0] < NEGLIGIBLE * within.sums[:, 0] / len(self.within.rows), 0] = 0
         return between, within
@@ -70,20 +80,28 @@ class Design:
     def sums(self, values: Floats, scratch: Scratch) -> Floats:
         """(tests, features, fields of `Sums`): between, within, and then tail and pooled for each fraction."""
         blocks = self.blocks(values, scratch)
-        between, within = self.fit(blocks, scratch)
-        tails = [sums for each in self._tails for sums in each.sums(blocks, within, scratch)]
+        between, within = self.fit(blocks, scratch, residuals_too=self.settings.paper)
+        tails = [sums for each in self._kept_tails or self._tails() for sums in each.sums(blocks, within, scratch)]
         return np.array([between.sums, within.sums, *tails])[:, : len(values)]
 
     def points(self, values: Floats) -> tuple[Floats, Floats]:
         """The x of one feature's between and within plots: net of covariates, and for the first about its mean."""
         scratch = Scratch()
-        between, within = self.fit(self.blocks(values, scratch), scratch)
+        between, within = self.fit(self.blocks(values, scratch), scratch, residuals_too=True)
         origin = 0 if self.settings.rank else values[0, self._taken[0]]
         return by_feature(between.residuals + between.means)[0] + origin, by_feature(within.residuals)[0]
 
 
-def _one_group(rows: Indices, known: Floats, noise: float = 0, intercept: bool = True) -> Regression:
-    return Regression(rows, np.array([len(rows)]), known, noise, intercept)
+def _terms(covariates: Floats, rank: bool) -> Floats:
+    """The covariates as they are, or polynomials in their ranks, since ranks bend even a straight relation."""
+    if not rank:
+        return covariates - np.median(covariates, axis=1, keepdims=True)
+    ranks, degree = np.array(list(map(normalised_ranks, covariates))), degree_for(*covariates.shape[::-1])
+    return np.concatenate(np.moveaxis(np.polynomial.legendre.legvander(2 * ranks - 1, degree), 2, 0)[1:])
+
+
+def _one_group(rows: Indices, known: Floats, n_covariates: int, noise: float = 0, intercept: bool = True) -> Regression:
+    return Regression(rows, np.array([len(rows)]), known, n_covariates, noise, intercept)
 
 
 class _Tails:
@@ -95,25 +113,24 @@ class _Tails:
         extreme = tail_sides(sizes, fraction) != 0
         if self._paper:
             # The paper keeps the deviations from the means of whole groups, and fits one intercept.
-            self._tail = _one_group(np.flatnonzero(extreme), design.within.y[np.newaxis, extreme])
+            self._tail = _one_group(np.flatnonzero(extreme), design.within.y[np.newaxis, extreme], 0)
             self._tail.df -= len(design.within.basis)
             self._tail.yy *= design.within.yy > 0
         else:
-            tails = sample.where(extreme)
-            self._tail = Regression(tails.feature_rows, lower + upper, tails.known, design.settings.noise)
+            rows, known = sample.feature_rows[extreme], sample.known[:, extreme]
+            self._tail = Regression(rows, lower + upper, known, design.n_covariates, design.settings.noise)
         self._pools = None
         if design.within.yy:
-            pooled = sample.where(extreme & np.repeat(upper > 0, sizes))
-            self._pools = Regression(
-                pooled.feature_rows, np.column_stack([lower, upper])[upper > 0].ravel(), pooled.known
-            )
+            pooled, pool_sizes = extreme & np.repeat(upper > 0, sizes), np.column_stack([lower, upper])[upper > 0]
+            self._pools = Regression(sample.feature_rows[pooled], pool_sizes.ravel(), sample.known[:, pooled], 0)
             # A paired t test is the regression of the differences on a constant.
             differences = self._pools.means[:, 1::2] - self._pools.means[:, ::2]
             differences[0] = 1
             # The plain test bears pools of unequal size. One with covariates needs each pair weighted by its precision.
             precision = (lower * upper / (lower + upper))[upper > 0]
             self._weights = np.sqrt(precision) if len(design.within.basis) else np.ones_like(precision)
-            self._paired = _one_group(np.arange(differences.shape[1]), differences * self._weights, intercept=False)
+            pairs = np.arange(len(precision))
+            self._paired = _one_group(pairs, differences * self._weights, design.n_covariates, intercept=False)
 
     def sums(self, blocks: Floats, within: Fit, scratch: Scratch) -> tuple[Floats, Floats]:
         tail = self._tail.fit(within.residuals if self._paper else blocks, scratch, "tail").sums

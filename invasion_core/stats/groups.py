@@ -16,7 +16,7 @@ from invasion_core.arrays import as_table, from_numpy
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.jit import aligned_zeros, exact_kernel, frozen
 from invasion_core.stats import observations
-from invasion_core.stats.observations import SCALES, Floats
+from invasion_core.stats.observations import SCALES, Floats, Indices
 from invasion_core.threads import Progress, ordered_chain, thread_count, thread_map
 from invasion_core.values import label_codes
 
@@ -33,21 +33,20 @@ class Moments(NamedTuple):
     squares: Floats
     origin: float
 
-    def from_group(self, start: int) -> "Moments":
-        return Moments(self.sizes[start:], self.means[start:], self.squares[start:], self.origin)
+    def obstacles(self, starts: Indices) -> list[str | None]:
+        """Why variation within and between the groups from each start on cannot be compared."""
+        largest = np.maximum.accumulate(np.array([self.squares, np.abs(self.means)])[:, ::-1], axis=1)
+        counts = len(self.sizes) - starts
+        return list(map(self._obstacle, counts.tolist(), *largest[:, counts - 1].tolist()))
 
-    def obstacle(self) -> str | None:
-        """Why variation within and between these groups cannot be compared."""
-        if len(self.sizes) < 2:
-            return "there is only one group" if len(self.sizes) else "no group is this large"
+    def _obstacle(self, n_groups: int, squares: float, mean: float) -> str | None:
+        if n_groups < 2:
+            return "there is only one group" if n_groups else "no group is this large"
         if self.sizes[-1] < 2:
             return "every group has a single value"
-        squares = self.squares.max()
         if squares == 0:
             return "the values are constant within every group"
-        if not (1e-280 < squares < 1e280 and np.abs(self.means).max() < 1e140):
-            return "the values are too large or too small to square"
-        return None
+        return None if 1e-280 < squares < 1e280 and mean < 1e140 else "the values are too large or too small to square"
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class GroupSums:
     def comparable(self) -> Moments:
         """The moments on the chosen scale, if groups can be compared by them."""
         moments = self.by_scale[self.scale]
-        if obstacle := moments.obstacle():
+        if obstacle := moments.obstacles(np.zeros(1, np.int64))[0]:
             raise InputError(f"groups cannot be compared: {obstacle}")
         return moments
 

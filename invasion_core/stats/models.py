@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.errors import ParameterError, whole_number
 from invasion_core.jit import aligned_zeros, inline, kernel, lean_kernel
 from invasion_core.jit.simd import WIDTH
@@ -81,7 +80,7 @@ def compare_models(
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     counts, means, errors = _bootstrap(terms, usable, len(starts), replicates, key, threads, progress)
     by_model = {"score": scores, "p": means, "se": errors, "posterior": weights / weights.sum(axis=1, keepdims=True)}
-    better = from_numpy((advantage[back] < 0).astype(np.int8), validity_bitmap(np.isfinite(advantage[back])))
+    better = [SCALES[each < 0] if math.isfinite(each) else None for each in advantage[back].tolist()]
     table = result_table(
         {
             "min_size": sizes,
@@ -89,7 +88,7 @@ def compare_models(
             "n_obs": _sums_from(moments.sizes, starts).astype(np.int64)[back],
             **{f"{name}_model{model}": each[back, model] for name, each in by_model.items() for model in range(3)},
             "n_replicates": counts[back],
-            "better_scale": pa.DictionaryArray.from_arrays(better, from_strings(SCALES)).dictionary_decode(),
+            "better_scale": better,
             "log10_scale_advantage": advantage[back],
             "status": [obstacles[row] or OK for row in back],
         }
@@ -103,13 +102,9 @@ def _sums_from(values: Floats, starts: Indices) -> Floats:
 
 def _scores_from(moments: Moments, starts: Indices) -> tuple[Floats, list[str | None], Floats]:
     """The groups' terms, and the obstacle and three scores of the groups from each start on."""
-    obstacles = [moments.from_group(start).obstacle() for start in starts.tolist()]
-    scores = np.full((len(starts), 3), np.nan)
-    if all(obstacles):
-        return np.empty((0, WIDTH)), obstacles, scores
-    terms = bootstrap.group_terms(moments)
-    for row in (row for row, obstacle in enumerate(obstacles) if not obstacle):
-        scores[row] = _whole_scores(terms[starts[row] :])
+    terms, obstacles = bootstrap.group_terms(moments), moments.obstacles(starts)
+    scores = _whole_scores(terms, starts)
+    scores[list(map(bool, obstacles))] = np.nan
     return terms, obstacles, scores
 
 
@@ -158,12 +153,15 @@ def _bootstrap(
 
 
 @kernel
-def _whole_scores(terms: Floats) -> tuple[float, float, float]:
-    sums = np.zeros(WIDTH)
-    for group in range(len(terms)):
-        for term in range(WIDTH):
-            sums[term] += terms[group, term]
-    return _scores(sums, 0)
+def _whole_scores(terms: Floats, starts: Indices) -> Floats:
+    sums, scores, stop = np.zeros(WIDTH), np.empty((len(starts), 3)), len(terms)
+    for row in range(len(starts) - 1, -1, -1):
+        for group in range(starts[row], stop):
+            for term in range(WIDTH):
+                sums[term] += terms[group, term]
+        scores[row, 0], scores[row, 1], scores[row, 2] = _scores(sums, 0)
+        stop = starts[row]
+    return scores
 
 
 @inline

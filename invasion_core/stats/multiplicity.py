@@ -8,24 +8,43 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from invasion_core.stats.ordering import float_order
+
 Floats = NDArray[np.float64]
 
 
 def holm(p: ArrayLike) -> Floats:
     """Holm's step-down p-values, which hold the chance of any false positive."""
-    return _adjust(p, lambda ascending, rank: np.maximum.accumulate(ascending * rank[::-1]))
+    return _adjust(p, _holm)
 
 
 def benjamini_hochberg(p: ArrayLike) -> Floats:
     """Benjamini and Hochberg's q-values, which hold the false discovery rate."""
-    return _adjust(p, lambda ascending, rank: np.minimum.accumulate((ascending * len(rank) / rank)[::-1])[::-1])
+    return _adjust(p, _benjamini_hochberg)
 
 
-def _adjust(p: ArrayLike, rule: Callable[[Floats, Floats], Floats]) -> Floats:
+def _adjust(p: ArrayLike, rule: Callable[[Floats], Floats]) -> Floats:
     given = np.asarray(p, dtype=np.float64)
-    flat = given.ravel()
-    # NaN sorts last.
-    order = np.argsort(flat)[: np.count_nonzero(~np.isnan(flat))]
-    adjusted = np.full(flat.shape, np.nan)
-    adjusted[order] = np.minimum(rule(flat[order], np.arange(1.0, len(order) + 1)), 1.0)
-    return adjusted.reshape(given.shape)
+    if not (missing := np.isnan(given)).any():
+        return rule(given.ravel()).reshape(given.shape)
+    adjusted = given.copy()
+    adjusted[~missing] = rule(given[~missing])
+    return adjusted
+
+
+def _holm(p: Floats) -> Floats:
+    # While half the tests remain, a p-value of 2 / n or more becomes 1. Those need no sorting.
+    small = np.flatnonzero(p < 2 / max(len(p), 1))
+    order = small[np.argsort(p[small])] if 2 * len(small) < len(p) else np.argsort(p)
+    adjusted = np.ones(len(p))
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * (len(p) - np.arange(len(order)))), 1)
+    return adjusted
+
+
+def _benjamini_hochberg(p: Floats) -> Floats:
+    order = float_order(p)[::-1]
+    scaled, adjusted = p[order], np.empty(len(p))
+    scaled *= len(p)
+    scaled /= np.arange(len(p), 0, -1.0)
+    adjusted[order] = np.minimum.accumulate(scaled, out=scaled)
+    return adjusted

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from invasion_core.columns import require_column
 from invasion_core.errors import InputError, ParameterError
+from invasion_core.stats.ordering import float_order, integer_order
 from invasion_core.values import label_codes, numbers
 
 Floats = NDArray[np.float64]
@@ -36,7 +37,8 @@ class Observations(NamedTuple):
 
     def order(self) -> Indices:
         """By group and then by value. Of equal values the earlier row ranks higher, as in the paper's results."""
-        return np.lexsort((-np.arange(len(self.codes)), self.values, self.codes))
+        by_value = len(self.values) - 1 - float_order(self.values[::-1])
+        return by_value[integer_order(self.codes[by_value])]
 
 
 def check_scale(scale: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings, repeat_string, validity_bitmap
+from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 
 OK = "ok"
 
@@ -20,6 +20,7 @@ def _as_arrow(column: Any) -> pa.Array:
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
     if isinstance(column, list):
-        return repeat_string(column[0], len(column)) if len(set(column)) == 1 else from_strings(column)
+        return from_strings(column)
     values = np.atleast_1d(column)
-    return from_numpy(values, validity_bitmap(values == values))
+    missing = values != values
+    return from_numpy(values, validity_bitmap(~missing) if np.count_nonzero(missing) else None)

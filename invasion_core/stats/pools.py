@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from invasion_core.arrays import as_table, from_numpy, from_strings
 from invasion_core.columns import make_room, require_column
@@ -30,10 +31,11 @@ def tail_sizes(sizes: Indices, fraction: float) -> tuple[Indices, Indices]:
     return lower, np.minimum(lower, sizes - lower)
 
 
-def tail_sides(sizes: Indices, fraction: float) -> Indices:
+def tail_sides(sizes: Indices, fraction: float) -> NDArray[np.int8]:
     """For rows in order of group and then of value: -1 in a lower tail, 1 in an upper tail, and 0 between."""
     lower, upper = tail_sizes(sizes, fraction)
-    return np.repeat(np.tile([-1, 0, 1], len(sizes)), np.column_stack([lower, sizes - lower - upper, upper]).ravel())
+    sides = np.tile(np.array([-1, 0, 1], np.int8), len(sizes))
+    return np.repeat(sides, np.column_stack([lower, sizes - lower - upper, upper]).ravel())
 
 
 def assign_pools(

@@ -2,6 +2,8 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,7 @@ def critical_r2(
     """
     information, dilution = _design(tumors, organoids, test, ratio, fraction)
     needed = _noncentrality(alpha, power)
-    return dilution * needed / (needed + information)
+    return dilution * needed / (information + needed)
 
 
 def study_power(
@@ -63,16 +65,24 @@ def study_power(
 ) -> Floats:
     """The inverse of `critical_r2`. With `t_test`, the power once the variance has to be estimated too."""
     information, dilution = _design(tumors, organoids, test, ratio, fraction)
-    shift, tail = np.sqrt(information * np.divide(r2, dilution - np.asarray(r2))), np.divide(alpha, 2)
-    if not t_test:
-        return special.ndtr(shift + special.ndtri(tail))
-    count = np.asarray(tumors, np.float64)
-    df = {"between": count - 2, "within": information, "pooled": count - 1}[test]
+    noncentrality = information * np.divide(r2, dilution - np.asarray(r2))
+    if t_test:
+        return _t_test(test, tumors, information, alpha)(noncentrality)
+    return special.ndtr(np.sqrt(noncentrality) + special.ndtri(np.divide(alpha, 2)))
+
+
+def _t_test(test: str, tumors: ArrayLike, information: Floats, alpha: ArrayLike) -> Callable[[Any], Floats]:
+    """The power of a design's t test, as a function of its non-centrality."""
+    df = information if test == "within" else np.subtract(tumors, 2.0 if test == "between" else 1.0)
     with np.errstate(over="ignore"):
-        threshold = special.stdtrit(df, tail) ** 2
-    missed = special.ncfdtr(1, df, shift**2, threshold)
-    # SciPy gives NaN where the chance of a miss underflows.
-    return np.where(np.isnan(missed) & (shift**2 > threshold), 1.0, 1 - missed)
+        threshold = special.stdtrit(df, np.divide(alpha, 2)) ** 2
+
+    def power(noncentrality: Any) -> Floats:
+        missed = special.ncfdtr(1, df, noncentrality, threshold)
+        # SciPy gives NaN where the chance of a miss underflows.
+        return np.where(np.isnan(missed) & (noncentrality > threshold), 1.0, 1 - missed)
+
+    return power
 
 
 def solve_power(
@@ -136,13 +146,12 @@ def _design(
     """The effective number of observations, and the factor by which noise in tumor means dilutes an effect."""
     if test not in TESTS:
         raise ParameterError(f"test must be between, within or pooled, not {test!r}")
-    count, size = np.broadcast_arrays(np.asarray(tumors, np.float64), np.asarray(organoids, np.float64))
+    count, size = np.asarray(tumors, np.float64), np.asarray(organoids, np.float64)
     if test == "between":
-        information, dilution = count - 1, 1 + np.divide(ratio, size)
-    else:
-        efficiency = pooling_efficiency(fraction) if test == "pooled" else 1
-        information, dilution = efficiency * (count * (size - 1) - 1), np.ones_like(size)
-    return np.where(information > 0, information, np.nan), dilution
+        return np.where(count > 1, count - 1, np.nan), 1 + np.divide(ratio, size)
+    information = np.asarray(count * (size - 1) - 1)
+    information[information <= 0] = np.nan
+    return information * pooling_efficiency(fraction) if test == "pooled" else information, np.ones(())
 
 
 def _solve(test: str, unknown: str, given: dict[str, Any], **settings: Any) -> dict[str, float]:
@@ -151,20 +160,23 @@ def _solve(test: str, unknown: str, given: dict[str, Any], **settings: Any) -> d
         r2 = design["r2"] if design["r2"] < 1 else np.nan
         return float(study_power(r2, design["tumors"], design["organoids"], test, t_test=t_test, **settings))
 
-    def least(t_test: bool) -> float:
-        """The smallest count, or effect, that reaches the power."""
-        unit = 1 / _MOST if unknown == "r2" else 1
+    def least(reaches: Callable[[int], Any]) -> float:
+        """The first step with enough power."""
         goal = given["power"] * (1 - _ROUNDING)
-        steps = bisect_left(range(_MOST), True, 1, key=lambda step: achieved(step * unit, t_test) >= goal)
-        return steps * unit if steps < _MOST else np.nan
+        steps = bisect_left(range(_MOST), True, 1, key=lambda step: float(reaches(step)) >= goal)
+        return steps if steps < _MOST else np.nan
 
     if unknown == "power":
         return given | {"power": achieved(np.nan, False), "t_test_power": achieved(np.nan, True)}
     if unknown == "r2":
-        solved = float(critical_r2(given["tumors"], given["organoids"], test, power=given["power"], **settings))
+        tumors, organoids = given["tumors"], given["organoids"]
+        solved = float(critical_r2(tumors, organoids, test, power=given["power"], **settings))
+        information, dilution = map(float, _design(tumors, organoids, test, settings["ratio"], settings["fraction"]))
+        power = _t_test(test, tumors, np.array(information), settings["alpha"])
+        strict = least(lambda step: power(information * step / (dilution * _MOST - step))) / _MOST
     else:
-        solved = least(False)
-    return given | {unknown: solved, "t_test_power": achieved(solved, True), f"t_test_{unknown}": least(True)}
+        solved, strict = (least(partial(achieved, t_test=t_test)) for t_test in (False, True))
+    return given | {unknown: solved, "t_test_power": achieved(solved, True), f"t_test_{unknown}": strict}
 
 
 def _status(row: dict[str, float], unknown: str) -> str:

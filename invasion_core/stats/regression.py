@@ -13,6 +13,7 @@ from invasion_core.stats.significance import neg_log10_p
 # What remains of a sum of squares when nothing should.
 NEGLIGIBLE = 1e-20
 _KERNEL_SUMS = 6
+_HIGHEST_DEGREE = 10
 
 
 class Sums(NamedTuple):
@@ -65,6 +66,11 @@ class Fit(NamedTuple):
     means: Floats
 
 
+def degree_for(df: int, n_covariates: int) -> int:
+    """How closely to follow each covariate's curve. What a fixed degree misses, a larger study would detect."""
+    return min(max(int((df / max(n_covariates, 1)) ** 0.25), 1), _HIGHEST_DEGREE)
+
+
 class Regression:
     """The part of a regression that does not depend on the feature.
 
@@ -72,35 +78,40 @@ class Regression:
     ----------
     rows : where each observation is in the blocks of features. Observations are in order of group
     sizes : of the groups, none of them 0
-    known : (1 + covariates, observations): y, and then the covariates
+    known : (1 + terms, observations): y, the covariates, and then any terms of theirs of higher degree
     noise : a spread of y that counts as none
     intercepts : whether each group has one
     """
 
-    def __init__(self, rows: Indices, sizes: Indices, known: Floats, noise: float = 0, intercepts: bool = True) -> None:
+    def __init__(
+        self, rows: Indices, sizes: Indices, known: Floats, n_covariates: int, noise: float = 0, intercepts: bool = True
+    ) -> None:
         self.rows, self.sizes, self.intercepts = rows, sizes, intercepts
         self.offsets = np.concatenate([[0], np.cumsum(sizes)])
         self.means = np.add.reduceat(known, self.offsets[:-1], axis=1) / sizes
-        y, *covariates = known - np.repeat(self.means, sizes, axis=1) if intercepts else known
+        df = len(rows) - len(sizes) * intercepts
+        used = 1 + n_covariates * degree_for(df, n_covariates)
+        y, *terms = known[:used] - np.repeat(self.means[:used], sizes, axis=1) if intercepts else known[:used]
         basis: list[Floats] = []
-        for covariate, uncentred in zip(covariates, known[1:], strict=True):
-            rest = _orthogonal(covariate, basis)
+        for term, uncentred in zip(terms, known[1:used], strict=True):
+            rest = _orthogonal(term, basis)
             if rest @ rest > NEGLIGIBLE * (uncentred @ uncentred):
                 basis.append(rest / np.sqrt(rest @ rest))
         self.basis = np.array(basis).reshape(len(basis), len(rows))
         self.y = np.ascontiguousarray(_orthogonal(y, basis))
         yy = float(self.y @ self.y)
         self.yy = yy if yy > NEGLIGIBLE * (y @ y) + len(rows) * noise**2 else 0.0
-        self.df = len(rows) - len(sizes) * intercepts - len(basis) - 1
+        self.df, self.n_covariates = df - len(basis) - 1, min(n_covariates, len(basis))
 
     def fit(self, blocks: Floats, scratch: Scratch, name: str, residuals_too: bool = False) -> Fit:
         """The means last until `name` is used again with this scratch space. So do the residuals, if asked for."""
-        residuals = scratch.get(f"{name} residuals", len(blocks) if residuals_too else 1, len(self.rows), WIDTH)
+        residuals = scratch.get(f"{name} residuals", len(blocks) * residuals_too, len(self.rows), blocks.shape[2])
         means = scratch.get(f"{name} means", len(blocks), len(self.sizes), WIDTH)
         sums = np.empty((len(blocks), len(Sums._fields), WIDTH))
-        shared = np.array([self.yy, self.df, len(self.rows), len(self.sizes), len(self.basis)])
+        shared = np.array([self.yy, self.df, len(self.rows), len(self.sizes), self.n_covariates])
         sums[:, _KERNEL_SUMS:] = shared[:, np.newaxis]
-        _fit(blocks, self.rows, self.offsets, float(self.intercepts), self.basis, self.y, residuals, means, sums)
+        slopes, intercepts = scratch.get("slopes", len(self.basis), WIDTH), float(self.intercepts)
+        _fit(blocks, self.rows, self.offsets, intercepts, self.basis, self.y, slopes, residuals, means, sums)
         return Fit(by_feature(sums), residuals, means)
 
 
@@ -118,41 +129,45 @@ def _fit(
     intercepts: float,
     basis: Floats,
     y: Floats,
-    all_residuals: Floats,
+    slopes: Floats,
+    residuals: Floats,
     all_means: Floats,
     all_sums: Floats,
 ) -> None:
-    zero = simd.splat(0.0)
+    zero, lanes = simd.splat(0.0), blocks.shape[2]
     for block in range(len(blocks)):
         x, means, sums = blocks[block], all_means[block], all_sums[block]
-        residuals = all_residuals[block % len(all_residuals)]
         unadjusted = zero
         for group in range(len(offsets) - 1):
             start, stop = offsets[group], offsets[group + 1]
             # Measured from the first value, so that a constant leaves exactly nothing.
-            first, total = simd.load(x, WIDTH * rows[start]), zero
+            first, total, squares = simd.load(x, lanes * rows[start]), zero, zero
             for index in range(start, stop):
-                total += simd.load(x, WIDTH * rows[np.uint64(index)]) - first
-            mean = first + total * (1 / (stop - start))
-            simd.store(means, WIDTH * group, mean)
-            centre = mean * intercepts
-            for index in range(start, stop):
-                deviation = simd.load(x, WIDTH * rows[np.uint64(index)]) - centre
-                simd.store(residuals, WIDTH * index, deviation)
-                unadjusted += deviation * deviation
-        for covariate in range(len(basis)):
-            unit, shared = basis[covariate], zero
-            for index in range(len(rows)):
-                shared += simd.load(residuals, WIDTH * index) * unit[index]
-            for index in range(len(rows)):
-                simd.store(residuals, WIDTH * index, simd.load(residuals, WIDTH * index) - shared * unit[index])
+                step = simd.load(x, lanes * rows[np.uint64(index)]) - first
+                total, squares = total + step, squares + step * step
+            shift = total * (1 / (stop - start))
+            simd.store(means, WIDTH * group, first + shift)
+            unadjusted += squares - total * shift
+            if not intercepts:
+                unadjusted += (first + shift) * (first + shift) * float(stop - start)
+        for term in range(len(basis)):
+            unit, shared = basis[term], zero
+            for group in range(len(offsets) - 1):
+                centre = simd.load(means, WIDTH * group) * intercepts
+                for index in range(offsets[group], offsets[group + 1]):
+                    shared += (simd.load(x, lanes * rows[np.uint64(index)]) - centre) * unit[np.uint64(index)]
+            simd.store(slopes, WIDTH * term, shared)
         # With this added, a group in which the feature does not vary has a slope of 0 and is not counted.
         floor = unadjusted * NEGLIGIBLE + 1e-300
         xx = xy = slope_total = slope_squares = n_slopes = zero
         for group in range(len(offsets) - 1):
-            own_xx = own_xy = zero
+            centre, own_xx, own_xy = simd.load(means, WIDTH * group) * intercepts, zero, zero
             for index in range(offsets[group], offsets[group + 1]):
-                residual = simd.load(residuals, WIDTH * index)
+                residual = simd.load(x, lanes * rows[np.uint64(index)]) - centre
+                for term in range(len(basis)):
+                    residual -= simd.load(slopes, WIDTH * term) * basis[term, np.uint64(index)]
+                if len(residuals):
+                    simd.store(residuals, lanes * (block * len(rows) + index), residual)
                 own_xx += residual * residual
                 own_xy += residual * y[np.uint64(index)]
             inverse_root = simd.splat(1.0) / simd.sqrt(own_xx + floor)

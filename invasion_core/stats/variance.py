@@ -68,10 +68,11 @@ def variance_components(
 
 def variance_ratio(values: Any, groups: Any = None, *, scale: str | None = None) -> float:
     """`var_within / var_between` of a pilot study, for the power of the between-tumor test."""
-    (row,) = variance_components(values, groups, replicates=0, scale=scale).to_pylist()
-    if row["var_between"] == 0:
+    terms = bootstrap.group_terms(as_group_sums(values, groups, scale).comparable())
+    _, _, within, between, _ = _estimates(terms.sum(axis=0))
+    if between <= 0:
         raise InputError("the pilot shows no variance between groups, so it gives no ratio; choose one with --ratio")
-    return float(row["var_within"] / row["var_between"])
+    return float(within / between)
 
 
 def _estimates(sums: Floats) -> Floats:
@@ -108,12 +109,12 @@ def _normal_intervals(estimates: Floats, n_groups: int, n_obs: int, confidence: 
 def _interval(estimate: float, resampled: Floats, jackknife: Floats, confidence: float) -> Floats:
     """Efron's bias-corrected and accelerated interval, widened as Student's t widens that of a mean."""
     n_groups = len(jackknife)
-    resampled, jackknife = resampled[~np.isnan(resampled)], jackknife[np.isfinite(jackknife)]
+    resampled, jackknife = np.sort(resampled[~np.isnan(resampled)]), jackknife[np.isfinite(jackknife)]
     if not (len(resampled) and len(jackknife)):
         return np.full(2, np.nan)
     # With few groups some replicates are the data themselves, to within rounding. They count half.
     margin = 1e-9 * abs(estimate)
-    below = (np.sum(resampled < estimate - margin) + np.sum(resampled <= estimate + margin) + 1) / 2
+    below = (resampled.searchsorted(estimate - margin) + resampled.searchsorted(estimate + margin, "right") + 1) / 2
     bias = special.ndtri(below / (len(resampled) + 1))
     influence = jackknife.mean() - jackknife
     influence /= np.abs(influence).max() or 1
@@ -121,4 +122,4 @@ def _interval(estimate: float, resampled: Floats, jackknife: Floats, confidence:
     reach = special.stdtrit(n_groups - 1, (1 + confidence) / 2) * np.sqrt(n_groups / (n_groups - 1))
     shifted = bias + np.array([-reach, reach])
     levels = special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
-    return np.quantile(resampled, levels, method="nearest")
+    return resampled[np.rint(levels * (len(resampled) - 1)).astype(int)]

@@ -46,21 +46,26 @@ def scores(groups):
 
 
 def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27):
-    """With a dummy column per tumor."""
-    names = [feature, *adjust]
-    data = frame.dropna(subset=names).assign(y=np.log10(frame["spectral_power"]))
+    """With a dummy column per tumor, and plain powers of the covariates' ranks."""
+    data = frame.dropna(subset=[feature, *adjust]).assign(y=np.log10(frame["spectral_power"]))
     if rank:
-        data[names] = (data[names].rank() - 0.5) / len(data)
+        data[[feature, *adjust]] = (data[[feature, *adjust]].rank() - 0.5) / len(data)
+    data = data.assign(**{f"{name}^{power}": data[name] ** power for name in adjust for power in range(1, 5)})
     data = data[data.groupby("tumor")["y"].transform("size") >= min_size].sort_values(["tumor", "y"])
 
-    def fixed_effects(rows, target, columns):
-        return sm.OLS(
-            rows[target], pd.concat([rows[columns], pd.get_dummies(rows["tumor"], dtype=float)], axis=1)
-        ).fit()
+    def terms(df):
+        degree = max(math.isqrt(math.isqrt(df // len(adjust))), 1) if rank and adjust else 1
+        return [f"{name}^{power + 1}" for name in adjust for power in range(degree)]
 
-    means = data.groupby("tumor")[["y", *names]].mean()
-    between, within = sm.OLS(means["y"], sm.add_constant(means[names])).fit(), fixed_effects(data, "y", names)
-    dx, dy = (fixed_effects(data, name, list(adjust)).resid for name in (feature, "y"))
+    def fixed_effects(rows, target, columns):
+        dummies = pd.get_dummies(rows["tumor"], dtype=float)
+        known = rows[columns + terms(len(rows) - dummies.shape[1])]
+        return sm.OLS(rows[target], pd.concat([known, dummies], axis=1)).fit()
+
+    means = data.groupby("tumor")[["y", feature, *terms(255 * len(adjust))]].mean()
+    between = sm.OLS(means["y"], sm.add_constant(means[[feature, *terms(len(means) - 1)]])).fit()
+    within = fixed_effects(data, "y", [feature])
+    dx, dy = (fixed_effects(data, name, []).resid for name in (feature, "y"))
     xx, xy = ((dx * other).groupby(data["tumor"]).sum() for other in (dx, dy))
     slopes = stats.ttest_1samp((xy / np.sqrt(xx))[xx > 1e-20], 0)
     tails, differences, weights = [], [], []
@@ -69,9 +74,9 @@ def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27)
         lower, upper = rows[:count], rows[count:].tail(count)
         tails += [lower, upper]
         weights += [1 / (1 / len(lower) + 1 / len(upper)) if adjust else 1] if len(upper) else []
-        differences.append(upper[names].mean() - lower[names].mean())
+        differences.append(upper[means.columns].mean() - lower[means.columns].mean())
     differences = pd.DataFrame(differences).dropna().assign(const=1.0)
-    pooled = sm.WLS(differences[feature], differences[["const", *adjust]], weights).fit()
+    pooled = sm.WLS(differences[feature], differences[["const", *terms(len(differences))]], weights).fit()
     return {
         "n_obs": len(data),
         "between_slope": between.params[feature],
@@ -80,7 +85,7 @@ def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27)
         "within_r2": np.corrcoef(dx, dy)[0, 1] ** 2,
         "within_p": within.pvalues[feature],
         "within_robust_p": 2 * stats.t.sf(abs(slopes.statistic), slopes.df - len(adjust)),
-        "tail_p": fixed_effects(pd.concat(tails), "y", names).pvalues[feature],
+        "tail_p": fixed_effects(pd.concat(tails), "y", [feature]).pvalues[feature],
         "pooled_difference": pooled.params["const"],
         "pooled_p": pooled.pvalues["const"],
     }

@@ -11,6 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 import invasion_core as ic
 from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
+from invasion_core.stats.ordering import float_order
 from invasion_core.stats.significance import neg_log10_p
 from tests.stats import oracles
 
@@ -57,6 +58,27 @@ def test_against_statsmodels(rank, adjust, min_size):
     ):
         expected = oracles.association(frame, feature, adjust, rank, min_size)
         assert {name: (tails | row)[name] for name in expected} == approx(expected, rel=1e-8, abs=0)
+
+
+def test_curved_adjustment_in_every_test():
+    frame = oracles.cohort([12] * 20)
+    study, expected = ic.stats.Association(frame, "k14", adjust="area"), oracles.association(frame, "k14", ["area"])
+    row = study.tail_tests([0.27]).to_pylist()[0] | study.tests().to_pylist()[0]
+    assert {name: row[name] for name in expected} == approx(expected, rel=1e-8, abs=0)
+
+
+@given(st.lists(st.floats(allow_nan=False) | st.sampled_from([0.0, -0.0, 1.0, 1 + 2e-16, -1.0, -1 - 2e-16])))
+def test_orders_are_stable(values):
+    np.testing.assert_array_equal(float_order(np.array(values)), np.argsort(values, kind="stable"))
+
+
+@given(st.lists(st.floats(0, 1) | st.floats(0, 0.01), min_size=1, max_size=30))
+def test_corrections_against_their_definitions(p):
+    ascending = sorted(p)
+    holm = [min(max((len(p) - i) * q for i, q in enumerate(ascending) if q <= own), 1) for own in p]
+    assert ic.stats.holm(p) == approx(holm) and ic.stats.benjamini_hochberg(p) == approx(
+        stats.false_discovery_control(p)
+    )
 
 
 @pytest.mark.parametrize("adjust", [(), ("area",)])

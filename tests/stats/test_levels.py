@@ -13,11 +13,11 @@ ROUNDS, FEATURES = 40, 500
 MARGIN = 0.0062
 
 
-def rejections(sizes, confounding=0.0, slope_spread=0.0, **options):
+def rejections(sizes, confounding=0.0, slope_spread=0.0, rounds=ROUNDS, **options):
     """The share of p < 0.05 by test, over features that differ between tumors and have no mean slope."""
     rng, codes = np.random.default_rng(1), np.repeat(np.arange(len(sizes)), sizes)
     found = []
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         area = rng.normal(size=len(codes))
         own = rng.normal(size=len(codes)) + confounding * area
         x = rng.normal(size=(len(codes), FEATURES)) + 0.6 * rng.normal(size=(len(sizes), FEATURES))[codes]
@@ -30,21 +30,25 @@ def rejections(sizes, confounding=0.0, slope_spread=0.0, **options):
     return dict(zip(["between", "within", "robust", "tail", "pooled"], np.mean(found, axis=0), strict=True))
 
 
-@pytest.mark.parametrize("design", DESIGNS)
 @pytest.mark.parametrize(
-    "options", [{}, {"confounding": 0.5, "adjust": "area", "rank": False}], ids=["plain", "adjusted"]
+    ("design", "options"),
+    [
+        *((design, options) for design in DESIGNS for options in ({}, {"confounding": 0.5, "adjust": "area"})),
+        ("50 unequal", {"confounding": 0.5, "adjust": "area", "rank": False}),
+    ],
 )
 def test_association(design, options):
     rates = rejections(DESIGNS[design], **options)
-    print(design, rates)
+    print(design, options, rates)
     assert all(0.035 < rate < 0.05 + MARGIN for rate in rates.values()), rates
 
 
-def test_adjusting_by_ranks_leaves_a_little_confounding():
-    """The ranks of two linearly related variables are not quite linear in each other."""
-    rates = rejections(UNEQUAL, confounding=0.5, adjust="area")
+def test_a_strong_confounder_in_a_large_study():
+    """Ranks bend the relation. A straight line in them leaves enough of it to reject 42% of features."""
+    rates = rejections([40] * 50, confounding=1.5, rounds=8, adjust="area")
     print(rates)
-    assert max(rates.values()) < 0.07
+    assert max(rates["between"], rates["within"], rates["robust"]) < 0.05 + 5**0.5 * MARGIN
+    assert max(rates["tail"], rates["pooled"]) < 0.1
 
 
 def test_the_papers_degrees_of_freedom_do_not_hold_the_level():

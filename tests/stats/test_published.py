@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.stats import rankdata
 
 import invasion_core as ic
 from invasion_core.io.tables import read_table
@@ -55,14 +56,20 @@ def test_variance(table):
     ],
 )
 def test_association(table, feature, fits, within_p, paper_p, given_area):
-    row, paper, adjusted = (
-        ic.stats.associate(table, feature, **options).to_pylist()[0]
-        for options in ({}, {"paper": True}, {"adjust": "area"})
-    )
+    row, paper = (ic.stats.associate(table, feature, paper=paper).to_pylist()[0] for paper in (False, True))
+    # The reference removes a straight line in the ranks of area.
+    ranks = table.to_pandas().assign(x=rankdata(table[feature]), area=rankdata(table["area"]))
+    (adjusted,) = ic.stats.associate(ranks, "x", adjust="area", rank=False).to_pylist()
     assert (row["n_groups"], row["n_obs"]) == (47, 811)
     assert [row[name] for name in ("between_r2", "between_p", "within_slope", "within_r2")] == approx(fits, abs=1e-6)
     np.testing.assert_allclose([row["within_p"], paper["within_p"]], [within_p, paper_p], rtol=5e-5)
     assert adjusted["within_p"] == approx(given_area, abs=1e-6)
+
+
+@pytest.mark.parametrize(("feature", "p"), [("k14_total", 0.102), ("k14_mean", 0.103)])
+def test_area_explains_k14(table, feature, p):
+    (row,) = ic.stats.associate(table, feature, adjust="area").to_pylist()
+    assert row["within_p"] == approx(p, abs=5e-4)
 
 
 def test_tails(table):
