@@ -15,8 +15,9 @@ from invasion_core.columns import find_column, fold_name
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError, blaming, without_secrets
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
+from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location, locate
-from invasion_core.io.parquet import open_parquet, reading_parquet
+from invasion_core.io.parquet import open_parquet
 from invasion_core.io.plan import Reading, ReadOptions, Unit, make_plan
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.tables import iter_table, read_table
