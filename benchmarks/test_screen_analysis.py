@@ -43,7 +43,7 @@ def assert_planted_hits(ours, theirs):
 def test_normalize(race, size, n):
     table = screen(n, size(600, 30))
     part = table[:3840] if n > 10_000 else table
-    ours, theirs, plain = race(
+    ours, theirs, (_, plain) = race(
         lambda: ic.screen.normalize(table),
         Peer(
             "pycytominer",

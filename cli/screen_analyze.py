@@ -78,7 +78,7 @@ def analyze(
 
     Example: invasion-core screen analyze profiles.parquet --control DMSO -o results
     """
-    from invasion_core.pipeline.screen_analysis import analyze_file
+    from invasion_core.pipeline.screen.analysis import analyze_file
     from invasion_core.screen.analysis import Columns
 
     settings = {"control": None if no_control else control, **method, "seed": seed, "threads": threads}

@@ -59,7 +59,7 @@ def profile(
 
     Example: invasion-core screen profile plate/images --plate-map plate/plate_map.csv -o profiles.parquet
     """
-    from invasion_core.pipeline.screen import profile_plates
+    from invasion_core.pipeline.screen.profile import profile_plates
 
     with progress_bar("Profiling") as progress:
         run = profile_plates(
@@ -99,9 +99,9 @@ def train(
 ) -> None:
     """Teach the spherical/branched classifier from labelled colonies.
 
-    Example: invasion-core screen train labelled.csv --label label -o classifier.json
+    Example: invasion-core screen train labelled.csv --feature solidity endpoints -o classifier.json
     """
-    from invasion_core.pipeline.screen_classifier import train_from_file
+    from invasion_core.pipeline.screen.training import train_from_file
 
     training = train_from_file(objects, output, label=label, features=feature, seed=seed)
     print_table(training.summary)
@@ -123,7 +123,7 @@ def simulate(
 
     Example: invasion-core screen simulate -o plate
     """
-    from invasion_core.pipeline.screen_simulation import write_simulated_plate
+    from invasion_core.pipeline.screen.simulation import write_simulated_plate
 
     with progress_bar("Drawing") as progress:
         plate_map = write_simulated_plate(

@@ -28,13 +28,12 @@ def plain_normalize(table):
     centers = table.loc[is_control, features].groupby(table.plate).median()
     z = table[features].to_numpy() - centers.loc[table.plate].to_numpy()
     z /= 1.4826 * np.median(np.abs(z[is_control]), axis=0)
-    return z
+    return pd.concat([table[METADATA], pd.DataFrame(z, table.index, features, copy=False)], axis=1), z
 
 
 def plain_analysis(table):
     """Normalised profiles, Mahalanobis tests on the principal components, and nearest neighbours."""
-    features, is_control = table.columns.drop(METADATA), (table.compound == "DMSO").to_numpy()
-    z = plain_normalize(table)
+    (normalized, z), is_control = plain_normalize(table), (table.compound == "DMSO").to_numpy()
     soft = 3 * np.arcsinh(z / 3)
     treatments = table[~is_control].groupby(["compound", "concentration"])
     results, codes = treatments.agg(moa=("moa", "first"), n=("well", "size")).reset_index(), treatments.ngroup()
@@ -55,7 +54,7 @@ def plain_analysis(table):
     cosines = white @ white[known].T
     cosines[compounds[:, None] == compounds[known]] = -np.inf
     results["predicted_moa"] = results.moa.to_numpy()[known[cosines.argmax(axis=1)]]
-    return pd.concat([table[METADATA], pd.DataFrame(z, columns=features)], axis=1), results
+    return normalized, results
 
 
 def scipy_ec50s(log_doses, responses, weights):

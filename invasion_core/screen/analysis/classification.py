@@ -1,7 +1,6 @@
 """Cross-validation in which a fold learns nothing, not even which features to use, from the groups that test it."""
 
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -90,7 +89,6 @@ def cross_validate(
     folds = [deal_folds(classes, groups, np.random.default_rng([seed, repeat])) for repeat in range(repeats)]
     jobs = [(repeat, fold) for repeat in range(repeats) for fold in np.unique(folds[repeat])]
     predicted = np.empty((repeats, len(CLASSIFIERS), len(sizes), len(rows)), np.int16)
-    finished = count(1)
 
     def run_fold(job: tuple[int, int]) -> Codes:
         repeat, fold = job
@@ -104,11 +102,9 @@ def cross_validate(
             for row, classify in enumerate(CLASSIFIERS.values()):
                 guesses = classify(training, scaled[held, :size]) if len(seen) > 1 else 0
                 predicted[repeat, row, column, held] = seen[guesses]
-        if progress:
-            progress(next(finished), len(jobs))
         return chosen
 
-    chosen = np.array(thread_map(run_fold, jobs, threads))
+    chosen = np.array(thread_map(run_fold, jobs, threads, progress))
     errors = (predicted != classes) @ (1 / np.bincount(classes)[classes] / len(found))
     headline = list(CLASSIFIERS).index(HEADLINE)
     cells = np.bincount((classes * len(found) + predicted[:, headline, -1]).ravel(), minlength=len(found) ** 2)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, group_means
+from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, group_means
 
 MOST_COMPONENTS = 50
 
 _EXPLAINED = 0.9
 _NEGLIGIBLE = 1e-10
 _CHANCE = 1e-3
+_BLOCK = 2048
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,9 @@ class Components:
         return [f"pc{number}" for number in range(1, len(self.explained) + 1)]
 
 
-def within_plates(values: Floats, plate: Codes) -> tuple[Floats, int]:
-    """Rows less the mean of their plate, and the degrees of freedom that are left."""
-    centered = group_means(values, plate, int(plate.max()) + 1)[plate]
-    return np.subtract(values, centered, out=centered), len(plate) - len(np.unique(plate))
+def _plate_means(values: Floats, plate: Codes) -> tuple[Floats, int]:
+    """Each plate's mean row, and the degrees of freedom that are left."""
+    return group_means(values, plate, int(plate.max()) + 1), len(plate) - len(np.unique(plate))
 
 
 def principal_components(profiles: Floats, plate: Codes, reference: Flags, count: int | None) -> Components:
@@ -44,28 +44,43 @@ def principal_components(profiles: Floats, plate: Codes, reference: Flags, count
     """
     from scipy.special import chdtri
 
-    centered, df = within_plates(profiles, plate)
-    steady, control_df = within_plates(profiles[reference], plate[reference])
-    variance = np.minimum(
-        np.einsum("ij,ij->j", centered, centered) / df,
-        np.einsum("ij,ij->j", steady, steady) / chdtri(control_df, 1 - _CHANCE),
-    )
-    scale = 1 / np.sqrt(variance)
-    centered *= scale
-    wide = len(centered) < centered.shape[1]
-    values, vectors = np.linalg.eigh(centered @ centered.T if wide else centered.T @ centered)
+    (means, df), (n_wells, n_features) = _plate_means(profiles, plate), profiles.shape
+
+    def centered(wells: slice) -> Floats:
+        block = means[plate[wells]]
+        return np.subtract(profiles[wells], block, out=block)
+
+    steady = profiles[reference]
+    control_means, control_df = _plate_means(steady, plate[reference])
+    steady -= control_means[plate[reference]]
+    most_variance = np.einsum("ij,ij->j", steady, steady) / chdtri(control_df, 1 - _CHANCE)
+    if wide := n_wells < n_features:
+        scaled = centered(slice(None))
+        scale = np.minimum(np.einsum("ij,ij->j", scaled, scaled) / df, most_variance) ** -0.5
+        scaled *= scale
+        scatter = scaled @ scaled.T
+    else:
+        scatter = np.zeros((n_features, n_features))
+        for block in map(centered, blocks(n_wells, _BLOCK)):
+            scatter += block.T @ block
+        scale = np.minimum(np.diag(scatter) / df, most_variance) ** -0.5
+        scatter *= np.outer(scale, scale)
+    values, vectors = np.linalg.eigh(scatter)
     values, vectors = values[::-1], vectors[:, ::-1]
-    explained = values / values.sum()
+    explained = values / np.trace(scatter)
     if count is None:
         count = min(max(int(np.searchsorted(np.cumsum(explained), _EXPLAINED)) + 1, 3), MOST_COMPONENTS)
     count = min(count, int((explained > _NEGLIGIBLE).sum()))
-    loadings = centered.T @ vectors[:, :count] / np.sqrt(values[:count]) if wide else vectors[:, :count]
+    loadings = scaled.T @ vectors[:, :count] / np.sqrt(values[:count]) if wide else vectors[:, :count]
     loadings = loadings * np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(count)])
-    squares = np.einsum("ij,ij->i", centered, centered)[:, None]
-    along = (centered @ loadings) ** 2
+    axes, offsets, squares = loadings * scale[:, None], np.empty((n_wells, count)), np.empty((n_wells, 1))
+    for wells in blocks(n_wells, _BLOCK):
+        block = centered(wells)
+        offsets[wells], squares[wells, 0] = block @ axes, np.square(block, out=block) @ scale**2
+    along = offsets**2
     remainders = squares - np.cumsum(along, axis=1)
     remainders[remainders < _NEGLIGIBLE * squares] = 0.0
     # A well pulls the components towards itself, which shrinks its remainder as leverage does a residual.
     leverage = 1 / np.bincount(plate)[plate, None] + np.cumsum(along / values[:count], axis=1)
     remainders /= np.maximum(1 - leverage, _NEGLIGIBLE)
-    return Components(profiles @ (loadings * scale[:, None]), loadings, explained[:count], remainders)
+    return Components(offsets + (means @ axes)[plate], loadings, explained[:count], remainders)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from invasion_core.screen.analysis.grouping import Floats
+from invasion_core.screen.analysis.grouping import Floats, blocks
 
 FEWEST_DOSES = 4
 
@@ -12,6 +12,8 @@ _LOG_HILLS = np.log([0.2, 10.0])
 # How far beyond the tested doses a midpoint is sought: a factor of 100.
 _REACH = np.log(100.0)
 _MOST_STEPS = 200
+_GRID_HILLS = np.log([0.4, 1.0, 2.5, 6.0])
+_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,8 @@ def fit_curves(log_dose: Floats, response: Floats, weight: Floats) -> Curves:
     low, high = log_dose[:, 1], log_dose[:, -1]
     lower = np.c_[low - _REACH, np.full(len(low), _LOG_HILLS[0])]
     upper = np.c_[high + _REACH, np.full(len(low), _LOG_HILLS[1])]
-    midpoints = low[:, None] - 1 + (high - low + 2)[:, None] * np.linspace(0, 1, 25)
-    grid = np.stack(np.broadcast_arrays(midpoints[:, :, None], np.log([0.4, 1.0, 2.5, 6.0])), -1).reshape(
-        len(low), -1, 2
-    )
-    _, misfits = _with_levels(grid, log_dose[:, None], response[:, None], weight[:, None])
-    best, misfit = _with_levels(grid[np.arange(len(low)), misfits.argmin(axis=1)], log_dose, response, weight)
+    shapes = [_best_of_grid(log_dose[part], response[part], weight[part]) for part in blocks(len(low), _BLOCK)]
+    best, misfit = _with_levels(np.vstack(shapes), log_dose, response, weight)
 
     damping, rows = np.full(len(low), 1e-3), np.arange(len(low))
     for _ in range(_MOST_STEPS):
@@ -67,14 +65,26 @@ def fit_curves(log_dose: Floats, response: Floats, weight: Floats) -> Curves:
     return Curves(best, misfit, np.linalg.inv(information)[:, 2, 2].astype(np.float64))
 
 
+def _best_of_grid(log_dose: Floats, response: Floats, weight: Floats) -> Floats:
+    """Each row's log EC50 and log Hill slope, among a hundred, that explain the most."""
+    low, high = log_dose[:, 1:2], log_dose[:, -1:]
+    midpoints = low - 1 + (high - low + 2) * np.linspace(0, 1, 25)
+    log_ec50, log_hill = midpoints.repeat(len(_GRID_HILLS), axis=1), np.tile(_GRID_HILLS, midpoints.shape[1])
+    shares, parts = occupancy(log_dose[:, :, None], log_ec50[:, None], log_hill), weight / weight.sum(axis=1)[:, None]
+    shares -= parts[:, None] @ shares
+    explained = ((parts * response)[:, None] @ shares) ** 2 / np.maximum(parts[:, None] @ shares**2, 1e-30)
+    best = explained[:, 0].argmax(axis=1)
+    return np.c_[log_ec50[np.arange(len(best)), best], log_hill[best]]
+
+
 def _with_levels(shape: Floats, log_dose: Floats, response: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """All four parameters and the misfit, from log EC50 and log Hill slope along the last axis."""
-    share = occupancy(log_dose, shape[..., :1], shape[..., 1:])
-    mean_share, mean = ((weight * v).sum(-1, keepdims=True) / weight.sum(-1, keepdims=True) for v in (share, response))
-    x, y = share - mean_share, response - mean
-    span = (weight * x * y).sum(-1, keepdims=True) / np.maximum((weight * x * x).sum(-1, keepdims=True), 1e-30)
+    """All four parameters and the misfit, from log EC50 and log Hill slope."""
+    share, total = occupancy(log_dose, shape[:, :1], shape[:, 1:]), weight.sum(axis=1)
+    mean_share, mean = np.vecdot(weight, share) / total, np.vecdot(weight, response) / total
+    x, y = share - mean_share[:, None], response - mean[:, None]
+    span = np.vecdot(weight * x, y) / np.maximum(np.vecdot(weight * x, x), 1e-30)
     start = mean - span * mean_share
-    return np.concatenate([start, start + span, shape], axis=-1), (weight * (y - span * x) ** 2).sum(-1)
+    return np.column_stack([start, start + span, shape]), np.vecdot(weight, (y - span[:, None] * x) ** 2)
 
 
 def _linearize(parameters: Floats, log_dose: Floats) -> tuple[Floats, Floats]:

@@ -23,8 +23,8 @@ class Labels(NamedTuple):
     names: list[str]
 
     def find(self, name: object) -> int | None:
-        folded = [_fold(own) for own in self.names]
-        return folded.index(_fold(name)) if _fold(name) in folded else None
+        wanted = _fold(name)
+        return next((code for code, own in enumerate(self.names) if _fold(own) == wanted), None)
 
 
 def _spell(label: object) -> str:
@@ -68,19 +68,25 @@ def group_rows(*keys: NDArray[Any]) -> tuple[Codes, Codes]:
 
 def group_sums(values: Floats, codes: Codes, count: int) -> Floats:
     """The sum of the rows of `values` that have each code."""
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array
 
-    return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), (count, len(codes))) @ values
+    return csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (count, len(codes))) @ values
 
 
 def group_means(values: Floats, codes: Codes, count: int) -> Floats:
     """Zero for a code without rows."""
-    return group_sums(values, codes, count) / np.maximum(np.bincount(codes, minlength=count), 1)[:, None]
+    sums = group_sums(values, codes, count)
+    return np.divide(sums, np.maximum(np.bincount(codes, minlength=count), 1)[:, None], out=sums)
 
 
 def members(codes: Codes, count: int) -> list[Codes]:
     """The rows that have each code."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=count))[:-1])
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """Pieces of work that do not depend on the number of threads, so that no sum does."""
+    return [slice(start, start + max(size, 1)) for start in range(0, count, max(size, 1))]
 
 
 def sorted_at(ordered: Floats, index: Codes) -> Floats:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.design import CONTROL, Contrasts, Design, contrast
-from invasion_core.screen.analysis.grouping import Codes, Floats, group_rows, group_sums, nullable
+from invasion_core.screen.analysis.grouping import Codes, Floats, blocks, group_rows, group_sums, members, nullable
 from invasion_core.stats.multiplicity import benjamini_hochberg
 
 TESTS = ("mahalanobis", "chi_square", "wilks")
@@ -63,13 +63,17 @@ def treatment_tests(fitted: Contrasts, treatment: Codes, position: Codes) -> dic
     white = effect @ whitener
     squared = np.einsum("ij,ij->i", white, white)
     sizes = np.bincount(treatment[treatment != CONTROL], minlength=len(effect))
-    # Averaging n wells divides their excess kurtosis by n.
-    kurtosis = excess_kurtosis(controls @ whitener, fitted.control_shares, df) / np.maximum(sizes, 1)
+    # A control that is alone on its plate has no residual.
+    varies = fitted.control_shares > 0
+    standard = controls[varies] @ whitener / np.sqrt(fitted.control_shares[varies, None])
     # Replicate plates usually share a layout, and what a well owes to its place does not average out.
     place, first = group_rows(treatment, position)
-    pairs = np.bincount(treatment[first] + 1, np.bincount(place) ** 2, len(effect) + 1)[1:]
-    correlation = position_correlation(controls @ whitener, position[treatment == CONTROL])
-    weight = fitted.weight / (1 + correlation * np.maximum(pairs / np.maximum(sizes, 1) - 1, 0))
+    sharing = np.bincount(treatment[first] + 1, np.bincount(place) ** 2, len(effect) + 1)[1:] / np.maximum(sizes, 1)
+    seen, unseen, unevenness = position_effects(standard, position[treatment == CONTROL][varies], df)
+    inflation = np.maximum(1 - seen + sharing * unseen, 1.0)
+    weight = fitted.weight / inflation
+    # Averaging n wells divides their excess kurtosis by n.
+    kurtosis = excess_kurtosis(standard, df) / np.maximum(sizes, 1) + (sharing * unevenness / inflation) ** 2
     spare = df - count + 1
     mahalanobis = np.sqrt(df * squared), _tail(weight * squared * spare / count, count, spare, kurtosis)
 
@@ -87,24 +91,38 @@ def treatment_tests(fitted: Contrasts, treatment: Codes, position: Codes) -> dic
     return {"mahalanobis": mahalanobis, "chi_square": (chi_square, chi_square_p), "wilks": wilks}
 
 
-def excess_kurtosis(white: Floats, shares: Floats, df: int) -> float:
+def excess_kurtosis(white: Floats, df: int) -> float:
     """By what share Mardia's kurtosis of the controls' whitened residuals exceeds what normal wells show by chance."""
-    count = white.shape[1]
-    squared = df * (white[shares > 0] ** 2).sum(axis=1) / shares[shares > 0]
+    count, squared = white.shape[1], df * np.vecdot(white, white)
     normal = count * (count + 2) * df / (df + 2)
     by_chance = _ONE_SIDED * np.sqrt(8 / (count * (count + 2) * len(squared)))
     return max(float((squared**2).mean() / normal - 1 - by_chance), 0.0)
 
 
-def position_correlation(white: Floats, position: Codes) -> float:
-    """How alike controls at one place on different plates are; 0 unless that is beyond chance."""
-    sizes, total = np.bincount(position), (white**2).sum()
-    if not (pairs := sizes @ (sizes - 1)):
-        return 0.0
-    products = (group_sums(white, position, len(sizes)) ** 2).sum() - total
-    by_chance = _ONE_SIDED * np.sqrt(2 / (pairs * white.shape[1]))
-    correlation = float(products / pairs * len(white) / total)
-    return min(correlation, 1.0) if correlation > by_chance else 0.0
+def position_effects(white: Floats, position: Codes, df: int) -> tuple[float, float, float]:
+    """What wells at one place on different plates have in common, as shares of a control's variance.
+
+    Returns that share at the controls' places, at another place, and its standard deviation between places; all 0
+    unless the first is beyond chance. Whitening shrinks just the directions in which the controls' own places differ,
+    so a treatment's place stands out more. Leaving out each place in turn shows by how much.
+    """
+    sizes, total, count = np.bincount(position), (white**2).sum(), white.shape[1]
+    pairs = sizes * (sizes - 1)
+    if not pairs.any():
+        return 0.0, 0.0, 0.0
+    seen = ((group_sums(white, position, len(sizes)) ** 2).sum() - total) / pairs.sum() * len(white) / total
+    if seen <= _ONE_SIDED * np.sqrt(2 / (pairs.sum() * count)):
+        return 0.0, 0.0, 0.0
+    shares = []
+    for rows in members(position, len(sizes)):
+        if len(rows) > 1:
+            own, spare = white[rows], df - len(rows) - count - 1
+            judged = spare * np.linalg.solve(np.eye(count) - own.T @ own, own.T).T if spare > 0 else df * own
+            shares.append((judged.sum(axis=0) @ own.sum(axis=0) - np.vdot(judged, own)) / count)
+    pairs = pairs[pairs > 0]
+    unseen = sum(shares) / pairs.sum()
+    spread = np.sqrt(np.average((shares / pairs - unseen) ** 2, weights=pairs))
+    return min(seen, 1.0), max(unseen, min(seen, 1.0)), spread
 
 
 def _tail(ratio: Floats, numerator_df: float, denominator_df: float | Codes, kurtosis: Floats) -> Floats:
@@ -125,7 +143,7 @@ def _pooled_distances(effect: Floats, residuals: Floats, treatment: Codes, sizes
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes[sizes > 1]):
         same = np.flatnonzero(sizes == size)
-        for block in np.array_split(same, -(-len(same) // _BLOCK)):
+        for block in (same[part] for part in blocks(len(same), _BLOCK)):
             own = residuals[ordered[starts[block, None] + np.arange(size)]]
             _, singular, axes = np.linalg.svd(own, full_matrices=False)
             along = np.einsum("tak,tk->ta", axes, effect[block])

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.screen.analysis.design import CONTROL, Design
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, Labels, labels_of, nullable, take
+from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, Labels, blocks, labels_of, nullable, take
 
-_BLOCK_CELLS = 2**22
+_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -29,53 +29,52 @@ class Neighbors:
     """What was taken for a batch, in words."""
 
 
-def shrunk_covariance(rows: Floats) -> Floats:
-    """Ledoit and Wolf's (2004) estimate. Importing scikit-learn's would take longer than a whole small analysis."""
+def shrunk_precision(rows: Floats) -> Floats:
+    """The inverse of Ledoit and Wolf's (2004) covariance. Importing scikit-learn's takes longer than an analysis."""
     centered = rows - rows.mean(axis=0)
     n, p = centered.shape
-    covariance = centered.T @ centered / n
-    level, size = np.trace(covariance) / p, (covariance**2).sum()
+    # The smaller of the two products has the same trace and norm, and Woodbury's identity turns its inverse round.
+    gram = (centered @ centered.T if n < p else centered.T @ centered) / n
+    level, size = np.trace(gram) / p, (gram**2).sum()
     distance = size - p * level**2
     noise = ((np.einsum("ij,ij->i", centered, centered) ** 2).mean() - size) / n
     shrinkage = np.clip(noise / distance, 1e-6, 1.0) if distance > 0 else 1.0
-    covariance *= 1 - shrinkage
-    covariance[np.diag_indices(p)] += shrinkage * level
-    return covariance
+    inverse = np.linalg.inv((1 - shrinkage) * gram + shrinkage * level * np.eye(len(gram)))
+    if n >= p:
+        return inverse
+    precision = centered.T @ (inverse @ centered * ((shrinkage - 1) / (n * shrinkage * level)))
+    precision[np.diag_indices(p)] += 1 / (shrinkage * level)
+    return precision
 
 
 def find_neighbors(profiles: Floats, reference: Flags, design: Design, info: pa.Table) -> Neighbors:
     """By the cosine of treatment means, after whitening by the reference wells. Mechanisms play no part in it."""
-    from scipy.linalg import solve_triangular
-
-    factor = np.linalg.cholesky(shrunk_covariance(profiles[reference]))
-    white = solve_triangular(factor, design.means(profiles).T, lower=True, check_finite=False).T
-    lengths = np.linalg.norm(white, axis=1)
+    precision, means = shrunk_precision(profiles[reference]), design.means(profiles)
+    parts = (means[rows] for rows in blocks(len(means), _BLOCK))
+    lengths = np.sqrt(np.concatenate([np.vecdot(part @ precision, part) for part in parts]))
     present = lengths > 0
-    unit = white / np.where(present, lengths, 1.0)[:, None]
     # An unknown compound learns most from its nearest known one.
     candidates = np.flatnonzero(present & (design.moa >= 0) if (design.moa >= 0).any() else present)
 
     batches, meaning = _batches(info)
     treated = design.treatment != CONTROL
-    in_batch = np.zeros((len(unit), len(batches.names) + 1), np.float32)
+    in_batch = np.zeros((len(means), len(batches.names) + 1), np.float32)
     in_batch[design.treatment[treated], batches.codes[treated]] = 1
 
-    nearest, similarity = np.full((2, len(unit)), -1), np.full((2, len(unit)), np.nan)
-    findable = np.zeros((2, len(unit)), bool)
-    queries, targets = np.flatnonzero(present), unit[candidates].T
-    target_batches = in_batch[candidates].T
-    step = max(_BLOCK_CELLS // max(len(candidates), 1), 1)
-    for start in range(0, len(queries) if len(candidates) else 0, step):
-        rows = queries[start : start + step]
-        cosines = unit[rows] @ targets
-        same_moa = (design.moa[rows, None] == design.moa[candidates]) & (design.moa[rows, None] >= 0)
+    nearest, similarity = np.full((2, len(means)), -1), np.full((2, len(means)), np.nan)
+    findable, queries = np.zeros((2, len(means)), bool), np.flatnonzero(present)
+    targets, target_batches = means[candidates] / lengths[candidates, None] @ precision, in_batch[candidates]
+    for part in blocks(len(queries) if len(candidates) else 0, _BLOCK):
+        rows = queries[part]
+        products, known = means[rows] @ targets.T, design.moa[rows] >= 0
+        same_moa = design.moa[rows[known], None] == design.moa[candidates]
         same_compound = design.compound[rows, None] == design.compound[candidates]
-        for kind, barred in enumerate((same_compound, same_compound | (in_batch[rows] @ target_batches > 0))):
-            cosines[barred] = -np.inf
-            best = cosines.argmax(axis=1)
-            similarity[kind, rows] = cosines[np.arange(len(rows)), best]
+        for kind, barred in enumerate((same_compound, same_compound | (in_batch[rows] @ target_batches.T > 0))):
+            np.copyto(products, -np.inf, where=barred)
+            best = products.argmax(axis=1)
+            similarity[kind, rows] = products[np.arange(len(rows)), best] / lengths[rows]
             nearest[kind, rows] = np.where(np.isfinite(similarity[kind, rows]), candidates[best], -1)
-            findable[kind, rows] = (same_moa & ~barred).any(axis=1)
+            findable[kind, rows[known]] = (same_moa & ~barred[known]).any(axis=1)
 
     neighbor, distant = take(design.table, nearest[0]), take(design.table, nearest[1])
     table = design.table

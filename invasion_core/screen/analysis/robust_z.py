@@ -6,15 +6,16 @@ import numpy as np
 
 from invasion_core.columns import list_names
 from invasion_core.errors import InputError
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, members, row_medians, sorted_at
+from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, members, row_medians, sorted_at
 from invasion_core.screen.analysis.well_table import WellTable
+from invasion_core.threads import thread_map
 from invasion_core.wording import counted
 
 FEWEST_CONTROLS = 3
 KNEE = 3.0
 
 _MOST_MISSING = 0.2
-_CACHED_WELLS = 64
+_CACHED_VALUES = 2**17
 _MAD_TO_SD, _MEAN_DEVIATION_TO_SD = 1.482602218505602, 1.2533141373155001
 # A spread this far below a feature's size is the rounding of float32, and no measurement.
 _ROUNDING = 2.0**-22
@@ -55,14 +56,12 @@ def find_controls(wells: WellTable, control: object) -> Flags:
     return is_control
 
 
-def robust_z(wells: WellTable, reference: Flags) -> Scores:
+def robust_z(wells: WellTable, reference: Flags, threads: int | None) -> Scores:
     """Score the measured wells against those of `reference`, which is a flag for each well."""
     names, columns = list(wells.features), list(wells.features.values())
     rows = np.flatnonzero(reference & wells.measured)
     rows = rows[np.argsort(wells.plates.codes[rows], kind="stable")]
-    controls = np.empty((len(names), len(rows)))
-    for column, gathered in zip(columns, controls, strict=True):
-        column.take(rows, out=gathered, mode="clip")
+    controls = np.array([column[rows] for column in columns])
     controls[np.isinf(controls)] = np.nan
     missing = np.isnan(controls).mean(axis=1) > _MOST_MISSING
     centers, spreads = _centers_and_spreads(controls, wells.plates.codes[rows], len(wells.plates.names))
@@ -75,16 +74,19 @@ def robust_z(wells: WellTable, reference: Flags) -> Scores:
         raise InputError(f"every feature is constant or missing in the control wells: {list_names(dropped)}")
 
     measured = slice(None) if wells.measured.all() else wells.measured
-    plates = wells.plates.codes[measured]
-    z = np.empty((int(kept.sum()), len(plates)))
-    shift = np.empty(len(plates))
-    with np.errstate(over="ignore"):
-        for index, scores in zip(np.flatnonzero(kept), z, strict=True):
-            np.subtract(columns[index][measured], centers[index].take(plates, out=shift, mode="clip"), out=scores)
-            scores *= 1 / spreads[index]
-            if (infinite := np.isinf(scores)).any():
-                scores[infinite] = np.nan
-    return Scores([name for name in names if name not in dropped], z, centers[kept], spreads[kept], dropped)
+    plates, kept_rows = wells.plates.codes[measured], np.flatnonzero(kept)
+    centers, spreads, z = centers[kept], spreads[kept], np.empty((len(kept_rows), len(plates)))
+
+    @np.errstate(over="ignore")
+    def score(part: slice) -> None:
+        block = centers[part].take(plates, axis=1, out=z[part], mode="clip")
+        for index, row in zip(kept_rows[part], block, strict=True):
+            np.subtract(columns[index][measured], row, out=row)
+        block *= 1 / spreads[part, None]
+        np.copyto(block, np.nan, where=np.isinf(block))
+
+    thread_map(score, blocks(len(z), 2 * _CACHED_VALUES // len(plates)), threads)
+    return Scores([names[index] for index in kept_rows], z, centers, spreads, dropped)
 
 
 def _centers_and_spreads(controls: Floats, plates: Codes, n_plates: int) -> tuple[Floats, Floats]:
@@ -119,13 +121,16 @@ def _centers_and_spreads(controls: Floats, plates: Codes, n_plates: int) -> tupl
     return centers, np.where(spreads > floor, spreads, 0.0)
 
 
-def soften(z: Floats) -> Floats:
+def soften(z: Floats, threads: int | None) -> Floats:
     """Wells by features: z near zero, its logarithm far out so that no one feature rules, and 0 if missing."""
     profiles = np.empty(z.shape[::-1])
-    for start in range(0, len(profiles), _CACHED_WELLS):
-        block = profiles[start : start + _CACHED_WELLS]
-        np.multiply(z[:, start : start + _CACHED_WELLS].T, 1 / KNEE, out=block)
+
+    def fill(wells: slice) -> None:
+        block = np.multiply(z[:, wells], 1 / KNEE)
         np.arcsinh(block, out=block)
-        block[np.isnan(block)] = 0.0
         block *= KNEE
+        np.copyto(block, 0.0, where=np.isnan(block))
+        profiles[wells] = block.T
+
+    thread_map(fill, blocks(len(profiles), _CACHED_VALUES // len(z)), threads)
     return profiles

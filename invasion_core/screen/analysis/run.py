@@ -21,7 +21,7 @@ from invasion_core.screen.analysis.readout import Readout, analyze_readout
 from invasion_core.screen.analysis.results import Analysis, Normalized
 from invasion_core.screen.analysis.robust_z import Scores, find_controls, robust_z, soften
 from invasion_core.screen.analysis.trajectories import Trajectories, trace_doses
-from invasion_core.screen.analysis.well_table import WellTable, gather_wells, profiles_as_table
+from invasion_core.screen.analysis.well_table import WellTable, gather_wells
 from invasion_core.threads import Progress, thread_count
 
 MOST_TREATMENTS = 200_000
@@ -31,10 +31,15 @@ _NO_CONTROL = "there is no control to compare with"
 
 
 def normalize(
-    profiles: Any, control: object = "DMSO", *, columns: Columns | None = None, plate_map: Any = None
+    profiles: Any,
+    control: object = "DMSO",
+    *,
+    columns: Columns | None = None,
+    plate_map: Any = None,
+    threads: int | None = None,
 ) -> Normalized:
     """Robust z-scores of each well against the controls of its plate. The arguments are those of `analyze`."""
-    return _normalize(profiles, control, columns, plate_map, (), None)[0]
+    return _normalize(profiles, control, columns, plate_map, (), None, threads)[0]
 
 
 def analyze(
@@ -92,7 +97,7 @@ def analyze(
     label, group = (name and (find_column(list(ALIASES), name) or name) for name in (label, group))
 
     carried = [name for name in (label, group) if name]
-    normalized, wells, is_control, scores = _normalize(profiles, control, columns, plate_map, carried, readout)
+    normalized, wells, is_control, scores = _normalize(profiles, control, columns, plate_map, carried, readout, threads)
     _check_conditions(wells, columns or Columns(), carried, tested=control is not None)
     design = lay_out(wells, is_control)
     if len(design.table) > MOST_TREATMENTS:
@@ -103,7 +108,7 @@ def analyze(
     measured = None if control is None else _readout(wells, is_control, readout, positive_control, alpha)
     info, is_control = normalized.wells, is_control[wells.measured]
     reference = is_control if control is not None else ~is_control
-    softened = soften(scores.z)
+    softened = soften(scores.z, threads)
     pca = principal_components(softened, design.plate, reference, components)
 
     hits = trajectories = classification = None
@@ -120,7 +125,7 @@ def analyze(
             absent["trajectories"] = "no treatment with colonies is active"
 
     if classifies:
-        values, labels, grouped_by = _task(label or "moa", info, design, is_control, active, scores, softened)
+        values, labels, grouped_by = _task(label or "moa", info, design, is_control, active, scores, softened, threads)
         grouped_by = group or grouped_by
         classification = cross_validate(
             values,
@@ -148,7 +153,7 @@ def analyze(
         control=None if control is None else wells.compounds.names[wells.compounds.find(control) or 0],
         is_control=is_control,
         components=pca,
-        well_distances=np.sqrt(np.einsum("ij,ij->i", softened, softened) / softened.shape[1]),
+        well_distances=np.sqrt(np.vecdot(softened, softened) / softened.shape[1]),
         alpha=alpha,
         test=test,
         hits=hits,
@@ -162,12 +167,18 @@ def analyze(
 
 
 def _normalize(
-    profiles: Any, control: object, columns: Columns | None, plate_map: Any, carried: Sequence[str], readout: str | None
+    profiles: Any,
+    control: object,
+    columns: Columns | None,
+    plate_map: Any,
+    carried: Sequence[str],
+    readout: str | None,
+    threads: int | None,
 ) -> tuple[Normalized, WellTable, Flags, Scores]:
     layout = None if plate_map is None else as_table(plate_map)
-    wells = gather_wells(profiles_as_table(profiles), columns or Columns(), layout, carried, readout)
+    wells = gather_wells(as_table(profiles), columns or Columns(), layout, carried, readout)
     is_control = find_controls(wells, control)
-    scores = robust_z(wells, is_control if control is not None else wells.measured)
+    scores = robust_z(wells, is_control if control is not None else wells.measured, threads)
     info, z = take(wells.info, np.flatnonzero(wells.measured)), nullable_rows(scores.z)
     normalized = Normalized(
         table=pa.Table.from_arrays([*info.columns, *z], [*info.column_names, *scores.names]),
@@ -214,7 +225,14 @@ def _readout(wells: WellTable, is_control: Flags, wanted: str | None, positive: 
 
 
 def _task(
-    label: str, info: pa.Table, design: Design, is_control: Flags, active: Flags, scores: Scores, softened: Floats
+    label: str,
+    info: pa.Table,
+    design: Design,
+    is_control: Flags,
+    active: Flags,
+    scores: Scores,
+    softened: Floats,
+    threads: int | None,
 ) -> tuple[Floats, Labels, str]:
     """What to classify from, the wells' classes, and the column whose groups stay together."""
     if label == "moa":
@@ -231,7 +249,7 @@ def _task(
         return softened, Labels(codes, labels.names), "compound"
     # Each plate has one label, such as its cell line, so centring the plates took away what tells labels apart.
     offsets = (scores.centers - np.nanmedian(scores.centers, axis=1, keepdims=True)) / scores.spreads[:, None]
-    return soften(scores.z + offsets[:, design.plate]), Labels(codes, labels.names), "plate"
+    return soften(scores.z + offsets[:, design.plate], threads), Labels(codes, labels.names), "plate"
 
 
 def _omissions(

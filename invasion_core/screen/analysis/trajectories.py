@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.screen.analysis.design import CONTROL, Design
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, group_rows, group_sums, take
+from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, group_rows, group_sums, take
 
 MOST_COMPOUNDS = 2000
 
@@ -118,9 +118,7 @@ def _unexplained(points: Floats, owner: Codes, linear: Floats, quadratic: Floats
     lengths = [((linear * t + quadratic * t**2) ** 2).sum(axis=1) for t in _CURVE_STEPS]
     squares = (points**2).sum(axis=1)
     misses = np.zeros((len(linear), len(linear)))
-    step = max(_BLOCK_CELLS // len(linear), 1)
-    for start in range(0, len(points), step):
-        block = slice(start, start + step)
+    for block in blocks(len(points), _BLOCK_CELLS // len(linear)):
         along, bend = -2 * points[block] @ linear.T, -2 * points[block] @ quadratic.T
         least = np.zeros_like(along)
         for t, length in zip(_CURVE_STEPS, lengths, strict=True):

@@ -1,16 +1,14 @@
 """From a table of wells, sites or objects to one row per well, with what each well was given."""
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import as_table, from_strings, is_text, repeat_string
+from invasion_core.arrays import from_strings, repeat_string
 from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.grouping import (
@@ -37,13 +35,10 @@ from invasion_core.screen.analysis.layout import (
 )
 from invasion_core.screen.analysis.plate_map import join_plate_map
 from invasion_core.values import numbers
-from invasion_core.wells import canonical_well
 from invasion_core.wording import counted
 
 MOST_WELLS, MOST_FEATURES = 500_000, 10_000
 OBJECT_COUNT = "n_objects"
-
-_MOST_ROWS_COPIED = 5000
 
 
 @dataclass(frozen=True)
@@ -67,18 +62,6 @@ class WellTable:
     """The columns, such as a cell line or a day, by which the wells are not all alike."""
 
 
-def profiles_as_table(profiles: Any) -> pa.Table:
-    """`as_table`, with a small pandas table's floats as one block: column by column, they cost more than the rest."""
-    if not hasattr(profiles, "iloc") or profiles.ndim != 2 or len(profiles) > _MOST_ROWS_COPIED:
-        return as_table(profiles)
-    names, is_float = list(map(str, profiles.columns.tolist())), (profiles.dtypes == np.float64).to_numpy()
-    if is_float.all() or any(profiles.index.names) or len(set(names)) < len(names):
-        return as_table(profiles)
-    others = iter(as_table(profiles.loc[:, ~is_float]).columns)
-    floats = iter(np.ascontiguousarray(profiles.loc[:, is_float].to_numpy(np.float64).T))
-    return pa.table([pa.array(next(floats), from_pandas=True) if flag else next(others) for flag in is_float], names)
-
-
 def gather_wells(
     table: pa.Table, columns: Columns, plate_map: pa.Table | None, carried: Sequence[str], readout: str | None
 ) -> WellTable:
@@ -90,8 +73,6 @@ def gather_wells(
     described: set[str] = set()
     notes: list[str] = []
     left_out: Counter[str] = Counter()
-    if _starts_with_units(table):
-        table, left_out["of units below the header"] = table[1:], 1
     if plate_map is not None:
         table, described = join_plate_map(table, plate_map, columns, notes)
     roles = find_roles(table.column_names, columns)
@@ -172,14 +153,6 @@ def gather_wells(
         notes,
         mixed,
     )
-
-
-def _starts_with_units(table: pa.Table) -> bool:
-    """A first row without a single number or well is no measurement, whatever units such as `1/um2` it spells."""
-    if len(table) < 2 or not all(is_text(column.type) or not column[0].is_valid for column in table.columns):
-        return False
-    cells = [column[0].as_py() or "" for column in table.columns]
-    return not any(canonical_well(cell) or re.fullmatch(r"[-+.,\de]*\d", cell) for cell in cells)
 
 
 def _conditions(names: Sequence[str]) -> list[str]:

@@ -1,12 +1,15 @@
 """From a well's images to its profile."""
 
-from invasion_core.errors import require
+from invasion_core.lazy import lazy_attributes
 
-require("skimage", "screen")
-require("pywt", "screen")
+# Loaded on first use, as training and simulating need neither Numba nor scikit-image.
+_HOMES = {
+    "Classifier": "classifier",
+    "WellProfile": "profiles",
+    "profile_well": "profiles",
+    "simulate_plate": "simulation",
+    "train_classifier": "classifier",
+}
+__all__ = list(_HOMES)
 
-from invasion_core.screen.profiling.classifier import Classifier, train_classifier  # noqa: E402
-from invasion_core.screen.profiling.profiles import WellProfile, profile_well  # noqa: E402
-from invasion_core.screen.profiling.simulation import simulate_plate  # noqa: E402
-
-__all__ = ["Classifier", "WellProfile", "profile_well", "simulate_plate", "train_classifier"]
+__getattr__ = lazy_attributes(__name__, _HOMES)

@@ -135,7 +135,9 @@ def level_and_noise(plane: Plane) -> tuple[float, float]:
     for _ in range(30):
         level = float(values[count // 2])
         noise = level - float(values[int(count * 0.1587)])
-        count = max(int(np.searchsorted(values, np.float32(level + 3 * noise), "right")), 1)
+        earlier, count = count, max(int(np.searchsorted(values, np.float32(level + 3 * noise), "right")), 1)
+        if count == earlier:
+            break
     return level, noise
 
 

@@ -6,8 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from invasion_core.errors import require
+
 Labels = NDArray[np.int32]
 Values = NDArray[np.float64]
+
+
+def connected_pieces(ids: NDArray[Any], connectivity: int) -> Labels:
+    """A label for each connected piece of one id."""
+    return require("skimage.measure", "screen").label(ids, connectivity=connectivity).astype(np.int32, copy=False)
 
 
 def keep_labels(labels: Labels, kept: NDArray[np.bool_]) -> Labels:

@@ -6,18 +6,18 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.distance import pdist
-from skimage.morphology import skeletonize
 
 from invasion_core.arrays import to_numpy
 from invasion_core.attributes import N_HOLES
 from invasion_core.contours import Contours
+from invasion_core.errors import require
 from invasion_core.imaging import trace
 from invasion_core.screen.profiling.catalog import SPECTRUM_BANDS, band_name
 from invasion_core.screen.profiling.labels import Regions, Values, ratio
 from invasion_core.screen.profiling.moments import Moments
 from invasion_core.shape.spectra import spectrum
 
-_ROOT_2 = 2**0.5
+skeletonize = require("skimage.morphology", "screen").skeletonize
 
 
 def edge_pixels(regions: Regions) -> NDArray[np.bool_]:
@@ -31,7 +31,7 @@ def measure_shapes(regions: Regions, moments: Moments, edge: NDArray[np.bool_]) 
         sum(regions.mean(~regions.neighbours(*step)) * area for step in steps)
         for steps in (((0, 1), (1, 0)), ((1, 1), (1, -1)))
     )
-    perimeter = np.pi / 4 * (straight + slanted / _ROOT_2)
+    perimeter = np.pi / 4 * (straight + slanted / 2**0.5)
     distance = np.abs(moments.places)
     mean, square = (regions.mean(edge * distance**power) / regions.mean(edge) for power in (1, 2))
     hulls = [ConvexHull(outlines[row]) for row in range(len(regions))]

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from skimage.measure import label
 
 from invasion_core.jit import inline, kernel
 from invasion_core.screen.profiling.background import NOISE_MULTIPLE, level_and_noise
-from invasion_core.screen.profiling.labels import Labels, keep_labels
+from invasion_core.screen.profiling.labels import Labels, connected_pieces, keep_labels
 from invasion_core.screen.profiling.projection import Plane
 
 # A basin holds a nucleus if its smoothed peak is this many of the smoothed background's deviations high.
@@ -46,7 +45,7 @@ def segment_nuclei(flat: Plane, least_noise: float, sigma: float) -> Labels:
 
 
 def _largest_pieces(classes: Labels, min_area: float) -> Labels:
-    pieces = label(classes, connectivity=1).astype(np.int32, copy=False)
+    pieces = connected_pieces(classes, connectivity=1)
     index = np.flatnonzero(pieces.ravel() > 0)
     area = np.bincount(pieces.take(index), minlength=1)
     basin = np.zeros(len(area), np.int32)
@@ -117,9 +116,7 @@ def _saddles(smooth: Plane, basins: Labels, peaks: Plane, least_dip: float) -> t
 @kernel
 def _merge(first: Labels, second: Labels, heights: Plane, peaks: Plane, least_dip: float) -> Labels:
     """Join basins across shallow dips, from the highest saddle down. Return each basin's highest partner."""
-    parent = np.empty(len(peaks), np.int32)
-    for basin in range(len(peaks)):
-        parent[basin] = basin
+    parent = np.arange(len(peaks), dtype=np.int32)
     for saddle in range(len(heights)):
         low, high = _root(parent, first[saddle]), _root(parent, second[saddle])
         if peaks[low] > peaks[high]:

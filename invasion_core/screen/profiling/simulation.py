@@ -1,13 +1,14 @@
 """A plate of two-channel stacks with known compounds, doses and mechanisms."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import ndimage
 
+from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.errors import ParameterError, whole_number
 from invasion_core.wells import PLATE_SHAPES, well_name
 
@@ -27,6 +28,10 @@ COMPOUNDS = {
 _CELL = 64
 """Colonies lie on a jittered grid with this spacing, so that they do not touch."""
 _TILE = 96
+"""A colony lies within a cell, and its blur within a tile."""
+_MARGIN = (_TILE - _CELL) // 2
+_AXIS = np.arange(_CELL, dtype=np.float32) - _CELL // 2
+_PLACES = _AXIS + 1j * _AXIS[:, None]
 _PLATE = "plate1"
 
 
@@ -104,11 +109,11 @@ def simulate_plate(
     wells = [well_name(*divmod(index, columns)) for index in range(len(order))]
     plate_map = pa.table(
         {
-            "plate": [_PLATE] * len(wells),
-            "well": wells,
-            "compound": compound,
-            "concentration": concentration,
-            "moa": moa,
+            "plate": from_strings([_PLATE] * len(wells)),
+            "well": from_strings(wells),
+            "compound": from_strings(compound),
+            "concentration": from_numpy(np.array(concentration)),
+            "moa": from_strings(moa),
         }
     )
     return SimulatedPlate(plate_map, (height, width), slices, seed)
@@ -126,45 +131,57 @@ def draw_well(phenotype: Phenotype, shape: tuple[int, int], slices: int, rng: np
         top, left = cell * _CELL + _CELL // 2 + rng.integers(-2, 3, 2)
         window = np.s_[..., top : top + _TILE, left : left + _TILE]
         mask, stains, centres = _draw_colony(phenotype, has_arms, rng)
-        truth[window][mask] = number
+        truth[window][_MARGIN:-_MARGIN, _MARGIN:-_MARGIN][mask] = number
         nuclei.append(centres + np.array([top, left]) - margin)
         blurs = np.minimum(0.7 + 1.8 * np.abs(np.arange(slices) - rng.integers(slices)), 5.0)
-        for blur in np.unique(blurs):
-            light[window][blurs == blur] += ndimage.gaussian_filter(stains, (0, blur, blur), truncate=3)
+        blurred = {blur: _blur(blur, 3) @ stains @ _blur(blur, 3).T for blur in set(blurs.tolist())}
+        for plane, blur in zip(light[window], blurs, strict=True):
+            plane += blurred[blur]
     inside = np.s_[..., margin:-margin, margin:-margin]
     y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]
-    mean = (light[inside] + 200) * (1 - 0.08 * (x * x + y * y)).astype(np.float32)
-    noisy = 100 + mean + np.sqrt(mean) * rng.standard_normal(mean.shape, np.float32)
-    return SimulatedWell(
-        noisy.round().clip(0, 65535).astype(np.uint16), truth[inside], branched, np.concatenate(nuclei)
-    )
+    mean = light[inside] + 200
+    mean *= (1 - 0.08 * (x * x + y * y)).astype(np.float32)
+    noisy = rng.standard_normal(mean.shape, np.float32)
+    noisy *= np.sqrt(mean)
+    noisy += np.add(mean, 100, out=mean)
+    stack = noisy.round(out=noisy).clip(0, 65535, out=noisy).astype(np.uint16)
+    return SimulatedWell(stack, truth[inside], branched, np.concatenate(nuclei))
+
+
+@cache
+def _blur(sigma: float, truncate: int) -> NDArray[np.float32]:
+    """A Gaussian from a cell's pixels to its tile's. At this size, a matrix is far quicker than a filter."""
+    distance = np.abs(np.arange(_TILE)[:, None] - _MARGIN - np.arange(_CELL))
+    weights = np.exp(-0.5 * (distance / sigma) ** 2) * (distance <= int(truncate * sigma + 0.5))
+    return (weights / weights.sum(axis=0)).astype(np.float32)
 
 
 def _draw_colony(
     phenotype: Phenotype, has_arms: bool, rng: np.random.Generator
 ) -> tuple[NDArray[np.bool_], NDArray[np.float32], NDArray[np.float64]]:
-    """A colony's mask, its two stains in focus, and its nuclei's centres, within a tile."""
-    axis = np.arange(_TILE, dtype=np.float32) - _TILE // 2
-    place = axis[None, :] + 1j * axis[:, None]
+    """A colony's mask and its two stains in focus, within a cell, and its nuclei's centres within the tile."""
     radius, stretch = phenotype.radius * rng.uniform(0.85, 1.15) * (0.8 if has_arms else 1.1), rng.uniform(1, 1.15)
-    turned = place * np.exp(1j * rng.uniform(0, np.pi))
-    depth = radius - np.hypot(turned.real / stretch, turned.imag * stretch)
+    turned = _PLACES * np.exp(1j * rng.uniform(0, np.pi))
+    depth = radius - np.sqrt((turned.real / stretch) ** 2 + (turned.imag * stretch) ** 2)
     n_arms = rng.integers(2, 6) if has_arms else 0
     for arm in range(n_arms):
         along = turned * np.exp(2j * np.pi * (arm + rng.uniform(-0.25, 0.25)) / n_arms)
         length = min(phenotype.arm_length * rng.uniform(0.8, 1.05), 28 - phenotype.arm_width)
-        reach = along.real.clip(0, length)
+        near = (np.abs(along.imag) < length / 4 + phenotype.arm_width) & (along.real > -phenotype.arm_width)
+        reach = along.real[near].clip(0, length)
         spine = reach + 1j * rng.uniform(-0.25, 0.25) * reach**2 / length
-        depth = np.maximum(depth, phenotype.arm_width - np.abs(along - spine))
+        depth[near] = np.maximum(depth[near], phenotype.arm_width - np.abs(along[near] - spine))
     mask = depth > 0
-    grain = ndimage.gaussian_filter(rng.standard_normal(mask.shape), 1.2) / 0.235
+    grain = _blur(1.2, 4).T @ rng.standard_normal((_TILE, _TILE)).astype(np.float32) @ _blur(1.2, 4) / 0.235
     actin = phenotype.actin * rng.uniform(0.85, 1.15) * mask * np.exp(phenotype.speckle * grain)
-    hoechst, centres = np.zeros(mask.shape), []
-    free = rng.permutation(place[depth > min(1.5, depth.max() / 2)])
+    hoechst, centres = np.zeros(mask.shape, np.float32), []
+    free, side = rng.permutation(_PLACES[depth > min(1.5, depth.max() / 2)]), int(phenotype.nucleus_radius) + 2
     while len(free):
         centres.append(free[0] + complex(*rng.uniform(-0.5, 0.5, 2)))
-        disc = (phenotype.nucleus_radius + 0.5 - np.abs(place - centres[-1])).clip(0, 1)
-        hoechst += phenotype.hoechst * rng.uniform(0.85, 1.15) * disc
+        y, x = int(free[0].imag) + _CELL // 2, int(free[0].real) + _CELL // 2
+        box = np.s_[max(y - side, 0) : y + side + 1, max(x - side, 0) : x + side + 1]
+        disc = np.minimum(np.maximum(phenotype.nucleus_radius + 0.5 - np.abs(_PLACES[box] - centres[-1]), 0), 1)
+        hoechst[box] += phenotype.hoechst * rng.uniform(0.85, 1.15) * disc
         free = free[np.abs(free - free[0]) >= phenotype.nucleus_spacing]
     points = np.column_stack([np.imag(centres), np.real(centres)]).astype(np.float64) + _TILE // 2
     return mask, np.array([hoechst, actin], np.float32), points

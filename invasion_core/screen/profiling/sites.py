@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from skimage.measure import label
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
 from invasion_core.imaging.mask_values import interpret
@@ -16,7 +15,7 @@ from invasion_core.screen.profiling.background import flatten, least_noise, roll
 from invasion_core.screen.profiling.catalog import OBJECT_FEATURES, OBJECT_NAMES, ZERNIKE_ORDER
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.colonies import segment_colonies
-from invasion_core.screen.profiling.labels import Labels, Regions, Values, ratio
+from invasion_core.screen.profiling.labels import Labels, Regions, Values, connected_pieces, ratio
 from invasion_core.screen.profiling.moments import Moments
 from invasion_core.screen.profiling.morphology import edge_pixels, measure_shapes
 from invasion_core.screen.profiling.nuclei import segment_nuclei
@@ -180,5 +179,5 @@ def _own_mask(mask: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[NDArr
         trace_planes([plane], find_background=True)
     meaning = interpret([encode(plane)], "auto", True)
     ids = (plane != meaning.background if meaning.binary else plane).astype(np.int64)
-    pieces = label(ids, connectivity=2).astype(np.int32, copy=False)
+    pieces = connected_pieces(ids, connectivity=2)
     return (pieces if meaning.binary else ids), pieces

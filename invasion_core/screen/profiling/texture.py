@@ -1,14 +1,16 @@
 """Intensity, weighted moments, wavelets and co-occurrence: what one channel tells about each colony."""
 
 import numpy as np
-import pywt
 from numpy.typing import NDArray
 from scipy.special import entr
 
+from invasion_core.errors import require
 from invasion_core.screen.profiling.catalog import GREY_LEVELS, PAIR_DISTANCE, WAVELET_LEVELS
 from invasion_core.screen.profiling.labels import Regions, Values, ratio
 from invasion_core.screen.profiling.moments import Complex, Moments
 from invasion_core.screen.profiling.projection import Plane
+
+pywt = require("pywt", "screen")
 
 Pairs = list[tuple[NDArray[np.intp], NDArray[np.intp]]]
 

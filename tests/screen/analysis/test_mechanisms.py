@@ -12,7 +12,7 @@ from invasion_core.io.tables import read_table
 from invasion_core.screen.analysis import Columns
 from invasion_core.screen.analysis.classification import deal_folds
 from invasion_core.screen.analysis.classifiers import CLASSIFIERS, Training, select_forward
-from invasion_core.screen.analysis.neighbors import Agreement, shrunk_covariance
+from invasion_core.screen.analysis.neighbors import Agreement, shrunk_precision
 from tests.screen.analysis.plates import synthetic_screen
 
 
@@ -24,7 +24,7 @@ def analysis(screen):
 @pytest.mark.parametrize("shape", [(80, 5), (10, 30)])
 def test_shrinkage_matches_scikit_learn(shape):
     rows = np.random.default_rng(0).normal(size=shape).cumsum(axis=1)
-    np.testing.assert_allclose(shrunk_covariance(rows), ledoit_wolf(rows)[0])
+    np.testing.assert_allclose(np.linalg.inv(shrunk_precision(rows)), ledoit_wolf(rows)[0])
 
 
 def test_neighbors_are_other_compounds_and_name_an_unknown_ones_mechanism(screen):

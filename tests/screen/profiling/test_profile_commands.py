@@ -159,7 +159,7 @@ def test_colour_pictures_are_read(profile):
     ("options", "status", "message"),
     [
         (("--plate-map", "map.csv", "-o", "map.csv"), 2, "is an input"),
-        (("-o", "a.csv", "--objects", "a.csv"), 2, "different files"),
+        (("-o", "a.csv", "--objects", "a.csv"), 2, "named for two outputs"),
         (("--overlays", "images"), 2, "folders of their own"),
         (("--pattern", "x{well}"), 1, "fits the pattern"),
         (("--colony-channel", "GFP"), 1, "no channel 'gfp'"),

@@ -5,26 +5,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, repeat_string, validity_bitmap
+from invasion_core.arrays import from_strings, repeat_string
 from invasion_core.columns import make_room
 from invasion_core.errors import InputError, ParameterError, require
 from invasion_core.io.atomic import PathLike, atomic_output
-from invasion_core.io.discovery import find_files
-from invasion_core.io.images import IMAGE_SUFFIXES
-from invasion_core.io.naming import NamePattern
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.execution import run_tasks
-from invasion_core.pipeline.screen_classifier import read_classifier
-from invasion_core.pipeline.screen_names import USE_A_PATTERN, NamedFile, checked_pattern, name_files, names_plate
-from invasion_core.pipeline.screen_tasks import MASK_KINDS, Request, WellResult, WellTask, in_order, run_well
-from invasion_core.pipeline.screen_wells import Key, PlateMap, group_by_well, read_plate_map
+from invasion_core.pipeline.screen.file_names import NamedFile, checked_pattern, names_plate
+from invasion_core.pipeline.screen.plate_maps import Key, PlateMap, read_plate_map
+from invasion_core.pipeline.screen.plates import find_images, find_masks, group_by_well
+from invasion_core.pipeline.screen.stacks import in_order
+from invasion_core.pipeline.screen.tasks import MASK_KINDS, Request, WellResult, WellTask, run_well
+from invasion_core.pipeline.screen.training import read_classifier
+from invasion_core.screen.analysis.grouping import nullable_rows, take
 from invasion_core.screen.profiling.catalog import PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER
 from invasion_core.screen.profiling.sites import Settings
@@ -75,23 +76,22 @@ def profile_plates(
     if overlays is not None:
         require("PIL", "screen")
     mask_folder, overlay_folder = (None if folder is None else Path(folder) for folder in (save_masks, overlays))
-    request = Request(
-        settings, pixel_size is None, colony_channel, nuclei_channel, objects is not None, mask_folder, overlay_folder
-    )
+    channels = colony_channel, nuclei_channel
+    request = Request(settings, pixel_size is None, channels, objects is not None, mask_folder, overlay_folder)
 
     notes: list[str] = []
     layout = None if plate_map is None else read_plate_map(plate_map)
     not_images = [masks, nuclei_masks, overlays, *(mask_folder / kind for kind in MASK_KINDS if mask_folder)]
-    files = _find(images, template, notes, skip=[folder for folder in not_images if folder is not None])
+    files = find_images(images, template, notes, skip=[folder for folder in not_images if folder is not None])
     wells = group_by_well(files, layout.plates if layout else [], names_plate(template), notes)
     plates = list(dict.fromkeys(plate for plate, _ in wells))
-    own = [None if folder is None else _find_masks(folder, template, plates) for folder in (masks, nuclei_masks)]
+    own = [None if folder is None else find_masks(folder, template, plates) for folder in (masks, nuclei_masks)]
     rows = _rows(wells, layout)
     tasks = _tasks({key: wells[key] for key, row in rows.items() if key in wells and row is not None}, own, request)
     if not tasks:
         raise InputError(f"{plate_map}: none of its wells has an image; the first image is of well {files[0].well}")
 
-    pictures_read = {os.path.realpath(file.path) for found in (wells, *own) if found for file in _all(found)}
+    pictures_read = {os.path.realpath(file.path) for found in (wells, *own) if found for file in chain(*found.values())}
     parameters = {"command": "screen profile", **asdict(settings), "pattern": pattern}
     parameters |= {
         "pixel_size": pixel_size,
@@ -136,40 +136,6 @@ def profile_plates(
         nuclei = "" if dna is None else f" and nuclei from {dna!r}"
         notes.append(f"colonies from channel {body!r}{nuclei} in {counted(count, 'well')}")
     return ProfileRun(profiles, problems, notes)
-
-
-def _all(wells: dict[Key, list[NamedFile]]) -> Iterable[NamedFile]:
-    return (file for files in wells.values() for file in files)
-
-
-def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[Path]:
-    found = [file.path for file in find_files(inputs, IMAGE_SUFFIXES)]
-    if remote := [path for path in found if not isinstance(path, Path)]:
-        raise InputError(f"{remote[0]}: images must be on a local or mounted disk")
-    return [path for path in found if isinstance(path, Path)]
-
-
-def _find(
-    inputs: PathLike | Sequence[PathLike], pattern: NamePattern | None, notes: list[str], skip: Sequence[PathLike] = ()
-) -> list[NamedFile]:
-    folders = tuple(os.path.join(os.path.realpath(folder), "") for folder in skip)
-    paths = [path for path in _local_images(inputs) if not os.path.realpath(path).startswith(folders)]
-    if not paths:
-        raise ParameterError("masks and overlays need folders of their own, apart from the images")
-    files = name_files(paths, pattern)
-    if not files:
-        cause = f"fits the pattern {pattern.template!r} with a well" if pattern else f"holds a well. {USE_A_PATTERN}"
-        raise InputError(f"{paths[0]}: neither this name nor any other {cause}")
-    if unnamed := sorted(set(paths) - {file.path for file in files}):
-        cause = "that the pattern does not fit" if pattern else "without a well in the name, or thumbnails"
-        notes.append(f"left out {counted(len(unnamed), 'file')} {cause}, such as {unnamed[0]}")
-    return files
-
-
-def _find_masks(folder: PathLike, pattern: NamePattern | None, plates: list[str]) -> dict[Key, list[NamedFile]]:
-    """Masks may be named like the images or, as those that we save are, more simply."""
-    files = (name_files(_local_images(folder), pattern) if pattern else []) or _find(folder, None, [])
-    return group_by_well(files, plates, False, [])
 
 
 def _rows(wells: dict[Key, list[NamedFile]], layout: PlateMap | None) -> dict[Key, int | None]:
@@ -230,12 +196,11 @@ def _profile_table(rows: dict[Key, int | None], layout: PlateMap | None, results
         statuses.append(result.status)
         if result.features is not None:
             values[:, index] = result.features
-    names, columns = ["plate", "well"], [pa.array(part, pa.string()) for part in zip(*rows, strict=True)]
+    names, columns = ["plate", "well"], [from_strings(part) for part in zip(*rows, strict=True)]
     if layout is not None and layout.columns.num_columns:
         names += make_room(layout.columns.column_names, [*names, "status", *PROFILE_NAMES])
-        columns += layout.columns.take(pa.array(rows.values(), pa.int64())).columns
-    features = [from_numpy(column, validity_bitmap(~np.isnan(column))) for column in values]
-    return pa.Table.from_arrays([*columns, pa.array(statuses), *features], [*names, "status", *PROFILE_NAMES])
+        columns += take(layout.columns, np.array([-1 if row is None else row for row in rows.values()])).columns
+    return pa.table([*columns, from_strings(statuses), *nullable_rows(values)], [*names, "status", *PROFILE_NAMES])
 
 
 def _object_table(results: dict[Key, WellResult]) -> pa.Table:

@@ -1,4 +1,4 @@
-"""Matching image files to the wells of a plate map."""
+"""Finding the images of a screen, and telling which plate each is of."""
 
 import os
 import re
@@ -6,73 +6,46 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-import pyarrow as pa
-
-from invasion_core.columns import find_column, list_names
-from invasion_core.errors import InputError, blaming
+from invasion_core.columns import list_names
+from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.sample_sheet import read_plate_grid
-from invasion_core.io.tables import read_table
-from invasion_core.pipeline.screen_names import USE_A_PATTERN, NamedFile, well_at
-from invasion_core.screen.analysis.layout import ALIASES, Columns, find_metadata, label_headers
-from invasion_core.wells import canonical_well
-
-Key = tuple[str, str]
-"""A plate and a well."""
+from invasion_core.io.discovery import find_files
+from invasion_core.io.images import IMAGE_SUFFIXES
+from invasion_core.io.naming import NamePattern
+from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile, name_files
+from invasion_core.pipeline.screen.plate_maps import Key
+from invasion_core.wording import counted
 
 
-class PlateMap(NamedTuple):
-    rows: dict[Key, int]
-    """The plate is "" in a map that has no such column, and so describes every plate."""
-    columns: pa.Table
-    """The columns other than plate and well."""
-
-    @property
-    def plates(self) -> list[str]:
-        return list(dict.fromkeys(plate for plate, _ in self.rows if plate))
+def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[Path]:
+    found = [file.path for file in find_files(inputs, IMAGE_SUFFIXES)]
+    if remote := [path for path in found if not isinstance(path, Path)]:
+        raise InputError(f"{remote[0]}: images must be on a local or mounted disk")
+    return [path for path in found if isinstance(path, Path)]
 
 
-def read_map_table(path: PathLike, columns: Columns | None = None, text: Sequence[str] = ()) -> pa.Table:
-    """A plate map with a column of wells, from a file that has one, gives rows and columns, or draws a grid."""
-    columns = columns or Columns()
-    expect = (columns.concentration or "concentration", "row", "column")
-    table = read_table(path, expect=expect, text=[*label_headers(columns), *text])
-    names = table.column_names
-    with blaming(path):
-        if find_metadata(names, columns.well or "well", *ALIASES["well"]):
-            return table
-        if (row := find_column(names, "row")) and (column := find_column(names, "column", "col")):
-            places = zip(_texts(table, row), _texts(table, column), strict=True)
-            return table.append_column("well", pa.array([well_at(*at) or " ".join(at) for at in places], pa.string()))
-    if (grid := read_plate_grid(path)) is None:
-        raise InputError(f"{path}: a plate map is a grid, or has a column 'well'; this has {list_names(names)}")
-    return grid
+def find_images(
+    inputs: PathLike | Sequence[PathLike], pattern: NamePattern | None, notes: list[str], skip: Sequence[PathLike] = ()
+) -> list[NamedFile]:
+    folders = tuple(os.path.join(os.path.realpath(folder), "") for folder in skip)
+    paths = [path for path in _local_images(inputs) if not os.path.realpath(path).startswith(folders)]
+    if not paths:
+        raise ParameterError("masks and overlays need folders of their own, apart from the images")
+    files = name_files(paths, pattern)
+    if not files:
+        cause = f"fits the pattern {pattern.template!r} with a well" if pattern else f"holds a well. {USE_A_PATTERN}"
+        raise InputError(f"{paths[0]}: neither this name nor any other {cause}")
+    if unnamed := sorted(set(paths) - {file.path for file in files}):
+        cause = "that the pattern does not fit" if pattern else "without a well in the name, or thumbnails"
+        notes.append(f"left out {counted(len(unnamed), 'file')} {cause}, such as {unnamed[0]}")
+    return files
 
 
-def read_plate_map(path: PathLike) -> PlateMap:
-    table = read_map_table(path)
-    with blaming(path):
-        plate, well = (find_metadata(table.column_names, *ALIASES[role]) for role in ("plate", "well"))
-        typed = _texts(table, well)
-        wells = map(canonical_well, typed)
-        rows: dict[Key, int] = {}
-        for index, (barcode, name) in enumerate(zip(_texts(table, plate), wells, strict=True)):
-            if name is None:
-                raise InputError(f"data row {index + 1:,}: {typed[index]!r} is not a well such as A1 or P24")
-            if plate and not barcode:
-                raise InputError(f"column {plate!r}, data row {index + 1:,}: the plate is missing")
-            if (first := rows.setdefault((barcode, name), index)) != index:
-                raise InputError(f"data rows {first + 1:,} and {index + 1:,} both describe well {name}")
-        if not rows:
-            raise InputError("the plate map has no rows")
-    return PlateMap(rows, table.drop_columns([name for name in (plate, well) if name]))
-
-
-def _texts(table: pa.Table, column: str | None) -> list[str]:
-    cells = table[column].to_pylist() if column else [None] * len(table)
-    return ["" if cell is None else str(cell).strip() for cell in cells]
+def find_masks(folder: PathLike, pattern: NamePattern | None, plates: list[str]) -> dict[Key, list[NamedFile]]:
+    """Masks may be named like the images or, as those that we save are, more simply."""
+    files = (name_files(_local_images(folder), pattern) if pattern else []) or find_images(folder, None, [])
+    return group_by_well(files, plates, False, [])
 
 
 def group_by_well(

@@ -1,17 +1,12 @@
-"""The work on one well: reading its files, choosing channels and measuring."""
+"""Reading one site: which channel shows what, and the stacks, masks and pixel size."""
 
-import io
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import numpy as np
-import pyarrow as pa
-import tifffile
 from numpy.typing import NDArray
 
 from invasion_core.columns import list_names
@@ -19,12 +14,8 @@ from invasion_core.errors import InputError
 from invasion_core.io.discovery import natural_order
 from invasion_core.io.image_model import VoxelSize
 from invasion_core.io.images import Image, read_image
-from invasion_core.pipeline.screen_names import BODY_STAINS, NUCLEAR_STAINS, USE_A_PATTERN, NamedFile
-from invasion_core.screen.profiling.catalog import CLASSES
-from invasion_core.screen.profiling.profiles import pool_sites
-from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE, MeasuredSite, Settings, Site, measure_site
-
-MASK_KINDS = ("colonies", "nuclei")
+from invasion_core.pipeline.screen.file_names import BODY_STAINS, NUCLEAR_STAINS, USE_A_PATTERN, NamedFile
+from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE
 
 
 class Channels(NamedTuple):
@@ -32,42 +23,6 @@ class Channels(NamedTuple):
     nuclei: str | None
     by_order: bool
     """Neither the user nor the channels' names said which is which."""
-
-
-class Request(NamedTuple):
-    """What is asked of every well."""
-
-    settings: Settings
-    use_calibration: bool
-    colony_channel: str | None
-    nuclei_channel: str | None
-    objects: bool
-    masks: Path | None
-    overlays: Path | None
-
-
-class WellTask(NamedTuple):
-    plate: str
-    well: str
-    files: list[NamedFile]
-    plate_channels: list[str]
-    """The channels that this plate's file names tell apart, so that a lost file is noticed."""
-    masks: tuple[list[NamedFile] | None, ...]
-    """The user's own, for each of `MASK_KINDS`."""
-    request: Request
-
-
-class WellResult(NamedTuple):
-    status: str
-    problem: str = ""
-    features: NDArray[np.float64] | None = None
-    objects: pa.Table | None = None
-    pictures: tuple[tuple[Path, bytes], ...] = ()
-    channels: Channels | None = None
-    looks_swapped: bool | None = None
-    """None for a well that shows nothing."""
-    calibrations: tuple[float | None, ...] = ()
-    """The pixel size that each site took from its file, or None."""
 
 
 class WellError(InputError):
@@ -79,52 +34,6 @@ class WellError(InputError):
 def in_order(values: Iterable[str]) -> list[str]:
     """The distinct values, with 2 before 10."""
     return sorted(set(values), key=lambda value: (natural_order(value), value))
-
-
-def run_well(task: WellTask) -> WellResult:
-    """Never raises for a bad well: the result's status says what was wrong."""
-    names, sites, sizes = in_order(file.site for file in task.files), [], []
-    try:
-        for name in names:
-            files = [file for file in task.files if file.site == name]
-            colonies, nuclei, channels, voxel = _read_stacks(files, task)
-            sizes.append(_pixel_size(files[0].path, voxel) if task.request.use_calibration else None)
-            settings = replace(task.request.settings, pixel_size=sizes[-1] or task.request.settings.pixel_size)
-            masks = [None if own is None else _read_mask(own, name, len(names)) for own in task.masks]
-            try:
-                sites.append(measure_site(Site(colonies, nuclei, *masks), settings))
-            except InputError as error:
-                raise WellError("unusable_image", f"{files[0].path}: {error}") from error
-    except WellError as error:
-        return WellResult(error.status, str(error))
-    profile, objects = pool_sites(sites), None
-    if task.request.objects:
-        site_of = [name or "1" for name, site in zip(names, sites, strict=True) for _ in site.branched]
-        objects = profile.objects.add_column(0, "site", pa.array(site_of, pa.string()))
-    pictures = tuple(
-        picture for name, site in zip(names, sites, strict=True) for picture in _pictures(task, name, site)
-    )
-    features = np.array(list(profile.features.values()))
-    return WellResult(profile.status, "", features, objects, pictures, channels, _looks_swapped(sites), tuple(sizes))
-
-
-def _pixel_size(path: Path, voxel: VoxelSize) -> float | None:
-    width, height, _ = voxel
-    if not (width and height and min(width, height) >= LEAST_PIXEL_SIZE):
-        return None
-    if not math.isclose(width, height, rel_tol=0.01):
-        raise WellError(
-            "unusable_image",
-            f"{path}: its pixels are {width:g} x {height:g} um. Resample it, or call them square with --pixel-size",
-        )
-    return math.sqrt(width * height)
-
-
-def _looks_swapped(sites: list[MeasuredSite]) -> bool | None:
-    """Nuclei lie within cells, so they cannot cover much more than the colonies do."""
-    colonies = sum(np.count_nonzero(site.colonies) for site in sites)
-    nuclei = sum(np.count_nonzero(site.nuclei) for site in sites if site.nuclei is not None)
-    return bool(nuclei > 1.3 * colonies) if nuclei or colonies else None
 
 
 def choose_channels(names: Sequence[str], colonies: str | None, nuclei: str | None) -> Channels:
@@ -190,18 +99,17 @@ def _grey(path: Path, image: Image) -> NDArray[Any]:
     return image.data[0, :, 0]
 
 
-def _read_stacks(
-    files: list[NamedFile], task: WellTask
+def read_stacks(
+    files: list[NamedFile], plate_channels: list[str], wanted: tuple[str | None, str | None]
 ) -> tuple[NDArray[Any], NDArray[Any] | None, Channels, VoxelSize]:
     """The colony and nuclei stacks of one site, and the calibration of its first colony image."""
-    wanted = task.request.colony_channel, task.request.nuclei_channel
     depths = in_order(file.z for file in files)
     paths = {(file.channel, file.z): file.path for file in files}
-    by_file = len(task.plate_channels) > 1
+    by_file = len(plate_channels) > 1
     images = [] if by_file else [_read(paths[files[0].channel, z]) for z in depths]
     if len({image.data.shape[2] for image in images}) > 1:
         raise WellError("unusable_image", f"{files[0].path}: its slices differ in their number of channels")
-    names = task.plate_channels if by_file else _lit_channels(images)
+    names = plate_channels if by_file else _lit_channels(images)
     try:
         channels = choose_channels(names, *wanted)
     except WellError as error:
@@ -236,7 +144,7 @@ def _lit_channels(images: list[Image]) -> Sequence[str]:
     return [name for index, name in enumerate(names) if any(image.data[:, :, index].any() for image in images)]
 
 
-def _read_mask(files: list[NamedFile], site: str, n_sites: int) -> NDArray[Any]:
+def read_mask(files: list[NamedFile], site: str, n_sites: int) -> NDArray[Any]:
     found = [
         file.path for file in files if file.site == site or (n_sites == 1 == len(files) and "" in (site, file.site))
     ]
@@ -251,19 +159,13 @@ def _read_mask(files: list[NamedFile], site: str, n_sites: int) -> NDArray[Any]:
     return planes[0]
 
 
-def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[tuple[Path, bytes]]:
-    stem = quote(f"{task.plate}_{task.well}" + (f"_s{name}" if name else ""), safe=" ").lstrip("._")
-    if task.request.masks:
-        ids = np.concatenate([[0], site.objects["colony"]]).take(site.colonies)
-        for kind, labels in zip(MASK_KINDS, (ids, site.nuclei), strict=True):
-            if labels is not None:
-                file = io.BytesIO()
-                tifffile.imwrite(file, labels.astype(np.uint16) if labels.max() < 2**16 else labels, compression="zlib")
-                yield task.request.masks / kind / f"{stem}.tif", file.getvalue()
-    if task.request.overlays:
-        from invasion_core.report.overlays import overlay
-
-        classes = [CLASSES[branched] for branched in site.branched.tolist()]
-        numbers = list(zip(site.objects["colony"], site.objects["x"], site.objects["y"], strict=True))
-        picture = overlay(site.colony_image, site.nuclei_image, site.colonies, site.nuclei, classes, numbers)
-        yield task.request.overlays / f"{stem}.png", picture
+def square_pixel_size(path: Path, voxel: VoxelSize) -> float | None:
+    width, height, _ = voxel
+    if not (width and height and min(width, height) >= LEAST_PIXEL_SIZE):
+        return None
+    if not math.isclose(width, height, rel_tol=0.01):
+        raise WellError(
+            "unusable_image",
+            f"{path}: its pixels are {width:g} x {height:g} um. Resample it, or call them square with --pixel-size",
+        )
+    return math.sqrt(width * height)

@@ -38,7 +38,7 @@ def analyze_file(
     expected = [columns.concentration or "concentration"]
     table, layout = read_table(profiles, expect=expected, text=[*label_headers(columns), *labels]), None
     if plate_map:
-        from invasion_core.pipeline.screen_wells import read_map_table
+        from invasion_core.pipeline.screen.plate_maps import read_map_table
 
         layout = read_map_table(plate_map, columns, labels)
     with blaming(profiles):

@@ -1,0 +1,1 @@
+"""The `screen` commands, from files to files."""

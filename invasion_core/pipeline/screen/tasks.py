@@ -1,0 +1,118 @@
+"""The work on one well: from its files to its profile, colonies and pictures."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.arrays import from_strings
+from invasion_core.errors import InputError, require
+from invasion_core.pipeline.screen.file_names import NamedFile
+from invasion_core.pipeline.screen.stacks import (
+    Channels,
+    WellError,
+    in_order,
+    read_mask,
+    read_stacks,
+    square_pixel_size,
+)
+from invasion_core.screen.profiling.catalog import CLASSES
+from invasion_core.screen.profiling.profiles import pool_sites
+from invasion_core.screen.profiling.sites import MeasuredSite, Settings, Site, measure_site
+
+MASK_KINDS = ("colonies", "nuclei")
+
+
+class Request(NamedTuple):
+    """What is asked of every well."""
+
+    settings: Settings
+    use_calibration: bool
+    channels: tuple[str | None, str | None]
+    """Those of the colonies and of the nuclei."""
+    objects: bool
+    masks: Path | None
+    overlays: Path | None
+
+
+class WellTask(NamedTuple):
+    plate: str
+    well: str
+    files: list[NamedFile]
+    plate_channels: list[str]
+    """The channels that this plate's file names tell apart, so that a lost file is noticed."""
+    masks: tuple[list[NamedFile] | None, ...]
+    """The user's own, for each of `MASK_KINDS`."""
+    request: Request
+
+
+class WellResult(NamedTuple):
+    status: str
+    problem: str = ""
+    features: NDArray[np.float64] | None = None
+    objects: pa.Table | None = None
+    pictures: tuple[tuple[Path, bytes], ...] = ()
+    channels: Channels | None = None
+    looks_swapped: bool | None = None
+    """None for a well that shows nothing."""
+    calibrations: tuple[float | None, ...] = ()
+    """The pixel size that each site took from its file, or None."""
+
+
+def run_well(task: WellTask) -> WellResult:
+    """Never raises for a bad well: the result's status says what was wrong."""
+    names, sites, sizes = in_order(file.site for file in task.files), [], []
+    try:
+        for name in names:
+            files = [file for file in task.files if file.site == name]
+            colonies, nuclei, channels, voxel = read_stacks(files, task.plate_channels, task.request.channels)
+            sizes.append(square_pixel_size(files[0].path, voxel) if task.request.use_calibration else None)
+            settings = replace(task.request.settings, pixel_size=sizes[-1] or task.request.settings.pixel_size)
+            masks = [None if own is None else read_mask(own, name, len(names)) for own in task.masks]
+            try:
+                sites.append(measure_site(Site(colonies, nuclei, *masks), settings))
+            except InputError as error:
+                raise WellError("unusable_image", f"{files[0].path}: {error}") from error
+    except WellError as error:
+        return WellResult(error.status, str(error))
+    profile, objects = pool_sites(sites), None
+    if task.request.objects:
+        site_of = [name or "1" for name, site in zip(names, sites, strict=True) for _ in site.branched]
+        objects = profile.objects.add_column(0, "site", from_strings(site_of))
+    pictures = tuple(
+        picture for name, site in zip(names, sites, strict=True) for picture in _pictures(task, name, site)
+    )
+    features = np.array(list(profile.features.values()))
+    return WellResult(profile.status, "", features, objects, pictures, channels, _looks_swapped(sites), tuple(sizes))
+
+
+def _looks_swapped(sites: list[MeasuredSite]) -> bool | None:
+    """Nuclei lie within cells, so they cannot cover much more than the colonies do."""
+    colonies = sum(np.count_nonzero(site.colonies) for site in sites)
+    nuclei = sum(np.count_nonzero(site.nuclei) for site in sites if site.nuclei is not None)
+    return bool(nuclei > 1.3 * colonies) if nuclei or colonies else None
+
+
+def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[tuple[Path, bytes]]:
+    stem = quote(f"{task.plate}_{task.well}" + (f"_s{name}" if name else ""), safe=" ").lstrip("._")
+    if task.request.masks:
+        tifffile = require("tifffile", "screen")
+        ids = np.concatenate([[0], site.objects["colony"]]).take(site.colonies)
+        for kind, labels in zip(MASK_KINDS, (ids, site.nuclei), strict=True):
+            if labels is not None:
+                file = io.BytesIO()
+                tifffile.imwrite(file, labels.astype(np.uint16) if labels.max() < 2**16 else labels, compression="zlib")
+                yield task.request.masks / kind / f"{stem}.tif", file.getvalue()
+    if task.request.overlays:
+        from invasion_core.report.overlays import overlay
+
+        classes = [CLASSES[branched] for branched in site.branched.tolist()]
+        numbers = list(zip(site.objects["colony"], site.objects["x"], site.objects["y"], strict=True))
+        picture = overlay(site.colony_image, site.nuclei_image, site.colonies, site.nuclei, classes, numbers)
+        yield task.request.overlays / f"{stem}.png", picture
