@@ -20,12 +20,6 @@ logger = logging.getLogger(__name__)
 _PROJECT_IMPORT = re.compile(r"^from (invasion_core[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
-def enable_cache(dispatcher: Any) -> None:
-    # Numba raises where no folder is writable; the kernel then compiles in each process.
-    with suppress(RuntimeError):
-        dispatcher._cache = _KernelCache(dispatcher.py_func)
-
-
 @cache
 def _source(module: str) -> str:
     file = getattr(sys.modules[module], "__file__", None)
@@ -46,16 +40,15 @@ def _source_stamp(module: str) -> str:
     return hashlib.sha256("".join(map(_source, sorted(found))).encode()).hexdigest()
 
 
-class _KernelCache(FunctionCache):
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
+class SafeCache:
+    """Goes before Numba's cache class for the CPU, or for CUDA."""
+
+    def load_overload(self: Any, signature: Any, target_context: Any) -> Any:
         # An index for each variant: processes that share one can give two variants the same data file.
-        variant = repr((signature, target_context.codegen().magic_tuple(), config.BOUNDSCHECK))
+        variant = repr((self._index_key(signature, target_context.codegen()), config.BOUNDSCHECK))
         name = f"{self._impl.filename_base}.{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, _source_stamp(self._py_func.__module__))
-        # Numba would first set up its whole compiler, which takes longer than a small run. Loading needs
-        # only the symbols of the runtime and of string hashing.
-        import_module("numba.cpython.hashing")
-        rtsys.initialize(target_context)
+        self.prepare(target_context)
         compiled = None
         with suppress(OSError, EOFError, UnpicklingError):
             compiled = self._load_overload(signature, target_context)
@@ -63,7 +56,24 @@ class _KernelCache(FunctionCache):
             logger.info("compiling %s", self._py_func.__name__)
         return compiled
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self: Any, signature: Any, compiled: Any) -> None:
         # A full disk must cost the cache, not the run.
         with suppress(OSError, EOFError, UnpicklingError):
-            super().save_overload(signature, compiled)
+            self._save_overload(signature, compiled)
+
+    def prepare(self, target_context: Any) -> None:
+        """Set up what loading a kernel needs."""
+
+
+class _CpuCache(SafeCache, FunctionCache):
+    def prepare(self, target_context: Any) -> None:
+        # Numba would set up its whole compiler, which takes longer than a small run. Loading needs only the
+        # symbols of the runtime and of string hashing.
+        import_module("numba.cpython.hashing")
+        rtsys.initialize(target_context)
+
+
+def enable_cache(dispatcher: Any, kind: Any = _CpuCache) -> None:
+    # Numba raises where no folder is writable; the kernel then compiles in each process.
+    with suppress(RuntimeError):
+        dispatcher._cache = kind(dispatcher.py_func)

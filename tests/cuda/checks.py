@@ -36,7 +36,7 @@ def test_the_oracle(n_vertices, n_points, weights):
 
 
 def test_faults_and_cancelling_loops_over_several_chunks(monkeypatch):
-    monkeypatch.setattr(launch, "CHUNK_VALUES", 120)
+    monkeypatch.setattr(launch, "CHUNK_BYTES", 960)
     outlines = [*(outline for _, outline in FAULTS), SQUARE[[0, 2, 1, 3]], np.repeat(star(1, 9), 2, axis=0), SQUARE]
     some = ic.Contours.from_arrays(outlines, {"calibration_x": np.linspace(1, 2, len(outlines))})
     known = np.array([status.OK] * (len(outlines) - 1) + [status.NOT_A_POLYGON], "u1")
@@ -83,7 +83,7 @@ def test_without_resampling():
 
 
 def test_input_and_results_on_the_device(monkeypatch):
-    monkeypatch.setattr(launch, "CHUNK_VALUES", 35)
+    monkeypatch.setattr(launch, "CHUNK_BYTES", 250)
     xy = np.vstack([SQUARE, star(0, 7), SQUARE[:2], star(1, 5)]).astype("i4")
     offsets = np.array([4, 11, 13, 18], "u4")
     contours, flat = ic.Contours.from_ragged(*xy.T, offsets, {"id": [7, 8, 9]}), cuda.to_device(xy.ravel())
@@ -116,17 +116,15 @@ def test_an_interrupted_stream_is_idle_before_it_is_lent_again(monkeypatch):
 
 
 @pytest.mark.skipif(not cuda.config.ENABLE_CUDASIM, reason="checks the simulator's checks")
-@pytest.mark.parametrize(
-    ("broken", "complaint"), [("sync", "a race"), ("total", "diverge"), ("wrapped", "negative index")]
-)
+@pytest.mark.parametrize(("broken", "complaint"), [("sync", "a race"), ("totals", "diverge"), ("at", "negative index")])
 def test_the_sanitizer_notices_a_broken_kernel(monkeypatch, broken, complaint):
     from invasion_core.shape.cuda import harmonics, walk, warp
 
     monkeypatch.setattr(
         *{
             "sync": (walk, "sync", lambda: warp.any_lane(True)),
-            "total": (walk, "total", lambda value, lane: warp.total(value, lane) if lane else warp.shuffle(value, 0)),
-            "wrapped": (harmonics, "wrapped", lambda index, count: index - count),
+            "totals": (walk, "totals", lambda *values: warp.totals(*values) if values[-1] else warp.shuffle(0.0, 0)),
+            "at": (harmonics, "at", lambda values, index: values[index - 1]),
         }[broken]
     )
     with pytest.raises(AssertionError, match=complaint):

@@ -16,7 +16,8 @@ from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray
 def _touch(array, index, writes):
     thread = threading.current_thread()
     indices = index if isinstance(index, tuple) else (index,)
-    if not isinstance(thread, kernel.BlockThread) or isinstance(index, slice):
+    is_view = len(indices) < array.ndim or any(isinstance(each, slice) for each in indices)
+    if is_view or not isinstance(thread, kernel.BlockThread):
         return
     assert min(indices) >= 0, f"negative index {index}"
     address = array.ctypes.data + sum(int(i) * stride for i, stride in zip(indices, array.strides, strict=True))

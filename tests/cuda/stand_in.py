@@ -20,6 +20,9 @@ from numba.cuda.cudadrv import devices, driver
 import invasion_core as ic
 from tests.strategies import SQUARE
 
+# The room that the next first launch is to ask for, as if it had met a pixel trace.
+put_off = []
+
 
 class Context:
     device = SimpleNamespace(id=0, compute_capability=(9, 0))
@@ -49,6 +52,8 @@ def bind(kernel):
 
 
 def launch(kernel, arguments, grid, block, stream, shared):
+    if kernel.py_func.__name__ == "run_rows" and not arguments[1].room and put_off:
+        arguments[3].report.copy_to_device(np.array([put_off.pop(), 0]))
     packed, copies = [], []
     for kind, value in zip(kernel.argument_types, arguments, strict=True):
         kernel._prepare_args(kind, value, stream, copies, packed)
@@ -79,14 +84,18 @@ if __name__ == "__main__":
         on_host = ic.Contours.from_ragged(*xy.T.astype("f4"), offsets)
         flat = cuda.to_device(np.append(xy, [0, 0]).astype("u2"))
         on_device = flat[::2], flat[1::2], cuda.to_device(offsets.astype("u4"))
-        for contours in (on_host, on_device):
-            options = {"device": "cuda", "n_points": 8}
-            assert len(ic.score(contours, spectrum=True, **options)) == n_rows
-            assert ic.resample(contours, **options).shape == (n_rows, 8, 2)
-            kept = ic.score(contours, spectrum=True, keep_on_device=True, **options)
-            kept["points"] = ic.resample(contours, keep_on_device=True, **options)
-            for array in kept.values():
-                assert array.__cuda_array_interface__["shape"][0] == len(array.copy_to_host()) == n_rows
+        options = {"device": "cuda", "n_points": 8}
+        assert len(ic.score(on_host, spectrum=True, **options)) == n_rows
+        assert ic.resample(on_device, **options).shape == (n_rows, 8, 2)
+        kept = ic.score(on_host, spectrum=True, keep_on_device=True, **options)
+        kept["points"] = ic.resample(on_device, keep_on_device=True, **options)
+        for array in kept.values():
+            assert array.__cuda_array_interface__["shape"][0] == len(array.copy_to_host()) == n_rows
+    # The other branches of the kernel: smoothing, points in global memory, and no resampling.
+    put_off.append(1)
+    ic.score(on_host, device="cuda", n_points=300)
+    assert not put_off
+    ic.spectrum(on_host, device="cuda", resample=False)
     driver.driver.cuPointerGetAttribute = lambda *_: 1
     with pytest.raises(ic.InputError, match="on GPU 1, but the current GPU is 0"):
         ic.score(on_device, device="cuda")

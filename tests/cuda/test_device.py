@@ -44,9 +44,9 @@ def test_on_a_real_gpu():
 
 @needs_extra
 def test_the_host_code_compiles_every_kernel_to_ptx_and_packs_its_arguments(tmp_path):
-    done = python("-m", "tests.cuda.stand_in", tmp_path, NUMBA_ENABLE_CUDASIM="0")
+    done = python("-m", "tests.cuda.stand_in", tmp_path, NUMBA_ENABLE_CUDASIM="0", NUMBA_CACHE_DIR=str(tmp_path))
     assert done.returncode == 0, done.stderr
-    assert sorted(path.stem for path in tmp_path.iterdir()) == ["check_offsets", "run_rows"]
+    assert sorted(path.stem for path in tmp_path.glob("*.ptx")) == ["check_offsets", "run_rows"]
     ptx = (tmp_path / "run_rows.ptx").read_text()
     assert all(wanted in ptx for wanted in (".entry", "shfl.sync", "bar.warp.sync", "ld.shared.f64", "sqrt.rn.f64"))
 

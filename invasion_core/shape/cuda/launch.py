@@ -1,7 +1,9 @@
 """Cutting outlines into chunks, and taking each through upload, kernel and download on a stream."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
-from invasion_core.shape import formulas, traces
+from invasion_core.shape import formulas
 from invasion_core.shape.blocks import block_outlines, coordinate_epsilon, starting_codes
 from invasion_core.shape.calibration import Scales, row_scales, scales_of_rows
 from invasion_core.shape.cuda import kernels
@@ -23,20 +25,20 @@ from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.walk import Outlines
 from invasion_core.threads import thread_map
 
-# In float64 values: those that a chunk moves to and from the device, and a launch's working memory.
-CHUNK_VALUES, WORK_VALUES = 2**23, 2**24
-# Stretches that every block has room for. Longer traces get a second launch, with fewer blocks.
-USUAL_ROOM = 512
+# What a chunk moves to and from the device, and a launch's working memory.
+CHUNK_BYTES, WORK_BYTES = 2**25, 2**26
+# The least room for a trace's stretches. Traces that need more get another launch, with fewer blocks.
+USUAL_ROOM = 128
 # Numba warns of a grid of under 128 blocks, and the simulator starts 32 threads for each block.
-LEAST_BLOCKS, MOST_BLOCKS = (1, 2) if SIMULATED else (128, 4096)
+LEAST_BLOCKS, MOST_BLOCKS = (1, 2) if SIMULATED else (128, 2**16)
 
-_ROW_VALUES = 16
 _ROW_TYPES = np.uint8, np.bool_, np.int64
 
 
 class _Chunk(NamedTuple):
     part: Contours | DeviceContours
     scales: Scales
+    faults: NDArray[np.uint8]
     start: int
     stop: int
     rows: slice
@@ -45,22 +47,31 @@ class _Chunk(NamedTuple):
 def run_task(parts: Sequence[Any], options: ShapeOptions, task: int, keep_on_device: bool, threads: int) -> Results:
     gpu = current_gpu()
     parts = [_checked(part, gpu) if isinstance(part, DeviceContours) else part for part in parts]
-    faults = starting_codes(parts, options)
-    allocate = cuda.device_array if keep_on_device else np.empty
-    values = allocate(_values_shape(task, options, len(faults)), np.float64)
-    results = Results(values, *(allocate(len(faults), dtype) for dtype in _ROW_TYPES))
-    angles = 2.0 * np.pi * np.arange(options.n_points) / options.n_points
-    tables = Tables(np.cos(angles), np.sin(angles), options.spectral_weights())
-    run = _Run(gpu, options, task, keep_on_device, faults, tables, results)
+    allocate, n_rows = cuda.device_array if keep_on_device else np.empty, sum(map(len, parts))
+    values = allocate(_values_shape(task, options, n_rows), np.float64)
+    run = _Run(gpu, options, task, keep_on_device, Results(values, *(allocate(n_rows, dtype) for dtype in _ROW_TYPES)))
     # While one thread waits for its kernel, the others copy.
     thread_map(run.run_chunk, list(run.chunks(parts)), min(threads, N_STREAMS))
-    return results
+    return run.results
 
 
 def _values_shape(task: int, options: ShapeOptions, n_rows: int) -> tuple[int, int]:
     if task == SCORE:
         return len(formulas.MEASURES), n_rows
     return n_rows, 2 * options.n_points if task == RESAMPLE else options.n_points // 2 + 1
+
+
+def _moved(part: Contours | DeviceContours, per_row: int, start: int, stop: int) -> int:
+    vertices = int(part.offsets[stop] - part.offsets[start]) if isinstance(part, Contours) else 0
+    return 16 * vertices + per_row * (stop - start)
+
+
+@lru_cache(8)
+def _tables(gpu: int, options: ShapeOptions) -> Tables:
+    angles = 2.0 * np.pi * np.arange(options.n_points) / options.n_points
+    tables = Tables(*map(cuda.to_device, (np.cos(angles), np.sin(angles), options.spectral_weights())))
+    cuda.synchronize()
+    return tables
 
 
 def _checked(part: DeviceContours, gpu: int) -> DeviceContours:
@@ -73,7 +84,7 @@ def _checked(part: DeviceContours, gpu: int) -> DeviceContours:
     cuda.synchronize()
     with borrowed_stream(gpu) as stream:
         wrong = stream.upload("report", np.zeros(1, np.int64))
-        kernels.check_offsets[MOST_BLOCKS, 4 * LANES, stream.handle](arrays[2], len(arrays[0]), wrong)
+        kernels.check_offsets[min(MOST_BLOCKS, 2048), 4 * LANES, stream.handle](arrays[2], len(arrays[0]), wrong)
         verdict = stream.download("report", wrong)
         stream.wait()
         if verdict[0]:
@@ -87,59 +98,61 @@ class _Run:
     options: ShapeOptions
     task: int
     keep_on_device: bool
-    faults: NDArray[np.uint8]
-    tables: Tables
     results: Results
 
-    def chunks(self, parts: Sequence[Contours | DeviceContours]) -> Iterator[_Chunk]:
-        """Runs of rows that move CHUNK_VALUES at most, or single rows that move more."""
-        downloaded = 0 if self.keep_on_device else max(_values_shape(self.task, self.options, 1))
-        per_row, base = _ROW_VALUES + downloaded, 0
+    def chunks(self, parts: Sequence[Any]) -> Iterator[_Chunk]:
+        """Runs of rows that move CHUNK_BYTES at most, or single rows that move more."""
+        downloaded, base = 0 if self.keep_on_device else 8 * max(_values_shape(self.task, self.options, 1)) + 10, 0
         for part in parts:
             scales, start = row_scales(part.attributes, self.options.pixel_size), 0
+            bare = isinstance(part, DeviceContours) and not part.attributes.num_columns
+            faults = np.zeros(1, np.uint8) if bare else starting_codes([part], self.options)
+            # A bare row moves nothing, but its launch must end in time for Ctrl-C.
+            per_row = downloaded + (2 if bare else 32)
             while start < len(part):
-                stop = min(start + max(CHUNK_VALUES // per_row, 1), len(part))
-                if isinstance(part, Contours):
-                    costs = 2 * (part.offsets[start + 1 : stop + 1] - part.offsets[start])
-                    costs += per_row * np.arange(1, stop - start + 1)
-                    stop = start + max(int(np.searchsorted(costs, CHUNK_VALUES, "right")), 1)
-                yield _Chunk(part, scales, start, stop, slice(base + start, base + stop))
+                moved = partial(_moved, part, per_row, start)
+                stop = start + max(bisect(range(start + 1, len(part) + 1), CHUNK_BYTES, key=moved), 1)
+                own_faults = faults if bare else faults[start:stop]
+                yield _Chunk(part, scales, own_faults, start, stop, slice(base + start, base + stop))
                 start = stop
             base += len(part)
 
     def run_chunk(self, chunk: _Chunk) -> None:
-        n_rows, options = chunk.stop - chunk.start, self.options
+        n_rows = chunk.stop - chunk.start
         with borrowed_stream(self.gpu) as stream:
-            outlines, results = self._outlines(chunk, stream), self.results
+            outlines, results, first_row = self._outlines(chunk, stream), self.results, chunk.rows.start
             if not self.keep_on_device:
-                shapes = _values_shape(self.task, options, n_rows), (n_rows,), (n_rows,), (n_rows,)
+                shapes, first_row = (_values_shape(self.task, self.options, n_rows), (n_rows,), (n_rows,), (n_rows,)), 0
                 results = Results(*map(stream.array, Results._fields, shapes, (np.float64, *_ROW_TYPES)))
-            tables = Tables(*map(stream.upload, Tables._fields, self.tables))
-            faults, put_off = (
-                stream.upload("faults", self.faults[chunk.rows]),
-                stream.array("put_off", (n_rows,), np.int64),
-            )
-            first_row, n_put_off = chunk.rows.start if self.keep_on_device else 0, 0
-            for room in (USUAL_ROOM if options.sigma else 0, traces.MOST_STRETCHES):
-                size = kernels.work_per_block(options.n_points, room)
-                n_blocks = min(n_put_off or n_rows, MOST_BLOCKS, WORK_VALUES // size)
-                settings = options.n_points, options.lag, options.resample, options.sigma
-                job = kernels.Job(self.task, *settings, first_row, room, n_blocks, n_put_off)
-                memory = stream.array("memory", (n_blocks * size,), np.float64)
-                work = kernels.Work(faults, memory, put_off, stream.upload("report", np.zeros(2, np.int64)))
-                kernels.run_rows[max(n_blocks, LEAST_BLOCKS), LANES, stream.handle](
-                    outlines, job, tables, work, results
-                )
-                report = stream.download("report", work.report)
-                stream.wait()
-                options.check_spectrum_points(int(report[kernels.WRONG_COUNT]) or options.n_points)
-                if not (n_put_off := int(report[kernels.N_PUT_OFF])):
-                    break
+            launch = partial(self._launch, outlines, stream.upload("faults", chunk.faults), results, first_row, stream)
+            room = launch(0)
+            while room:
+                room = launch(max(room, USUAL_ROOM))
             if not self.keep_on_device:
                 self._collect(results, chunk.rows, stream)
 
+    def _launch(
+        self, outlines: Outlines, faults: Any, results: Results, first_row: int, stream: Stream, room: int
+    ) -> int:
+        """Run the rows, with so much room for smoothing. Return the room that those left over need, or 0."""
+        options, n_points = self.options, self.options.n_points
+        size = max(kernels.work_per_block(n_points, room), 1)
+        n_blocks = min(len(outlines.offsets) - 1, MOST_BLOCKS, WORK_BYTES // (8 * size))
+        constants = formulas.weight_constants.py_func(options.lag, n_points)  # type: ignore[attr-defined]
+        job = kernels.Job(np.int32(n_points), options.lag, constants, options.sigma, first_row, room, n_blocks)
+        memory = stream.array("memory", (n_blocks * size,), np.float64)
+        work = kernels.Work(faults, memory, stream.upload("report", np.zeros(2, np.int64)))
+        kernel = kernels.rows_kernel(self.task, options.resample, n_points <= kernels.SHARED_POINTS, room > 0)
+        kernel[max(n_blocks, LEAST_BLOCKS), LANES, stream.handle](
+            outlines, job, _tables(self.gpu, options), work, results
+        )
+        report = stream.download("report", work.report)
+        stream.wait()
+        options.check_spectrum_points(int(report[kernels.WRONG_COUNT]) or n_points)
+        return int(report[kernels.ROOM_NEEDED])
+
     def _outlines(self, chunk: _Chunk, stream: Stream) -> Outlines:
-        part, scales, start, stop, _ = chunk
+        part, scales, _, start, stop, _ = chunk
         screened = self.options.sigma > 0
         if isinstance(part, DeviceContours):
             arrays = [part.x, part.y, part.offsets[start : stop + 1]]

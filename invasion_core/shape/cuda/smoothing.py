@@ -5,12 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from invasion_core.shape.cuda import walk
-from invasion_core.shape.cuda.walk import ARC, INTEGRAL_X, INTEGRAL_Y, Ring, X
-from invasion_core.shape.cuda.warp import LANES, any_lane, device_function, running_sum, sync, total, traces
+from invasion_core.shape.cuda.walk import Points, Ring, at, edge_to, given_vertex, put, share_marks, wrapped
+from invasion_core.shape.cuda.warp import (
+    LANES,
+    any_lane,
+    device_function,
+    onward,
+    running_sum,
+    shuffle,
+    sync,
+    totals,
+    traces,
+)
 
-# The working memory holds so many arrays of a value per stretch. The result takes the first two.
+# The working memory holds so many arrays of a value per stretch.
 ARRAYS = 6
+
+
+@device_function
+def points_in(memory: Any, index: int, count: int) -> Points:
+    """The pair of arrays number `index`, in memory that is cut into arrays of `count` values."""
+    start = 2 * index * count
+    return Points(memory[start : start + count], memory[start + count : start + 2 * count])
 
 
 @device_function
@@ -19,86 +35,106 @@ def _off_grid(value: float) -> bool:
 
 
 @device_function
-def _has_pixel_edges(ring: Ring, n_edges: int, lane: int) -> bool:
-    off_grid = slanted = long = False
-    for i in range(ring.start + lane, min(ring.start + n_edges, ring.stop), LANES):
-        x, y, before = np.float64(ring.x[i]), np.float64(ring.y[i]), i - 1 if i > ring.start else ring.stop - 1
-        dx, dy = abs(x - np.float64(ring.x[before])), abs(y - np.float64(ring.y[before]))
-        off_grid = off_grid or _off_grid(x) or _off_grid(y)
-        slanted = slanted or dx * dy != 0.0
-        long = long or bool(max(dx, dy) > 1.0)
-    return traces.is_trace(1.0 * any_lane(off_grid), 1.0 * any_lane(slanted), 2.0 * any_lane(long))
+def may_be_trace(ring: Ring) -> bool:
+    """A first look, at the last two vertices."""
+    if ring.size < traces.LEAST_VERTICES or _off_grid(ring.last_x) or _off_grid(ring.last_y):
+        return False
+    x, y = given_vertex(ring, ring.size - 2)
+    dx, dy = abs(ring.last_x - x), abs(ring.last_y - y)
+    return traces.is_trace(0.0, dx * dy, max(dx, dy))
 
 
 @device_function
 def is_trace(ring: Ring, lane: int) -> bool:
-    count = ring.stop - ring.start
-    if count < traces.LEAST_VERTICES or _off_grid(ring.last_x):
-        return False
-    return _has_pixel_edges(ring, LANES, lane) and (count <= LANES or _has_pixel_edges(ring, count, lane))
+    off_grid = slanted = long = False
+    i = lane
+    while i < ring.size:
+        (from_x, from_y), (x, y) = given_vertex(ring, i - 1), given_vertex(ring, i)
+        dx, dy = abs(x - from_x), abs(y - from_y)
+        off_grid = off_grid or _off_grid(x) or _off_grid(y)
+        slanted = slanted or dx * dy != 0.0
+        long = long or bool(max(dx, dy) > 1.0)
+        i = onward(i)
+    return traces.is_trace(1.0 * any_lane(off_grid), 1.0 * any_lane(slanted), 2.0 * any_lane(long))
 
 
 @device_function
-def _integrate(ring: Ring, count: int, stretch: float, work: Any, tile: Any, lane: int) -> tuple[float, float]:
+def _integrate(ring: Ring, length: float, wholes: Points, parts: Points, lane: int) -> tuple[float, float]:
     """Twice the integrals of x and y up to each stretch's end, over whole edges and over the rest, and in all."""
-    travelled, so_far_x, so_far_y, placed = 0.0, 0.0, 0.0, 0
-    for first in range(ring.start, ring.stop, LANES):
-        along_x, along_y = walk.fill_tile(ring, first, True, travelled, tile, lane)
-        walk.fill_tile_row(tile, INTEGRAL_X, so_far_x, so_far_x + running_sum(along_x, lane), lane)
-        walk.fill_tile_row(tile, INTEGRAL_Y, so_far_y, so_far_y + running_sum(along_y, lane), lane)
-        sync()
-        travelled, so_far_x, so_far_y = tile[ARC, LANES], tile[INTEGRAL_X, LANES], tile[INTEGRAL_Y, LANES]
-        passed = walk.points_passed(ring, first, travelled / stretch + 0.5, count)
-        for j in range(placed + lane, passed, LANES):
-            column, share = walk.locate(tile, (j + 0.5) * stretch)
-            along = (j + 0.5) * stretch - tile[ARC, column]
-            for axis in range(2):
-                work[axis * count + j] = tile[INTEGRAL_X + axis, column]
-                ends = tile[X + axis, column] + walk.between(tile, X + axis, column, share)
-                work[(2 + axis) * count + j] = along * ends
-        placed = passed
-        sync()
+    count = np.int32(len(wholes.x))
+    stretch, density, travelled, so_far_x, so_far_y = length / count, count / length, 0.5, 0.0, 0.0
+    first = np.int32(0)
+    while first < ring.size:
+        edge = edge_to(ring, first + lane, True)
+        share = share_marks(edge, np.int32(first + lane + 1) == ring.size, density, travelled, count, lane)
+        own_x, own_y = (2.0 * edge.x + edge.dx) * edge.length, (2.0 * edge.y + edge.dy) * edge.length
+        after_x, after_y = so_far_x + running_sum(own_x, lane), so_far_y + running_sum(own_y, lane)
+        j, along, travelled = share.first, share.along, share.travelled
+        while j < share.stop:
+            ends_x, ends_y = 2.0 * edge.x + share.step_x * along, 2.0 * edge.y + share.step_y * along
+            put(wholes, j, after_x - own_x, after_y - own_y)
+            put(parts, j, along * stretch * ends_x, along * stretch * ends_y)
+            j, along = np.int32(j + 1), along + 1.0
+        so_far_x, so_far_y = shuffle(after_x, LANES - 1), shuffle(after_y, LANES - 1)
+        first = onward(first)
+    sync()
     return so_far_x, so_far_y
 
 
 @device_function
-def smooth(
-    ring: Ring, count: int, length: float, twice_area: float, sigma: float, work: Any, tile: Any, lane: int
-) -> bool:
-    """Leave the x and then the y of `count` smoothed vertices in `work`, unless the area cannot be restored."""
-    totals = _integrate(ring, count, length / count, work, tile, lane)
-    for axis in range(2):
-        wholes, parts, means = axis * count, (2 + axis) * count, (4 + axis) * count
-        for j in range(lane, count, LANES):
-            before = j - 1 if j else count - 1
-            whole = work[wholes + j] - work[wholes + before] + (0.0 if j else totals[axis])
-            work[means + j] = (whole + (work[parts + j] - work[parts + before])) * (0.5 * count / length)
+def _integral(wholes: Any, parts: Any, total: float, j: int) -> float:
+    before = j - 1 if j else len(wholes) - 1
+    return at(wholes, j) - at(wholes, before) + (0.0 if j else total) + (at(parts, j) - at(parts, before))
+
+
+@device_function
+def smooth(ring: Ring, count: int, length: float, twice_area: float, sigma: float, memory: Any, lane: int) -> bool:
+    """Leave `count` smoothed vertices as the first points in `memory`, unless the area cannot be restored."""
+    first, second, means = points_in(memory, 0, count), points_in(memory, 1, count), points_in(memory, 2, count)
+    (total_x, total_y), weight = _integrate(ring, length, first, second, lane), 0.5 * count / length
+    j = lane
+    while j < count:
+        put(
+            means,
+            j,
+            weight * _integral(first.x, second.x, total_x, j),
+            weight * _integral(first.y, second.y, total_y, j),
+        )
+        j = onward(j)
     sync()
     reach, falloff = traces.gaussian(length, sigma, count)
-    for axis in range(2):
-        for j in range(lane, count, LANES):
-            work[(2 + axis) * count + j] = _blur(work, (4 + axis) * count, count, j + 1, reach, falloff)
+    j = lane
+    while j < count:
+        x, y = _blur(means, j + 1, reach, falloff)
+        put(second, j, x, y)
+        j = onward(j)
     sync()
     crosses = 0.0
-    for j in range(lane, count, LANES):
+    j = lane
+    while j < count:
         before = j - 1 if j else count - 1
-        crosses += work[2 * count + before] * work[3 * count + j] - work[3 * count + before] * work[2 * count + j]
-    scale = traces.restoring_scale(twice_area, total(crosses, lane))
-    for axis in range(2):
-        shift = (ring.last_y if axis else ring.last_x) + 0.5 * totals[axis] / length * (1.0 - scale)
-        for j in range(lane, count, LANES):
-            work[axis * count + j] = work[(2 + axis) * count + j] * scale + shift
+        crosses += at(second.x, before) * at(second.y, j) - at(second.y, before) * at(second.x, j)
+        j = onward(j)
+    scale = traces.restoring_scale(twice_area, totals(crosses, 0.0, 0.0, 0.0, lane)[0])
+    weight = 0.5 * (1.0 - scale) / length
+    shift_x, shift_y = ring.last_x + total_x * weight, ring.last_y + total_y * weight
+    j = lane
+    while j < count:
+        put(first, j, at(second.x, j) * scale + shift_x, at(second.y, j) * scale + shift_y)
+        j = onward(j)
     sync()
     return scale != 0.0
 
 
 @device_function
-def _blur(work: Any, means: int, count: int, centre: int, reach: int, falloff: float) -> float:
-    value, weight, ratio, total_weight = work[means + walk.wrapped(centre, count)], 1.0, falloff, 1.0
-    for distance in range(1, reach + 1):
-        weight *= ratio
-        ratio *= falloff * falloff
-        behind, ahead = walk.wrapped(centre + count - distance, count), walk.wrapped(centre + distance, count)
-        value += (work[means + behind] + work[means + ahead]) * weight
+def _blur(means: Points, centre: int, reach: int, falloff: float) -> tuple[float, float]:
+    count = len(means.x)
+    x, y = at(means.x, wrapped(centre, count)), at(means.y, wrapped(centre, count))
+    distance, weight, ratio, total_weight = np.int32(0), 1.0, falloff, 1.0
+    while distance < reach:
+        distance, weight, ratio = np.int32(distance + 1), weight * ratio, ratio * (falloff * falloff)
+        behind, ahead = wrapped(centre + count - distance, count), wrapped(centre + distance, count)
+        x += (at(means.x, behind) + at(means.x, ahead)) * weight
+        y += (at(means.y, behind) + at(means.y, ahead)) * weight
         total_weight += 2.0 * weight
-    return value / total_weight
+    return x / total_weight, y / total_weight

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from invasion_core.shape.cuda.warp import SIMULATED
 
-# One each to upload, compute and download. The simulator cannot run two kernels at once.
-N_STREAMS = 1 if SIMULATED else 3
+# It takes several threads copying into pinned memory to fill the bus. The simulator cannot run two kernels at once.
+N_STREAMS = 1 if SIMULATED else 6
 
 _pools: dict[int, "LifoQueue[Stream]"] = {}
 
@@ -31,7 +31,7 @@ class Stream:
             # Work under way may still be using the buffer that this replaces.
             self.wait()
             self._buffers[key] = allocate(size + size // 8, np.uint8)
-        return self._buffers[key][:size].view(dtype).reshape(shape)
+        return _view(self._buffers[key], size, shape, dtype)
 
     def array(self, name: str, shape: tuple[int, ...], dtype: Any) -> Any:
         return self._bytes(name, cuda.device_array, shape, dtype)
@@ -51,6 +51,14 @@ class Stream:
 
     def wait(self) -> None:
         self.handle.synchronize()
+
+
+def _view(buffer: Any, size: int, shape: tuple[int, ...], dtype: Any) -> Any:
+    if SIMULATED or isinstance(buffer, np.ndarray):
+        return buffer[:size].view(dtype).reshape(shape)
+    # Numba's own slicing and reshaping take longer than a small kernel.
+    strides = tuple(np.dtype(dtype).itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return type(buffer)(shape, strides, np.dtype(dtype), gpu_data=buffer.gpu_data.view(0, size))
 
 
 def current_gpu() -> int:

@@ -9,127 +9,146 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from invasion_core import status
-from invasion_core.shape.cuda.warp import LANES, device_function, formulas, running_sum, sync, total
+from invasion_core.shape.cuda.warp import LANES, device_function, formulas, onward, running_sum, shuffle, sync, totals
 from invasion_core.shape.walk import Walk
-
-# A tile in shared memory has a column for where its first edge starts, then one for each edge's end.
-ARC, X, Y, INTEGRAL_X, INTEGRAL_Y = range(5)
-TILE_SHAPE = 5, LANES + 1
 
 
 class Ring(NamedTuple):
     x: Any
     y: Any
     start: int
-    stop: int
+    size: Any
     last_x: float
     last_y: float
     scale_x: float
     scale_y: float
 
 
+class Points(NamedTuple):
+    x: Any
+    y: Any
+
+
+class Edge(NamedTuple):
+    x: float
+    y: float
+    dx: float
+    dy: float
+    length: float
+
+
+class Share(NamedTuple):
+    """The marks from `first` up to `stop` lie on a lane's edge. Lengths are in spacings between marks."""
+
+    first: int
+    stop: int
+    along: float  # from the edge's start to the first mark
+    step_x: float
+    step_y: float
+    travelled: float  # by the end of the last lane's edge
+
+
+@device_function
+def at(values: Any, i: int) -> Any:
+    """An unsigned index spares the test for a negative one, and 64-bit arithmetic."""
+    return values[np.uint32(i)]
+
+
+@device_function
+def put(points: Points, j: int, x: float, y: float) -> None:
+    points.x[np.uint32(j)], points.y[np.uint32(j)] = x, y
+
+
 @device_function
 def ring_of(x: Any, y: Any, start: int, stop: int, scale_x: float, scale_y: float) -> Ring:
-    return Ring(x, y, start, stop, np.float64(x[stop - 1]), np.float64(y[stop - 1]), scale_x, scale_y)
+    last = np.uint64(stop - 1)
+    return Ring(x, y, start, np.int32(stop - start), np.float64(x[last]), np.float64(y[last]), scale_x, scale_y)
+
+
+@device_function
+def given_vertex(ring: Ring, i: Any) -> tuple[float, float]:
+    """Before the start and past the end lies the last vertex, so idle lanes add edges of no length."""
+    i = np.int32(i)
+    place = np.uint64(ring.start + np.uint32(i if 0 <= i < ring.size else ring.size - 1))
+    return np.float64(ring.x[place]), np.float64(ring.y[place])
 
 
 @device_function
 def vertex(ring: Ring, i: int) -> tuple[float, float]:
-    """Before the start and past the end lies the last vertex, so idle lanes add edges of no length."""
-    if i < ring.start or i >= ring.stop:
-        return 0.0, 0.0
-    return (np.float64(ring.x[i]) - ring.last_x) * ring.scale_x, (np.float64(ring.y[i]) - ring.last_y) * ring.scale_y
+    x, y = given_vertex(ring, i)
+    return (x - ring.last_x) * ring.scale_x, (y - ring.last_y) * ring.scale_y
 
 
 @device_function
-def edge(ring: Ring, i: int, in_pixel_steps: bool) -> tuple[float, float, float, float, float]:
-    """Both ends and the length of the edge that ends at vertex i."""
-    from_x, from_y = vertex(ring, i - 1)
-    to_x, to_y = vertex(ring, i)
-    dx, dy = to_x - from_x, to_y - from_y
-    return from_x, from_y, to_x, to_y, max(abs(dx), abs(dy)) if in_pixel_steps else math.sqrt(dx * dx + dy * dy)
+def edge_to(ring: Ring, i: int, in_pixel_steps: bool) -> Edge:
+    (x, y), (to_x, to_y) = vertex(ring, i - 1), vertex(ring, i)
+    dx, dy = to_x - x, to_y - y
+    return Edge(x, y, dx, dy, max(abs(dx), abs(dy)) if in_pixel_steps else math.sqrt(dx * dx + dy * dy))
 
 
 @device_function
 def edge_sums(ring: Ring, in_pixel_steps: bool, lane: int) -> tuple[float, float, float, float]:
     """The length, twice the signed area, and the two moments."""
     lengths = crosses = moment_x = moment_y = 0.0
-    for i in range(ring.start + lane, ring.stop, LANES):
-        from_x, from_y, to_x, to_y, length = edge(ring, i, in_pixel_steps)
-        cross = from_x * (to_y - from_y) - from_y * (to_x - from_x)
-        lengths += length
+    i = lane
+    while i < ring.size:
+        edge = edge_to(ring, i, in_pixel_steps)
+        cross = edge.x * edge.dy - edge.y * edge.dx
+        lengths += edge.length
         crosses += cross
-        moment_x += (from_x + to_x) * cross
-        moment_y += (from_y + to_y) * cross
-    return total(lengths, lane), total(crosses, lane), total(moment_x, lane), total(moment_y, lane)
+        moment_x += (2.0 * edge.x + edge.dx) * cross
+        moment_y += (2.0 * edge.y + edge.dy) * cross
+        i = onward(i)
+    return totals(lengths, crosses, moment_x, moment_y, lane)
 
 
 @device_function
-def fill_tile_row(tile: Any, row: int, first: float, value: float, lane: int) -> None:
-    if lane == 0:
-        tile[row, 0] = first
-    tile[row, lane + 1] = value
+def _marks_up_to(spacings: float, count: Any) -> Any:
+    return min(np.int32(spacings), count)
 
 
 @device_function
-def fill_tile(ring: Ring, first: int, in_pixel_steps: bool, travelled: float, tile: Any, lane: int) -> Any:
-    """Take in the edges from `first` on. Return twice the integrals of x and y along this lane's edge."""
-    from_x, from_y, to_x, to_y, length = edge(ring, first + lane, in_pixel_steps)
-    fill_tile_row(tile, ARC, travelled, travelled + running_sum(length, lane), lane)
-    fill_tile_row(tile, X, from_x, to_x, lane)
-    fill_tile_row(tile, Y, from_y, to_y, lane)
-    return (from_x + to_x) * length, (from_y + to_y) * length
+def share_marks(edge: Edge, is_last: bool, density: float, travelled: float, count: int, lane: int) -> Share:
+    """Share out `count` marks, of which mark j lies at j + 1 spacings, among 32 consecutive edges."""
+    # Rounded to the precision of their total, lengths add up exactly, so each mark falls to just one lane.
+    length = (edge.length * density + (count + 1.0)) - (count + 1.0)
+    end = travelled + running_sum(length, lane)
+    start, per_spacing = end - length, 1.0 / length if length > 0.0 else 0.0
+    first, stop = _marks_up_to(start, count), count if is_last else _marks_up_to(end, count)
+    along = first + 1.0 - start
+    return Share(first, stop, along, edge.dx * per_spacing, edge.dy * per_spacing, shuffle(end, LANES - 1))
 
 
 @device_function
-def points_passed(ring: Ring, first: int, spacings: float, count: int) -> int:
-    """How many points lie up to a tile's end. The last tile takes all that rounding has left."""
-    return count if first + LANES >= ring.stop else min(int(spacings), count)
-
-
-@device_function
-def locate(tile: Any, arc: float) -> tuple[int, float]:
-    """The column where the edge under a point starts, and the share of that edge before the point."""
-    column = 0
-    for step in (16, 8, 4, 2, 1):
-        if tile[ARC, column + step] < arc:
-            column += step
-    along, length = arc - tile[ARC, column], tile[ARC, column + 1] - tile[ARC, column]
-    return column, max(along, 0.0) / length if length > max(along, 0.0) else 1.0
-
-
-@device_function
-def between(tile: Any, row: int, column: int, share: float) -> float:
-    return tile[row, column] + (tile[row, column + 1] - tile[row, column]) * share
-
-
-@device_function
-def walk(ring: Ring, epsilon: float, n_points: int, resample: bool, points: Any, tile: Any, lane: int) -> Walk:
-    """Measure an outline and, if it is sound and to be resampled, put x, y, x, y, ... in `points`."""
+def measure(ring: Ring, epsilon: float, lane: int) -> Walk:
     perimeter, twice_area, moment_x, moment_y = edge_sums(ring, False, lane)
     origin_x, origin_y = ring.last_x * ring.scale_x, ring.last_y * ring.scale_y
     code, width = status.OK, formulas.rounding_width(epsilon, origin_x, origin_y, perimeter)
     if not formulas.clearly_encloses(twice_area, perimeter, width):
-        x, y = ring.x, ring.y
-        code = formulas.doubtful_status(x, y, ring.start, ring.stop, ring.scale_x, ring.scale_y, perimeter, width)
-    if code == status.OK and resample:
-        spacing, travelled, placed = perimeter / n_points, 0.0, 0
-        for first in range(ring.start, ring.stop, LANES):
-            fill_tile(ring, first, False, travelled, tile, lane)
-            sync()
-            travelled = tile[ARC, LANES]
-            passed = points_passed(ring, first, travelled / spacing, n_points)
-            for j in range(placed + lane, passed, LANES):
-                column, share = locate(tile, (j + 1) * spacing)
-                points[2 * j], points[2 * j + 1] = between(tile, X, column, share), between(tile, Y, column, share)
-            placed = passed
-            sync()
+        code = formulas.doubtful_status(
+            ring.x, ring.y, ring.start, ring.start + ring.size, ring.scale_x, ring.scale_y, perimeter, width
+        )
     return Walk(code, origin_x, origin_y, perimeter, twice_area, moment_x, moment_y, width)
 
 
 @device_function
-def wrapped(index: int, count: int) -> int:
-    """`index % count` for an index not far past the end, without the slow division."""
-    while index >= count:
-        index -= count
-    return index
+def place_points(ring: Ring, perimeter: float, count: int, points: Points, lane: int) -> None:
+    """Each lane places the points that lie on its own edge."""
+    density, travelled = count / perimeter, 0.0
+    first = np.int32(0)
+    while first < ring.size:
+        edge = edge_to(ring, first + lane, False)
+        share = share_marks(edge, np.int32(first + lane + 1) == ring.size, density, travelled, count, lane)
+        j, along, travelled = share.first, share.along, share.travelled
+        while j < share.stop:
+            put(points, j, edge.x + share.step_x * along, edge.y + share.step_y * along)
+            j, along = np.int32(j + 1), along + 1.0
+        first = onward(first)
+    sync()
+
+
+@device_function
+def wrapped(index: Any, count: Any) -> Any:
+    """`index % count` for an index under twice the count, without the slow division."""
+    index, count = np.int32(index), np.int32(count)
+    return np.int32(index - count) if index >= count else index

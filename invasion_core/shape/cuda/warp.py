@@ -2,14 +2,19 @@
 
 All 32 lanes must reach `shuffle`, `any_lane` and `sync` together. So a branch or a loop around one of
 them may depend only on values that are the same in every lane, bit for bit.
+
+Loops are written with `while` and 32-bit counters. Numba's `range` and 64-bit integers cost several times the
+instructions and registers.
 """
 
 import threading
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
 from numba import cuda
 
+from invasion_core.jit.cache import SafeCache, enable_cache
 from invasion_core.shape import formulas as cpu_formulas
 from invasion_core.shape import traces as cpu_traces
 
@@ -19,9 +24,14 @@ SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
 _ALL_LANES = 0xFFFFFFFF
 
 
-def warp_kernel(function: Any) -> Any:
-    # Left alone, the compiler takes nearly 200 registers, and too few warps fit on a multiprocessor.
-    return cuda.jit(function) if SIMULATED else cuda.jit(function, max_registers=128)
+def gpu_kernel(function: Any, **options: Any) -> Any:
+    if SIMULATED:
+        return cuda.jit(function)
+    from numba.cuda.dispatcher import CUDACache
+
+    dispatcher = cuda.jit(function, **options)
+    enable_cache(dispatcher, type("GpuCache", (SafeCache, CUDACache), {}))
+    return dispatcher
 
 
 def device_function(function: Any) -> Any:
@@ -66,11 +76,25 @@ else:
 
 
 @device_function
-def total(value: float, lane: int) -> float:
-    for step in (16, 8, 4, 2, 1):
+def onward(i: Any) -> Any:
+    """A lane's next index."""
+    return np.int32(i + LANES)
+
+
+@device_function
+def _halves(low: float, high: float, step: int, lane: int) -> float:
+    """With the lane `step` away: the lower lane gets the sum of both `low`, and the upper that of both `high`."""
+    kept, sent = (high, low) if lane & step else (low, high)
+    return kept + shuffle(sent, lane ^ step)
+
+
+@device_function
+def totals(a: float, b: float, c: float, d: float, lane: int) -> tuple[float, float, float, float]:
+    """Four sums over the warp, for half the shuffles of four reductions: a quarter of the lanes finishes each."""
+    value = _halves(_halves(a, c, 16, lane), _halves(b, d, 16, lane), 8, lane)
+    for step in (4, 2, 1):
         value += shuffle(value, lane ^ step)
-    # A product fused into the first addition can leave the lanes a bit apart.
-    return shuffle(value, 0)
+    return shuffle(value, 0), shuffle(value, 8), shuffle(value, 16), shuffle(value, 24)
 
 
 @device_function
