@@ -130,9 +130,10 @@ def tree(
 
 def _largest(sizes: Matrix, least: float, count: int) -> Matrix:
     """The places of up to `count` sizes above `least`, largest first, and in order where they tie."""
-    place = max(len(sizes) - count, 0)
-    large = np.flatnonzero(sizes >= np.partition(sizes, place)[place])
-    large = large[sizes[large] > least]
+    # The largest of a sample set a bound that spares sorting them all.
+    sample = np.sort(sizes[::32])
+    bound = sample[-count] if len(sample) >= count else least
+    large = np.flatnonzero(sizes >= bound if bound > least else sizes > least)
     return large[np.argsort(-sizes[large], kind="stable")[:count]]
 
 

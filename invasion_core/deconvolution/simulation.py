@@ -8,8 +8,9 @@ import pyarrow as pa
 from invasion_core.arrays import from_strings
 from invasion_core.deconvolution.matrices import MOST_ENTRIES, MOST_POPULATIONS, MOST_SAMPLES, Named
 from invasion_core.errors import ParameterError, whole_number
+from invasion_core.threads import thread_map
 
-_BLOCK_ENTRIES = 2**17
+_BLOCK_ENTRIES = 2**18
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,21 @@ def simulate(
     levels = np.repeat(rng.normal(6, contrast, (modules, k)), module_size, axis=0)
     profiles = np.exp2(levels + rng.normal(0, contrast / 5, levels.shape))
     fractions = rng.dirichlet(np.full(k, concentration), samples)
-    # Stored by column, as Arrow holds it, and changed block by block, so that there is only ever one matrix.
-    bulk = (fractions @ profiles.T).T
-    blocks = np.array_split(bulk, -(-bulk.size // _BLOCK_ENTRIES))
-    for block in blocks:
-        block *= np.exp2(rng.normal(0, noise, block.shape))
-    if spikes:
-        signs = [rng.choice(np.array([-1, 1], np.int8), block.shape) for block in blocks]
-        for block, sign in zip(blocks, signs, strict=True):
-            np.maximum(block + sign * np.exp2(rng.normal(0, spikes, block.shape)), 0, out=block)
-    for block in blocks if missing else ():
-        block[rng.random(block.shape) < missing] = np.nan
+    # Stored by column, as Arrow holds it, and filled block by block, so that there is only ever one matrix.
+    bulk, step = np.empty(shape, order="F"), _BLOCK_ENTRIES // samples
+    streams = [rng, *rng.spawn((shape[0] - 1) // step)]
 
+    def fill(index: int) -> None:
+        rows, own = slice(index * step, (index + 1) * step), streams[index]
+        block = profiles[rows] @ fractions.T
+        block *= np.exp2(own.normal(0, noise, block.shape))
+        if spikes:
+            block += own.choice([-1, 1], block.shape) * np.exp2(own.normal(0, spikes, block.shape))
+        if missing:
+            block[own.random(block.shape) < missing] = np.nan
+        np.maximum(block, 0, out=bulk[rows])
+
+    thread_map(fill, range(len(streams)))
     genes = [f"gene{number}" for number in range(1, shape[0] + 1)]
     patients = [f"pt{index // 2 + 1:02}" for index in range(samples)]
     sites = [("primary", "metastasis")[index % 2] for index in range(samples)]

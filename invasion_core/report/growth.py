@@ -121,7 +121,7 @@ def randomize_page(result: "Randomization") -> Page:
     page.figure("groups", figures.mean_curves(result.curves, result.group_curves), caption)
     page.table(result.balance, "Growth rates in log10 per unit of time, and levels in log10.")
     page.section("Annealing")
-    caption = "The four differences between groups in the best run. The dot is the assignment that was kept."
+    caption = "The four differences between groups as the annealing cools. The dot is the assignment that was kept."
     page.figure("annealing", figures.annealing_traces(result.trace), caption)
     page.section("Assignment")
     page.table(result.assignment, most_rows=500)

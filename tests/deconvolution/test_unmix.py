@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from invasion_core import InputError, ParameterError
 from invasion_core.deconvolution import simulate, unmix
 from invasion_core.deconvolution.matrices import mean_row
+from invasion_core.threads import thread_count
 from tests.deconvolution.measures import matrix, rmse, saturated_arrays
 
 
@@ -173,3 +176,18 @@ def test_rat_tissue_mixtures(real_data):
     runs = (unmix(bulk, 3 if seed else None, input_scale="log2", seed=seed) for seed in range(5))
     errors = [rmse(result.fractions, truth) for result in runs]
     assert np.median(errors) <= 0.06 and max(errors) <= 0.08
+
+
+def test_the_matrix_is_made_once_and_unmixed_in_under_three_copies():
+    def copies(call):
+        tracemalloc.start()
+        try:
+            return call(), tracemalloc.get_traced_memory()[1] / (8 * 8000 * 300)
+        finally:
+            tracemalloc.stop()
+
+    unmix(simulate(2, samples=10, modules=8).bulk, 2, restarts=1)
+    made, simulating = copies(lambda: simulate(2, samples=300, modules=250, spikes=0))
+    result, unmixing = copies(lambda: unmix(made.bulk, 2, restarts=1))
+    assert simulating < 1.3 + 0.3 * min(thread_count(), 10) and unmixing < 3
+    assert rmse(matrix(result.fractions), matrix(made.fractions)) < 0.025
