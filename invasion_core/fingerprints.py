@@ -1,7 +1,7 @@
 """Invasion fingerprints: clusters of organoids whose spectra have the same shape, whatever their height."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,7 +24,9 @@ from invasion_core.arrays import (
 from invasion_core.columns import find_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, whole_number
+from invasion_core.jit import frozen, inline, kernel
 from invasion_core.shape.spectra import spectrum
+from invasion_core.threads import thread_map
 from invasion_core.wording import counted
 
 __all__ = ["TRAITS", "Fingerprints", "cluster", "fit", "from_labels"]
@@ -42,10 +44,12 @@ _LESSER_TRAITS = ("", "elongation", "lobes", "fine spikes")
 _GRADES = {2: ("coarser", "finer"), 3: ("coarse", "medium", "fine")}
 _FIRST_FINE_MODE, _FIRST_NOISE_MODE = 10, 64
 _ROUND_POWER = 0.005
-_DETAIL_MODES = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48])
+_JITTER_RATIO = 2
+_DETAIL_MODES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 _DETAIL_WEIGHT = 0.2
 _MOST_CHOSEN, _LEAST_GAP = 6, 0.2
 _STARTS, _STEPS, _SILHOUETTE_ROWS = 6, 15, 1_000
+_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -62,15 +66,16 @@ class Fingerprints:
     """The fitted rows of each cluster, nearest to its centre first."""
     silhouette: float
 
-    def labels(self, spectra: Any) -> pa.Table:
+    def labels(self, spectra: Any, *, threads: int | None = None) -> pa.Table:
         """`cluster` and `fingerprint` for any spectra. They are null for a row that has none."""
         from scipy.cluster.vq import vq
 
-        power = as_spectra(spectra)
-        usable, nearest = _usable(power), np.zeros(len(power), np.int64)
-        if usable.any():
-            nearest[usable] = vq(_coordinates(power if usable.all() else power[usable]), self.centres)[0]
-        valid = validity_bitmap(usable)
+        def assign(block: Floats) -> Indices:
+            usable = np.isfinite(_totals(block))
+            return np.where(usable, vq(_coordinates(block), self.centres, check_finite=False)[0], np.int64(-1))
+
+        nearest = _by_block(assign, as_spectra(spectra), threads)
+        valid = validity_bitmap(nearest >= 0)
         names = from_strings(self.names).take(from_numpy(nearest, valid))
         return pa.table({"cluster": from_numpy(nearest + 1, valid), "fingerprint": names})
 
@@ -83,7 +88,7 @@ class Fingerprints:
         return pa.table(columns | {name.replace(" ", "_"): from_numpy(each.round(3)) for name, each in shares})
 
 
-def cluster(spectra: Any, k: int | None = None, seed: int = 0) -> pa.Table:
+def cluster(spectra: Any, k: int | None = None, seed: int = 0, *, threads: int | None = None) -> pa.Table:
     """Label each organoid with a `cluster` and its descriptive `fingerprint`. Short for `fit(...).labels(...)`.
 
     >>> turn = np.linspace(0, 2 * np.pi, 200, endpoint=False)
@@ -92,10 +97,10 @@ def cluster(spectra: Any, k: int | None = None, seed: int = 0) -> pa.Table:
     ['elongated', 'lobed', 'elongated', 'lobed']
     """
     power = as_spectra(spectra)
-    return fit(power, k, seed).labels(power)
+    return fit(power, k, seed, threads=threads).labels(power, threads=threads)
 
 
-def fit(spectra: Any, k: int | None = None, seed: int = 0) -> Fingerprints:
+def fit(spectra: Any, k: int | None = None, seed: int = 0, *, threads: int | None = None) -> Fingerprints:
     """Cluster by k-means, on at most `FITTED_ROWS` random rows. The order of the rows does not matter.
 
     Parameters
@@ -105,9 +110,10 @@ def fit(spectra: Any, k: int | None = None, seed: int = 0) -> Fingerprints:
     """
     power = as_spectra(spectra)
     k = None if k is None else whole_number("the number of clusters", k, 1, MOST_CLUSTERS)
-    rows = _fitted_rows(power, _usable(power), seed)
-    points = _coordinates(power[rows])
-    distinct = len(np.unique(points.round(6), axis=0))
+    rows = _fitted_rows(_by_block(_totals, power, threads), seed)
+    fitted = frozen(power[rows])
+    points = _coordinates(fitted)
+    distinct = len(set(map(bytes, points.round(6))))
     if k is not None and k > distinct:
         raise InputError(f"{counted(distinct, 'different spectrum', 'different spectra')} cannot make {k} clusters")
     distances = _distances(points[:_SILHOUETTE_ROWS])
@@ -121,14 +127,17 @@ def fit(spectra: Any, k: int | None = None, seed: int = 0) -> Fingerprints:
         width = np.nan_to_num(_silhouette(distances, found))
         if width > best:
             best, labels = width, found
-    return _describe(power[rows], rows, labels)
+    return _describe(fitted, rows, labels, distances)
 
 
-def from_labels(spectra: Any, labels: NDArray[np.integer], names: list[str], seed: int = 0) -> Fingerprints:
+def from_labels(
+    spectra: Any, labels: NDArray[np.integer], names: list[str], seed: int = 0, *, threads: int | None = None
+) -> Fingerprints:
     """Describe clusters that were found earlier. A label is a position in `names`, or negative for none."""
     power = as_spectra(spectra)
-    rows = _fitted_rows(power, _usable(power) & (labels >= 0), seed)
-    found = _describe(power[rows], rows, labels[rows])
+    rows = _fitted_rows(np.where(labels >= 0, _by_block(_totals, power, threads), np.nan), seed)
+    fitted = frozen(power[rows])
+    found = _describe(fitted, rows, labels[rows], _distances(_coordinates(fitted[:_SILHOUETTE_ROWS])))
     return replace(found, names=[names[labels[own[0]]] for own in found.typical])
 
 
@@ -140,6 +149,12 @@ def priorities(scores: Floats, seed: int) -> NDArray[np.uint64]:
         bits = (bits + key) * (key | np.uint64(1))
         bits ^= bits >> np.uint64(32)
     return bits
+
+
+def lowest(keys: NDArray[Any], count: int) -> Indices:
+    """The positions of the lowest keys, in order, and the earlier first among equals."""
+    near = np.flatnonzero(keys <= np.partition(keys, count)[count]) if len(keys) > count else np.arange(len(keys))
+    return near[np.argsort(keys[near], kind="stable")[:count]]
 
 
 def as_spectra(data: Any) -> Floats:
@@ -173,34 +188,64 @@ def _unpack(column: pa.Array) -> Floats:
     return power
 
 
-def _usable(power: Floats) -> NDArray[np.bool_]:
-    return np.isfinite(power.max(axis=1)) & (power.min(axis=1) >= 0)
+def _by_block(function: Callable[[Floats], Any], power: Floats, threads: int | None) -> Any:
+    starts = range(0, len(power) or 1, _BLOCK_ROWS)
+    return np.concatenate(thread_map(lambda start: function(frozen(power[start:][:_BLOCK_ROWS])), starts, threads))
 
 
-def _fitted_rows(power: Floats, usable: NDArray[np.bool_], seed: int) -> Indices:
-    rows = np.flatnonzero(usable)
+def _fitted_rows(totals: Floats, seed: int) -> Indices:
+    rows = np.flatnonzero(np.isfinite(totals))
     if not len(rows):
         raise InputError("no outline has a spectrum to cluster")
-    return rows[np.argsort(priorities(power.sum(axis=1)[rows], seed), kind="stable")[:FITTED_ROWS]]
+    return rows[lowest(priorities(totals[rows], seed), FITTED_ROWS)]
 
 
-def _traits(power: Floats) -> Floats:
-    """m lobes put equal power at modes m - 1 and m + 1, so what mode 3 has over mode 5 is elongation."""
-    # An ellipse has overtones at modes 5 and 7, which belong to its elongation too.
-    elongated = np.clip(2 * (power[:, 3] - power[:, 5]), 0, power[:, 3] + power[:, 5] + power[:, [5, 7]].min(axis=1))
-    lobed = np.maximum(power[:, 2:_FIRST_FINE_MODE].sum(axis=1) - elongated, 0)
-    # The weights repeat in the upper half of the modes, so jitter puts as much power there as in the lower half.
-    half = power.shape[1] // 2 if power.shape[1] // 2 >= _FIRST_NOISE_MODE else power.shape[1]
-    fine = np.abs(power[:, _FIRST_FINE_MODE:half].sum(axis=1) - power[:, half:].sum(axis=1))
-    parts = np.column_stack([np.full(len(power), _ROUND_POWER), elongated, lobed, fine])
-    return parts / parts.sum(axis=1, keepdims=True)
+@kernel
+def _totals(power: Floats) -> Floats:
+    """Each row's score, which is not finite unless the row is a spectrum."""
+    totals = np.empty(len(power))
+    for row in range(len(power)):
+        total = 0.0
+        for mode in range(power.shape[1]):
+            total += power[row, mode] if power[row, mode] >= 0 else np.nan
+        totals[row] = total
+    return totals
 
 
+@kernel
 def _coordinates(power: Floats) -> Floats:
     """The traits, and with less weight the cumulative spectrum, which tells three lobes from six."""
-    cumulative = power[:, : _DETAIL_MODES[-1] + 1].cumsum(axis=1)
-    detail = cumulative.take(_DETAIL_MODES, axis=1, mode="clip") / (power.sum(axis=1, keepdims=True) + _ROUND_POWER)
-    return np.hstack([_traits(power), _DETAIL_WEIGHT * detail])
+    n_modes = power.shape[1]
+    half = n_modes // 2 if n_modes // 2 >= _FIRST_NOISE_MODE else n_modes
+    points = np.empty((len(power), len(TRAITS) + len(_DETAIL_MODES)))
+    for row in range(len(power)):
+        own, point = power[row], points[row]
+        coarse, lower, upper = (
+            _sum(own, 2, _FIRST_FINE_MODE),
+            _sum(own, _FIRST_FINE_MODE, half),
+            _sum(own, half, n_modes),
+        )
+        # m lobes put equal power at modes m - 1 and m + 1, so what mode 3 has over mode 5 is elongation.
+        # An ellipse has overtones at modes 5 and 7, which belong to its elongation too.
+        elongated = min(max(2 * (own[3] - own[5]), 0.0), own[3] + own[5] + min(own[5], own[7]))
+        lobed = max(coarse - elongated, 0.0)
+        # Jitter fills both halves of the modes, and spikes or ripples only one.
+        fine = max(lower - _JITTER_RATIO * upper, upper - _JITTER_RATIO * lower, 0.0)
+        for trait, part in enumerate((_ROUND_POWER, elongated, lobed, fine)):
+            point[trait] = part / (_ROUND_POWER + elongated + lobed + fine)
+        cumulative, start, scale = 0.0, 0, _DETAIL_WEIGHT / (own[0] + own[1] + coarse + lower + upper + _ROUND_POWER)
+        for detail, mode in enumerate(_DETAIL_MODES):
+            cumulative, start = cumulative + _sum(own, start, min(mode + 1, n_modes)), mode + 1
+            point[len(TRAITS) + detail] = scale * cumulative
+    return points
+
+
+@inline
+def _sum(values: Floats, start: int, stop: int) -> float:
+    total = 0.0
+    for index in range(start, stop):
+        total += values[np.uint64(index)]
+    return total
 
 
 def _distances(points: Any) -> Floats:
@@ -238,7 +283,7 @@ def _silhouette(distances: Floats, labels: Indices) -> float:
     return float(np.mean((sizes[own] > 1) * (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)))
 
 
-def _describe(power: Floats, rows: Indices, labels: Any) -> Fingerprints:
+def _describe(power: Floats, rows: Indices, labels: Any, distances: Floats) -> Fingerprints:
     points, totals = _coordinates(power), power.sum(axis=1)
     members = sorted((np.flatnonzero(labels == each) for each in np.unique(labels)), key=lambda own: totals[own].mean())
     centres = np.array([points[own].mean(axis=0) for own in members])
@@ -248,7 +293,7 @@ def _describe(power: Floats, rows: Indices, labels: Any) -> Fingerprints:
         for own, centre in zip(members, centres, strict=True)
     ]
     mean_spectra = np.array([shares[own].mean(axis=0) for own in members])
-    silhouette = _silhouette(_distances(points[:_SILHOUETTE_ROWS]), labels)
+    silhouette = _silhouette(distances, labels)
     return Fingerprints(_names(centres), centres, mean_spectra, centres[:, : len(TRAITS)], typical, silhouette)
 
 

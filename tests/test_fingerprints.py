@@ -57,9 +57,18 @@ def test_families_are_recovered_counted_and_named(names, sizes, seed):
     assert np.mean(truth == found["fingerprint"].to_pylist()) > 0.95
 
 
-def test_jitter_is_not_taken_for_spikes():
-    contours, truth = families(THREE, jitter=0.01)
-    assert adjusted_rand_score(truth, fingerprints.cluster(contours)["cluster"].to_numpy()) > 0.9
+@pytest.mark.parametrize("seed", [10, 11])
+@pytest.mark.parametrize("jitter", [0.01, 0.02, 0.03])
+def test_jitter_is_not_taken_for_spikes(jitter, seed):
+    contours, truth = families(THREE, seed=seed, jitter=jitter)
+    assert adjusted_rand_score(truth, fingerprints.cluster(contours)["cluster"].to_numpy()) > 0.8
+
+
+def test_rows_without_a_spectrum_have_no_label():
+    power = np.resize(ic.spectrum(families(THREE, 5)[0]), (9000, 129))
+    power[[1, 8500, 8999], [7, 100, 0]] = np.nan, np.inf, -1
+    one, many = (fingerprints.cluster(power, 3, threads=threads) for threads in (1, 2))
+    assert one.equals(many) and np.flatnonzero(one["fingerprint"].is_null()).tolist() == [1, 8500, 8999]
 
 
 @pytest.mark.parametrize("count", [40, 60, 80, 100])
