@@ -26,7 +26,7 @@ def cluster(
     Example: invasion-core cluster contours.parquet -o fingerprints.csv
     """
     from invasion_core.fingerprints import DISTINCT
-    from invasion_core.pipeline.report_clusters import cluster_files
+    from invasion_core.pipeline.report.clusters import cluster_files
 
     with progress_bar("Clustering") as progress:
         found = cluster_files(

@@ -13,9 +13,8 @@ from matplotlib.cbook import boxplot_stats
 from scipy import stats
 
 import invasion_core as ic
-from invasion_core.pipeline import report_sample
-from invasion_core.pipeline.report import make_report
-from invasion_core.pipeline.report_inputs import Request, Scored
+from invasion_core.pipeline.report import make_report, sample
+from invasion_core.pipeline.report.inputs import Request, Scored
 from invasion_core.report import page
 from invasion_core.report.style import matplotlib, render
 from invasion_core.shape.options import ShapeOptions
@@ -173,12 +172,12 @@ def test_boxes_are_those_of_matplotlib():
 
 
 def test_the_sample_is_bounded_and_the_same_however_it_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(report_sample, "SAMPLED_ROWS", 100)
+    monkeypatch.setattr(sample, "SAMPLED_ROWS", 100)
     cohort = ic.simulate_cohort(3000, vertices=20)
     for part in range(10):
         pq.write_table(cohort.to_table().slice(300 * part, 300), tmp_path / f"{part}.parquet")
     whole, parts = (
-        report_sample.gather(Scored(data, Request(ShapeOptions.checked(), {}, threads=threads)), [], 0)
+        sample.gather(Scored(data, Request(ShapeOptions.checked(), {}, threads=threads)), [], 0)
         for data, threads in ((cohort, 1), (tmp_path, 3))
     )
     scores = ic.score(cohort)["spectral_power"].to_numpy()

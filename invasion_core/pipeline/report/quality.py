@@ -15,9 +15,9 @@ from invasion_core.errors import InvasionError
 from invasion_core.io.location import local_copy, locate
 from invasion_core.io.suffixes import MASK_SUFFIXES
 from invasion_core.io.units import IMAGE, SOURCE
-from invasion_core.pipeline.report_findings import cause
-from invasion_core.pipeline.report_sample import EXTREMES, FLAGS, MOST_FLAGGED, Indices
-from invasion_core.pipeline.report_study import Study
+from invasion_core.pipeline.report.findings import cause
+from invasion_core.pipeline.report.sample import EXTREMES, FLAGS, MOST_FLAGGED, Indices
+from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines import Backdrop, finite_vertices, gallery_figure, middle
 from invasion_core.report.page import Page
 from invasion_core.report.plates import MOST_PLATES, plate_figure

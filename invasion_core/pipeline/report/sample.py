@@ -15,7 +15,7 @@ from invasion_core.columns import find_column, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.fingerprints import as_spectra, priorities
-from invasion_core.pipeline.report_inputs import Piece, Scored, matching
+from invasion_core.pipeline.report.inputs import Piece, Scored, matching
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.values import numbers
 

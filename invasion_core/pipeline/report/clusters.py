@@ -15,8 +15,8 @@ from invasion_core.io.atomic import PathLike
 from invasion_core.io.plan import ReadOptions
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
-from invasion_core.pipeline.report_inputs import Request, Scored
-from invasion_core.pipeline.report_sample import gather
+from invasion_core.pipeline.report.inputs import Request, Scored
+from invasion_core.pipeline.report.sample import gather
 from invasion_core.shape.options import PixelSize, ShapeOptions
 from invasion_core.threads import Progress
 

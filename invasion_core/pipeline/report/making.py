@@ -13,12 +13,12 @@ from invasion_core.fingerprints import MOST_CLUSTERS
 from invasion_core.io.atomic import PathLike
 from invasion_core.io.location import Location, locate
 from invasion_core.io.results import Paths, check_outputs, in_folder, write_files
-from invasion_core.pipeline import report_sections as sections
-from invasion_core.pipeline.report_findings import findings
-from invasion_core.pipeline.report_inputs import SCORE, Request, Scored
-from invasion_core.pipeline.report_quality import add_quality
-from invasion_core.pipeline.report_sample import gather
-from invasion_core.pipeline.report_study import COLUMNS, PLOTTED_FEATURES, Settings, Study, attempt
+from invasion_core.pipeline.report import sections
+from invasion_core.pipeline.report.findings import findings
+from invasion_core.pipeline.report.inputs import SCORE, Request, Scored
+from invasion_core.pipeline.report.quality import add_quality
+from invasion_core.pipeline.report.sample import gather
+from invasion_core.pipeline.report.study import COLUMNS, PLOTTED_FEATURES, Settings, Study, attempt
 from invasion_core.report.page import Page
 from invasion_core.report.ranking import rank_groups
 from invasion_core.report.style import render

@@ -5,8 +5,8 @@ import numpy as np
 from invasion_core import stats
 from invasion_core.arrays import from_strings
 from invasion_core.fingerprints import DISTINCT
-from invasion_core.pipeline.report_findings import scaled_name
-from invasion_core.pipeline.report_study import Study, attempt
+from invasion_core.pipeline.report.findings import scaled_name
+from invasion_core.pipeline.report.study import Study, attempt
 from invasion_core.report.distributions import MOST_BOXES, MOST_OUTLIERS, box_figure, histogram_figure
 from invasion_core.report.inference import MOST_POINTS, association_figure, model_figure, power_figure
 from invasion_core.report.outlines import example_figure, fingerprint_figure

@@ -15,8 +15,8 @@ from invasion_core.arrays import from_numpy, is_text, repeat_string, validity_bi
 from invasion_core.columns import find_column, fold_name, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
-from invasion_core.pipeline.report_inputs import SCORE
-from invasion_core.pipeline.report_sample import FLAGS, Floats, Gathered, Indices, flag
+from invasion_core.pipeline.report.inputs import SCORE
+from invasion_core.pipeline.report.sample import FLAGS, Floats, Gathered, Indices, flag
 from invasion_core.shape.calibration import row_scales
 from invasion_core.shape.scoring import score_parts
 from invasion_core.stats.association import Association

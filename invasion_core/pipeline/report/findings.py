@@ -8,7 +8,7 @@ import numpy as np
 
 from invasion_core.arrays import from_numpy
 from invasion_core.fingerprints import DISTINCT
-from invasion_core.pipeline.report_study import MIXED_UNITS, PLOTTED_FEATURES, Study
+from invasion_core.pipeline.report.study import MIXED_UNITS, PLOTTED_FEATURES, Study
 from invasion_core.report.inference import p_text
 from invasion_core.stats.models import RELIABLE_SIZE
 from invasion_core.wording import counted, format_cell
