@@ -7,7 +7,6 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -75,6 +74,8 @@ def run(arguments: Sequence[str]) -> int:
         message, status = "interrupted; no unfinished output was kept", 130
     except InvasionError as error:
         message, status = str(error), 2 if isinstance(error, ParameterError) else 1
+    except OSError as error:
+        message, status = ": ".join(map(str, filter(None, [error.filename, error.strerror or error]))), 1
     except MemoryError:
         message, status = "not enough memory for this input", 1
     else:
@@ -89,21 +90,17 @@ def _interrupt(*_: Any) -> None:
 
 def main() -> None:
     status = 1
-
     # Registered first, this runs after every library's own clean-up. What it skips is freeing objects one by one.
-    @atexit.register
-    def leave() -> None:
-        with suppress(BrokenPipeError):
-            print(end="", flush=True)
-        os._exit(status)
-
-    # A scheduler's SIGTERM must clean up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, _interrupt)
+    atexit.register(lambda: os._exit(status))
+    # A scheduler's SIGTERM must clean up as Ctrl-C does, and so must a closed terminal, except under nohup.
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     # Importing Numba makes a few hundred thousand objects, and the collector would scan them again and again.
     gc.set_threshold(100_000, 50, 100)
     # Kernels run on our own threads; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     status = run(sys.argv[1:])
     sys.exit(status)

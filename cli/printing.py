@@ -22,8 +22,7 @@ def print_table(table: "pa.Table", most_rows: int = 25) -> None:
         for name, column in zip(table.column_names, table[:most_rows].columns, strict=True)
     ]
     widths = [max(map(len, column)) for column in columns]
-    for row in zip(*columns, strict=True):
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)))
     if len(table) > most_rows:
         print(f"... and {len(table) - most_rows:,} more rows")
 

@@ -136,6 +136,5 @@ def simulate(
             threads=threads,
             progress=progress,
         )
-    counts = plate_map.group_by(["compound", "moa"]).aggregate([("well", "count")])
-    print_table(counts.rename_columns({"well_count": "wells"}).sort_by("compound"))
+    print_counts("Wells", sorted(Counter(plate_map["compound"].to_pylist()).items()))
     print_written(output / "images", output / "plate_map.csv")

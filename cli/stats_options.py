@@ -26,8 +26,8 @@ Scale = Annotated[
     Literal["log10", "linear"], option("The scale on which scores are analysed.", case_sensitive=False, panel=SCORES)
 ]
 Replicates = Annotated[int, option("Bootstrap replicates, of whole tumors.", min=0)]
-MinSize = Annotated[int, option("Feature tests leave out tumors with fewer organoids.", min=1)]
-Fraction = Annotated[float, option("The share of a tumor's organoids in each pool.")]
+MinSize = Annotated[int, option("Feature tests leave out tumors with fewer organoids.", metavar="N", min=1)]
+Fraction = Annotated[float, option("The share of a tumor's organoids in each pool.", metavar="F")]
 
 
 def _columns(

@@ -7,6 +7,8 @@ def format_cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    if text.isprintable():
+        return text
     # A control character in a user's label must not act on the terminal.
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 

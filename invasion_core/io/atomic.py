@@ -89,6 +89,12 @@ def _temporary_name(name: str) -> str:
     return f".{os.fsencode(name)[:120].decode(errors='ignore')}.{uuid.uuid4().hex[:12]}.tmp"
 
 
+def _put_in_place(temporary: Path, target: Path) -> None:
+    if target.exists():
+        shutil.copymode(target, temporary)
+    os.replace(temporary, target)
+
+
 @contextmanager
 def _renamed(output: Path) -> Iterator[Path]:
     target = _resolved_file(output)
@@ -103,9 +109,7 @@ def _renamed(output: Path) -> Iterator[Path]:
             # A private result must not become readable by being rewritten.
             temporary.chmod(target.stat().st_mode | 0o200)
         yield temporary
-        if target.exists():
-            shutil.copymode(target, temporary)
-        os.replace(temporary, target)
+        _put_in_place(temporary, target)
     except BaseException:
         # A folder that holds something by now stays.
         for undo in (temporary.unlink, *(folder.rmdir for folder in new_folders)):

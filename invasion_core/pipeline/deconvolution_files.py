@@ -1,5 +1,6 @@
 """The `deconvolve` commands, from files to a folder. `options` are those of the function in `ic.deconvolution`."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 
 from invasion_core import deconvolution
-from invasion_core.deconvolution import Phylogenies, Simulation, Unmixing
 from invasion_core.deconvolution.matrices import GENE_COLUMNS, SAMPLE_COLUMNS
 from invasion_core.deconvolution.sample_sheet import SHEET_COLUMNS
 from invasion_core.errors import MissingExtraError, blaming
@@ -24,9 +24,9 @@ _SIMULATED_FILES = ["bulk.csv", "modules.gmt", "samples.csv", "true_fractions.cs
 
 def unmix_file(
     bulk: Path, folder: Path | None, *, modules: Path | None = None, report: bool = True, **options: Any
-) -> Unmixing:
+) -> "deconvolution.Unmixing":
     # Only beside the files that `tree` alone writes is a patients.csv ours to remove.
-    has_trees = folder and all((folder / name).is_file() for name in ("trees.nwk", "trees.csv"))
+    has_trees = folder and all(os.path.isfile(folder / name) for name in ("trees.nwk", "trees.csv"))
     files: dict[str, Result] = dict.fromkeys(_UNMIX_FILES + (_TREE_FILES if has_trees else []))
     check_outputs(files=in_folder(folder, files), inputs=[bulk, modules])
     table, gene_sets = _read_features(bulk), modules and read_gene_sets(modules)
@@ -50,7 +50,7 @@ def tree_files(
     report: bool = True,
     input_scale: str | None = None,
     **options: Any,
-) -> Phylogenies:
+) -> "deconvolution.Phylogenies":
     check_outputs(files=in_folder(folder, _TREE_FILES), inputs=[fractions, profiles, samples, modules])
     unmixed = _unmixed_beside(fractions, profiles)
     result = deconvolution.tree(
@@ -74,7 +74,7 @@ def tree_files(
     return result
 
 
-def write_simulation(folder: Path, **options: Any) -> Simulation:
+def write_simulation(folder: Path, **options: Any) -> "deconvolution.Simulation":
     check_outputs(files=in_folder(folder, _SIMULATED_FILES))
     made = deconvolution.simulate(**options)
     contents = made.bulk, format_gmt(made.modules), made.samples, made.fractions, made.profiles
@@ -82,7 +82,7 @@ def write_simulation(folder: Path, **options: Any) -> Simulation:
     return made
 
 
-def _tables(result: Unmixing | Phylogenies, names: Iterable[str]) -> dict[str, Result]:
+def _tables(result: "deconvolution.Unmixing | deconvolution.Phylogenies", names: Iterable[str]) -> dict[str, Result]:
     return {f"{name}.csv": getattr(result, name) for name in names}
 
 

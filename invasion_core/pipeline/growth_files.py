@@ -1,6 +1,7 @@
 """The `growth` commands, from a file to a folder. `options` are those of the function in `ic.growth`."""
 
 import json
+import os
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ def read_study(file: Path, options: dict[str, Any]) -> pa.Table:
     return read_table(file, expect=names("time", "value"), text=labels)
 
 
-def explore_file(file: Path, folder: Path | None, *, report: bool = True, **options: Any) -> growth.Exploration:
+def explore_file(file: Path, folder: Path | None, *, report: bool = True, **options: Any) -> "growth.Exploration":
     _check_folder(folder, file, growth.Exploration, report)
     with blaming(file):
         result = growth.explore(read_study(file, options), **options)
@@ -33,7 +34,7 @@ def explore_file(file: Path, folder: Path | None, *, report: bool = True, **opti
     return result
 
 
-def fit_file(file: Path, folder: Path | None, *, report: bool = True, **options: Any) -> growth.GrowthFit:
+def fit_file(file: Path, folder: Path | None, *, report: bool = True, **options: Any) -> "growth.GrowthFit":
     _check_folder(folder, file, growth.GrowthFit, report, "draws.nc")
     if folder:
         require_netcdf()
@@ -45,9 +46,9 @@ def fit_file(file: Path, folder: Path | None, *, report: bool = True, **options:
     return result
 
 
-def randomize_file(file: Path, output: Path | None, *, report: bool = True, **options: Any) -> growth.Randomization:
+def randomize_file(file: Path, output: Path | None, *, report: bool = True, **options: Any) -> "growth.Randomization":
     """An `output` with an extension gets the assignment sheet alone."""
-    is_sheet = output and output.suffix[1:].isalpha() and not output.is_dir()
+    is_sheet = output and output.suffix[1:].isalpha() and not os.path.isdir(output)
     sheet, folder = (output, None) if is_sheet else (None, output)
     check_outputs(sheet, inputs=[file])
     _check_folder(folder, file, growth.Randomization, report)

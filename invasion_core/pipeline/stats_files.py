@@ -15,7 +15,7 @@ from invasion_core.values import label_codes, refuse_near_twins
 
 def read_sums(
     scores: PathLike, group: str, value: str, scale: str, threads: int | None = None, progress: Progress | None = None
-) -> stats.GroupSums:
+) -> "stats.GroupSums":
     """Each group's sums, in flat memory."""
     pieces = iter_table(scores, expect=[value], text=[group])
     with blaming(scores):

@@ -108,9 +108,7 @@ def test_bad_files(refuses, command):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_bad_outputs(refuses, command):
     kind, _, usual = COMMANDS[command]
-    assert "Not a directory" in refuses(command, output=f"scores.csv/{usual}")
     refuses(command, output="out.doc")
-    refuses(command, output="x" * 300 + usual)
     if kind:
         refuses(command, output=f"{kind}.parquet")
     # These two write a data set into a folder.

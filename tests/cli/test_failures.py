@@ -1,5 +1,6 @@
 """Every failure gives one message and leaves things as they were."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -103,14 +104,23 @@ def test_a_write_that_runs_out_of_room(path, name):
     assert_untouched(path, done.stderr, name, "cannot write", "too large")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_closed_pipe_loses_no_result(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    line = [COMMAND, "power", "--tumors", "9", "--organoids", "9", "-o", tmp_path / "power.csv"]
+    done = subprocess.run(line, stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (1, b"") and (tmp_path / "power.csv").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_interruption(path, number):
     pq.write_table(pa.concat_tables([ic.Contours.from_arrays([SQUARE] * 1000).to_table()] * 1000), path)
     process = subprocess.Popen(
         [COMMAND, "batch", path, "--points", "4096", "--threads", "1"],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )
     while not any(file.stat().st_size for file in path.parent.glob(".*.tmp")) and process.poll() is None:
         time.sleep(0.005)

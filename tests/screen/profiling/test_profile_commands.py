@@ -131,7 +131,7 @@ def test_swapped_channels_stop_the_run_until_they_are_named(cli, profile):
         save(f"swapped/p_{well}.tif", stack[:, ::-1])
     outcome = cli("screen", "profile", "swapped", "--overlays", "overlays")
     assert outcome.status == 1 and "--nuclei-channel" in outcome.stderr
-    assert Path("profiles.parquet").read_bytes() == before and not list(Path("overlays").iterdir())
+    assert Path("profiles.parquet").read_bytes() == before and not Path("overlays").exists()
     pd.testing.assert_frame_equal(profile("swapped", "--nuclei-channel", 2), expected)
 
 

@@ -1,0 +1,68 @@
+"""Every command's example from its `--help`, run once in one folder."""
+
+import contextlib
+import shlex
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.csv as pacsv
+import pytest
+import typer
+from invasion_core.cli.app import build_app, run
+
+_ROOT = typer.main.get_command(build_app())
+COMMANDS = {
+    f"{name} {part}".strip(): command
+    for name, group in _ROOT.commands.items()
+    for part, command in getattr(group, "commands", {"": group}).items()
+}
+# Added to an example, to make it quick and to have it write all that it can.
+MORE = {
+    "simulate": "-n 120 --tumors 6",
+    "batch": "--summary summary.csv",
+    "report": "--replicates 50 --figures figures",
+    "associate": "-o tests.csv --tails tails.csv",
+    "power": "scores.parquet -o power.csv",
+    "screen simulate": "--wells 1 --controls 8 --size 96 --slices 1",
+    "screen profile": "--objects objects.csv --save-masks masks --overlays overlays",
+    "screen analyze": "--repeats 0",
+    "cellgraph simulate": "--cultures 2 --cells 30",
+    "cellgraph metrics": "--edges edges.csv",
+    "growth fit": "--replicates 99 --draws 400",
+    "deconvolve simulate": "--samples 12 --module-count 12 --module-size 8",
+    "deconvolve unmix": "-k 3",
+}
+
+
+class Example(NamedTuple):
+    arguments: list[str]
+    written: list[Path]
+
+
+def pytest_generate_tests(metafunc):
+    if "each_command" in metafunc.fixturenames:
+        metafunc.parametrize("each_command", COMMANDS)
+
+
+@pytest.fixture(scope="session")
+def commands():
+    return COMMANDS
+
+
+@pytest.fixture(scope="session")
+def examples(tmp_path_factory, fixtures):
+    """The folder, and each command's `Example`. Simulations come first, and then the order is that of `--help`."""
+    folder, made = tmp_path_factory.mktemp("examples"), {}
+    shutil.copytree(fixtures / "rois", folder / "rois")
+    colonies = {"label": ["spherical", "branched"] * 4, "solidity": [0.9, 0.5] * 4, "endpoints": [0, 5, 1, 4] * 2}
+    pacsv.write_csv(pa.table(colonies), folder / "labelled.csv")
+    with contextlib.chdir(folder):
+        for name in sorted(COMMANDS, key=lambda name: ("simulate" not in name, name != "batch")):
+            line = COMMANDS[name].help.partition("Example: invasion-core ")[2]
+            assert line.startswith(name)
+            arguments, before = shlex.split(f"{line} {MORE.get(name, '')}"), set(Path().rglob("*"))
+            assert run(arguments) == 0, arguments
+            made[name] = Example(arguments, sorted(path for path in set(Path().rglob("*")) - before if path.is_file()))
+    return folder, made

@@ -1,0 +1,26 @@
+"""The commands are one tool."""
+
+from collections import defaultdict
+
+# Each of these says something in its command's own terms, of the same kind of thing.
+REWORDED = {
+    *("--output", "--alpha", "--by", "--control", "--distance", "--feature", "--fraction", "--id", "--label"),
+    *("--min-size", "--nuclei-channel", "--pattern", "--pixel-size", "--plate-map", "--replicates"),
+    *("--time", "--times", "--top", "--value"),
+}
+
+
+def test_an_option_reads_the_same_in_every_command(commands):
+    helps, metavars = defaultdict(set), defaultdict(set)
+    for command in commands.values():
+        for option in (each for each in command.params if each.param_type_name == "option"):
+            name = max(option.opts, key=len)
+            assert option.help, name
+            helps[name].add(option.help)
+            metavars[name].add((option.metavar or "").rstrip("."))
+    assert {name for name, texts in helps.items() if len(texts) > 1} == REWORDED
+    assert {name for name, kinds in metavars.items() if len(kinds) > 1} == {"--output"}
+
+
+def test_each_example_runs_and_writes(examples):
+    assert [name for name, example in examples[1].items() if not example.written] == []
