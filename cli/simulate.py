@@ -17,7 +17,7 @@ def simulate(
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
-    """Make a synthetic cohort of outlines, of any size.
+    """Make a synthetic cohort of outlines, up to ten billion vertices.
 
     Example: invasion-core simulate -n 1000 --tumors 20 -o contours.parquet
     """

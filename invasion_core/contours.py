@@ -12,6 +12,7 @@ from invasion_core import status
 from invasion_core.arrays import as_table, common_schema, conform, from_numpy, list_array, validity_bitmap
 from invasion_core.columns import make_room
 from invasion_core.errors import InputError
+from invasion_core.threads import thread_map
 
 NO_ATTRIBUTES = pa.Table.from_arrays([], names=[])
 
@@ -68,15 +69,17 @@ class Contours:
         return cls.from_ragged(points[:, 0], points[:, 1], offsets_of(lengths), attributes)
 
     @classmethod
-    def concatenate(cls, parts: Sequence[Self]) -> Self:
+    def concatenate(cls, parts: Sequence[Self], threads: int | None = 1) -> Self:
         """Join one or more sets. An attribute that a set lacks is null in its rows."""
         if len(parts) == 1:
             return parts[0]
         schema = common_schema([part.attributes.schema for part in parts])
         spans = [slice(part.offsets[0], part.offsets[-1]) for part in parts]
+        axes = [[getattr(part, axis)[span] for part, span in zip(parts, spans, strict=True)] for axis in "xy"]
+        x, y = thread_map(np.concatenate, axes, threads)
         return cls(
-            np.concatenate([part.x[span] for part, span in zip(parts, spans, strict=True)]),
-            np.concatenate([part.y[span] for part, span in zip(parts, spans, strict=True)]),
+            x,
+            y,
             offsets_of(np.concatenate([part.n_vertices for part in parts])),
             pa.concat_tables([conform(part.attributes, schema, len(part)) for part in parts]),
             np.concatenate([part.known_faults() for part in parts]),

@@ -39,7 +39,7 @@ def simulate_cohort(
     elongation, lobes and spikes, and is correlated with size and with the marker `k14`. Vertex counts
     are log-normal with median `vertices`. `n_outlines` times `vertices` may be up to ten billion.
     """
-    return Contours.concatenate(list(cohort_pieces(n_outlines, n_tumors, vertices, seed, threads)))
+    return Contours.concatenate(list(cohort_pieces(n_outlines, n_tumors, vertices, seed, threads)), threads)
 
 
 def cohort_pieces(

@@ -53,4 +53,4 @@ def read_contours(
         raise log.first_error()
     for message in [*log.skipped.values(), *plan.notes, *log.messages(plan.reading)]:
         logger.warning("%s", message)
-    return Contours.concatenate(pieces)
+    return Contours.concatenate(pieces, threads)

@@ -19,7 +19,7 @@ from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
 
 # Counted in values of the longest column, which is to say in vertices.
 _BATCH_VALUES = 500_000
-_UNIT_VALUES = 4_000_000
+_UNIT_VALUES, _FEWEST_UNITS = 4_000_000, 16
 _MOST_BATCH_ROWS = 262_144
 _PEEK_ROWS = 4_096
 _READ_BUFFER = 2**20
@@ -49,7 +49,9 @@ class ParquetSource:
             self._groups = [g for g in range(file.num_row_groups) if self._metadata.row_group(g).num_rows]
             self._values = [self._count_values(group) for group in self._groups]
             self._layout = detect_layout(self._schema, named, self._sample)
-        self._cuts = _unit_cuts(self._values, unit_values or _UNIT_VALUES)
+        # A small file is cut finer, so that every core has a share of it.
+        shared = min(max(sum(self._values) // _FEWEST_UNITS, _BATCH_VALUES), _UNIT_VALUES)
+        self._cuts = _unit_cuts(self._values, unit_values or shared)
         self._hashes: dict[int, NDArray[np.uint64]] = {}
         self.attribute_schema = self._layout.attribute_schema
         self.n_units = len(self._cuts) - 1

@@ -14,7 +14,7 @@ from invasion_core.io.naming import NamePattern
 from invasion_core.io.pairing import ImageFinder
 from invasion_core.io.parquet import ParquetSource
 from invasion_core.io.suffixes import MASK_SUFFIXES, PARQUET_SUFFIXES
-from invasion_core.io.twins import twin_notes, without_conversions
+from invasion_core.io.twins import cellpose_extras, twin_notes, without_conversions
 from invasion_core.layouts import ColumnNames
 from invasion_core.wording import counted
 
@@ -188,6 +188,9 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
         del skipped[name]
     if not sources:
         raise InputError(next(iter(skipped.values()), "the inputs hold no outlines, only images or the sample sheet"))
+    if extras := cellpose_extras([source.file for source in sources]):
+        sources = [source for source in sources if source.name not in extras]
+        notes.append(f"passed over {counted(len(extras), 'file')} with the objects of a mask, such as {min(extras)}")
     notes += twin_notes([source.file for source in sources])
     sheet = None
     if metadata is not None:

@@ -26,10 +26,10 @@ from invasion_core.io.headers import HEAD_ROWS, Hints, Row, filled, find_header,
 
 MOST_TEXT_BYTES = 2**33
 # What a cell takes in Arrow's reader and in Python's, and the address space of libraries and threads.
-_ARROW_CELL_BYTES, _PYTHON_CELL_BYTES, _MAPPED_BYTES = 32, 100, 2**31
+_ARROW_CELL_BYTES, _PYTHON_CELL_BYTES, _MAPPED_BYTES = 20, 100, 2**31
 _SAMPLE_BYTES = 2**21
 _FEWEST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 4, 2**26
-_WIDE = 500
+_WIDE, _LABEL_COLUMNS = 500, 50
 _SEPARATORS = "\t;,| "
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _COUNT = re.compile(r"0|-?[1-9]\d{0,8}")
@@ -148,10 +148,11 @@ def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints:
     marks = {index: decimal_mark(cells) for index, cells in samples.items()}
     mark = "," if "." not in marks.values() and ("," in marks.values() or separator == ";") else "."
     fractions = {index for index in marks if marks[index] == mark}
-    # So it does for counts, but an id such as 007 further down would be lost. Only a matrix is worth that.
-    counts = {index for index, cells in samples.items() if len(chosen) > _WIDE and all(map(_is_count, cells))}
+    # So it does for counts, but an id such as 007 further down would be lost. Only the body of a matrix is worth that.
+    body = list(samples)[_LABEL_COLUMNS:] if len(chosen) > _WIDE else []
+    counts = {index for index in body if all(map(_COUNT.fullmatch, samples[index]))}
     cells_per_byte = len(chosen) * max(sample.count("\n"), sample.count("\r")) / len(sample)
-    quoted, n_lines = _survey(path, 1 + 2 * len(chosen) / len(names) + _ARROW_CELL_BYTES * cells_per_byte)
+    quoted, n_lines = _survey(path, 1 + len(chosen) / len(names) + _ARROW_CELL_BYTES * cells_per_byte)
     skipped = numbered[start - 1][1] if start else 0
 
     def skip_blank(row: Any) -> str:
@@ -224,7 +225,3 @@ def _memory_bytes() -> float:
     cap = resource.getrlimit(resource.RLIMIT_AS)[0]
     room = math.inf if cap == resource.RLIM_INFINITY else max(cap - _MAPPED_BYTES, cap / 16)
     return min(room, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-
-
-def _is_count(cell: str) -> bool:
-    return bool(_COUNT.fullmatch(cell))

@@ -1,5 +1,6 @@
 """Inputs that hold the same outlines in two formats, as folders of results often do."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from invasion_core.io.pairing import shared_name
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.writer import written_by
 from invasion_core.wording import counted
+
+_CELLPOSE_MASK = re.compile(r"(.*)_cp_masks\.(png|tiff?)$")
 
 
 def without_conversions(files: Sequence[InputFile], notes: list[str]) -> Sequence[InputFile]:
@@ -36,8 +39,17 @@ def _is_made_of(path: Location, inputs: set[str]) -> bool:
     return False
 
 
+def cellpose_extras(files: Sequence[InputFile]) -> set[str]:
+    """The text outlines and ROI sets that Cellpose saved beside a mask, of the same objects."""
+    masks = [
+        found[1] for file in files if "_cp_masks" in file.name and (found := _CELLPOSE_MASK.match(str(file.place)))
+    ]
+    extras = {stem + ending for stem in masks for ending in ("_cp_outlines.txt", "_rois.zip")}
+    return extras and extras.intersection(str(file.place) for file in files if not file.named)
+
+
 def twin_notes(files: Sequence[InputFile]) -> list[str]:
-    """Cellpose, for one, saves a mask, text outlines and ROIs side by side."""
+    """For other files that share a name, which may as well hold cells in one format and nuclei in another."""
     if len({file.suffix for file in files}) < 2:
         return []
     firsts: dict[tuple[Location, str], Location] = {}

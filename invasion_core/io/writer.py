@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from invasion_core import __version__
 from invasion_core.errors import ParameterError, without_secrets
-from invasion_core.io.atomic import PathLike, atomic_output
-from invasion_core.io.location import Location, locate, open_input
+from invasion_core.io.atomic import atomic_output
+from invasion_core.io.location import Location, PathLike, locate, open_input
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 
 METADATA_KEY = b"invasion_core"

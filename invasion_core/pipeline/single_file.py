@@ -105,14 +105,11 @@ def _spooled(
 ) -> tuple[list[pa.Schema], Iterator[pa.Table]]:
     """The schemas and tables of the files that were read to the end."""
     entries = []
-    schemas: list[pa.Schema] = []
     for unit, table in results:
         start = spool.tell()
         with pa.ipc.new_stream(spool, table.schema) as writer:
             writer.write_table(table)
-        if table.schema not in schemas[-8:]:
-            schemas.append(table.schema)
-        entries.append((unit, start, spool.tell() - start, schemas.index(table.schema, max(len(schemas) - 8, 0))))
+        entries.append((unit, start, spool.tell() - start, table.schema))
     kept = [entry for entry in entries if not (entry[0].streamed and entry[0].sources[0].name in log.skipped)]
 
     def replay() -> Iterator[pa.Table]:
@@ -120,4 +117,4 @@ def _spooled(
             spool.seek(start)
             yield pa.ipc.open_stream(spool.read(size)).read_all()
 
-    return [schemas[index] for index in dict.fromkeys(entry[3] for entry in kept)], replay()
+    return [schema for *_, schema in kept], replay()

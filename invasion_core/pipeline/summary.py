@@ -46,9 +46,8 @@ class BatchSummary:
             return {}
         # Sorting is quicker here than np.quantile's partitions and imports.
         ordered = np.sort(np.concatenate(self._kept))
-        places = np.multiply(QUANTILES, len(ordered) - 1)
-        low, high = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
-        return dict(zip(QUANTILES, (low + (high - low) * (places % 1)).tolist(), strict=True))
+        values = np.interp(np.multiply(QUANTILES, len(ordered) - 1), np.arange(len(ordered)), ordered)
+        return dict(zip(QUANTILES, values.tolist(), strict=True))
 
     def add(self, table: pa.Table) -> None:
         """Count a table of scores, or of converted outlines."""

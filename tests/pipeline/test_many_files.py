@@ -178,9 +178,17 @@ def test_no_mask_goes_missing_in_silence(tmp_path):
     assert "B1.tif" in run.notes[0] and "D1_mask.tif" in run.notes[1]
 
 
-def test_twin_files_are_pointed_out(tmp_path):
+def test_cellposes_objects_are_read_once(tmp_path):
     folder = write_discs(tmp_path / "in", "a_cp_masks.tif")
-    (folder / "a_cp_outlines.txt").write_text("0,0,4,0,4,4\n")
+    for name in "ab":
+        (folder / f"{name}_cp_outlines.txt").write_text("0,0,4,0,4,4\n")
+    run = ic.batch(folder)
+    assert run.n_outlines == 2 and run.notes == [run.notes[0]] and "a_cp_outlines.txt" in run.notes[0]
+
+
+def test_other_twin_files_are_pointed_out(tmp_path):
+    folder = write_discs(tmp_path / "in", "a_mask.tif")
+    (folder / "a_outlines.txt").write_text("0,0,4,0,4,4\n")
     assert "may hold the same objects" in ic.batch(folder).notes[0]
 
 
