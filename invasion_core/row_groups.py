@@ -36,4 +36,4 @@ def is_steady(table: pa.Table, name: str, leaders: Rows) -> bool:
     if pa.types.is_nested(column.type):
         return False
     values = to_numpy(column) if pa.types.is_floating(column.type) else row_groups(table, [name])[0]
-    return bool(np.array_equal(values, values[leaders], equal_nan=True))
+    return bool(np.array_equal(values, values[leaders], equal_nan=values.dtype.kind == "f"))

@@ -7,13 +7,13 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core.cellgraph.neighbour_kernels import find_neighbours, grid_keys, list_edges
+from invasion_core.cellgraph.neighbour_kernels import code_edges, decode_edges, find_neighbours, grid_keys
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.jit import frozen
 
 # Both directions of an edge as 32-bit numbers, and half as much again for counting triangles.
 BYTES_PER_EDGE = 12
-_BYTES_PER_LISTED_EDGE = 32
+_BYTES_PER_LISTED_EDGE = 40
 _DEFAULT_GIGABYTES = 4
 # Up to this mean degree, the pass that counts the edges has room to list them too.
 _USUAL_DEGREE = 32
@@ -117,5 +117,9 @@ def edges(
     """The pairs of rows of `points` that are closer than `distance`, as a sorted (E, 2) array, and their lengths."""
     xyz, distance = as_points(points), positive_number("distance", distance)
     plan = GraphPlan(xyz, np.array([0, len(xyz)]), distance, memory_budget(max_memory), _BYTES_PER_LISTED_EDGE)
-    graph = plan.build()
-    return list_edges(graph.xyz, graph.starts, graph.neighbours, plan.order)
+    graph, codes = plan.build(), np.empty(plan.n_edges + 1, np.int64)
+    code_edges(graph.starts, graph.neighbours, plan.order, codes)
+    codes[:-1].sort()
+    pairs, lengths = np.empty((plan.n_edges, 2), np.int64), np.empty(plan.n_edges)
+    decode_edges(frozen(xyz), codes[:-1], pairs, lengths)
+    return pairs, lengths

@@ -60,27 +60,20 @@ def find_neighbours(
         degrees[node] = filled - first
 
 
-@exact_kernel
-def list_edges(xyz: NDArray, starts: NDArray, neighbours: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
-    """Each edge as the ascending pair of its nodes' `rows`, and its length. A counting sort orders the pairs."""
-    cursors, nodes = np.zeros(len(rows) + 1, np.int64), np.empty(len(rows), np.uint32)
+@kernel
+def code_edges(starts: NDArray, neighbours: NDArray, rows: NDArray, codes: NDArray) -> None:
+    """Pack the ascending `rows` of each edge's two nodes into one number to sort by. `codes` needs one spare place."""
+    count = 0
     for node, row in enumerate(rows):
-        nodes[row] = node
-        for other in neighbours[starts[node] : starts[node + 1]]:
-            cursors[row + 1] += rows[other] > row
-    for row in range(len(rows)):
-        cursors[row + 1] += cursors[row]
-    pairs, lengths = np.empty((cursors[-1], 2), np.int64), np.empty(cursors[-1])
-    lower = np.empty(len(rows), np.uint32)
-    for row, node in enumerate(nodes):
-        # Picked out first, since a branch would go wrong half of the time.
-        count = 0
-        for other in neighbours[starts[node] : starts[node + 1]]:
-            lower[count] = other
-            count += rows[other] < row
-        for other in lower[:count]:
-            dx, dy, dz = xyz[0, other] - xyz[0, node], xyz[1, other] - xyz[1, node], xyz[2, other] - xyz[2, node]
-            place = cursors[rows[other]]
-            pairs[place, 0], pairs[place, 1], lengths[place] = rows[other], row, np.sqrt(dx * dx + dy * dy + dz * dz)
-            cursors[rows[other]] += 1
-    return pairs, lengths
+        for place in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            other = rows[neighbours[place]]
+            codes[np.uint64(count)] = row << 32 | other
+            count += row < other
+
+
+@exact_kernel
+def decode_edges(points: NDArray, codes: NDArray, pairs: NDArray, lengths: NDArray) -> None:
+    for edge in range(len(codes)):
+        i, j = codes[edge] >> 32, codes[edge] & 0xFFFFFFFF
+        dx, dy, dz = points[i, 0] - points[j, 0], points[i, 1] - points[j, 1], points[i, 2] - points[j, 2]
+        pairs[edge, 0], pairs[edge, 1], lengths[edge] = i, j, np.sqrt(dx * dx + dy * dy + dz * dz)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core import attributes, status
 from invasion_core.arrays import from_numpy, null_mask, single_chunk, to_numpy, validity_bitmap
-from invasion_core.contours import Contours
+from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.imaging.zones import CENTRE, PART, WHOLE, Shapes, zone_sums
 from invasion_core.jit import frozen
@@ -132,9 +132,7 @@ def _shapes(contours: Contours) -> Shapes:
         inner = column.flatten()
         values = to_numpy(inner.flatten())
         rings, ring_offsets = (
-            np.concatenate([[0], np.cumsum(np.diff(to_numpy(lists.offsets)) * ~null_mask(lists))])
-            if len(lists)
-            else np.zeros(1, np.int64)
+            offsets_of(np.diff(to_numpy(lists.offsets)) * ~null_mask(lists) if len(lists) else [])
             for lists in (column, inner)
         )
         if (ring_offsets % 2).any():

@@ -8,12 +8,10 @@ from numpy.typing import NDArray
 from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError
+from invasion_core.imaging.spans import Floats, Places
 from invasion_core.jit import frozen, lean_kernel
 
 MAX_BOX_PIXELS = 2**31
-
-Floats = NDArray[np.float64]
-Numbers = NDArray[np.int64]
 
 
 def pixel_edges(contours: Contours) -> Contours:
@@ -47,7 +45,7 @@ def pixel_edges(contours: Contours) -> Contours:
 
 
 @lean_kernel
-def _find_chains(x: Floats, y: Floats, offsets: Numbers, boxes: Numbers) -> None:
+def _find_chains(x: Floats, y: Floats, offsets: Places, boxes: Places) -> None:
     """For each chain, the left, top, width and height of its box, with a margin of one pixel."""
     for row in range(len(boxes)):
         start, stop = offsets[row], offsets[row + 1]
@@ -69,12 +67,12 @@ def _find_chains(x: Floats, y: Floats, offsets: Numbers, boxes: Numbers) -> None
 def _walk_edges(
     x: Floats,
     y: Floats,
-    offsets: Numbers,
-    boxes: Numbers,
+    offsets: Places,
+    boxes: Places,
     painted: NDArray[np.bool_],
     new_x: Floats,
     new_y: Floats,
-    new_offsets: Numbers,
+    new_offsets: Places,
 ) -> None:
     """Paint each chain and walk round it, which is right whatever its direction and however it doubles back."""
     used = 0

@@ -13,6 +13,7 @@ from invasion_core.arrays import as_table, from_numpy, from_strings, to_numpy, v
 from invasion_core.columns import find_column, make_room, require_column
 from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
+from invasion_core.jit import frozen, lean_kernel
 from invasion_core.row_groups import Rows, is_steady, row_groups
 from invasion_core.shape.formulas import MEASURES
 from invasion_core.values import numbers
@@ -70,43 +71,56 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> dict[str, pa.Arr
 
     def values(name: str, otherwise: Any = None) -> NDArray[np.float64]:
         if otherwise is None:
-            return numbers(table, require_column(names, name))
+            return frozen(numbers(table, require_column(names, name)))
         if name not in names:
-            return np.broadcast_to(otherwise, len(table))
-        return np.where(np.isnan(found := numbers(table, name)), otherwise, found)
+            return frozen(np.broadcast_to(otherwise, len(table)))
+        return frozen(np.where(np.isnan(found := numbers(table, name)), otherwise, found))
 
     area, x, y = values(attributes.NET_AREA, values("polygon_area")), values("centroid_x"), values("centroid_y")
     scored = np.isfinite(area) & np.isfinite(x) & np.isfinite(y)
     if "status" in names:
         scored &= to_numpy(pc.equal(table["status"].cast(pa.string()), from_strings(["ok"])[0]))
-    # Rows without a score form a group of their own, past the last.
-    owners, n_unscored = np.where(scored, groups, n_groups), np.bincount(groups[~scored], minlength=n_groups)
-
-    def total(weights: NDArray[Any] | None) -> NDArray[Any]:
-        return np.bincount(owners, weights, n_groups + 1)[:-1]
-
-    def greatest(of: NDArray[Any], start: float) -> NDArray[Any]:
-        found = np.full(n_groups + 1, start)
-        np.fmax.at(found, owners, of)
-        return found
-
-    largest = np.flatnonzero(scored & (area == greatest(area, -np.inf)[owners]))
-    with_core, first = np.unique(groups[largest], return_index=True)
-    core_of, detached_area = np.zeros(n_groups, np.int64), area.copy()
-    core_of[with_core], detached_area[largest[first]] = largest[first], 0
-    with np.errstate(invalid="ignore"):
-        distance = np.sqrt((x - x[core_of][groups]) ** 2 + (y - y[core_of][groups]) ** 2)
-    n_detached = total(None) - 1
-    has_core, has_detached = validity_bitmap(n_detached >= 0), validity_bitmap(n_detached > 0)
+    cores, sums = np.full(n_groups, -1), np.zeros((5, n_groups))
+    _add_up(
+        groups, scored, area, x, y, values(attributes.N_PARTS, 1.0), values(attributes.OTHER_AREA, 0.0), cores, sums
+    )
+    n_pieces, detached_area, n_detached, distance, greatest = sums
+    has_core, has_detached = validity_bitmap(cores >= 0), validity_bitmap(n_detached > 0)
     of_core = {"core_area": area, "core_spectral_power": values("spectral_power"), "core_x": x, "core_y": y}
-    summary = {name: from_numpy(column[core_of], has_core) for name, column in of_core.items()}
+    summary = {name: from_numpy(column[cores], has_core) for name, column in of_core.items()}
     if "touches_border" in names:
-        summary["core_touches_border"] = table["touches_border"].take(from_numpy(core_of, has_core))
-    count = total(values(attributes.N_PARTS, 1.0)) - 1
+        summary["core_touches_border"] = table["touches_border"].take(from_numpy(cores, has_core))
     return summary | {
-        "detached_count": from_numpy(count.astype(np.int64), has_core),
-        "detached_area": from_numpy(total(detached_area + values(attributes.OTHER_AREA, 0.0)) * 1.0, has_core),
-        "detached_distance_mean": from_numpy(total(distance) / np.maximum(n_detached, 1), has_detached),
-        "detached_distance_max": from_numpy(greatest(distance, 0.0)[:-1], has_detached),
-        "n_unscored": from_numpy(n_unscored),
+        "detached_count": from_numpy(n_pieces.astype(np.int64) - 1, has_core),
+        "detached_area": from_numpy(detached_area, has_core),
+        "detached_distance_mean": from_numpy(distance / np.maximum(n_detached, 1), has_detached),
+        "detached_distance_max": from_numpy(greatest, has_detached),
+        "n_unscored": from_numpy(np.bincount(groups[~scored], minlength=n_groups)),
     }
+
+
+@lean_kernel
+def _add_up(
+    groups: Rows,
+    scored: NDArray,
+    area: NDArray,
+    x: NDArray,
+    y: NDArray,
+    n_parts: NDArray,
+    other_area: NDArray,
+    cores: Rows,
+    sums: NDArray,
+) -> None:
+    """Find each group's core, then add up its pieces, and its detached area, rows and distances, and their greatest."""
+    for row, group in enumerate(groups):
+        if scored[row] and (cores[group] < 0 or area[row] > area[cores[group]]):
+            cores[group] = row
+    for row, group in enumerate(groups):
+        if scored[row]:
+            core = cores[group]
+            distance = np.sqrt((x[row] - x[core]) ** 2 + (y[row] - y[core]) ** 2)
+            sums[0, group] += n_parts[row]
+            sums[1, group] += other_area[row] + (row != core) * area[row]
+            sums[2, group] += row != core
+            sums[3, group] += distance
+            sums[4, group] = max(sums[4, group], distance)

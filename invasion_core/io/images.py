@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from invasion_core.arrays import from_numpy
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, InvasionError, blaming, require
-from invasion_core.io.image_model import MAX_PIXELS, Image, name_channels
+from invasion_core.io.image_model import Image, name_channels
 from invasion_core.io.image_pictures import JPEG_SIGNATURE, PNG_SIGNATURE, read_jpeg, read_png
 from invasion_core.io.image_tiff import read_tiff
 from invasion_core.io.suffixes import IMAGE_SUFFIXES
 from invasion_core.values import numbers
 from invasion_core.wording import counted
 
-__all__ = ["FRAME_COLUMNS", "IMAGE_SUFFIXES", "MAX_PIXELS", "Image", "measure_image", "read_image"]
+__all__ = ["FRAME_COLUMNS", "IMAGE_SUFFIXES", "Image", "measure_image", "read_image"]
 
 FRAME_COLUMNS = ("image_width", "image_height")
 """The size of the mask that an outline came from, which an image must share to be measured with it."""
