@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_strings, is_number, is_text, single_chunk, to_numpy
+from invasion_core.arrays import from_numpy, from_strings, is_number, is_text, single_chunk, to_numpy
 from invasion_core.errors import InputError
 
 MISSING_NUMBER = ("na", "n/a", "nan", "null", "none", "n.a.", "nd", "n.d.", "-", "--", ".", "?", "\u2013", "\u2014")
@@ -79,7 +79,9 @@ def label_codes(column: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], 
         return np.empty(0, np.int32), pa.nulls(0, column.type)
     # The chunks share one dictionary.
     indices = single_chunk(pa.chunked_array([chunk.indices for chunk in encoded.chunks]))
-    return to_numpy(indices.fill_null(-1) if indices.null_count else indices), encoded.chunks[-1].dictionary
+    # `fill_null(-1)` would import pandas.
+    absent = from_numpy(np.array([-1], np.int32))[0]
+    return to_numpy(indices.fill_null(absent) if indices.null_count else indices), encoded.chunks[-1].dictionary
 
 
 def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

@@ -93,7 +93,9 @@ def _parquet_pieces(
             groups = range(opened.num_row_groups)
             batches = (batch for group in groups for batch in opened.iter_batches(piece_rows, [group], names))
             for table in (
-                map(pa.table, batches) if piece_rows else [_read_whole(opened, own.names if names is None else names)]
+                map(pa.Table.from_batches, zip(batches))
+                if piece_rows
+                else [_read_whole(opened, own.names if names is None else names)]
             ):
                 any_rows = True
                 yield conform(with_partitions(table, file, len(table)), schema, len(table))
