@@ -145,7 +145,8 @@ def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:
     """
     units, above_numbers, captioned, any_numbers, any_words = 0, set(), False, False, False
     for column in columns:
-        cell, below = column[:2].to_pylist()
+        cell, *rest = column[:_PEEK].to_pylist()
+        below = next((each for each in rest if each is not None), None)
         is_number = below is not None and bool(not isinstance(below, str) or NUMBER_LIKE.fullmatch(below))
         any_numbers, any_words = any_numbers or is_number, any_words or not (is_number or below is None)
         if cell is None:
