@@ -37,19 +37,23 @@ def run_blocks(
     run: BlockRunner,
     threads: int | None,
     measures: NDArray[np.float64] | None = None,
+    effort: int = 1,
 ) -> Fates:
     """Call `run(outlines, scratch, codes, rows)` on blocks of outlines, with pixel traces smoothed.
 
     `rows` is the block's place among all parts. `run` must leave alone the rows whose code is not OK, since
     another call may cover them, and adds its own codes. In `measures`, as `run` fills them in, a smoothed
-    row gets back the polygon area and the centroid of its given vertices.
+    row gets back the polygon area and the centroid of its given vertices. `effort` is the cost of `run`, in scores.
     """
     threads = thread_count(threads)
     codes = starting_codes(parts, options)
     fates = Fates(codes, np.zeros(len(codes), np.bool_))
     blocks, base = [], 0
     for part in parts:
-        cuts, scales = _cuts(part.offsets, options.n_points, threads), row_scales(part.attributes, options.pixel_size)
+        cuts, scales = (
+            _cuts(part.offsets, options.n_points, effort, threads),
+            row_scales(part.attributes, options.pixel_size),
+        )
         blocks += [(part, scales, start, stop, base) for start, stop in pairwise(cuts) if stop > start]
         base += len(part)
 
@@ -62,7 +66,7 @@ def run_blocks(
             _run_traces(outlines, options, run, rows, fates, measures)
 
     total_cost = sum(_cost(part.offsets, options.n_points) for part in parts)
-    thread_map(run_block, blocks, threads if total_cost > _LEAST_COST else 1)
+    thread_map(run_block, blocks, threads if total_cost * effort > _LEAST_COST else 1)
     return fates
 
 
@@ -114,11 +118,11 @@ def _cost(offsets: NDArray[np.int64], n_points: int) -> int:
     return int(offsets[-1] - offsets[0]) + n_points * (len(offsets) - 1)
 
 
-def _cuts(offsets: NDArray[np.int64], n_points: int, threads: int) -> list[int]:
+def _cuts(offsets: NDArray[np.int64], n_points: int, effort: int, threads: int) -> list[int]:
     """Row numbers that split both the rows and the vertices evenly."""
     cost, n_rows = _cost(offsets, n_points), len(offsets) - 1
-    wanted = 1 if threads == 1 else min(threads * _BLOCKS_PER_THREAD, cost // _LEAST_COST)
-    count = max(wanted, -(-cost // _MOST_COST))
+    wanted = 1 if threads == 1 else min(threads * _BLOCKS_PER_THREAD, cost * effort // _LEAST_COST)
+    count = max(wanted, -(-cost * effort // _MOST_COST))
     if count <= 1:
         return [0, n_rows]
     marks = np.linspace(0, n_rows, min(n_rows, 64 * count) + 1).astype(np.int64)

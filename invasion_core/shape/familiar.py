@@ -35,7 +35,7 @@ def familiar_columns(
         work = np.empty((room, 2)), np.empty((2 * room, 2)), tree_for(room)
         _measure_rows(outlines, scored[rows], fates.smoothed[rows], *work, values[rows], crossing[rows])
 
-    run_blocks(parts, replace(options, smooth="off"), run, threads)
+    run_blocks(parts, replace(options, smooth="off"), run, threads, effort=20)
     area, perimeter = measures[formulas.POLYGON_AREA], measures[formulas.PERIMETER]
     values[:, _CIRCULARITY] = np.minimum(4.0 * np.pi * area / perimeter**2, 1.0)
     columns = {

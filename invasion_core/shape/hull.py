@@ -34,9 +34,30 @@ def _merge_runs(source: Points, target: Points, count: int, run: int) -> None:
 
 
 @exact_kernel
+def _drop_dents(points: Points, count: int) -> int:
+    """Drop each point that is within the triangle of its neighbours and the mean, and return how many are left.
+
+    In an outline that is most of them, which spares most of the sorting. The mean goes in `points[count]`.
+    """
+    mean_x = mean_y = 0.0
+    for i in range(count):
+        mean_x, mean_y = mean_x + points[i, 0], mean_y + points[i, 1]
+    points[count, 0], points[count, 1], kept = mean_x / count, mean_y / count, 0
+    for i in range(count):
+        while kept > 1:
+            dent = turn(points, kept - 2, i, kept - 1)
+            if dent * turn(points, i, count, kept - 1) <= 0.0 or dent * turn(points, count, kept - 2, kept - 1) <= 0.0:
+                break
+            kept -= 1
+        points[kept, 0], points[kept, 1] = points[i, 0], points[i, 1]
+        kept += 1
+    return kept
+
+
+@exact_kernel
 def convex_hull(points: Points, count: int, hull: Points) -> int:
-    """Andrew's monotone chain. Sort `points`, put the corners in `hull`, and return their number."""
-    run = 1
+    """Andrew's monotone chain. Use up `points`, put the corners in `hull`, and return their number."""
+    count, run = _drop_dents(points, count), 1
     while run < count:
         _merge_runs(points, hull, count, run)
         _merge_runs(hull, points, count, 2 * run)

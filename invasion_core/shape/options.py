@@ -1,6 +1,5 @@
 """The settings that `score`, `resample` and `spectrum` share."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ PixelSize = float | Sequence[float] | None
 Smoothing = str | float
 
 LEAST_POINTS, MOST_POINTS = 4, 65_536
+MOST_SIGMA = 1000
 DEVICES = ("cpu", "cuda")
 _NAMED_SIGMAS = {"auto": 2.5, "off": 0.0}
 
@@ -99,6 +99,6 @@ def _checked_smooth(smooth: Smoothing) -> Smoothing:
     if isinstance(smooth, str) and smooth.lower() in _NAMED_SIGMAS:
         return smooth.lower()
     with suppress(TypeError, ValueError):
-        if not isinstance(smooth, bool | np.bool_) and 0 <= float(smooth) < math.inf:
+        if not isinstance(smooth, bool | np.bool_) and 0 <= float(smooth) <= MOST_SIGMA:
             return float(smooth)
-    raise ParameterError(f"smooth must be auto, off or a sigma in pixels, not {smooth!r}")
+    raise ParameterError(f"smooth must be auto, off or a sigma of 0 to {MOST_SIGMA:,} pixels, not {smooth!r}")

@@ -12,7 +12,7 @@ import invasion_core as ic
 from tests import oracle
 from tests.strategies import FAULTS, SQUARE, corners, pixel_trace, pixel_traces, polygons, staircase, star
 
-sigmas = st.sampled_from([2.5, 2.0, 0.3, 1.0, 5.0, 1e9])
+sigmas = st.sampled_from([2.5, 2.0, 0.3, 1.0, 5.0, 1000.0])
 
 
 def score(outlines, declared=None, **options):
@@ -73,7 +73,7 @@ def test_smoothing_can_be_off(options):
     oracle.assert_scores(scores, [outline], resampled="resample" in options)
 
 
-@pytest.mark.parametrize("smooth", ["on", -1, np.nan, np.inf, None, True, (1, 2)])
+@pytest.mark.parametrize("smooth", ["on", -1, np.nan, 1e12, None, True, (1, 2)])
 def test_bad_smoothing(smooth):
     with pytest.raises(ic.ParameterError, match="smooth"):
         score([SQUARE], smooth=smooth)
