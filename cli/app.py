@@ -16,7 +16,7 @@ from invasion_core import __version__
 from invasion_core.errors import InvasionError, ParameterError
 
 from .parsing import add_command
-from .terminal import announce_compiling
+from .terminal import showing_notices
 
 # Each is a module of this package. It has a function of the same name, or else a tuple `SUBCOMMANDS`.
 COMMANDS = {
@@ -66,7 +66,7 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     try:
-        with announce_compiling():
+        with showing_notices():
             build_app(arguments)(list(arguments), prog_name="invasion-core")
     except SystemExit as ending:
         if ending.code != 130:

@@ -6,7 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from invasion_core.wording import format_cell
+
 _QUIET_SECONDS = 0.5
+_COMPILER = "invasion_core.jit.cache"
+_COMPILING = "Compiling for this processor. This takes a few seconds, on first use only."
 
 
 @contextmanager
@@ -31,21 +35,26 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
         yield update
 
 
-class _CompileNotice(logging.Handler):
-    shown = False
+class _Notices(logging.Handler):
+    """The library's warnings as notes, and one line when it compiles. Each shows once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shown: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self.shown:
-            self.shown = True
-            print("Compiling for this processor. This takes a few seconds, on first use only.", file=sys.stderr)
+        text = _COMPILING if record.name == _COMPILER else f"Note: {format_cell(record.getMessage())}"
+        if text not in self.shown:
+            self.shown.add(text)
+            print(text, file=sys.stderr)
 
 
 @contextmanager
-def announce_compiling() -> Iterator[None]:
-    logger, notice = logging.getLogger("invasion_core.jit.cache"), _CompileNotice()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(notice)
+def showing_notices() -> Iterator[None]:
+    logger, notices = logging.getLogger("invasion_core"), _Notices()
+    logging.getLogger(_COMPILER).setLevel(logging.INFO)
+    logger.addHandler(notices)
     try:
         yield
     finally:
-        logger.removeHandler(notice)
+        logger.removeHandler(notices)

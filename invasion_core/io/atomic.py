@@ -21,6 +21,7 @@ __all__ = [
     "atomic_output",
     "check_writable",
     "describe_os_error",
+    "no_empty_folder",
     "refuse_to_overwrite",
     "writing",
 ]
@@ -96,26 +97,37 @@ def _put_in_place(temporary: Path, target: Path) -> None:
 
 
 @contextmanager
+def no_empty_folder(folder: Location) -> Iterator[None]:
+    """If the block fails, remove this folder and those above it, as far as they are new and still empty."""
+    places = [folder, *folder.parents] if isinstance(folder, Path) else []
+    new = list(takewhile(lambda place: not os.path.exists(place), places))
+    try:
+        yield
+    except BaseException:
+        for place in new:
+            with suppress(OSError):
+                place.rmdir()
+        raise
+
+
+@contextmanager
 def _renamed(output: Path) -> Iterator[Path]:
     target = _resolved_file(output)
     temporary = target.with_name(_temporary_name(target.name))
-    new_folders = list(takewhile(lambda folder: not folder.exists(), target.parents))
-    try:
-        # If a file stands in the way, the next line says "Not a directory", which is clearer than "File exists".
-        with suppress(FileExistsError):
-            target.parent.mkdir(parents=True)
-        temporary.touch()
-        if target.exists():
-            # A private result must not become readable by being rewritten.
-            temporary.chmod(target.stat().st_mode | 0o200)
-        yield temporary
-        _put_in_place(temporary, target)
-    except BaseException:
-        # A folder that holds something by now stays.
-        for undo in (temporary.unlink, *(folder.rmdir for folder in new_folders)):
+    with no_empty_folder(target.parent):
+        try:
+            # If a file stands in the way, the next line says "Not a directory", which is clearer than "File exists".
+            with suppress(FileExistsError):
+                target.parent.mkdir(parents=True)
+            temporary.touch()
+            if target.exists():
+                # A private result must not become readable by being rewritten.
+                temporary.chmod(target.stat().st_mode | 0o200)
+            yield temporary
+            _put_in_place(temporary, target)
+        finally:
             with suppress(OSError):
-                undo()
-        raise
+                temporary.unlink()
 
 
 @contextmanager

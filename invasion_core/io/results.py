@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import permutations
 from typing import TypeAlias
 
 import pyarrow as pa
 
 from invasion_core.errors import ParameterError
 from invasion_core.io.atomic import PathLike, atomic_output, check_writable, refuse_to_overwrite
-from invasion_core.io.location import Location, absolute, locate, remove
+from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, remove
+from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
 
 Result: TypeAlias = pa.Table | str | bytes | None
@@ -18,6 +18,11 @@ Paths: TypeAlias = Iterable[PathLike | None]
 
 def _located(paths: Paths) -> list[Location]:
     return [locate(path) for path in paths if path is not None]
+
+
+def lies_in(path: Location, place: Location) -> bool:
+    """Whether `path` is `place`, or is below it."""
+    return f"{absolute(path)}/".startswith(f"{absolute(place)}/")
 
 
 def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = (), inputs: Paths = ()) -> None:
@@ -29,19 +34,31 @@ def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = 
     for table in _located(tables):
         check_table_path(table)
     places, folder_places, sources = _located([*tables, *files]), _located(folders), _located(inputs)
+    data_sets = [source for source in sources if isinstance(source, RemotePath) or is_folder(source)]
     for place in places:
         refuse_to_overwrite(place, sources)
         check_writable(place)
+        if place.suffix.lower() in PARQUET_SUFFIXES and any(lies_in(place, data_set) for data_set in data_sets):
+            raise ParameterError(f"{place} would become part of the input folder's table; choose another place")
     for folder in folder_places:
         check_writable(folder / "...")
-    real = [f"{absolute(place)}/" for place in places + folder_places]
-    for file, other in permutations(range(len(real)), 2):
-        if file < len(places) and real[other].startswith(real[file]):
-            raise ParameterError(f"{places[file]} is named for two outputs; each needs a place of its own")
+    for index, place in enumerate(places):
+        if any(lies_in(other, place) for other in [*places[:index], *places[index + 1 :], *folder_places]):
+            raise ParameterError(f"{place} is named for two outputs; each needs a place of its own")
 
 
 def in_folder(folder: PathLike | None, names: Iterable[str]) -> list[Location]:
-    return [] if folder is None else [locate(folder) / name for name in names]
+    """The files of an output folder, if there is one."""
+    if folder is None:
+        return []
+    place = locate(folder)
+    if (
+        place.suffix.lower() in (*PARQUET_SUFFIXES, *TABLE_SUFFIXES, ".html")
+        and not file_stamp(place)
+        and not is_folder(place)
+    ):
+        raise ParameterError(f"{place}: these results are several files, so name a folder, such as {place.stem}")
+    return [place / name for name in names]
 
 
 def write_files(

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from invasion_core.errors import ParameterError
+from invasion_core.io.atomic import no_empty_folder
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
-from invasion_core.io.location import Location, PathLike, RemotePath, absolute, file_stamp, is_folder, locate
+from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, is_folder, locate
 from invasion_core.io.plan import ReadOptions, make_plan
-from invasion_core.io.results import check_outputs
+from invasion_core.io.results import check_outputs, lies_in
 from invasion_core.io.suffixes import SUFFIXES
 from invasion_core.io.writer import check_outline_path, is_result, write_table, written_by
 from invasion_core.pipeline.job import Job
@@ -92,7 +93,7 @@ def _run(
     if scheduler is not None and not to_folder:
         raise ParameterError("workers write their own parts, so a scheduler needs a folder as output: -o OUTDIR/")
     tables = ([] if to_folder else [target]) + ([per_image] if per_image else [])
-    if per_image and _holds(target, per_image):
+    if per_image and lies_in(per_image, target):
         raise ParameterError(f"{per_image}: the summary would replace or mix with the scores; choose another place")
     files, options = _without_earlier_output(find_files(inputs, SUFFIXES), target, tables), ReadOptions(**read_options)
     stamps = {file_stamp(table) for table in tables}
@@ -103,9 +104,10 @@ def _run(
     if to_folder:
         from invasion_core.pipeline.dataset import run_to_folder
 
-        run = run_to_folder(
-            plan, job, target, overwrite=overwrite, scheduler=scheduler, threads=threads, progress=progress
-        )
+        with no_empty_folder(target):
+            run = run_to_folder(
+                plan, job, target, overwrite=overwrite, scheduler=scheduler, threads=threads, progress=progress
+            )
     else:
         run = run_to_file(plan, job, target, threads, progress)
     # Results of other runs hold no outlines, and lie among the inputs without being a fault.
@@ -142,18 +144,14 @@ def default_output(inputs: Inputs) -> Location:
     return path.with_name(path.name.removesuffix(".gz")).with_suffix(SCORES_SUFFIX)
 
 
-def _holds(place: Location, path: Location) -> bool:
-    return f"{absolute(path)}/".startswith(f"{absolute(place)}/")
-
-
 def _without_earlier_output(files: list[InputFile], target: Location, tables: list[Location]) -> list[InputFile]:
     """An output inside an input folder must not be read as input by the next run."""
     names = {table.name for table in tables}
 
     def is_earlier(file: InputFile) -> bool:
-        if not file.named and file.name in names and any(_holds(table, file.path) for table in tables):
+        if not file.named and file.name in names and any(lies_in(file.path, table) for table in tables):
             return is_result(file.path) or written_by(file.path) == "convert"
-        return file.name.startswith("part-") and target not in tables and _holds(target, file.path)
+        return file.name.startswith("part-") and target not in tables and lies_in(file.path, target)
 
     kept = [file for file in files if not is_earlier(file)]
     if not kept:

@@ -24,3 +24,8 @@ def test_an_option_reads_the_same_in_every_command(commands):
 
 def test_each_example_runs_and_writes(examples):
     assert [name for name, example in examples[1].items() if not example.written] == []
+
+
+def test_a_warning_of_the_library_is_a_note(cli, tmp_path):
+    (tmp_path / "s.csv").write_text("tumor,spectral_power\n-,(au)\na,1\na,2\nb,3\nb,5\n")
+    assert cli("variance", tmp_path / "s.csv").stderr == "Note: left out the row of units below the header"

@@ -93,3 +93,22 @@ def test_an_interrupted_run_leaves_nothing(case, monkeypatch):
     deeper = [word for option, name in case.outputs.items() for word in (option, f"new/folder/{name}")]
     quick = ["--no-report"] * any(path.name == "report.html" and path.parent.name for path in case.written)
     assert "interrupted" in case.refusal(*deeper, *quick)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("batch cut.parquet -o new/scores/", "truncated"),
+        ("pools scores -o scores/pools.parquet", "part of the input"),
+        ("growth explore study.csv -o explored.csv", "name a folder"),
+    ],
+)
+def test_folders(examples, cli, tmp_path, monkeypatch, line, words):
+    monkeypatch.chdir(tmp_path)
+    Path("cut.parquet").write_bytes((examples[0] / "contours.parquet").read_bytes()[:2000])
+    Path("scores").mkdir()
+    shutil.copy(examples[0] / "scores.parquet", "scores")
+    shutil.copy(examples[0] / "study.csv", ".")
+    before = contents()
+    assert words in cli(*line.split()).stderr
+    assert contents() == before

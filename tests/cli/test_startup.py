@@ -16,6 +16,17 @@ def test_help_imports_nothing_heavy(arguments):
     assert not modules_after(*arguments) & {"numba", "pandas", "pyarrow", "numpy"}
 
 
-def test_batch_imports_no_pandas(fixtures, tmp_path):
-    modules = modules_after("batch", fixtures / "organoids.parquet", "-o", tmp_path / "out.parquet")
-    assert "numba" in modules and not modules & {"pandas", "scipy.fft", "numba.cuda", "numba_cuda"}
+@pytest.mark.parametrize(
+    ("line", "unneeded"),
+    [
+        ("batch contours.parquet", {"scipy.fft", "numba.cuda", "numba_cuda"}),
+        ("models scores.parquet", set()),
+        ("pools scores.parquet", {"numba"}),
+        ("power --tumors 9 --organoids 9", {"numba"}),
+        ("growth randomize study.csv --groups 2", set()),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(examples, tmp_path, monkeypatch, line, unneeded):
+    monkeypatch.chdir(examples[0])
+    modules = modules_after(*line.split(), "-o", tmp_path / "out.parquet")
+    assert "pyarrow" in modules and not modules & {"pandas", "scipy.stats", "matplotlib", "rich", *unneeded}
