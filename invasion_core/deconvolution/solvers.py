@@ -31,7 +31,7 @@ class Side(NamedTuple):
 
 def side(values: Matrix, weights: Matrix | None) -> Side:
     if weights is None:
-        return Side(np.require(values, requirements="CW"), np.empty((0, 0)))
+        return Side(np.require(values, requirements=["C", "W"]), np.empty((0, 0)))
     return Side(np.multiply(values, weights, order="C"), np.array(weights, np.float64, order="C"))
 
 

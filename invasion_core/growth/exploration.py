@@ -61,14 +61,14 @@ def find_flags(curves: Curves, drop_fold: float = 3.0) -> dict[str, Any]:
     dropped, drops = _drops(curves, drop_fold)
     # A drop would tilt its unit's line, and pass for a failed graft too.
     flags = [*_failed_grafts(curves.select(~dropped)), *drops]
-    units, times, kinds, details = ([flag[part] for flag in flags] for part in range(4))
+    units, times, kinds, details = zip(*flags, strict=True) if flags else [()] * 4
     names = [curves.unit_names[unit] for unit in units]
     return {
         "id": names,
         "treatment": [curves.arms[curves.unit_arm[unit]] for unit in units],
-        "flag": kinds,
+        "flag": list(kinds),
         "time": np.array(times, np.float64),
-        "detail": details,
+        "detail": list(details),
         "exclude": [name if np.isnan(at) else f"{name}@{at:.12g}" for name, at in zip(names, times, strict=True)],
     }
 

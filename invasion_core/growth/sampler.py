@@ -46,18 +46,22 @@ class _Workspace(NamedTuple):
 def sample(
     model: MixedModel, priors: Priors, draws: int, seed: Sequence[int], threads: int | None, thinned: bool = True
 ) -> tuple[Floats, Floats]:
-    """Points and scaled coefficients, each of shape (chains, draws, ...). Only the points need to be `thinned`."""
+    """Points and scaled coefficients, each of shape (chains, draws, ...).
+
+    Unless `thinned`, fewer steps lie between draws: enough for the coefficients to mix, but not for the points.
+    """
     target = _target(model, priors)
     streams = [np.random.default_rng([*seed, chain]) for chain in range(CHAINS)]
     centre = _first_guess(model)
     n, size = len(centre), len(model.factor)
     groups = np.r_[model.design.n_readings, model.design.level_sizes.repeat((n - 1) // len(target.levels))]
+    steps = 2 * max(n - 1, 2) if thinned else 2 * len(target.levels) ** 2
     root = np.diag(groups**-0.5)
     current = [centre + 2 * root @ stream.standard_normal(n) for stream in streams]
 
     def advance(count: int) -> tuple[Floats, Floats]:
         def run(chain: int) -> tuple[Floats, Floats]:
-            rng, shape = streams[chain], (count, 2 * max(n - 1, 2) if thinned else 2)
+            rng, shape = streams[chain], (count, steps)
             moves = rng.standard_normal((*shape, n))
             moves[:, 1::2] *= np.sqrt(_TAIL_DF / rng.chisquare(_TAIL_DF, (count, shape[1] // 2, 1)))
             # Walks of several lengths serve both the bulk and a narrow neck.

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from invasion_core.arrays import from_strings
 from invasion_core.columns import list_names
 from invasion_core.errors import InputError
 from invasion_core.report import deconvolution_figures as figures
 from invasion_core.report.page import Page
+from invasion_core.values import numbers
 from invasion_core.wording import counted
 
 # Tables of `unmix` may have been read back from files, and edited there.
@@ -59,7 +60,7 @@ def _add_fractions(page: Page, tables: Mapping[str, pa.Table]) -> None:
     page.figure("fractions", figures.fraction_bars(fractions), "The share of each population in each sample.")
     page.table(fractions, most_rows=12)
     if len(tables.get("restarts", ())) > 1:
-        worst = pc.max(tables["restarts"]["rmse"]).as_py()
+        worst = numbers(tables["restarts"], "rmse").max()
         page.findings.append(f"The restart furthest from these fractions differs by an RMSE of {worst:.3f}.")
     if stability is not None and {"by_samples", "by_markers"} <= set(stability.column_names):
         page.figure(
@@ -120,10 +121,5 @@ def _changes_by_edge(changes: list[dict[str, Any]]) -> pa.Table:
     for row in changes:
         kinds = edges.setdefault(f"{row['parent']} \u2192 {row['child']}", {"gain": [], "loss": []})
         kinds[row["kind"]].append(f"{row['pathway']} ({row['change']:+.2f})")
-    lines = [
-        {"edge": edge, "change": kind, "pathways": ", ".join(listed)}
-        for edge, kinds in edges.items()
-        for kind, listed in kinds.items()
-        if listed
-    ]
-    return pa.Table.from_pylist(lines)
+    lines = [(edge, kind, ", ".join(own)) for edge, kinds in edges.items() for kind, own in kinds.items() if own]
+    return pa.table([from_strings(cells) for cells in zip(*lines, strict=True)], ["edge", "change", "pathways"])

@@ -62,7 +62,8 @@ def test_diagnostics_are_those_of_arviz(memory, offset, length):
     "study", [{}, {"glands": 3, "cage_size": 4, "missing": 0.1}, {"times": (0, 28)}, {"animals": 2}, {"rate_sd": 0}]
 )
 def test_default_chains_converge(study):
-    summary = growth.sample_posterior(growth.simulate(**study), control="Control").summary().to_pydict()
+    three = growth.simulate({"Control": 0.03, "Drug": 0.01, "Other": 0.02}, **study)
+    summary = growth.sample_posterior(three, control="Control").summary().to_pydict()
     assert max(summary["r_hat"]) < 1.01 and min(summary["ess_bulk"]) > 1000
 
 
