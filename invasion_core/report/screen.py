@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from invasion_core.arrays import to_numpy
 from invasion_core.report import screen_figures as figures
 from invasion_core.report.page import Page
 from invasion_core.report.plates import MOST_PLATES, plate_figure
@@ -34,7 +35,7 @@ def _plates(page: Page, analysis: "Analysis") -> None:
         return
     page.figure("plates", figure, f"How far each well lies from its plate's centre, over all features. {legend}")
     if readout and readout.name in analysis.normalized.features:
-        z = table[readout.name].to_numpy()
+        z = to_numpy(table[readout.name])
         if figure := plate_figure(wells, z, "Robust z", plates=plates, marked=analysis.is_control, center=0):
             page.figure("readout_plates", figure, f"{readout.name} in each well. {legend}")
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from invasion_core.columns import list_names
@@ -128,16 +128,12 @@ def _recognise(texts: dict[Path, str]) -> list[NamedFile]:
             if len({(files[path].well, value) for path, value in values.items() if value}) > len(
                 {files[path].well for path, value in values.items() if value}
             ):
-                files = {path: _with(file, sources[path], role, values[path]) for path, file in files.items()}
+                changes: dict[Path, Any] = {path: {"source": sources[path], role: values[path]} for path in files}
+                files = {path: file._replace(**changes[path]) for path, file in files.items()}
                 break
     return [
         file._replace(source=re.sub(r"[ _.-]*/[ _./-]*", "/", file.source).strip(" _./-(")) for file in files.values()
     ]
-
-
-def _with(file: NamedFile, source: str, role: str, value: str) -> NamedFile:
-    roles = (value if name == role else getattr(file, name) for name in _ROLES)
-    return NamedFile(file.path, source, file.well, *roles)
 
 
 def _after_well(text: str, well: re.Match[str]) -> str:

@@ -92,14 +92,9 @@ def profile_plates(
         raise InputError(f"{plate_map}: none of its wells has an image; the first image is of well {files[0].well}")
 
     pictures_read = {os.path.realpath(file.path) for found in (wells, *own) if found for file in chain(*found.values())}
-    parameters = {"command": "screen profile", **asdict(settings), "pattern": pattern}
-    parameters |= {
-        "pixel_size": pixel_size,
-        "nuclei_channel": nuclei_channel,
-        "colony_channel": colony_channel,
-        "masks": masks,
-        "nuclei_masks": nuclei_masks,
-    }
+    parameters = {"command": "screen profile", **asdict(settings), "pixel_size": pixel_size, "pattern": pattern}
+    parameters |= {"nuclei_channel": nuclei_channel, "colony_channel": colony_channel}
+    parameters |= {"masks": masks, "nuclei_masks": nuclei_masks}
     with ExitStack() as renames:
         staged = [renames.enter_context(atomic_output(path)) for path in tables]
         results: dict[Key, WellResult] = {}
@@ -128,8 +123,8 @@ def profile_plates(
                 else "lengths are in pixels, as the images have no calibration; --pixel-size gives one"
             )
         profiles = _profile_table(rows, layout, results)
-        for path, temporary, table in zip(tables, staged, (profiles, _object_table(results)), strict=False):
-            with table_writer(path, table.schema, parameters=parameters, staged_at=temporary) as write:
+        for target, temporary, table in zip(tables, staged, (profiles, _object_table(results)), strict=False):
+            with table_writer(target, table.schema, parameters=parameters, staged_at=temporary) as write:
                 write(table)
     used = Counter(result.channels for result in results.values() if result.channels)
     for (body, dna, _), count in used.items():

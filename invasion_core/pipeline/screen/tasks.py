@@ -24,7 +24,7 @@ from invasion_core.pipeline.screen.stacks import (
 )
 from invasion_core.screen.profiling.catalog import CLASSES
 from invasion_core.screen.profiling.profiles import pool_sites
-from invasion_core.screen.profiling.sites import MeasuredSite, Settings, Site, measure_site
+from invasion_core.screen.profiling.sites import MeasuredSite, Settings, measure_site
 
 MASK_KINDS = ("colonies", "nuclei")
 
@@ -76,7 +76,7 @@ def run_well(task: WellTask) -> WellResult:
             settings = replace(task.request.settings, pixel_size=sizes[-1] or task.request.settings.pixel_size)
             masks = [None if own is None else read_mask(own, name, len(names)) for own in task.masks]
             try:
-                sites.append(measure_site(Site(colonies, nuclei, *masks), settings))
+                sites.append(measure_site(colonies, nuclei, masks, settings))
             except InputError as error:
                 raise WellError("unusable_image", f"{files[0].path}: {error}") from error
     except WellError as error:

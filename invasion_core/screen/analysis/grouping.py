@@ -8,7 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.arrays import from_numpy, validity_bitmap
-from invasion_core.values import label_codes
+from invasion_core.errors import InputError
+from invasion_core.values import label_codes, numbers
 from invasion_core.wells import canonical_well
 
 Floats = NDArray[np.float64]
@@ -32,11 +33,11 @@ def _spell(label: object) -> str:
 
 
 def _fold(label: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", _spell(label)).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", _spell(label)).casefold().split()).removesuffix(".")
 
 
 def labels_of(column: pa.ChunkedArray) -> Labels:
-    """`DMSO`, `dmso` and `DMSO ` are one label, and blank text is none."""
+    """`DMSO`, `dmso` and `DMSO. ` are one label, and blank text is none."""
     codes, distinct = label_codes(column)
     seen: dict[str, int] = {}
     names: list[str] = []
@@ -55,6 +56,18 @@ def well_labels(column: pa.ChunkedArray) -> Labels:
     spelled = [canonical_well(text) or text for text in written.names]
     code_of = {well: code for code, well in enumerate(dict.fromkeys(spelled))}
     return Labels(np.array([*map(code_of.get, spelled), -1], np.intp)[written.codes], list(code_of))
+
+
+def doses_of(table: pa.Table, name: str | None) -> Floats:
+    """A concentration per row; NaN without a column."""
+    if name is None:
+        return np.full(len(table), np.nan)
+    doses = numbers(table, name)
+    if (wrong := np.flatnonzero((doses < 0) | np.isinf(doses))).size:
+        raise InputError(f"column {name!r}, data row {wrong[0] + 1:,}: {doses[wrong[0]]:g} is not a concentration")
+    # 0.3 and 0.1 * 3 are one dose, also after a trip through float32.
+    distinct, codes = np.unique(doses, return_inverse=True)
+    return np.array([float(f"{dose:.6g}") for dose in distinct])[codes]
 
 
 def group_rows(*keys: NDArray[Any]) -> tuple[Codes, Codes]:

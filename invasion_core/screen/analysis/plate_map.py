@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.columns import find_column, list_names
-from invasion_core.errors import InputError
-from invasion_core.screen.analysis.grouping import Codes, Labels, group_rows, labels_of, take, well_labels
+from invasion_core.errors import InputError, blaming
+from invasion_core.screen.analysis.grouping import Codes, Labels, doses_of, group_rows, labels_of, take, well_labels
 from invasion_core.screen.analysis.layout import Columns, find_metadata, find_roles
 from invasion_core.wording import counted
 
@@ -17,10 +17,11 @@ def join_plate_map(
     own = find_roles(table.column_names, Columns(columns.plate, columns.well), ["well"])
     names = plate_map.column_names
     listed = {role: name for role in ("plate", "well") if role in own and (name := find_metadata(names, own[role]))}
-    try:
+    with blaming("the plate map"):
         theirs = find_roles(names, Columns(listed.get("plate"), listed.get("well")), ["well"])
-    except InputError as error:
-        raise InputError(f"the plate map: {error}") from error
+        # A mistyped dose must be reported at its row of the map, and not at a row of the table.
+        named = columns.concentration
+        doses_of(plate_map, find_metadata(names, named) if named else theirs.get("concentration"))
     by_plate = "plate" in theirs and "plate" in own
 
     def keys(source: pa.Table, roles: dict[str, str]) -> tuple[list[tuple[str, str] | None], Codes]:

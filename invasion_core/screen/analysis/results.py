@@ -110,10 +110,10 @@ class Analysis:
                 f"{len(found.classes)} classes, {found.n_wells:,} wells)"
             )
         if self.readout:
-            changed = int((self.readout.effects["q"].to_numpy() <= self.alpha).sum())
+            changed = int((to_numpy(self.readout.effects["q"]) <= self.alpha).sum())
             lines.append(f"{self.readout.name} differs from the control in {counted(changed, 'treatment')}")
             if self.readout.z_prime is not None and len(known := self.readout.z_prime["z_prime"].drop_null()):
-                lines.append(f"Median Z' of {counted(len(known), 'plate')}: {np.median(known.to_numpy()):.2f}")
+                lines.append(f"Median Z' of {counted(len(known), 'plate')}: {np.median(to_numpy(known)):.2f}")
         return lines
 
     def emptied(self) -> pa.Table:

@@ -16,6 +16,7 @@ from invasion_core.screen.analysis.grouping import (
     Flags,
     Floats,
     Labels,
+    doses_of,
     group_rows,
     labels_of,
     members,
@@ -85,7 +86,7 @@ def gather_wells(
 
     plate = table[roles["plate"]] if "plate" in roles else pa.chunked_array([repeat_string("1", len(table))])
     plates, wells, compounds = labels_of(plate), well_labels(table[roles["well"]]), labels_of(table[roles["compound"]])
-    doses = _concentrations(table, roles.get("concentration"))
+    doses = doses_of(table, roles.get("concentration"))
     placed = np.ones(len(table), bool)
     for what, labels in (("plate", plates), ("well", wells), ("compound", compounds)):
         left_out[f"without a {what}"] = int((placed & (labels.codes < 0)).sum())
@@ -170,17 +171,6 @@ def _has_several_origins(table: pa.Table, rows: Codes, well_of: Codes) -> bool:
     if len(group_rows(origins, well_of)[1]) == len(np.unique(origins)):
         origins = np.unique([*map(posixpath.dirname, sources.names), ""], return_inverse=True)[1][origins]
     return len(group_rows(origins, well_of)[1]) > well_of.max() + 1
-
-
-def _concentrations(table: pa.Table, name: str | None) -> Floats:
-    if name is None:
-        return np.full(len(table), np.nan)
-    doses = numbers(table, name)
-    if (wrong := np.flatnonzero((doses < 0) | np.isinf(doses))).size:
-        raise InputError(f"column {name!r}, data row {wrong[0] + 1:,}: {doses[wrong[0]]:g} is not a concentration")
-    # 0.3 and 0.1 * 3 are one dose, also after a trip through float32.
-    distinct, codes = np.unique(doses, return_inverse=True)
-    return np.array([float(f"{dose:.6g}") for dose in distinct])[codes]
 
 
 def _statuses(table: pa.Table, rows: Codes, left_out: Counter[str]) -> tuple[Flags, Flags]:

@@ -28,12 +28,13 @@ def niblack_threshold(flat: Plane, radius: int, floor: float) -> Plane:
     nothing else. E[x^2] / E[x] is the brightness of a window's objects, however little of it they cover.
     """
     blocks = Blocks(flat.shape, radius)
-    mean, square = (ndimage.uniform_filter(blocks.shrink(values), 2 * blocks.radius + 1) for values in (flat, flat**2))
-    niblack = mean + _NIBLACK_K * np.sqrt(np.maximum(square - mean**2, 0))
     signal = np.where(flat > floor, flat, np.float32(0))
-    total, power = (
-        ndimage.uniform_filter(blocks.shrink(values), 2 * blocks.radius + 1) for values in (signal, signal**2)
+    mean, square, total, power = (
+        ndimage.uniform_filter(blocks.shrink(values**degree), 2 * blocks.radius + 1)
+        for values in (flat, signal)
+        for degree in (1, 2)
     )
+    niblack = mean + _NIBLACK_K * np.sqrt(np.maximum(square - mean**2, 0))
     brightness = np.divide(power, total, out=np.zeros_like(total), where=total > 1e-9 * floor)
     return blocks.enlarge(np.maximum(np.clip(niblack, _LEAST_SHARE * brightness, _MOST_SHARE * brightness), floor))
 

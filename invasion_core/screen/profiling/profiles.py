@@ -11,7 +11,7 @@ from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES, POPULATIONS, PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.labels import Values, ratio
-from invasion_core.screen.profiling.sites import MeasuredSite, Settings, Site, measure_site
+from invasion_core.screen.profiling.sites import MeasuredSite, Settings, measure_site
 
 
 class WellProfile(NamedTuple):
@@ -50,7 +50,7 @@ def profile_well(
     classifier : from `train_classifier`
     """
     settings = Settings(pixel_size, ball_radius, min_colony_area, nucleus_sigma, classifier)
-    return pool_sites([measure_site(Site(colonies, nuclei, colony_mask, nucleus_mask), settings)])
+    return pool_sites([measure_site(colonies, nuclei, (colony_mask, nucleus_mask), settings)])
 
 
 def pool_sites(sites: Sequence[MeasuredSite]) -> WellProfile:

@@ -1,5 +1,6 @@
 """One field of view, from its stacks to its masks and a row per colony."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -49,15 +50,6 @@ class Settings:
                 raise ParameterError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
 
 
-class Site(NamedTuple):
-    """The images of one field of view. Each is (Z, Y, X) or (Y, X); masks are (Y, X)."""
-
-    colonies: ArrayLike
-    nuclei: ArrayLike | None = None
-    colony_mask: ArrayLike | None = None
-    nucleus_mask: ArrayLike | None = None
-
-
 class MeasuredSite(NamedTuple):
     colony_image: Plane
     """The projection, less its background."""
@@ -70,21 +62,25 @@ class MeasuredSite(NamedTuple):
     n_nuclei: float
 
 
-def measure_site(site: Site, settings: Settings) -> MeasuredSite:
-    stack = _checked_stack(site.colonies, "the colony image")
+def measure_site(
+    colony_stack: ArrayLike, nuclei_stack: ArrayLike | None, masks: Sequence[ArrayLike | None], settings: Settings
+) -> MeasuredSite:
+    """Stacks are (Z, Y, X) or (Y, X). `masks` are the user's own, of the colonies and of the nuclei."""
+    colony_mask, nucleus_mask = masks
+    stack = _checked_stack(colony_stack, "the colony image")
     plane, shape = project(stack), stack.shape[1:]
     background = rolling_ball(plane, settings.ball_radius)
     body, dna, nuclei = flatten(plane, background)[0], None, None
-    if site.colony_mask is None:
+    if colony_mask is None:
         _refuse_dark_objects(plane)
         noise = least_noise(stack, plane, background)
         ids = colonies = segment_colonies(plane, background, noise, settings.ball_radius, settings.min_colony_area)
     else:
-        ids, colonies = _own_mask(site.colony_mask, "the colony mask", shape)
-    if site.nucleus_mask is not None:
-        nuclei = _own_mask(site.nucleus_mask, "the nucleus mask", shape)[1]
-    if site.nuclei is not None:
-        stack = _checked_stack(site.nuclei, "the nuclei image", shape)
+        ids, colonies = _own_mask(colony_mask, "the colony mask", shape)
+    if nucleus_mask is not None:
+        nuclei = _own_mask(nucleus_mask, "the nucleus mask", shape)[1]
+    if nuclei_stack is not None:
+        stack = _checked_stack(nuclei_stack, "the nuclei image", shape)
         plane = project(stack)
         background = rolling_ball(plane, settings.ball_radius)
         dna = flatten(plane, background)[0]

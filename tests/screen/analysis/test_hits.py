@@ -83,6 +83,27 @@ def test_flawed_plates_do_not_make_hits(flaw):
         assert np.mean(p < 0.001) <= 0.005
 
 
+@pytest.mark.parametrize("directions", [2, 20])
+def test_controls_at_a_few_places_do_not_make_hits_of_other_places(directions):
+    rng, found = np.random.default_rng(4), []
+    plate, position = np.divmod(np.arange(30 * 35), 35)
+    treatment = np.where(position < 5, -1, position - 5 + 30 * (plate // 3))
+    for _ in range(60):
+        values = rng.normal(size=(len(plate), 20))
+        values[:, :directions] += rng.normal(0, 2 / directions**0.5, (35, directions))[position]
+        found.append([p for _, p in run_tests(values, plate, treatment, position).values()])
+    assert (np.mean(np.array(found) < 0.05, axis=(0, 2)) <= 0.07).all()
+
+
+def test_blocks_and_threads_change_nothing(monkeypatch, screen):
+    whole = ic.screen.analyze(screen, repeats=0, threads=1).tables()
+    for constant in ("components._BLOCK", "neighbors._BLOCK", "robust_z._CACHED_VALUES"):
+        monkeypatch.setattr(f"invasion_core.screen.analysis.{constant}", 7)
+    parted = ic.screen.analyze(screen, repeats=0, threads=2).tables()
+    for name in ("normalized.parquet", "pca.csv", "hits.csv", "neighbors.csv"):
+        pd.testing.assert_frame_equal(parted[name].to_pandas(), whole[name].to_pandas())
+
+
 def test_planted_compounds_are_found(screen):
     hits = ic.screen.analyze(screen, repeats=0).hits.to_pandas()
     assert hits[hits.moa.notna() & (hits.concentration >= 1)].active.all()

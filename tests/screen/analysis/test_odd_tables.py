@@ -52,6 +52,19 @@ def test_cell_lines_are_pooled_only_on_request():
     assert ic.screen.analyze(table, repeats=0, columns=Columns(exclude=["Metadata_cell_line"])).hits == pooled
 
 
+def test_a_control_typed_another_way_is_still_a_control(screen):
+    typed = screen.copy()
+    typed.loc[1:3, "compound"] = ["DMSO.", " dmso", "\uff24MSO"]
+    assert ic.screen.normalize(typed).table == ic.screen.normalize(screen).table
+
+
+def test_a_mistyped_dose_is_reported_at_its_row_of_the_plate_map(screen):
+    plate_map = screen[screen.plate == "P1"][["well", "compound", "concentration"]].astype(str)
+    plate_map.loc[20, "concentration"] = "about 3"
+    with pytest.raises(ic.InputError, match="the plate map: column 'concentration', data row 21: 'about 3'"):
+        ic.screen.normalize(screen[["plate", "well", "f0"]][::-1], plate_map=plate_map)
+
+
 def test_pandas_and_arrow_tables_give_the_same_scores():
     table = synthetic_screen().astype({"f1": "float32", "f2": "Float64"})[::-1]
     table.loc[3, "f0"], table.loc[4, "f3"] = float("nan"), float("inf")

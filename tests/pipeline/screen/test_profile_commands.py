@@ -192,6 +192,23 @@ def test_a_retrained_classifier_is_used(cli, profile):
         assert message in cli("screen", "train", "objects.csv").stderr
 
 
+@pytest.mark.parametrize("gap", [0, 1, 100])
+def test_training_matches_scikit_learn(gap):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    rng = np.random.default_rng(gap)
+    branched = rng.random(200) < 0.2
+    objects = pd.DataFrame(
+        {"area": rng.lognormal(size=200) + gap * branched, "solidity": rng.random(200), "loops": 0.1}
+    )
+    ours = train_classifier(objects.assign(label=np.where(branched, "Branched ", "spherical")), features=[*objects])
+    scaled = StandardScaler().fit_transform(np.arcsinh(objects))
+    theirs = LogisticRegression(class_weight="balanced", tol=1e-10).fit(scaled, branched).decision_function(scaled)
+    scores = np.arcsinh(objects) @ list(ours.classifier.weights.values()) + ours.classifier.intercept
+    np.testing.assert_allclose(scores, theirs, atol=1e-5)
+
+
 def test_random_labels_are_classed_at_chance():
     rng = np.random.default_rng(0)
     labels = rng.choice(["spherical", "branched"], 600, p=[0.8, 0.2])
