@@ -183,6 +183,8 @@ def _unpack(column: pa.Array) -> Floats:
     widths = np.unique(to_numpy(pc.list_value_length(lists.drop_null())))
     if len(widths) > 1:
         raise InputError("column 'spectrum' holds lists of different lengths; score with one --points")
+    if len(widths) and present.all():
+        return to_numpy(lists.flatten()).reshape(len(lists), widths[0])
     power = np.full((len(lists), widths[0] if len(widths) else _FIRST_FINE_MODE + 1), np.nan)
     power[present] = to_numpy(lists.flatten()).reshape(present.sum(), power.shape[1])
     return power

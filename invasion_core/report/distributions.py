@@ -17,8 +17,10 @@ from invasion_core.report.ranking import (
     log_ticks,
     name_groups,
     rank_groups,
+    rectangles,
+    room_below,
 )
-from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
+from invasion_core.report.style import GREY, PALETTE, new_panels, plain, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,28 +34,27 @@ _BINS = 40
 @styled
 def histogram_figure(columns: Mapping[str, ArrayLike]) -> "Figure":
     """A histogram of each column, under its label. Sizes that span a hundredfold get a logarithmic axis."""
-    figure = new_figure(min(4.5 * len(columns), 9), 2.8)
-    for axes, (label, given) in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns.items(), strict=True):
+    figure, panels = new_panels(min(4.5 * len(columns), 9), 2.8, 1, len(columns), top=0.2)
+    for axes, (label, given) in zip(panels, columns.items(), strict=True):
         values = np.asarray(given, np.float64)
-        values = values[np.isfinite(values)]
+        values = values if (finite := np.isfinite(values)).all() else values[finite]
         low, high = (values.min(), values.max()) if len(values) else (0, 1)
         bins = int(np.clip(2 * len(values) ** 0.5, 5, _BINS))
         if 0 < 100 * low < high:
-            counts, edges = np.histogram(np.log10(values), bins)
-            edges = 10**edges
+            edges = np.geomspace(low, high, bins + 1)
             axes.set_xscale("log")
             log_ticks(axes.xaxis, low, high)
-        elif (values == np.rint(values)).all():
+        elif all((some == np.rint(some)).all() for some in (values[:100], values)):
             # Bins of whole widths, or some would hold one more possible count than their neighbours.
             width = (high - low) // bins + 1
-            bins = int((high - low) // width) + 1
-            counts, edges = np.histogram(values, bins, (low - 0.5, low - 0.5 + bins * width))
+            edges = low - 0.5 + width * np.arange((high - low) // width + 2)
             axes.set_xlim(edges[0] - 2 * width, edges[-1] + 2 * width)
             axes.locator_params(axis="x", integer=True)
         else:
             margin = 1e-6 * max(abs(low), abs(high))
-            counts, edges = np.histogram(values, bins, (low - margin, high + margin))
-        axes.stairs(counts, edges, fill=True)
+            edges = np.linspace(low - margin, high + margin, bins + 1)
+        axes.fill_between(edges, np.append(np.histogram(values, edges)[0], 0), step="post", linewidth=0)
+        axes.set_ylim(0, None)
         axes.set(xlabel=plain(label), ylabel="Organoids")
         axes.locator_params(axis="y", nbins=5, integer=True)
     return figure
@@ -68,8 +69,7 @@ def box_figure(values: Any, groups: Any = None, *, label: str = SCORE_LABEL, gro
     ranked = values if isinstance(values, Ranked) else rank_groups(values, groups)
     shown = evenly(len(ranked.sizes), MOST_BOXES)
     samples = [ranked.values[ranked.starts[index] :][: ranked.sizes[index]] for index in shown]
-    figure = new_figure(9.4 if len(shown) > 8 else 6.5, 6.2)
-    linear, logarithmic = figure.subplots(2)
+    figure, (linear, logarithmic) = new_panels(9.4 if len(shown) > 8 else 6.5, 6.2, rows=2)
     _draw_boxes(linear, samples, log=False)
     positive = [sample[sample.searchsorted(0, "right") :] for sample in samples]
     if any(map(len, positive)):
@@ -77,11 +77,13 @@ def box_figure(values: Any, groups: Any = None, *, label: str = SCORE_LABEL, gro
         _draw_boxes(logarithmic, positive, log=True)
         log_ticks(logarithmic.yaxis, *logarithmic.get_ylim())
     for axes, title in ((linear, "Linear scale"), (logarithmic, "Logarithmic scale")):
-        axes.set(xlim=(-0.7, len(shown) - 0.3), xticks=[], ylabel=plain(label), title=title)
+        axes.set(xlim=(-0.7, len(shown) - 0.3), xticks=[], ylabel=plain(label))
+        axes.set_title(title, y=1)
     named = evenly(len(shown), MOST_NAMED if len(shown) <= MOST_NAMED else 21)
     name_groups(logarithmic, named, ranked.labels.take(from_numpy(shown[named])))
     some = f" ({len(named)} of {len(ranked.sizes):,} are named)" if len(named) < len(ranked.sizes) else ""
     logarithmic.set_xlabel(f"{plain(group)}, in order of median{some}")
+    figure.subplots_adjust(bottom=room_below(logarithmic) / figure.get_figheight(), hspace=0.2)
     return figure
 
 
@@ -101,7 +103,7 @@ def _draw_boxes(axes: "Axes", samples: list[Floats], log: bool) -> None:
     crowded = len(samples) > 150
     left, right, line = x - (0.5 if crowded else 0.35), x + (0.5 if crowded else 0.35), 0.3 if crowded else 0.8
     axes.add_collection(LineCollection(_shapes([x, x], [bottom, top]), colors=GREY, linewidths=line, zorder=1))
-    boxes = _shapes([left, right, right, left], [low, low, high, high])
+    boxes = rectangles(left, right, low, high)
     axes.add_collection(PolyCollection(boxes, facecolors=PALETTE[5], linewidths=0, antialiased=not crowded, zorder=2))
     medians = _shapes([left, right], [median, median])
     axes.add_collection(LineCollection(medians, colors=PALETTE[1], linewidths=1.6, snap=False, zorder=3))

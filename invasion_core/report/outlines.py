@@ -9,7 +9,7 @@ from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import NDArray
 
 from invasion_core.report.ranking import Floats
-from invasion_core.report.style import PALETTE, new_figure, plain, styled
+from invasion_core.report.style import PALETTE, new_figure, new_panels, plain, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,19 +36,21 @@ def finite_vertices(outline: Any) -> Floats:
     """Those that can be drawn, and no more than can be seen."""
     points = np.asarray(outline, np.float64).reshape(-1, 2)
     points = points[:: len(points) // _MOST_VERTICES + 1]
-    return points[(np.abs(points) < 1e150).all(axis=1)]
+    drawable = np.abs(points) < 1e150
+    return points if drawable.all() else points[drawable.all(axis=1)]
 
 
 def middle(points: Floats) -> Floats:
-    return (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.zeros(2)
+    x, y = points.T if len(points) else np.zeros((2, 1))
+    return np.array([x.min() + x.max(), y.min() + y.max()]) / 2
 
 
 def fitted(outline: Any) -> tuple[Floats, float]:
     """Within a unit square about the origin, with y flipped as in an image; and the length of the square's side."""
     points = finite_vertices(outline)
-    shape = (points - middle(points)) * [1, -1]
-    cell = 2.3 * np.abs(shape).max(initial=0) or 1.0
-    return shape / cell, cell
+    shape = points - middle(points)
+    cell = 2.3 * shape.max(initial=0) or 1.0
+    return shape / (cell, -cell), cell
 
 
 def _scale_bar(axes: "Axes", start: tuple[float, float], cell: float, unit: str) -> None:
@@ -71,14 +73,15 @@ def _mode_axis(axes: "Axes", last: int) -> None:
     ticks = [mode for mode in (2, 3, 5, 10, 20, 50, 100, 1_000, 10_000) if mode <= last]
     axes.minorticks_off()
     axes.set_xticks(ticks, list(map(str, ticks)))
+    axes.locator_params(axis="y", nbins=5)
 
 
 @styled
 def example_figure(outlines: Any, spectra: Any, names: Sequence[str], *, unit: str = "px") -> "Figure":
     """A few outlines above their weighted spectra, which add up to their scores. `outlines` may be None."""
     spectra = np.asarray(spectra, np.float64)
-    figure = new_figure(8.5, 3 if outlines is None else 5.6)
-    *above, below = figure.subplots(1 if outlines is None else 2, squeeze=False)[:, 0]
+    rows = 1 if outlines is None else 2
+    figure, (*above, below) = new_panels(8.5, 0.4 + 2.6 * rows, rows, top=0.2)
     colors = [PALETTE[index % len(PALETTE)] for index in range(len(spectra))]
     for index, (power, name) in enumerate(zip(spectra, names, strict=True)):
         text, style = f"{plain(name)}\nscore {power.sum():.3g}", ("-", "--", "-.")[index % 3]
@@ -111,9 +114,8 @@ def gallery_figure(
     """Outlines in a grid, each at its own scale, under the lines of its title and over its backdrop if it has one."""
     across, down = min(len(titles), _ACROSS), -(-len(titles) // _ACROSS)
     step = 1.2 + 0.085 * max(map(len, titles))
-    figure = new_figure(1.57 * across + 0.1, 1.57 * down * step / 1.1 + 0.1)
+    figure = new_figure(1.57 * across + 0.1, 1.57 * down * step / 1.1 + 0.1, "none")
     # All in one axes, placed by hand: an axes for each would take a second to lay out.
-    figure.set_layout_engine(None)
     axes, polygons, over_image = figure.add_axes((0.01, 0.01, 0.98, 0.98)), [], []
     for index, title in enumerate(titles):
         x, y = 1.1 * (index % across) + 0.55, step * (down - 1 - index // across) + 0.62
@@ -143,8 +145,9 @@ def gallery_figure(
 def fingerprint_figure(fingerprints: "Fingerprints", outlines: Any = None) -> "Figure":
     """Each cluster's mean spectrum and, given the `outlines` that were clustered, its most typical members."""
     count = len(fingerprints.names)
-    figure = new_figure(6.5 if outlines is None else 9.4, max(0.95 * count + 0.4, 3.4))
-    left, *right = figure.subplots(1, 1 if outlines is None else 2, squeeze=False)[0]
+    width, columns = (6.5, 1) if outlines is None else (9.4, 2)
+    figure, (left, *right) = new_panels(width, max(0.95 * count + 0.4, 3.4), 1, columns, top=0.15)
+    figure.subplots_adjust(wspace=0.05)
     colors = [PALETTE[index % 7] for index in range(count)]
     names = [f"{index}. {name}" for index, name in enumerate(fingerprints.names, 1)]
     for index, shares in enumerate(fingerprints.mean_spectra):

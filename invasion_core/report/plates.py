@@ -1,12 +1,15 @@
 """Plates drawn as they lie on the bench, with a colour for each well's value."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.collections import PolyCollection
 from numpy.typing import ArrayLike
 
-from invasion_core.report.style import DIVERGING, SEQUENTIAL, matplotlib, new_figure, plain, styled
+from invasion_core.report.ranking import rectangles
+from invasion_core.report.style import DIVERGING, SEQUENTIAL, add_box, new_figure, plain, styled
 from invasion_core.wells import ROW_NAMES, plate_shape, well_position
 
 if TYPE_CHECKING:
@@ -47,43 +50,46 @@ def plate_figure(
     if not (usable := placed & np.isfinite(shown)).any():
         return None
 
-    # All plates are one image: an axes for each would take seconds to lay out.
+    # All plates are one mesh: an axes for each would take seconds to lay out.
     height, width = plate_shape(row[placed].max(), column[placed].max())
     across = min(len(names), 2 if len(names) <= _LABELLED_PLATES else 4 if len(names) <= 24 else 6)
-    down = -(-len(names) // across)
     gap = round(height * (0.1 + 0.035 * across)) + 1
     top, left = np.array(np.divmod(np.arange(len(names)), across)) * [[height + gap], [width + gap // 2 + 1]]
     y, x = top[plate] + row, left[plate] + column
-    image, ground = np.full((2, top[-1] + height, left.max() + width), np.nan)
+    image = np.full((top[-1] + height, left.max() + width), np.nan)
     image[y[usable], x[usable]] = shown[usable]
-    for first_row, first_column in zip(top, left, strict=True):
-        ground[first_row : first_row + height, first_column : first_column + width] = 0
 
-    inches = _WIDTH - 1.5 if across > 1 else 5.5
-    figure = new_figure(inches + 1.5, inches * image.shape[0] / image.shape[1] + 0.7)
-    axes = figure.subplots()
+    inches = _WIDTH - 1.65 if across > 1 else 5.5
+    tall = inches * image.shape[0] / image.shape[1]
+    figure = new_figure(inches + 1.65, tall + 0.7, "none")
+    axes = add_box(figure, 0.35, 0.35, inches, tall)
+    axes.set_axis_off()
     low, high = np.quantile(shown[usable], [0.01, 0.99])
     if center is not None:
         reach = max(center - low, high - center)
         low, high = center - reach, center + reach
-    axes.imshow(ground, cmap=matplotlib.colors.ListedColormap([_EMPTY]), interpolation="nearest")
+    ground = rectangles(left - 0.5, left + width - 0.5, top - 0.5, top + height - 0.5)
+    axes.add_collection(PolyCollection(ground, facecolors=_EMPTY), autolim=False)
+    edges = [np.arange(count + 1) - 0.5 for count in image.shape[::-1]]
     colors = SEQUENTIAL if center is None else DIVERGING
-    drawn = axes.imshow(image, cmap=colors, vmin=low, vmax=high, interpolation="nearest")
-    figure.colorbar(drawn, label=plain(label), extend="both", shrink=min(0.9, 3.5 / down), aspect=25)
+    drawn = axes.pcolormesh(*edges, image, cmap=colors, vmin=low, vmax=high, rasterized=True)
+    axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[-1, 0]])
+    scale = add_box(figure, inches + 0.5, 0.35 + tall - min(tall, 3.5), 0.15, min(tall, 3.5))
+    figure.colorbar(drawn, scale, label=plain(label), extend="both")
     if marked is not None:
         dotted, size = placed & np.asarray(marked, dtype=bool), (0.35 * 72 * inches / image.shape[1]) ** 2
         axes.scatter(x[dotted], y[dotted], s=size, c="black", edgecolors="white", linewidths=0.1 * size**0.5)
+    nudge = 0.04 * len(image) / tall
     for name, first_row, first_column in zip(names, top, left, strict=True):
         if name is not None:
-            axes.text(first_column - 0.5, first_row - 0.6, plain(name), va="bottom", size=9 if across < 3 else 7)
+            axes.text(
+                first_column - 0.5, first_row - 0.5 - nudge, plain(name), va="bottom", size=9 if across < 3 else 7
+            )
 
-    labelled = len(names) <= _LABELLED_PLATES
-    rows = range(0, height if labelled else 0, -(-height * across // 16))
-    columns = range(0, width if labelled else 0, -(-width * across // 24))
-    axes.set_yticks([start + own for start in np.unique(top) for own in rows], [ROW_NAMES[own] for own in rows] * down)
-    axes.set_xticks(
-        [start + own for start in np.unique(left) for own in columns], [str(own + 1) for own in columns] * across
-    )
-    axes.tick_params(length=0, labelsize=8)
-    axes.spines[:].set_visible(False)
+    if len(names) <= _LABELLED_PLATES:
+        # Free text, because a tick costs five times as much.
+        for start, own in product(np.unique(top), range(0, height, -(-height * across // 16))):
+            axes.text(-0.5, start + own, f"{ROW_NAMES[own]} ", ha="right", va="center", size=8)
+        for start, own in product(np.unique(left), range(0, width, -(-width * across // 24))):
+            axes.text(start + own, len(image) - 0.5 + nudge, str(own + 1), ha="center", va="top", size=8)
     return figure

@@ -60,6 +60,11 @@ def evenly(count: int, most: int) -> Indices:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
+def rectangles(left: Any, right: Any, bottom: Any, top: Any) -> Any:
+    """Corners for a collection, which draws many rectangles in the time of one patch."""
+    return np.transpose([[left, right, right, left], [bottom, bottom, top, top]], (2, 1, 0))
+
+
 def name_groups(axes: "Axes", positions: Any, labels: pa.Array) -> None:
     """Names under an axes. They are free text, because a tick costs five times as much to lay out and draw."""
     names = [plain(format_cell(label) if isinstance(label, bytes) else label) for label in labels.to_pylist()]
@@ -70,6 +75,11 @@ def name_groups(axes: "Axes", positions: Any, labels: pa.Array) -> None:
         axes.text(position, 0, name, transform=below, in_layout=False, **look)
     axes.set_xticks([])
     axes.xaxis.labelpad = 18 if flat else 10 + 4.9 * max(map(len, names))
+
+
+def room_below(axes: "Axes") -> float:
+    """The inches that the names and the label under them take."""
+    return axes.xaxis.labelpad / 72 + 0.3
 
 
 def log_ticks(axis: Any, low: float, high: float) -> None:

@@ -8,8 +8,17 @@ from matplotlib.colors import LogNorm, Normalize
 
 from invasion_core.arrays import from_numpy
 from invasion_core.report.outlines import fitted
-from invasion_core.report.ranking import MOST_NAMED, SCORE_LABEL, Ranked, evenly, log_ticks, name_groups, rank_groups
-from invasion_core.report.style import new_figure, plain, styled
+from invasion_core.report.ranking import (
+    MOST_NAMED,
+    SCORE_LABEL,
+    Ranked,
+    evenly,
+    log_ticks,
+    name_groups,
+    rank_groups,
+    room_below,
+)
+from invasion_core.report.style import add_box, new_figure, plain, styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,14 +46,13 @@ def stack_figure(
     """
     values = np.asarray(values, np.float64)
     ranked = groups if isinstance(groups, Ranked) else rank_groups(values, groups)
-    present = np.unique(ranked.places[ranked.places >= 0])
+    present = np.flatnonzero(np.bincount(ranked.places + 1)[1:])
     shown = present[evenly(len(present), MOST_NAMED)]
-    ascending = np.argsort(values, kind="stable")
-    members = [ascending[ranked.places[ascending] == place] for place in shown]
+    members = [np.flatnonzero(ranked.places == place) for place in shown]
+    members = [own[np.argsort(values[own], kind="stable")] for own in members]
     sizes = np.array(list(map(len, members)))
-    most = max(
-        count for count in range(1, min(sizes.max(), _MOST_DRAWN) + 1) if sizes.clip(0, count).sum() <= _MOST_DRAWN
-    )
+    drawn_at_most = np.minimum(sizes, np.arange(1, min(sizes.max(), _MOST_DRAWN) + 1)[:, None]).sum(axis=1)
+    most = int(np.count_nonzero(drawn_at_most <= _MOST_DRAWN))
     # With few groups, each gets several lanes, so that the picture stays wider than it is tall.
     lanes = int(np.clip(np.ceil((1.2 * most / len(shown)) ** 0.5), 1, max(48 // len(shown), 1)))
     members = [own[evenly(len(own), min(most, _MOST_ROWS * lanes))] for own in members]
@@ -58,9 +66,8 @@ def stack_figure(
     polygons = [1.12 * fitted(outlines[row])[0] + place for row, place in zip(rows, places, strict=True)]
 
     inches = min(9 / across, 0.6)
-    figure = new_figure(max(inches * across, 4) + 1.3)
     # Placed by hand, since the layout engine loses the label below axes of a fixed shape.
-    figure.set_layout_engine(None)
+    figure = new_figure(max(inches * across, 4) + 1.3, layout="none")
     axes = figure.subplots()
     drawn = values[rows]
     log = drawn.min() >= 0 and drawn.max() > 0
@@ -75,12 +82,11 @@ def stack_figure(
     sampled = f": {len(rows):,} of {ranked.sizes.sum():,} outlines" if len(rows) < ranked.sizes.sum() else ""
     sampled += f", from {len(shown)} of {len(ranked.sizes):,}" if len(shown) < len(ranked.sizes) else ""
     axes.set_xlabel(f"{plain(group)}, in order of median{sampled}")
-    wide, tall, below = figure.get_figwidth() - 1.3, max(inches * height, 2.2), axes.xaxis.labelpad / 72 + 0.3
+    wide, tall, below = figure.get_figwidth() - 1.3, max(inches * height, 2.2), room_below(axes)
     figure.set_figheight(below + tall + 0.1)
-    boxes = np.array([[0.1, below, wide, tall], [wide + 0.3, below, 0.15, min(tall, 4)]])
-    stacks, scale = boxes / np.tile(figure.get_size_inches(), 2)
-    axes.set_position(stacks)
-    bar = figure.colorbar(collection, figure.add_axes(scale), label=plain(label), extend="both")
+    axes.set_position(np.array([0.1, below, wide, tall]) / np.tile(figure.get_size_inches(), 2))
+    scale = add_box(figure, wide + 0.3, below, 0.15, min(tall, 4))
+    bar = figure.colorbar(collection, scale, label=plain(label), extend="both")
     if log:
         log_ticks(bar.ax.yaxis, low, high)
     return figure

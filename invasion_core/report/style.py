@@ -4,7 +4,9 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+import numpy as np
 
 from invasion_core.errors import require
 
@@ -22,6 +24,8 @@ GREY = "#8a8f98"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 
 _LONGEST_LABEL = 40
+# In inches: room for a label and numbers of eight characters, and for a title.
+_BESIDE, _TITLE = 0.9, 0.3
 _SETTINGS = {
     "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
     "axes.spines.top": False,
@@ -47,11 +51,31 @@ def styled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return call
 
 
-def new_figure(width: float = 8.0, height: float = 4.0) -> "Figure":
+def new_figure(width: float = 8.0, height: float = 4.0, layout: Any = "constrained") -> "Figure":
     """A figure, in inches, that pyplot does not know of and that needs no screen."""
     from matplotlib.figure import Figure
 
-    return Figure((width, height), layout="constrained")
+    return Figure((width, height), layout=layout)
+
+
+def new_panels(
+    width: float, height: float, rows: int = 1, columns: int = 1, *, top: float = _TITLE, right: float = 0.2
+) -> tuple["Figure", Any]:
+    """A figure and its axes, with fixed margins in inches. Measuring the labels takes longer than drawing them."""
+    figure, bottom = new_figure(width, height, "none"), 0.5
+    across = (width - right) / columns - _BESIDE
+    down = (height - top - bottom - (rows - 1) * _TITLE) / rows
+    figure.subplots_adjust(
+        _BESIDE / width, bottom / height, 1 - right / width, 1 - top / height, _BESIDE / across, _TITLE / down
+    )
+    return figure, figure.subplots(rows, columns, squeeze=False).ravel()
+
+
+def add_box(figure: "Figure", *inches: float) -> Any:
+    """Axes with this left, bottom, width and height."""
+    left, bottom, width, height = inches
+    wide, tall = figure.get_size_inches()
+    return figure.add_axes((left / wide, bottom / tall, width / wide, height / tall))
 
 
 def plain(label: object) -> str:
@@ -67,7 +91,21 @@ def render(figure: "Figure", kind: str, dpi: int = 130) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(
-            buffer, format=kind, dpi=dpi, metadata={"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-        )
+        if kind == "png":
+            _write_png(figure, buffer, dpi)
+        else:
+            figure.savefig(buffer, format=kind, dpi=dpi, metadata={"Date" if kind == "svg" else "CreationDate": None})
     return buffer.getvalue()
+
+
+def _write_png(figure: "Figure", file: io.BytesIO, dpi: int) -> None:
+    """`savefig` would draw twice, and spend as long again on packing tightly."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from PIL import Image
+
+    canvas, own_dpi = FigureCanvasAgg(figure), figure.dpi
+    figure.dpi = dpi
+    canvas.draw()
+    figure.dpi = own_dpi
+    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    picture.save(file, "png", dpi=(dpi, dpi), compress_level=2)

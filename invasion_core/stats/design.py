@@ -1,6 +1,8 @@
 """The between, within, tail and pooled tests for one set of organoids."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +83,8 @@ class Design:
         """(tests, features, fields of `Sums`): between, within, and then tail and pooled for each fraction."""
         blocks = self.blocks(values, scratch)
         between, within = self.fit(blocks, scratch, residuals_too=self.settings.paper)
-        tails = [sums for each in self._kept_tails or self._tails() for sums in each.sums(blocks, within, scratch)]
+        # With `map`, one fraction's tails are freed before the next's are made.
+        tails = chain(*map(methodcaller("sums", blocks, within, scratch), self._kept_tails or self._tails()))
         return np.array([between.sums, within.sums, *tails])[:, : len(values)]
 
     def points(self, values: Floats) -> tuple[Floats, Floats]:
@@ -111,18 +114,23 @@ class _Tails:
         sample, sizes, self._paper = design.sample, design.sizes, design.settings.paper
         lower, upper = tail_sizes(sizes, fraction)
         extreme = tail_sides(sizes, fraction) != 0
+        rows, known = sample.feature_rows[extreme], sample.known[:, extreme]
         if self._paper:
             # The paper keeps the deviations from the means of whole groups, and fits one intercept.
             self._tail = _one_group(np.flatnonzero(extreme), design.within.y[np.newaxis, extreme], 0)
             self._tail.df -= len(design.within.basis)
             self._tail.yy *= design.within.yy > 0
         else:
-            rows, known = sample.feature_rows[extreme], sample.known[:, extreme]
             self._tail = Regression(rows, lower + upper, known, design.n_covariates, design.settings.noise)
         self._pools = None
         if design.within.yy:
-            pooled, pool_sizes = extreme & np.repeat(upper > 0, sizes), np.column_stack([lower, upper])[upper > 0]
-            self._pools = Regression(sample.feature_rows[pooled], pool_sizes.ravel(), sample.known[:, pooled], 0)
+            if not upper.all():
+                paired = np.repeat(upper > 0, lower + upper)
+                rows, known = rows[paired], known[:, paired]
+            # Of this regression only the means are used.
+            self._pools = Regression(
+                rows, np.column_stack([lower, upper])[upper > 0].ravel(), known, 0, intercepts=False
+            )
             # A paired t test is the regression of the differences on a constant.
             differences = self._pools.means[:, 1::2] - self._pools.means[:, ::2]
             differences[0] = 1

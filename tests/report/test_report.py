@@ -62,6 +62,14 @@ def test_names_stay_text_in_figures(awkward):
     assert ">tie</text>" in drawn_text(figures["flagged"])
 
 
+def test_no_label_leaves_its_figure(awkward):
+    values, names = np.geomspace(1e-5, 8e5, 24), ["a name that is as long as a name may be", "b"] * 12
+    figures = [ic.report.box_figure(values, names), ic.report.plate_figure(["A1", "B2"], [-0.00025, 0.0001], "Score")]
+    for figure in [*awkward.page.figures.values(), *figures]:
+        drawn = figure.get_tightbbox()
+        assert min(drawn.p0) >= 0 and (drawn.p1 <= figure.get_size_inches()).all()
+
+
 def test_every_left_out_row_is_accounted_for(awkward):
     assert "1 of 62 rows had no score (too few vertices, 1): x." in awkward.page.findings
     assert any("with no group" in finding for finding in awkward.page.findings)
@@ -219,7 +227,7 @@ def test_a_column_of_words_named_area_is_no_size(undrawn):
 
 def test_plates_show_each_wells_median(undrawn):
     made = make_report({"spectral_power": [1.0, 2, 9, 5, 7], "Well": ["A1", "a01", "A01", "B3", "?"]})
-    image = made.page.figures["plates"].axes[0].images[1].get_array()
+    image = made.page.figures["plates"].axes[0].collections[1].get_array()
     assert (image[0, 0], image[1, 2], image.count()) == (2, 5, 2) and "1 row with no well" in text_of(made)
 
 

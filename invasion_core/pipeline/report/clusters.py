@@ -56,7 +56,7 @@ def cluster_files(
     check_outputs(output, inputs=source.paths)
     gathered = gather(source, [], seed, read_all=True)
     with blaming(source.name):
-        found = fingerprints.fit(gathered.spectra, k, seed)
+        found = fingerprints.fit(gathered.spectra, k, seed, threads=threads)
     schema, counts, n_rows = gathered.schema, np.zeros(len(found.names), np.int64), len(gathered.scores)
     parameters = {"command": "cluster", "k": len(counts), "seed": seed, **ReadOptions(**reading).recorded}
     parameters |= (
@@ -68,7 +68,7 @@ def cluster_files(
             if not len(scores):
                 continue
             with blaming(source.name):
-                labels = found.labels(scores.select([find_column(scores.column_names, "spectrum")]))
+                labels = found.labels(scores.select([find_column(scores.column_names, "spectrum")]), threads=threads)
             counts += np.bincount(to_numpy(labels["cluster"].drop_null()) - 1, minlength=len(counts))
             if spectrum and find_column(schema.names, "spectrum") is None:
                 schema = schema.append(scores.field("spectrum"))

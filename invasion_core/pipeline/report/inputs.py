@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ from invasion_core.threads import Progress, ordered_chain, thread_count
 SCORE = "spectral_power"
 IDS = ("organoid_id", "cell_id", "label_id", "id", "name", "organoid", "label")
 
-_BYTES_AHEAD = 96 * 2**20
+_BYTES_AHEAD = 32 * 2**20
 _ROWS_AT_ONCE = 2**15
 
 
@@ -71,17 +71,14 @@ class Scored:
         """Every column met so far, whether it was read or not."""
         self._tables: dict[Location, pa.Table] = {}
         if isinstance(data, str | os.PathLike | list | tuple):
-            self.name = ", ".join(without_secrets(path) for path in as_paths(data)[:3]) + ", ..." * (
-                len(as_paths(data)) > 3
-            )
+            paths = as_paths(data)
+            self.name = ", ".join(map(without_secrets, paths[:3])) + ", ..." * (len(paths) > 3)
             self.files = _find(data, request.reading.get("metadata"))
             self.is_scores = self._files_hold_scores()
         else:
             self.data = data if isinstance(data, Contours) else as_table(data)
             self.is_scores = not isinstance(data, Contours) and _holds_scores(self.data.schema, request.value)
-        unusable = set(request.reading) - (
-            {"metadata", "on"} if self.is_scores or not self.files else set(request.reading)
-        )
+        unusable = set(request.reading) - {"metadata", "on"} if self.is_scores or not self.files else set()
         unusable |= {"pixel_size"} if self.is_scores and request.shape.pixel_size else set()
         if unusable:
             option = "--" + min(unusable).replace("_", "-")
@@ -187,10 +184,6 @@ class Scored:
         for name in sorted(begun.intersection(log.skipped)):
             raise InputError(log.skipped[name])
         self.skipped, self.notes = log.skipped, [*plan.notes, *log.messages(plan.reading)]
-
-    def spectral_options(self) -> ShapeOptions:
-        """Fingerprints are defined on the published weights."""
-        return replace(self.request.shape, weights="published")
 
 
 def matching(names: Sequence[str], wanted: Collection[str]) -> list[str]:

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.contours import Contours
 from invasion_core.errors import InvasionError
+from invasion_core.fingerprints import Indices, lowest
 from invasion_core.io.location import local_copy, locate
 from invasion_core.io.suffixes import MASK_SUFFIXES
 from invasion_core.io.units import IMAGE, SOURCE
 from invasion_core.pipeline.report.findings import cause
-from invasion_core.pipeline.report.sample import EXTREMES, FLAGS, MOST_FLAGGED, Indices
+from invasion_core.pipeline.report.sample import EXTREMES, FLAGS, MOST_FLAGGED
 from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines import Backdrop, finite_vertices, gallery_figure, middle
 from invasion_core.report.page import Page
@@ -35,8 +35,8 @@ def add_quality(page: Page, study: Study) -> None:
     page.section("Quality control", "A mistake in tracing tends to show as an extreme score, so look at these first.")
     scored = np.flatnonzero(np.isfinite(study.values))
     backdrops = _Backdrops(study)
-    highest, lowest = (_first(scored, sign * study.values[scored]) for sign in (-1, 1))
-    rows = np.concatenate([highest, lowest[~np.isin(lowest, highest)]])
+    highest, least = (scored[lowest(sign * study.values[scored], EXTREMES)] for sign in (-1, 1))
+    rows = np.concatenate([highest, least[~np.isin(least, highest)]])
     reasons = ["highest" if place < len(highest) else "lowest" for place in range(len(rows))]
     _show(page, study, backdrops, "extremes", rows, reasons, "The highest and the lowest scores.")
     _add_flagged(page, study, backdrops)
@@ -47,13 +47,6 @@ def add_quality(page: Page, study: Study) -> None:
     if study.source.skipped:
         page.table(pa.table({"error": from_strings(list(study.source.skipped.values()))}), "Files that were not read.")
     _add_plates(page, study)
-
-
-def _first(rows: Indices, keys: NDArray[np.float64]) -> Indices:
-    """The rows of the lowest keys, earlier rows first among equals, as the sample keeps them."""
-    last = min(EXTREMES, len(keys)) - 1
-    near = np.flatnonzero(keys <= np.partition(keys, last)[last])
-    return rows[near[np.argsort(keys[near], kind="stable")[:EXTREMES]]]
 
 
 def _add_flagged(page: Page, study: Study, backdrops: "_Backdrops") -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,13 +14,10 @@ from invasion_core.arrays import common_schema, conform, from_numpy, to_numpy
 from invasion_core.columns import find_column, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
-from invasion_core.fingerprints import as_spectra, priorities
-from invasion_core.pipeline.report.inputs import Piece, Scored, matching
+from invasion_core.fingerprints import Floats, Indices, as_spectra, lowest, priorities
+from invasion_core.pipeline.report.inputs import SCORE, Piece, Scored, matching
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.values import numbers
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
 SAMPLED_ROWS = 12_000
 EXTREMES, MOST_FLAGGED = 6, 12
@@ -61,9 +58,9 @@ class Gathered:
 
     @cached_property
     def spectra(self) -> Floats:
-        """For the random sample."""
+        """For the random sample, with the published weights, on which fingerprints are defined."""
         if self.outlines is not None:
-            parts, options = [self.outlines.take(self.random)], self.source.spectral_options()
+            parts, options = [self.outlines.take(self.random)], replace(self.source.request.shape, weights="published")
             return spectrum_of_parts(parts, options, self.source.request.threads)
         if self.given_spectra is None:
             raise InputError("the table has no 'spectrum' column; give the outlines, or score them with --spectrum")
@@ -82,6 +79,8 @@ def gather(source: Scored, wanted: Collection[str], seed: int, *, read_all: bool
                 reservoir.add(_candidates(piece, n_rows, source.request.value, seed))
             n_rows += len(piece.scores)
     kept, random = reservoir.finish()
+    # Arrow would hoard what the stream used, while NumPy asks for more.
+    pa.default_memory_pool().release_unused()
     return Gathered(
         source, _concatenate(tables), common_schema(schemas), kept.rows, random, kept.outlines, kept.spectra
     )
@@ -103,7 +102,7 @@ def _candidates(piece: Piece, first_row: int, value: str, seed: int) -> _Kept:
     scores, outlines = piece
     name = find_column(scores.column_names, "spectrum") if outlines is None else None
     spectra = scores.select([name]) if name else None
-    if spectra is not None and find_column(scores.column_names, value) is None and value == "spectral_power":
+    if spectra is not None and find_column(scores.column_names, value) is None and value == SCORE:
         values = as_spectra(spectra).sum(axis=1)
     else:
         values = numbers(scores, require_column(scores.column_names, value, "--value"))
@@ -156,11 +155,9 @@ class _Reservoir:
             count = min(count, max(fitting, _LEAST_SAMPLED))
         if len(drawn) > count:
             drawn, self.worst_rank = drawn[:count], whole.ranks[drawn[count - 1]]
-        lowest, highest = (
-            scored[np.argsort(sign * whole.values[scored], kind="stable")[:EXTREMES]] for sign in (1, -1)
-        )
-        if len(lowest) == EXTREMES:
-            self.low, self.high = whole.values[lowest[-1]], whole.values[highest[-1]]
+        least, highest = (scored[lowest(sign * whole.values[scored], EXTREMES)] for sign in (1, -1))
+        if len(least) == EXTREMES:
+            self.low, self.high = whole.values[least[-1]], whole.values[highest[-1]]
         first = [np.flatnonzero(each)[:MOST_FLAGGED] for each in (whole.flagged & finite, ~finite)]
-        chosen = np.unique(np.concatenate([drawn, lowest, highest, *first]))
+        chosen = np.unique(np.concatenate([drawn, least, highest, *first]))
         return whole.take(chosen), np.sort(chosen.searchsorted(drawn))

@@ -15,8 +15,9 @@ from invasion_core.arrays import from_numpy, is_text, repeat_string, validity_bi
 from invasion_core.columns import find_column, fold_name, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
+from invasion_core.fingerprints import Floats, Indices
 from invasion_core.pipeline.report.inputs import SCORE
-from invasion_core.pipeline.report.sample import FLAGS, Floats, Gathered, Indices, flag
+from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag
 from invasion_core.shape.calibration import row_scales
 from invasion_core.shape.scoring import score_parts
 from invasion_core.stats.association import Association
@@ -141,10 +142,9 @@ class Study:
         if earlier and self.source.is_scores and self.settings.clusters is None:
             codes, labels = label_codes(self.scores[earlier].take(from_numpy(self.sampled_rows)))
             if 0 < len(labels) <= fingerprints.MOST_CLUSTERS:
-                return fingerprints.from_labels(
-                    spectra, codes, list(map(format_cell, labels.to_pylist())), self.settings.seed
-                )
-        return fingerprints.fit(spectra, self.settings.clusters, self.settings.seed)
+                names = list(map(format_cell, labels.to_pylist()))
+                return fingerprints.from_labels(spectra, codes, names, self.settings.seed, threads=self.threads)
+        return fingerprints.fit(spectra, self.settings.clusters, self.settings.seed, threads=self.threads)
 
     @property
     def sampled_rows(self) -> Indices:
