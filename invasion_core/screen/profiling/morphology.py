@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
-from scipy.spatial import ConvexHull
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.distance import pdist
 
 from invasion_core.arrays import to_numpy
@@ -12,7 +13,7 @@ from invasion_core.contours import Contours
 from invasion_core.errors import require
 from invasion_core.imaging import trace
 from invasion_core.screen.profiling.catalog import SPECTRUM_BANDS, band_name
-from invasion_core.screen.profiling.labels import Regions, Values, connected_pieces, ratio
+from invasion_core.screen.profiling.labels import Regions, Values, ratio
 from invasion_core.screen.profiling.moments import Moments
 from invasion_core.shape.spectra import spectrum
 
@@ -84,11 +85,7 @@ def _topology(regions: Regions, outlines: Contours) -> dict[str, Values]:
     degree = np.sum(list(links.values()), axis=0)
     length = skeleton.reduce(np.add, np.sum([linked * np.hypot(*step) / 2 for step, linked in links.items()], axis=0))
     endpoints = skeleton.reduce(np.add, (degree == 1).astype(np.float64))
-    # Forks that touch are one junction.
-    forks = np.zeros_like(labels)
-    forks.put(skeleton.index, (skeleton.owner + 1) * (degree > 2))
-    _, leaders = np.unique(connected_pieces(forks, connectivity=2).take(skeleton.index[degree > 2]), return_index=True)
-    junctions = np.bincount(skeleton.owner[degree > 2][leaders], minlength=len(skeleton)).astype(np.float64)
+    junctions = _count_clusters(skeleton, degree > 2)
     loops = to_numpy(outlines.attributes[N_HOLES]).astype(np.float64)
     # Euler's formula for a connected graph. A plain ring has no node, and is one branch.
     branches = np.maximum(endpoints + junctions - 1 + loops, length > 0)
@@ -104,3 +101,13 @@ def _topology(regions: Regions, outlines: Contours) -> dict[str, Values]:
         "branch_length": ratio(length, branches, 0.0),
         "branch_thickness": skeleton.mean(2 * depth[on_skeleton] - 1),
     }
+
+
+def _count_clusters(skeleton: Regions, chosen: NDArray[np.bool_]) -> Values:
+    """How many groups of touching chosen pixels each object has."""
+    owner = skeleton.owner[chosen]
+    points = np.column_stack([skeleton.y[chosen], skeleton.x[chosen], 2 * owner])
+    first, second = KDTree(points).query_pairs(1.5, output_type="ndarray").T
+    graph = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(len(owner), len(owner)))
+    _, leaders = np.unique(connected_components(graph, directed=False)[1], return_index=True)
+    return np.bincount(owner[leaders], minlength=len(skeleton)).astype(np.float64)
