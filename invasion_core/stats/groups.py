@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,22 +95,23 @@ def sum_tables(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> GroupSums:
-    """Reduce the pieces of a table, holding two or three at a time. The next is fetched meanwhile."""
+    """Reduce the pieces of a table, holding a few at a time. The next is fetched meanwhile."""
     observations.check_scale(scale)
     totals = _Totals(scale)
     wholes = map(as_table, tables)
     pieces = (table.slice(start, _PIECE_ROWS) for table in wholes for start in range(0, len(table) or 1, _PIECE_ROWS))
     observe, threads = partial(observations.observe, group=group, value=value, scale=scale), thread_count(threads)
     ahead = threads > 1 and not isinstance(tables, list)
-    done = 0
+    done, seen = 0, list[Any]()
     with closing(ordered_chain([lambda: pieces], 1, len, _ROWS_AHEAD) if ahead else pieces) as stream:
-        # Hashing the labels takes most of the time, and needs no order.
+        # Hashing the labels takes most of the time, and needs no order. The last batch is added up meanwhile.
         while batch := list(islice(stream, min(2 * threads, 16))):
-            for seen in thread_map(observe, batch, threads):
-                totals.add(seen)
+            adding = [partial(totals.add, seen)] if seen else []
+            seen = thread_map(call, [*adding, *(partial(observe, piece) for piece in batch)], threads)[len(adding) :]
             done += sum(map(len, batch))
             if progress:
                 progress(done, None)
+    totals.add(seen)
     return totals.finish()
 
 
@@ -135,7 +137,11 @@ class _Totals:
         self.sums = np.zeros((0, _SUMS))
         self.left_out = Counter[str]()
 
-    def add(self, piece: observations.Observations) -> None:
+    def add(self, pieces: Iterable[observations.Observations]) -> None:
+        for piece in pieces:
+            self._add(piece)
+
+    def _add(self, piece: observations.Observations) -> None:
         self.left_out += piece.left_out
         if not len(piece.values):
             return
@@ -166,10 +172,7 @@ class _Totals:
         return GroupSums(self.labels.take(from_numpy(order)), self.scale, ordered, dict(self.left_out))
 
     def _moments(self, scale: str) -> Moments:
-        sizes, (firsts, totals, squares) = (
-            self.sums[:, 0],
-            (self.sums[:, 1:4] if scale == "log10" else self.sums[:, 4:7]).T,
-        )
+        sizes, firsts, totals, squares = self.sums.T[[0, 1, 2, 3] if scale == "log10" else [0, 4, 5, 6]]
         means, squares = firsts + totals / sizes, np.maximum(squares - totals * totals / sizes, 0)
         squares[np.sqrt(squares / sizes) <= observations.rounding_noise(means, self.reference, scale)] = 0
         return Moments(sizes, means, squares, observations.origin_of(self.reference, scale))

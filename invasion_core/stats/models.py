@@ -134,17 +134,18 @@ def _bootstrap(
         for row, start in starts.items()
         for span in bootstrap.split_replicates(replicates, len(terms) - start)
     ]
-    tasks, totals = np.array(spans, np.int64).reshape(-1, 4), np.zeros((len(spans), 7))
+    tasks, merged = np.array(spans, np.int64).reshape(-1, 4), np.zeros((n_rows, 7))
     # A small study is one call a thread, since handing the GIL back and forth would cost as much as the work.
     step = min(threads, len(tasks)) if len(tasks) <= len(starts) else len(tasks)
+    shares = [tasks[first::step].copy() for first in range(step)]
 
-    def run(first: int) -> None:
-        words, picks = bootstrap.draw_buffers(len(terms))
-        _run_tasks(terms, key, tasks, first, step, words, picks, aligned_zeros(_BATCH * WIDTH), totals)
+    def run(own: Indices) -> Floats:
+        totals = np.empty((len(own), 7))
+        _run_tasks(terms, key, own, *bootstrap.draw_buffers(len(terms)), aligned_zeros(_BATCH * WIDTH), totals)
+        return totals
 
-    thread_map(run, range(step), threads, progress)
-    merged = np.zeros((n_rows, 7))
-    np.add.at(merged, tasks[:, 0], totals)
+    for own, totals in zip(shares, thread_map(run, shares, threads, progress), strict=True):
+        merged[own[:, 0]] += totals
     counts = merged[:, :1]
     with np.errstate(invalid="ignore", divide="ignore"):
         means = merged[:, 1:4] / counts
@@ -183,43 +184,26 @@ def _run_tasks(
     terms: Floats,
     key: np.uint64,
     tasks: Indices,
-    first: int,
-    step: int,
     words: NDArray[np.uint64],
     picks: NDArray[np.uint32],
     scratch: Floats,
     totals: Floats,
 ) -> None:
-    for task in range(first, len(tasks), step):
-        _sum_posteriors(
-            terms[tasks[task, 1] :], key, tasks[task, 2], tasks[task, 3], words, picks, scratch, totals[task]
-        )
-
-
-@inline
-def _sum_posteriors(
-    terms: Floats,
-    key: np.uint64,
-    first: int,
-    stop: int,
-    words: NDArray[np.uint64],
-    picks: NDArray[np.uint32],
-    scratch: Floats,
-    totals: Floats,
-) -> None:
-    """Add up the count, the three posteriors and their squares. A replicate without variance has no posterior."""
-    count = sum0 = sum1 = sum2 = squares0 = squares1 = squares2 = 0.0
-    for start in range(first, stop, _BATCH):
-        batch = min(_BATCH, stop - start)
-        resample_sums(terms, key, start, batch, words, picks, scratch)
-        for replicate in range(batch):
-            score0, score1, score2 = _scores(scratch, WIDTH * replicate)
-            best = max(score0, score1, score2)
-            weight0, weight1, weight2 = exp(score0 - best), exp(score1 - best), exp(score2 - best)
-            varies = scratch[WIDTH * replicate + WITHIN] > 0
-            scale = 1 / (weight0 + weight1 + weight2) if varies else 0.0
-            p0, p1, p2 = weight0 * scale, weight1 * scale, weight2 * scale
-            count, sum0, sum1, sum2 = count + (1.0 if varies else 0.0), sum0 + p0, sum1 + p1, sum2 + p2
-            squares0, squares1, squares2 = squares0 + p0 * p0, squares1 + p1 * p1, squares2 + p2 * p2
-    for index, total in enumerate((count, sum0, sum1, sum2, squares0, squares1, squares2)):
-        totals[index] = total
+    """Per task, the count, the three posteriors and their squares. A replicate without variance has no posterior."""
+    for task in range(len(tasks)):
+        kept, first, stop = terms[tasks[task, 1] :], tasks[task, 2], tasks[task, 3]
+        count = sum0 = sum1 = sum2 = squares0 = squares1 = squares2 = 0.0
+        for start in range(first, stop, _BATCH):
+            batch = min(_BATCH, stop - start)
+            resample_sums(kept, key, start, batch, words, picks, scratch)
+            for replicate in range(batch):
+                score0, score1, score2 = _scores(scratch, WIDTH * replicate)
+                best = max(score0, score1, score2)
+                weight0, weight1, weight2 = exp(score0 - best), exp(score1 - best), exp(score2 - best)
+                varies = scratch[WIDTH * replicate + WITHIN] > 0
+                scale = 1 / (weight0 + weight1 + weight2) if varies else 0.0
+                p0, p1, p2 = weight0 * scale, weight1 * scale, weight2 * scale
+                count, sum0, sum1, sum2 = count + (1.0 if varies else 0.0), sum0 + p0, sum1 + p1, sum2 + p2
+                squares0, squares1, squares2 = squares0 + p0 * p0, squares1 + p1 * p1, squares2 + p2 * p2
+        for index, total in enumerate((count, sum0, sum1, sum2, squares0, squares1, squares2)):
+            totals[task, index] = total

@@ -35,7 +35,7 @@ def _adjust(p: ArrayLike, rule: Callable[[Floats], Floats]) -> Floats:
 def _holm(p: Floats) -> Floats:
     # While half the tests remain, a p-value of 2 / n or more becomes 1. Those need no sorting.
     small = np.flatnonzero(p < 2 / max(len(p), 1))
-    order = small[np.argsort(p[small])] if 2 * len(small) < len(p) else np.argsort(p)
+    order = small[np.argsort(p[small])] if 2 * len(small) < len(p) else float_order(p)
     adjusted = np.ones(len(p))
     adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * (len(p) - np.arange(len(order)))), 1)
     return adjusted

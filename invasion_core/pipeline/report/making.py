@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 from typing import Any
 
 import scipy.cluster.vq  # Loaded here, since two threads must not import SciPy at once.
@@ -122,7 +123,7 @@ def make_report(
         page = Page(title)
         # Drawing holds the GIL and the statistics do not, so they overlap.
         tasks: list[Callable[[], None]] = [study.analyse, partial(_describe, page, study)]
-        thread_map(lambda task: task(), tasks, threads)
+        thread_map(call, tasks, threads)
         page.findings = findings(study)
         sections.add_models(page, study)
         sections.add_features(page, study)
