@@ -6,25 +6,45 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.peers import fingerprints, shape, stats
 
-
-def ragged(table):
-    x, y = (table[name].combine_chunks() for name in "xy")
-    return x.values.to_numpy(), y.values.to_numpy(), x.offsets.to_numpy()
+_ENDS = np.r_[:6, -6:0]
 
 
-def outlines_of(table):
-    x, y, offsets = ragged(table)
+def ragged(batch):
+    return batch["x"].values.to_numpy(), batch["y"].values.to_numpy(), batch["x"].offsets.to_numpy()
+
+
+def outlines_of(batch):
+    x, y, offsets = ragged(batch)
     return np.split(np.column_stack([x, y]), offsets[1:-1])
 
 
-def cluster(table, output):
-    spectra = shape.numba_spectrum(*ragged(table))
-    frame = table.drop_columns(["x", "y"]).to_pandas()
-    frame.assign(spectral_power=spectra.sum(axis=1), cluster=fingerprints.cluster(spectra)).to_parquet(output)
+def cluster(file, output):
+    frames, points = [], []
+    for batch in file.iter_batches(2**14):
+        spectra = shape.numba_spectrum(*ragged(batch))
+        frames.append(batch.drop_columns(["x", "y"]).to_pandas().assign(spectral_power=spectra.sum(axis=1)))
+        points.append(fingerprints.coordinates(spectra))
+    model = fingerprints.fit(np.concatenate([each[:: file.metadata.num_rows // 4000 + 1] for each in points]) ** 2)
+    pd.concat(frames).assign(cluster=np.concatenate(list(map(model.predict, points)))).to_parquet(output)
+
+
+def score(file):
+    """Every row's scores; a sample of outlines; and each batch's extremes."""
+    frames, sample, extremes = [], [], []
+    for batch in file.iter_batches(2**14):
+        scores, areas = shape.numba_score(*ragged(batch))
+        batch = batch.append_column("spectral_power", pa.array(scores))
+        frame = batch.drop_columns(["x", "y"]).to_pandas()
+        frames.append(frame.assign(area=areas, n_vertices=np.diff(ragged(batch)[2])))
+        sample.append(batch.take(np.arange(0, len(batch), file.metadata.num_rows // 4000 + 1)))
+        extremes.append(batch.take(np.argsort(scores)[_ENDS]))
+    extremes = pa.concat_batches(extremes).sort_by("spectral_power")
+    return pd.concat(frames, ignore_index=True), pa.concat_batches(sample), extremes.take(_ENDS % len(extremes))
 
 
 def association(frame):
@@ -45,30 +65,28 @@ def association(frame):
     return groups.mean(), within, pd.DataFrame(rows, columns=["fraction", "tail_neg_log10_p", "pooled_neg_log10_p"])
 
 
-def report(table, output):
+def report(file, output):
     from benchmarks.peers import figures
 
-    scores, areas = shape.numba_score(*ragged(table))
-    frame = table.drop_columns(["x", "y"]).to_pandas().assign(spectral_power=scores)
-    rows = fingerprints.sample(len(table))
-    outlines, spectra = outlines_of(table.take(rows)), shape.numba_spectrum(*ragged(table.take(rows)))
+    frame, sample, extremes = score(file)
+    outlines, spectra = outlines_of(sample), shape.numba_spectrum(*ragged(sample))
+    scores, moments = spectra.sum(axis=1), stats.moments(frame)
     means, typical, _ = fingerprints.describe(spectra, fingerprints.cluster(spectra))
-    chosen = np.argsort(scores[rows])[[len(rows) // 20, len(rows) // 2, -len(rows) // 20]]
-    extremes, moments = np.argpartition(scores, [6, -6])[np.r_[:6, -6:0]], stats.moments(frame)
+    chosen = np.argsort(scores)[[len(scores) // 20, len(scores) // 2, -len(scores) // 20]]
     kept = moments[0] >= np.arange(1, 11)[:, None]
     models = stats.models(frame).assign(min_size=range(1, 11), n_groups=kept.sum(axis=1), n_obs=kept @ moments[0])
     tumors, organoids = np.geomspace(5, 200, 60), np.geomspace(5, 1000, 60)
     effects = stats.critical_r2(tumors, organoids[:, None])
     drawn = [
-        figures.stacks(outlines, scores[rows], frame["tumor"].array[rows]),
+        figures.stacks(outlines, scores, sample["tumor"].to_pandas().array),
         figures.examples([outlines[row] for row in chosen], spectra[chosen], ["low", "median", "high"]),
-        figures.histograms({"Diameter": 2 * np.sqrt(areas / np.pi), "Vertices": np.diff(ragged(table)[2])}),
-        figures.boxes(scores, frame["tumor"].array),
+        figures.histograms({"Diameter": 2 * np.sqrt(frame["area"] / np.pi), "Vertices": frame["n_vertices"]}),
+        figures.boxes(frame["spectral_power"].to_numpy(), frame["tumor"].array),
         figures.models(models),
         figures.association(*association(frame)),
         figures.power(tumors, organoids, effects, effects),
         figures.fingerprints(means, typical, outlines),
-        figures.gallery(outlines_of(table.take(extremes)), [(f"row {row}", f"{scores[row]:.3g}") for row in extremes]),
+        figures.gallery(outlines_of(extremes), [(str(name),) for name in extremes["organoid_id"]]),
     ]
     tables = stats.numpy_variance(*moments), stats.associate(frame, frame.set_index("organoid_id")[["k14"]])
     images = (f'<img src="data:image/png;base64,{b64encode(figures.png(each)).decode()}">' for each in drawn)
@@ -76,4 +94,4 @@ def report(table, output):
 
 
 if __name__ == "__main__":
-    {"report": report, "cluster": cluster}[sys.argv[1]](pq.read_table(sys.argv[2]).combine_chunks(), sys.argv[3])
+    {"report": report, "cluster": cluster}[sys.argv[1]](pq.ParquetFile(sys.argv[2]), sys.argv[3])

@@ -1,7 +1,7 @@
 """Per-group sums, gathered in one pass. Model selection and variance components need nothing else."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -106,8 +106,9 @@ def sum_tables(
     with closing(ordered_chain([lambda: pieces], 1, len, _ROWS_AHEAD) if ahead else pieces) as stream:
         # Hashing the labels takes most of the time, and needs no order. The last batch is added up meanwhile.
         while batch := list(islice(stream, min(2 * threads, 16))):
-            adding = [partial(totals.add, seen)] if seen else []
-            seen = thread_map(call, [*adding, *(partial(observe, piece) for piece in batch)], threads)[len(adding) :]
+            adding: list[Callable[[], Any]] = [partial(totals.add, seen)] if seen else []
+            tasks = adding + [partial(observe, piece) for piece in batch]
+            seen = thread_map(call, tasks, threads)[len(adding) :]
             done += sum(map(len, batch))
             if progress:
                 progress(done, None)

@@ -49,7 +49,8 @@ def critical_r2(
     """
     information, dilution = _design(tumors, organoids, test, ratio, fraction)
     needed = _noncentrality(alpha, power)
-    return dilution * needed / (information + needed)
+    r2 = np.add(information, needed, out=np.empty(np.broadcast(information, needed, dilution).shape))
+    return np.divide(dilution * needed, r2, out=r2)[()]
 
 
 def study_power(
