@@ -1,5 +1,7 @@
 """Runs each `ladder` at its sizes, and gathers the results for docs/performance.md."""
 
+import compileall
+
 import pytest
 
 from benchmarks.inventory import public_names
@@ -17,6 +19,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "ladder: see benchmarks.race.ladder")
     config.stash[RESULTS], config.stash[LADDERS] = Results(), []
+    # As pip does on installing. Where Python may write no bytecode, each command would compile its source again.
+    for folder in "invasion_core", "cli":
+        compileall.compile_dir(config.rootpath / folder, quiet=1)
 
 
 def pytest_generate_tests(metafunc):

@@ -81,7 +81,7 @@ def host_input():
 
 
 def whole_runs():
-    for outlines in 1000, 10_000_000:
+    for outlines in 1000, 5_000_000:
         with tempfile.TemporaryDirectory() as folder:
             source, *outputs = (Path(folder, f"{name}.parquet") for name in ("contours", "cuda", "cpu"))
             run_command("simulate", "-n", outlines, "--seed", 5, "-o", source)

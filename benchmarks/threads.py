@@ -23,8 +23,8 @@ def jobs(folder, scale):
     yield f"`ic.resample`, {len(fewer):,} outlines", partial(ic.resample, fewer)
 
     source = folder / "contours.parquet"
-    run_command("simulate", "-n", 5 * outlines, "-o", source)
-    yield f"`batch`, {5 * outlines:,} outlines", lambda threads: run_command("batch", source, "--threads", threads)
+    run_command("simulate", "-n", 2 * outlines, "-o", source)
+    yield f"`batch`, {2 * outlines:,} outlines", lambda threads: run_command("batch", source, "--threads", threads)
 
     tumors = np.arange(int(100_000 * scale) + 100) // 20
     values = rng.lognormal(size=len(tumors))

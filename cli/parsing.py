@@ -45,7 +45,7 @@ class _WithLists(TyperCommand):
         listed = _continuations(args, lists)
         given, _, order = self.make_parser(ctx).parse_args(_spelled(args, listed))
         # A folder may share a feature's name, so one is taken from a list only if there is no other input.
-        if not any(given[each.name] for each in order if each.param_type_name == "argument"):
+        if not any(given[str(each.name)] for each in order if each.param_type_name == "argument"):
             paths = [place for place in listed if "://" in args[place] or glob.glob(args[place])]
             if paths:
                 del listed[paths[-1]]
