@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -39,7 +40,9 @@ def simulate_cohort(
     elongation, lobes and spikes, and is correlated with size and with the marker `k14`. Vertex counts
     are log-normal with median `vertices`. `n_outlines` times `vertices` may be up to ten billion.
     """
-    return Contours.concatenate(list(cohort_pieces(n_outlines, n_tumors, vertices, seed, threads)), threads)
+    with closing(cohort_pieces(n_outlines, n_tumors, vertices, seed, threads)) as pieces:
+        # The mean count is 1.13 times the median.
+        return Contours.concatenate(pieces, n_vertices=n_outlines * vertices * 5 // 4)
 
 
 def cohort_pieces(
@@ -56,9 +59,7 @@ def cohort_pieces(
         rows = np.arange(start, min(start + step, n_outlines))
         return [_cohort_piece(rows, rows * len(effects) // n_outlines, effects, vertices, seed)]
 
-    for first in range(0, n_outlines, 1000 * step):
-        streams = [partial(piece, start) for start in range(first, min(first + 1000 * step, n_outlines), step)]
-        yield from ordered_chain(streams, threads, lambda contours: 1, threads)
+    return ordered_chain([partial(piece, start) for start in range(0, n_outlines, step)], threads, lambda _: 1, threads)
 
 
 def _cohort_piece(

@@ -5,6 +5,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import cache
 from io import BytesIO
 from typing import Any
 
@@ -16,12 +17,7 @@ from invasion_core.io.records import MOST_FILE_BYTES, Record, Ring, nest
 
 _POINTS_PER_QUADRANT, _POINTS_PER_CURVE = 256, 16
 _MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
-_HEADER, _SECOND_HEADER = struct.Struct(">4shBxhh4xH18xi8xhh4xii"), struct.Struct(">8xiiii")
-_POLYGON, _FREEHAND, _TRACED = 0, 7, 8
-_SPLINE_FIT, _SUB_PIXEL = 1, 128
-
-_Roi = tuple[list[Ring] | None, str, int, int, bool]
-"""Its rings if it has an area, its name, its t and z from 1, and whether it was traced from pixels."""
+_SPLINE_FIT = 1
 
 # It would print a line about each odd field that it passes over.
 logging.getLogger("roifile").addHandler(logging.NullHandler())
@@ -29,42 +25,24 @@ logging.getLogger("roifile").addHandler(logging.NullHandler())
 
 def read_roi(data: bytes, name: str) -> list[Record]:
     try:
-        roi = _plain_polygon(data) or _any_roi(data)
+        roi = _roifile().ImagejRoi.frombytes(data)
+        kind = roi.roitype.name
+        rings = _rings(roi, kind)
     except (ValueError, TypeError, struct.error, IndexError, OverflowError) as error:
         raise InputError(f"the file is truncated, damaged or not an ImageJ ROI ({error})") from error
-    rings, own_name, t, z, traced = roi
-    properties: dict[str, Any] = {"name": own_name or name}
+    properties: dict[str, Any] = {"name": roi.name or name}
     # ImageJ counts from 1, and writes 0 for an ROI that belongs to every plane.
-    if t > 0:
-        properties["t"] = t - 1
-    if z > 0:
+    if roi.t_position > 0:
+        properties["t"] = roi.t_position - 1
+    if (z := roi.z_position or roi.position) > 0:
         properties["z"] = z - 1
-    properties[attributes.UNIT], properties[attributes.PIXEL_TRACE] = "px", traced
+    properties[attributes.UNIT], properties[attributes.PIXEL_TRACE] = "px", kind == "TRACED"
     return [Record([], properties, status.NOT_A_POLYGON) if rings is None else Record(nest(rings), properties)]
 
 
-def _any_roi(data: bytes) -> _Roi:
-    roi = require("roifile", "formats").ImagejRoi.frombytes(data)
-    with np.errstate(all="ignore"):
-        return _rings(roi), roi.name, roi.t_position, roi.z_position or roi.position, roi.roitype.name == "TRACED"
-
-
-def _plain_polygon(data: bytes) -> _Roi | None:
-    """`_any_roi` for the usual file, without the many fields on which roifile spends most of its time."""
-    if len(data) < _HEADER.size:
-        return None
-    magic, version, kind, top, left, count, path_size, subtype, options, position, more = _HEADER.unpack_from(data)
-    plain = magic == b"Iout" and kind in (_POLYGON, _FREEHAND, _TRACED) and not (path_size or subtype)
-    # A negative corner may have wrapped round, and a count of 0 is stored elsewhere.
-    if not plain or options & _SPLINE_FIT or top < 0 or left < 0 or not count:
-        return None
-    if options & _SUB_PIXEL and version >= 222:
-        ring = np.ndarray((count, 2), ">f4", data, _HEADER.size + 4 * count, order="F")
-    else:
-        ring = np.ndarray((count, 2), ">u2", data, _HEADER.size, order="F") + np.array((left, top), float)
-    z, t, start, length = _SECOND_HEADER.unpack_from(data, more) if 0 < more < len(data) - 52 else (0, 0, 0, 0)
-    name = data[start : start + 2 * length] if 0 < start < start + 2 * length <= len(data) else b""
-    return [ring], name.decode("utf-16-be"), t, z or position, kind == _TRACED
+@cache
+def _roifile() -> Any:
+    return require("roifile", "formats")
 
 
 def zip_members(data: bytes, suffixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
@@ -85,9 +63,9 @@ def zip_members(data: bytes, suffixes: tuple[str, ...]) -> Iterator[tuple[str, b
         raise InputError(f"the archive is truncated, damaged or encrypted ({error})") from error
 
 
-def _rings(roi: Any) -> list[Ring] | None:
-    kind = roi.roitype.name
-    if roi.subtype.name in ("TEXT", "IMAGE"):
+@np.errstate(all="ignore")
+def _rings(roi: Any, kind: str) -> list[Ring] | None:
+    if roi.subtype and roi.subtype.name in ("TEXT", "IMAGE"):
         return None
     if roi.multi_coordinates is not None:
         return _path_rings(roi.multi_coordinates.tolist())
@@ -100,7 +78,7 @@ def _rings(roi: Any) -> list[Ring] | None:
     if kind not in ("POLYGON", "FREEHAND", "TRACED"):
         return None
     vertices = np.asarray(roi.coordinates(), float)
-    splined = roi.options.value & _SPLINE_FIT and len(vertices) > 2 and np.isfinite(vertices).all()
+    splined = int(roi.options) & _SPLINE_FIT and len(vertices) > 2 and np.isfinite(vertices).all()
     return [_spline(vertices) if splined else vertices]
 
 

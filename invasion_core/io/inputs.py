@@ -1,16 +1,19 @@
 """Reading any outlines into memory."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from invasion_core.contours import Contours
 from invasion_core.io.discovery import find_files
 from invasion_core.io.location import PathLike
-from invasion_core.io.plan import ReadOptions, Unit, make_plan
+from invasion_core.io.plan import Reading, ReadOptions, Unit, make_plan
 from invasion_core.io.suffixes import SUFFIXES
-from invasion_core.io.units import ReadLog, read_unit, verify_files
-from invasion_core.threads import thread_count, thread_map
+from invasion_core.io.units import ReadLog, read_unit
+from invasion_core.io.workers import in_order, repays_processes
+from invasion_core.threads import thread_count
 
 logger = logging.getLogger(__name__)
 
@@ -38,19 +41,22 @@ def read_contours(
     """
     plan = make_plan(find_files(inputs, SUFFIXES), ReadOptions(**options))
     units, threads = plan.units(plan.sources), thread_count(threads)
-
-    def read(unit: Unit) -> tuple[list[Contours], ReadLog]:
-        log = ReadLog()
-        return list(read_unit(unit, plan.reading, log, max(threads // len(units), 1))), log
-
-    results, log = thread_map(read, units, threads), ReadLog(plan.skipped)
-    for _, unit_log in results:
-        log.merge(unit_log)
-    verify_files(units, log)
-    whole = [not (unit.streamed and unit.sources[0].name in log.skipped) for unit in units]
-    pieces = [piece for (pieces, _), kept in zip(results, whole, strict=True) if kept for piece in pieces]
-    if log.skipped and not (skip_unreadable and pieces):
-        raise log.first_error()
+    processes, log = repays_processes(units, threads), ReadLog(plan.skipped)
+    while True:
+        # A hint at the room needed, which a damaged footer must not inflate.
+        room = sum(min(u.opened.n_values, u.sources[0].file.stamp[0]) for u in units if u.opened and not u.index)
+        with closing(in_order(partial(_read, plan.reading), units, log, threads, processes)) as results:
+            contours = Contours.concatenate((piece for _, piece in results), n_vertices=room)
+        if log.skipped and not (skip_unreadable and any(source.name not in log.skipped for source in plan.sources)):
+            raise log.first_error()
+        if not any(map(log.spoils, units)):
+            break
+        # Half of a large file is among the outlines. That is rare enough to start again without it.
+        units, log = [unit for unit in units if not log.spoils(unit)], ReadLog(log.skipped)
     for message in [*log.skipped.values(), *plan.notes, *log.messages(plan.reading)]:
         logger.warning("%s", message)
-    return Contours.concatenate(pieces, threads)
+    return contours
+
+
+def _read(reading: Reading, unit: Unit, log: ReadLog, threads: int) -> Iterator[Contours]:
+    return read_unit(unit, reading, log, threads)

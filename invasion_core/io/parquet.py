@@ -22,7 +22,7 @@ _BATCH_VALUES = 500_000
 _UNIT_VALUES, _FEWEST_UNITS = 4_000_000, 16
 _MOST_BATCH_ROWS = 262_144
 _PEEK_ROWS = 4_096
-_READ_BUFFER = 2**20
+_READ_BUFFER, _SMALL_DICTIONARY = 2**20, 2**13
 
 
 def open_parquet(
@@ -49,8 +49,9 @@ class ParquetSource:
             self._groups = [g for g in range(file.num_row_groups) if self._metadata.row_group(g).num_rows]
             self._values = [self._count_values(group) for group in self._groups]
             self._layout = detect_layout(self._schema, named, self._sample)
+        self.n_values = sum(self._values)
         # A small file is cut finer, so that every core has a share of it.
-        shared = min(max(sum(self._values) // _FEWEST_UNITS, _BATCH_VALUES), _UNIT_VALUES)
+        shared = min(max(self.n_values // _FEWEST_UNITS, _BATCH_VALUES), _UNIT_VALUES)
         self._cuts = _unit_cuts(self._values, unit_values or shared)
         self._hashes: dict[int, NDArray[np.uint64]] = {}
         self.attribute_schema = self._layout.attribute_schema
@@ -97,6 +98,16 @@ class ParquetSource:
         tables = self._tables(0, len(self._groups), 1, SAMPLE_ROWS)
         return next(tables, pa.Table.from_batches([], self._schema))
 
+    def _few_labels(self, groups: Sequence[int]) -> list[str]:
+        """Text columns with small dictionaries, which need not be spelt out for every vertex."""
+        names = {field.name for field in self._schema if field.type == pa.string()}
+        for chunks in map(self._metadata.row_group, groups if names else ()):
+            for chunk in map(chunks.column, range(chunks.num_columns)):
+                start = chunk.dictionary_page_offset
+                if not (start and chunk.data_page_offset - start < _SMALL_DICTIONARY):
+                    names.discard(chunk.path_in_schema)
+        return list(names)
+
     def _tables(
         self,
         first: int,
@@ -104,11 +115,12 @@ class ParquetSource:
         threads: int,
         rows: int | None = None,
         columns: Sequence[str] | None = None,
+        encoded: Sequence[str] = (),
     ) -> Iterator[pa.Table]:
         groups = self._groups[first:stop]
         if not groups:
             return
-        with open_parquet(self.path, self._metadata) as file:
+        with open_parquet(self.path, self._metadata, encoded) as file:
             if rows is None:
                 group_rows = [file.metadata.row_group(group).num_rows for group in groups]
                 density = max(
@@ -127,9 +139,9 @@ class ParquetSource:
         A unit leaves the outline that holds its first row to the unit before, and reads on past its own
         end to finish that of the next. No unit then has to wait for another.
         """
-        skipping = first > 0
+        skipping, encoded = first > 0, self._few_labels(self._groups[first:stop])
         carried: list[pa.Table] = []
-        for table in self._tables(first, stop, threads, columns=layout.columns):
+        for table in self._tables(first, stop, threads, None, layout.columns, encoded):
             table = pa.concat_tables([*carried, table]).combine_chunks()
             starts = layout.starts(table)
             offsets = starts if skipping else np.concatenate([[0], starts])
@@ -138,7 +150,7 @@ class ParquetSource:
             skipping = len(offsets) == 0
             carried = [table.slice(len(table) - 1 if skipping else offsets[-1])]
             _refuse_endless(carried, layout)
-        for table in self._tables(stop, len(self._groups), 1, _PEEK_ROWS, layout.columns):
+        for table in self._tables(stop, len(self._groups), 1, _PEEK_ROWS, layout.columns, encoded):
             last_row = carried[-1].slice(len(carried[-1]) - 1)
             ends = layout.starts(pa.concat_tables([last_row, table])) - 1
             ends = ends[ends > 0] if len(carried) == 1 else ends

@@ -53,6 +53,10 @@ class ReadLog:
         """For a run that cannot go on without the files that it skipped."""
         return InputError(next(iter(self.skipped.values())))
 
+    def spoils(self, unit: Unit) -> bool:
+        """Whether the unit is of a file that failed after it may have yielded some outlines."""
+        return unit.streamed and unit.sources[0].name in self.skipped
+
     def skip(self, source: Source, error: InputError) -> None:
         if getattr(error, "affects_whole_run", False):
             raise error
@@ -174,7 +178,7 @@ def _intensities(contours: Contours, source: Source, options: ReadOptions) -> di
 def verify_files(units: Sequence[Unit], log: ReadLog) -> None:
     """Once all units have been read in this process, check each file that was cut into several."""
     for unit in units:
-        if unit.opened and unit.count > 1 and unit.index == 0 and unit.sources[0].name not in log.skipped:
+        if unit.opened and unit.count > 1 and unit.index == 0 and not log.spoils(unit):
             try:
                 unit.opened.verify()
             except InputError as error:

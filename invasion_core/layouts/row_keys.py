@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from invasion_core.arrays import is_number, null_mask, single_chunk, to_numpy
 
 
-def _plain(column: pa.ChunkedArray) -> pa.Array:
+def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     array = single_chunk(column)
     array = array.storage if isinstance(array, pa.ExtensionArray) else array
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
@@ -38,7 +38,9 @@ def changes(table: pa.Table, names: Sequence[str]) -> NDArray[np.bool_]:
     """For each row after the first, whether any of the columns differs from the row before."""
     changed = np.zeros(max(len(table) - 1, 0), np.bool_)
     for name in names if len(changed) else ():
-        array = _plain(table[name])
+        array = single_chunk(table[name])
+        distinct = pa.types.is_dictionary(array.type) and len(array.dictionary.unique()) == len(array.dictionary)
+        array = array.indices if distinct else _plain(array)
         if is_number(array.type) and not array.null_count:
             # By bit pattern, so that NaN equals NaN.
             bits = to_numpy(array).view(f"u{array.type.byte_width}")

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, is_number, single_chunk, to_numpy
+from invasion_core.arrays import conform, from_numpy, is_number, single_chunk, to_numpy
 from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
@@ -73,6 +73,7 @@ class VertexRows:
         """The outlines between successive `offsets`, which are rows at which one starts or the last ends."""
         table, offsets = table.slice(offsets[0], offsets[-1] - offsets[0]), offsets - offsets[0]
         attributes = table.select(self.attribute_schema.names).take(from_numpy(offsets[:-1]))
+        attributes = conform(attributes, self.attribute_schema, len(attributes))
         for name in self._carried:
             varying = _outlines_with(changes(table, [name]), offsets)
             if len(varying):

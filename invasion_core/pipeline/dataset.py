@@ -1,7 +1,8 @@
 """A run whose result is a Parquet data set, which a later run resumes or extends."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -17,7 +18,7 @@ from invasion_core.io.plan import Plan, Source, Unit, group_sources
 from invasion_core.io.units import ReadLog
 from invasion_core.io.writer import FORMAT_VERSION, table_writer
 from invasion_core.pipeline.execution import run_tasks
-from invasion_core.pipeline.job import Job, refuse_unscored, repays_processes
+from invasion_core.pipeline.job import Job, refuse_unscored
 from invasion_core.pipeline.parts import Member, Part, PartFolder, content_digest, digest
 from invasion_core.pipeline.summary import BatchSummary
 from invasion_core.threads import Progress
@@ -54,13 +55,14 @@ def run_to_folder(
         folder.claim(overwrite)
         try:
             parts = _reconcile(folder, members)
+            _trace_moves(plan, folder, members, parts)
             tasks = _unfinished(plan, members, parts)
             earlier = {member.key for part in parts for member in part.members}
             n_earlier = sum(part.n_rows for part in parts)
             if job.strict and log.skipped:
                 raise log.first_error()
             work = partial(write_part, job, folder, max(_SAMPLED_SCORES // max(len(tasks), 1), 100))
-            processes = threads > 1 and repays_processes(job, [task.unit for task in tasks], target)
+            processes = job.wants_processes([task.unit for task in tasks], target, threads)
             with run_tasks(work, tasks, scheduler=scheduler, threads=threads, processes=processes) as finished:
                 for done, (_, (part_summary, part_log)) in enumerate(finished, 1):
                     summary.merge(part_summary)
@@ -81,7 +83,7 @@ def run_to_folder(
     given = {member.key for member in members.values()}
     others = {member.key: member.name for part in parts for member in part.members if member.key not in given}
     if moved := earlier - given - others.keys():
-        summary.notes.append(f"replaced the scores of {counted(len(moved), 'input')} that had been moved or copied")
+        summary.notes.append(f"replaced the scores of {counted(len(moved), 'input')} that had been moved or renamed")
     if kept := others.values():
         summary.notes.append(
             f"the folder also holds the scores of {counted(len(kept), 'earlier input')}, such as {min(kept)}; "
@@ -104,16 +106,16 @@ def _members(plan: Plan, folder: PartFolder) -> dict[str, Member]:
 
 
 def _reconcile(folder: PartFolder, members: dict[str, Member], failed: Collection[str] = ()) -> list[Part]:
-    """Remove the rows of inputs that have changed, failed or been done again elsewhere, and those written twice."""
+    """Remove the rows of inputs that have changed, failed or been done again after a move, and those written twice."""
     stamps = {member.key: None if name in failed else member.stamp for name, member in members.items()}
     parts = folder.parts()
     done = [member for part in parts for member in part.members if stamps.get(member.key) == member.stamp]
-    contents, copies = {member.content for member in done}, set(map(_as_copied, done))
+    moves = {(member.moved_from, member.content) for member in done}
 
     def is_current(member: Member) -> bool:
         if member.key in stamps:
             return stamps[member.key] == member.stamp
-        return not (member.content in contents and (_as_copied(member) in copies or folder.is_gone(member.key)))
+        return not ((member.key, member.content) in moves and folder.is_gone(member.key))
 
     seen: set[tuple[str, int]] = set()
     for part in parts:
@@ -124,9 +126,24 @@ def _reconcile(folder: PartFolder, members: dict[str, Member], failed: Collectio
     return [part for part in parts if part.members]
 
 
-def _as_copied(member: Member) -> tuple[str, str, str]:
-    """What a copy in another folder has in common with a file: its content, its name and its labels."""
-    return member.content, member.key.rpartition("/")[2], member.stamp.rpartition(":")[2]
+def _trace_moves(plan: Plan, folder: PartFolder, members: dict[str, Member], parts: Sequence[Part]) -> None:
+    """Pair new inputs, one to one, with earlier ones of the same content that no longer exist.
+
+    Equal bytes alone do not make one input of two, so the labels or the time of change must agree as well.
+    """
+    known = {member.key: member for part in parts for member in part.members}
+    gone: dict[str, list[Member]] = defaultdict(list)
+    for key in sorted(known.keys() - {member.key for member in members.values()}):
+        if folder.is_gone(key):
+            gone[known[key].content].append(known[key])
+    for source in plan.sources if gone else ():
+        if (new := members[source.name]).key in known:
+            continue
+        with suppress(OSError):
+            alike, (time, _, labels) = gone[content_digest(source)], new.stamp.split(":")
+            if old := next((old for old in alike if {time, labels} & {*old.stamp.split(":")}), None):
+                alike.remove(old)
+                members[source.name] = new._replace(moved_from=old.key)
 
 
 def _unfinished(plan: Plan, members: dict[str, Member], parts: Sequence[Part]) -> list[Task]:
@@ -158,7 +175,7 @@ def write_part(job: Job, folder: PartFolder, most_kept: int, task: Task) -> tupl
     tables = job.tables(unit, log)
     head = list(islice(tables, 1 if unit.streamed else None))
     members = [
-        member._replace(content="".join(content_digest(path) for path in (source.file.path, source.image) if path))
+        member._replace(content=content_digest(source))
         for member, source in zip(task.members, unit.sources, strict=True)
         if member.name not in log.skipped
     ]

@@ -1,11 +1,8 @@
 """Running independent tasks on threads, on local processes, or on Dask."""
 
-import gc
 import logging
 import signal
 import sys
-import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -14,6 +11,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from invasion_core.errors import InvasionError, ParameterError, require
+from invasion_core.io.workers import process_pool
 from invasion_core.threads import thread_count
 
 logger = logging.getLogger(__name__)
@@ -51,46 +49,10 @@ def run_tasks(
         elif scheduler is not None:
             yield stack.enter_context(_on_dask(function, tasks, scheduler, min(workers, len(tasks))))
         else:
-            pool = stack.enter_context(process_pool(workers) if processes else _thread_pool(workers))
+            pool = stack.enter_context(process_pool(workers) if processes else ThreadPoolExecutor(workers))
+            if not processes:
+                stack.callback(pool.shutdown, cancel_futures=True)
             yield _as_finished(pool.submit, function, tasks, _AHEAD_PER_WORKER * workers)
-
-
-@contextmanager
-def _thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def process_pool(workers: int) -> Iterator[Any]:
-    # Unlike the standard library's pools, loky never runs the caller's script again.
-    from loky import BrokenProcessPool, ProcessPoolExecutor
-    from loky.backend import get_context
-
-    # A fork spares each worker half a second of imports, but could inherit a lock that another thread holds.
-    forks = sys.platform == "linux" and threading.active_count() == 1
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*fork")
-        context = get_context("fork" if forks else "loky")
-        pool = ProcessPoolExecutor(workers, context=context, initializer=_start_worker, timeout=60)
-        # The first task starts every worker, before the caller can start a thread.
-        pool.submit(int)
-    try:
-        yield pool
-    except BrokenProcessPool as error:
-        raise InvasionError("a worker process died, perhaps for lack of memory; try fewer --threads") from error
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _start_worker() -> None:
-    # Ctrl-C reaches the whole process group, and the parent alone should answer it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.set_threshold(100_000, 50, 100)
 
 
 def _as_finished(

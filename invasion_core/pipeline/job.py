@@ -13,6 +13,7 @@ from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import Location, RemotePath
 from invasion_core.io.plan import Reading, Unit
 from invasion_core.io.units import SOURCE, ReadLog, read_unit
+from invasion_core.io.workers import repays_processes
 from invasion_core.threads import ordered_chain
 
 if TYPE_CHECKING:
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 
 # How far a lone decoder may work ahead of the kernel.
 _VERTICES_AHEAD = 3_000_000
-# Parsing that holds the GIL repays the start of processes from about this much on.
-_FILES_FOR_PROCESSES, _BYTES_FOR_PROCESSES = 12_000, 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -63,24 +62,10 @@ class Job:
         if self.strict and log.skipped:
             raise log.first_error()
 
-    def collect(self, unit: Unit) -> tuple[list[pa.Table], ReadLog]:
-        log = ReadLog()
-        return list(self.tables(unit, log)), log
-
-
-def holds_the_gil(unit: Unit) -> bool:
-    return not unit.sources[0].is_parquet
-
-
-def repays_processes(job: Job, units: Sequence[Unit], target: Location) -> bool:
-    sources = [source for unit in units if holds_the_gil(unit) for source in unit.sources]
-    places = [target, *(place for source in sources for place in (source.file.place, source.image))]
-    # Each process would open its own context on a GPU, and a client of object storage does not survive a fork.
-    if (job.shape and job.shape.device != "cpu") or any(isinstance(place, RemotePath) for place in places):
-        return False
-    sizes = [source.file.stamp[0] for source in sources]
-    many = sum(source.weight for source in sources) >= _FILES_FOR_PROCESSES
-    return many or sum(sizes) - max(sizes, default=0) >= _BYTES_FOR_PROCESSES
+    def wants_processes(self, units: Sequence[Unit], target: Location, threads: int) -> bool:
+        # Each process would open its own context on a GPU.
+        on_cpu = self.shape is None or self.shape.device == "cpu"
+        return on_cpu and not isinstance(target, RemotePath) and repays_processes(units, threads)
 
 
 def _n_values(contours: Contours) -> int:

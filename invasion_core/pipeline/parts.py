@@ -22,6 +22,7 @@ from invasion_core.errors import OutputError, ParameterError
 from invasion_core.io.atomic import TEMPORARY_NAME, atomic_output
 from invasion_core.io.discovery import HIVE_NULL
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, list_files, open_input, remove
+from invasion_core.io.plan import Source
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.units import SOURCE
 from invasion_core.io.writer import METADATA_KEY, table_writer
@@ -44,6 +45,8 @@ class Member(NamedTuple):
     n_pieces: int
     content: str = ""
     """A digest of the file's bytes and its image's, by which it is known after a move."""
+    moved_from: str = ""
+    """The key of the input whose rows these replace."""
 
 
 @dataclass
@@ -58,14 +61,16 @@ def digest(value: object, length: int) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:length]
 
 
-def content_digest(path: Location) -> str:
-    """Of all of a file, or of the end of a Parquet file: that holds its last values, and the range of every column."""
-    with open_input(path) as file:
-        hasher = hashlib.sha256(str(file.size()).encode())
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            file.seek(max(file.size() - _DIGEST_BLOCK, 0))
-        while block := file.read(min(_DIGEST_BLOCK, file.size() - file.tell())):
-            hasher.update(block)
+def content_digest(source: Source) -> str:
+    """Of a file and its image. Of Parquet the end will do: it holds the last values, and the range of every column."""
+    hasher = hashlib.sha256()
+    for path in filter(None, (source.file.path, source.image)):
+        with open_input(path) as file:
+            hasher.update(str(file.size()).encode())
+            if path.suffix.lower() in PARQUET_SUFFIXES:
+                file.seek(max(file.size() - _DIGEST_BLOCK, 0))
+            while block := file.read(min(_DIGEST_BLOCK, file.size() - file.tell())):
+                hasher.update(block)
     return hasher.hexdigest()[:16]
 
 

@@ -1,11 +1,10 @@
 """A run whose result is one file, with its rows in the order of the inputs."""
 
 import tempfile
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 
@@ -14,15 +13,12 @@ from invasion_core.errors import InputError
 from invasion_core.io.atomic import atomic_output
 from invasion_core.io.location import Location
 from invasion_core.io.plan import Plan, Unit
-from invasion_core.io.units import ReadLog, verify_files
+from invasion_core.io.units import ReadLog
+from invasion_core.io.workers import in_order
 from invasion_core.io.writer import table_writer
-from invasion_core.pipeline.execution import process_pool
-from invasion_core.pipeline.job import Job, holds_the_gil, refuse_unscored, repays_processes
+from invasion_core.pipeline.job import Job, refuse_unscored
 from invasion_core.pipeline.summary import BatchSummary
-from invasion_core.threads import Progress, ordered_chain
-
-# How far threads may work ahead of the writer.
-_BYTES_AHEAD = 128 * 2**20
+from invasion_core.threads import Progress
 
 
 def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: Progress | None) -> BatchSummary:
@@ -30,13 +26,9 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
     log = ReadLog(dict(plan.skipped))
     if log.skipped and (job.strict or not units):
         raise log.first_error()
-    with (
-        atomic_output(target) as staged,
-        closing(
-            _in_order(job, units, log, threads, threads > 1 and repays_processes(job, units, target), progress)
-        ) as results,
-        ExitStack() as stack,
-    ):
+    pieces = in_order(job.tables, units, log, threads, job.wants_processes(units, target, threads))
+    with atomic_output(target) as staged, closing(pieces), ExitStack() as stack:
+        results = _watched(pieces, units, job.strict, progress)
         if len(plan.sources) == 1:
             tables: Iterable[pa.Table] = (table for _, table in results)
             first = list(islice(tables, 1))
@@ -60,44 +52,20 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
     return summary
 
 
-def _in_order(
-    job: Job, units: Sequence[Unit], log: ReadLog, threads: int, processes: bool, progress: Progress | None
-) -> Generator[tuple[Unit, pa.Table], None, None]:
+def _watched(
+    results: Iterable[tuple[Unit, pa.Table]], units: Sequence[Unit], strict: bool, progress: Progress | None
+) -> Iterator[tuple[Unit, pa.Table]]:
     counts = [unit.opened.n_outlines if unit.opened else None for unit in units if unit.index == 0]
     total, done, file_start, file = None if None in counts else sum(filter(None, counts)), 0, 0, None
-    with ExitStack() as stack:
-        pool = stack.enter_context(process_pool(threads)) if processes else None
-        streams = [partial(_stream, job, unit, max(threads // len(units), 1), pool) for unit in units]
-        # With processes, each thread only waits for one, and a second unit keeps that process busy.
-        items = ordered_chain(streams, 2 * threads if pool else threads, _size, _BYTES_AHEAD)
-        for unit, item in stack.enter_context(closing(items)):
-            if isinstance(item, ReadLog):
-                log.merge(item)
-                continue
-            if unit.sources is not file:
-                file, file_start = unit.sources, done
-            if job.strict:
-                refuse_unscored(item, unit, done - file_start)
-            yield unit, item
-            done += len(item)
-            if progress:
-                progress(done, total)
-    verify_files(units, log)
-
-
-def _stream(job: Job, unit: Unit, threads: int, pool: Any) -> Iterator[tuple[Unit, pa.Table | ReadLog]]:
-    log = ReadLog()
-    if pool and holds_the_gil(unit):
-        tables, log = pool.submit(job.collect, unit).result()
-    else:
-        tables = job.tables(unit, log, threads)
-    for table in tables:
+    for unit, table in results:
+        if unit.sources is not file:
+            file, file_start = unit.sources, done
+        if strict:
+            refuse_unscored(table, unit, done - file_start)
         yield unit, table
-    yield unit, log
-
-
-def _size(item: tuple[Unit, pa.Table | ReadLog]) -> int:
-    return 0 if isinstance(item[1], ReadLog) else item[1].get_total_buffer_size()
+        done += len(table)
+        if progress:
+            progress(done, total)
 
 
 def _spooled(
@@ -110,7 +78,7 @@ def _spooled(
         with pa.ipc.new_stream(spool, table.schema) as writer:
             writer.write_table(table)
         entries.append((unit, start, spool.tell() - start, table.schema))
-    kept = [entry for entry in entries if not (entry[0].streamed and entry[0].sources[0].name in log.skipped)]
+    kept = [entry for entry in entries if not log.spoils(entry[0])]
 
     def replay() -> Iterator[pa.Table]:
         for _, start, size, _ in kept:

@@ -246,19 +246,15 @@ def test_fuzzed_rois(content, changes):
     st.text("a-\u00b5\u7d30", max_size=5),
     st.tuples(*[st.none() | st.integers(0, 9)] * 3),
 )
-def test_plain_polygons_are_read_as_roifile_reads_them(kind, dtype, scale, name, places):
+def test_a_polygon_keeps_its_vertices_name_and_plane(kind, dtype, scale, name, places):
     points = (SQUARE * scale + 7.25).astype(dtype)
     roi = ImagejRoi.frompoints(points, name=name, **dict(zip(("position", "z", "t"), places, strict=True)))
     roi.roitype = kind
-    np.testing.assert_equal(imagej._plain_polygon(roi.tobytes()), imagej._any_roi(roi.tobytes()))
-
-
-@pytest.mark.realdata
-def test_so_are_those_that_imagej_saved(real_data):
-    contents = [path.read_bytes() for path in real_data.glob("formats/**/*.roi")]
-    plain = [content for content in contents if imagej._plain_polygon(content)]
-    assert plain
-    np.testing.assert_equal(list(map(imagej._plain_polygon, plain)), list(map(imagej._any_roi, plain)))
+    ((((ring,),), properties, _),) = imagej.read_roi(roi.tobytes(), "file")
+    np.testing.assert_array_equal(ring, points)
+    position, z, t = places
+    assert (properties["name"], properties["pixel_trace"]) == (roi.name or "file", kind == ROI_TYPE.TRACED)
+    assert (properties.get("z"), properties.get("t")) == (position if z is None else z, t)
 
 
 @given(json_values, st.sampled_from(["{}", '{{"type": "Polygon", "coordinates": {}}}', '{{"annotations": [{}]}}']))

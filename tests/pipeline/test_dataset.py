@@ -161,14 +161,34 @@ def test_a_partition_named_like_a_result_replaces_none(tmp_path, out, key):
     assert (row[f"input_{key}"], row["status"], row["source"]) == ("treated", "ok", str(path))
 
 
-@pytest.mark.parametrize("keeps_the_old", [False, True])
-def test_a_copy_with_a_new_time_of_change_replaces_its_old_rows(campaign, out, tmp_path, keeps_the_old):
+def test_a_move_with_a_new_time_of_change_replaces_its_old_rows(campaign, out, tmp_path):
     ic.batch(campaign, out)
     shutil.copytree(campaign, tmp_path / "copy", copy_function=shutil.copy)
-    if not keeps_the_old:
-        shutil.rmtree(campaign)
+    shutil.rmtree(campaign)
     run = ic.batch(tmp_path / "copy", out)
     assert len(pq.read_table(out)) == 2400 and run.n_earlier == 0 and "12 inputs" in run.notes[0]
+
+
+def test_inputs_with_equal_bytes_all_keep_their_rows(tmp_path, out):
+    def sources_after(path):
+        ic.batch(path, out)
+        return sorted(pq.read_table(out)["source"].to_pylist())
+
+    a, b, c, d = (tmp_path / name / "A01.txt" for name in ("day=1/a", "day=1/b", "day=2/c", "day=1/d"))
+    ic.batch(write_square(a), out)
+    assert sources_after(write_square(b)) == [str(a), str(b)]
+    a.unlink()
+    assert sources_after(b) == [str(a), str(b)]
+    b.unlink()
+    os.utime(write_square(c), (1e9, 1e9))
+    assert sources_after(c) == [str(a), str(b), str(c)]
+    assert sources_after(write_square(d)) == [str(b), str(d), str(c)]
+
+
+def test_a_move_that_corrects_a_label_replaces_its_old_rows(tmp_path, out):
+    ic.batch(write_square(tmp_path / "day=1/a.txt"), out)
+    ic.batch((tmp_path / "day=1").rename(tmp_path / "day=2"), out)
+    assert pq.read_table(out)["day"].to_pylist() == [2]
 
 
 def test_a_renamed_input_replaces_its_old_rows_and_an_equal_one_elsewhere_does_not(tmp_path, out):

@@ -9,8 +9,7 @@ import tifffile
 from roifile import ImagejRoi
 
 import invasion_core as ic
-from invasion_core.io import parquet, plan
-from invasion_core.pipeline import job
+from invasion_core.io import parquet, plan, workers
 from tests import oracle
 from tests.strategies import SQUARE, star
 
@@ -33,7 +32,8 @@ def disc(radius, size=80):
 
 @pytest.mark.parametrize("processes", [False, True])
 def test_names_become_columns(cli, folder, monkeypatch, processes):
-    monkeypatch.setattr(job, "_FILES_FOR_PROCESSES", 1 if processes else 100)
+    monkeypatch.setattr(workers, "_FILES_FOR_PROCESSES", 0 if processes else 100)
+    monkeypatch.setattr(plan, "_GROUP_FILES", 1 if processes else 100)
     (folder / "notes.csv").write_text("not,outlines\n")
     status, printed, _ = cli("batch", folder, "--pattern", PATTERN, "--threads", 2)
     scores = pq.read_table(folder.with_suffix(".scores.parquet"))

@@ -1,0 +1,120 @@
+"""Working through the units of a run in order, on threads or on local processes."""
+
+import gc
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from invasion_core.contours import Contours
+from invasion_core.errors import InvasionError
+from invasion_core.io.location import RemotePath
+from invasion_core.io.plan import Unit
+from invasion_core.io.units import ReadLog, verify_files
+from invasion_core.threads import ordered_chain
+
+Piece = TypeVar("Piece", Contours, pa.Table)
+Work = Callable[[Unit, ReadLog, int], Iterable[Piece]]
+"""Takes a unit, the log to fill in, and the number of threads that it may use."""
+
+# Parsing that holds the GIL repays forked processes from about this much on. Others cost more to start.
+_FILES_FOR_PROCESSES, _BYTES_FOR_PROCESSES, _COST_WITHOUT_FORK = 2_500, 8 * 2**20, 8
+_BYTES_FOR_THREADS = 2**21
+_BYTES_AHEAD = 128 * 2**20
+
+
+def in_order(
+    work: Work[Piece], units: Sequence[Unit], log: ReadLog, threads: int, processes: bool
+) -> Generator[tuple[Unit, Piece], None, None]:
+    """The pieces of each unit, from workers that run a bounded way ahead. Close the generator to stop them."""
+    if len(units) == 1 and sum(source.file.stamp[0] for source in units[0].sources) < _BYTES_FOR_THREADS:
+        yield from ((units[0], piece) for piece in work(units[0], log, 1))
+        return
+
+    def stream(unit: Unit) -> Iterator[tuple[Unit, Any]]:
+        if pool and _holds_the_gil(unit):
+            pieces, own_log = pool.submit(_collect, work, unit).result()
+        else:
+            pieces = work(unit, own_log := ReadLog(), max(threads // len(units), 1))
+        yield from ((unit, piece) for piece in pieces)
+        yield unit, own_log
+
+    with ExitStack() as stack:
+        pool = stack.enter_context(process_pool(threads)) if processes else None
+        # With processes, each thread only waits for one, and a second unit keeps that process busy.
+        streams = [partial(stream, unit) for unit in units]
+        items = ordered_chain(streams, 2 * threads if pool else threads, _size, _BYTES_AHEAD)
+        for unit, item in stack.enter_context(closing(items)):
+            if isinstance(item, ReadLog):
+                log.merge(item)
+            else:
+                yield unit, item
+    verify_files(units, log)
+
+
+def _collect(work: Work[Piece], unit: Unit) -> tuple[list[Piece], ReadLog]:
+    log = ReadLog()
+    return list(work(unit, log, 1)), log
+
+
+def _size(item: tuple[Unit, Any]) -> int:
+    if isinstance(piece := item[1], Contours):
+        return piece.x.nbytes + piece.y.nbytes
+    return 0 if isinstance(piece, ReadLog) else int(piece.get_total_buffer_size())
+
+
+def _holds_the_gil(unit: Unit) -> bool:
+    return not unit.sources[0].is_parquet
+
+
+def _may_fork() -> bool:
+    """A fork spares each worker half a second of imports, but could inherit a lock that another thread holds."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def repays_processes(units: Sequence[Unit], threads: int) -> bool:
+    sources = [source for unit in units if _holds_the_gil(unit) for source in unit.sources]
+    sizes, cost = [source.file.stamp[0] for source in sources], 1 if _may_fork() else _COST_WITHOUT_FORK
+    large = sum(sizes) - max(sizes, default=0) >= cost * _BYTES_FOR_PROCESSES
+    if threads == 1 or not (large or sum(source.weight for source in sources) >= cost * _FILES_FOR_PROCESSES):
+        return False
+    from multiprocessing import current_process
+
+    # A client of object storage does not survive a fork, and a worker of the caller's own pool can have no children.
+    places = {type(place) for source in sources for place in (source.file.place, source.image)}
+    return RemotePath not in places and not current_process().daemon
+
+
+@contextmanager
+def process_pool(workers: int) -> Iterator[Any]:
+    # Unlike the standard library's pools, loky never runs the caller's script again.
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+    from loky.backend import get_context
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*fork")
+        context = get_context("fork" if _may_fork() else "loky")
+        pool = ProcessPoolExecutor(workers, context=context, initializer=_start_worker, timeout=60)
+        # The first task starts every worker, before the caller can start a thread.
+        pool.submit(int)
+    try:
+        yield pool
+    except BrokenProcessPool as error:
+        raise InvasionError("a worker process died, perhaps for lack of memory; try fewer --threads") from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start_worker() -> None:
+    # Ctrl-C reaches the whole process group, and the parent alone should answer it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A collection would walk, and so copy, all that the worker has inherited.
+    gc.freeze()
+    gc.set_threshold(100_000, 50, 100)
