@@ -63,12 +63,12 @@ def fit(
 
     Example: invasion-core growth fit study.csv --control Control -o fitted
     """
+    settings = {name: value for name, value in locals().items() if name not in ("file", "output", "arms", "reading")}
     from invasion_core.pipeline.growth_files import fit_file
 
-    settings = reading | arms | {"control": control, "random": random, "pairs": pairs, "replicates": replicates}
-    settings |= {"draws": draws, "level": confidence, "spline_df": spline_df, "priors": ic.growth.Priors(**priors)}
+    settings |= reading | arms | {"priors": ic.growth.Priors(**priors)}
     with progress_bar("Fitting") as progress:
-        result = fit_file(file, output, report=report, **settings, seed=seed, threads=threads, progress=progress)
+        result = fit_file(file, output, **settings, progress=progress)
     _print_fit(result)
     print_folder(output, result.notes)
 
@@ -80,7 +80,7 @@ def _print_fit(result: "GrowthFit") -> None:
         f"Tests of equal growth rates. p_value is from {result.replicates:,} bootstrap replicates, "
         "with Holm's correction over the pairs": result.tests.select(["comparison", "p_value", "chi2", "df", "p_chi2"]),
         f"Growth rates of {result.curves.value_name!r} in {result.curves.rate_unit}, "
-        f"with {result.level * 100:g}% bootstrap intervals": (
+        f"with {result.confidence * 100:g}% bootstrap intervals": (
             result.rates.drop_columns(["se"] + ["halving_time"] * (not shrinks))
         ),
         "Differences in growth rate": result.differences.drop_columns("se"),

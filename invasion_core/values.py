@@ -1,6 +1,5 @@
 """Taking a table's columns as the numbers or labels that an analysis needs."""
 
-import unicodedata
 from contextlib import suppress
 
 import numpy as np
@@ -97,12 +96,16 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def refuse_near_twins(labels: pa.Array, name: str) -> None:
-    """Labels such as `T1` and `t1` are more likely a slip of the hand than two groups, but could be either."""
-    seen: dict[str, str] = {}
-    for label in labels.to_pylist() if is_text(labels.type) else ():
-        folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
-        if seen.setdefault(folded, label) != label:
-            raise InputError(
-                f"column {name!r} has both {seen[folded]!r} and {label!r}. "
-                "Spell them alike if they are one group, or rename one if they are two"
-            )
+    """Distinct labels such as `T1` and `t1` are more likely a slip of the hand than two groups, but could be either."""
+    if not is_text(labels.type):
+        return
+    text = pc.utf8_trim_whitespace(pc.utf8_upper(pc.utf8_normalize(labels.cast(pa.string()), "NFKD")))
+    codes, folded = label_codes(
+        pc.utf8_rtrim(pc.binary_join(pc.utf8_split_whitespace(text), from_strings([" "])[0]), ".")
+    )
+    if len(folded) < len(labels):
+        second = (codes != np.arange(len(codes))).argmax()
+        raise InputError(
+            f"column {name!r} has both {labels[codes[second]].as_py()!r} and {labels[second].as_py()!r}. "
+            "Spell them alike if they are one group, or rename one if they are two"
+        )

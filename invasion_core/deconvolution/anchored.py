@@ -48,10 +48,6 @@ def unmix_anchored(
     if anchor == "markers" and genes is None:
         raise InputError("too few genes are measured well enough to serve as markers; leave out --anchor")
 
-    def search(seed: np.random.SeedSequence) -> tuple[anchors.Simplex, anchors.Markers | None]:
-        rng = np.random.default_rng(seed)
-        return anchors.smallest_simplex(samples, rng), None if genes is None else anchors.find_markers(genes, rng)
-
     def blend(simplex: anchors.Simplex, markers: anchors.Markers | None) -> tuple[Matrix, Matrix, Matrix | None, float]:
         outer = None if markers is None else _marker_unmixing(markers.corners, plane)
         if markers is None or outer is None:
@@ -64,9 +60,11 @@ def unmix_anchored(
         corners = np.linalg.pinv(unmixing)
         return solve_normal(corners.T @ grams @ corners, corners.T @ targets / depth, SIMPLEX)
 
-    found = thread_map(search, seeds, threads)
-    simplex = max((simplex for simplex, _ in found), key=lambda simplex: simplex.merit)
-    markers = max((markers for _, markers in found if markers), key=lambda markers: markers.merit, default=None)
+    generators = [np.random.default_rng(seed) for seed in seeds]
+    simplices = anchors.smallest_simplices(samples, generators)
+    found = thread_map(lambda rng: genes and anchors.find_markers(genes, rng), generators, threads)
+    simplex = max(simplices, key=lambda simplex: simplex.merit)
+    markers = max(filter(None, found), key=lambda markers: markers.merit, default=None)
     unmixing, inner, outer, trust = blend(simplex, markers)
     if anchor == "markers" and outer is None:
         raise InputError(f"no set of markers spans {k} populations; lower -k, or leave out --anchor")
@@ -86,7 +84,7 @@ def unmix_anchored(
     return Solution(
         reported(unmixing),
         profiles / sizes(unmixing),
-        thread_map(lambda pair: reported(blend(*pair)[0]), found, threads),
+        [reported(blend(*pair)[0]) for pair in zip(simplices, found, strict=True)],
         {name: reported(own) for name, own in (("by_samples", inner), ("by_markers", outer)) if own is not None},
         trust,
         uneven,

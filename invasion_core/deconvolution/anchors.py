@@ -57,21 +57,27 @@ def _extreme_points(points: Matrix, rng: np.random.Generator, averaged: int) -> 
     k = len(points)
     variances, axes = np.linalg.eigh(points @ points.T)
     white = (axes / np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))).T @ points
-    corners, basis = np.empty((k, k)), np.empty((k, 0))
+    corners = np.empty((k, k))
     for corner in range(k):
-        direction = rng.standard_normal(k)
-        reach = (direction - basis @ (basis.T @ direction)) @ white
+        reach = rng.standard_normal(k) @ white
         order = np.argsort(reach)
         ends = max(order[:averaged], order[-averaged:], key=lambda end: abs(reach[end].sum()))
         corners[:, corner] = points[:, ends].mean(axis=1)
-        basis = np.linalg.qr(np.column_stack([basis, white[:, ends].mean(axis=1)]))[0]
+        spanned = white[:, ends].sum(axis=1)
+        white -= np.outer(spanned, spanned @ white / max(spanned @ spanned, 1e-300))
     return corners
 
 
-def smallest_simplex(samples: Cloud, rng: np.random.Generator) -> Simplex:
+def smallest_simplices(samples: Cloud, generators: list[np.random.Generator]) -> list[Simplex]:
+    """One from each generator's start. Many start from the same samples, and those share one search."""
+    starts = [tuple(sorted(map(tuple, _extreme_points(samples.points, rng, 1).T))) for rng in generators]
+    found = {start: _smallest_simplex(samples, np.transpose(start)) for start in set(starts)}
+    return [found[start] for start in starts]
+
+
+def _smallest_simplex(samples: Cloud, corners: Matrix) -> Simplex:
     """The likeliest simplex for samples that fill it evenly, with edges as soft as the samples are noisy."""
-    k = len(samples.points)
-    unmixing = np.linalg.pinv(_extreme_points(samples.points, rng, 1))
+    k, unmixing = len(corners), np.linalg.pinv(corners)
     for least in (_SOFTEST_EDGE, 0.01, _SHARPEST_EDGE):
         edges = np.clip(0.6 * samples.errors(unmixing), least, _SOFTEST_EDGE)
         found = minimize(

@@ -40,7 +40,7 @@ class Named(NamedTuple):
         return [str(name) for name in self.rows.to_pylist()]
 
     def table(self) -> pa.Table:
-        columns = [from_numpy(column, validity_bitmap(~np.isnan(column))) for column in self.values.T]
+        columns = [from_numpy(own, validity_bitmap(own == own)) for own in np.ascontiguousarray(self.values.T)]
         return pa.table([self.rows, *columns], names=[self.label, *self.columns])
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
+from invasion_core.arrays import from_numpy
 from invasion_core.columns import list_names, make_room
 from invasion_core.deconvolution import trees
 from invasion_core.deconvolution.matrices import (
@@ -25,6 +25,7 @@ from invasion_core.deconvolution.modules import Modules, compress
 from invasion_core.deconvolution.sample_sheet import Entry, sheet_entries
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
+from invasion_core.stats.output import result_table
 from invasion_core.wording import counted
 
 MOST_LEAVES = 100
@@ -101,12 +102,12 @@ def tree(
 
     rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _COLUMNS}
     ancestors: dict[str, Matrix] = {}
-    inner_names = _inner_names(shares.columns)
+    inner_names, distances = _inner_names(shares.columns), trees.distances_between(features.values.T)
     for number, (present, patients) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1])), 1):
         name, leaves = f"tree{number}", features.values.T[list(present)]
         root = int(in_primaries[list(present)].argmax())
-        edges = trees.rooted(trees.join_neighbours(leaves), root)
-        values = np.vstack([leaves, trees.infer_ancestors(leaves, edges)])
+        edges = trees.rooted(trees.join_neighbours(distances[np.ix_(present, present)]), root)
+        values = [*leaves, *trees.infer_ancestors(leaves, edges)]
         nodes = [*(shares.columns[index] for index in present), *inner_names][: len(values)]
         populations = " ".join(nodes[: len(leaves)])
         rows["trees"].append((name, nodes[root], populations, len(patients), trees.newick(edges, root, nodes)))
@@ -118,10 +119,9 @@ def tree(
             for kind, size in (("gain", change), ("loss", -change)):
                 large = _largest(size, min_change, top)
                 rows["changes"] += [(*edge, kind, str(pathway_names[at]), change[at]) for at in large]
-    inferred = np.array(list(ancestors.values())).reshape(-1, len(features.values)).T
     return Phylogenies(
         **{name: _table(rows[name], kinds) for name, kinds in _COLUMNS.items()},
-        ancestors=features._replace(values=inferred, columns=list(ancestors)).table(),
+        ancestors=result_table({features.label: features.rows} | ancestors),
         fractions=shares._replace(label="sample").table(),
         features=features.table(),
         notes=notes,
@@ -138,12 +138,13 @@ def _largest(sizes: Matrix, least: float, count: int) -> Matrix:
 
 
 def _table(rows: list[tuple[Any, ...]], kinds: dict[str, type]) -> pa.Table:
-    """Unlike `from_pylist`, this does not import pandas, which takes longer than the trees."""
-    columns = {}
-    for index, (name, kind) in enumerate(kinds.items()):
-        cells = [row[index] for row in rows]
-        columns[name] = from_strings(cells) if kind is str else from_numpy(np.array(cells, kind))
-    return pa.table(columns)
+    cells = zip(*rows, strict=True) if rows else [()] * len(kinds)
+    return result_table(
+        {
+            name: list(own) if kind is str else np.array(own, kind)
+            for (name, kind), own in zip(kinds.items(), cells, strict=True)
+        }
+    )
 
 
 def _inner_names(populations: list[str]) -> list[str]:
@@ -181,7 +182,7 @@ def _features(profiles: Named, populations: list[str], modules: Any, scale: str 
         profiles = profiles._replace(values=to_linear(profiles.values, "linear", notes))
     profiles = merge_repeats(profiles, notes)
     profiles = profiles if modules is None else compress(profiles, modules, notes)
-    complete = np.isnan(profiles.values).sum(axis=1) == 0
+    complete = ~np.isnan(profiles.values).any(axis=1)
     if not complete.any():
         raise InputError("no feature has a value in every population")
     if not complete.all():

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy
 from invasion_core.deconvolution import rad, subspace
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.deconvolution.solvers import FREE, side, solve
+from invasion_core.stats.output import result_table
 from invasion_core.threads import Progress, thread_map
 
 MOST_ROWS, MOST_SAMPLES = 1000, 200
@@ -52,7 +52,7 @@ def cross_validate(
         "standard_error": errors.std(axis=0, ddof=1) / np.sqrt(folds),
         "chosen": sizes == k,
     }
-    return k, pa.table({name: from_numpy(column) for name, column in columns.items()})
+    return k, result_table(columns)
 
 
 def _random_part(values: Matrix, rng: np.random.Generator) -> Matrix:

@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from invasion_core.arrays import from_strings
 from invasion_core.deconvolution.matrices import MOST_ENTRIES, MOST_POPULATIONS, MOST_SAMPLES, Named
+from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import ParameterError, whole_number
+from invasion_core.stats.output import result_table
 from invasion_core.threads import thread_map
 
 _BLOCK_ENTRIES = 2**18
@@ -70,24 +72,30 @@ def simulate(
 
     def fill(index: int) -> None:
         rows, own = slice(index * step, (index + 1) * step), streams[index]
-        block = profiles[rows] @ fractions.T
-        block *= np.exp2(own.normal(0, noise, block.shape))
+        block, scratch = profiles[rows] @ fractions.T, np.empty(bulk[rows].shape)
+
+        def log_normal(sd: float) -> Matrix:
+            return np.exp2(np.multiply(own.standard_normal(out=scratch), sd, out=scratch), out=scratch)
+
+        block *= log_normal(noise)
         if spikes:
-            block += own.choice([-1, 1], block.shape) * np.exp2(own.normal(0, spikes, block.shape))
+            signs = own.integers(2, size=block.shape, dtype=np.int32).astype(np.int8) * 2 - 1
+            block += np.multiply(log_normal(spikes), signs, out=scratch)
         if missing:
-            block[own.random(block.shape) < missing] = np.nan
-        np.maximum(block, 0, out=bulk[rows])
+            block[own.random(out=scratch) < missing] = np.nan
+        bulk[rows] = np.maximum(block, 0, out=block)
 
     thread_map(fill, range(len(streams)))
     genes = [f"gene{number}" for number in range(1, shape[0] + 1)]
+    gene_names = from_strings(genes)
     patients = [f"pt{index // 2 + 1:02}" for index in range(samples)]
     sites = [("primary", "metastasis")[index % 2] for index in range(samples)]
     names = [f"{patient}_{site[0].upper()}" for patient, site in zip(patients, sites, strict=True)]
     order, populations = np.argsort(-fractions.mean(axis=0)), [f"C{number}" for number in range(1, k + 1)]
     return Simulation(
-        Named(bulk, "gene", from_strings(genes), names).table(),
+        Named(bulk, "gene", gene_names, names).table(),
         {f"module{index + 1}": genes[index * module_size : (index + 1) * module_size] for index in range(modules)},
-        pa.table({"sample": from_strings(names), "patient": from_strings(patients), "site": from_strings(sites)}),
+        result_table({"sample": names, "patient": patients, "site": sites}),
         Named(fractions[:, order], "sample", from_strings(names), populations).table(),
-        Named(profiles[:, order], "gene", from_strings(genes), populations).table(),
+        Named(profiles[:, order], "gene", gene_names, populations).table(),
     )

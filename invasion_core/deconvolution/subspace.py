@@ -70,14 +70,13 @@ def fit_subspace(rows: Rows, start: Matrix, rounds: int = _ROUNDS, move_scores: 
     entries = np.flatnonzero(rows.seen)
     if len(entries) > _CURVE_ENTRIES:
         entries = entries[np.random.default_rng(0).integers(len(entries), size=_CURVE_ENTRIES)]
-    row, column = np.divmod(entries, rows.values.shape[1])
-    values, level, counts = rows.values[row, column], rows.level[row, 0], rows.seen.sum(axis=1)
+    values, level = rows.values.take(entries), rows.level.take(entries // rows.values.shape[1])
+    counts = rows.seen.sum(axis=1)
     overfit = np.sqrt(np.median(counts / np.maximum(counts - len(scores), 1)))
     weights = np.empty(rows.values.shape)
     for _ in range(rounds):
-        fitted = (loadings[:, row] * scores[:, column]).sum(axis=0)
+        fitted = np.matmul(loadings.T, scores, out=weights).take(entries)
         levels, noise = _noise_curve(np.maximum(fitted, 0) + _LEVEL_SHARE * level, overfit * np.abs(values - fitted))
-        np.matmul(loadings.T, scores, out=weights)
         _weigh(rows.values, rows.seen, rows.level, len(scores), levels, noise, weights)
         if move_scores:
             scores = np.linalg.qr(solve_normal(*normal_equations(loadings, rows.values, weights), FREE).T)[0].T
@@ -89,8 +88,8 @@ def _noise_curve(expected: Matrix, errors: Matrix) -> tuple[Matrix, Matrix]:
     """Noise against expression, from the median error in bins of equal count: flat, Poisson or proportional."""
     points = int(np.clip(len(errors) // 100, 1, _CURVE_POINTS))
     bins = np.argsort(expected)[len(errors) % points :].reshape(points, -1)
-    levels = expected[bins[:, bins.shape[1] // 2]]
-    noise = np.maximum.accumulate(np.median(errors[bins], axis=1)) * _MEDIAN_TO_SD
+    levels, centres = expected[bins[:, half := bins.shape[1] // 2]], np.sort(errors[bins])[:, [half, ~half]]
+    noise = np.maximum.accumulate(centres.mean(axis=1)) * _MEDIAN_TO_SD
     # Past the last bin, noise grows as the power of expression that it followed over the upper half.
     middle = points // 2
     growing = noise[middle] > 0 and levels[-1] > levels[middle]

@@ -21,12 +21,18 @@ class Edge(NamedTuple):
     length: float
 
 
-def join_neighbours(leaves: Matrix) -> list[Edge]:
-    """Saitou and Nei's unrooted tree on Euclidean distances between rows. Negative lengths become zero."""
-    count = len(leaves)
-    distances = np.zeros((2 * count, 2 * count))
-    for a, b in combinations(range(count), 2):
-        distances[a, b] = distances[b, a] = np.linalg.norm(leaves[a] - leaves[b])
+def distances_between(rows: Matrix) -> Matrix:
+    """Euclidean. Importing SciPy's `pdist` would take longer than the whole command."""
+    distances = np.zeros((len(rows), len(rows)))
+    for a, b in combinations(range(len(rows)), 2):
+        distances[a, b] = distances[b, a] = np.linalg.norm(rows[a] - rows[b])
+    return distances
+
+
+def join_neighbours(distances: Matrix) -> list[Edge]:
+    """Saitou and Nei's unrooted tree. Negative lengths become zero."""
+    count = len(distances)
+    distances = np.pad(distances, (0, count))
     active, edges = list(range(count)), []
     for node in range(count, 2 * count - 2):
         between = distances[np.ix_(active, active)]

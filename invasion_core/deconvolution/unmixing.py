@@ -22,6 +22,7 @@ from invasion_core.deconvolution.modules import Modules, compress
 from invasion_core.deconvolution.selection import cross_validate
 from invasion_core.deconvolution.solution import Matrix, Solution, matching
 from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.stats.output import result_table
 from invasion_core.threads import Progress, thread_count
 from invasion_core.wording import counted
 
@@ -170,8 +171,8 @@ def _stability(solution: Solution, fractions: Named) -> tuple[pa.Table, pa.Table
     columns = {"fraction": answer, "restart_sd": runs.std(axis=0), **anchors}
     stability = {
         "sample": fractions.rows.take(from_numpy(np.repeat(np.arange(count), k))),
-        "population": from_strings(fractions.columns * count),
-        **{name: from_numpy(column.T.ravel()) for name, column in columns.items()},
+        "population": fractions.columns * count,
+        **{name: column.T.ravel() for name, column in columns.items()},
     }
     distances = np.sqrt(np.square(runs - answer).mean(axis=(1, 2)))
     restarts = {
@@ -180,8 +181,8 @@ def _stability(solution: Solution, fractions: Named) -> tuple[pa.Table, pa.Table
         "largest_difference": np.abs(runs - answer).max(axis=(1, 2)),
     }
     return (
-        pa.table(stability),
-        pa.table({name: from_numpy(column) for name, column in restarts.items()}),
+        result_table(stability),
+        result_table(restarts),
         float(np.median(distances)),
         float(np.sqrt(np.square(np.subtract(*anchors.values())).mean())) if len(anchors) == 2 else None,
     )

@@ -48,7 +48,7 @@ class GrowthFit(Results):
     model: MixedModel
     posterior: Posterior
     predictive: PredictiveCheck
-    level: float
+    confidence: float
     replicates: int
     notes: list[str]
 
@@ -60,7 +60,7 @@ def fit(
     random: str = "slope",
     pairs: str = "all",
     replicates: int | None = None,
-    level: float = 0.95,
+    confidence: float = 0.95,
     spline_df: int = 3,
     priors: Priors | None = None,
     draws: int = 8000,
@@ -78,14 +78,14 @@ def fit(
     pairs : "all", or "control" to compare each arm with the control alone
     replicates : of each bootstrap test. By default 2,000, or 40 a pair if that is more, so that a p-value
         can still fall under 0.05 once it is corrected. Intervals take at most 2,000 unless this is given
-    level : of bootstrap and posterior intervals
+    confidence : the level of bootstrap and posterior intervals
     spline_df : 1 is a line. Arms with few times get fewer
     draws : from the posterior, over all four chains
     """
     whole_number("seed", seed, 0)
     whole_number("spline_df", spline_df, 1, 10)
-    if not 0.5 <= level < 1:
-        raise ParameterError(f"the confidence level must be at least 0.5 and under 1, such as 0.95, not {level!r}")
+    if not 0.5 <= confidence < 1:
+        raise ParameterError(f"confidence must be at least 0.5 and under 1, such as 0.95, not {confidence!r}")
     everything = _arms(data, control, options)
     curves, treated = _fitted(everything), everything.time >= 0
     compared = _pairs(curves, pairs)
@@ -96,20 +96,20 @@ def fit(
     design = build_design(curves, random)
     model = fit_design(design, reml=True)
     overall = compare_rates(design, for_tests, [seed, 3], threads)
-    rates = intervals(model, model.rate_weights(), level, for_intervals, [seed, 4], threads)
+    rates = intervals(model, model.rate_weights(), confidence, for_intervals, [seed, 4], threads)
     models, inner = _pair_models(curves, random, compared, threads), -(-thread_count(threads) // len(compared))
 
     def compare(pair: Pair) -> tuple[RateTest, Intervals, SplineContrast | None]:
         own, stream = models[pair], [seed, 5, *pair]
         return (
             compare_rates(own.design, for_tests, [*stream, 0], inner) if len(curves.arms) > 2 else overall,
-            intervals(own, own.difference_weights(), level, for_intervals, [*stream, 1], inner),
-            spline_contrast(curves.of_arms(*pair), random, spline_df, level, for_intervals, [*stream, 2], inner),
+            intervals(own, own.difference_weights(), confidence, for_intervals, [*stream, 1], inner),
+            spline_contrast(curves.of_arms(*pair), random, spline_df, confidence, for_intervals, [*stream, 2], inner),
         )
 
     tests, differences, contrasts = zip(*thread_map(compare, compared, threads, progress), strict=True)
     posterior = draw_posterior(curves, model, models, priors or Priors(), length, seed, threads)
-    predictive, diagnostics = predictive_check(curves, posterior, seed), posterior.summary(level)
+    predictive, diagnostics = predictive_check(curves, posterior, seed), posterior.summary(confidence)
 
     names = posterior.labels["effect"][1]
     notes = [*everything.notes, *everything.zero_notes(treated), *_cautions(design, diagnostics, predictive.table)]
@@ -124,9 +124,9 @@ def fit(
         differences=tables.differences(names, differences),
         spline_contrasts=tables.spline_contrasts(names, contrasts),
         difference_curves=tables.difference_curves(names, contrasts),
-        effects=posterior.effects(level),
+        effects=posterior.effects(confidence),
         diagnostics=diagnostics,
-        fitted_curves=fitted_curves(curves, posterior, level),
+        fitted_curves=fitted_curves(curves, posterior, confidence),
         predictive_check=predictive.table,
         coefficients=tables.coefficients(curves.arms, [model, fit_design(design)]),
         variances=tables.variances(model),
@@ -136,7 +136,7 @@ def fit(
         model=model,
         posterior=posterior,
         predictive=predictive,
-        level=level,
+        confidence=confidence,
         replicates=for_tests,
         notes=notes,
     )

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
+from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.columns import list_names
 from invasion_core.errors import InputError
+from invasion_core.stats.output import result_table
 from invasion_core.wording import counted
 
 Codes = NDArray[np.intp]
@@ -21,17 +21,6 @@ Floats = NDArray[np.float64]
 def distinct(codes: Codes) -> Codes:
     """`np.unique`, without its sorting or hashing."""
     return np.flatnonzero(np.bincount(codes))
-
-
-def table_of(columns: Mapping[str, Any]) -> pa.Table:
-    """From Arrow arrays, lists of text, or NumPy arrays with NaN for null. `pa.table` would import pandas."""
-
-    def column(values: Any) -> pa.Array:
-        if isinstance(values, np.ndarray):
-            return from_numpy(values, validity_bitmap(~np.isnan(values)))
-        return from_strings(values) if isinstance(values, list) else values
-
-    return pa.table({name: column(values) for name, values in columns.items()})
 
 
 def names_of(names: list[str], codes: Codes) -> pa.Array:
@@ -110,6 +99,9 @@ class Curves:
             left_out={reason: counts[order] for reason, counts in self.left_out.items()},
         )
 
+    def _per_arm(self, units: Codes) -> Codes:
+        return np.bincount(self.unit_arm[units], minlength=len(self.arms))
+
     def animals_per_arm(self, units: Codes) -> Codes:
         arm = np.zeros(len(self.animal_names), np.intp)
         arm[self.unit_animal] = self.unit_arm
@@ -121,24 +113,20 @@ class Curves:
 
     def counts(self, in_window: NDArray[np.bool_]) -> pa.Table:
         """Per arm, what an analysis of the readings `in_window` uses, and what it leaves out."""
-
-        def per_arm(arm: Codes) -> Codes:
-            return np.bincount(arm, minlength=len(self.arms))
-
-        used = in_window & ~np.isnan(self.log_value)
-        units, arm = distinct(self.unit[used]), self.arm
-        columns: dict[str, Any] = {
+        used = self.unit[in_window & ~np.isnan(self.log_value)]
+        units = distinct(used)
+        columns = {
             "treatment": self.arms,
             "animals": self.animals_per_arm(units),
-            "units": per_arm(self.unit_arm[units]),
-            "used": per_arm(arm[used]),
-            "zero_or_negative": per_arm(arm[in_window & (self.value <= 0)]),
-            "outside_period": per_arm(arm[~in_window]),
+            "units": self._per_arm(units),
+            "used": self._per_arm(used),
+            "zero_or_negative": self._per_arm(self.unit[in_window & (self.value <= 0)]),
+            "outside_period": self._per_arm(self.unit[~in_window]),
         }
-        return table_of(columns | dict(self.left_out))
+        return result_table(columns | dict(self.left_out))
 
     def zero_notes(self, in_window: NDArray[np.bool_]) -> list[str]:
-        zeros = np.bincount(self.unit_arm[self.unit[in_window & (self.value <= 0)]], minlength=len(self.arms))
+        zeros = self._per_arm(self.unit[in_window & (self.value <= 0)])
         if not zeros.any():
             return []
         where = ", ".join(f"{count:,} in {arm!r}" for arm, count in zip(self.arms, zeros, strict=True) if count)

@@ -8,8 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
-from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, table_of, unit_lines
+from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, unit_lines
 from invasion_core.growth.preparation import as_curves
+from invasion_core.stats.output import result_table
 
 DROP, FAILED_GRAFT = "single_point_drop", "failed_graft"
 MOST_ARMS = 1000
@@ -47,9 +48,9 @@ def explore(data: Any, *, drop_fold: float = 3.0, **options: Any) -> Exploration
     }
     everything = np.ones(len(curves.time), np.bool_)
     return Exploration(
-        table_of(find_flags(curves, drop_fold)),
+        result_table(find_flags(curves, drop_fold)),
         arm_curves(curves),
-        table_of(unit_curves),
+        result_table(unit_curves),
         curves.counts(everything).drop_columns("outside_period"),
         curves,
         [*curves.notes, *curves.zero_notes(everything)],
@@ -77,7 +78,7 @@ def arm_curves(curves: Curves, heading: str = "treatment") -> pa.Table:
     """Each arm's mean at each time on both scales. Animals, not their glands, count towards its standard error."""
     times = np.unique(curves.time)
     keys = curves.arm * len(times) + np.searchsorted(times, curves.time)
-    cells, cell = np.unique(keys, return_inverse=True)
+    cell = np.searchsorted(cells := np.unique(keys), keys)
     scales = {"": curves.value, "_log10": curves.log_value}
     if np.bincount(curves.unit_animal).max() > 1:
         visits, visit = np.unique(curves.unit_animal[curves.unit] * len(cells) + cell, return_inverse=True)
@@ -85,7 +86,7 @@ def arm_curves(curves: Curves, heading: str = "treatment") -> pa.Table:
     columns = {heading: names_of(curves.arms, cells // len(times)), "time": times[cells % len(times)]}
     for suffix, values in scales.items():
         columns |= zip((f"animals{suffix}", f"mean{suffix}", f"se{suffix}"), _means(cell, values), strict=True)
-    return table_of(columns)
+    return result_table(columns)
 
 
 def _means(group: Codes, values: Floats) -> tuple[Codes, Floats, Floats]:

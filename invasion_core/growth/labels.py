@@ -1,15 +1,14 @@
 """Which columns hold a table's labels, and the groups of rows that they make."""
 
-import re
 from collections.abc import Collection, Sequence
-from itertools import repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_strings
+from invasion_core.arrays import from_numpy, from_strings, is_text, to_numpy
 from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.values import label_codes, refuse_near_twins
 
@@ -25,6 +24,7 @@ USUAL_NAMES = {
 }
 ORIGINS = ("tumor", "tumour", "tumor_id", "patient")
 SUMMARY_ROWS = ("mean", "average", "avg", "median", "sd", "stdev", "sem", "total")
+_MOST_DIGITS = 20
 
 
 class Roles(NamedTuple):
@@ -101,18 +101,32 @@ def grouping(table: pa.Table, columns: Sequence[str], blank: Collection[str] = (
 
 def _ranked(table: pa.Table, column: str, blank: Collection[str]) -> Grouping:
     codes, labels = label_codes(table[column])
-    texts = [
-        f"{label:.0f}" if isinstance(label, float) and label % 1 == 0 else str(label).strip()
-        for label in labels.tolist()
-    ]
-    ordered = _natural_order([text for text in dict.fromkeys(texts) if text and text.lower() not in blank])
-    refuse_near_twins(from_strings(ordered), column)
-    rank = dict(zip(ordered, range(len(ordered)), strict=True))
-    return Grouping(np.array([*map(rank.get, texts, repeat(-1)), -1]).take(codes), ordered)
+    if not (is_text(labels.type) or pa.types.is_integer(labels.type)):
+        cells = labels.to_pylist()
+        labels = from_strings(
+            [f"{cell:.0f}" if isinstance(cell, float) and cell % 1 == 0 else str(cell) for cell in cells]
+        )
+    trimmed, texts = label_codes(pc.utf8_trim_whitespace(labels.cast(pa.string())))
+    lower = pc.utf8_lower(texts)
+    keys = pa.table({"padded": _padded(lower), "text": texts})
+    order = to_numpy(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
+    order = order[~to_numpy(pc.is_in(lower, from_strings(["", *blank])))[order]]
+    refuse_near_twins(names := texts.take(from_numpy(order)), column)
+    rank = np.full(len(texts), -1)
+    rank[order] = np.arange(len(order))
+    return Grouping(np.append(rank[trimmed], -1).take(codes), names.to_pylist())
 
 
-def _natural_order(texts: list[str]) -> list[str]:
-    """`m2` before `m10`. All are padded in one pass, joined by a lone surrogate, which no label can hold."""
-    parts = re.split(r"(\d+)", "\ud800".join(texts).casefold())
-    parts[1::2] = map(str.zfill, parts[1::2], repeat(20))
-    return [text for _, text in sorted(zip("".join(parts).split("\ud800"), texts, strict=False))]
+def _padded(texts: pa.Array) -> pa.Array:
+    """With zeros before the shorter numbers, so that `m2` sorts before `m10`. A regex would take 30 times as long."""
+    # The added character keeps one label's digits from running into the next one's.
+    _, bounds, content = pc.binary_join_element_wise(texts, *from_strings(["", "\0"])).buffers()
+    offsets = np.frombuffer(bounds, np.int32, len(texts) + 1)
+    letters = np.frombuffer(content, np.uint8, offsets[-1])
+    starts, ends = (
+        np.flatnonzero(np.diff((letters >= ord("0")) & (letters <= ord("9")), prepend=False)).reshape(-1, 2).T
+    )
+    digits = np.minimum(ends - starts, _MOST_DIGITS)
+    places = starts.repeat(digits.max(initial=0) - digits)
+    offsets, letters = offsets + places.searchsorted(offsets).astype(np.int32), np.insert(letters, places, ord("0"))
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(letters))

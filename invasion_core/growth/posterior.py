@@ -1,6 +1,6 @@
 """The Bayesian fit: draws in the data's own units, and their summaries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,20 +8,17 @@ import pyarrow as pa
 
 from invasion_core.growth.curves import Curves, Floats
 from invasion_core.growth.design import LEVELS
-from invasion_core.growth.diagnostics import convergence
+from invasion_core.growth.diagnostics import Convergence, convergence
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
 from invasion_core.growth.sampler import sample
+from invasion_core.stats.output import result_table
 from invasion_core.threads import thread_map
 
 Pair = tuple[int, int]
 """The reference arm, and the arm that is compared with it."""
 
 _CURVE_POINTS = 25
-
-
-def pair_name(arms: Sequence[str], pair: Pair) -> str:
-    return f"{arms[pair[1]]} vs {arms[pair[0]]}"
 
 
 @dataclass(frozen=True)
@@ -40,36 +37,36 @@ class Posterior:
     def flat(self, name: str) -> Floats:
         return self.draws[name].reshape(-1, *self.draws[name].shape[2:])
 
-    def summary(self, level: float = 0.95) -> pa.Table:
+    def summary(self, confidence: float = 0.95) -> pa.Table:
         """A row per parameter, with R-hat and effective sample sizes."""
-        rows = []
-        for name, draws in self.draws.items():
-            if name in self.labels:
-                for index, label in enumerate(self.labels[name][1]):
-                    rows.append({"parameter": f"{name}[{label}]"} | _describe(draws[:, :, index], level))
-            else:
-                rows.append({"parameter": name} | _describe(draws, level))
-        return pa.Table.from_pylist(rows)
+        names = [
+            full
+            for name in self.draws
+            for full in ([f"{name}[{label}]" for label in self.labels[name][1]] if name in self.labels else [name])
+        ]
+        return result_table({"parameter": names} | _describe(np.dstack(list(self.draws.values())), confidence))
 
-    def effects(self, level: float = 0.95) -> pa.Table:
+    def effects(self, confidence: float = 0.95) -> pa.Table:
         """A row per comparison, for the difference in growth rate."""
-        each = np.moveaxis(self.draws["effect"], 2, 0)
-        return pa.Table.from_pylist(
-            [
-                {"comparison": name, "p_positive": float((draws > 0).mean())} | _describe(draws, level)
-                for name, draws in zip(self.labels["effect"][1], each, strict=True)
-            ]
-        )
+        columns = {"comparison": self.labels["effect"][1], "p_positive": (self.flat("effect") > 0).mean(axis=0)}
+        return result_table(columns | _describe(self.draws["effect"], confidence))
 
     def dots(self) -> Floats:
         """(pairs, 100): each dot stands for 1% of an effect's posterior."""
         return np.quantile(self.flat("effect"), (np.arange(100) + 0.5) / 100, axis=0).T
 
 
-def _describe(draws: Floats, level: float) -> dict[str, float]:
-    low, median, high = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2])
-    described = {"mean": draws.mean(), "sd": draws.std(ddof=1), "median": median, "low": low, "high": high}
-    return described | convergence(draws)._asdict()
+def _describe(draws: Floats, confidence: float) -> dict[str, Floats]:
+    """Columns with a row for each quantity along the third axis."""
+    rows = [
+        (own.mean(), own.std(ddof=1), *np.quantile(own, _middle(confidence)), *convergence(own))
+        for own in map(np.ascontiguousarray, np.moveaxis(draws, 2, 0))
+    ]
+    return dict(zip(("mean", "sd", "median", "low", "high", *Convergence._fields), np.transpose(rows), strict=True))
+
+
+def _middle(confidence: float) -> list[float]:
+    return [0.5, (1 - confidence) / 2, (1 + confidence) / 2]
 
 
 def draw_posterior(
@@ -102,20 +99,21 @@ def draw_posterior(
         if design.slopes:
             named[f"{LEVELS[level]}_rate_sd"] = np.exp(own[:, :, 1]) / design.scale
             named[f"{LEVELS[level]}_correlation"] = np.tanh(own[:, :, 2])
-    arms, comparisons = ("treatment", curves.arms), ("comparison", [pair_name(curves.arms, pair) for pair in pairs])
+    arms = "treatment", curves.arms
+    comparisons = "comparison", [f"{curves.arms[other]} vs {curves.arms[reference]}" for reference, other in pairs]
     return Posterior(named, {"effect": comparisons, "rate": arms, "level": arms}, shared, design.origin)
 
 
-def fitted_curves(curves: Curves, posterior: Posterior, level: float) -> pa.Table:
-    """Each arm's mean log10 y over the times at which it was measured, with bands of 50% and `level`."""
-    shares = {"fitted": 0.5, "low": (1 - level) / 2, "high": (1 + level) / 2, "low_50": 0.25, "high_50": 0.75}
+def fitted_curves(curves: Curves, posterior: Posterior, confidence: float) -> pa.Table:
+    """Each arm's mean log10 y over the times at which it was measured, with bands of 50% and `confidence`."""
+    columns, shares = ("fitted", "low", "high", "low_50", "high_50"), [*_middle(confidence), 0.25, 0.75]
     tables = []
     for index, name in enumerate(curves.arms):
         own = curves.time[curves.arm == index]
         times = np.linspace(own.min(), own.max(), _CURVE_POINTS)
         rises = np.outer(times - posterior.first_time, posterior.flat("rate")[:, index])
-        bands = np.quantile(np.sort(posterior.flat("level")[:, index] + rises), list(shares.values()), axis=1)
+        bands = np.quantile(np.sort(posterior.flat("level")[:, index] + rises), shares, axis=1)
         tables.append(
-            pa.table({"treatment": [name] * len(times), "time": times} | dict(zip(shares, bands, strict=True)))
+            result_table({"treatment": [name] * len(times), "time": times} | dict(zip(columns, bands, strict=True)))
         )
     return pa.concat_tables(tables)

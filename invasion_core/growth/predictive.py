@@ -8,6 +8,7 @@ import pyarrow as pa
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
 from invasion_core.growth.design import LEVELS
 from invasion_core.growth.posterior import Posterior
+from invasion_core.stats.output import result_table
 
 _MOST_VALUES = 2_000_000
 
@@ -60,7 +61,9 @@ def predictive_check(curves: Curves, posterior: Posterior, seed: int) -> Predict
     tail = np.minimum((simulated >= values).sum(axis=0), (simulated <= values).sum(axis=0))
     low, high = np.quantile(simulated, [0.025, 0.975], axis=0)
     p_value = np.minimum(2 * (tail + 1) / (len(simulated) + 1), 1)
-    table = pa.table({"statistic": list(observed), "observed": values, "low": low, "high": high, "p_value": p_value})
+    table = result_table(
+        {"statistic": list(observed), "observed": values, "low": low, "high": high, "p_value": p_value}
+    )
     return PredictiveCheck(table, curves.log_value, replicated, kept)
 
 

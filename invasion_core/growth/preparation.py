@@ -65,7 +65,7 @@ def prepare(
     if not units.names:
         raise InputError(f"no row has a label in {list_names(dict.fromkeys([*animal_columns, *id_columns]))}")
     first_rows = _first_rows(units.codes)
-    unit_animal = animals.codes[first_rows]
+    unit_animal, animal_rows = animals.codes[first_rows], _first_rows(animals.codes) if animal_columns else first_rows
     option, own_columns = ("--animal", animal_columns) if animal_columns else ("--id", id_columns)
 
     def per_animal(columns: list[str], plural: str, other_remedy: str = "") -> Grouping:
@@ -118,7 +118,7 @@ def prepare(
         cage_columns and _cages_count(animal_cage[present], arms.codes[present], cage_columns[0], bool(cage), notes)
     ):
         animal_cage[:] = 0
-    animal_labels = table.select(own_columns).take(from_numpy(_first_rows(animals.codes)))
+    animal_labels = table.select(own_columns).take(from_numpy(animal_rows))
     for name in dict.fromkeys(name for name in block_columns if name not in own_columns):
         block_rows = _first_rows(grouping(table, block_columns).codes)[blocks.codes]
         animal_labels = animal_labels.append_column(name, table[name].take(from_numpy(block_rows)))
@@ -217,9 +217,11 @@ def _in_order(
 ) -> tuple[Codes, Floats]:
     """One of the `kept` cells for each unit and time, in that order, and their values."""
     # Complex numbers sort by both parts and, unlike with lexsort, quickly where rows are in order already.
-    keys = unit[kept] + 1j * times[kept]
-    order = keys.argsort(kind="stable")
-    kept, repeated = kept[order], np.diff(keys[order]) == 0
+    keys = np.empty(len(kept), np.complex128)
+    keys.real, keys.imag = unit[kept], times[kept]
+    kept = kept[keys.argsort(kind="stable")]
+    keys.sort(kind="stable")
+    repeated = keys[1:] == keys[:-1]
     if not repeated.any():
         return kept, cells.value[kept]
     if not average:

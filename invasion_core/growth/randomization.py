@@ -11,9 +11,10 @@ from invasion_core.arrays import from_numpy
 from invasion_core.columns import list_names, make_room
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth.annealing import FIGURES, anneal, group_figures, usual_steps
-from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, table_of, unit_lines
+from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, unit_lines
 from invasion_core.growth.exploration import arm_curves, find_flags
 from invasion_core.growth.preparation import as_curves
+from invasion_core.stats.output import result_table
 from invasion_core.wording import counted
 
 MOST_GROUPS, MOST_ANIMALS = 50, 100_000
@@ -71,7 +72,7 @@ def randomize(
     added = {"group": names_of(names, group), "growth_rate": figures[:, 0], "level": figures[:, 1]}
     added["seed"] = [str(seed)] * len(group) if seed >= 2**63 else np.full(len(group), seed)
     labels = curves.animal_labels.take(from_numpy(animals))
-    assignment = table_of(dict(zip(make_room(labels.column_names, added), labels.columns, strict=True)) | added)
+    assignment = result_table(dict(zip(make_room(labels.column_names, added), labels.columns, strict=True)) | added)
     summaries, total = group_figures(figures, group).T, best.trace.sum(axis=1)
     animal_group = np.zeros(len(curves.animal_names), np.intp)
     animal_group[animals] = group
@@ -80,8 +81,8 @@ def randomize(
     )
     return Randomization(
         assignment,
-        table_of({"group": names, "animals": np.bincount(group)} | dict(zip(FIGURES, summaries, strict=True))),
-        table_of({"step": best.steps} | dict(zip(FIGURES, best.trace.T, strict=True)) | {"total": total}),
+        result_table({"group": names, "animals": np.bincount(group)} | dict(zip(FIGURES, summaries, strict=True))),
+        result_table({"step": best.steps} | dict(zip(FIGURES, best.trace.T, strict=True)) | {"total": total}),
         arm_curves(grouped, "group"),
         float(total[-1]),
         grouped,

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.growth.curves import Codes, names_of, table_of
+from invasion_core.growth.curves import Codes, names_of
 from invasion_core.growth.layout import MOST_READINGS
+from invasion_core.stats.output import result_table
 
 USUAL_RATES = {"Control": 0.03, "Drug": 0.01}
 USUAL_TIMES = (-21, -14, -7, 0, 7, 14, 21, 28, 35)
@@ -68,24 +69,27 @@ def simulate(
         cage = arm * per_arm + animal % animals // cage_size
         labels["cage"] = _numbered(c=cage)
         effects += rng.standard_normal((cage[-1] + 1, 2))[cage] / 2
-    rise = (np.where(time < 0, slopes[0], slopes[arm, None]) + rate_sd * effects[:, 1:]) * time
-    rise[rng.choice(n_units, whole_number("failed_grafts", failed_grafts, 0, n_units), replace=False)] = (
-        slopes[0] * time[0]
-    )
-    log = level + level_sd * effects[:, :1] + rise + rng.normal(0, noise_sd, rise.shape)
+    # One matrix, changed in place: at the size limit, each new one costs more than its arithmetic.
+    log = np.where(time < 0, slopes[0], slopes[:, None]).repeat(animals * glands, axis=0)
+    log += rate_sd * effects[:, 1:]
+    log *= time
+    failed = rng.choice(n_units, whole_number("failed_grafts", failed_grafts, 0, n_units), replace=False)
+    log[failed] = slopes[0] * time[0]
+    log += level + level_sd * effects[:, :1]
+    log += rng.normal(0, noise_sd, log.shape)
     dropped = rng.choice(n_units, whole_number("drops", drops, 0, n_units * (len(time) > 2)), replace=False)
     log[dropped, 1 + rng.integers(max(len(time) - 2, 1), size=drops)] -= 2
-    if np.abs(log).max() > 300:
+    if max(log.max(), -log.min()) > 300:
         raise ParameterError("these rates and times give readings beyond 1e300; rates are in log10 per unit of time")
-    absent = rng.random(log.shape) < missing
-
-    labels["treatment"], values = names_of(list(map(str, rates)), arm), 10**log
+    labels["treatment"], values = names_of(list(map(str, rates)), arm), np.power(10, log, out=log)
+    if missing:
+        values[rng.random(log.shape) < missing] = np.nan
     if wide:
-        values[absent] = np.nan
-        return table_of(labels | {f"day {moment:.12g}": own for moment, own in zip(time, values.T, strict=True)})
-    rows = from_numpy(unit.repeat(len(time) - absent.sum(axis=1)))
-    readings = {"time": np.broadcast_to(time, log.shape)[~absent], "y": values[~absent]}
-    return table_of({name: column.take(rows) for name, column in labels.items()} | readings)
+        return result_table(labels | {f"day {moment:.12g}": own for moment, own in zip(time, values.T, strict=True)})
+    rows = from_numpy(unit.repeat(len(time)))
+    readings = {"time": np.tile(time, n_units), "y": values.ravel()}
+    table = result_table({name: column.take(rows) for name, column in labels.items()} | readings)
+    return table.drop_null()
 
 
 def _numbered(**codes: Codes) -> pa.Array:

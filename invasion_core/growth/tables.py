@@ -6,17 +6,18 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.growth.bootstrap import Intervals, RateTest
-from invasion_core.growth.curves import Curves, Floats, names_of, table_of
+from invasion_core.growth.curves import Curves, Floats, names_of
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.splines import SplineContrast
 from invasion_core.stats.multiplicity import holm
+from invasion_core.stats.output import result_table
 
 Contrasts = Sequence[SplineContrast | None]
 
 
-def tests(overall: RateTest, names: Sequence[str], pairs: Sequence[RateTest]) -> pa.Table:
+def tests(overall: RateTest, names: list[str], pairs: Sequence[RateTest]) -> pa.Table:
     chi2, df, bootstrap, asymptotic = map(np.array, zip(overall, *pairs, strict=True))
-    return pa.table(
+    return result_table(
         {
             "comparison": ["overall", *names],
             "chi2": chi2,
@@ -33,7 +34,7 @@ def rates(arms: list[str], bounds: Intervals) -> pa.Table:
     def doubling(rate: Floats, defined: Floats) -> Floats:
         return np.log10(2) / np.where((rate > 0) & (defined > 0), rate, np.nan)
 
-    return table_of(
+    return result_table(
         {
             "treatment": arms,
             "growth_rate": bounds.estimate,
@@ -48,12 +49,12 @@ def rates(arms: list[str], bounds: Intervals) -> pa.Table:
     )
 
 
-def differences(names: Sequence[str], bounds: Sequence[Intervals]) -> pa.Table:
+def differences(names: list[str], bounds: Sequence[Intervals]) -> pa.Table:
     estimate, se, low, high = np.concatenate(bounds, axis=1)
-    return pa.table({"comparison": names, "difference": estimate, "se": se, "low": low, "high": high})
+    return result_table({"comparison": names, "difference": estimate, "se": se, "low": low, "high": high})
 
 
-def spline_contrasts(names: Sequence[str], contrasts: Contrasts) -> pa.Table:
+def spline_contrasts(names: list[str], contrasts: Contrasts) -> pa.Table:
     """Null for two arms that were never measured in the same period."""
     columns = ["start", "end", "spline_df", "difference", "se", "low", "high", "fold_ratio"]
     values = np.full((len(names), len(columns)), np.nan)
@@ -61,30 +62,26 @@ def spline_contrasts(names: Sequence[str], contrasts: Contrasts) -> pa.Table:
         if contrast:
             change = [part[-1] for part in contrast.bounds]
             row[:] = *contrast.times[[0, -1]], contrast.df, *change, 10 ** change[0]
-    return table_of({"comparison": list(names)} | dict(zip(columns, values.T, strict=True)))
+    return result_table({"comparison": names} | dict(zip(columns, values.T, strict=True)))
 
 
-def difference_curves(names: Sequence[str], contrasts: Contrasts) -> pa.Table:
-    columns = ["time", "difference", "se", "low", "high"]
-    rows = [
-        {"comparison": name} | dict(zip(columns, values, strict=True))
-        for name, contrast in zip(names, contrasts, strict=True)
-        if contrast
-        for values in zip(contrast.times, *(part[:-1] for part in contrast.bounds), strict=True)
-    ]
-    return pa.Table.from_pylist(rows, pa.schema({"comparison": pa.string()} | dict.fromkeys(columns, pa.float64())))
+def difference_curves(names: list[str], contrasts: Contrasts) -> pa.Table:
+    comparisons = [name for name, own in zip(names, contrasts, strict=True) if own for _ in own.times]
+    curves = [np.vstack([own.times, np.array(own.bounds)[:, :-1]]) for own in contrasts if own]
+    columns = zip(("time", "difference", "se", "low", "high"), np.hstack([np.empty((5, 0)), *curves]), strict=True)
+    return result_table({"comparison": comparisons} | dict(columns))
 
 
 def coefficients(arms: Sequence[str], models: Sequence[MixedModel]) -> pa.Table:
     terms = ["(Intercept)", "time", *(f"{prefix}treatment{arm}" for prefix in ("", "time:") for arm in arms[1:])]
     return pa.concat_tables(
-        pa.table(
+        result_table(
             {
                 "method": ["REML" if model.reml else "ML"] * len(terms),
                 "term": terms,
                 "estimate": model.coefficients,
                 "se": np.sqrt(np.diag(model.coefficient_covariance)),
-                "log_likelihood": [model.log_likelihood] * len(terms),
+                "log_likelihood": np.full(len(terms), model.log_likelihood),
             }
         )
         for model in models
@@ -92,20 +89,23 @@ def coefficients(arms: Sequence[str], models: Sequence[MixedModel]) -> pa.Table:
 
 
 def variances(model: MixedModel) -> pa.Table:
-    rows: list[tuple[str, float, float | None, float | None]] = []
-    for name, covariance in model.random_covariance.items():
-        level, rate = np.sqrt(np.maximum(np.diag(covariance), 0))
-        correlation = float(np.clip(covariance[0, 1] / (level * rate), -1, 1)) if level * rate else None
-        rows.append((name, level, rate if model.design.slopes else None, correlation))
-    rows.append(("noise", model.noise_variance**0.5, None, None))
-    schema = pa.schema({"source": pa.string()} | dict.fromkeys(["level_sd", "rate_sd", "correlation"], pa.float64()))
-    return pa.table(list(zip(*rows, strict=True)), schema=schema)
+    covariances = np.array(list(model.random_covariance.values()))
+    level, rate = np.sqrt(np.maximum(covariances.diagonal(axis1=1, axis2=2), 0)).T
+    correlation = np.clip(covariances[:, 0, 1] / np.where(level * rate > 0, level * rate, np.nan), -1, 1)
+    return result_table(
+        {
+            "source": [*model.random_covariance, "noise"],
+            "level_sd": np.append(level, model.noise_variance**0.5),
+            "rate_sd": np.append(np.where(model.design.slopes, rate, np.nan), np.nan),
+            "correlation": np.append(correlation, np.nan),
+        }
+    )
 
 
 def units(curves: Curves, model: MixedModel) -> pa.Table:
     codes, effects = model.unit_effects(curves)
     arm = curves.unit_arm[codes]
-    return pa.table(
+    return result_table(
         {
             "id": names_of(curves.unit_names, codes),
             "treatment": names_of(curves.arms, arm),

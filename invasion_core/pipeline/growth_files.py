@@ -73,13 +73,6 @@ def _parameters(command: str, file: Path, options: dict[str, Any]) -> dict[str, 
     return {"command": f"growth {command}", "input": file.name} | decisive
 
 
-def _page(command: str, result: Any) -> str:
-    from invasion_core.report.growth import explore_page, fit_page, randomize_page
-
-    pages: dict[str, Any] = {"explore": explore_page, "fit": fit_page, "randomize": randomize_page}
-    return str(pages[command](result).html())
-
-
 def _write(
     folder: Path,
     file: Path,
@@ -91,6 +84,10 @@ def _write(
 ) -> None:
     record = {"version": __version__, "parameters": _parameters(command, file, options), "notes": result.notes}
     files = {f"{name}.csv": table for name, table in result.tables().items()}
-    files["report.html"] = _page(command, result) if report else None
+    files["report.html"] = None
+    if report:
+        from invasion_core.report import growth as pages
+
+        files["report.html"] = getattr(pages, f"{command}_page")(result).html()
     files["parameters.json"] = json.dumps(record, indent=2) + "\n"
     write_results(folder, files | (others or {}))

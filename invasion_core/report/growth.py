@@ -59,14 +59,14 @@ def _fit_findings(result: "GrowthFit") -> list[str]:
         estimate, low, high = (format_cell(difference[name]) for name in ("difference", "low", "high"))
         findings.append(
             f"{test['comparison']}: {estimate} {result.curves.rate_unit} "
-            f"({result.level * 100:g}% interval {low} to {high}), corrected p = {test['p_value']:.2g}, "
+            f"({result.confidence * 100:g}% interval {low} to {high}), corrected p = {test['p_value']:.2g}, "
             f"P(effect > 0) = {effect['p_positive']:.3f}."
         )
     return findings
 
 
 def fit_page(result: "GrowthFit") -> Page:
-    page, level = Page("Growth rates", [*_fit_findings(result), *result.notes]), f"{result.level * 100:g}%"
+    page, level = Page("Growth rates", [*_fit_findings(result), *result.notes]), f"{result.confidence * 100:g}%"
     pairs = len(result.effects)
     page.section("Growth rates", "A mixed model of log10 y on time and treatment, from time 0 on.")
     caption = (

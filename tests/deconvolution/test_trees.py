@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from invasion_core import InputError
 from invasion_core.deconvolution import tree
-from invasion_core.deconvolution.trees import infer_ancestors, join_neighbours
+from invasion_core.deconvolution.trees import distances_between, infer_ancestors, join_neighbours
 
 FRACTIONS = {"sample": ["a", "b", "c", "d"], "X": [0.9, 0.1, 0, 0], "Y": [0.1, 0.875, 1, 1], "Z": [0, 0.025, 0, 0]}
 PROFILES = {"feature": ["f", "g"], "Z": [0.0, 4.0], "X": [3.0, 0.0], "Y": [0.0, 0.0]}
@@ -21,7 +21,7 @@ def test_additive_distances_give_back_their_tree(seed, count):
     # Points on a line are both Euclidean and additive.
     leaves = np.random.default_rng(seed).integers(0, 20, (count, 1)).astype(float)
     graph = nx.Graph()
-    graph.add_weighted_edges_from(join_neighbours(leaves))
+    graph.add_weighted_edges_from(join_neighbours(distances_between(leaves)))
     assert nx.is_tree(graph) and len(graph) == 2 * count - 2
     np.testing.assert_allclose(
         nx.floyd_warshall_numpy(graph, sorted(graph))[:count, :count], abs(leaves - leaves.T), atol=1e-9
@@ -32,7 +32,7 @@ def test_additive_distances_give_back_their_tree(seed, count):
 def test_ancestors_minimise_the_potential(seed, count, with_twins):
     leaves = np.random.default_rng(seed).normal(size=(count, 4))
     leaves[1] = leaves[0] if with_twins else leaves[1]
-    edges = join_neighbours(leaves)
+    edges = join_neighbours(distances_between(leaves))
     values = np.vstack([leaves, infer_ancestors(leaves, edges)])
     forces, rigid = np.zeros_like(values), set()
     for a, b, length in edges:

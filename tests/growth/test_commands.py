@@ -109,7 +109,7 @@ def test_batch_scores_feed_a_fit(cli, tmp_path, suffix):
     [
         (("fit", "--control", "Vehicle"), 1, "study.csv: no arm is called 'Vehicle'"),
         (("fit", "--control", "Drug", "--prior-level", "7"), 2, "a mean and an SD"),
-        (("fit", "--control", "Drug", "--confidence", "95"), 2, "level must be"),
+        (("fit", "--control", "Drug", "--confidence", "95"), 2, "confidence must be"),
         (("fit", "--control", "Drug", "--replicates", "5"), 2, "replicates must be"),
         (("randomize", "--groups", "3", "--names", "a,b"), 2, "a name for each group"),
         (("randomize", "--groups", "2", "--block", "sex"), 1, "no column 'sex'"),
