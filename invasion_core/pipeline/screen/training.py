@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from invasion_core.errors import InputError, ParameterError, blaming
-from invasion_core.io.atomic import PathLike, atomic_output, describe_os_error
-from invasion_core.io.results import check_outputs
+from invasion_core.io.atomic import PathLike, describe_os_error
+from invasion_core.io.results import check_outputs, write_files
 from invasion_core.io.tables import read_table
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier, Training, train_classifier
 
@@ -31,6 +31,5 @@ def train_from_file(
     table = read_table(objects, expect=features or list(DEFAULT_CLASSIFIER.weights), text=[label], only=True)
     with blaming(objects):
         training = train_classifier(table, label=label, features=features, seed=seed)
-    with atomic_output(output) as temporary:
-        temporary.write_text(training.classifier.to_json())
+    write_files([(output, training.classifier.to_json())])
     return training

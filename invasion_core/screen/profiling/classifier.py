@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from invasion_core.arrays import as_table, from_numpy, from_strings
 from invasion_core.columns import find_column, list_names, require_column
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, ParameterError, require, whole_number
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES
 from invasion_core.values import label_codes, numbers
 
 _KIND, _VERSION = "invasion-core colony classifier", 1
 _LEAST_PER_CLASS, _FOLDS = 3, 5
-_MOST_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -86,55 +85,50 @@ def train_classifier(
     """
     table, names = as_table(objects), _feature_names(features or list(DEFAULT_CLASSIFIER.weights))
     classes = _classes(table, require_column(table.column_names, label, "--label"))
-    values = np.arcsinh([numbers(table, require_column(table.column_names, name)) for name in names])
-    labelled, complete = classes >= 0, np.isfinite(values).all(axis=0)
+    values = np.arcsinh([numbers(table, require_column(table.column_names, name)) for name in names]).T
+    labelled, complete = classes >= 0, np.isfinite(values).all(axis=1)
     left_out = Counter(
         {"without a label": int((~labelled).sum()), "missing a feature": int((labelled & ~complete).sum())}
     )
-    values, classes = values.compress(labelled & complete, axis=1), classes[labelled & complete]
+    values, classes = values[labelled & complete], classes[labelled & complete]
     counts = np.bincount(classes, minlength=2)
     if counts.min() < _LEAST_PER_CLASS:
         raise InputError(
             f"training needs {_LEAST_PER_CLASS} colonies of each class, "
             f"and has {counts[0]:,} spherical and {counts[1]:,} branched"
         )
-    rng, n_folds = np.random.default_rng(whole_number("seed", seed, 0)), min(_FOLDS, counts.min())
-    folds = np.empty(len(classes), np.intp)
-    for code, count in enumerate(counts):
-        folds[classes == code] = rng.permutation(count) % n_folds
-    model, guesses = _fit(values, classes, np.zeros(1 + len(names))), np.empty(len(classes), np.bool_)
-    for held in folds == np.arange(n_folds)[:, None]:
-        own = _fit(values.compress(~held, axis=1), classes[~held], model)
-        guesses[held] = own[0] + own[1:] @ values.compress(held, axis=1) > 0
+    require("sklearn", "screen")
+    from sklearn import config_context
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedKFold
+
+    folds = StratifiedKFold(min(_FOLDS, counts.min()), shuffle=True, random_state=whole_number("seed", seed, 0) % 2**32)
+    # Each fit starts where the last one ended, and has one optimum whatever its start.
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-7, warm_start=True)
+    guesses = np.empty(len(classes), np.bool_)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for seen, held in folds.split(values, classes):
+            weights, intercept = _fit(model, values[seen], classes[seen])
+            guesses[held] = values[held] @ weights + intercept > 0
+        weights, intercept = _fit(model, values, classes)
     right = np.bincount(classes[guesses == classes], minlength=2)
     return Training(
-        Classifier(dict(zip(names, model[1:].tolist(), strict=True)), float(model[0])),
+        Classifier(dict(zip(names, weights.tolist(), strict=True)), intercept),
         float(np.mean(right / counts)),
         pa.table({"class": from_strings(CLASSES), "labelled": from_numpy(counts), "right": from_numpy(right)}),
         +left_out,
     )
 
 
-def _fit(values: NDArray[np.float64], classes: NDArray[np.intp], start: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The intercept, and a weight for each row of `values`, by Newton's method. The optimum is the same from any start.
+def _fit(model: Any, values: NDArray[np.float64], classes: NDArray[np.intp]) -> tuple[NDArray[np.float64], float]:
+    """The weights and intercept in the features' own units. Both classes weigh the same."""
+    from sklearn.preprocessing import StandardScaler
 
-    This is scikit-learn's balanced `LogisticRegression` of standardised features, which takes a second to import.
-    """
-    center, spread = values.mean(axis=1), values.std(axis=1)
-    spread[spread <= 1e-12 * np.abs(center)] = 1.0
-    terms = np.vstack([np.ones(len(classes)), (values - center[:, None]) / spread[:, None]])
-    model, penalty = np.r_[start[0] + start[1:] @ center, start[1:] * spread], np.r_[1e-12, np.ones(len(values))]
-    weight = (len(classes) / 2 / np.bincount(classes))[classes]
-    for _ in range(_MOST_STEPS):
-        chance = 0.5 + 0.5 * np.tanh(model @ terms / 2)
-        slope = terms @ (weight * (classes - chance)) - penalty * model
-        step = np.linalg.solve(terms * (weight * chance * (1 - chance)) @ terms.T + np.diag(penalty), slope)
-        # A long step could overshoot, as the curvature changes on the way.
-        model += step / max(np.abs(step).max(), 1.0)
-        if np.abs(step).max() < 1e-5:
-            break
-    weights = model[1:] / spread
-    return np.r_[model[0] - weights @ center, weights]
+    scaler, balance = StandardScaler(), len(classes) / 2 / np.bincount(classes)
+    # Sums down a few long columns are far quicker in column order.
+    model.fit(scaler.fit_transform(np.asfortranarray(values)), classes, balance[classes])
+    weights = model.coef_[0] / scaler.scale_
+    return weights, float(model.intercept_[0] - weights @ scaler.mean_)
 
 
 def _feature_names(wanted: Sequence[str]) -> list[str]:
