@@ -12,7 +12,7 @@ from .printing import print_folder, print_table
 from .terminal import progress_bar
 
 if TYPE_CHECKING:
-    from invasion_core.screen.analysis import Analysis
+    from invasion_core.screen.analysis.results import Analysis
 
 _HITS, _CLASSES = "Hits and readout", "Classification"
 _HITS_SHOWN = 15

@@ -7,8 +7,9 @@ from typing import Any
 from invasion_core.errors import blaming, require
 from invasion_core.io.results import check_outputs, in_folder, write_results
 from invasion_core.io.tables import read_table
-from invasion_core.screen.analysis import Analysis, Columns, analyze
-from invasion_core.screen.analysis.layout import label_headers
+from invasion_core.screen.analysis.layout import Columns, label_headers
+from invasion_core.screen.analysis.results import Analysis
+from invasion_core.screen.analysis.run import analyze
 from invasion_core.threads import Progress
 
 _TABLES = (

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.screen.analysis.classifiers import CLASSIFIERS, Training, select_forward
-from invasion_core.screen.analysis.grouping import Codes, Floats, Labels, nullable
+from invasion_core.screen.analysis.grouping import Codes, Floats, Labels, tabulate
 from invasion_core.threads import Progress, thread_map
 
 # The paper's best classifier. It is fixed in advance, because the least of many errors is too small.
@@ -38,13 +37,8 @@ class Classification:
         return 1 - 1 / len(self.classes)
 
     def confusion_table(self) -> pa.Table:
-        return pa.table(
-            {
-                "label": from_strings([name for name in self.classes for _ in self.classes]),
-                "predicted": from_strings(self.classes * len(self.classes)),
-                "n_wells": from_numpy(self.confusion.ravel()),
-            }
-        )
+        labels = [name for name in self.classes for _ in self.classes]
+        return tabulate(label=labels, predicted=self.classes * len(self.classes), n_wells=self.confusion.ravel())
 
 
 def testable_wells(classes: Codes, groups: Codes) -> Codes:
@@ -109,17 +103,17 @@ def cross_validate(
     headline = list(CLASSIFIERS).index(HEADLINE)
     cells = np.bincount((classes * len(found) + predicted[:, headline, -1]).ravel(), minlength=len(found) ** 2)
     spread = errors.std(axis=0, ddof=1) if repeats > 1 else np.full(errors.shape[1:], np.nan)
-    table = {
-        "classifier": from_strings([name for name in CLASSIFIERS for _ in sizes]),
-        "n_features": from_numpy(np.tile(sizes, len(CLASSIFIERS))),
-        "error": from_numpy(errors.mean(axis=0).ravel()),
-        "error_sd": nullable(spread.ravel()),
-    }
+    table = tabulate(
+        classifier=[name for name in CLASSIFIERS for _ in sizes],
+        n_features=np.tile(sizes, len(CLASSIFIERS)),
+        error=errors.mean(axis=0).ravel(),
+        error_sd=spread.ravel(),
+    )
     return Classification(
         label=label,
         grouped_by=grouped_by,
         classes=[labels.names[code] for code in found],
-        errors=pa.table(table),
+        errors=table,
         selected=_selection_table(chosen, names),
         confusion=cells.reshape(len(found), -1) / repeats,
         n_features=most,
@@ -133,10 +127,5 @@ def _selection_table(chosen: Codes, names: list[str]) -> pa.Table:
     features, index, times = np.unique(chosen.ravel(), return_inverse=True, return_counts=True)
     ranks = np.bincount(index, np.tile(np.arange(1, chosen.shape[1] + 1), len(chosen))) / times
     order = np.lexsort((ranks, -times))
-    return pa.table(
-        {
-            "feature": from_strings([names[feature] for feature in features[order]]),
-            "share_of_folds": from_numpy(times[order] / len(chosen)),
-            "mean_rank": from_numpy(ranks[order]),
-        }
-    )
+    ranked = [names[feature] for feature in features[order]]
+    return tabulate(feature=ranked, share_of_folds=times[order] / len(chosen), mean_rank=ranks[order])

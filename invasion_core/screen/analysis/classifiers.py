@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from invasion_core.screen.analysis.grouping import Codes, Floats
+from invasion_core.screen.analysis.grouping import Codes, Floats, blocks, members
 
 # Features arrive with a variance of 1 within classes, so this is a small share of it.
 _RIDGE = 1e-3
@@ -18,8 +18,8 @@ class Training:
 
     def __init__(self, values: Floats, classes: Codes) -> None:
         self.values, self.classes, self.sizes = values, classes, np.bincount(classes)
-        self.indicator = (classes[:, None] == np.arange(len(self.sizes))).astype(np.float64)
-        self.means = self.indicator.T @ values / self.sizes[:, None]
+        self.members = members(classes, len(self.sizes))
+        self.means = np.array([values[rows].mean(axis=0) for rows in self.members])
         self.residuals = values - self.means[classes]
         self.df = max(len(classes) - len(self.sizes), 1)
 
@@ -56,8 +56,7 @@ def _nearest(rows: Floats, targets: Floats) -> Codes:
 
 
 def nearest_neighbor(training: Training, rows: Floats) -> Codes:
-    blocks = np.array_split(rows, -(-len(rows) // 256))
-    return training.classes[np.concatenate([_nearest(block, training.values) for block in blocks])]
+    return training.classes[np.concatenate([_nearest(rows[part], training.values) for part in blocks(len(rows), 256)])]
 
 
 def nearest_mean(training: Training, rows: Floats) -> Codes:
@@ -72,7 +71,7 @@ def linear_bayes(training: Training, rows: Floats) -> Codes:
 def quadratic_bayes(training: Training, rows: Floats) -> Codes:
     """A class may have fewer wells than features, so it borrows a well's worth of pooled covariance per feature."""
     pooled, borrowed = training.pooled_covariance(), rows.shape[1]
-    own = [training.residuals[training.classes == code] for code in range(len(training.sizes))]
+    own = [training.residuals[part] for part in training.members]
     factors = np.linalg.cholesky([(part.T @ part + borrowed * pooled) / (len(part) - 1 + borrowed) for part in own])
     white = np.linalg.inv(factors) @ (rows.T - training.means[:, :, None])
     volumes = 2 * np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
@@ -92,8 +91,7 @@ def _svc(kernel: str, training: Training, rows: Floats) -> Codes:
     from sklearn import config_context
     from sklearn.svm import SVC
 
-    most = max(_MOST_SVC_WELLS // len(training.sizes), 10)
-    own = [np.flatnonzero(column) for column in training.indicator.T]
+    own, most = training.members, max(_MOST_SVC_WELLS // len(training.sizes), 10)
     kept = np.concatenate([part[np.linspace(0, len(part) - 1, min(len(part), most)).astype(int)] for part in own])
     # Scaled so that C = 1 means the same for any number of features.
     scale = 1 / np.sqrt(rows.shape[1])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.grouping import (
     Codes,
@@ -50,10 +49,6 @@ class Design:
     def means(self, values: Floats) -> Floats:
         """Each treatment's mean row."""
         return group_means(values, self.treatment + 1, len(self.table) + 1)[1:]
-
-    def with_columns(self, columns: dict[str, pa.Array]) -> pa.Table:
-        own = dict(zip(self.table.column_names, self.table.columns, strict=True))
-        return pa.table(own | {"n_wells": from_numpy(self.n_wells)} | columns)
 
 
 def lay_out(wells: WellTable, is_control: Flags) -> Design:

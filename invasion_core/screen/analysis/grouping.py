@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, validity_bitmap
+from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.errors import InputError
 from invasion_core.values import label_codes, numbers
 from invasion_core.wells import canonical_well
@@ -126,6 +126,15 @@ def nullable_rows(values: Floats) -> list[pa.Array]:
         whole.slice(row * width, width) if complete else nullable(values[row])
         for row, complete in enumerate(np.ravel(np.isfinite(values).all(axis=1)))
     ]
+
+
+def tabulate(base: pa.Table | None = None, /, **added: Any) -> pa.Table:
+    """A table with these columns after those of `base`. Each is Arrow, a list of texts, or NumPy with NaN for null."""
+    columns = {} if base is None else dict(zip(base.column_names, base.columns, strict=True))
+    for name, values in added.items():
+        values = nullable(values) if isinstance(values, np.ndarray) else values
+        columns[name] = from_strings(values) if isinstance(values, list) else values
+    return pa.table(columns)
 
 
 def take(column: Any, rows: Codes) -> Any:

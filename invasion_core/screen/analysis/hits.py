@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
+from invasion_core.arrays import from_numpy, validity_bitmap
 from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.design import CONTROL, Contrasts, Design, contrast
-from invasion_core.screen.analysis.grouping import Codes, Floats, blocks, group_rows, group_sums, members, nullable
+from invasion_core.screen.analysis.grouping import Codes, Floats, blocks, group_rows, group_sums, tabulate
 from invasion_core.stats.multiplicity import benjamini_hochberg
 
 TESTS = ("mahalanobis", "chi_square", "wilks")
@@ -15,6 +15,7 @@ TESTS = ("mahalanobis", "chi_square", "wilks")
 _DF_PER_COMPONENT = 4
 _NEGLIGIBLE = 1e-12
 _ONE_SIDED = 1.645
+_MOST_OVER_NEXT = 3
 _BLOCK = 1024
 
 
@@ -40,14 +41,14 @@ def find_hits(pca: Components, design: Design, *, alpha: float, test: str, count
     # Wells without colonies have no profile to test. Losing them all is a hit, unless controls do so too often.
     emptied = ~tested & (design.n_empty > 0)
     killed = emptied & (len(tested) * design.empty_controls**design.n_empty <= alpha)
-    return design.with_columns(
-        {
-            "n_empty": from_numpy(design.n_empty),
-            "n_left_out": from_numpy(design.n_left_out),
-            "active": from_numpy((columns[f"{test}_q"] <= alpha) | killed, validity_bitmap(tested | killed)),
-            **{name: nullable(values) for name, values in columns.items()},
-            "status": from_strings(np.select([tested, emptied], ["ok", "no_colonies"], "no_usable_wells").tolist()),
-        }
+    return tabulate(
+        design.table,
+        n_wells=design.n_wells,
+        n_empty=design.n_empty,
+        n_left_out=design.n_left_out,
+        active=from_numpy((columns[f"{test}_q"] <= alpha) | killed, validity_bitmap(tested | killed)),
+        **columns,
+        status=np.select([tested, emptied], ["ok", "no_colonies"], "no_usable_wells").tolist(),
     ), count
 
 
@@ -104,25 +105,24 @@ def position_effects(white: Floats, position: Codes, df: int) -> tuple[float, fl
 
     Returns that share at the controls' places, at another place, and its standard deviation between places; all 0
     unless the first is beyond chance. Whitening shrinks just the directions in which the controls' own places differ,
-    so a treatment's place stands out more. Leaving out each place in turn shows by how much.
+    so a treatment's place stands out more. Taking each place's own mean out of the scatter shows by how much.
     """
     sizes, total, count = np.bincount(position), (white**2).sum(), white.shape[1]
     pairs = sizes * (sizes - 1)
     if not pairs.any():
         return 0.0, 0.0, 0.0
-    seen = ((group_sums(white, position, len(sizes)) ** 2).sum() - total) / pairs.sum() * len(white) / total
+    squares = (group_sums(white, position, len(sizes)) ** 2).sum(axis=1)
+    seen = min((squares.sum() - total) / pairs.sum() * len(white) / total, 1.0)
     if seen <= _ONE_SIDED * np.sqrt(2 / (pairs.sum() * count)):
         return 0.0, 0.0, 0.0
-    shares = []
-    for rows in members(position, len(sizes)):
-        if len(rows) > 1:
-            own, spare = white[rows], df - len(rows) - count - 1
-            judged = spare * np.linalg.solve(np.eye(count) - own.T @ own, own.T).T if spare > 0 else df * own
-            shares.append((judged.sum(axis=0) @ own.sum(axis=0) - np.vdot(judged, own)) / count)
-    pairs = pairs[pairs > 0]
-    unseen = sum(shares) / pairs.sum()
-    spread = np.sqrt(np.average((shares / pairs - unseen) ** 2, weights=pairs))
-    return min(seen, 1.0), max(unseen, min(seen, 1.0)), spread
+    squares, sizes, pairs = squares[pairs > 0], sizes[pairs > 0], pairs[pairs > 0]
+    # Hotelling's ratio for each place against the rest of the scatter, whose mean is 1 where places do not matter.
+    ratios = squares / np.maximum(sizes - squares, _NEGLIGIBLE) * max(df - count - 2, 1) / count
+    shares = (ratios - 1 + seen) / sizes
+    # One faulty place, as under a clogged tip, says little of the others, and would otherwise hide every hit.
+    shares = np.minimum(shares, _MOST_OVER_NEXT * max(np.sort(shares)[-2:][0], seen))
+    unseen = np.average(shares, weights=pairs)
+    return seen, max(unseen, seen), np.sqrt(np.average((shares - unseen) ** 2, weights=pairs))
 
 
 def _tail(ratio: Floats, numerator_df: float, denominator_df: float | Codes, kurtosis: Floats) -> Floats:

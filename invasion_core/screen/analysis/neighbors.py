@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.screen.analysis.design import CONTROL, Design
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, Labels, blocks, labels_of, nullable, take
+from invasion_core.screen.analysis.grouping import Flags, Floats, Labels, blocks, labels_of, tabulate, take
 
 _BLOCK = 512
 
@@ -77,23 +77,19 @@ def find_neighbors(profiles: Floats, reference: Flags, design: Design, info: pa.
             findable[kind, rows[known]] = (same_moa & ~barred[known]).any(axis=1)
 
     neighbor, distant = take(design.table, nearest[0]), take(design.table, nearest[1])
-    table = design.table
-    for name, column in {
-        "predicted_moa": neighbor["moa"],
-        "neighbor_compound": neighbor["compound"],
-        "neighbor_concentration": neighbor["concentration"],
-        "similarity": nullable(similarity[0]),
-        "other_batch_moa": distant["moa"],
-        "other_batch_compound": distant["compound"],
-        "other_batch_similarity": nullable(similarity[1]),
-    }.items():
-        table = table.append_column(name, column)
-    other_compound, other_batch = (_agreement(design.moa, nearest[kind], findable[kind]) for kind in (0, 1))
+    table = tabulate(
+        design.table,
+        predicted_moa=neighbor["moa"],
+        neighbor_compound=neighbor["compound"],
+        neighbor_concentration=neighbor["concentration"],
+        similarity=similarity[0],
+        other_batch_moa=distant["moa"],
+        other_batch_compound=distant["compound"],
+        other_batch_similarity=similarity[1],
+    )
+    right = findable & (design.moa[nearest] == design.moa)
+    other_compound, other_batch = map(Agreement, right.sum(axis=1).tolist(), findable.sum(axis=1).tolist())
     return Neighbors(table, other_compound, other_batch, meaning)
-
-
-def _agreement(moa: Codes, nearest: Codes, findable: Flags) -> Agreement:
-    return Agreement(int((findable & (moa[nearest] == moa)).sum()), int(findable.sum()))
 
 
 def _batches(info: pa.Table) -> tuple[Labels, str]:

@@ -5,7 +5,16 @@ import pyarrow as pa
 
 from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError, blaming
-from invasion_core.screen.analysis.grouping import Codes, Labels, doses_of, group_rows, labels_of, take, well_labels
+from invasion_core.screen.analysis.grouping import (
+    Codes,
+    Labels,
+    doses_of,
+    group_rows,
+    labels_of,
+    tabulate,
+    take,
+    well_labels,
+)
 from invasion_core.screen.analysis.layout import Columns, find_metadata, find_roles
 from invasion_core.wording import counted
 
@@ -55,6 +64,4 @@ def join_plate_map(
     added = [name for name in names if name not in kept]
     replaced = {own[role] for role in theirs.keys() & own.keys() if theirs[role] in added}
     table = table.drop_columns([name for name in table.column_names if name in replaced or name in added])
-    for name in added:
-        table = table.append_column(name, take(plate_map[name], rows))
-    return table, set(added)
+    return tabulate(table, **{name: take(plate_map[name], rows) for name in added}), set(added)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.design import CONTROL, Contrasts, Design, contrast
 from invasion_core.screen.analysis.dose_response import FEWEST_DOSES, fit_curves
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, group_rows, nullable, take
+from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, group_rows, tabulate, take
 from invasion_core.stats.multiplicity import benjamini_hochberg
 
 _WIDEST_INTERVAL = 1e4
@@ -59,16 +58,17 @@ def analyze_readout(
     baseline[sizes == 0] = np.nan
     # A percentage means nothing for a readout that can be negative, such as a z-score.
     whole = np.where((baseline > 0) & (values[known].min() >= 0), baseline, np.nan)
-    columns = {
-        "control_mean": baseline,
-        "effect": effect,
-        "effect_low": effect - margin,
-        "effect_high": effect + margin,
-        "percent_of_control": 100 * (1 + effect / whole),
-        "p": p,
-        "q": benjamini_hochberg(p),
-    }
-    effects = design.with_columns({"n_wells": from_numpy(sizes)} | {key: nullable(v) for key, v in columns.items()})
+    effects = tabulate(
+        design.table,
+        n_wells=sizes,
+        control_mean=baseline,
+        effect=effect,
+        effect_low=effect - margin,
+        effect_high=effect + margin,
+        percent_of_control=100 * (1 + effect / whole),
+        p=p,
+        q=benjamini_hochberg(p),
+    )
     control_mean = float(values[known][is_control].mean())
     curves = _dose_response(design, fitted, sizes, squares[1:], control_variance, baseline, alpha)
     quality = None if positive is None else _z_prime(values, design, plates, positive)
@@ -138,18 +138,9 @@ def _dose_response(
         "at_full_dose": level + parameters[:, 1],
         "r_squared": 1 - (scatter + misfit) / np.where(p <= alpha, scatter + flat_misfit, np.nan),
     }
-    compounds = take(design.table, rows[first])
-    return pa.table(
-        {
-            "compound": compounds["compound"],
-            "moa": compounds["moa"],
-            "n_doses": from_numpy(doses),
-            **{name: nullable(np.where(has_curve, values, np.nan)) for name, values in estimates.items()},
-            "p": nullable(p),
-            "q": nullable(benjamini_hochberg(p)),
-            "status": from_strings(status.tolist()),
-        }
-    )
+    compounds = take(design.table.select(["compound", "moa"]), rows[first])
+    shown = {name: np.where(has_curve, values, np.nan) for name, values in estimates.items()}
+    return tabulate(compounds, n_doses=doses, **shown, p=p, q=benjamini_hochberg(p), status=status.tolist())
 
 
 def _z_prime(values: Floats, design: Design, plates: pa.ChunkedArray, positive: Flags) -> pa.Table:
@@ -166,5 +157,4 @@ def _z_prime(values: Floats, design: Design, plates: pa.ChunkedArray, positive: 
         columns |= {f"n_{kind}": count, f"{kind}_mean": mean, f"{kind}_sd": spread}
     window = np.abs(columns["positive_mean"] - columns["control_mean"])
     z_prime = 1 - 3 * (columns["positive_sd"] + columns["control_sd"]) / np.where(window > 0, window, np.nan)
-    measures = {name: nullable(column) for name, column in (columns | {"z_prime": z_prime}).items()}
-    return pa.table({"plate": take(plates, first)} | measures)
+    return tabulate(plate=take(plates, first), **columns, z_prime=z_prime)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings, to_numpy
+from invasion_core.arrays import from_numpy, to_numpy
 from invasion_core.columns import list_names
 from invasion_core.screen.analysis.classification import HEADLINE, Classification
 from invasion_core.screen.analysis.components import Components
-from invasion_core.screen.analysis.grouping import Flags, Floats
+from invasion_core.screen.analysis.grouping import Flags, Floats, tabulate
 from invasion_core.screen.analysis.neighbors import Neighbors
 from invasion_core.screen.analysis.readout import Readout
 from invasion_core.screen.analysis.trajectories import Trajectories
@@ -84,12 +84,8 @@ class Analysis:
                 f"{counted(self.n_tested_components, 'component')}, false discovery rate {100 * self.alpha:g}%)"
             )
             if emptied := [row for row in self.emptied().to_pylist() if row["status"] == "no_colonies"]:
-                names = (
-                    row["compound"]
-                    if row["concentration"] is None
-                    else f"{row['compound']} at {row['concentration']:g}"
-                    for row in emptied
-                )
+                doses = ["" if row["concentration"] is None else f" at {row['concentration']:g}" for row in emptied]
+                names = [f"{row['compound']}{dose}" for row, dose in zip(emptied, doses, strict=True)]
                 lines.append(f"No colony in any well, as after a toxic dose: {list_names(names)}")
             if partly := len(self.emptied()) - len(emptied):
                 lines.append(f"No colony in some wells, and tested on the rest: {counted(partly, 'treatment')}")
@@ -139,21 +135,14 @@ class Analysis:
     def tables(self) -> dict[str, pa.Table | None]:
         """Every table by the name of its file."""
         pca, paths, found, readout = self.components, self.trajectories, self.classification, self.readout
-        scores, loadings = self.normalized.wells, pa.table({"feature": from_strings(self.normalized.features)})
-        for name, score, loading in zip(pca.names, pca.scores.T, pca.loadings.T, strict=True):
-            scores = scores.append_column(name, from_numpy(score))
-            loadings = loadings.append_column(name, from_numpy(loading))
-        dropped = self.normalized.dropped
+        scores, loadings = (dict(zip(pca.names, part.T, strict=True)) for part in (pca.scores, pca.loadings))
+        normalized, dropped = self.normalized, self.normalized.dropped
         return {
-            "normalized.parquet": self.normalized.table,
-            "dropped_features.csv": pa.table(
-                {"feature": from_strings(list(dropped)), "reason": from_strings(list(dropped.values()))}
-            ),
-            "pca.csv": scores,
-            "pca_loadings.csv": loadings,
-            "pca_variance.csv": pa.table(
-                {"component": from_strings(pca.names), "share_of_variance": from_numpy(pca.explained)}
-            ),
+            "normalized.parquet": normalized.table,
+            "dropped_features.csv": tabulate(feature=list(dropped), reason=list(dropped.values())),
+            "pca.csv": tabulate(normalized.wells, **scores),
+            "pca_loadings.csv": tabulate(feature=normalized.features, **loadings),
+            "pca_variance.csv": tabulate(component=pca.names, share_of_variance=pca.explained),
             "hits.csv": self.hits,
             "neighbors.csv": self.neighbors.table,
             "trajectories.csv": paths and paths.curve_table(),

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
+from invasion_core.arrays import from_numpy
 from invasion_core.screen.analysis.design import CONTROL, Design
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, group_rows, group_sums, take
+from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, group_rows, group_sums, tabulate, take
 
 MOST_COMPOUNDS = 2000
 
@@ -35,18 +35,15 @@ class Trajectories:
 
     def curve_table(self) -> pa.Table:
         count, width = self.linear.shape
-        return (
-            take(self.compounds, np.repeat(np.arange(count), width))
-            .append_column("component", from_strings(self.components * count))
-            .append_column("linear", from_numpy(self.linear.ravel()))
-            .append_column("quadratic", from_numpy(self.quadratic.ravel()))
-        )
+        rows, names = take(self.compounds, np.repeat(np.arange(count), width)), self.components * count
+        return tabulate(rows, component=names, linear=self.linear.ravel(), quadratic=self.quadratic.ravel())
 
     def distance_table(self) -> pa.Table:
         one, other = np.triu_indices(len(self.compounds), 1)
         names = self.compounds["compound"]
-        distance = from_numpy(self.distances[one, other])
-        return pa.table({"compound": take(names, one), "other_compound": take(names, other), "distance": distance})
+        return tabulate(
+            compound=take(names, one), other_compound=take(names, other), distance=self.distances[one, other]
+        )
 
     def tree_table(self) -> pa.Table:
         """A row per node: the compounds first, and then the merges from the closest up."""
@@ -54,15 +51,13 @@ class Trajectories:
         nodes, parent = np.arange(2 * count - 1), np.full(2 * count - 1, -1)
         parent[self.linkage[:, :2].astype(np.intp)] = nodes[count:, None]
         leaves = take(self.compounds, np.where(nodes < count, nodes, -1))
-        return pa.table(
-            {
-                "node": from_numpy(nodes),
-                "parent": take(from_numpy(nodes), parent),
-                "height": from_numpy(np.r_[np.zeros(count), self.linkage[:, 2]]),
-                "n_compounds": from_numpy(np.r_[np.ones(count), self.linkage[:, 3]].astype(np.int64)),
-                "compound": leaves["compound"],
-                "moa": leaves["moa"],
-            }
+        return tabulate(
+            node=nodes,
+            parent=take(from_numpy(nodes), parent),
+            height=np.r_[np.zeros(count), self.linkage[:, 2]],
+            n_compounds=np.r_[np.ones(count), self.linkage[:, 3]].astype(np.int64),
+            compound=leaves["compound"],
+            moa=leaves["moa"],
         )
 
 
@@ -91,11 +86,8 @@ def trace_doses(scores: Floats, names: list[str], design: Design, active: Flags,
     distances = (unexplained + unexplained.T) / 2
     np.fill_diagonal(distances, 0.0)
     tree = linkage(distances[np.triu_indices(len(first), 1)], "complete") if len(first) > 1 else np.empty((0, 4))
-    compounds = (
-        take(design.table.select(["compound", "moa"]), rows[first])
-        .append_column("n_doses", from_numpy(doses))
-        .append_column("r_squared", from_numpy(1 - np.diag(unexplained)))
-    )
+    compounds = take(design.table.select(["compound", "moa"]), rows[first])
+    compounds = tabulate(compounds, n_doses=doses, r_squared=1 - np.diag(unexplained))
     n_left_out = len(np.unique(design.compound[active])) - len(first)
     kept = [names[index] for index in retained]
     return Trajectories(compounds, kept, points, owner, linear, quadratic, distances, tree, n_left_out)

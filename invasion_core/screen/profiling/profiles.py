@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
+from invasion_core.screen.analysis.grouping import tabulate
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES, POPULATIONS, PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.labels import Values, ratio
@@ -70,8 +70,8 @@ def pool_sites(sites: Sequence[MeasuredSite]) -> WellProfile:
         "free_nuclei_fraction": 1 - ratio(objects["nuclei"].sum(), n_nuclei),
     }
     values = np.concatenate([np.array(list(well.values())), *(_summarize(matrix[rows]) for rows in groups.values())])
-    table = pa.table({name: from_numpy(column, validity_bitmap(~np.isnan(column))) for name, column in objects.items()})
-    table = table.add_column(1, "subpopulation", from_strings([CLASSES[flag] for flag in branched.tolist()]))
+    subpopulation = [CLASSES[flag] for flag in branched.tolist()]
+    table = tabulate(colony=objects.pop("colony"), subpopulation=subpopulation, **objects)
     features = dict(zip(PROFILE_NAMES, values.tolist(), strict=True))
     return WellProfile("ok" if len(matrix) else "empty", features, table, sites)
 

@@ -95,6 +95,16 @@ def test_controls_at_a_few_places_do_not_make_hits_of_other_places(directions):
     assert (np.mean(np.array(found) < 0.05, axis=(0, 2)) <= 0.07).all()
 
 
+def test_one_faulty_place_of_the_controls_hides_no_hit():
+    plate, position = np.divmod(np.arange(12 * 46), 46)
+    treatment = np.where(position < 16, -1, position - 16 + 30 * (plate // 3))
+    values = np.random.default_rng(5).normal(size=(len(plate), 20))
+    values[position == 0, 0] += 20
+    values[(treatment >= 0) & (treatment < 10), 1] += 6
+    for _, p in run_tests(values, plate, treatment, position).values():
+        assert np.flatnonzero(stats.false_discovery_control(p) <= 0.05).tolist() == list(range(10))
+
+
 def test_blocks_and_threads_change_nothing(monkeypatch, screen):
     whole = ic.screen.analyze(screen, repeats=0, threads=1).tables()
     for constant in ("components._BLOCK", "neighbors._BLOCK", "robust_z._CACHED_VALUES"):
