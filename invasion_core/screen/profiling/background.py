@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from invasion_core.jit import kernel
 from invasion_core.screen.profiling.projection import Plane
 
 NOISE_MULTIPLE = 4.0
@@ -86,25 +85,8 @@ def _shadow_level(values: NDArray[Any]) -> float:
 def _open(values: NDArray[np.float64], radius: int) -> NDArray[np.float64]:
     y, x = np.ogrid[-1 : 1 : (2 * radius + 1) * 1j, -1 : 1 : (2 * radius + 1) * 1j]
     room = 1 - x * x - y * y
-    ball = np.where(room > -1e-9, _BALL_HEIGHT * np.ptp(values) * np.sqrt(np.maximum(room, 0)), -np.inf)
-    eroded = _erode(np.pad(values, radius, "edge"), ball)
-    return -_erode(np.pad(-eroded, radius, "edge"), ball)
-
-
-@kernel
-def _erode(padded: NDArray[np.float64], ball: NDArray[np.float64]) -> NDArray[np.float64]:
-    """SciPy's erosion needs memory in the fourth power of the radius."""
-    side = len(ball)
-    out = np.full((padded.shape[0] - side + 1, padded.shape[1] - side + 1), np.inf)
-    for y in range(len(out)):
-        lowest = out[y]
-        for row in range(side):
-            for column in range(side):
-                values, height = padded[y + row, column:], ball[row, column]
-                for x in range(len(lowest)):
-                    value = values[x] - height
-                    lowest[x] = value if value < lowest[x] else lowest[x]
-    return out
+    ball = _BALL_HEIGHT * np.ptp(values) * np.sqrt(np.maximum(room, 0))
+    return ndimage.grey_opening(values, footprint=room > -1e-9, structure=ball, mode="nearest")
 
 
 def _lighting(coarse: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -2,9 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage, sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import ConvexHull, KDTree
+from scipy import ndimage
+from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
 from invasion_core.arrays import to_numpy
@@ -13,7 +12,7 @@ from invasion_core.contours import Contours
 from invasion_core.errors import require
 from invasion_core.imaging import trace
 from invasion_core.screen.profiling.catalog import SPECTRUM_BANDS, band_name
-from invasion_core.screen.profiling.labels import Regions, Values, ratio
+from invasion_core.screen.profiling.labels import Regions, Values, connected_pieces, ratio
 from invasion_core.screen.profiling.moments import Moments
 from invasion_core.shape.spectra import spectrum
 
@@ -105,9 +104,7 @@ def _topology(regions: Regions, outlines: Contours) -> dict[str, Values]:
 
 def _count_clusters(skeleton: Regions, chosen: NDArray[np.bool_]) -> Values:
     """How many groups of touching chosen pixels each object has."""
-    owner = skeleton.owner[chosen]
-    points = np.column_stack([skeleton.y[chosen], skeleton.x[chosen], 2 * owner])
-    first, second = KDTree(points).query_pairs(1.5, output_type="ndarray").T
-    graph = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(len(owner), len(owner)))
-    _, leaders = np.unique(connected_components(graph, directed=False)[1], return_index=True)
+    index, owner, labels = skeleton.index[chosen], skeleton.owner[chosen], np.zeros_like(skeleton.labels)
+    labels.put(index, owner + 1)
+    _, leaders = np.unique(connected_pieces(labels, connectivity=2).take(index), return_index=True)
     return np.bincount(owner[leaders], minlength=len(skeleton)).astype(np.float64)

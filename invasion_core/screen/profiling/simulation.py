@@ -81,7 +81,7 @@ class SimulatedPlate:
         normal, full = np.array(Phenotype()), np.array(_FULL_EFFECTS[moa])
         rng = np.random.default_rng([self.seed, 1, row])
         traits = (normal + (full - normal) * dose / (dose + half)) * rng.lognormal(0, 0.02, len(normal))
-        return draw_well(Phenotype(*traits), self.shape, self.slices, rng)
+        return draw_well(Phenotype(*traits.tolist()), self.shape, self.slices, rng)
 
 
 def simulate_plate(
@@ -161,27 +161,27 @@ def _draw_colony(
 ) -> tuple[NDArray[np.bool_], NDArray[np.float32], NDArray[np.float64]]:
     """A colony's mask and its two stains in focus, within a cell, and its nuclei's centres within the tile."""
     radius, stretch = phenotype.radius * rng.uniform(0.85, 1.15) * (0.8 if has_arms else 1.1), rng.uniform(1, 1.15)
-    turned = _PLACES * np.exp(1j * rng.uniform(0, np.pi))
+    turned = _PLACES * np.complex64(np.exp(1j * rng.uniform(0, np.pi)))
     depth = radius - np.sqrt((turned.real / stretch) ** 2 + (turned.imag * stretch) ** 2)
-    n_arms = rng.integers(2, 6) if has_arms else 0
-    for arm in range(n_arms):
-        along = turned * np.exp(2j * np.pi * (arm + rng.uniform(-0.25, 0.25)) / n_arms)
-        length = min(phenotype.arm_length * rng.uniform(0.8, 1.05), 28 - phenotype.arm_width)
-        near = (np.abs(along.imag) < length / 4 + phenotype.arm_width) & (along.real > -phenotype.arm_width)
-        reach = along.real[near].clip(0, length)
-        spine = reach + 1j * rng.uniform(-0.25, 0.25) * reach**2 / length
-        depth[near] = np.maximum(depth[near], phenotype.arm_width - np.abs(along[near] - spine))
+    if has_arms:
+        count, width = rng.integers(2, 6), phenotype.arm_width
+        turn, size, bend = rng.uniform((-0.25, 0.8, -0.25), (0.25, 1.05, 0.25), (count, 3)).T.astype(np.float32)
+        along = np.multiply.outer(np.exp(2j * np.pi * (np.arange(count) + turn) / count).astype(np.complex64), turned)
+        length = np.minimum(phenotype.arm_length * size, 28 - width)[:, None, None]
+        reach = np.minimum(np.maximum(along.real, 0), length)
+        along.real -= reach
+        along.imag -= bend[:, None, None] / length * reach**2
+        depth = np.maximum(depth, width - np.abs(along).min(axis=0))
     mask = depth > 0
     grain = _blur(1.2, 4).T @ rng.standard_normal((_TILE, _TILE)).astype(np.float32) @ _blur(1.2, 4) / 0.235
     actin = phenotype.actin * rng.uniform(0.85, 1.15) * mask * np.exp(phenotype.speckle * grain)
-    hoechst, centres = np.zeros(mask.shape, np.float32), []
-    free, side = rng.permutation(_PLACES[depth > min(1.5, depth.max() / 2)]), int(phenotype.nucleus_radius) + 2
+    free, centres = rng.permutation(_PLACES[depth > min(1.5, depth.max() / 2)]), []
     while len(free):
-        centres.append(free[0] + complex(*rng.uniform(-0.5, 0.5, 2)))
-        y, x = int(free[0].imag) + _CELL // 2, int(free[0].real) + _CELL // 2
-        box = np.s_[max(y - side, 0) : y + side + 1, max(x - side, 0) : x + side + 1]
-        disc = np.minimum(np.maximum(phenotype.nucleus_radius + 0.5 - np.abs(_PLACES[box] - centres[-1]), 0), 1)
-        hoechst[box] += phenotype.hoechst * rng.uniform(0.85, 1.15) * disc
+        centres.append(free[0])
         free = free[np.abs(free - free[0]) >= phenotype.nucleus_spacing]
-    points = np.column_stack([np.imag(centres), np.real(centres)]).astype(np.float64) + _TILE // 2
-    return mask, np.array([hoechst, actin], np.float32), points
+    x, y, gain = rng.uniform((-0.5, -0.5, 0.85), (0.5, 0.5, 1.15), (len(centres), 3)).T
+    places = np.array(centres) + x + 1j * y
+    distance = np.abs(_PLACES.ravel() - places.astype(np.complex64)[:, None])
+    discs = np.clip(phenotype.nucleus_radius + 0.5 - distance, 0, 1)
+    hoechst = ((phenotype.hoechst * gain).astype(np.float32) @ discs).reshape(mask.shape)
+    return mask, np.array([hoechst, actin], np.float32), np.column_stack([places.imag, places.real]) + _TILE // 2

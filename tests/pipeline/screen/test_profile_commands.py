@@ -226,5 +226,7 @@ def test_simulation_repeats_and_spares_real_files(cli):
     first = contents("--controls", 1, "--threads", 1)
     assert len(contents("--controls", 3, "--seed", 1)) == len(first) + 2
     assert contents("--controls", 1, "--threads", 2) == first
+    # So many wells are drawn by processes.
+    assert contents("--controls", 22, "--threads", 2) == contents("--controls", 22, "--threads", 1)
     outcome = cli("screen", "simulate", "-o", ".", *small)
     assert outcome.status == 2 and "not from a simulation" in outcome.stderr
