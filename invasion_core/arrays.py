@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 
 _MOST_ROWS_COPIED, _FEWEST_COLUMNS_COPIED = 5000, 32
+_NUMBERS = {pa.from_numpy_dtype(dtype).id: dtype for dtype in map(np.dtype, np.typecodes["AllInteger"] + "efd")}
 
 
 def is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+    return kind.id in _NUMBERS
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -46,13 +47,10 @@ def null_mask(array: pa.Array) -> NDArray[np.bool_]:
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """View numbers or booleans as NumPy. Null numbers become NaN, and null booleans False."""
     array = single_chunk(column)
-    kind = array.type
-    if pa.types.is_boolean(kind):
-        return _bits(array, 1) & ~null_mask(array) if len(array) else np.empty(0, np.bool_)
-    if not is_number(kind):
+    if (dtype := _NUMBERS.get(array.type.id)) is None:
+        if pa.types.is_boolean(array.type):
+            return _bits(array, 1) & ~null_mask(array) if len(array) else np.empty(0, np.bool_)
         return to_numpy(array.cast(pa.float64()))
-    letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
-    dtype = np.dtype(f"{letter}{kind.byte_width}")
     if len(array) == 0:
         return np.empty(0, dtype)
     values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
@@ -94,7 +92,7 @@ def as_table(data: Any) -> pa.Table:
     try:
         if isinstance(data, pa.Table):
             return data
-        if hasattr(data, "iloc"):
+        if hasattr(data, "iloc") and data.ndim == 2:
             return _from_pandas(data)
         if hasattr(data, "to_arrow"):
             return pa.table(data.to_arrow())
@@ -108,7 +106,7 @@ def as_table(data: Any) -> pa.Table:
 def _from_pandas(frame: Any) -> pa.Table:
     """A short, wide table's floats go as one block: column by column, they would cost more than an analysis."""
     indexed = any(frame.index.names)
-    if frame.ndim == 2 and not indexed and len(frame) <= _MOST_ROWS_COPIED and frame.shape[1] >= _FEWEST_COLUMNS_COPIED:
+    if not indexed and len(frame) <= _MOST_ROWS_COPIED and frame.shape[1] >= _FEWEST_COLUMNS_COPIED:
         names, is_float = list(map(str, frame.columns.tolist())), (frame.dtypes == np.float64).to_numpy()
         if len(set(names)) == len(names):
             others = iter(pa.Table.from_pandas(frame.loc[:, ~is_float], preserve_index=False).columns)

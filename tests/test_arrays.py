@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from invasion_core.arrays import as_table
+from invasion_core.errors import InputError
 
 
 @pytest.mark.parametrize("labelled", [False, True])
@@ -14,3 +15,8 @@ def test_a_wide_pandas_table_converts_as_arrow_would(labelled):
         frame.insert(3, "well", ["A01", "A02", None, "A04"])
         frame["count"] = range(4)
     assert as_table(frame[1:]).equals(pa.Table.from_pandas(frame[1:].rename(columns=str), preserve_index=False))
+
+
+def test_a_single_pandas_column_is_no_table():
+    with pytest.raises(InputError):
+        as_table(pd.Series([1.0, 2.0]))

@@ -27,7 +27,10 @@ def plain_normalize(table):
     features, is_control = table.columns.drop(METADATA), (table.compound == "DMSO").to_numpy()
     centers = table.loc[is_control, features].groupby(table.plate).median()
     z = table[features].to_numpy() - centers.loc[table.plate].to_numpy()
-    z /= 1.4826 * np.median(np.abs(z[is_control]), axis=0)
+    # As ours must: a missing control spoils no feature, and a constant feature gives no infinity.
+    spreads = 1.4826 * np.nanmedian(np.abs(z[is_control]), axis=0)
+    z /= np.where(spreads > 0, spreads, np.nan)
+    z[np.isinf(z)] = np.nan
     return pd.concat([table[METADATA], pd.DataFrame(z, table.index, features, copy=False)], axis=1), z
 
 
