@@ -66,3 +66,7 @@ def write_masks(folder, count):
 
 def column(path, name="spectral_power"):
     return pq.read_table(path, columns=[name])[name].to_numpy()
+
+
+def assert_same_outlines(*paths):
+    np.testing.assert_array_equal(*(pq.read_table(path)["x"].combine_chunks().flatten() for path in paths))

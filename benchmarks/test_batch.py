@@ -1,4 +1,4 @@
-"""Outlines in Parquet: making, reading and scoring them."""
+"""Making, reading and scoring outlines: in Parquet, and by the library's calls."""
 
 import shutil
 import time
@@ -9,7 +9,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import invasion_core as ic
-from benchmarks.outline_files import column, run_script, write_one_row_group, write_simulated, write_vertex_rows
+from benchmarks.outline_files import (
+    assert_same_outlines,
+    column,
+    run_script,
+    write_one_row_group,
+    write_rois,
+    write_simulated,
+    write_vertex_rows,
+)
 from benchmarks.page import duration, megabytes
 from benchmarks.peers import outlines as peers
 from benchmarks.peers import shape  # noqa: F401  With Numba loaded, the peers use it at every size.
@@ -68,6 +76,21 @@ def test_read_contours(race, n, path):
     write_simulated(path, n)
     ours, (x, _) = race(lambda: ic.read_contours(path), Peer("Arrow", with_arrow))
     np.testing.assert_array_equal(ours.x, x)
+
+
+# These two come before Dask's benchmarks. It leaves threads behind, beside which the peer would fork and we would not.
+@ladder("ic.convert", "ImageJ ROI files", 100, 5000)
+def test_convert(race, n, path):
+    folder, theirs = write_rois(path.with_name("in"), n), path.with_name("theirs.parquet")
+    race(lambda: ic.convert(folder, path), Peer("roifile + Arrow", lambda: peers.convert_rois(folder, theirs)))
+    assert_same_outlines(path, theirs)
+
+
+@ladder("ic.read_contours", "ImageJ ROI files", 100, 5000)
+def test_read_rois(race, n, path):
+    folder = write_rois(path.with_name("in"), n)
+    ours, (_, points, _) = race(lambda: ic.read_contours(folder), Peer("roifile", lambda: peers.read_rois(folder)))
+    np.testing.assert_array_equal(ours.x, points[:, 0])
 
 
 @ladder("ic.score_batches", "outlines", 1000, 100_000)

@@ -3,13 +3,10 @@
 import shutil
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 from pyarrow import csv
 
-import invasion_core as ic
-from benchmarks.outline_files import column, run_script, vertex_rows, write_masks, write_rois
-from benchmarks.peers import outlines as peers
+from benchmarks.outline_files import assert_same_outlines, column, run_script, vertex_rows, write_masks, write_rois
 from benchmarks.processes import run_command
 from benchmarks.race import Peer, ladder
 
@@ -25,11 +22,6 @@ def race_command(race, command, source, outputs, name, function):
         lambda: run_command(command, source, "-o", outputs[0]),
         Peer(name, lambda: run_script(function, source, outputs[1])),
     )
-
-
-def assert_same_outlines(outputs):
-    ours, theirs = (pq.read_table(path)["x"].combine_chunks().flatten() for path in outputs)
-    np.testing.assert_array_equal(ours, theirs)
 
 
 @ladder("batch", "ImageJ ROI files", 100, 5000)
@@ -55,21 +47,4 @@ def test_batch_of_text(race, n, tmp_path, outputs):
 @ladder("convert", "ImageJ ROI files", 100, 5000)
 def test_convert_command(race, n, tmp_path, outputs):
     race_command(race, "convert", write_rois(tmp_path / "in", n), outputs, "roifile + Arrow", "convert_rois")
-    assert_same_outlines(outputs)
-
-
-@ladder("ic.convert", "ImageJ ROI files", 100, 5000)
-def test_convert(race, n, tmp_path, outputs):
-    folder = write_rois(tmp_path / "in", n)
-    race(
-        lambda: ic.convert(folder, outputs[0]),
-        Peer("roifile + Arrow", lambda: peers.convert_rois(folder, outputs[1])),
-    )
-    assert_same_outlines(outputs)
-
-
-@ladder("ic.read_contours", "ImageJ ROI files", 100, 5000)
-def test_read_contours(race, n, tmp_path):
-    folder = write_rois(tmp_path / "in", n)
-    ours, (_, points, _) = race(lambda: ic.read_contours(folder), Peer("roifile", lambda: peers.read_rois(folder)))
-    np.testing.assert_array_equal(ours.x, points[:, 0])
+    assert_same_outlines(*outputs)

@@ -5,26 +5,17 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
 from pyarrow import fs
 
-from invasion_core.errors import InvasionError, OutputError, ParameterError
+from invasion_core.errors import InvasionError, OutputError
 from invasion_core.io.location import Location, PathLike, RemotePath, locate, remove
 
-__all__ = [
-    "TEMPORARY_NAME",
-    "PathLike",
-    "atomic_output",
-    "check_writable",
-    "describe_os_error",
-    "no_empty_folder",
-    "refuse_to_overwrite",
-    "writing",
-]
+__all__ = ["PathLike"]
 
 TEMPORARY_NAME = re.compile(r"\.(.*)\.[0-9a-f]{12}\.tmp")
 """Hidden, so that readers of a folder pass over it. The group is the start of the final name."""
@@ -32,19 +23,6 @@ TEMPORARY_NAME = re.compile(r"\.(.*)\.[0-9a-f]{12}\.tmp")
 
 def describe_os_error(error: OSError) -> str:
     return os.strerror(error.errno) if error.errno else " ".join(str(error).split())
-
-
-def _same_file(first: Location, second: Location) -> bool:
-    if isinstance(first, RemotePath) or isinstance(second, RemotePath):
-        return first == second
-    return os.path.exists(second) and os.path.samefile(first, second)
-
-
-def refuse_to_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    target = locate(output)
-    exists = isinstance(target, RemotePath) or os.path.exists(target)
-    if exists and any(_same_file(target, locate(path)) for path in inputs):
-        raise ParameterError(f"{target} is an input, and will not be overwritten; choose another output")
 
 
 @contextmanager
@@ -59,10 +37,9 @@ def writing(output: Location) -> Iterator[None]:
 
 
 @contextmanager
-def atomic_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
+def atomic_output(output: PathLike) -> Iterator[Path]:
     """Yield a local file to write, which replaces `output` only if the block succeeds."""
     target = locate(output)
-    refuse_to_overwrite(target, inputs)
     with writing(target), _uploaded(target) if isinstance(target, RemotePath) else _renamed(target) as temporary:
         yield temporary
 

@@ -28,7 +28,7 @@ _MOST_PLAIN_BYTES = 2**28
 def parse_file(file: InputFile, options: ReadOptions) -> Parsed:
     """Read any format but Parquet, which is streamed."""
     name, named = file.name.lower(), options.named
-    with reading(file.place):
+    try:
         if name.endswith(".roi"):
             return read_roi(_read_bytes(file), file.name[: -len(".roi")])
         if name.endswith(MASK_SUFFIXES):
@@ -40,6 +40,10 @@ def parse_file(file: InputFile, options: ReadOptions) -> Parsed:
         if name.endswith(TABLE_SUFFIXES):
             return _read_text(file, named)
         raise InputError(f"its extension is none of {', '.join(SUFFIXES)}")
+    except Exception:
+        # Entered only now, since it would add a tenth to the cost of a small file.
+        with reading(file.place):
+            raise
 
 
 def _read_bytes(file: InputFile) -> bytes:

@@ -1,7 +1,7 @@
 """Reading any outlines into memory."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from invasion_core.contours import Contours
 from invasion_core.io.discovery import find_files
 from invasion_core.io.location import PathLike
-from invasion_core.io.plan import Reading, ReadOptions, Unit, make_plan
+from invasion_core.io.plan import ReadOptions, make_plan
 from invasion_core.io.suffixes import SUFFIXES
 from invasion_core.io.units import ReadLog, read_unit
 from invasion_core.io.workers import in_order, repays_processes
@@ -45,7 +45,7 @@ def read_contours(
     while True:
         # A hint at the room needed, which a damaged footer must not inflate.
         room = sum(min(u.opened.n_values, u.sources[0].file.stamp[0]) for u in units if u.opened and not u.index)
-        with closing(in_order(partial(_read, plan.reading), units, log, threads, processes)) as results:
+        with closing(in_order(partial(read_unit, reading=plan.reading), units, log, threads, processes)) as results:
             contours = Contours.concatenate((piece for _, piece in results), n_vertices=room)
         if log.skipped and not (skip_unreadable and any(source.name not in log.skipped for source in plan.sources)):
             raise log.first_error()
@@ -56,7 +56,3 @@ def read_contours(
     for message in [*log.skipped.values(), *plan.notes, *log.messages(plan.reading)]:
         logger.warning("%s", message)
     return contours
-
-
-def _read(reading: Reading, unit: Unit, log: ReadLog, threads: int) -> Iterator[Contours]:
-    return read_unit(unit, reading, log, threads)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from invasion_core.io.sample_sheet import SampleSheet
 
 # Small files travel together, so that the cost of a task or a part is shared.
-_GROUP_BYTES, _GROUP_FILES, _MASK_WEIGHT = 4 * 2**20, 1024, 128
+_GROUP_FILES, _MASK_WEIGHT, _BYTES_PER_WEIGHT = 1024, 128, 4096
 _STREAMED_BYTES = 16 * 2**20
 
 
@@ -81,7 +81,8 @@ class Source(NamedTuple):
     def weight(self) -> int:
         """Roughly its cost, in ROI files."""
         name = self.name.lower()
-        return _MASK_WEIGHT if self.image or name.endswith(MASK_SUFFIXES) else 1 if name.endswith(".roi") else 4
+        least = _MASK_WEIGHT if self.image or name.endswith(MASK_SUFFIXES) else 1 if name.endswith(".roi") else 4
+        return max(least, self.file.stamp[0] // _BYTES_PER_WEIGHT)
 
     def anywhere(self) -> "Source":
         """The same, for a worker whose working folder may differ."""
@@ -99,6 +100,11 @@ class Unit:
     count: int = 1
     streamed: bool = False
     opened: ParquetSource | None = field(default=None, compare=False)
+
+    @property
+    def is_small(self) -> bool:
+        """Too little to hand from thread to thread."""
+        return len(self.sources) > 1 or self.sources[0].weight < _GROUP_FILES
 
 
 @dataclass(frozen=True)
@@ -146,16 +152,15 @@ def _is_large(source: Source) -> bool:
 
 def group_sources(sources: Sequence[Source], by_partition: bool) -> Iterator[tuple[Source, ...]]:
     group: list[Source] = []
-    size = weight = 0
+    weight = 0
     for source in sources:
         alone = _is_large(source) or (by_partition and source.is_parquet)
         apart = group and by_partition and source.file.partitions != group[0].file.partitions
-        if group and (alone or apart or size >= _GROUP_BYTES or weight >= _GROUP_FILES):
+        if group and (alone or apart or weight >= _GROUP_FILES):
             yield tuple(group)
-            group, size, weight = [], 0, 0
+            group, weight = [], 0
         group.append(source)
-        size += _GROUP_BYTES if alone else source.file.stamp[0]
-        weight += source.weight
+        weight += _GROUP_FILES if alone else source.weight
     if group:
         yield tuple(group)
 

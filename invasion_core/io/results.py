@@ -1,13 +1,16 @@
 """A run's outputs: checked together before the work, and written all or none after it."""
 
+import glob
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path, PurePath
 from typing import TypeAlias
 
 import pyarrow as pa
 
 from invasion_core.errors import ParameterError
-from invasion_core.io.atomic import PathLike, atomic_output, check_writable, refuse_to_overwrite
+from invasion_core.io.atomic import PathLike, atomic_output, check_writable
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, remove
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
@@ -22,7 +25,18 @@ def _located(paths: Paths) -> list[Location]:
 
 def lies_in(path: Location, place: Location) -> bool:
     """Whether `path` is `place`, or is below it."""
-    return f"{absolute(path)}/".startswith(f"{absolute(place)}/")
+    return PurePath(str(absolute(path))).is_relative_to(str(absolute(place)))
+
+
+def _refuse_to_overwrite(target: Location, sources: Sequence[Location]) -> None:
+    if isinstance(target, RemotePath):
+        clashes = target in sources
+    else:
+        clashes = os.path.exists(target) and any(
+            os.path.exists(s) and s.samefile(target) for s in sources if isinstance(s, Path)
+        )
+    if clashes:
+        raise ParameterError(f"{target} is an input, and will not be overwritten; choose another output")
 
 
 def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = (), inputs: Paths = ()) -> None:
@@ -34,9 +48,11 @@ def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = 
     for table in _located(tables):
         check_table_path(table)
     places, folder_places, sources = _located([*tables, *files]), _located(folders), _located(inputs)
+    patterns = [str(source) for source in sources if isinstance(source, Path) and not os.path.lexists(source)]
+    sources += [Path(match) for pattern in patterns for match in glob.glob(pattern, recursive=True)]
     data_sets = [source for source in sources if isinstance(source, RemotePath) or is_folder(source)]
     for place in places:
-        refuse_to_overwrite(place, sources)
+        _refuse_to_overwrite(place, sources)
         check_writable(place)
         if place.suffix.lower() in PARQUET_SUFFIXES and any(lies_in(place, data_set) for data_set in data_sets):
             raise ParameterError(f"{place} would become part of the input folder's table; choose another place")
@@ -71,7 +87,7 @@ def write_files(
     """
     placed, sources = [(locate(path), result) for path, result in results], _located(inputs)
     for path, _ in placed:
-        refuse_to_overwrite(path, sources)
+        _refuse_to_overwrite(path, sources)
     with ExitStack() as renames:
         for path, result in placed:
             if result is None:

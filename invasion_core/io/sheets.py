@@ -27,7 +27,7 @@ from invasion_core.io.headers import HEAD_ROWS, Hints, Row, filled, find_header,
 MOST_TEXT_BYTES = 2**33
 # What a cell takes in Arrow's reader and in Python's, and the address space of libraries and threads.
 _ARROW_CELL_BYTES, _PYTHON_CELL_BYTES, _MAPPED_BYTES = 20, 100, 2**31
-_SAMPLE_BYTES = 2**21
+_SAMPLE_BYTES, _BYTES_FOR_ARROW = 2**21, 2**17
 _FEWEST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 4, 2**26
 _WIDE, _LABEL_COLUMNS = 500, 50
 _SEPARATORS = "\t;,| "
@@ -53,11 +53,11 @@ def read_delimited(path: Path, hints: Hints) -> pa.Table:
     present = [candidate for candidate in _SEPARATORS if candidate == "\t" or candidate in sample]
     separator = max(present, key=lambda candidate: _separator_merit(sample, candidate, hints))
     try:
-        if whole:
+        if whole and len(sample) < _BYTES_FOR_ARROW:
             return _from_text(sample, separator, hints)
         with suppress(pa.ArrowInvalid):
             return _read_regular(path, sample, encoding, separator, hints)
-        _survey(path, 6 + _PYTHON_CELL_BYTES * sample.count(separator) / len(sample))
+        _survey(path, 6 + _PYTHON_CELL_BYTES * (sample.count(separator) + 2 * _n_lines(sample)) / len(sample))
         with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as stream:
             return _from_text(stream.read().removeprefix("\ufeff"), separator, hints)
     except UnicodeError as error:
@@ -80,6 +80,10 @@ def _sample(path: Path) -> tuple[str, str, bool]:
         cut = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)
         head = head[: cut + cut % 2 * head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))]
     return *decode(head), whole
+
+
+def _n_lines(text: str) -> int:
+    return max(text.count("\n"), text.count("\r"))
 
 
 def _split(text: str | Iterable[str], separator: str, strict: bool = False) -> Any:
@@ -151,7 +155,7 @@ def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints:
     # So it does for counts, but an id such as 007 further down would be lost. Only the body of a matrix is worth that.
     body = list(samples)[_LABEL_COLUMNS:] if len(chosen) > _WIDE else []
     counts = {index for index in body if all(map(_COUNT.fullmatch, samples[index]))}
-    cells_per_byte = len(chosen) * max(sample.count("\n"), sample.count("\r")) / len(sample)
+    cells_per_byte = len(chosen) * _n_lines(sample) / len(sample)
     quoted, n_lines = _survey(path, 1 + len(chosen) / len(names) + _ARROW_CELL_BYTES * cells_per_byte)
     skipped = numbered[start - 1][1] if start else 0
 

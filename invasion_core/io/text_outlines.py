@@ -35,7 +35,7 @@ def plain_xy(data: bytes) -> Ring | None:
             f"blank lines cut its points into {count:,} blocks. If those are one outline, remove the blank lines; "
             "if several, give each a file, or add a column of ids"
         )
-    return np.array(data.split(), float).reshape(-1, 2)
+    return np.fromstring(data, sep=" ").reshape(-1, 2)
 
 
 def is_cellpose(name: str, data: bytes) -> bool:

@@ -74,10 +74,13 @@ def read_unit(unit: Unit, reading: Reading, log: ReadLog, threads: int = 1) -> G
             log.skip(source, error)
         return
     # Small files of one kind are assembled together, since each Arrow table costs as much as parsing one.
-    for kind, run in groupby(_parsed(unit, reading, log), lambda item: item[0].image or type(item[1])):
-        items = list(run) if kind in (list, np.ndarray) else None
-        for group in [items] if items else ([item] for item in run):
-            yield from _assembled(group, reading, log)
+    for _, run in groupby(_parsed(unit, reading, log), _kind):
+        yield from _assembled(list(run), reading, log)
+
+
+def _kind(item: tuple[Source, Any]) -> object:
+    source, parsed = item
+    return source.name if source.image else parsed.attributes.schema if isinstance(parsed, Contours) else type(parsed)
 
 
 def _parquet_pieces(source: Source, unit: Unit, reading: Reading, log: ReadLog, threads: int) -> Iterator[Contours]:
@@ -107,7 +110,7 @@ def _assembled(items: Sequence[tuple[Source, Any]], reading: Reading, log: ReadL
     try:
         with blaming(sources[0].file.path):
             if isinstance(parsed[0], Contours):
-                contours, counts = parsed[0], [len(parsed[0])]
+                contours, counts = Contours.concatenate(parsed), list(map(len, parsed))
             elif isinstance(parsed[0], list):
                 contours, counts = assemble([record for each in parsed for record in each]), list(map(len, parsed))
             else:

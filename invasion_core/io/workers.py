@@ -6,7 +6,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,47 +20,42 @@ from invasion_core.io.units import ReadLog, verify_files
 from invasion_core.threads import ordered_chain
 
 Piece = TypeVar("Piece", Contours, pa.Table)
-Work = Callable[[Unit, ReadLog, int], Iterable[Piece]]
-"""Takes a unit, the log to fill in, and the number of threads that it may use."""
 
-# Parsing that holds the GIL repays forked processes from about this much on. Others cost more to start.
-_FILES_FOR_PROCESSES, _BYTES_FOR_PROCESSES, _COST_WITHOUT_FORK = 2_500, 8 * 2**20, 8
-_BYTES_FOR_THREADS = 2**21
+# Parsing that holds the GIL repays processes from about so many ROI files on, if they are forked and if not.
+_FILES_FOR_PROCESSES, _FILES_WITHOUT_FORK = 2_500, 16_000
 _BYTES_AHEAD = 128 * 2**20
 
 
 def in_order(
-    work: Work[Piece], units: Sequence[Unit], log: ReadLog, threads: int, processes: bool
+    work: Callable[..., Iterable[Piece]], units: Sequence[Unit], log: ReadLog, threads: int, processes: bool
 ) -> Generator[tuple[Unit, Piece], None, None]:
-    """The pieces of each unit, from workers that run a bounded way ahead. Close the generator to stop them."""
-    if len(units) == 1 and sum(source.file.stamp[0] for source in units[0].sources) < _BYTES_FOR_THREADS:
-        yield from ((units[0], piece) for piece in work(units[0], log, 1))
+    """The pieces of `work(unit, log=, threads=)`, from workers that run ahead. Close the generator to stop them."""
+    if len(units) == 1 and units[0].is_small:
+        yield from ((units[0], piece) for piece in work(units[0], log=log, threads=threads))
         return
 
     def stream(unit: Unit) -> Iterator[tuple[Unit, Any]]:
-        if pool and _holds_the_gil(unit):
+        if pool and not unit.sources[0].is_parquet:
             pieces, own_log = pool.submit(_collect, work, unit).result()
         else:
-            pieces = work(unit, own_log := ReadLog(), max(threads // len(units), 1))
+            pieces = work(unit, log=(own_log := ReadLog()), threads=max(threads // len(units), 1))
         yield from ((unit, piece) for piece in pieces)
         yield unit, own_log
 
-    with ExitStack() as stack:
-        pool = stack.enter_context(process_pool(threads)) if processes else None
+    with process_pool(threads) if processes else nullcontext() as pool:
         # With processes, each thread only waits for one, and a second unit keeps that process busy.
         streams = [partial(stream, unit) for unit in units]
-        items = ordered_chain(streams, 2 * threads if pool else threads, _size, _BYTES_AHEAD)
-        for unit, item in stack.enter_context(closing(items)):
-            if isinstance(item, ReadLog):
-                log.merge(item)
-            else:
-                yield unit, item
+        with closing(ordered_chain(streams, 2 * threads if pool else threads, _size, _BYTES_AHEAD)) as items:
+            for unit, item in items:
+                if isinstance(item, ReadLog):
+                    log.merge(item)
+                else:
+                    yield unit, item
     verify_files(units, log)
 
 
-def _collect(work: Work[Piece], unit: Unit) -> tuple[list[Piece], ReadLog]:
-    log = ReadLog()
-    return list(work(unit, log, 1)), log
+def _collect(work: Callable[..., Iterable[Piece]], unit: Unit) -> tuple[list[Piece], ReadLog]:
+    return list(work(unit, log=(log := ReadLog()))), log
 
 
 def _size(item: tuple[Unit, Any]) -> int:
@@ -69,20 +64,18 @@ def _size(item: tuple[Unit, Any]) -> int:
     return 0 if isinstance(piece, ReadLog) else int(piece.get_total_buffer_size())
 
 
-def _holds_the_gil(unit: Unit) -> bool:
-    return not unit.sources[0].is_parquet
-
-
 def _may_fork() -> bool:
     """A fork spares each worker half a second of imports, but could inherit a lock that another thread holds."""
     return sys.platform == "linux" and threading.active_count() == 1
 
 
 def repays_processes(units: Sequence[Unit], threads: int) -> bool:
-    sources = [source for unit in units if _holds_the_gil(unit) for source in unit.sources]
-    sizes, cost = [source.file.stamp[0] for source in sources], 1 if _may_fork() else _COST_WITHOUT_FORK
-    large = sum(sizes) - max(sizes, default=0) >= cost * _BYTES_FOR_PROCESSES
-    if threads == 1 or not (large or sum(source.weight for source in sources) >= cost * _FILES_FOR_PROCESSES):
+    sources = [source for unit in units if not unit.sources[0].is_parquet for source in unit.sources]
+    weights, enough = (
+        [source.weight for source in sources],
+        _FILES_FOR_PROCESSES if _may_fork() else _FILES_WITHOUT_FORK,
+    )
+    if threads == 1 or sum(weights) - max(weights, default=0) < enough:
         return False
     from multiprocessing import current_process
 

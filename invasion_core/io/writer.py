@@ -1,7 +1,7 @@
 """The one writer of tables: Parquet, CSV or TSV, chosen by extension."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -52,22 +52,15 @@ def is_result(path: Location) -> bool:
     return False
 
 
-def write_table(
-    table: pa.Table, path: PathLike, *, parameters: Parameters | None = None, inputs: Iterable[PathLike] = ()
-) -> None:
-    """Write a table atomically. `parameters` go into Parquet metadata; `inputs` are never overwritten."""
-    with table_writer(path, table.schema, parameters=parameters, inputs=inputs) as write:
+def write_table(table: pa.Table, path: PathLike, *, parameters: Parameters | None = None) -> None:
+    """Write a table atomically. `parameters` go into Parquet metadata."""
+    with table_writer(path, table.schema, parameters=parameters) as write:
         write(table)
 
 
 @contextmanager
 def table_writer(
-    path: PathLike,
-    schema: pa.Schema,
-    *,
-    parameters: Parameters | None = None,
-    inputs: Iterable[PathLike] = (),
-    staged_at: Path | None = None,
+    path: PathLike, schema: pa.Schema, *, parameters: Parameters | None = None, staged_at: Path | None = None
 ) -> Iterator[Callable[[pa.Table], None]]:
     """Like `write_table`, but yields a function that takes the table a piece at a time.
 
@@ -75,7 +68,7 @@ def table_writer(
     """
     check_table_path(path)
     separator = _SEPARATORS.get(locate(path).suffix.lower())
-    staging = nullcontext(staged_at) if staged_at else atomic_output(path, inputs)
+    staging = nullcontext(staged_at) if staged_at else atomic_output(path)
     with staging as temporary, pa.OSFile(bytes(temporary), "wb") as file:
         if separator:
             from invasion_core.io.delimited_writer import delimited_writer

@@ -32,13 +32,13 @@ def is_point_list(kind: pa.DataType) -> bool:
     return is_list(point) and is_coordinate(point.value_type)
 
 
-def list_offsets(lists: pa.Array) -> NDArray[np.int64]:
-    """Where each row lies in `lists.values`, which takes no notice of slicing."""
-    if len(lists) == 0:
-        return np.zeros(1, np.int64)
+def unnest(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
+    """Offsets from 0, and the items that they index. `lists.values` alone takes no notice of slicing."""
     if pa.types.is_fixed_size_list(lists.type):
-        return np.arange(lists.offset, lists.offset + len(lists) + 1) * lists.type.list_size
-    return to_numpy(lists.offsets).astype(np.int64, copy=False)
+        offsets = np.arange(lists.offset, lists.offset + len(lists) + 1) * lists.type.list_size
+    else:
+        offsets = to_numpy(lists.offsets).astype(np.int64) if len(lists) else np.zeros(1, np.int64)
+    return offsets - offsets[0], lists.values[offsets[0] : offsets[-1]]
 
 
 def other_columns(schema: pa.Schema, *used: str) -> pa.Schema:
@@ -56,10 +56,8 @@ class CoordinateLists:
 
     def contours(self, table: pa.Table) -> Contours:
         x_lists, y_lists = single_chunk(table[self.x]), single_chunk(table[self.y])
-        x_offsets, y_offsets = list_offsets(x_lists), list_offsets(y_lists)
-        x = to_numpy(x_lists.values[x_offsets[0] : x_offsets[-1]])
-        y = to_numpy(y_lists.values[y_offsets[0] : y_offsets[-1]])
-        x_offsets, y_offsets = x_offsets - x_offsets[0], y_offsets - y_offsets[0]
+        (x_offsets, x_items), (y_offsets, y_items) = unnest(x_lists), unnest(y_lists)
+        x, y = to_numpy(x_items), to_numpy(y_items)
         attributes = table.select(self.attribute_schema.names)
         if not (x_lists.null_count or y_lists.null_count) and np.array_equal(x_offsets, y_offsets):
             return Contours(x, y, x_offsets, attributes)
@@ -80,14 +78,11 @@ class PointLists:
 
     def contours(self, table: pa.Table) -> Contours:
         lists = single_chunk(table[self.column])
-        offsets = list_offsets(lists)
-        points = lists.values[offsets[0] : offsets[-1]]
-        offsets = offsets - offsets[0]
+        offsets, points = unnest(lists)
+        x, y, sizes = point_axes(points)
         faults = np.zeros(len(table), np.uint8)
-        if pa.types.is_struct(points.type):
-            x, y = (to_numpy(points.field(find_column(points.type.names, axis))) for axis in "xy")
-        else:
-            x, y, not_pairs = _unpair(points)
+        if sizes is not None:
+            not_pairs = np.flatnonzero((sizes != 2) & ~null_mask(points))
             faults[np.searchsorted(offsets, not_pairs, side="right") - 1] = status.LENGTH_MISMATCH
         if points.null_count:
             x = np.where(null_mask(points), np.nan, x)
@@ -95,16 +90,15 @@ class PointLists:
         return Contours(x, y, offsets, table.select(self.attribute_schema.names), faults)
 
 
-def _unpair(points: pa.Array) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.intp]]:
-    """x, y, and the positions of the points that do not have two numbers."""
-    if pa.types.is_fixed_size_list(points.type) and points.type.list_size == 2:
-        values = to_numpy(points.values[2 * points.offset : 2 * (points.offset + len(points))])
-        return values[0::2], values[1::2], np.empty(0, np.intp)
-    offsets = list_offsets(points)
-    values = to_numpy(points.values[offsets[0] : offsets[-1]])
-    paired = np.diff(offsets) == 2
-    if paired.all():
-        return values[0::2], values[1::2], np.empty(0, np.intp)
-    places = np.where(paired, offsets[:-1] - offsets[0], len(values))
+def point_axes(points: pa.Array) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.int64] | None]:
+    """x and y, which are NaN where a point lacks them, and how many numbers each has unless all are pairs."""
+    if pa.types.is_struct(points.type):
+        x, y = (to_numpy(points.field(find_column(points.type.names, axis))) for axis in "xy")
+        return x, y, None
+    offsets, items = unnest(points)
+    values, sizes = to_numpy(items), np.diff(offsets)
+    if (sizes == 2).all():
+        return values[0::2], values[1::2], None
+    places = np.where(sizes >= 2, offsets[:-1], len(values))
     padded = np.append(values, np.full(2, np.nan, np.float32))
-    return padded[places], padded[places + 1], np.flatnonzero(~paired & ~null_mask(points))
+    return padded[places], padded[places + 1], sizes

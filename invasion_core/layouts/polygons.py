@@ -9,11 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core import attributes, status
-from invasion_core.arrays import from_numpy, is_text, list_array, null_mask, single_chunk, to_numpy, validity_bitmap
+from invasion_core.arrays import from_numpy, is_text, list_array, null_mask, single_chunk, validity_bitmap
 from invasion_core.columns import find_column, make_room
 from invasion_core.contours import Contours, offsets_of, span_indices
 from invasion_core.errors import require
-from invasion_core.layouts.lists import is_list, is_point_list, list_offsets, other_columns
+from invasion_core.layouts.lists import is_list, is_point_list, other_columns, point_axes, unnest
 
 _GEOMETRY_NAMES = ("geometry", "geom", "wkb", "wkt", "wkb_geometry")
 _POLYGON, _MULTIPOLYGON, _COLLECTION = 3, 6, 7
@@ -160,15 +160,9 @@ class Geometries:
 def _nested_rings(array: pa.Array) -> Rings:
     levels = [np.arange(len(array) + 1)] if _ring_depth(array.type) == 1 else []
     while len(levels) < 3:
-        offsets = list_offsets(array)
-        levels.append(offsets - offsets[0])
-        array = array.values[offsets[0] : offsets[-1]]
-    if pa.types.is_struct(array.type):
-        x, y = (to_numpy(array.field(find_column(array.type.names, axis))) for axis in "xy")
-    else:
-        offsets, values = list_offsets(array), np.append(to_numpy(array.values), [np.nan, np.nan])
-        places = np.where(np.diff(offsets) >= 2, offsets[:-1], len(values) - 2)
-        x, y = values[places], values[places + 1]
+        offsets, array = unnest(array)
+        levels.append(offsets)
+    x, y, _ = point_axes(array)
     return Rings(x, y, *reversed(levels))
 
 

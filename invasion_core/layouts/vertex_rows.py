@@ -84,7 +84,7 @@ class VertexRows:
         return Contours(x, y, offsets, attributes)
 
     def whole_table(self, table: pa.Table) -> Contours:
-        ends = [len(table)] if len(table) else []
+        table, ends = table.select(self.columns).combine_chunks(), [len(table)] if len(table) else []
         contours = self.contours(table, np.concatenate([[0], self.starts(table), ends]).astype(np.int64))
         if (row := first_repeat(contours.attributes)) is not None:
             raise self.scattered(contours.attributes.slice(row, 1))

@@ -46,7 +46,8 @@ class Job:
     def tables(self, unit: Unit, log: ReadLog, threads: int = 1) -> Iterator[pa.Table]:
         decode = partial(read_unit, unit, self.reading, log, threads)
         # With cores to spare, as for one huge row group, decoding gets a thread of its own.
-        pieces = ordered_chain([decode], 1, _n_values, _VERTICES_AHEAD) if threads > 1 else decode()
+        ahead = threads > 1 and not unit.is_small
+        pieces = ordered_chain([decode], 1, _n_values, _VERTICES_AHEAD) if ahead else decode()
         with closing(pieces):
             for contours in pieces:
                 if self.shape is None:
@@ -56,7 +57,9 @@ class Job:
                 from invasion_core.shape.scoring import score_parts
 
                 with blaming(unit.sources[0].name):
-                    scores = score_parts([contours], self.shape, self.spectrum, max(threads // 4, 1))
+                    scores = score_parts(
+                        [contours], self.shape, self.spectrum, max(threads // 4, 1) if ahead else threads
+                    )
                 _note_renamed(contours.attributes.column_names, scores.column_names, log)
                 yield scores
         if self.strict and log.skipped:

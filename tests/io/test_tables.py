@@ -68,6 +68,18 @@ def test_files_longer_than_the_sample(tmp_path, monkeypatch, text, encoding, end
     assert read(tmp_path, content, "t.csv.gz").to_pydict() == {name: cells * 30 for name, cells in EXPECTED.items()}
 
 
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_in_arrows_reader(tmp_path, monkeypatch, spelling):
+    monkeypatch.setattr(sheets, "_BYTES_FOR_ARROW", 0)
+    assert read(tmp_path, SPELLINGS[spelling]).to_pydict() == EXPECTED
+
+
+def test_an_input_that_a_glob_names_is_not_overwritten(cli, tmp_path):
+    write_table(table := pa.table({"tumor": [1, 1, 2, 2], "spectral_power": [1.0, 2, 3, 5]}), tmp_path / "a.parquet")
+    status, _, message = cli("variance", tmp_path / "*.parquet", "-o", tmp_path / "a.parquet")
+    assert status == 2 and "is an input" in message and read_table(tmp_path / "a.parquet") == table
+
+
 def test_workbooks(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])

@@ -98,3 +98,13 @@ def test_missing_ids(columns, message):
 @pytest.mark.realdata
 def test_xenium_nuclei_are_grouped_by_label(real_data):
     assert len(ic.read_contours(real_data / "formats/xenium/segtraq_nucleus_boundaries.parquet")) == 2231
+
+
+def test_labels_stay_text_across_row_groups_with_other_dictionaries(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "_BATCH_VALUES", 13)
+    labels = {"id": [f"c{n}" for n in range(30)], "note": [None if 8 < n < 20 else f"n{n % 3}" for n in range(30)]}
+    rows = pa.table(labels).take(np.repeat(np.arange(30), 5))
+    rows = rows.append_column("x", pa.array(np.arange(150.0))).append_column("y", pa.array(np.ones(150)))
+    pq.write_table(rows, tmp_path / "a.parquet", row_group_size=22)
+    contours = ic.read_contours(tmp_path / "a.parquet")
+    assert contours.attributes == pa.table(labels) and set(contours.n_vertices) == {5}

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ def disc(radius, size=80):
 @pytest.mark.parametrize("processes", [False, True])
 def test_names_become_columns(cli, folder, monkeypatch, processes):
     monkeypatch.setattr(workers, "_FILES_FOR_PROCESSES", 0 if processes else 100)
+    monkeypatch.setattr(workers, "_FILES_WITHOUT_FORK", 0 if processes else 100)
     monkeypatch.setattr(plan, "_GROUP_FILES", 1 if processes else 100)
     (folder / "notes.csv").write_text("not,outlines\n")
     status, printed, _ = cli("batch", folder, "--pattern", PATTERN, "--threads", 2)
@@ -40,6 +42,27 @@ def test_names_become_columns(cli, folder, monkeypatch, processes):
     assert status == 0 and "passed over 1 file" in printed
     assert scores.select(["tumor", "day"]).to_pydict() == {"tumor": ["T1", "T1", "T2"], "day": [2, 10, 2]}
     oracle.assert_scores(scores, OUTLINES)
+    contours = ic.read_contours(folder, pattern=PATTERN, threads=2)
+    assert contours.attributes["day"].to_pylist() == [2, 10, 2]
+    np.testing.assert_equal(list(contours), OUTLINES)
+
+
+def test_a_daemon_such_as_a_pools_worker_starts_no_processes(folder, monkeypatch):
+    monkeypatch.setattr(workers, "_FILES_FOR_PROCESSES", 0)
+    monkeypatch.setattr(workers, "_may_fork", lambda: True)
+    monkeypatch.setattr(plan, "_GROUP_FILES", 1)
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
+    assert ic.batch(folder, threads=2).n_scored == 3
+
+
+def test_a_file_that_fails_halfway_leaves_no_outline_in_memory(folder, monkeypatch):
+    monkeypatch.setattr(plan, "_STREAMED_BYTES", 2000)
+    ids = np.repeat([*range(300), 0], 4)
+    pd.DataFrame({"id": ids, "x": np.arange(len(ids)), "y": 1.0}).to_parquet(folder / "scattered.parquet")
+    contours = ic.read_contours(folder, skip_unreadable=True)
+    assert len(contours) == 3 and contours.attributes.column_names == ["source"]
+    with pytest.raises(ic.InputError, match="not together"):
+        ic.read_contours(folder / "scattered.parquet", skip_unreadable=True)
 
 
 @pytest.mark.parametrize(
