@@ -91,6 +91,7 @@ def test_from_labels(race, n):
     spectra, labels = three_families(n), np.arange(n) % 3
     ours, (means, _, _) = race(
         lambda: ic.fingerprints.from_labels(spectra, labels, list("012")),
-        Peer("scikit-learn", lambda: peers.describe(spectra, labels)),
+        # Ours draws by score, so that the order of the rows does not matter, and must read them all for that.
+        Peer("scikit-learn, reading only 4,000 rows", lambda: peers.describe(spectra, labels), floor=n > 4000),
     )
     np.testing.assert_allclose(ours.mean_spectra, means[list(map(int, ours.names))], atol=0.01)

@@ -180,7 +180,7 @@ def p_values(count):
 @ladder("ic.stats.holm", "p-values", 1000, 500_000)
 def test_holm(race, n):
     p = p_values(n)
-    ours, theirs = race(lambda: ic.stats.holm(p), Peer("statsmodels", lambda: multipletests(p, method="holm")[1]))
+    ours, theirs = race(lambda: ic.stats.holm(p), Peer("NumPy", lambda: peers.holm(p)))
     np.testing.assert_allclose(ours, theirs)
 
 
@@ -277,6 +277,7 @@ def test_models_command(race, folder, n):
 def test_variance_command(race, folder, n):
     ours, theirs = race_command(race, folder, "variance", study(n, n // 500 + 52))
     assert ours["fraction_between"][0] == pytest.approx(theirs["estimate"][4])
+    assert ours["p_value"][0] == pytest.approx(theirs["p_value"][0], abs=1e-300)
 
 
 @ladder("power", "rows of a pilot", 823, 500_000)

@@ -26,6 +26,10 @@ def associate(
         list[str] | None, options.features("What to test against invasion.", unset="all of --feature-table")
     ] = None,
     adjust: Annotated[list[str] | None, option("Covariates to remove.", metavar="COLUMN...")] = None,
+    degree: Annotated[
+        int | None,
+        option("Of the polynomial in each covariate; 1 is a straight line.", min=1, max=10, unset="by sample size"),
+    ] = None,
     feature_table: Annotated[str | None, path("Features with a row per organoid, or a column per organoid.")] = None,
     tails: Annotated[str | None, path("Also write the extreme-tail and pooled tests.")] = None,
     fractions: Annotated[
@@ -57,14 +61,8 @@ def associate(
     own, keys = ([], [id]) if feature_table else (features, [])
     table = read_scores(scores, columns["group"], [columns["value"], *adjust, *own], keys, only=True)
     second = read_table(feature_table, expect=features, text=keys, only=bool(features)) if feature_table else None
-    settings: dict[str, Any] = {
-        **columns,
-        "id": id,
-        "adjust": adjust,
-        "rank": rank,
-        "min_size": min_size,
-        "paper": paper,
-    }
+    settings: dict[str, Any] = {**columns, "id": id, "adjust": adjust, "degree": degree, "rank": rank}
+    settings |= {"min_size": min_size, "paper": paper}
     with blaming(scores if second is None else " with ".join(inputs)), progress_bar("Testing features") as progress:
         study = ic.stats.Association(
             table, features, feature_table=second, threads=threads, progress=progress, **settings

@@ -222,11 +222,8 @@ def _coordinates(power: Floats) -> Floats:
     points = np.empty((len(power), len(TRAITS) + len(_DETAIL_MODES)))
     for row in range(len(power)):
         own, point = power[row], points[row]
-        coarse, lower, upper = (
-            _sum(own, 2, _FIRST_FINE_MODE),
-            _sum(own, _FIRST_FINE_MODE, half),
-            _sum(own, half, n_modes),
-        )
+        coarse = _sum(own, 2, _FIRST_FINE_MODE)
+        lower, upper = _sum(own, _FIRST_FINE_MODE, half), _sum(own, half, n_modes)
         # m lobes put equal power at modes m - 1 and m + 1, so what mode 3 has over mode 5 is elongation.
         # An ellipse has overtones at modes 5 and 7, which belong to its elongation too.
         elongated = min(max(2 * (own[3] - own[5]), 0.0), own[3] + own[5] + min(own[5], own[7]))

@@ -97,6 +97,15 @@ def numpy_variance(sizes, means, squares, replicates=10_000):
     return pd.DataFrame({"estimate": _components(count, *terms.sum(axis=1)), "low": low, "high": high})
 
 
+def variance(frame):
+    """With the F test, whose p-value is the command's first result."""
+    from scipy.special import fdtrc
+
+    sizes, means, squares = moments(frame)
+    found = numpy_variance(sizes, means, squares)
+    return found.assign(p_value=fdtrc(len(sizes) - 1, sizes.sum() - len(sizes), found["estimate"][0]))
+
+
 def variance_ratio(frame):
     sizes, means, squares = moments(frame)
     _, _, within, between, _ = _components(len(sizes), sizes.sum(), sizes @ means, sizes @ means**2, squares.sum())
@@ -110,6 +119,12 @@ def pools(frame, fraction=0.27):
     lower = np.ceil(fraction * size - 1e-9)
     listed = ordered.assign(pool=np.where(rank <= lower, "lower", "upper"), rank_in_group=rank)
     return listed[(size > 1) & ((rank <= lower) | (rank > size - lower))]
+
+
+def holm(p):
+    order, adjusted = p.argsort(), np.empty(len(p))
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    return adjusted
 
 
 def pooling_efficiency(fraction):
@@ -218,7 +233,7 @@ if __name__ == "__main__":
     scores, output, *second = map(Path, sys.argv[2:])
     result = {
         "models": lambda: models(read(scores, COLUMNS)),
-        "variance": lambda: numpy_variance(*moments(read(scores, COLUMNS))),
+        "variance": lambda: variance(read(scores, COLUMNS)),
         "associate": lambda: associate(read(scores), read(*second).set_index("organoid_id")),
         "power": lambda: pd.DataFrame({"t_test_r2": detectable_r2(50, 100, variance_ratio(read(scores, COLUMNS)))}),
         "pools": lambda: pools(read(scores)),

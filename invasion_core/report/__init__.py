@@ -1,8 +1,10 @@
 """Figures and self-contained HTML pages. Computes no statistics."""
 
+from invasion_core.errors import require
 from invasion_core.lazy import lazy_attributes
 
-# Loaded on first use, since they need matplotlib.
+require("matplotlib", "report")
+
 _HOMES = {
     "association_figure": "inference",
     "box_figure": "distributions",

@@ -1,30 +1,18 @@
 """Histograms, and box plots of the score by group."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from invasion_core.arrays import from_numpy
-from invasion_core.report.ranking import (
-    MOST_NAMED,
-    SCORE_LABEL,
-    Floats,
-    Ranked,
-    evenly,
-    log_ticks,
-    name_groups,
-    rank_groups,
-    rectangles,
-    room_below,
-)
+from invasion_core.report import ranking
+from invasion_core.report.ranking import MOST_NAMED, SCORE_LABEL, Floats, Ranked, evenly
 from invasion_core.report.style import GREY, PALETTE, new_panels, plain, styled
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MOST_BOXES, MOST_OUTLIERS = 1_000, 3_000
 
@@ -32,7 +20,7 @@ _BINS = 40
 
 
 @styled
-def histogram_figure(columns: Mapping[str, ArrayLike]) -> "Figure":
+def histogram_figure(columns: Mapping[str, ArrayLike]) -> Figure:
     """A histogram of each column, under its label. Sizes that span a hundredfold get a logarithmic axis."""
     figure, panels = new_panels(min(4.5 * len(columns), 9), 2.8, 1, len(columns), top=0.2)
     for axes, (label, given) in zip(panels, columns.items(), strict=True):
@@ -43,7 +31,7 @@ def histogram_figure(columns: Mapping[str, ArrayLike]) -> "Figure":
         if 0 < 100 * low < high:
             edges = np.geomspace(low, high, bins + 1)
             axes.set_xscale("log")
-            log_ticks(axes.xaxis, low, high)
+            ranking.log_ticks(axes.xaxis, low, high)
         elif all((some == np.rint(some)).all() for some in (values[:100], values)):
             # Bins of whole widths, or some would hold one more possible count than their neighbours.
             width = (high - low) // bins + 1
@@ -61,12 +49,12 @@ def histogram_figure(columns: Mapping[str, ArrayLike]) -> "Figure":
 
 
 @styled
-def box_figure(values: Any, groups: Any = None, *, label: str = SCORE_LABEL, group: str = "Tumor") -> "Figure":
+def box_figure(values: Any, groups: Any = None, *, label: str = SCORE_LABEL, group: str = "Tumor") -> Figure:
     """Tukey's box plots on the linear and the logarithmic scale, with groups in order of median.
 
     `values` and `groups` have an item per organoid. At most `MOST_BOXES` groups are drawn, evenly spaced in rank.
     """
-    ranked = values if isinstance(values, Ranked) else rank_groups(values, groups)
+    ranked = values if isinstance(values, Ranked) else ranking.rank_groups(values, groups)
     shown = evenly(len(ranked.sizes), MOST_BOXES)
     samples = [ranked.values[ranked.starts[index] :][: ranked.sizes[index]] for index in shown]
     figure, (linear, logarithmic) = new_panels(9.4 if len(shown) > 8 else 6.5, 6.2, rows=2)
@@ -75,19 +63,19 @@ def box_figure(values: Any, groups: Any = None, *, label: str = SCORE_LABEL, gro
     if any(map(len, positive)):
         logarithmic.set_yscale("log")
         _draw_boxes(logarithmic, positive, log=True)
-        log_ticks(logarithmic.yaxis, *logarithmic.get_ylim())
+        ranking.log_ticks(logarithmic.yaxis, *logarithmic.get_ylim())
     for axes, title in ((linear, "Linear scale"), (logarithmic, "Logarithmic scale")):
         axes.set(xlim=(-0.7, len(shown) - 0.3), xticks=[], ylabel=plain(label))
         axes.set_title(title, y=1)
     named = evenly(len(shown), MOST_NAMED if len(shown) <= MOST_NAMED else 21)
-    name_groups(logarithmic, named, ranked.labels.take(from_numpy(shown[named])))
+    ranking.name_groups(logarithmic, named, ranked.labels.take(from_numpy(shown[named])))
     some = f" ({len(named)} of {len(ranked.sizes):,} are named)" if len(named) < len(ranked.sizes) else ""
     logarithmic.set_xlabel(f"{plain(group)}, in order of median{some}")
-    figure.subplots_adjust(bottom=room_below(logarithmic) / figure.get_figheight(), hspace=0.2)
+    figure.subplots_adjust(bottom=ranking.room_below(logarithmic) / figure.get_figheight(), hspace=0.2)
     return figure
 
 
-def _draw_boxes(axes: "Axes", samples: list[Floats], log: bool) -> None:
+def _draw_boxes(axes: Axes, samples: list[Floats], log: bool) -> None:
     rows, outliers = [], []
     for place, sample in enumerate(samples):
         if len(scaled := np.log10(sample) if log else sample):
@@ -103,7 +91,7 @@ def _draw_boxes(axes: "Axes", samples: list[Floats], log: bool) -> None:
     crowded = len(samples) > 150
     left, right, line = x - (0.5 if crowded else 0.35), x + (0.5 if crowded else 0.35), 0.3 if crowded else 0.8
     axes.add_collection(LineCollection(_shapes([x, x], [bottom, top]), colors=GREY, linewidths=line, zorder=1))
-    boxes = rectangles(left, right, low, high)
+    boxes = ranking.rectangles(left, right, low, high)
     axes.add_collection(PolyCollection(boxes, facecolors=PALETTE[5], linewidths=0, antialiased=not crowded, zorder=2))
     medians = _shapes([left, right], [median, median])
     axes.add_collection(LineCollection(medians, colors=PALETTE[1], linewidths=1.6, snap=False, zorder=3))

@@ -6,15 +6,13 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import BoundaryNorm
+from matplotlib.figure import Figure
 
-from invasion_core.report.ranking import Floats, log_ticks, rectangles
+from invasion_core.report.ranking import log_ticks, rectangles
 from invasion_core.report.style import GREY, PALETTE, add_box, new_panels, plain, styled
 from invasion_core.values import numbers
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
     from invasion_core.stats.association import Points
 
 MOST_POINTS = 4_000
@@ -24,7 +22,7 @@ _LEVELS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1)
 
 
 @styled
-def model_figure(models: pa.Table, *, groups: str = "Tumors") -> "Figure":
+def model_figure(models: pa.Table, *, groups: str = "Tumors") -> Figure:
     """The result of `stats.compare_models`: what each minimum size keeps, and the bootstrap posteriors."""
     figure, (kept, posteriors) = new_panels(9.4, 3.3, 1, 2, top=0.7)
     sizes, n_groups, n_obs = (numbers(models, name) for name in ("min_size", "n_groups", "n_obs"))
@@ -59,7 +57,7 @@ def association_figure(
     noun: str = "tumor",
     ranked: bool = True,
     genome_wide: float = 2.5e-6,
-) -> "Figure":
+) -> Figure:
     """One feature between groups, within them, and in the tails.
 
     Takes `points(feature)` of a `stats.Association`, and the feature's row of `tests()` and rows of `tail_tests()`.
@@ -72,18 +70,14 @@ def association_figure(
         rows = np.random.default_rng(0).choice(len(x), min(len(x), MOST_POINTS), replace=False)
         sides = numbers(table, "tail")[rows] if name == "within" else np.full(len(rows), -1)
         look = {"markersize": float(np.clip(50 / len(rows) ** 0.4, 2, 6)), "markeredgewidth": 0, "alpha": 0.75}
-        for side, marker, color in (
-            (0, "o", GREY),
-            (-1, "v" if name == "within" else "o", PALETTE[0]),
-            (1, "^", PALETTE[1]),
-        ):
+        marks = (0, "o", GREY), (-1, "v" if name == "within" else "o", PALETTE[0]), (1, "^", PALETTE[1])
+        for side, marker, color in marks:
             axes.plot(x[rows[sides == side]], y[rows[sides == side]], marker, color=color, **look)
-        _draw_line(axes, x, y, test[f"{name}_slope"])
-        result = (
-            "no test"
-            if test[f"{name}_p"] is None
-            else f"R\u00b2 = {test[f'{name}_r2']:.2g}, {p_text(test[f'{name}_p'])}"
-        )
+        result = "no test"
+        if test[f"{name}_p"] is not None:
+            result = f"R\u00b2 = {test[f'{name}_r2']:.2g}, {p_text(test[f'{name}_p'])}"
+            ends = np.array([x.min(), x.max()])
+            axes.plot(ends, y.mean() + test[f"{name}_slope"] * (ends - x.mean()), "--", color="black", linewidth=1.2)
         axes.set_title(f"{name.capitalize()} {plain(noun)}s\n{result}", y=1)
     between.set(xlabel=f"Mean {feature}", ylabel=f"Mean {plain(score)}")
     within.set(xlabel=f"{feature}, less {plain(noun)} mean", ylabel=f"{plain(score)}, less {plain(noun)} mean")
@@ -104,12 +98,6 @@ def p_text(p: float) -> str:
     return "p < 1e-300" if p < 1e-300 else f"p = {p:.2g}"
 
 
-def _draw_line(axes: "Axes", x: Floats, y: Floats, slope: float | None) -> None:
-    if slope is not None:
-        ends = np.array([x.min(), x.max()])
-        axes.plot(ends, y.mean() + slope * (ends - x.mean()), "--", color="black", linewidth=1.2)
-
-
 @styled
 def power_figure(
     tumors: Any,
@@ -119,7 +107,7 @@ def power_figure(
     *,
     study: tuple[float, float] | None = None,
     noun: str = "tumor",
-) -> "Figure":
+) -> Figure:
     """Contours of the smallest detectable effect.
 
     `between` and `pooled` are `stats.critical_r2` with a row per count of `organoids` and a column per count of

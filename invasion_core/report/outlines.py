@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import NDArray
 
@@ -12,9 +14,6 @@ from invasion_core.report.ranking import Floats
 from invasion_core.report.style import PALETTE, new_figure, new_panels, plain, styled
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
     from invasion_core.fingerprints import Fingerprints
 
 TYPICAL_MEMBERS = 6
@@ -22,6 +21,7 @@ TYPICAL_MEMBERS = 6
 _MOST_VERTICES = 2_000
 _ACROSS = 6
 _MODE_LABEL = "Fourier mode (cycles per outline)"
+_LINES = ("-", "--", "-.")
 _FILL = "#cfe6f5"
 
 
@@ -53,7 +53,7 @@ def fitted(outline: Any) -> tuple[Floats, float]:
     return shape / (cell, -cell), cell
 
 
-def _scale_bar(axes: "Axes", start: tuple[float, float], cell: float, unit: str) -> None:
+def _scale_bar(axes: Axes, start: tuple[float, float], cell: float, unit: str) -> None:
     """A round length, where one unit of the axes stands for `cell`."""
     decade = 10 ** np.floor(np.log10(cell / 3))
     length = max(step * decade for step in (0.5, 1, 2, 5) if step * decade <= cell / 3)
@@ -62,13 +62,13 @@ def _scale_bar(axes: "Axes", start: tuple[float, float], cell: float, unit: str)
     axes.text(x + length / cell, y, f" {length:g} {plain(unit)}", size=7, va="center", in_layout=False)
 
 
-def _draw(axes: "Axes", polygons: list[Floats], width: float, height: float, **look: Any) -> None:
+def _draw(axes: Axes, polygons: list[Floats], width: float, height: float, **look: Any) -> None:
     axes.add_collection(PolyCollection(polygons, linewidths=0.9, **look), autolim=False)
     axes.set(xlim=(0, width), ylim=(0, height), aspect="equal")
     axes.set_axis_off()
 
 
-def _mode_axis(axes: "Axes", last: int) -> None:
+def _mode_axis(axes: Axes, last: int) -> None:
     axes.set(xscale="log", xlim=(1.8, last * 1.05), xlabel=_MODE_LABEL)
     ticks = [mode for mode in (2, 3, 5, 10, 20, 50, 100, 1_000, 10_000) if mode <= last]
     axes.minorticks_off()
@@ -77,18 +77,16 @@ def _mode_axis(axes: "Axes", last: int) -> None:
 
 
 @styled
-def example_figure(outlines: Any, spectra: Any, names: Sequence[str], *, unit: str = "px") -> "Figure":
+def example_figure(outlines: Any, spectra: Any, names: Sequence[str], *, unit: str = "px") -> Figure:
     """A few outlines above their weighted spectra, which add up to their scores. `outlines` may be None."""
     spectra = np.asarray(spectra, np.float64)
     rows = 1 if outlines is None else 2
     figure, (*above, below) = new_panels(8.5, 0.4 + 2.6 * rows, rows, top=0.2)
     colors = [PALETTE[index % len(PALETTE)] for index in range(len(spectra))]
     for index, (power, name) in enumerate(zip(spectra, names, strict=True)):
-        text, style = f"{plain(name)}\nscore {power.sum():.3g}", ("-", "--", "-.")[index % 3]
         # A label that starts with an underscore would be left out of the legend.
-        below.plot(
-            np.arange(2, len(power)), power[2:], style, color=colors[index], label=" " + text.replace("\n", ", ")
-        )
+        label = f" {plain(name)}, score {power.sum():.3g}"
+        below.plot(np.arange(2, len(power)), power[2:], _LINES[index % 3], color=colors[index], label=label)
     below.legend(loc="upper right", fontsize=8)
     below.set(ylabel="Weighted power (relative to mode 1)", ylim=(0, None))
     _mode_axis(below, spectra.shape[1] - 1)
@@ -110,7 +108,7 @@ def gallery_figure(
     backdrops: Sequence[Backdrop | None] | None = None,
     *,
     unit: str = "px",
-) -> "Figure":
+) -> Figure:
     """Outlines in a grid, each at its own scale, under the lines of its title and over its backdrop if it has one."""
     across, down = min(len(titles), _ACROSS), -(-len(titles) // _ACROSS)
     step = 1.2 + 0.085 * max(map(len, titles))
@@ -142,7 +140,7 @@ def gallery_figure(
 
 
 @styled
-def fingerprint_figure(fingerprints: "Fingerprints", outlines: Any = None) -> "Figure":
+def fingerprint_figure(fingerprints: "Fingerprints", outlines: Any = None) -> Figure:
     """Each cluster's mean spectrum and, given the `outlines` that were clustered, its most typical members."""
     count = len(fingerprints.names)
     width, columns = (6.5, 1) if outlines is None else (9.4, 2)
@@ -150,9 +148,8 @@ def fingerprint_figure(fingerprints: "Fingerprints", outlines: Any = None) -> "F
     figure.subplots_adjust(wspace=0.05)
     colors = [PALETTE[index % 7] for index in range(count)]
     names = [f"{index}. {name}" for index, name in enumerate(fingerprints.names, 1)]
-    for index, shares in enumerate(fingerprints.mean_spectra):
-        style = ("-", "--", "-.")[index % 3]
-        left.plot(np.arange(2, len(shares)), 100 * shares[2:], style, color=colors[index], label=names[index])
+    for index, shares in enumerate(100 * fingerprints.mean_spectra):
+        left.plot(np.arange(2, len(shares)), shares[2:], _LINES[index % 3], color=colors[index], label=names[index])
     left.legend(loc="upper right", fontsize=8)
     left.set(ylabel="Mean share of the score (%)", ylim=(0, None))
     _mode_axis(left, fingerprints.mean_spectra.shape[1] - 1)

@@ -3,16 +3,13 @@
 from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
+from matplotlib.figure import Figure
 
 from invasion_core import __version__
 from invasion_core.report.style import render
 from invasion_core.wording import format_cell
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -54,7 +51,7 @@ class Page:
         """Say why the data cannot support what would stand here."""
         self._body.append(f'<p class="absent">Not shown: {escape(reason)}</p>')
 
-    def figure(self, name: str, figure: "Figure", caption: str) -> None:
+    def figure(self, name: str, figure: Figure, caption: str) -> None:
         """`name` is the figure's key in `figures`, fit for a file name."""
         self.figures[name] = figure
         picture, width = b64encode(render(figure, "png")).decode(), round(figure.get_figwidth() * 105)

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from invasion_core.report.ranking import rectangles
 from invasion_core.report.style import DIVERGING, SEQUENTIAL, add_box, new_figure, plain, styled
 from invasion_core.wells import ROW_NAMES, plate_shape, well_position
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_PLATES = 120
 
@@ -31,7 +28,7 @@ def plate_figure(
     plates: Sequence[object] | None = None,
     marked: ArrayLike | None = None,
     center: float | None = None,
-) -> "Figure | None":
+) -> Figure | None:
     """A heat map of each of the first `MOST_PLATES` plates, on one scale. None if no well has a place and a value.
 
     Parameters

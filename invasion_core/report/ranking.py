@@ -1,19 +1,18 @@
 """The order in which figures show groups, and what they share in showing it."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from matplotlib import ticker, transforms
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from invasion_core.arrays import from_numpy
 from invasion_core.errors import InputError
-from invasion_core.report.style import matplotlib, plain
+from invasion_core.report.style import plain
 from invasion_core.values import label_codes
 from invasion_core.wording import format_cell
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -65,19 +64,19 @@ def rectangles(left: Any, right: Any, bottom: Any, top: Any) -> Any:
     return np.transpose([[left, right, right, left], [bottom, bottom, top, top]], (2, 1, 0))
 
 
-def name_groups(axes: "Axes", positions: Any, labels: pa.Array) -> None:
+def name_groups(axes: Axes, positions: Any, labels: pa.Array) -> None:
     """Names under an axes. They are free text, because a tick costs five times as much to lay out and draw."""
     names = [plain(format_cell(label) if isinstance(label, bytes) else label) for label in labels.to_pylist()]
     flat = len(names) * (max(map(len, names)) + 2) < 90
     look: dict[str, Any] = {"ha": "center", "va": "top", "rotation": 0 if flat else 90, "size": 9 if flat else 7}
-    below = axes.get_xaxis_transform() + matplotlib.transforms.ScaledTranslation(0, -0.05, axes.figure.dpi_scale_trans)
+    below = axes.get_xaxis_transform() + transforms.ScaledTranslation(0, -0.05, axes.figure.dpi_scale_trans)
     for position, name in zip(positions, names, strict=True):
         axes.text(position, 0, name, transform=below, in_layout=False, **look)
     axes.set_xticks([])
     axes.xaxis.labelpad = 18 if flat else 10 + 4.9 * max(map(len, names))
 
 
-def room_below(axes: "Axes") -> float:
+def room_below(axes: Axes) -> float:
     """The inches that the names and the label under them take."""
     return axes.xaxis.labelpad / 72 + 0.3
 
@@ -85,7 +84,6 @@ def room_below(axes: "Axes") -> float:
 def log_ticks(axis: Any, low: float, high: float) -> None:
     """Plain numbers on a logarithmic axis. Matplotlib's own are typeset as mathematics, which is slow."""
     steps = (1, 2, 5) if high < low * 500 else (1,)
-    ticker = matplotlib.ticker
     axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=9) if high > low * 6 else ticker.MaxNLocator(5))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(ticker.NullLocator())

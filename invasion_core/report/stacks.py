@@ -1,27 +1,17 @@
 """Every group's outlines, stacked by score and coloured by it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
 
 from invasion_core.arrays import from_numpy
+from invasion_core.report import ranking
 from invasion_core.report.outlines import fitted
-from invasion_core.report.ranking import (
-    MOST_NAMED,
-    SCORE_LABEL,
-    Ranked,
-    evenly,
-    log_ticks,
-    name_groups,
-    rank_groups,
-    room_below,
-)
+from invasion_core.report.ranking import MOST_NAMED, SCORE_LABEL, Ranked, evenly
 from invasion_core.report.style import add_box, new_figure, plain, styled
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_ROWS, _MOST_DRAWN = 50, 1_200
 
@@ -34,7 +24,7 @@ def stack_figure(
     *,
     label: str = SCORE_LABEL,
     group: str = "Tumor",
-) -> "Figure":
+) -> Figure:
     """A column of outlines per group, all drawn at one size, with the groups in order of median.
 
     Past 60 groups or about 1,200 outlines, those drawn are evenly spaced in rank, and the figure says so.
@@ -45,7 +35,7 @@ def stack_figure(
     groups : a label for each. For a sample, the `Ranked` of all rows with the sample's `places`
     """
     values = np.asarray(values, np.float64)
-    ranked = groups if isinstance(groups, Ranked) else rank_groups(values, groups)
+    ranked = groups if isinstance(groups, Ranked) else ranking.rank_groups(values, groups)
     present = np.flatnonzero(np.bincount(ranked.places + 1)[1:])
     shown = present[evenly(len(present), MOST_NAMED)]
     members = [np.flatnonzero(ranked.places == place) for place in shown]
@@ -78,15 +68,15 @@ def stack_figure(
     axes.add_collection(collection, autolim=False)
     axes.set(xlim=(-0.3, across + 0.3), ylim=(-0.1, height + 0.1), yticks=[], aspect="equal", anchor="S")
     axes.spines[:].set_visible(False)
-    name_groups(axes, np.arange(len(shown)) * pitch + lanes / 2, ranked.labels.take(from_numpy(shown)))
+    ranking.name_groups(axes, np.arange(len(shown)) * pitch + lanes / 2, ranked.labels.take(from_numpy(shown)))
     sampled = f": {len(rows):,} of {ranked.sizes.sum():,} outlines" if len(rows) < ranked.sizes.sum() else ""
     sampled += f", from {len(shown)} of {len(ranked.sizes):,}" if len(shown) < len(ranked.sizes) else ""
     axes.set_xlabel(f"{plain(group)}, in order of median{sampled}")
-    wide, tall, below = figure.get_figwidth() - 1.3, max(inches * height, 2.2), room_below(axes)
+    wide, tall, below = figure.get_figwidth() - 1.3, max(inches * height, 2.2), ranking.room_below(axes)
     figure.set_figheight(below + tall + 0.1)
     axes.set_position(np.array([0.1, below, wide, tall]) / np.tile(figure.get_size_inches(), 2))
     scale = add_box(figure, wide + 0.3, below, 0.15, min(tall, 4))
     bar = figure.colorbar(collection, scale, label=plain(label), extend="both")
     if log:
-        log_ticks(bar.ax.yaxis, low, high)
+        ranking.log_ticks(bar.ax.yaxis, low, high)
     return figure

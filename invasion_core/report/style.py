@@ -4,16 +4,14 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+import matplotlib
 import numpy as np
-
-from invasion_core.errors import require
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-matplotlib = require("matplotlib", "report")
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from PIL import Image
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -26,8 +24,8 @@ SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 _LONGEST_LABEL = 40
 # In inches: room for a label and numbers of eight characters, and for a title.
 _BESIDE, _TITLE = 0.9, 0.3
-_SETTINGS = {
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+_SETTINGS: Any = {
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
@@ -51,16 +49,14 @@ def styled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return call
 
 
-def new_figure(width: float = 8.0, height: float = 4.0, layout: Any = "constrained") -> "Figure":
+def new_figure(width: float = 8.0, height: float = 4.0, layout: Any = "constrained") -> Figure:
     """A figure, in inches, that pyplot does not know of and that needs no screen."""
-    from matplotlib.figure import Figure
-
     return Figure((width, height), layout=layout)
 
 
 def new_panels(
     width: float, height: float, rows: int = 1, columns: int = 1, *, top: float = _TITLE, right: float = 0.2
-) -> tuple["Figure", Any]:
+) -> tuple[Figure, Any]:
     """A figure and its axes, with fixed margins in inches. Measuring the labels takes longer than drawing them."""
     figure, bottom = new_figure(width, height, "none"), 0.5
     across = (width - right) / columns - _BESIDE
@@ -71,7 +67,7 @@ def new_panels(
     return figure, figure.subplots(rows, columns, squeeze=False).ravel()
 
 
-def add_box(figure: "Figure", *inches: float) -> Any:
+def add_box(figure: Figure, *inches: float) -> Any:
     """Axes with this left, bottom, width and height."""
     left, bottom, width, height = inches
     wide, tall = figure.get_size_inches()
@@ -86,7 +82,7 @@ def plain(label: object) -> str:
 
 
 @styled
-def render(figure: "Figure", kind: str, dpi: int = 130) -> bytes:
+def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
     """A figure as `png`, `svg` or `pdf`, with no date in it."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
@@ -98,11 +94,8 @@ def render(figure: "Figure", kind: str, dpi: int = 130) -> bytes:
     return buffer.getvalue()
 
 
-def _write_png(figure: "Figure", file: io.BytesIO, dpi: int) -> None:
+def _write_png(figure: Figure, file: io.BytesIO, dpi: int) -> None:
     """`savefig` would draw twice, and spend as long again on packing tightly."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from PIL import Image
-
     canvas, own_dpi = FigureCanvasAgg(figure), figure.dpi
     figure.dpi = dpi
     canvas.draw()

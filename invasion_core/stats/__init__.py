@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from invasion_core.stats.groups import GroupSums, sum_groups, sum_tables
     from invasion_core.stats.models import compare_models
     from invasion_core.stats.multiplicity import benjamini_hochberg, holm
-    from invasion_core.stats.observations import left_out
+    from invasion_core.stats.output import left_out
     from invasion_core.stats.pools import assign_pools
     from invasion_core.stats.power import critical_r2, pooling_efficiency, solve_power, study_power
     from invasion_core.stats.variance import variance_components, variance_ratio
@@ -39,7 +39,7 @@ _MODULES = {
     "groups": ("GroupSums", "sum_groups", "sum_tables"),
     "models": ("compare_models",),
     "multiplicity": ("benjamini_hochberg", "holm"),
-    "observations": ("left_out",),
+    "output": ("left_out",),
     "pools": ("assign_pools",),
     "power": ("critical_r2", "pooling_efficiency", "solve_power", "study_power"),
     "variance": ("variance_components", "variance_ratio"),

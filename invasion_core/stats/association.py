@@ -14,12 +14,12 @@ from invasion_core.jit.simd import WIDTH
 from invasion_core.stats import observations
 from invasion_core.stats.association_columns import Columns, corrected, describe_tails, describe_tests
 from invasion_core.stats.blocks import Scratch
-from invasion_core.stats.design import Design, Sample, Settings
+from invasion_core.stats.design import Design, Sample
 from invasion_core.stats.features import find_features, refuse_shared_ids
-from invasion_core.stats.observations import Floats, with_left_out
+from invasion_core.stats.observations import Floats
 from invasion_core.stats.output import result_table
 from invasion_core.stats.pools import BEST_FRACTION, check_fraction, tail_sides
-from invasion_core.stats.regression import Sums
+from invasion_core.stats.regression import HIGHEST_DEGREE, Settings, Sums
 from invasion_core.threads import Progress, thread_count, thread_map
 from invasion_core.values import numbers
 
@@ -56,7 +56,9 @@ class Association:
     features : names of columns. With a `feature_table` they default to all of its features
     feature_table : a second table, with a column `id` or else a column per id; or an array (rows of `table`, features)
     adjust : columns of `table` whose effect is removed
-    rank : use the normalised ranks of features, and curves in the ranks of covariates
+    degree : of the polynomial in each covariate; 1 is a straight line. By default it grows with the size of the study,
+        and is 1 without `rank`
+    rank : use the normalised ranks of features and covariates
     min_size : leave out groups with fewer organoids
     paper : give the within and tail tests the paper's degrees of freedom, which overstate significance
 
@@ -74,15 +76,19 @@ class Association:
         feature_table: Any = None,
         id: str = "organoid_id",
         adjust: str | Sequence[str] = (),
+        degree: int | None = None,
         rank: bool = True,
         min_size: int = 5,
         paper: bool = False,
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> None:
-        min_size = whole_number("min_size", min_size, 1)
+        table, adjust, min_size = as_table(table), _listed(adjust), whole_number("min_size", min_size, 1)
+        if degree is not None:
+            degree = whole_number("degree", degree, 1, HIGHEST_DEGREE)
+            if not adjust:
+                raise ParameterError("--degree applies to covariates; name them with --adjust")
         self._threads, self._progress = thread_count(threads), progress
-        table, adjust = as_table(table), _listed(adjust)
         self._features = find_features(table, _listed(features), feature_table, id, (group, value, *adjust))
         covariates = [numbers(table, require_column(table.column_names, name, "--adjust")) for name in adjust]
         needs = {f"with no {name}": np.isfinite(each) for name, each in zip(adjust, covariates, strict=True)}
@@ -105,7 +111,7 @@ class Association:
         self._origin = observations.origin_of(reference, scale)
         self._sample = Sample(rows, self._features.rows[rows], seen.codes[order], known)
         noise = observations.rounding_noise(np.abs(y).max(), reference, scale)
-        self._settings = Settings(rank, min_size, paper, noise)
+        self._settings = Settings(rank, min_size, paper, noise, len(adjust), degree or (None if rank else 1))
 
     @property
     def features(self) -> list[str]:
@@ -122,10 +128,9 @@ class Association:
         columns["n_left_out"] = sizes[sizes >= self._settings.min_size].sum() - columns["n_obs"]
         for name in ("between", "within", "within_robust"):
             columns |= corrected(name, columns[f"{name}_p"])
-        status = columns.pop("status").tolist()
-        for index, fault in self._features.faults.items():
-            status[index] = fault
-        return with_left_out(result_table({"feature": self.features, **columns, "status": status}), self.left_out)
+        status = columns.pop("status")
+        status[list(self._features.faults)] = list(self._features.faults.values())
+        return result_table({"feature": self.features, **columns, "status": status.tolist()}, self.left_out)
 
     def tail_tests(self, fractions: Sequence[float] = FRACTIONS) -> pa.Table:
         """A row per feature and fraction, for the `tail` and `pooled` tests. Each fraction is corrected on its own."""
@@ -143,7 +148,7 @@ class Association:
             "fraction": np.tile(np.array(fractions, np.float64), len(self.features)),
         }
         flat = {name: column.ravel() for name, column in columns.items()}
-        return with_left_out(result_table({**leading, **flat, "status": status}), self.left_out)
+        return result_table({**leading, **flat, "status": status}, self.left_out)
 
     def points(self, feature: str, fraction: float = BEST_FRACTION) -> Points:
         """The data behind one feature's between and within plots."""

@@ -1,5 +1,6 @@
 """From the sums of association tests to the columns that report them."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from invasion_core.stats.multiplicity import benjamini_hochberg, holm
 from invasion_core.stats.observations import Floats
 from invasion_core.stats.output import OK
-from invasion_core.stats.regression import Sums
+from invasion_core.stats.regression import OBSTACLES, Sums
 from invasion_core.stats.significance import p_value
 
 Columns = dict[str, Any]
@@ -18,7 +19,7 @@ def describe_tests(sums: Floats) -> Columns:
     columns: Columns = {"n_groups": within.n_groups.astype(np.int64), "n_obs": within.n_obs.astype(np.int64)}
     columns |= _regression("between", between) | _regression("within", within)
     robust = np.where(np.isnan(columns["within_p"]), np.nan, within.robust_test())
-    status = _status({"between groups": between, "within groups": within})
+    status = _statuses("between groups", "within groups")[between.obstacle(), within.obstacle()]
     status[(status == OK) & np.isnan(robust)] = "the feature varies within too few groups for the robust test"
     return columns | _significance("within_robust", robust) | {"status": status}
 
@@ -29,7 +30,7 @@ def describe_tails(sums: Floats) -> Columns:
     significance = pooled.test()[2]
     columns |= _regression("tail", tail)
     columns["pooled_difference"] = np.where(np.isnan(significance), np.nan, pooled.xy / pooled.yy)
-    status = _status({"in the tails": tail, "between pools": pooled})
+    status = _statuses("in the tails", "between pools")[tail.obstacle(), pooled.obstacle()]
     return columns | _significance("pooled", significance) | {"status": status}
 
 
@@ -46,13 +47,8 @@ def corrected(name: str, p: Floats) -> Columns:
     return {f"{name}_q": benjamini_hochberg(p), f"{name}_p_holm": holm(p)}
 
 
-def _status(tests: dict[str, Sums]) -> np.ndarray:
-    """`ok`, or the first obstacle of each test that has one."""
-    first, second = (
-        np.select(
-            list(sums.obstacles().values()), [np.array(f"{each} {place}", object) for each in sums.obstacles()], ""
-        )
-        for place, sums in tests.items()
-    )
-    both = np.where((first != "") & (second != ""), first + "; " + second, first + second)
-    return np.where(both == "", OK, both)
+@cache
+def _statuses(*places: str) -> np.ndarray:
+    """The status for each pair of obstacles of two tests."""
+    rows, columns = ([each and f"{each} {place}" for each in OBSTACLES] for place in places)
+    return np.array([["; ".join(filter(None, (row, column))) or OK for column in columns] for row in rows], object)

@@ -12,7 +12,7 @@ from invasion_core.stats.blocks import Scratch, by_feature, normalised_ranks, to
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.stats.ordering import integer_order
 from invasion_core.stats.pools import tail_sides, tail_sizes
-from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, Sums, degree_for
+from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, Settings, Sums
 
 
 class Sample(NamedTuple):
@@ -30,20 +30,13 @@ class Sample(NamedTuple):
         return Sample(self.input_rows[kept], self.feature_rows[kept], self.codes[kept], self.known[:, kept])
 
 
-class Settings(NamedTuple):
-    rank: bool
-    min_size: int
-    paper: bool
-    noise: float
-
-
 class Design:
     """Ranks are taken over the whole sample, and small groups are then left out. One group must be large enough."""
 
     def __init__(
         self, sample: Sample, settings: Settings, fractions: Sequence[float] = (), reused: bool = False
     ) -> None:
-        self.settings, self.fractions, self.n_covariates = settings, fractions, len(sample.known) - 1
+        self.settings, self.fractions = settings, fractions
         # Features are taken in their own order, which often needs no copy, and the sample then points into that.
         self._taken = np.sort(sample.feature_rows)
         self._leading = np.array_equal(self._taken, np.arange(len(self._taken)))
@@ -51,13 +44,13 @@ class Design:
             places = np.empty_like(self._taken)
             places[integer_order(sample.feature_rows)] = np.arange(len(places))
             sample = sample._replace(feature_rows=places)
-        if self.n_covariates:
-            sample = sample._replace(known=np.vstack([sample.known[0], _terms(sample.known[1:], settings.rank)]))
+        if settings.n_covariates:
+            sample = sample._replace(known=np.vstack([sample.known[0], _terms(sample.known[1:], settings)]))
         sizes = np.bincount(sample.codes)
         self.sample = sample = sample.where((sizes >= settings.min_size)[sample.codes])
         self.sizes = sizes[sizes >= settings.min_size]
-        self.within = Regression(sample.feature_rows, self.sizes, sample.known, self.n_covariates, settings.noise)
-        self.between = _one_group(np.arange(len(self.sizes)), self.within.means, self.n_covariates, settings.noise)
+        self.within = Regression(sample.feature_rows, self.sizes, sample.known, settings)
+        self.between = _one_group(np.arange(len(self.sizes)), self.within.means, settings)
         if settings.paper and self.within.df > 0:
             self.within.df += len(self.sizes)
         # The tails of all fractions together take several times the memory of the sample.
@@ -95,53 +88,59 @@ class Design:
         return by_feature(between.residuals + between.means)[0] + origin, by_feature(within.residuals)[0]
 
 
-def _terms(covariates: Floats, rank: bool) -> Floats:
-    """The covariates as they are, or polynomials in their ranks, since ranks bend even a straight relation."""
-    if not rank:
-        return covariates - np.median(covariates, axis=1, keepdims=True)
-    ranks, degree = np.array(list(map(normalised_ranks, covariates))), degree_for(*covariates.shape[::-1])
-    return np.concatenate(np.moveaxis(np.polynomial.legendre.legvander(2 * ranks - 1, degree), 2, 0)[1:])
+def _terms(covariates: Floats, settings: Settings) -> Floats:
+    """Polynomials in the covariates or in their ranks, by rising degree. Ranks bend even a straight relation."""
+    if settings.rank:
+        scaled = 2 * np.array(list(map(normalised_ranks, covariates))) - 1
+    else:
+        scaled = covariates - np.median(covariates, axis=1, keepdims=True)
+        scaled /= np.abs(scaled).max(axis=1, keepdims=True).clip(1e-300)
+    powers = np.polynomial.legendre.legvander(scaled, settings.degree_for(scaled.shape[1]))
+    return np.concatenate(np.moveaxis(powers, 2, 0)[1:])
 
 
-def _one_group(rows: Indices, known: Floats, n_covariates: int, noise: float = 0, intercept: bool = True) -> Regression:
-    return Regression(rows, np.array([len(rows)]), known, n_covariates, noise, intercept)
+def _one_group(rows: Indices, known: Floats, settings: Settings, intercept: bool = True) -> Regression:
+    return Regression(rows, np.array([len(rows)]), known, settings, intercept)
 
 
 class _Tails:
     """The extreme-tail test and the pooled test at one fraction."""
 
     def __init__(self, design: Design, fraction: float) -> None:
-        sample, sizes, self._paper = design.sample, design.sizes, design.settings.paper
+        sample, sizes, settings, self._paper = design.sample, design.sizes, design.settings, design.settings.paper
+        plain = settings._replace(n_covariates=0, noise=0)
         lower, upper = tail_sizes(sizes, fraction)
         extreme = tail_sides(sizes, fraction) != 0
         rows, known = sample.feature_rows[extreme], sample.known[:, extreme]
         if self._paper:
             # The paper keeps the deviations from the means of whole groups, and fits one intercept.
-            self._tail = _one_group(np.flatnonzero(extreme), design.within.y[np.newaxis, extreme], 0)
+            self._tail = _one_group(np.flatnonzero(extreme), design.within.y[np.newaxis, extreme], plain)
             self._tail.df -= len(design.within.basis)
             self._tail.yy *= design.within.yy > 0
         else:
-            self._tail = Regression(rows, lower + upper, known, design.n_covariates, design.settings.noise)
+            self._tail = Regression(rows, lower + upper, known, settings)
         self._pools = None
         if design.within.yy:
             if not upper.all():
                 paired = np.repeat(upper > 0, lower + upper)
                 rows, known = rows[paired], known[:, paired]
             # Of this regression only the means are used.
-            self._pools = Regression(
-                rows, np.column_stack([lower, upper])[upper > 0].ravel(), known, 0, intercepts=False
-            )
+            pool_sizes = np.column_stack([lower, upper])[upper > 0].ravel()
+            self._pools = Regression(rows, pool_sizes, known, plain, intercepts=False)
             # A paired t test is the regression of the differences on a constant.
             differences = self._pools.means[:, 1::2] - self._pools.means[:, ::2]
             differences[0] = 1
             # The plain test bears pools of unequal size. One with covariates needs each pair weighted by its precision.
             precision = (lower * upper / (lower + upper))[upper > 0]
             self._weights = np.sqrt(precision) if len(design.within.basis) else np.ones_like(precision)
-            pairs = np.arange(len(precision))
-            self._paired = _one_group(pairs, differences * self._weights, design.n_covariates, intercept=False)
+            # Pools differ most in the covariates, so their curves need the within test's degree, if pairs suffice.
+            affordable = max(len(precision) // (4 * max(settings.n_covariates, 1)), 1)
+            degree = settings.degree or min(settings.degree_for(len(sample.codes) - len(sizes)), affordable)
+            paired_settings = settings._replace(degree=degree, noise=0)
+            self._paired = _one_group(np.arange(len(precision)), differences * self._weights, paired_settings, False)
 
     def sums(self, blocks: Floats, within: Fit, scratch: Scratch) -> tuple[Floats, Floats]:
-        tail = self._tail.fit(within.residuals if self._paper else blocks, scratch, "tail").sums
+        tail = self._tail.fit_uneven(within.residuals if self._paper else blocks, scratch, "tail")
         if self._pools is None:
             # Without variation there are no pools, for the same reason as there is no tail test.
             return tail, tail * [field != "n_obs" for field in Sums._fields]

@@ -1,6 +1,8 @@
 """Where features come from: the columns of a table, its rows, or a matrix."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,13 +76,14 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
     # Row names, as R writes them. Mere row numbers could match ids by accident.
     row_names = [name for name in headings[:1] if name in _ROW_NUMBERS and is_text(source.field(0).type)]
     key = find_column(headings, id)
-    if not key and len(headings) > 1 and pc.any(pc.is_in(_as_text(ids), _as_text(from_strings(headings)))).as_py():
+    if not key and len(headings) > 1 and pc.any(pc.is_in(_as_ids(ids), _as_ids(from_strings(headings)))).as_py():
         return _from_rows(source, ids, names)
     if key := key or next(iter(row_names), None):
         rows = _match(ids, source.column(headings.index(key)))
         if names:
             return _named_columns(source, names, rows)
-        if not (chosen := _all_but(headings, (key, *skip, *_ROW_NUMBERS))):
+        others = set(map(fold_name, (key, *skip, *_ROW_NUMBERS)))
+        if not (chosen := [index for index, heading in enumerate(headings) if fold_name(heading) not in others]):
             raise InputError("the feature table has no features")
         return Features([headings[index] for index in chosen], source, rows, {}, chosen)
     raise InputError(
@@ -89,24 +92,10 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
     )
 
 
-def _all_but(headings: Sequence[str], names: Sequence[str]) -> list[int]:
-    # Folding 20,000 headings one by one would take a good part of the time of their tests.
-    folded = set(map(fold_name, names))
-    initials = {name[:1] for name in folded} | set(" _-")
-    return [
-        i for i, each in enumerate(headings) if each[:1].casefold() not in initials or fold_name(each) not in folded
-    ]
-
-
 def _positions(headings: Sequence[str], names: Sequence[str]) -> list[int]:
-    places: dict[str, int | None] = {}
-    for index, heading in enumerate(headings):
-        places[heading] = None if heading in places else index
-    exact = [places.get(name) for name in names]
-    found = [
-        headings.index(require_column(headings, name, "--feature")) if place is None else place
-        for name, place in zip(names, exact, strict=True)
-    ]
+    counts = Counter(headings)
+    places = {heading: index for index, heading in enumerate(headings)}
+    found = (places[name if counts[name] == 1 else require_column(headings, name, "--feature")] for name in names)
     return list(dict.fromkeys(found))
 
 
@@ -158,9 +147,18 @@ def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         raise InputError(f"values of type {column.type} cannot serve as ids") from error
 
 
+def _as_ids(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """As text, so that a number matches its spelling in a CSV. A whole number is one id, as `1` or as `1.0`."""
+    if pa.types.is_floating(column.type):
+        # Arrow would spell ten digits or more with an exponent.
+        with suppress(pa.ArrowInvalid):
+            column = column.cast(pa.int64())
+    return pc.replace_substring_regex(_as_text(column), r"^(-?\d+)[.,]0+$", r"\1")
+
+
 def _match(ids: pa.ChunkedArray, keys: pa.Array | pa.ChunkedArray) -> Indices:
-    """Where each id is among `keys`, or -1. Ids compare as text, so that a number matches its spelling in a CSV."""
-    ids, keys = _as_text(ids), _as_text(keys)
+    """Where each id is among `keys`, or -1."""
+    ids, keys = _as_ids(ids), _as_ids(keys)
     codes, labels = label_codes(keys)
     counts = np.bincount(codes[codes >= 0], minlength=1)
     if counts.max() > 1:

@@ -139,24 +139,29 @@ class _Totals:
         self.left_out = Counter[str]()
 
     def add(self, pieces: Iterable[observations.Observations]) -> None:
-        for piece in pieces:
-            self._add(piece)
+        for values, codes, labels, _, left_out in pieces:
+            self.left_out += left_out
+            if not len(values):
+                continue
+            if self.labels is None:
+                self.reference = observations.typical_value(values)
+            if values.min() <= 0:
+                self.scales = ["linear"]
+            scaled = [observations.from_reference(values, self.reference, name) for name in self.scales]
+            places = frozen(self._places(labels), np.int32)
+            _accumulate(scaled[0], scaled[-1], frozen(codes, np.int32), places, self.sums)
 
-    def _add(self, piece: observations.Observations) -> None:
-        self.left_out += piece.left_out
-        if not len(piece.values):
-            return
+    def _places(self, labels: pa.Array) -> NDArray[np.integer]:
+        """The row of `sums` for each label. New labels get new rows."""
         if self.labels is None:
-            self.labels, self.reference = piece.labels[:0], observations.typical_value(piece.values)
-        n_known = len(self.labels)
-        places, self.labels = label_codes(pa.chunked_array([self.labels, piece.labels.cast(self.labels.type)]))
+            places, self.labels = np.arange(len(labels), dtype=np.int32), labels
+        else:
+            places, self.labels = label_codes(pa.chunked_array([self.labels, labels.cast(self.labels.type)]))
         if len(self.labels) > len(self.sums):
-            known, self.sums = self.sums, aligned_zeros(2 * len(self.labels) * _SUMS).reshape(-1, _SUMS)
+            known = self.sums
+            self.sums = aligned_zeros(max(len(self.labels), 2 * len(known)) * _SUMS).reshape(-1, _SUMS)
             self.sums[: len(known)] = known
-        if piece.values.min() <= 0:
-            self.scales = ["linear"]
-        scaled = [observations.from_reference(piece.values, self.reference, name) for name in self.scales]
-        _accumulate(scaled[0], scaled[-1], frozen(piece.codes, np.int32), frozen(places[n_known:], np.int32), self.sums)
+        return places[-len(labels) :]
 
     def finish(self) -> GroupSums:
         if self.labels is None:
@@ -173,7 +178,7 @@ class _Totals:
         return GroupSums(self.labels.take(from_numpy(order)), self.scale, ordered, dict(self.left_out))
 
     def _moments(self, scale: str) -> Moments:
-        sizes, firsts, totals, squares = self.sums.T[[0, 1, 2, 3] if scale == "log10" else [0, 4, 5, 6]]
+        sizes, firsts, totals, squares = self.sums[:, 0], *(self.sums.T[1:4] if scale == "log10" else self.sums.T[4:7])
         means, squares = firsts + totals / sizes, np.maximum(squares - totals * totals / sizes, 0)
         squares[np.sqrt(squares / sizes) <= observations.rounding_noise(means, self.reference, scale)] = 0
         return Moments(sizes, means, squares, observations.origin_of(self.reference, scale))

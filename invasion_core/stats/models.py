@@ -24,7 +24,7 @@ from invasion_core.stats.bootstrap import (
 )
 from invasion_core.stats.elementary import exp, log
 from invasion_core.stats.groups import GroupSums, Moments, as_group_sums
-from invasion_core.stats.observations import SCALES, Floats, Indices, with_left_out
+from invasion_core.stats.observations import SCALES, Floats, Indices
 from invasion_core.stats.output import OK, result_table
 from invasion_core.threads import Progress, thread_count, thread_map
 
@@ -81,7 +81,7 @@ def compare_models(
     counts, means, errors = _bootstrap(terms, usable, len(starts), replicates, key, threads, progress)
     by_model = {"score": scores, "p": means, "se": errors, "posterior": weights / weights.sum(axis=1, keepdims=True)}
     better = [SCALES[each < 0] if math.isfinite(each) else None for each in advantage[back].tolist()]
-    table = result_table(
+    return result_table(
         {
             "min_size": sizes,
             "n_groups": len(moments.sizes) - starts[back],
@@ -91,9 +91,9 @@ def compare_models(
             "better_scale": better,
             "log10_scale_advantage": advantage[back],
             "status": [obstacles[row] or OK for row in back],
-        }
+        },
+        sums.left_out,
     )
-    return with_left_out(table, sums.left_out)
 
 
 def _sums_from(values: Floats, starts: Indices) -> Floats:

@@ -1,6 +1,5 @@
 """Which rows an analysis can use, and their values on the chosen scale."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -21,7 +20,6 @@ SCALES = ("log10", "linear")
 ROUNDING = 4 * np.finfo(np.float64).eps
 """A relative spread below this is noise in the last digits, and counts as none."""
 
-_LEFT_OUT = b"left_out"
 _REFERENCE_SAMPLE = 1001
 
 
@@ -96,12 +94,3 @@ def origin_of(reference: float, scale: str) -> float:
 def rounding_noise(deviations: Any, reference: float, scale: str) -> Any:
     """The spread that rounding alone could give to values this far from the reference."""
     return ROUNDING * (np.abs(deviations) + (abs(reference) if scale == "linear" else 1))
-
-
-def with_left_out(table: pa.Table, reasons: Mapping[str, int]) -> pa.Table:
-    return table.replace_schema_metadata({_LEFT_OUT: json.dumps(reasons)})
-
-
-def left_out(result: pa.Table) -> dict[str, int]:
-    """How many input rows the analysis behind a result left out, by reason."""
-    return dict(json.loads((result.schema.metadata or {}).get(_LEFT_OUT, "{}")))

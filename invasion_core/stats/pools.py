@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from invasion_core.arrays import as_table, from_numpy, from_strings
 from invasion_core.columns import make_room, require_column
 from invasion_core.errors import ParameterError
-from invasion_core.stats.observations import Indices, observe, refuse_no_rows, with_left_out
+from invasion_core.stats.observations import Indices, observe, refuse_no_rows
+from invasion_core.stats.output import result_table
 
 BEST_FRACTION = 0.27
-_ADDED = ("pool", "pool_size", "rank_in_group", "input_row")
 
 
 def check_fraction(fraction: float) -> None:
@@ -79,11 +79,17 @@ def assign_pools(
     rows = np.flatnonzero(seen.usable)[order[pooled]]
     pool_sizes = np.column_stack(tail_sizes(sizes, fraction)).ravel()
     pools = from_strings(["lower", "upper"]).take(from_numpy((sides[pooled] > 0).astype(np.int8)))
-    added = [pools, *map(from_numpy, (np.repeat(pool_sizes, pool_sizes), ranks[pooled], rows + 1))]
+    added = {
+        "pool": pools,
+        "pool_size": np.repeat(pool_sizes, pool_sizes),
+        "rank_in_group": ranks[pooled],
+        "input_row": rows + 1,
+    }
     first = table.column_names.index(require_column(table.column_names, group))
-    names, columns = make_room(table.column_names, _ADDED), _take(table, rows)
-    names, columns = [names.pop(first), *_ADDED, *names], [columns.pop(first), *added, *columns]
-    return with_left_out(pa.Table.from_arrays(columns, names=names), reasons)
+    names, columns = make_room(table.column_names, added), _take(table, rows)
+    listed = result_table({names.pop(first): columns.pop(first), **added}, reasons)
+    # An input may have two columns of one name.
+    return pa.table(listed.columns + columns, listed.column_names + names, metadata=listed.schema.metadata)
 
 
 def _take(table: pa.Table, rows: Indices) -> list[pa.ChunkedArray]:

@@ -47,10 +47,10 @@ def critical_r2(
     >>> critical_r2([20, 50], 100, "pooled").round(4).tolist()
     [0.0189, 0.0076]
     """
-    information, dilution = _design(tumors, organoids, test, ratio, fraction)
-    needed = _noncentrality(alpha, power)
-    r2 = np.add(information, needed, out=np.empty(np.broadcast(information, needed, dilution).shape))
-    return np.divide(dilution * needed, r2, out=r2)[()]
+    needed = (special.ndtri(power) - special.ndtri(np.divide(alpha, 2))) ** 2
+    dilution = _dilution(organoids, test, ratio)
+    # In this order NumPy does every step in one array.
+    return (_information(tumors, organoids, test, fraction) + needed) ** -1 * (needed * dilution)
 
 
 def study_power(
@@ -65,14 +65,14 @@ def study_power(
     t_test: bool = False,
 ) -> Floats:
     """The inverse of `critical_r2`. With `t_test`, the power once the variance has to be estimated too."""
-    information, dilution = _design(tumors, organoids, test, ratio, fraction)
-    noncentrality = information * np.divide(r2, dilution - np.asarray(r2))
+    information = _information(tumors, organoids, test, fraction)
+    noncentrality = information * np.divide(r2, _dilution(organoids, test, ratio) - np.asarray(r2))
     if t_test:
         return _t_test(test, tumors, information, alpha)(noncentrality)
     return special.ndtr(np.sqrt(noncentrality) + special.ndtri(np.divide(alpha, 2)))
 
 
-def _t_test(test: str, tumors: ArrayLike, information: Floats, alpha: ArrayLike) -> Callable[[Any], Floats]:
+def _t_test(test: str, tumors: ArrayLike, information: ArrayLike, alpha: ArrayLike) -> Callable[[Any], Floats]:
     """The power of a design's t test, as a function of its non-centrality."""
     df = information if test == "within" else np.subtract(tumors, 2.0 if test == "between" else 1.0)
     with np.errstate(over="ignore"):
@@ -137,22 +137,21 @@ def _check(given: dict[str, Any], alpha: float, ratio: float, fraction: float) -
         raise ParameterError(f"ratio must be a finite number of at least 0, not {ratio}")
 
 
-def _noncentrality(alpha: ArrayLike, power: ArrayLike) -> Floats:
-    return (special.ndtri(power) - special.ndtri(np.divide(alpha, 2))) ** 2
-
-
-def _design(
-    tumors: ArrayLike, organoids: ArrayLike, test: str, ratio: ArrayLike, fraction: ArrayLike
-) -> tuple[Floats, Floats]:
-    """The effective number of observations, and the factor by which noise in tumor means dilutes an effect."""
+def _information(tumors: ArrayLike, organoids: ArrayLike, test: str, fraction: ArrayLike) -> Floats:
+    """The effective number of observations."""
     if test not in TESTS:
         raise ParameterError(f"test must be between, within or pooled, not {test!r}")
     count, size = np.asarray(tumors, np.float64), np.asarray(organoids, np.float64)
     if test == "between":
-        return np.where(count > 1, count - 1, np.nan), 1 + np.divide(ratio, size)
+        return np.where(count > 1, count - 1, np.nan)
     information = np.asarray(count * (size - 1) - 1)
     information[information <= 0] = np.nan
-    return information * pooling_efficiency(fraction) if test == "pooled" else information, np.ones(())
+    return information * pooling_efficiency(fraction) if test == "pooled" else information
+
+
+def _dilution(organoids: ArrayLike, test: str, ratio: ArrayLike) -> Any:
+    """The factor by which noise in tumor means dilutes an effect."""
+    return 1 + np.divide(ratio, organoids) if test == "between" else 1.0
 
 
 def _solve(test: str, unknown: str, given: dict[str, Any], **settings: Any) -> dict[str, float]:
@@ -172,8 +171,9 @@ def _solve(test: str, unknown: str, given: dict[str, Any], **settings: Any) -> d
     if unknown == "r2":
         tumors, organoids = given["tumors"], given["organoids"]
         solved = float(critical_r2(tumors, organoids, test, power=given["power"], **settings))
-        information, dilution = map(float, _design(tumors, organoids, test, settings["ratio"], settings["fraction"]))
-        power = _t_test(test, tumors, np.array(information), settings["alpha"])
+        information = float(_information(tumors, organoids, test, settings["fraction"]))
+        dilution = float(_dilution(organoids, test, settings["ratio"]))
+        power = _t_test(test, tumors, information, settings["alpha"])
         strict = least(lambda step: power(information * step / (dilution * _MOST - step))) / _MOST
     else:
         solved, strict = (least(partial(achieved, t_test=t_test)) for t_test in (False, True))

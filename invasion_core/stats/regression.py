@@ -12,8 +12,16 @@ from invasion_core.stats.significance import neg_log10_p
 
 # What remains of a sum of squares when nothing should.
 NEGLIGIBLE = 1e-20
+HIGHEST_DEGREE = 10
+OBSTACLES = (
+    None,
+    "too few values",
+    "the value does not vary",
+    "the feature does not vary",
+    "the feature is too large to square",
+    "the covariates explain the feature",
+)
 _KERNEL_SUMS = 6
-_HIGHEST_DEGREE = 10
 
 
 class Sums(NamedTuple):
@@ -31,23 +39,26 @@ class Sums(NamedTuple):
     n_obs: Floats
     n_groups: Floats
     n_covariates: Floats
+    inflation: Floats
+    """How many times its usual estimate the slope's variance is."""
 
-    def obstacles(self) -> dict[str, np.ndarray]:
-        """The reasons for which a feature may have no test, the most basic first."""
-        return {
-            "too few values": self.df < 1,
-            "the value does not vary": self.yy == 0,
-            "the feature does not vary": self.unadjusted_xx == 0,
-            "the feature is too large to square": ~np.isfinite(self.unadjusted_xx),
-            "the covariates explain the feature": self.xx <= NEGLIGIBLE * self.unadjusted_xx,
-        }
+    def obstacle(self) -> Indices:
+        """The position in `OBSTACLES` of the first that each feature meets."""
+        met = [
+            np.zeros(self.df.shape, np.bool_),
+            self.df < 1,
+            self.yy == 0,
+            self.unadjusted_xx == 0,
+            ~np.isfinite(self.unadjusted_xx),
+            self.xx <= NEGLIGIBLE * self.unadjusted_xx,
+        ]
+        return np.array(met).argmax(axis=0)
 
     def test(self) -> tuple[Floats, Floats, Floats]:
         """The slope, R^2 and -log10 p; NaN where there is an obstacle."""
-        xx = np.where(np.any(list(self.obstacles().values()), axis=0), np.nan, self.xx)
-        slope = self.xy / xx
+        slope = self.xy / np.where(self.obstacle(), np.nan, self.xx)
         r2 = np.minimum(slope * self.xy / self.yy, 1)
-        return slope, r2, neg_log10_p(r2, self.df)
+        return slope, r2, neg_log10_p(r2 / (r2 + (1 - r2) * self.inflation), self.df)
 
     def robust_test(self) -> Floats:
         """-log10 p of a one-sample t test of the groups' own scaled slopes."""
@@ -66,9 +77,18 @@ class Fit(NamedTuple):
     means: Floats
 
 
-def degree_for(df: int, n_covariates: int) -> int:
-    """How closely to follow each covariate's curve. What a fixed degree misses, a larger study would detect."""
-    return min(max(int((df / max(n_covariates, 1)) ** 0.25), 1), _HIGHEST_DEGREE)
+class Settings(NamedTuple):
+    rank: bool
+    min_size: int
+    paper: bool
+    noise: float
+    """A spread of y that counts as none."""
+    n_covariates: int
+    degree: int | None
+
+    def degree_for(self, df: int) -> int:
+        """How closely to follow each covariate's curve. What a fixed degree misses, a larger study would detect."""
+        return self.degree or min(max(int((df / max(self.n_covariates, 1)) ** 0.25), 1), HIGHEST_DEGREE)
 
 
 class Regression:
@@ -79,18 +99,17 @@ class Regression:
     rows : where each observation is in the blocks of features. Observations are in order of group
     sizes : of the groups, none of them 0
     known : (1 + terms, observations): y, the covariates, and then any terms of theirs of higher degree
-    noise : a spread of y that counts as none
     intercepts : whether each group has one
     """
 
     def __init__(
-        self, rows: Indices, sizes: Indices, known: Floats, n_covariates: int, noise: float = 0, intercepts: bool = True
+        self, rows: Indices, sizes: Indices, known: Floats, settings: Settings, intercepts: bool = True
     ) -> None:
         self.rows, self.sizes, self.intercepts = rows, sizes, intercepts
         self.offsets = np.concatenate([[0], np.cumsum(sizes)])
         self.means = np.add.reduceat(known, self.offsets[:-1], axis=1) / sizes
         df = len(rows) - len(sizes) * intercepts
-        used = 1 + n_covariates * degree_for(df, n_covariates)
+        used = 1 + settings.n_covariates * settings.degree_for(df)
         y, *terms = known[:used] - np.repeat(self.means[:used], sizes, axis=1) if intercepts else known[:used]
         basis: list[Floats] = []
         for term, uncentred in zip(terms, known[1:used], strict=True):
@@ -100,19 +119,30 @@ class Regression:
         self.basis = np.array(basis).reshape(len(basis), len(rows))
         self.y = np.ascontiguousarray(_orthogonal(y, basis))
         yy = float(self.y @ self.y)
-        self.yy = yy if yy > NEGLIGIBLE * (y @ y) + len(rows) * noise**2 else 0.0
-        self.df, self.n_covariates = df - len(basis) - 1, min(n_covariates, len(basis))
+        self.yy = yy if yy > NEGLIGIBLE * (y @ y) + len(rows) * settings.noise**2 else 0.0
+        self.df, self.n_covariates = df - len(basis) - 1, min(settings.n_covariates, len(basis))
 
     def fit(self, blocks: Floats, scratch: Scratch, name: str, residuals_too: bool = False) -> Fit:
         """The means last until `name` is used again with this scratch space. So do the residuals, if asked for."""
         residuals = scratch.get(f"{name} residuals", len(blocks) * residuals_too, len(self.rows), blocks.shape[2])
         means = scratch.get(f"{name} means", len(blocks), len(self.sizes), WIDTH)
         sums = np.empty((len(blocks), len(Sums._fields), WIDTH))
-        shared = np.array([self.yy, self.df, len(self.rows), len(self.sizes), self.n_covariates])
+        shared = np.array([self.yy, self.df, len(self.rows), len(self.sizes), self.n_covariates, 1])
         sums[:, _KERNEL_SUMS:] = shared[:, np.newaxis]
         slopes, intercepts = scratch.get("slopes", len(self.basis), WIDTH), float(self.intercepts)
         _fit(blocks, self.rows, self.offsets, intercepts, self.basis, self.y, slopes, residuals, means, sums)
         return Fit(by_feature(sums), residuals, means)
+
+    def fit_uneven(self, blocks: Floats, scratch: Scratch, name: str) -> Floats:
+        """The sums, allowing for a scatter of y that follows the covariates, as that of a feature's ranks does."""
+        if not (len(self.basis) and self.yy):
+            return self.fit(blocks, scratch, name).sums
+        sums, residuals, _ = self.fit(blocks, scratch, name, residuals_too=True)
+        scatter = 1 + (self.basis @ self.y**2) @ self.basis * (len(self.y) / self.yy)
+        weighted = np.zeros((len(blocks), WIDTH))
+        weighted[:, : blocks.shape[2]] = np.maximum(scatter, 0) @ np.square(residuals, out=residuals)
+        sums[:, -1] = weighted.ravel() / sums[:, 1]
+        return sums
 
 
 def _orthogonal(vector: Floats, basis: list[Floats]) -> Floats:

@@ -19,8 +19,8 @@ def neg_log10_p(r2: ArrayLike, residual_df: ArrayLike, model_df: ArrayLike = 1) 
     explained = np.minimum(explained, 1 - _EPSILON)
     p = special.betainc(a, b, 1 - explained)
     logs = np.log(np.maximum(p, _FAR_TAIL))
-    far = p < _FAR_TAIL
-    logs[far] = _log_beta_tail(a[far], b[far], 1 - explained[far])
+    if (far := p < _FAR_TAIL).any():
+        logs[far] = _log_beta_tail(a[far], b[far], 1 - explained[far])
     return np.abs(logs) / np.log(10)
 
 

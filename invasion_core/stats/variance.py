@@ -11,7 +11,7 @@ from invasion_core.jit.simd import WIDTH
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import GROUPS, MEAN_SQUARE, SIZE, TOTAL, WITHIN
 from invasion_core.stats.groups import as_group_sums
-from invasion_core.stats.observations import Floats, with_left_out
+from invasion_core.stats.observations import Floats
 from invasion_core.stats.output import result_table
 from invasion_core.stats.significance import neg_log10_p, p_value
 from invasion_core.threads import Progress, thread_map
@@ -63,7 +63,7 @@ def variance_components(
     columns |= dict(zip(ESTIMATES, shown[:, 0], strict=True))
     for name, (_, low, high) in zip(ESTIMATES, shown, strict=True):
         columns |= {f"{name}_low": low, f"{name}_high": high}
-    return with_left_out(result_table(columns), sums.left_out)
+    return result_table(columns, sums.left_out)
 
 
 def variance_ratio(values: Any, groups: Any = None, *, scale: str | None = None) -> float:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pyarrow as pa
 import pytest
 
@@ -21,3 +24,8 @@ def test_text_is_never_markup():
     page.table(pa.table({name: [name]}), name)
     page.figure("empty", new_figure(), name)
     assert "<script>" not in page.html() and page.html().count("&lt;script&gt;") == 12
+
+
+def test_a_figure_without_matplotlib_names_the_extra():
+    script = "import sys; sys.modules['matplotlib'] = None; import invasion_core as ic; ic.report.box_figure"
+    assert "[report]" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

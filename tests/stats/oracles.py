@@ -45,7 +45,7 @@ def scores(groups):
     )
 
 
-def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27):
+def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27, degree=None):
     """With a dummy column per tumor, and plain powers of the covariates' ranks."""
     data = frame.dropna(subset=[feature, *adjust]).assign(y=np.log10(frame["spectral_power"]))
     if rank:
@@ -53,9 +53,11 @@ def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27)
     data = data.assign(**{f"{name}^{power}": data[name] ** power for name in adjust for power in range(1, 5)})
     data = data[data.groupby("tumor")["y"].transform("size") >= min_size].sort_values(["tumor", "y"])
 
-    def terms(df):
-        degree = max(math.isqrt(math.isqrt(df // len(adjust))), 1) if rank and adjust else 1
-        return [f"{name}^{power + 1}" for name in adjust for power in range(degree)]
+    def degree_for(df):
+        return degree or (max(math.isqrt(math.isqrt(df // len(adjust))), 1) if rank and adjust else 1)
+
+    def terms(df, most=4):
+        return [f"{name}^{power + 1}" for name in adjust for power in range(min(degree_for(df), most))]
 
     def fixed_effects(rows, target, columns):
         dummies = pd.get_dummies(rows["tumor"], dtype=float)
@@ -76,7 +78,16 @@ def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27)
         weights += [1 / (1 / len(lower) + 1 / len(upper)) if adjust else 1] if len(upper) else []
         differences.append(upper[means.columns].mean() - lower[means.columns].mean())
     differences = pd.DataFrame(differences).dropna().assign(const=1.0)
-    pooled = sm.WLS(differences[feature], differences[["const", *terms(len(differences))]], weights).fit()
+    affordable = degree or max(len(differences) // (4 * len(adjust) or 1), 1)
+    pooled_terms = terms(len(data) - len(means), affordable)
+    pooled = sm.WLS(differences[feature], differences[["const", *pooled_terms]], weights).fit()
+    tails = pd.concat(tails)
+    tail = fixed_effects(tails, "y", [feature])
+    tail_x, tail_y = (fixed_effects(tails, name, []).resid for name in (feature, "y"))
+    # What the covariates, beyond the tumors, say of the scatter of y.
+    tails["scatter"] = tail_y**2 / np.mean(tail_y**2)
+    scatter = 1 + fixed_effects(tails, "scatter", []).fittedvalues - tails.groupby("tumor")["scatter"].transform("mean")
+    inflation = np.average(scatter.clip(0), weights=tail_x**2)
     return {
         "n_obs": len(data),
         "between_slope": between.params[feature],
@@ -85,7 +96,7 @@ def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27)
         "within_r2": np.corrcoef(dx, dy)[0, 1] ** 2,
         "within_p": within.pvalues[feature],
         "within_robust_p": 2 * stats.t.sf(abs(slopes.statistic), slopes.df - len(adjust)),
-        "tail_p": fixed_effects(pd.concat(tails), "y", [feature]).pvalues[feature],
+        "tail_p": 2 * stats.t.sf(abs(tail.tvalues[feature]) / inflation**0.5, tail.df_resid),
         "pooled_difference": pooled.params["const"],
         "pooled_p": pooled.pvalues["const"],
     }

@@ -60,9 +60,11 @@ def test_against_statsmodels(rank, adjust, min_size):
         assert {name: (tails | row)[name] for name in expected} == approx(expected, rel=1e-8, abs=0)
 
 
-def test_curved_adjustment_in_every_test():
+@pytest.mark.parametrize("options", [{}, {"degree": 1}, {"degree": 4}, {"degree": 2, "rank": False}])
+def test_curved_adjustment_in_every_test(options):
     frame = oracles.cohort([12] * 20)
-    study, expected = ic.stats.Association(frame, "k14", adjust="area"), oracles.association(frame, "k14", ["area"])
+    study = ic.stats.Association(frame, "k14", adjust="area", **options)
+    expected = oracles.association(frame, "k14", ["area"], **options)
     row = study.tail_tests([0.27]).to_pylist()[0] | study.tests().to_pylist()[0]
     assert {name: row[name] for name in expected} == approx(expected, rel=1e-8, abs=0)
 
@@ -126,6 +128,23 @@ def test_joins():
     ]:
         with pytest.raises(ic.InputError, match=cause):
             ic.stats.associate(scores, feature_table=features)
+
+
+@pytest.mark.parametrize("options", [{"degree": 1}, {"degree": 0, "adjust": "area"}, {"degree": 11, "adjust": "area"}])
+def test_a_degree_that_cannot_apply(options):
+    with pytest.raises(ic.ParameterError, match="degree"):
+        ic.stats.associate(FRAME, "k14", **options)
+
+
+@pytest.mark.parametrize("spell", [float, "{}.0".format, "{}.00".format])
+@pytest.mark.parametrize("first", [1, 10**12])
+def test_whole_numbers_match_however_they_are_spelled(spell, first):
+    plain = FRAME.assign(organoid_id=first + FRAME.index)
+    spelled = plain.assign(organoid_id=list(map(spell, plain["organoid_id"])))
+    by_row = spelled.set_index("organoid_id")[FEATURES].T.rename_axis("gene").rename(columns=str)
+    for scores, source in (plain, spelled), (spelled, plain), (plain, by_row):
+        found = ic.stats.associate(scores, FEATURES, feature_table=source)
+        assert found["within_p"].to_pylist() == approx(EXPECTED["within_p"].tolist(), rel=1e-10)
 
 
 def test_many_features_at_any_thread_count():

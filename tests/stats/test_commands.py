@@ -140,6 +140,13 @@ def test_outputs_may_be_urls(cli, scores, tmp_path):
     assert out.exists() and "Wrote" in outcome.stdout and "hunter2" not in outcome.stdout
 
 
+def test_ids_saved_as_floats_match(cli, tmp_path):
+    FRAME.assign(organoid_id=FRAME.index).to_csv(tmp_path / "scores.csv", index=False)
+    FRAME[["k14"]].assign(organoid_id=FRAME.index * 1.0)[::-1].to_csv(tmp_path / "genes.csv", index=False)
+    joined = cli("associate", tmp_path / "scores.csv", "--feature-table", tmp_path / "genes.csv")
+    assert joined.status == 0 and joined == cli("associate", tmp_path / "scores.csv", "--feature", "k14")
+
+
 def test_row_names_serve_as_ids(cli, scores, tmp_path):
     FRAME.set_index("organoid_id")[["k14"]].rename_axis(None)[::-1].to_csv(tmp_path / "genes.csv")
     joined = cli("associate", scores, "--feature-table", tmp_path / "genes.csv")

@@ -47,8 +47,7 @@ def test_a_strong_confounder_in_a_large_study():
     """Ranks bend the relation. A straight line in them leaves enough of it to reject 42% of features."""
     rates = rejections([40] * 50, confounding=1.5, rounds=8, adjust="area")
     print(rates)
-    assert max(rates["between"], rates["within"], rates["robust"]) < 0.05 + 5**0.5 * MARGIN
-    assert max(rates["tail"], rates["pooled"]) < 0.1
+    assert max(rates.values()) < 0.05 + 3 * (0.05 * 0.95 / 4000) ** 0.5
 
 
 def test_the_papers_degrees_of_freedom_do_not_hold_the_level():

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.stats import rankdata
 
 import invasion_core as ic
 from invasion_core.io.tables import read_table
@@ -58,8 +57,7 @@ def test_variance(table):
 def test_association(table, feature, fits, within_p, paper_p, given_area):
     row, paper = (ic.stats.associate(table, feature, paper=paper).to_pylist()[0] for paper in (False, True))
     # The reference removes a straight line in the ranks of area.
-    ranks = table.to_pandas().assign(x=rankdata(table[feature]), area=rankdata(table["area"]))
-    (adjusted,) = ic.stats.associate(ranks, "x", adjust="area", rank=False).to_pylist()
+    (adjusted,) = ic.stats.associate(table, feature, adjust="area", degree=1).to_pylist()
     assert (row["n_groups"], row["n_obs"]) == (47, 811)
     assert [row[name] for name in ("between_r2", "between_p", "within_slope", "within_r2")] == approx(fits, abs=1e-6)
     np.testing.assert_allclose([row["within_p"], paper["within_p"]], [within_p, paper_p], rtol=5e-5)
@@ -70,6 +68,12 @@ def test_association(table, feature, fits, within_p, paper_p, given_area):
 def test_area_explains_k14(table, feature, p):
     (row,) = ic.stats.associate(table, feature, adjust="area").to_pylist()
     assert row["within_p"] == approx(p, abs=5e-4)
+
+
+def test_the_command_gives_the_straight_line_adjustment(cli, real_data, tmp_path):
+    options = ["--feature", "k14_total", "k14_mean", "--adjust", "area", "--degree", 1, "-o", tmp_path / "tests.csv"]
+    assert cli("associate", real_data / "invasion/published.csv", *options).status == 0
+    assert read_table(tmp_path / "tests.csv")["within_p"].to_pylist() == approx([0.010257, 0.051905], abs=1e-6)
 
 
 def test_tails(table):

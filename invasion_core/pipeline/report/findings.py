@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from invasion_core.arrays import from_numpy
 from invasion_core.fingerprints import DISTINCT
@@ -160,11 +161,10 @@ def _flagged(study: Study) -> Iterator[str]:
 def _left_out(study: Study) -> Iterator[str]:
     unscored = np.flatnonzero(~np.isfinite(study.values))
     if len(unscored):
-        causes = Counter({cause(None): len(unscored)})
-        if column := study.column("status"):
-            causes = Counter()
-            for entry in study.scores[column].take(from_numpy(unscored)).value_counts().to_pylist():
-                causes[cause(entry["values"])] += entry["counts"]
+        causes, column = Counter[str](), study.column("status")
+        statuses = study.scores[column].take(from_numpy(unscored)) if column else pa.nulls(len(unscored))
+        for entry in statuses.value_counts().to_pylist():
+            causes[cause(entry["values"])] += entry["counts"]
         listed = "; ".join(f"{text}, {count:,}" for text, count in causes.most_common(12))
         first = ", ".join(study.ids(unscored[:5])) + ", ..." * (len(unscored) > 5)
         yield f"{len(unscored):,} of {counted(len(study.values), 'row')} had no score ({listed}): {first}."

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,17 +21,17 @@ from invasion_core.io.parquet import open_parquet
 from invasion_core.io.plan import Reading, ReadOptions, Unit, make_plan
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.tables import iter_table, read_table
-from invasion_core.io.units import ReadLog, read_unit, verify_files
+from invasion_core.io.units import ReadLog, read_unit
+from invasion_core.io.workers import in_order
 from invasion_core.io.writer import METADATA_KEY
 from invasion_core.layouts import contour_parts
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
-from invasion_core.threads import Progress, ordered_chain, thread_count
+from invasion_core.threads import Progress, thread_count
 
 SCORE = "spectral_power"
 IDS = ("organoid_id", "cell_id", "label_id", "id", "name", "organoid", "label")
 
-_BYTES_AHEAD = 32 * 2**20
 _ROWS_AT_ONCE = 2**15
 
 
@@ -134,10 +134,8 @@ class Scored:
             return
         from invasion_core.io.sample_sheet import Matches, SampleSheet
 
-        sheet, matches = (
-            SampleSheet(options.metadata, (options.on,) if isinstance(options.on, str) else tuple(options.on), []),
-            Matches(),
-        )
+        on = (options.on,) if isinstance(options.on, str) else tuple(options.on)
+        sheet, matches = SampleSheet(options.metadata, on, []), Matches()
         for scores, outlines in self._given(None, spectrum):
             yield Piece(sheet.join(scores, matches), outlines)
         self.notes = sheet.notes(matches, True)
@@ -147,9 +145,8 @@ class Scored:
             for part in contour_parts(self.data):
                 yield Piece(score_parts([part], self.request.shape, spectrum, self.request.threads), part)
             return
-        for table in (
-            (piece for file in self.files for piece in self._read(file, wanted)) if self.files else [self.data]
-        ):
+        tables = (piece for file in self.files for piece in self._read(file, wanted))
+        for table in tables if self.files else [self.data]:
             for start in range(0, len(table), _ROWS_AT_ONCE):
                 yield Piece(table.slice(start, _ROWS_AT_ONCE).replace_schema_metadata(), None)
 
@@ -168,21 +165,15 @@ class Scored:
 
     def _score_files(self, spectrum: bool) -> Generator[Piece, None, None]:
         plan = make_plan(self.files, ReadOptions(**self.request.reading))
-        units, threads = plan.units(plan.sources), thread_count(self.request.threads)
-        log, begun = ReadLog(dict(plan.skipped)), set[str]()
+        units, log, begun = plan.units(plan.sources), ReadLog(dict(plan.skipped)), dict[str, Unit]()
         work = partial(_score_unit, reading=plan.reading, shape=self.request.shape, spectrum=spectrum)
-        streams: list[Callable[[], Any]] = [partial(work, unit, max(threads // len(units), 1)) for unit in units]
-        with closing(ordered_chain(streams, threads, _size, _BYTES_AHEAD)) as items:
-            for unit, item in items:
-                if isinstance(item, ReadLog):
-                    log.merge(item)
-                else:
-                    begun |= {unit.sources[0].name} if unit.streamed else set()
-                    yield item
-        verify_files(units, log)
+        with closing(in_order(work, units, log, thread_count(self.request.threads), False)) as items:
+            for unit, outlines in items:
+                begun[unit.sources[0].name] = unit
+                yield Piece(next(items)[1], outlines)
         # Rows of a file that failed halfway have been counted already, and cannot be taken back.
-        for name in sorted(begun.intersection(log.skipped)):
-            raise InputError(log.skipped[name])
+        for unit in filter(log.spoils, begun.values()):
+            raise InputError(log.skipped[unit.sources[0].name])
         self.skipped, self.notes = log.skipped, [*plan.notes, *log.messages(plan.reading)]
 
 
@@ -214,16 +205,9 @@ def _holds_scores(schema: pa.Schema, value: str) -> bool:
 
 
 def _score_unit(
-    unit: Unit, threads: int, reading: Reading, shape: ShapeOptions, spectrum: bool
-) -> Iterator[tuple[Unit, Piece | ReadLog]]:
-    log = ReadLog()
+    unit: Unit, log: ReadLog, threads: int, reading: Reading, shape: ShapeOptions, spectrum: bool
+) -> Iterator[Any]:
+    """Outlines and their scores, in turn."""
     for contours in read_unit(unit, reading, log, threads):
         with blaming(unit.sources[0].name):
-            scores = score_parts([contours], shape, spectrum, threads)
-        yield unit, Piece(scores, contours)
-    yield unit, log
-
-
-def _size(item: tuple[Unit, Any]) -> int:
-    piece = item[1]
-    return 0 if isinstance(piece, ReadLog) else piece.scores.get_total_buffer_size() + 2 * piece.outlines.x.nbytes
+            yield from (contours, score_parts([contours], shape, spectrum, threads))

@@ -23,6 +23,7 @@ from invasion_core.report.page import Page
 from invasion_core.report.plates import MOST_PLATES, plate_figure
 from invasion_core.report.ranking import rank_groups
 from invasion_core.shape.calibration import row_scales
+from invasion_core.stats.output import result_table
 from invasion_core.values import label_codes
 from invasion_core.wells import canonical_well
 from invasion_core.wording import counted, format_cell
@@ -34,22 +35,19 @@ _BACKDROP_PIXELS = 300
 def add_quality(page: Page, study: Study) -> None:
     page.section("Quality control", "A mistake in tracing tends to show as an extreme score, so look at these first.")
     scored = np.flatnonzero(np.isfinite(study.values))
-    backdrops = _Backdrops(study)
     highest, least = (scored[lowest(sign * study.values[scored], EXTREMES)] for sign in (-1, 1))
     rows = np.concatenate([highest, least[~np.isin(least, highest)]])
     reasons = ["highest" if place < len(highest) else "lowest" for place in range(len(rows))]
-    _show(page, study, backdrops, "extremes", rows, reasons, "The highest and the lowest scores.")
-    _add_flagged(page, study, backdrops)
+    _show(page, study, "extremes", rows, reasons, "The highest and the lowest scores.")
+    _add_flagged(page, study)
     if study.outlines is None:
         page.absent("the outlines themselves, since the input is a table of scores.")
-    for message in backdrops.failures:
-        page.absent(f"an image that could not be used ({format_cell(message)}).")
     if study.source.skipped:
-        page.table(pa.table({"error": from_strings(list(study.source.skipped.values()))}), "Files that were not read.")
+        page.table(result_table({"error": list(study.source.skipped.values())}), "Files that were not read.")
     _add_plates(page, study)
 
 
-def _add_flagged(page: Page, study: Study, backdrops: "_Backdrops") -> None:
+def _add_flagged(page: Page, study: Study) -> None:
     kept, flags, unscored = study.gathered.outlines, study.flags, ~np.isfinite(study.values)
     suspect = np.logical_or.reduce(list(flags.values()))
     text = f"Flagged outlines: {suspect.sum():,}."
@@ -68,58 +66,47 @@ def _add_flagged(page: Page, study: Study, backdrops: "_Backdrops") -> None:
             reasons = [", ".join(text for text, marks in flags.items() if marks[row]) for row in rows]
             reasons = list(map(cause, study.cells(study.column("status"), rows))) if name == "unscored" else reasons
             more = f" The first {len(rows)} of {chosen.sum():,}." if chosen.sum() > len(rows) else ""
-            _show(page, study, backdrops, name, rows, reasons, caption, more)
+            _show(page, study, name, rows, reasons, caption, more)
 
 
-def _show(
-    page: Page,
-    study: Study,
-    backdrops: "_Backdrops",
-    name: str,
-    rows: Indices,
-    reasons: list[str],
-    caption: str,
-    more: str = "",
-) -> None:
+def _show(page: Page, study: Study, name: str, rows: Indices, reasons: list[str], caption: str, more: str = "") -> None:
     ids, scores = study.ids(rows), [format_cell(float(value)) for value in study.values[rows]]
     if study.outlines is not None:
         drawn = np.flatnonzero(np.isin(rows, study.gathered.rows))[:MOST_FLAGGED]
         places = study.gathered.rows.searchsorted(rows[drawn])
         titles = [(ids[index], *reasons[index].split(", "), scores[index]) for index in drawn]
-        figure = gallery_figure(study.outlines.take(places), titles, list(map(backdrops.of, places)), unit=study.unit)
+        backdrops = _backdrops(page, study, places)
+        figure = gallery_figure(study.outlines.take(places), titles, backdrops, unit=study.unit)
         some = f" The first {len(drawn)} are drawn." if len(drawn) < len(rows) else ""
         page.figure(name, figure, f"{caption}{some} Each is at its own scale, over its image if it has one.")
-    columns = {"id": from_strings(ids), "input row": from_numpy(rows + 1)}
+    columns = {"id": ids, "input row": rows + 1}
     if source := study.column(SOURCE):
-        columns["file"] = from_strings(study.cells(source, rows))
+        columns["file"] = study.cells(source, rows)
     if study.group:
-        columns[study.noun] = from_strings(study.cells(study.group, rows))
-    page.table(pa.table(columns | {"score": from_strings(scores), "reason": from_strings(reasons)}), caption + more)
+        columns[study.noun] = study.cells(study.group, rows)
+    page.table(result_table(columns | {"score": scores, "reason": reasons}), caption + more)
 
 
-class _Backdrops:
-    """What lies behind an outline: its `--image`, or else the mask that it was traced from."""
-
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        self.failures: dict[str, None] = {}
-        self._read = lru_cache(1)(_read_pixels)
-
-    def of(self, place: int) -> Backdrop | None:
-        assert self.study.gathered.outlines is not None
-        outline, request = self.study.gathered.outlines.take([place]), self.study.source.request
+def _backdrops(page: Page, study: Study, places: Indices) -> list[Backdrop | None]:
+    """What lies behind each outline: its `--image`, or else the mask that it was traced from."""
+    assert study.gathered.outlines is not None
+    request, read, failures = study.source.request, lru_cache(1)(_read_pixels), dict[str, None]()
+    backdrops: list[Backdrop | None] = [None] * len(places)
+    for index, place in enumerate(places):
+        outline = study.gathered.outlines.take([place])
         row: dict[str, Any] = next(iter(outline.attributes.to_pylist()), {})
         source = str(row.get(SOURCE) or "")
         path = str(row.get(IMAGE) or (source if source.lower().endswith(MASK_SUFFIXES) else ""))
         # A name inside a data file must not make us fetch anything that the user did not ask for.
-        asked = "image" in request.reading or any(str(file) == path for file in self.study.source.paths)
-        if not path or not len(finite_vertices(outline[0])) or not (asked or isinstance(locate(path), Path)):
-            return None
-        try:
-            return _crop(self._read(path), outline, row, request.shape.pixel_size)
-        except (InvasionError, OSError) as error:
-            self.failures[str(error)] = None
-            return None
+        asked = "image" in request.reading or any(str(file) == path for file in study.source.paths)
+        if path and len(finite_vertices(outline[0])) and (asked or isinstance(locate(path), Path)):
+            try:
+                backdrops[index] = _crop(read(path), outline, row, request.shape.pixel_size)
+            except (InvasionError, OSError) as error:
+                failures[str(error)] = None
+    for message in failures:
+        page.absent(f"an image that could not be used ({format_cell(message)}).")
+    return backdrops
 
 
 def _read_pixels(path: str) -> Any:

@@ -102,8 +102,9 @@ class Study:
 
     def analyse(self) -> None:
         """Each of the first three becomes a result, or the reason why there is none."""
-        self.associations = attempt(self._associate)
-        self.heterogeneity = attempt(self._compare)
+        no_groups = "there is no column 'tumor'; name the column of groups with --group"
+        self.associations = attempt(partial(self._associate, self.group)) if self.group else no_groups
+        self.heterogeneity = attempt(self._compare) if self.group else no_groups
         self.clusters = attempt(self._cluster)
         self.flags = self._flags()
 
@@ -115,20 +116,13 @@ class Study:
             flags["self_crossing"][self.gathered.rows[flag(measured, "self_crossing")]] = True
         return {FLAGS[name]: rows & np.isfinite(self.values) for name, rows in flags.items()}
 
-    def _need_groups(self) -> str:
-        if not self.group:
-            raise InputError("there is no column 'tumor'; name the column of groups with --group")
-        return self.group
-
     def _compare(self) -> Heterogeneity:
-        self._need_groups()
         sums = sum_groups(self.values, self.groups, scale=self.settings.scale)
         common: dict[str, Any] = {"replicates": self.settings.replicates, "seed": self.settings.seed}
         variance = variance_components(sums, threads=self.threads, **common).to_pylist()[0]
         return Heterogeneity(variance, compare_models(sums, threads=self.threads, **common), sums.left_out)
 
-    def _associate(self) -> Associations:
-        group = self._need_groups()
+    def _associate(self, group: str) -> Associations:
         if not self.features:
             raise InputError("name one with --feature")
         table = self.scores.set_column(self.scores.column_names.index(group), group, self.groups)
