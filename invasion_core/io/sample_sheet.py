@@ -16,6 +16,7 @@ from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.io.location import PathLike, locate
 from invasion_core.io.suffixes import IMAGE_SUFFIXES, SUFFIXES
 from invasion_core.io.tables import read_table
+from invasion_core.row_groups import row_groups
 from invasion_core.values import label_codes
 from invasion_core.wells import PLATE_SHAPES, canonical_well
 from invasion_core.wording import counted
@@ -63,20 +64,18 @@ class SampleSheet:
         pairs = self._key_columns(attributes)
         matches.keys = list(pairs)
         index = self._index(tuple(pairs))
-        codes, labels = zip(*(label_codes(attributes[own]) for own in pairs.values()), strict=True)
-        texts = [[*self._texts(name, each), None] for name, each in zip(pairs, labels, strict=True)]
-        combined = np.zeros(len(attributes), np.int64)
-        for column in codes:
-            combined = np.unique(combined * (len(attributes) + 1) + column + 1, return_inverse=True)[1]
-        _, firsts, counts = np.unique(combined, return_index=True, return_counts=True)
-        rows = []
-        for first, count in zip(firsts.tolist(), counts.tolist(), strict=True):
-            rows.append(index.get(tuple(text[column[first]] for text, column in zip(texts, codes, strict=True))))
-            if rows[-1] is None:
+        groups, firsts = row_groups(attributes, list(pairs.values()))
+        columns = []
+        for name, own in pairs.items():
+            codes, labels = label_codes(attributes[own])
+            columns.append(np.array([*self._texts(name, labels), None], object)[codes[firsts]])
+        rows = list(map(index.get, zip(*columns, strict=True)))
+        for row, first, count in zip(rows, firsts.tolist(), np.bincount(groups).tolist(), strict=True):
+            if row is None:
                 shown = ", ".join(f"{own} {attributes[own][first].as_py()}" for own in pairs.values())
                 matches.unmatched[shown if len(matches.unmatched) < 100 else "..."] += count
         matches.used.update(row for row in rows if row is not None)
-        joined = self.table.drop_columns(list(pairs)).take(pa.array(rows, pa.int64()).take(combined))
+        joined = self.table.drop_columns(list(pairs)).take(pa.array(rows, pa.int64()).take(groups))
         # A dose's unit must not pass for that of the lengths.
         taken = {UNIT, *map(fold_name, attributes.column_names)}
         for name, column in zip(joined.column_names, joined.columns, strict=True):

@@ -87,7 +87,7 @@ def _parquet_pieces(source: Source, unit: Unit, reading: Reading, log: ReadLog, 
     opened = unit.opened or ParquetSource(source.file.path, reading.options.named, reading.unit_values)
     log.notes |= dict.fromkeys(opened.notes)
     if not opened.n_units:
-        yield Contours(np.empty(0), np.empty(0), np.zeros(1, np.int64), opened.attribute_schema.empty_table())
+        yield Contours.from_arrays([], opened.attribute_schema.empty_table())
     for index in range(opened.n_units) if unit.count == 1 else [unit.index]:
         yield from opened.read(index, threads)
     if unit.count == 1:
@@ -143,10 +143,8 @@ def _labelled(
         return contours
     if first.image:
         per_file[IMAGE] = from_strings([str(first.image)])
-    columns = per_file
-    if set(counts) != {1}:
-        files = from_numpy(np.repeat(np.arange(len(sources)), counts))
-        columns = {name: values.take(files) for name, values in per_file.items()}
+    files = from_numpy(np.repeat(np.arange(len(sources)), counts))
+    columns = per_file if set(counts) == {1} else {name: values.take(files) for name, values in per_file.items()}
     if first.image:
         columns |= _intensities(contours, first, reading.options)
     names = [*make_room(own.column_names, columns), *columns]

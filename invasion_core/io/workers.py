@@ -34,7 +34,7 @@ def in_order(
         yield from ((units[0], piece) for piece in work(units[0], log=log, threads=threads))
         return
 
-    def stream(unit: Unit) -> Iterator[tuple[Unit, Any]]:
+    def stream(unit: Unit, pool: Any) -> Iterator[tuple[Unit, Any]]:
         if pool and not unit.sources[0].is_parquet:
             pieces, own_log = pool.submit(_collect, work, unit).result()
         else:
@@ -42,10 +42,11 @@ def in_order(
         yield from ((unit, piece) for piece in pieces)
         yield unit, own_log
 
+    # Threads that read ROI files only take turns, and slowly. Those that wait for a process need a unit in hand for it.
+    readers = 2 * threads if processes else 1 if all(unit.sources[0].weight == 1 for unit in units) else threads
     with process_pool(threads) if processes else nullcontext() as pool:
-        # With processes, each thread only waits for one, and a second unit keeps that process busy.
-        streams = [partial(stream, unit) for unit in units]
-        with closing(ordered_chain(streams, 2 * threads if pool else threads, _size, _BYTES_AHEAD)) as items:
+        streams = [partial(stream, unit, pool) for unit in units]
+        with closing(ordered_chain(streams, readers, lambda item: n_bytes(item[1]), _BYTES_AHEAD)) as items:
             for unit, item in items:
                 if isinstance(item, ReadLog):
                     log.merge(item)
@@ -58,10 +59,10 @@ def _collect(work: Callable[..., Iterable[Piece]], unit: Unit) -> tuple[list[Pie
     return list(work(unit, log=(log := ReadLog()))), log
 
 
-def _size(item: tuple[Unit, Any]) -> int:
-    if isinstance(piece := item[1], Contours):
-        return piece.x.nbytes + piece.y.nbytes
-    return 0 if isinstance(piece, ReadLog) else int(piece.get_total_buffer_size())
+def n_bytes(item: Contours | pa.Table | ReadLog) -> int:
+    if isinstance(item, Contours):
+        return item.x.nbytes + item.y.nbytes + item.offsets.nbytes
+    return 0 if isinstance(item, ReadLog) else int(item.get_total_buffer_size())
 
 
 def _may_fork() -> bool:

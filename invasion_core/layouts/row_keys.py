@@ -1,6 +1,6 @@
 """Telling whether rows agree on some columns, whatever the columns' types.
 
-The kernels are imported where they are used, so that `convert` need not load Numba for other layouts.
+Numba and `pyarrow.compute` are imported where they are used, since other layouts need neither.
 """
 
 from collections.abc import Sequence
@@ -11,17 +11,18 @@ from numpy.typing import NDArray
 
 from invasion_core.arrays import is_number, null_mask, single_chunk, to_numpy
 
+_PLAIN_TYPES = {pa.null(): "i1", pa.bool_(): "i1", pa.string_view(): "binary", pa.binary_view(): "binary"}
+
 
 def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     array = single_chunk(column)
     array = array.storage if isinstance(array, pa.ExtensionArray) else array
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    return array.cast(_PLAIN_TYPES[array.type]) if array.type in _PLAIN_TYPES else array
 
 
 def _as_bytes(array: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
     """The bytes of all values, and where each value's begin and end."""
-    if pa.types.is_null(array.type) or pa.types.is_boolean(array.type):
-        array = array.cast(pa.int8())
     if pa.types.is_primitive(array.type) or isinstance(array.type, pa.FixedSizeBinaryType):
         width = array.type.byte_width
         offsets = np.arange(len(array) + 1, dtype=np.int32) * np.int32(width)
@@ -36,20 +37,20 @@ def _as_bytes(array: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
 
 def changes(table: pa.Table, names: Sequence[str]) -> NDArray[np.bool_]:
     """For each row after the first, whether any of the columns differs from the row before."""
+    import pyarrow.compute as pc
+
     changed = np.zeros(max(len(table) - 1, 0), np.bool_)
     for name in names if len(changed) else ():
         array = single_chunk(table[name])
         distinct = pa.types.is_dictionary(array.type) and len(array.dictionary.unique()) == len(array.dictionary)
         array = array.indices if distinct else _plain(array)
-        if is_number(array.type) and not array.null_count:
+        if is_number(array.type):
             # By bit pattern, so that NaN equals NaN.
-            bits = to_numpy(array).view(f"u{array.type.byte_width}")
+            width = array.type.byte_width
+            bits = np.frombuffer(array.buffers()[1], f"u{width}", len(array), array.offset * width)
             differs = bits[1:] != bits[:-1]
         else:
-            from invasion_core.layouts.byte_kernels import compare_neighbours
-
-            differs = np.zeros_like(changed)
-            compare_neighbours(*_as_bytes(array), differs)
+            differs = to_numpy(pc.not_equal(array[1:], array[:-1]))
         if array.null_count:
             nulls = null_mask(array)
             differs = np.where(nulls[1:] | nulls[:-1], nulls[1:] != nulls[:-1], differs)

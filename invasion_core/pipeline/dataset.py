@@ -136,12 +136,13 @@ def _trace_moves(plan: Plan, folder: PartFolder, members: dict[str, Member], par
     for key in sorted(known.keys() - {member.key for member in members.values()}):
         if folder.is_gone(key):
             gone[known[key].content].append(known[key])
-    for source in plan.sources if gone else ():
-        if (new := members[source.name]).key in known:
+    sizes = {old.stamp.partition("-")[0] for alike in gone.values() for old in alike}
+    for source in plan.sources:
+        if (new := members[source.name]).key in known or str(source.file.stamp[0]) not in sizes:
             continue
         with suppress(OSError):
             alike, (time, _, labels) = gone[content_digest(source)], new.stamp.split(":")
-            if old := next((old for old in alike if {time, labels} & {*old.stamp.split(":")}), None):
+            if old := next((old for old in alike if {time, labels}.intersection(old.stamp.split(":"))), None):
                 alike.remove(old)
                 members[source.name] = new._replace(moved_from=old.key)
 

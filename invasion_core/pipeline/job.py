@@ -8,19 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import Location, RemotePath
 from invasion_core.io.plan import Reading, Unit
 from invasion_core.io.units import SOURCE, ReadLog, read_unit
-from invasion_core.io.workers import repays_processes
+from invasion_core.io.workers import n_bytes, repays_processes
 from invasion_core.threads import ordered_chain
 
 if TYPE_CHECKING:
     from invasion_core.shape.options import ShapeOptions
 
 # How far a lone decoder may work ahead of the kernel.
-_VERTICES_AHEAD = 3_000_000
+_BYTES_AHEAD = 48 * 2**20
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Job:
         decode = partial(read_unit, unit, self.reading, log, threads)
         # With cores to spare, as for one huge row group, decoding gets a thread of its own.
         ahead = threads > 1 and not unit.is_small
-        pieces = ordered_chain([decode], 1, _n_values, _VERTICES_AHEAD) if ahead else decode()
+        pieces = ordered_chain([decode], 1, n_bytes, _BYTES_AHEAD) if ahead else decode()
         with closing(pieces):
             for contours in pieces:
                 if self.shape is None:
@@ -69,10 +68,6 @@ class Job:
         # Each process would open its own context on a GPU.
         on_cpu = self.shape is None or self.shape.device == "cpu"
         return on_cpu and not isinstance(target, RemotePath) and repays_processes(units, threads)
-
-
-def _n_values(contours: Contours) -> int:
-    return len(contours.x) + len(contours)
 
 
 def _note_renamed(given: list[str], written: list[str], log: ReadLog) -> None:

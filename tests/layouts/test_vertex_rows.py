@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import invasion_core as ic
 from invasion_core.io import parquet
+from invasion_core.layouts.row_keys import changes
 from tests import oracle
 from tests.strategies import star
 
@@ -108,3 +109,13 @@ def test_labels_stay_text_across_row_groups_with_other_dictionaries(tmp_path, mo
     pq.write_table(rows, tmp_path / "a.parquet", row_group_size=22)
     contours = ic.read_contours(tmp_path / "a.parquet")
     assert contours.attributes == pa.table(labels) and set(contours.n_vertices) == {5}
+
+
+@pytest.mark.parametrize(
+    "kind", ["f4", "halffloat", "bool", "date32", "string_view", pa.decimal128(12, 2), pa.large_binary()], ids=str
+)
+def test_changes_in_any_type(kind):
+    column = pa.array([1, 1, None, None, 0, 1], "i4")
+    column = (column.cast("str") if kind in ("string_view", pa.large_binary()) else column).cast(kind)
+    table = pa.table({"v": column, "nan": [np.nan] * 6, "null": pa.nulls(6)})
+    assert changes(table, table.column_names).tolist() == [False, True, False, True, True]
