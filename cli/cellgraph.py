@@ -36,7 +36,7 @@ def _reading(
         str | None, option("A name, or a number from 1.", metavar="CHANNEL", panel=_IMAGES)
     ] = None,
     min_voxels: Annotated[
-        int | None, option("Leave out smaller objects.", min=1, unset="3 µm across", panel=_IMAGES)
+        int | None, option("Leave out smaller objects.", min=1, unset="only specks", panel=_IMAGES)
     ] = None,
 ) -> Keywords:
     if by and one_sample:
@@ -115,7 +115,7 @@ def analyze(
     """
     from invasion_core.pipeline.cellgraph import analyze_file
 
-    analysis, _ = analyze_file(
+    analysis = analyze_file(
         table,
         output,
         nodes=nodes_file,
@@ -152,12 +152,8 @@ def simulate(
     from invasion_core.io.writer import write_table
 
     check_outputs(output)
-    settings: dict[str, Any] = {
-        "lines": lines,
-        "times": options.parse_numbers(times, "--times"),
-        "replicates": cultures,
-    }
-    settings |= {"cells": cells, "dimensions": dimensions, "seed": seed}
+    settings: dict[str, Any] = {"lines": lines, "times": options.parse_numbers(times, "--times")}
+    settings |= {"replicates": cultures, "cells": cells, "dimensions": dimensions, "seed": seed}
     table = cellgraph.simulate(**settings)
     write_table(table, output, parameters={"command": "cellgraph simulate", **settings})
     print(f"Simulated {counted(len(table), 'nucleus', 'nuclei')} in {counted(len(table) // cells, 'sample')}")

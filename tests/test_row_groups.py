@@ -1,5 +1,6 @@
 import numpy as np
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,3 +21,16 @@ def test_groups_and_steady_columns_equal_plain_python(runs, chosen):
     for place in range(3):
         steady = all(row[place] == rows[leader][place] for row, leader in zip(rows, leaders, strict=True))
         assert is_steady(table, str(place), np.array(leaders, np.intp)) == steady
+
+
+@pytest.mark.parametrize("kind", [pa.float32(), pa.int64(), pa.string(), pa.dictionary(pa.int32(), pa.string())])
+def test_one_changed_row_far_down_is_seen(kind):
+    rows = np.arange(20_000)
+    for changed in (0, 1):
+        values = pa.array(np.append(rows[:-1] // 100, 199 + changed)).cast(pa.string())
+        column = pa.chunked_array([values[:150].cast(kind), values[150:].cast(kind)])
+        assert is_steady(pa.table({"value": column}), "value", rows // 100 * 100) == (not changed)
+
+
+def test_nan_is_steady():
+    assert is_steady(pa.table({"value": [np.nan, np.nan, 1.0]}), "value", np.array([0, 0, 2]))

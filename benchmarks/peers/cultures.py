@@ -59,7 +59,8 @@ def analyze(frame):
     variances = [np.linalg.svd(tensorly.unfold(data, axis), compute_uv=False) ** 2 for axis in range(3)]
     ranks = [int(np.searchsorted(each.cumsum(), 0.95 * each.sum())) + 1 for each in variances]
     core = tucker(data, ranks, tol=1e-10, n_iter_max=200)
-    starts = [parafac(data, max(ranks), 400, "random", tol=1e-7, random_state=each, l2_reg=1e-3) for each in range(3)]
+    options = {"tol": 1e-7, "l2_reg": 1e-3, "linesearch": True}
+    starts = [parafac(data, max(ranks), 400, "random", random_state=each, **options) for each in range(3)]
     best = tensorly.cp_normalize(min(starts, key=lambda model: np.linalg.norm(model.to_tensor() - data)))
     ranking = pd.DataFrame(index=metrics.columns)
     for name, model in (("tucker", core), ("parafac", best)):

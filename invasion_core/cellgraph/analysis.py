@@ -111,15 +111,19 @@ def analyze(
     if missing := int(np.isnan(data).sum()):
         notes.append(f"{missing:,} of {data.size:,} cells have no value, and are masked in the fits")
 
-    models, columns = _tensor_influence(data, study.signal[usable], seed) if timed else _matrix_influence(data, seed)
-    if timed and not columns["influence"].any():
-        notes.append("no metric varies more than its replicates do, so the ranking means nothing")
+    if timed:
+        models, columns = _tensor_influence(data, study.signal[usable], seed)
+        if not columns["influence"].any():
+            notes.append("no metric varies more than its replicates do, so the ranking means nothing")
+    else:
+        models = {"svd": fit_svd(data, seed)}
+        columns = {"influence": np.abs(models["svd"].factors[0]).sum(axis=1)}
     # Rounded, so that metrics that tie keep their usual order on any machine.
     places = np.argsort(-columns["influence"].round(9), kind="stable")
     order = usable[places].tolist()
     ranked = [study.metrics[metric] for metric in order]
-    ranking = {"rank": from_numpy(np.arange(1, len(order) + 1)), "metric": from_strings(ranked)}
-    ranking |= {name: from_numpy(values[places]) for name, values in columns.items()}
+    head = {"rank": from_numpy(np.arange(1, len(order) + 1)), "metric": from_strings(ranked)}
+    ranking = pa.table(head | {name: from_numpy(values[places]) for name, values in columns.items()})
 
     tests = matrix = None
     if n_groups > MOST_GROUPS:
@@ -131,8 +135,7 @@ def analyze(
     unranked = [metric for metric in range(len(study.metrics)) if metric not in order]
     trends = trend_table(study, order + unranked) if timed else None
     modelled = [study.metrics[metric] for metric in usable]
-    ranks = pa.Table.from_arrays(list(ranking.values()), names=list(ranking))
-    return Analysis(ranks, ranked[:top], trends, tests, matrix, models, modelled, study, alpha, correction, notes)
+    return Analysis(ranking, ranked[:top], trends, tests, matrix, models, modelled, study, alpha, correction, notes)
 
 
 def _usable_metrics(data: NDArray, names: Sequence[str], notes: list[str]) -> NDArray[np.intp]:
@@ -161,11 +164,6 @@ def _tensor_influence(data: NDArray, signal: NDArray, seed: int) -> tuple[dict[s
     shares = [values / max(values.max(), floor if "residual" in name else 0) for name, values in columns.items()]
     # A metric that is pure noise resembles no other, and would otherwise come first.
     return models, {"influence": signal * np.mean(shares, axis=0), "signal_share": signal, **columns}
-
-
-def _matrix_influence(data: NDArray, seed: int) -> tuple[dict[str, Model], dict[str, NDArray]]:
-    model = fit_svd(data, seed)
-    return {"svd": model}, {"influence": np.abs(model.factors[0]).sum(axis=1)}
 
 
 def _test_notes(tests: pa.Table, thinned: int, alpha: float) -> list[str]:

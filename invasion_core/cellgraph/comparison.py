@@ -47,7 +47,7 @@ def ks_tables(
     least[first, second] = least[second, first] = np.fmin.reduce(adjusted.reshape(len(first), -1), axis=1)
     columns = [labels, *(from_numpy(column, validity_bitmap(~np.isnan(column))) for column in least)]
     matrix = pa.Table.from_arrays(columns, names=["group", *make_room(study.group_labels, ["group"])])
-    return pa.Table.from_arrays(list(tests.values()), names=list(tests)), matrix, int(thinned.sum())
+    return pa.table(tests), matrix, int(thinned.sum())
 
 
 def _periods(study: Study, correction: Correction) -> dict[str, NDArray[np.bool_]]:

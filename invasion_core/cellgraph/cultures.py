@@ -45,8 +45,10 @@ def simulate(
     behaviour, n_colonies = line % len(BEHAVIOURS), max(cells // _CELLS_PER_COLONY, 1)
     first, last = np.array(list(BEHAVIOURS.values()))[behaviour].T
     share = first + (last - first) * ((hours - hours[0]) / (np.ptp(hours) or 1))[time]
-    gathered = np.flatnonzero(rng.random((len(line), cells)) < share[:, None])
-    colony = gathered // cells * n_colonies + rng.integers(n_colonies, size=n_rows)[gathered]
+    n_gathered = rng.binomial(cells, share)
+    # Nuclei are drawn independently, so those in colonies may as well be each sample's first.
+    gathered = (np.arange(cells) < n_gathered[:, None]).ravel()
+    colony = (n_colonies * np.arange(len(line))).repeat(n_gathered) + rng.integers(n_colonies, size=n_gathered.sum())
 
     names = [f"{name}_{round_ + 1}" if lines > 3 else name for round_ in range(lines // 3 + 1) for name in BEHAVIOURS]
     whole_hours = (hours % 1 == 0).all() and np.abs(hours).max() < 2**53
@@ -58,9 +60,12 @@ def simulate(
     }
     side = (cells * _AREA_PER_CELL) ** 0.5
     for axis, length in list(zip("xyz", (side, side, _DEPTH), strict=True))[:axes]:
-        near = rng.uniform(0, length, len(line) * n_colonies)[colony] + rng.normal(0, _COLONY_SD, n_rows)[gathered]
-        places = rng.uniform(0, length, n_rows)
-        # Mirrored at the field's walls.
-        places[gathered] = np.abs(near - 2 * length * np.rint(near / (2 * length)))
+        # In widths of the field, so that mirroring at its walls is the distance to the nearest even number.
+        near = rng.normal(0, _COLONY_SD / length, len(colony))
+        near += rng.random(len(line) * n_colonies)[colony]
+        near -= 2 * np.rint(near / 2)
+        places = rng.random(n_rows)
+        places[gathered] = np.abs(near, near)
+        places *= length
         columns[axis] = from_numpy(places.round(2, places))
-    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
+    return pa.table(columns)

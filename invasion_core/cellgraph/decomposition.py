@@ -98,11 +98,11 @@ def fit_parafac(data: Floats, tucker: Model, seed: int = 0) -> Model:
     tensorly = require("tensorly", "cellgraph")
     known = ~np.isnan(data)
     filled, mask = np.where(known, data, tucker.fitted), None if known.all() else known * 1.0
+    # The line search reaches as good a fit in about a third of the iterations.
+    options = {"tol": 1e-7, "l2_reg": _RIDGE, "mask": mask, "linesearch": True}
     models = []
     for start in np.random.SeedSequence(seed).generate_state(_PARAFAC_STARTS).tolist():
-        found = tensorly.decomposition.parafac(
-            filled, max(tucker.ranks), 400, "random", tol=1e-7, random_state=start, l2_reg=_RIDGE, mask=mask
-        )
+        found = tensorly.decomposition.parafac(filled, max(tucker.ranks), 400, "random", random_state=start, **options)
         models.append(_model(data, tensorly.cp_normalize(found).factors, tensorly.cp_to_tensor(found)))
     return max(models, key=lambda model: model.explained)
 

@@ -1,7 +1,6 @@
 """From points to graphs. Several samples are built at once, as one graph with no edge between them."""
 
 import math
-from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
@@ -56,45 +55,37 @@ def _squared_limit(distance: float) -> float:
     return math.nextafter(limit, math.inf)
 
 
-@dataclass(frozen=True)
 class Graph:
-    """Node i is at `xyz[:, i]` and joined to `neighbours[starts[i]:starts[i + 1]]`."""
+    """Node i is at `xyz[:, i]`, and is joined to `neighbours()[starts[i]:starts[i + 1]]`.
 
-    xyz: NDArray[np.float64]
-    starts: NDArray[np.int64]
-    neighbours: NDArray[np.uint32]
-    bounds: NDArray[np.int64]
-    """Sample s has the nodes from `bounds[s]` up to `bounds[s + 1]`."""
-
-
-class GraphPlan:
-    """Sorted nodes and their degrees: all that can be known before much memory is spent on edges."""
+    Sample s has the nodes from `bounds[s]` up to `bounds[s + 1]`. A dense graph's edges take no memory until asked for.
+    """
 
     def __init__(
         self, points: NDArray, bounds: NDArray, distance: float, budget: float, bytes_per_edge: int = BYTES_PER_EDGE
     ) -> None:
-        self._bounds, self._distance = frozen(bounds, np.int64), distance
+        self.bounds, self._distance = frozen(bounds, np.int64), distance
         self._budget, self._bytes_per_edge = budget, bytes_per_edge
         keys = np.empty(len(points), np.int64)
-        grid_keys(frozen(points), self._bounds, distance, keys)
+        grid_keys(frozen(points), self.bounds, distance, keys)
         self.order = keys.argsort()
-        self._keys, self._xyz = keys[self.order], np.ascontiguousarray(points.take(self.order, axis=0).T)
+        self._keys, self.xyz = keys[self.order], np.ascontiguousarray(points.take(self.order, axis=0).T)
         self.n_nodes = len(points)
         # Counting a million nuclei that all touch would itself take minutes.
         if self.n_nodes**2 / 2 * bytes_per_edge > budget and (step := self.n_nodes // _PROBED_NODES) > 1:
             self._refuse_past_budget(self._search(step, 0)[0][::step].mean() * self.n_nodes / 2, slack=1.5)
         room = min(_USUAL_DEGREE * self.n_nodes, int(budget / bytes_per_edge * 2))
         degrees, neighbours = self._search(1, room)
-        self._starts = np.zeros(self.n_nodes + 1, np.int64)
-        degrees.cumsum(out=self._starts[1:])
-        self.n_edges = int(self._starts[-1]) // 2
+        self.starts = np.zeros(self.n_nodes + 1, np.int64)
+        degrees.cumsum(out=self.starts[1:])
+        self.n_edges = int(self.starts[-1]) // 2
         self._refuse_past_budget(self.n_edges)
         self._neighbours = neighbours[: 2 * self.n_edges].copy() if 2 * self.n_edges <= room else None
 
     def _search(self, step: int, room: int) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
         degrees, cursors = np.zeros(self.n_nodes, np.int64), np.zeros((9, 2), np.int64)
         neighbours = np.empty(room + 1, np.uint32)
-        find_neighbours(self._keys, self._xyz, _squared_limit(self._distance), step, cursors, degrees, neighbours)
+        find_neighbours(self._keys, self.xyz, _squared_limit(self._distance), step, cursors, degrees, neighbours)
         return degrees, neighbours[:-1]
 
     def _refuse_past_budget(self, n_edges: float, slack: float = 1.0) -> None:
@@ -106,9 +97,8 @@ class GraphPlan:
                 "the distance is in the unit of the coordinates, or raise the limit with --max-memory"
             )
 
-    def build(self) -> Graph:
-        neighbours = self._search(1, 2 * self.n_edges)[1] if self._neighbours is None else self._neighbours
-        return Graph(self._xyz, self._starts, neighbours, self._bounds)
+    def neighbours(self) -> NDArray[np.uint32]:
+        return self._search(1, 2 * self.n_edges)[1] if self._neighbours is None else self._neighbours
 
 
 def edges(
@@ -116,10 +106,10 @@ def edges(
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """The pairs of rows of `points` that are closer than `distance`, as a sorted (E, 2) array, and their lengths."""
     xyz, distance = as_points(points), positive_number("distance", distance)
-    plan = GraphPlan(xyz, np.array([0, len(xyz)]), distance, memory_budget(max_memory), _BYTES_PER_LISTED_EDGE)
-    graph, codes = plan.build(), np.empty(plan.n_edges + 1, np.int64)
-    code_edges(graph.starts, graph.neighbours, plan.order, codes)
+    graph = Graph(xyz, np.array([0, len(xyz)]), distance, memory_budget(max_memory), _BYTES_PER_LISTED_EDGE)
+    codes = np.empty(graph.n_edges + 1, np.int64)
+    code_edges(graph.starts, graph.neighbours(), graph.order, codes)
     codes[:-1].sort()
-    pairs, lengths = np.empty((plan.n_edges, 2), np.int64), np.empty(plan.n_edges)
+    pairs, lengths = np.empty((graph.n_edges, 2), np.int64), np.empty(graph.n_edges)
     decode_edges(frozen(xyz), codes[:-1], pairs, lengths)
     return pairs, lengths

@@ -1,6 +1,6 @@
 """The metrics of one graph or of many, on all cores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from threading import Lock
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.arrays import from_numpy, validity_bitmap
 from invasion_core.cellgraph.bits import SET_SIZE
-from invasion_core.cellgraph.graphs import BYTES_PER_EDGE, Graph, GraphPlan, as_points, memory_budget, positive_number
+from invasion_core.cellgraph.graphs import BYTES_PER_EDGE, Graph, as_points, memory_budget, positive_number
 from invasion_core.cellgraph.metric_kernels import count_triangles, pack_rows, summarise
 from invasion_core.cellgraph.names import COUNTS, METRICS
 from invasion_core.cellgraph.neighbour_kernels import MOST_SAMPLES
@@ -68,7 +68,7 @@ def metrics_many(
     for name, column in zip(METRICS, values.T[:-1], strict=True):
         stored = np.nan_to_num(column).astype(np.int64) if name in COUNTS else column
         columns[name] = from_numpy(stored, validity_bitmap(~np.isnan(column)))
-    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
+    return pa.table(columns)
 
 
 def _groups(samples: Sequence[NDArray]) -> list[Sequence[NDArray]]:
@@ -84,19 +84,6 @@ def _groups(samples: Sequence[NDArray]) -> list[Sequence[NDArray]]:
     return [samples[start:stop] for start, stop in pairwise([*cuts, len(samples)])]
 
 
-class _Tally:
-    """Progress in nuclei, from any thread."""
-
-    def __init__(self, progress: Progress | None, total: int) -> None:
-        self._progress, self._total, self._done, self._lock = progress, total, 0, Lock()
-
-    def add(self, count: int) -> None:
-        if self._progress:
-            with self._lock:
-                self._done += count
-                self._progress(self._done, self._total)
-
-
 def _measure_all(
     samples: Sequence[NDArray],
     distance: float,
@@ -108,23 +95,26 @@ def _measure_all(
     budget = memory_budget(max_memory)
     if not samples:
         return np.empty((0, len(METRICS) + 1))
+    done, total, telling = 0, sum(map(len, samples)), Lock()
 
-    def plan(group: Sequence[NDArray]) -> GraphPlan:
-        return GraphPlan(np.concatenate(group), np.array([0, *accumulate(map(len, group))]), distance, budget)
+    def build(group: Sequence[NDArray]) -> Graph:
+        return Graph(np.concatenate(group), np.array([0, *accumulate(map(len, group))]), distance, budget)
 
-    plans = thread_map(plan, _groups(samples), cores)
-    tally = _Tally(progress, sum(plan.n_nodes for plan in plans))
+    def tally(n_nodes: int) -> None:
+        nonlocal done
+        if progress:
+            with telling:
+                done += n_nodes
+                progress(done, total)
+
+    graphs = thread_map(build, _groups(samples), cores)
     # A graph with more than one core's share of the work or the memory gets all cores, and runs alone.
-    share = sum(plan.n_nodes**2 for plan in plans) / cores
-    alone = [
-        plan
-        for plan in plans
-        if plan.n_nodes**2 > share or plan.n_nodes > 4 * _GROUP_NODES or plan.n_edges * BYTES_PER_EDGE > budget / cores
-    ]
-    rows = {plan: _measure(plan.build(), cores, tally) for plan in alone}
-    rest = [plan for plan in plans if plan not in rows]
-    rows.update(zip(rest, thread_map(lambda plan: _measure(plan.build(), 1, tally), rest, cores), strict=True))
-    return np.concatenate([rows[plan] for plan in plans])
+    most_nodes = min((sum(graph.n_nodes**2 for graph in graphs) / cores) ** 0.5, 4 * _GROUP_NODES)
+    alone = [each for each in graphs if each.n_nodes > most_nodes or each.n_edges * BYTES_PER_EDGE > budget / cores]
+    rows = {graph: _measure(graph, cores, tally) for graph in alone}
+    rest = [graph for graph in graphs if graph not in rows]
+    rows.update(zip(rest, thread_map(lambda graph: _measure(graph, 1, tally), rest, cores), strict=True))
+    return np.concatenate([rows[graph] for graph in graphs])
 
 
 class _Workspace:
@@ -137,21 +127,21 @@ class _Workspace:
         self.twice_triangles, self.eccentricities, self.pairs_at = np.zeros((3, n_nodes), np.int64)
 
 
-def _measure(graph: Graph, cores: int, tally: _Tally) -> NDArray[np.float64]:
-    n_nodes, adjacency = len(graph.starts) - 1, (graph.starts, graph.neighbours)
+def _measure(graph: Graph, cores: int, tally: Callable[[int], None]) -> NDArray[np.float64]:
+    n_nodes, adjacency = graph.n_nodes, (graph.starts, graph.neighbours())
     sizes, sources = np.zeros(n_nodes, np.int64), np.empty(n_nodes, np.uint32)
     batches = np.zeros(n_nodes // 2 + 2, np.int64)
     n_batches = plan_batches(*adjacency, np.zeros((4, n_nodes + 1), np.uint32), sizes, sources, batches)
     sample_starts = graph.bounds[graph.bounds.searchsorted(sources[batches[:n_batches]], "right") - 1]
     # A word per neighbour at most. Pages that are never written cost nothing.
-    n_words = min(len(graph.neighbours), n_nodes * (n_nodes // 64 + 1))
+    n_words = min(2 * graph.n_edges, n_nodes * (n_nodes // 64 + 1))
     bit_rows = np.zeros(n_nodes + 1, np.int64), np.empty(n_words, np.uint32), np.empty(n_words, np.int64)
     pack_rows(*adjacency, *bit_rows)
 
     # Workspaces stay under 500 MB in all, unless that would leave fewer than four threads.
     affordable = max(500_000_000 // (_WORKSPACE_BYTES_PER_NODE * n_nodes + 1), 4)
     workers = max(min(cores, n_nodes // _NODES_PER_THREAD, affordable), 1)
-    visits = int(sizes @ -(-sizes // SET_SIZE)) * max(len(graph.neighbours) // (16 * n_nodes + 1), 1)
+    visits = int(sizes @ -(-sizes // SET_SIZE)) * max(2 * graph.n_edges // (16 * n_nodes + 1), 1)
     n_tasks = workers * (1 + visits // (_VISITS_PER_CALL * workers))
     idle = [_Workspace(n_nodes) for _ in range(workers)]
 
@@ -163,7 +153,7 @@ def _measure(graph: Graph, cores: int, tally: _Tally) -> NDArray[np.float64]:
             *adjacency, *chosen, own.sets.view(np.int64), own.sets, own.scratch, own.eccentricities, own.pairs_at
         )
         idle.append(own)
-        tally.add(n_nodes * (task + 1) // n_tasks - n_nodes * task // n_tasks)
+        tally(n_nodes * (task + 1) // n_tasks - n_nodes * task // n_tasks)
 
     thread_map(work, range(n_tasks), workers)
     total = idle.pop()

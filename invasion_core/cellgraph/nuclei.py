@@ -1,8 +1,9 @@
 """From a stack of nuclei, or a label image, to centroids."""
 
 import math
+import warnings
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,22 +14,18 @@ from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.imaging.runs import encode
 from invasion_core.jit import frozen
 from invasion_core.threads import thread_count, thread_map
+from invasion_core.wording import counted
 
 Kind = Literal["intensity", "labels"]
 
 _OTSU_BINS = 256
 # In micrometres. A lymphocyte's nucleus is twice as wide.
 _LEAST_DIAMETER = 3.0
+_LEAST_SHARE = 1 / 20
 # No light microscope has finer pixels, so they would be in another unit.
 _FINEST_PIXEL = 0.01
 _MOST_LEVELS = 2**16
 _VOXELS_AT_ONCE = 2**20
-
-
-class Nuclei(NamedTuple):
-    points: NDArray[np.float64]
-    n_left_out: int
-    min_voxels: int
 
 
 def centroids(
@@ -47,27 +44,26 @@ def centroids(
     voxel_size : x, y and (for a stack) z, in micrometres
     kind : `intensity` takes the connected voxels above Otsu's threshold, and `labels` each value but 0.
         The default is `image_kind(image)`
-    min_voxels : smaller objects are left out. By default, single voxels and whatever is smaller than a ball (in
-        a plane, a disc) 3 micrometres across
+    min_voxels : smaller objects are left out. By default every label is kept, and a thresholded object is a speck
+        if it is both under 3 micrometres across and under a twentieth of the typical one. A warning counts those
     """
-    return find_nuclei(image, voxel_size, kind, min_voxels, threads).points
+    points, n_specks = find_nuclei(image, voxel_size, kind, min_voxels, threads)
+    if n_specks and min_voxels is None:
+        warnings.warn(f"left out {counted(n_specks, 'speck')}; min_voxels=1 keeps every object", stacklevel=2)
+    return points
 
 
 def find_nuclei(
     image: ArrayLike, voxel_size: Sequence[float], kind: Kind | None, min_voxels: int | None, threads: int | None
-) -> Nuclei:
-    """`centroids`, and what was left out."""
+) -> tuple[NDArray[np.float64], int]:
+    """`centroids`, and the number of objects left out."""
     stack, axes = _as_stack(image), np.ndim(image)
     if np.ndim(voxel_size) != 1 or not axes <= len(voxel_size) <= 3:
         raise ParameterError(f"voxel_size needs a size for each of {', '.join('xyz'[:axes])}, not {voxel_size!r}")
     sizes = [positive_number("a voxel size", size) for size in voxel_size[:axes]]
     if kind not in (None, "intensity", "labels"):
         raise ParameterError(f"kind must be 'intensity' or 'labels', not {kind!r}")
-    least = (
-        _least_voxels(sizes[: 2 + (len(stack) > 1)])
-        if min_voxels is None
-        else whole_number("min_voxels", min_voxels, 1)
-    )
+    least: float = 1 if min_voxels is None else whole_number("min_voxels", min_voxels, 1)
     height, kind = stack.shape[1], kind or image_kind(stack)
     if kind == "labels":
         if not _could_be_labels(stack):
@@ -81,18 +77,21 @@ def find_nuclei(
     length, (z, y) = (end - start).astype(np.float64), np.divmod(row, height)
     volumes = np.bincount(owners, length)
     sums = [np.bincount(owners, length * middle) for middle in (start + (length - 1) / 2, y, z)[:axes]]
-    if min_voxels is None and kind == "labels" and (volumes == 1).all():
-        # A map of centres, with a voxel for each.
-        least = 1
-    return Nuclei((np.array(sums) / volumes).T[volumes >= least] * sizes, int((volumes < least).sum()), least)
+    if min_voxels is None and kind == "intensity" and len(volumes):
+        least = _least_voxels(volumes, sizes[: 2 + (len(stack) > 1)])
+    return (np.array(sums) / volumes).T[volumes >= least] * sizes, int((volumes < least).sum())
 
 
-def _least_voxels(sizes: Sequence[float]) -> int:
+def _least_voxels(volumes: NDArray, sizes: Sequence[float]) -> float:
+    """A size alone would lose nuclei where the voxel size is a guess, and a share alone those beside a clump."""
     if min(sizes) < _FINEST_PIXEL:
         raise ParameterError(
             f"a voxel size of {min(sizes):g} cannot be in micrometres. Convert it, or give --min-voxels"
         )
-    return max(math.ceil(math.pi / (2 * len(sizes)) * math.prod(_LEAST_DIAMETER / size for size in sizes)), 2)
+    ball = math.pi / (2 * len(sizes)) * math.prod(_LEAST_DIAMETER / size for size in sizes)
+    ascending = np.sort(volumes)
+    typical = ascending[ascending.cumsum().searchsorted(volumes.sum() / 2)]
+    return min(ball, _LEAST_SHARE * float(typical))
 
 
 def _in_blocks(stack: NDArray) -> list[tuple[int, NDArray]]:

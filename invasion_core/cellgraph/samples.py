@@ -82,10 +82,8 @@ class Samples:
 
     def _labelled(self, ids: NDArray[np.int64], columns: dict[str, Any]) -> pa.Table:
         rows = from_numpy(ids)
-        return pa.Table.from_arrays(
-            [*(column.take(rows) for column in self.labels.values()), rows, *columns.values()],
-            names=[*make_room(list(self.labels), _ADDED), "graph_id", *columns],
-        )
+        labels = zip(make_room(list(self.labels), _ADDED), self.labels.values(), strict=True)
+        return pa.table({name: column.take(rows) for name, column in labels} | {"graph_id": rows} | columns)
 
 
 def as_distances(distance: float | Sequence[float]) -> list[float]:

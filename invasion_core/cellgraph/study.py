@@ -125,12 +125,11 @@ def _text(value: Any) -> str:
 
 def _at_distance(table: pa.Table, distance: float | None) -> NDArray[np.bool_]:
     """Graphs of one sample at two distances are no replicates, so a sweep needs a choice."""
-    if distance is None and not find_column(table.column_names, "distance"):
+    name = find_column(table.column_names, "distance")
+    if distance is None and not (name and len(np.unique(numbers(table, name))) > 1):
         return np.ones(len(table), bool)
     distances = numbers(table, require_column(table.column_names, "distance"))
     present = np.unique(distances).tolist()
-    if distance is None and len(present) <= 1:
-        return np.ones(len(table), bool)
     if distance not in present:
         raise ParameterError(f"choose one of the table's distances with --distance: {', '.join(map(_text, present))}")
     return distances == distance

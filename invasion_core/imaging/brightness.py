@@ -79,7 +79,7 @@ def intensity(
             columns[f"{name}_{measure}"] = from_numpy(values, validity_bitmap(np.isfinite(values)))
     if len(columns) != 1 + len(MEASURES) * len(names):
         raise InputError(f"the channel names {names} give two columns the same name")
-    return pa.Table.from_arrays(list(columns.values()), list(columns))
+    return pa.table(columns)
 
 
 def _checked_image(image: ArrayLike) -> NDArray[Any]:

@@ -35,13 +35,8 @@ def pixel_edges(contours: Contours) -> Contours:
     _walk_edges(x, y, contours.offsets, boxes, np.zeros(sizes.max(), np.bool_), new_x, new_y, offsets)
     # Scoring judges collinearity by the rounding of the type.
     dtype: Any = np.float32 if contours.x.dtype == contours.y.dtype == np.float32 else np.float64
-    return Contours(
-        new_x[: offsets[-1]].astype(dtype),
-        new_y[: offsets[-1]].astype(dtype),
-        offsets,
-        contours.attributes,
-        contours.faults,
-    )
+    new_x, new_y = (values[: offsets[-1]].astype(dtype) for values in (new_x, new_y))
+    return Contours(new_x, new_y, offsets, contours.attributes, contours.faults)
 
 
 @lean_kernel

@@ -58,9 +58,7 @@ def without_nan(values: NDArray[Any]) -> NDArray[Any]:
 
 def surrounds(planes: Sequence[Runs], value: Any) -> bool:
     """Whether one connected piece of this value frames the image, as a background does."""
-    corners = sum(int((runs.values[[0, runs.rows[1] - 1, runs.rows[-2], -1]] == value).sum()) for runs in planes) / len(
-        planes
-    )
+    corners = np.mean([(runs.values[[0, runs.rows[1] - 1, runs.rows[-2], -1]] == value).sum() for runs in planes])
     if corners < 2:
         return False
     shares = []

@@ -4,7 +4,7 @@ Side 2i is the left end of run i, walked upwards, and side 2i + 1 its right end,
 always on the walker's right, so a piece's outer ring has a positive area and a hole a negative one.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,18 +31,11 @@ class Rings(NamedTuple):
     border: Numbers
     """The length that lies on the image's border."""
 
-    def pairs(self, chosen: Numbers) -> tuple[NDArray[np.float64], Numbers]:
-        """x0, y0, x1, y1, ... of the chosen rings, and the offsets of each ring's values."""
-        offsets = offsets_of(self.n_vertices[chosen])
-        values = np.empty(2 * offsets[-1])
-        _copy_rings(self.points, self.first[chosen], offsets, values, values[1:], 2)
-        return values, 2 * offsets
-
     def coordinates(self, chosen: Numbers) -> tuple[NDArray[np.float64], NDArray[np.float64], Numbers]:
         """x, y and offsets of the chosen rings."""
         offsets = offsets_of(self.n_vertices[chosen])
         x, y = np.empty((2, offsets[-1]))
-        _copy_rings(self.points, self.first[chosen], offsets, x, y, 1)
+        _copy_rings(self.points, self.first[chosen], offsets, x, y)
         return x, y, offsets
 
 
@@ -153,8 +146,8 @@ def _walk(
 
 
 @lean_kernel
-def _copy_rings(points: Indices, first: Numbers, offsets: Numbers, x: NDArray[Any], y: NDArray[Any], step: int) -> None:
+def _copy_rings(points: Indices, first: Numbers, offsets: Numbers, x: NDArray, y: NDArray) -> None:
     for ring in range(len(first)):
-        source, ring_x, ring_y = points[2 * first[ring] :], x[step * offsets[ring] :], y[step * offsets[ring] :]
+        source, ring_x, ring_y = points[2 * first[ring] :], x[offsets[ring] :], y[offsets[ring] :]
         for vertex in range(offsets[ring + 1] - offsets[ring]):
-            ring_x[step * vertex], ring_y[step * vertex] = source[2 * vertex], source[2 * vertex + 1]
+            ring_x[vertex], ring_y[vertex] = source[2 * vertex], source[2 * vertex + 1]

@@ -15,7 +15,7 @@ from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
 from invasion_core.jit import frozen, lean_kernel
 from invasion_core.row_groups import Rows, is_steady, row_groups
-from invasion_core.shape.formulas import MEASURES
+from invasion_core.shape.formulas import MEASURES, of_row
 from invasion_core.values import numbers
 
 IMAGE_COLUMNS = ("source", "input_source", "image_id", "t", "z", "channel")
@@ -70,11 +70,10 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> dict[str, pa.Arr
     names = table.column_names
 
     def values(name: str, otherwise: Any = None) -> NDArray[np.float64]:
-        if otherwise is None:
-            return frozen(numbers(table, require_column(names, name)))
-        if name not in names:
-            return frozen(np.broadcast_to(otherwise, len(table)))
-        return frozen(np.where(np.isnan(found := numbers(table, name)), otherwise, found))
+        if otherwise is not None and name not in names:
+            return frozen(np.atleast_1d(otherwise))
+        found = numbers(table, require_column(names, name))
+        return frozen(found if otherwise is None else np.where(np.isnan(found), otherwise, found))
 
     area, x, y = values(attributes.NET_AREA, values("polygon_area")), values("centroid_x"), values("centroid_y")
     scored = np.isfinite(area) & np.isfinite(x) & np.isfinite(y)
@@ -119,8 +118,8 @@ def _add_up(
         if scored[row]:
             core = cores[group]
             distance = np.sqrt((x[row] - x[core]) ** 2 + (y[row] - y[core]) ** 2)
-            sums[0, group] += n_parts[row]
-            sums[1, group] += other_area[row] + (row != core) * area[row]
+            sums[0, group] += of_row(n_parts, row)
+            sums[1, group] += of_row(other_area, row) + (row != core) * area[row]
             sums[2, group] += row != core
             sums[3, group] += distance
             sums[4, group] = max(sums[4, group], distance)

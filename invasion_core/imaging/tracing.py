@@ -103,10 +103,10 @@ def _objects(rings: Rings, by_piece: bool) -> Contours:
     rows = rows[rings.outer]
     others = np.delete(np.arange(n_rings), outlines)
     others = others[np.argsort(rows[others], kind="stable")]
-    values, value_offsets = rings.pairs(others)
+    x, y, offsets = rings.coordinates(others)
     other_rings = pa.ListArray.from_arrays(
         from_numpy(offsets_of(np.bincount(rows[others], minlength=n_rows)).astype(np.int32)),
-        list_array(value_offsets, values),
+        list_array(2 * offsets, np.column_stack([x, y]).ravel()),
     )
 
     n_pixels = np.bincount(rows, rings.area, n_rows).astype(np.int64)
@@ -120,5 +120,5 @@ def _objects(rings: Rings, by_piece: bool) -> Contours:
         "touches_border": np.bincount(rows, rings.border, n_rows) > 0,
         attributes.PIXEL_TRACE: np.ones(n_rows, np.bool_),
     }
-    arrays = [*map(from_numpy, columns.values()), other_rings]
-    return Contours(*rings.coordinates(outlines), pa.Table.from_arrays(arrays, [*columns, attributes.OTHER_RINGS]))
+    arrays = {name: from_numpy(values) for name, values in columns.items()}
+    return Contours(*rings.coordinates(outlines), pa.table(arrays | {attributes.OTHER_RINGS: other_rings}))

@@ -1,7 +1,6 @@
 """Each outline's pixels in three zones, and the sums of an image over them."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,22 +40,16 @@ def zone_sums(
 
     The rim is as wide as the larger of `rim[0]` effective radii and `rim[1]` pixels.
     """
-    for done, places, bounds in _batches(shapes, rows, image.shape[1], image.shape[2], rim):
-        for plane, level, sums in zip(image, levels, out, strict=True):
-            _add_up_zones(plane, places, bounds, level, sums[done])
-
-
-def _batches(
-    shapes: Shapes, rows: range, height: int, width: int, rim: tuple[float, float]
-) -> Iterator[tuple[slice, Places, Places]]:
-    """The zones of as many rows as fit in a buffer that stays in the cache. A large outline enlarges it."""
+    _, height, width = image.shape
     cursors, bounds = np.zeros(height + 1, np.int64), np.empty((len(rows), 3, 2), np.int64)
+    # Zones are found for as many rows as fit in a buffer that stays in the cache. A large outline enlarges it.
     start, room = rows.start, _FIRST_ROOM
     places, scratch = np.empty(room, np.int64), np.empty((3, room), np.int64)
     while start < rows.stop:
         stop = _find_zones(*shapes, start, rows.stop, height, width, *rim, cursors, scratch, places, bounds)
         if stop > start:
-            yield slice(start, stop), places, bounds[: stop - start]
+            for plane, level, sums in zip(image, levels, out, strict=True):
+                _add_up_zones(plane, places, bounds[: stop - start], level, sums[start:stop])
         elif room < 4 * MAX_CROSSINGS:
             room = min(4 * room, 4 * MAX_CROSSINGS)
             places, scratch = np.empty(room, np.int64), np.empty((3, room), np.int64)

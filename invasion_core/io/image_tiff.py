@@ -117,8 +117,8 @@ def _decode(tiff: Any, series: Any) -> NDArray[Any]:
 
 def _five_axes(data: NDArray[Any], axes: str) -> NDArray[Any]:
     """Unnamed axes become Z, then T, then C, from the innermost outwards."""
-    kept = [axis for axis, length in zip(axes, data.shape, strict=True) if length > 1 or axis in "YX"]
-    data = data.reshape([length for axis, length in zip(axes, data.shape, strict=True) if length > 1 or axis in "YX"])
+    used = [index for index, axis in enumerate(axes) if data.shape[index] > 1 or axis in "YX"]
+    kept, data = [axes[index] for index in used], data.reshape([data.shape[index] for index in used])
     unnamed = [index for index, axis in enumerate(kept) if axis not in "TZCSYX"]
     free = [axis for axis in "ZTC" if axis not in kept]
     if len(unnamed) > len(free) or "X" not in kept or "Y" not in kept:
@@ -127,9 +127,8 @@ def _five_axes(data: NDArray[Any], axes: str) -> NDArray[Any]:
         kept[index] = axis
     lengths = dict(zip(kept, data.shape, strict=True))
     t, z, channels, samples, y, x = (lengths.get(axis, 1) for axis in "TZCSYX")
-    return data.transpose([kept.index(axis) for axis in "TZCSYX" if axis in kept]).reshape(
-        t, z, channels * samples, y, x
-    )
+    data = data.transpose([kept.index(axis) for axis in "TZCSYX" if axis in kept])
+    return data.reshape(t, z, channels * samples, y, x)
 
 
 def _stated_size(value: Any, unit: Any) -> float | None:

@@ -60,15 +60,13 @@ def measure_files(
     notes += samples.notes
     if bare := int((numbers(table, "n_edges") == 0).sum()):
         notes.append(f"{bare:,} of {len(table):,} graphs have no edge, so many of their metrics are null")
-    contents = {
-        output: lambda: iter([table]),
-        node_list: lambda: iter([samples.nodes()]),
-        edge_list: lambda: samples.edges(distances, max_memory=max_memory),
-    }
+    contents = {output: iter([table]), edge_list: samples.edges(distances, max_memory=max_memory)}
+    if node_list:
+        contents[node_list] = iter([samples.nodes()])
     parameters = {"command": "cellgraph metrics", "distance": distances, **asdict(how)}
     with ExitStack() as renames:
         for path in written:
-            pieces, staged = contents[path](), renames.enter_context(atomic_output(path))
+            pieces, staged = contents[path], renames.enter_context(atomic_output(path))
             first = next(pieces)
             with table_writer(path, first.schema, parameters=parameters, staged_at=staged) as write:
                 for piece in chain([first], pieces):
@@ -83,7 +81,7 @@ def _nodes_beside(metrics: Path) -> Path:
 
 def analyze_file(
     path: Path, folder: Path | None, *, nodes: Path | None = None, report: bool = True, **options: Any
-) -> tuple[Analysis, list[Location]]:
+) -> Analysis:
     """`options` are those of `analyze`. Graphs are drawn from `nodes`, by default the file beside the metrics."""
     check_outputs(files=in_folder(folder, [*(f"{name}.csv" for name in _TABLES), "report.html"]), inputs=[path, nodes])
     if options.get("time"):
@@ -94,17 +92,15 @@ def analyze_file(
     table = read_table(path, expect=METRICS, text=labels)
     with blaming(locate(path)):
         analysis = analyze(table, **options)
-    if folder is None:
-        return analysis, []
-
     results = {f"{name}.csv": getattr(analysis, name) for name in _TABLES} | {"report.html": None}
-    if report:
+    if folder and report:
         from invasion_core.report.cellgraph import cellgraph_page
 
         if nodes is None and is_earlier_result(locate(_nodes_beside(path))):
             nodes = _nodes_beside(path)
         results["report.html"] = cellgraph_page(analysis, _pictures(analysis.study, nodes)).html()
-    return analysis, write_results(folder, results)
+    write_results(folder, results)
+    return analysis
 
 
 def _pictures(study: Study, path: Path | None) -> "list[Picture] | str":

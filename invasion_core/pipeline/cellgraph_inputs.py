@@ -1,6 +1,5 @@
 """Reading samples of nuclei from tables, stacks and label images."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from invasion_core.arrays import common_schema, conform, from_numpy, is_text, repeat_string
 from invasion_core.cellgraph.graphs import as_points
@@ -22,7 +20,7 @@ from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
 from invasion_core.io.location import Location, PathLike, local_copy, open_input
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
-from invasion_core.io.writer import METADATA_KEY, PARQUET_SUFFIXES
+from invasion_core.io.writer import PARQUET_SUFFIXES, written_by
 from invasion_core.threads import Progress
 from invasion_core.wording import counted
 
@@ -46,14 +44,11 @@ class Reading:
 
 def is_earlier_result(path: Location) -> bool:
     """Whether `cellgraph metrics` wrote this file. Its content tells, since a name can be anyone's."""
-    with suppress(OSError, pa.ArrowException, KeyError, TypeError, ValueError):
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            with open_input(path) as file:
-                record = json.loads(pq.read_schema(file).metadata[METADATA_KEY])
-            return record["parameters"]["command"] == "cellgraph metrics"
-        if path.suffix.lower() in (".csv", ".tsv"):
-            with open_input(path) as file:
-                header = file.read(2**16).partition(b"\n")[0].replace(b'"', b"").replace(b"\t", b",")
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        return written_by(path) == "cellgraph metrics"
+    if path.suffix.lower() in (".csv", ".tsv"):
+        with suppress(OSError), open_input(path) as file:
+            header = file.read(2**16).partition(b"\n")[0].replace(b'"', b"").replace(b"\t", b",")
             return b"graph_id,distance,n_nodes,n_edges," in header or b"graph_id,distance,source,target," in header
     return False
 
@@ -74,12 +69,13 @@ def read_samples(
 ) -> Samples:
     """All files' samples. `file` tells them apart, unless there is one table that has its own sample columns."""
     named = _name_fields(files, how.pattern)
-    points, tables, notes, specks = [], [], Counter[str](), Counter[int]()
+    points, tables, notes, n_small = [], [], Counter[str](), 0
     for done, (file, fields) in enumerate(zip(files, named, strict=True), 1):
         is_image = file.path.suffix.lower() in IMAGE_SUFFIXES
         with blaming(file.path):
             if is_image:
-                found = _image_samples(file.path, how, fields, threads, specks)
+                found, left_out = _image_samples(file.path, how, fields, threads)
+                n_small += left_out
             else:
                 found = _table_samples(file.path, how, fields)
         if is_image or len(files) > 1 or not found.labels:
@@ -95,8 +91,8 @@ def read_samples(
     if not any(map(len, points)) and not any(file.path.suffix.lower() in IMAGE_SUFFIXES for file in files):
         raise InputError(f"{files[0].path}: the table has no rows" + (", nor has any other" if len(files) > 1 else ""))
     said = [note if len(files) == 1 else f"{note} ({counted(count, 'file')})" for note, count in notes.items()]
-    for least, count in (+specks).items():
-        said.append(f"left out {counted(count, 'object')} of under {least:,} voxels; --min-voxels sets that size")
+    if n_small:
+        said.append(f"left out {counted(n_small, 'object')} too small for a nucleus; --min-voxels 1 keeps all")
     return Samples(points, _joined(tables), said)
 
 
@@ -113,22 +109,22 @@ def _name_fields(files: Sequence[InputFile], template: str | None) -> list[dict[
 def _joined(tables: Sequence[pa.Table]) -> dict[str, pa.ChunkedArray]:
     """One column for `Line` and `line`. Labels that were read as text become integers if that changes none."""
     spellings: dict[str, str] = {}
-    columns: dict[str, list[tuple[int, pa.ChunkedArray]]] = {}
-    for index, table in enumerate(tables):
-        alike = Counter(map(fold_name, table.column_names))
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            shared = spellings.setdefault(fold_name(name), name) if alike[fold_name(name)] == 1 else name
-            columns.setdefault(shared, []).append((index, column))
-    joined = {}
-    for name, found in columns.items():
-        as_text = any(is_text(column.type) for _, column in found)
-        pieces = {index: pa.table({name: column.cast(pa.string()) if as_text else column}) for index, column in found}
-        schema = common_schema([piece.schema for piece in pieces.values()])
-        filled = [conform(pieces.get(index, pa.table({})), schema, len(table)) for index, table in enumerate(tables)]
-        column = pa.concat_tables(filled)[name]
-        whole = as_text and all(cell is None or PLAIN_INTEGER.fullmatch(cell) for cell in column.to_pylist())
-        joined[name] = column.cast(pa.int64()) if whole else column
-    return joined
+
+    def respelt(table: pa.Table) -> pa.Table:
+        folded = {name: fold_name(name) for name in table.column_names}
+        alike = Counter(folded.values())
+        return table.rename_columns(
+            [spellings.setdefault(key, name) if alike[key] == 1 else name for name, key in folded.items()]
+        )
+
+    def typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        whole = is_text(column.type) and all(map(PLAIN_INTEGER.fullmatch, column.drop_null().to_pylist()))
+        return column.cast(pa.int64()) if whole else column
+
+    tables = list(map(respelt, tables))
+    schema = common_schema([table.schema for table in tables])
+    joined = pa.concat_tables([conform(table, schema, len(table)) for table in tables])
+    return {name: typed(joined[name]) for name in schema.names}
 
 
 def _own_columns(by: Sequence[str], fields: dict[str, str]) -> list[str]:
@@ -139,8 +135,7 @@ def _own_columns(by: Sequence[str], fields: dict[str, str]) -> list[str]:
 
 def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samples:
     listed = [part.strip() for name in how.by or () for part in (name, *name.split(","))]
-    expect = [how.x] if how.x else X_COLUMNS
-    expect = [*expect, *([how.y] if how.y else Y_COLUMNS)]
+    expect = [*([how.x] if how.x else X_COLUMNS), *([how.y] if how.y else Y_COLUMNS)]
     ids = [name for name in (*listed, *SAMPLE_COLUMNS) if fold_name(name) not in TIME_COLUMNS]
     table = read_table(path, expect=expect, text=ids)
     by = how.by
@@ -150,10 +145,8 @@ def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
     return split_samples(table, by, x=how.x, y=how.y, z=how.z, voxel_size=how.voxel_size or (1, 1, 1))
 
 
-def _image_samples(
-    path: Location, how: Reading, fields: dict[str, str], threads: int | None, specks: Counter[int]
-) -> Samples:
-    """Adds the objects that it leaves out to `specks`, by the number of voxels that they fall short of."""
+def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads: int | None) -> tuple[Samples, int]:
+    """A sample for each frame, and the number of objects left out."""
     if unknown := _own_columns(how.by or (), fields):
         raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with --pattern")
     with local_copy(path) as local:
@@ -169,13 +162,10 @@ def _image_samples(
         )
     kind = how.kind or image_kind(max(frames, key=np.count_nonzero))
     found = [find_nuclei(frame if axes == 3 else frame[0], sizes, kind, how.min_voxels, threads) for frame in frames]
-    points = [as_points(nuclei.points) for nuclei in found]
     method = "as labels" if kind == "labels" else "by Otsu's threshold"
     notes = [f"nuclei found {method}, with voxels of {' x '.join(f'{size:.4g}' for size in sizes)} micrometres"]
-    for nuclei in found:
-        specks[nuclei.min_voxels] += nuclei.n_left_out
     labels = {"frame": pa.chunked_array([from_numpy(np.arange(len(frames)))])} if len(frames) > 1 else {}
-    return Samples(points, labels, notes)
+    return Samples([as_points(points) for points, _ in found], labels, notes), sum(count for _, count in found)
 
 
 def _nuclear_channel(image: Image, channel: str | None) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.arrays import to_numpy
-from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
+from invasion_core.report.style import GREY, PALETTE, add_box, new_figure, new_panels, plain, styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,8 +47,7 @@ def graph_figure(pictures: Sequence[Picture], time_name: str | None) -> "Figure"
     if len(rows) == len(pictures):
         rows = [list(pictures[first : first + 3]) for first in range(0, len(pictures), 3)]
     width, height = max(map(len, rows)), len(rows) + 0.1
-    figure = new_figure(2.9 * width, 2.9 * height)
-    figure.set_layout_engine(None)
+    figure = new_figure(2.9 * width, 2.9 * height, "none")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(-height, 0))
     axes.set_axis_off()
     extent = max((np.ptp(each.points[:, :2], axis=0).max() for each in pictures if len(each.points)), default=0) or 1
@@ -81,8 +80,8 @@ def _draw_graph(axes: Any, flat: NDArray[np.float64], pairs: NDArray[np.int64] |
 @styled
 def ranking_figure(analysis: "Analysis") -> "Figure":
     names, influence = analysis.ranking["metric"].to_pylist(), to_numpy(analysis.ranking["influence"])
-    figure = new_figure(7, 1 + 0.2 * len(names))
-    axes = figure.add_subplot()
+    figure = new_figure(7, 1 + 0.2 * len(names), "none")
+    axes = add_box(figure, 2.1, 0.5, 4.7, 0.4 + 0.2 * len(names))
     labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
     axes.barh(labels, influence, color=[PALETTE[1] if name in analysis.top else GREY for name in names])
     axes.set(xlabel="Sum of absolute scores" if "svd" in analysis.models else "Influence", ylim=(len(names), -1))
@@ -91,12 +90,13 @@ def ranking_figure(analysis: "Analysis") -> "Figure":
 
 @styled
 def influence_figure(analysis: "Analysis") -> "Figure":
-    figure, panels = _panels(2, 4.3, 3.6)
+    figure, panels = new_panels(8.6, 3.6, 1, 2, right=0.6)
     ranking = analysis.ranking
     colours = [PALETTE[1] if name in analysis.top else GREY for name in ranking["metric"].to_pylist()]
     for axes, (name, title) in zip(panels, (("tucker", "Tucker3"), ("parafac", "PARAFAC")), strict=True):
         x, y = to_numpy(ranking[f"{name}_t_squared"]), to_numpy(ranking[f"{name}_residual"])
         axes.scatter(x, y, c=colours, s=22)
+        axes.locator_params(nbins=4)
         # Points too close for a label each share one.
         scaled, labels = np.stack([x / (np.ptp(x) or 1), y / (np.ptp(y) or 1)], axis=1), dict[int, list[str]]()
         for point in range(len(x)):

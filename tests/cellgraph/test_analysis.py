@@ -9,6 +9,7 @@ from invasion_core.arrays import as_table
 from invasion_core.cellgraph.comparison import ks_tables
 from invasion_core.cellgraph.decomposition import fit_parafac, fit_tucker
 from invasion_core.cellgraph.study import read_study
+from invasion_core.cellgraph.trends import trend_table
 
 
 @pytest.fixture(scope="module")
@@ -21,11 +22,18 @@ def analysis(cultures):
     return cellgraph.analyze(cultures, by="line", time="time")
 
 
-def test_planted_trends_are_recovered(analysis):
-    trends = analysis.trends.to_pandas().set_index(["metric", "line"])["direction"]
-    assert trends["average_degree"].tolist() == ["up", "down", "flat"] * 2
-    assert trends["clustering_coefficient_d"].tolist() == ["up", "down", "flat"] * 2
-    assert trends["edge_length_mean"].tolist() == ["down", "up", "flat"] * 2
+def test_planted_trends_are_recovered():
+    """By chance, an occasional static line moves by over two standard errors."""
+    table = cellgraph.metrics_table(cellgraph.simulate(lines=90))
+    study, _ = read_study(table, ["behaviour", "line"], "time", (), None)
+    trends = trend_table(study, range(20)).to_pandas().groupby(["metric", "behaviour"])["direction"].agg(list)
+    for metric, moves in (
+        ("average_degree", ("up", "down")),
+        ("clustering_coefficient_d", ("up", "down")),
+        ("edge_length_mean", ("down", "up")),
+    ):
+        assert (trends[metric, "clustering"], trends[metric, "dispersing"]) == tuple([move] * 30 for move in moves)
+        assert trends[metric, "static"].count("flat") >= 24
 
 
 def test_planted_lines_are_told_apart(analysis):

@@ -107,7 +107,7 @@ def test_specks_are_left_out_and_counted_over_all_files(run):
     stack[0, 20, 20:60:4] = 1000
     for name in ("a.tif", "b.tif"):
         write_stack(name, stack)
-    assert "left out 20 objects of under 19 voxels" in run("metrics a.tif b.tif -o m.csv").stdout
+    assert "left out 20 objects too small" in run("metrics a.tif b.tif -o m.csv").stdout
     assert pd.read_csv("m.csv")["n_nodes"].tolist() == [6, 6]
     assert "left out" not in run("metrics a.tif --min-voxels 1 -o m.csv").stdout
     assert pd.read_csv("m.csv")["n_nodes"].tolist() == [16]

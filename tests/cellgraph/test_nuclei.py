@@ -52,19 +52,44 @@ def test_blank_and_small_objects():
     assert [len(cellgraph.centroids(image, VOXEL, min_voxels=least)) for least in (1, 2)] == [7, 6]
 
 
-@pytest.mark.parametrize(("pixel", "count"), [(0.25, 1), (1, 2), (2, 3), (10, 3)])
-def test_the_least_nucleus_is_a_size_in_micrometres_and_over_one_pixel(pixel, count):
-    image = np.zeros((20, 60), bool)
-    for left, side in ((0, 1), (10, 2), (20, 3), (30, 12)):
-        image[:side, left : left + side] = True
-    assert len(cellgraph.centroids(image, (pixel, pixel))) == count
-    assert len(cellgraph.centroids(image[None], (pixel, pixel, 0.1))) == count
+def squares(*sides):
+    image = np.zeros((60, 60 * len(sides)), bool)
+    for place, side in enumerate(sides):
+        image[:side, 60 * place : 60 * place + side] = True
+    return image
+
+
+@pytest.mark.parametrize(("pixel", "n_specks"), [(0.25, 3), (1, 2), (2, 1)])
+def test_specks_are_left_out_and_counted(pixel, n_specks):
+    image = squares(1, 2, 3, 20)
+    for arguments in ((image, (pixel, pixel)), (image[None], (pixel, pixel, 0.1))):
+        with pytest.warns(UserWarning, match=f"left out {n_specks} speck"):
+            assert len(cellgraph.centroids(*arguments)) == 4 - n_specks
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("image", "voxel", "count"),
+    [
+        pytest.param(squares(2, 2, 3, 4), (1, 1), 4, id="a guessed size for coarse pixels"),
+        pytest.param(squares(1, 2, 2, 3), (0.01, 0.01), 4, id="millimetres"),
+        pytest.param(squares(1, 8, 8), (500, 500), 3, id="nanometres"),
+        pytest.param(squares(1, 2, 50), (10, 10), 3, id="a nucleus in one pixel"),
+        pytest.param(squares(5, 5, 50), (1, 1), 3, id="beside a clump"),
+        pytest.param(squares(18, 20, 22), (0.1, 0.1), 3, id="yeast"),
+        pytest.param(np.stack([squares(24, 25)] * 2), (0.2, 0.2, 0.2), 2, id="a thin stack"),
+        pytest.param(squares(1, 1, 1), (0.5, 0.5), 3, id="a mask of centres"),
+        pytest.param(measure.label(squares(1, 3, 30)), (0.25, 0.25), 3, id="labels"),
+    ],
+)
+def test_no_nucleus_is_taken_for_a_speck(image, voxel, count):
+    assert len(cellgraph.centroids(image, voxel)) == count
 
 
 def test_a_map_of_centres_is_kept_and_millimetres_are_a_question():
     assert len(cellgraph.centroids(np.diag([1, 0, 2, 0, 3]), (1, 1))) == 3
     with pytest.raises(ParameterError, match="micrometres"):
-        cellgraph.centroids(label_stack(), (0.0005, 0.0005, 0.003))
+        cellgraph.centroids(noisy_stack(), (0.0005, 0.0005, 0.003))
 
 
 def test_a_stack_needs_three_sizes_and_finite_voxels():
