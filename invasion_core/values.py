@@ -19,7 +19,7 @@ _NUMBER = r"(?i)^[-+]?([.,]?\d[\d.,'\s]*(e[-+]?\d+)?|inf(inity)?)$"
 def numbers(table: pa.Table, name: str) -> NDArray[np.float64]:
     """A column as floats, with NaN for nulls. Text that is no number is an error that names its row."""
     column = table[name]
-    column = column if is_number(column.type) else _plain(column)
+    column = column if is_number(column.type) else plain_column(column)
     if is_number(column.type):
         return to_numpy(column).astype(np.float64, copy=False)
     if is_text(column.type):
@@ -65,9 +65,9 @@ def label_codes(column: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], 
     if pa.types.is_dictionary(column.type) and column.num_chunks == 1 and not column.null_count:
         # Hashing the indices spares hashing the text of every row.
         codes, used = label_codes(column.chunk(0).indices)
-        merged, labels = label_codes(_plain(column.chunk(0).dictionary).take(used))
+        merged, labels = label_codes(plain_column(column.chunk(0).dictionary).take(used))
         return codes if len(labels) == len(used) else merged[codes], labels
-    column = _plain(column)
+    column = plain_column(column)
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), pa.nulls(1, column.type)[0], column)
     try:
@@ -83,7 +83,7 @@ def label_codes(column: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], 
     return to_numpy(indices.fill_null(absent) if indices.null_count else indices), encoded.chunks[-1].dictionary
 
 
-def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """In a type that Arrow can take from and compare."""
     if pa.types.is_dictionary(column.type):
         kind = _plain_type(column.type.value_type)

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.arrays import as_table, from_numpy, from_strings, is_number, validity_bitmap
+from invasion_core.arrays import as_table, from_numpy, from_strings, is_number, is_text, validity_bitmap
 from invasion_core.columns import find_column, fold_name, list_names
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.values import label_codes, numbers
+from invasion_core.values import label_codes, numbers, plain_column
 from invasion_core.wording import counted
 
 GENE_COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "hugo_symbol", "gene_name", "feature", "id_ref", "probe")
@@ -70,8 +70,7 @@ def named_matrix(data: Any, noun: str, notes: list[str], labels: Sequence[str] =
     if not columns:
         raise InputError(f"no column holds numbers; the columns are {list_names(names)}")
     values = np.stack([numbers(table, name) for name in columns]).T.copy()
-    rows = table[label].combine_chunks()
-    rows = rows.dictionary_decode() if pa.types.is_dictionary(rows.type) else rows
+    rows = plain_column(table[label]).combine_chunks()
     return _checked(Named(values, label if label not in ("", "column_1") else noun, rows, columns), noun)
 
 
@@ -97,11 +96,12 @@ def _is_annotation(table: pa.Table, name: str) -> bool:
     column = table[name]
     if fold_name(name) in _ANNOTATIONS:
         return True
-    if column.type not in (pa.string(), pa.large_string()) or column.null_count == len(column):
+    if not is_text(column.type) or column.null_count == len(column):
         return False
-    return bool(pc.mean(pc.match_substring_regex(column, _AMOUNT)).as_py() < 0.1) and bool(
-        pc.any(pc.match_substring_regex(column, r"\pL")).as_py()
+    amounts, words = (
+        pc.mean(pc.match_substring_regex(plain_column(column), kind)).as_py() for kind in (_AMOUNT, r"\pL")
     )
+    return bool(amounts < 0.1 and words)
 
 
 def _checked(matrix: Named, noun: str) -> Named:
@@ -154,9 +154,9 @@ def check_scale(input_scale: str | None) -> None:
 
 
 def value_range(values: Matrix) -> tuple[float, float]:
-    if np.isnan(values).all():
+    if np.isnan(least := np.fmin.reduce(values, axis=None)):
         raise InputError("every entry is missing")
-    return float(np.nanmin(values)), float(np.nanmax(values))
+    return float(least), float(np.nanmax(values))
 
 
 def looks_logged(values: Matrix) -> bool:

@@ -176,24 +176,24 @@ def _features(profiles: Named, populations: list[str], modules: Any, scale: str 
         raise InputError(
             f"its populations are {list_names(profiles.columns)}, but the fractions have {list_names(populations)}"
         )
-    profiles = profiles._replace(values=profiles.values[:, [columns[name.casefold()] for name in populations]])
+    profiles = profiles._replace(values=profiles.values.T[[columns[name.casefold()] for name in populations]].T)
     linear = scale == "linear" or (scale is None and not looks_logged(profiles.values))
     if linear:
         profiles = profiles._replace(values=to_linear(profiles.values, "linear", notes))
     profiles = merge_repeats(profiles, notes)
     profiles = profiles if modules is None else compress(profiles, modules, notes)
-    complete = ~np.isnan(profiles.values).any(axis=1)
+    complete: Matrix = ~np.isnan(profiles.values).any(axis=1)
     if not complete.any():
         raise InputError("no feature has a value in every population")
     if not complete.all():
         notes.append(f"Left out {counted(int((~complete).sum()), 'feature')} with missing values.")
+        profiles = profiles._replace(values=profiles.values[complete], rows=profiles.rows.filter(from_numpy(complete)))
     notes.append(
         "Profiles were taken as linear, so lengths, ancestors and changes are in log2(x + 1)."
         if linear
         else "Profiles were taken as logs or z-scores, and used as they are."
     )
-    values, names = np.compress(complete, profiles.values.T, axis=1).T, profiles.rows.filter(from_numpy(complete))
-    return profiles._replace(values=np.log2(values + 1) if linear else values, rows=names)
+    return profiles._replace(values=np.log2(profiles.values + 1)) if linear else profiles
 
 
 def _pathway_rows(features: Named, pathways: int | Sequence[str] | None) -> Any:

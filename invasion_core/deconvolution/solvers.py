@@ -42,7 +42,7 @@ def solve(problems: Side, known: Matrix, constraint: int) -> Matrix:
     return found
 
 
-def row_blocks(shape: tuple[int, ...]) -> list[slice]:
+def _row_blocks(shape: tuple[int, ...]) -> list[slice]:
     """Pieces of a matrix that stay in cache, so that no step needs a second matrix."""
     step = max(_BLOCK_ENTRIES // shape[1], 1)
     return [slice(start, start + step) for start in range(0, shape[0], step)]
@@ -50,7 +50,7 @@ def row_blocks(shape: tuple[int, ...]) -> list[slice]:
 
 def solve_rows(values: Matrix, weights: Matrix, known: Matrix, constraint: int) -> Matrix:
     """`solve` for each row of `values` instead of each column."""
-    return np.hstack([solve(side(values[at].T, weights[at].T), known, constraint) for at in row_blocks(values.shape)])
+    return np.hstack([solve(side(values[at].T, weights[at].T), known, constraint) for at in _row_blocks(values.shape)])
 
 
 def gram_matrices(known: Matrix, weights: Matrix) -> Matrix:
@@ -62,7 +62,7 @@ def gram_matrices(known: Matrix, weights: Matrix) -> Matrix:
 def normal_equations(known: Matrix, values: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
     """All that the columns' problems depend on: their Gram matrices, and (k, columns) right sides."""
     targets = np.zeros((len(known), values.shape[1]))
-    for at in row_blocks(values.shape):
+    for at in _row_blocks(values.shape):
         targets += known[:, at] @ (values[at] * weights[at])
     return gram_matrices(known, weights), targets
 

@@ -37,10 +37,6 @@ def group_figures(values: Floats, group: Codes) -> Floats:
     return np.hstack([means.T, np.sqrt(squares / (size - 1)).T])
 
 
-def usual_steps(animals: int) -> int:
-    return 20_000 if animals <= 12 else min(max(120_000, 1200 * animals), 8_000_000)
-
-
 def anneal(scores: Floats, block: Codes, n_groups: int, steps: int, rng: np.random.Generator) -> Annealed:
     """`scores` holds each animal's standardised growth rate and level."""
     n = len(scores)

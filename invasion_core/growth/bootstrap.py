@@ -100,7 +100,9 @@ def draw_statistics(model: MixedModel, n: int, rng: np.random.Generator) -> tupl
     responses[:, :, 0], responses[:, :, 1] = r11 * first, r21 * first + r22 * second
     for level in design.levels[1:]:
         ends = tree.ending == ENDS_CAGE if level == 2 else tree.ending > 0
-        effects = rng.standard_normal((n, ends.sum(), 2)) @ model.root_covariance(level).T
+        effects = rng.multivariate_normal(
+            [0, 0], model.relative_covariance(level), (n, ends.sum()), "ignore", method="eigh"
+        )
         effects = effects[:, np.cumsum(ends) - ends]
         responses[:, :, :2] += line[:, :, 0] * effects[:, :, :1] + line[:, :, 1] * effects[:, :, 1:]
 

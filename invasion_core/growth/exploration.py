@@ -102,8 +102,9 @@ def _robust(values: Floats) -> tuple[float, float]:
     """The median, and the SD that the median absolute deviation implies."""
     if not len(values):
         return 0.0, 0.0
-    median = np.median(values)
-    return float(median), float(1.4826 * np.median(np.abs(values - median)))
+    middle = [len(values) // 2, ~(len(values) // 2)]  # `np.median` is several times slower than a sort.
+    median = np.sort(values)[middle].mean()
+    return float(median), float(1.4826 * np.sort(np.abs(values - median))[middle].mean())
 
 
 def _drops(curves: Curves, fold: float) -> tuple[NDArray[np.bool_], list[Flag]]:

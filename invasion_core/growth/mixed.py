@@ -67,10 +67,6 @@ class MixedModel:
     def relative_covariance(self, level: int) -> Floats:
         return self.covariance[level][[[0, 1], [1, 2]]]
 
-    def root_covariance(self, level: int) -> Floats:
-        values, vectors = np.linalg.eigh(self.relative_covariance(level))
-        return vectors * np.sqrt(np.maximum(values, 0))
-
     def rate_weights(self) -> Floats:
         """(arms, coefficients): the combination of scaled coefficients that is each arm's growth rate."""
         return np.eye(len(self.factor) - 1)[self.columns[:, 1]] / self.design.scale

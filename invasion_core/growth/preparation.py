@@ -4,6 +4,7 @@ from datetime import date
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.arrays import as_table, from_numpy
@@ -13,6 +14,7 @@ from invasion_core.growth.curves import Codes, Curves, Floats, distinct
 from invasion_core.growth.labels import SUMMARY_ROWS, Grouping, Names, find_roles, grouping, listed
 from invasion_core.growth.layout import Cells, find_cells
 from invasion_core.growth.times import date_text, parse_times
+from invasion_core.values import plain_column
 from invasion_core.wording import counted
 
 
@@ -118,10 +120,10 @@ def prepare(
         cage_columns and _cages_count(animal_cage[present], arms.codes[present], cage_columns[0], bool(cage), notes)
     ):
         animal_cage[:] = 0
-    animal_labels = table.select(own_columns).take(from_numpy(animal_rows))
-    for name in dict.fromkeys(name for name in block_columns if name not in own_columns):
-        block_rows = _first_rows(grouping(table, block_columns).codes)[blocks.codes]
-        animal_labels = animal_labels.append_column(name, table[name].take(from_numpy(block_rows)))
+    label_rows = dict.fromkeys(own_columns, animal_rows)
+    for name in block_columns:
+        label_rows.setdefault(name, _first_rows(grouping(table, block_columns).codes)[blocks.codes])
+    animal_labels = {name: plain_column(table[name]).take(from_numpy(rows)) for name, rows in label_rows.items()}
     return Curves(
         unit=unit[kept],
         time=times[kept],
@@ -132,7 +134,7 @@ def prepare(
         unit_cage=animal_cage[unit_animal],
         arms=arms.names,
         animal_names=animals.names,
-        animal_labels=animal_labels,
+        animal_labels=pa.table(animal_labels),
         animal_block=blocks.codes,
         left_out=left_out,
         notes=notes,
@@ -219,8 +221,8 @@ def _in_order(
     # Complex numbers sort by both parts and, unlike with lexsort, quickly where rows are in order already.
     keys = np.empty(len(kept), np.complex128)
     keys.real, keys.imag = unit[kept], times[kept]
-    kept = kept[keys.argsort(kind="stable")]
-    keys.sort(kind="stable")
+    order = keys.argsort(kind="stable")
+    kept, keys = kept.take(order), keys.take(order)
     repeated = keys[1:] == keys[:-1]
     if not repeated.any():
         return kept, cells.value[kept]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from invasion_core.arrays import from_numpy
 from invasion_core.columns import list_names, make_room
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.growth.annealing import FIGURES, anneal, group_figures, usual_steps
+from invasion_core.growth.annealing import FIGURES, anneal, group_figures
 from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, unit_lines
 from invasion_core.growth.exploration import arm_curves, find_flags
 from invasion_core.growth.preparation import as_curves
@@ -60,7 +60,8 @@ def randomize(
         raise InputError(
             f"{len(names)} groups need {2 * len(names)} to {MOST_ANIMALS:,} animals, and there are {len(animals):,}"
         )
-    length = usual_steps(len(animals)) if steps is None else whole_number("steps", steps, 1, 10**7)
+    usual = 20_000 if len(animals) <= 12 else min(max(120_000, 1200 * len(animals)), 8_000_000)
+    length = whole_number("steps", usual if steps is None else steps, 1, 10**7)
     spread = figures.std(axis=0, ddof=1)
     scores = (figures - figures.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)
     block = np.unique(curves.animal_block[animals], return_inverse=True)[1]

@@ -22,6 +22,8 @@ CHAINS = 4
 _TAIL_DF = 5.0
 _WARM_UP = (25, 25, 50, 100, 200)
 _PIECE = 2000
+# Walks of several lengths serve both the bulk and a narrow neck.
+_WALKS = np.array([0.3, 1.0])
 
 
 class _Target(NamedTuple):
@@ -57,25 +59,25 @@ def sample(
     groups = np.r_[model.design.n_readings, model.design.level_sizes.repeat((n - 1) // len(target.levels))]
     steps = 2 * max(n - 1, 2) if thinned else 2 * len(target.levels) ** 2
     root = np.diag(groups**-0.5)
-    current = [centre + 2 * root @ stream.standard_normal(n) for stream in streams]
+    current = np.array([centre + 2 * root @ stream.standard_normal(n) for stream in streams])
 
     def advance(count: int) -> tuple[Floats, Floats]:
-        def run(chain: int) -> tuple[Floats, Floats]:
-            rng, shape = streams[chain], (count, steps)
+        points, coefficients = np.empty((CHAINS, count, n)), np.empty((CHAINS, count, size - 1))
+        standard = np.linalg.solve(root, (current - centre).T).T.copy()
+
+        def run(chain: int) -> None:
+            rng, shape, half = streams[chain], (count, steps), (count, steps // 2, 1)
             moves = rng.standard_normal((*shape, n))
-            moves[:, 1::2] *= np.sqrt(_TAIL_DF / rng.chisquare(_TAIL_DF, (count, shape[1] // 2, 1)))
-            # Walks of several lengths serve both the bulk and a narrow neck.
-            moves[:, ::2] *= 2.4 / np.sqrt(n) * rng.choice([0.3, 1.0], (count, shape[1] // 2, 1))
-            standard = np.linalg.solve(root, current[chain] - centre)
-            points, coefficients = np.empty((count, n)), rng.standard_normal((count, size - 1))
+            moves[:, 1::2] *= np.sqrt(_TAIL_DF / rng.chisquare(_TAIL_DF, half))
+            moves[:, ::2] *= 2.4 / np.sqrt(n) * _WALKS[rng.integers(2, size=half)]
+            coefficients[chain] = rng.standard_normal((count, size - 1))
             space = _Workspace(np.zeros((3, 3)), np.zeros((size, size)), scratch(model.columns), np.zeros((2, n)))
             thresholds = -rng.standard_exponential(shape)
-            _chain(target, space, centre, root, standard, moves, thresholds, points, coefficients)
-            current[chain] = points[-1]
-            return points, coefficients
+            _chain(target, space, centre, root, standard[chain], moves, thresholds, points[chain], coefficients[chain])
 
-        points, coefficients = zip(*thread_map(run, range(CHAINS), threads), strict=True)
-        return np.stack(points), np.stack(coefficients)
+        thread_map(run, range(CHAINS), threads)
+        current[:] = points[:, -1]
+        return points, coefficients
 
     for count in _WARM_UP:
         seen = advance(count)[0][:, count // 5 :].reshape(-1, n)
@@ -173,6 +175,8 @@ def _chain(
                 density = proposed
                 for i in range(n):
                     standard[i] = proposal[i]
+                if step == steps - 1:
+                    break  # Its matrix is factored already.
         for i in range(last - 1, -1, -1):
             total = coefficients[draw, i] + space.gram[last, i]
             for j in range(i + 1, last):

@@ -13,6 +13,7 @@ from invasion_core.stats.multiplicity import holm
 from invasion_core.stats.output import result_table
 
 Contrasts = Sequence[SplineContrast | None]
+_BOUNDS = ("difference", "se", "low", "high")
 
 
 def tests(overall: RateTest, names: list[str], pairs: Sequence[RateTest]) -> pa.Table:
@@ -50,13 +51,12 @@ def rates(arms: list[str], bounds: Intervals) -> pa.Table:
 
 
 def differences(names: list[str], bounds: Sequence[Intervals]) -> pa.Table:
-    estimate, se, low, high = np.concatenate(bounds, axis=1)
-    return result_table({"comparison": names, "difference": estimate, "se": se, "low": low, "high": high})
+    return result_table({"comparison": names} | dict(zip(_BOUNDS, np.hstack(bounds), strict=True)))
 
 
 def spline_contrasts(names: list[str], contrasts: Contrasts) -> pa.Table:
     """Null for two arms that were never measured in the same period."""
-    columns = ["start", "end", "spline_df", "difference", "se", "low", "high", "fold_ratio"]
+    columns = ["start", "end", "spline_df", *_BOUNDS, "fold_ratio"]
     values = np.full((len(names), len(columns)), np.nan)
     for row, contrast in zip(values, contrasts, strict=True):
         if contrast:
@@ -68,7 +68,7 @@ def spline_contrasts(names: list[str], contrasts: Contrasts) -> pa.Table:
 def difference_curves(names: list[str], contrasts: Contrasts) -> pa.Table:
     comparisons = [name for name, own in zip(names, contrasts, strict=True) if own for _ in own.times]
     curves = [np.vstack([own.times, np.array(own.bounds)[:, :-1]]) for own in contrasts if own]
-    columns = zip(("time", "difference", "se", "low", "high"), np.hstack([np.empty((5, 0)), *curves]), strict=True)
+    columns = zip(("time", *_BOUNDS), np.hstack([np.empty((5, 0)), *curves]), strict=True)
     return result_table({"comparison": comparisons} | dict(columns))
 
 

@@ -1,7 +1,6 @@
 """The `deconvolve` commands, from files to a folder. `options` are those of the function in `ic.deconvolution`."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,7 @@ def unmix_file(
         result = deconvolution.unmix(table, modules=gene_sets, **options)
     if has_trees:
         result.notes.append("Removed the trees of the earlier populations; run `deconvolve tree` again for new ones.")
-    files |= _tables(result, _UNMIX_TABLES)
+    files |= {f"{name}.csv": getattr(result, name) for name in _UNMIX_TABLES}
     files["report.html"] = _page(result) if folder and report else None
     write_results(folder, files)
     return result
@@ -63,7 +62,7 @@ def tree_files(
         sources=(fractions, profiles, samples),
         **options,
     )
-    files = _tables(result, _TREE_TABLES)
+    files = {f"{name}.csv": getattr(result, name) for name in _TREE_TABLES}
     files["trees.nwk"] = "".join(f"{line}\n" for line in result.trees["newick"].to_pylist())
     files["report.html"] = None
     if folder and report:
@@ -80,10 +79,6 @@ def write_simulation(folder: Path, **options: Any) -> "deconvolution.Simulation"
     contents = made.bulk, format_gmt(made.modules), made.samples, made.fractions, made.profiles
     write_results(folder, dict(zip(_SIMULATED_FILES, contents, strict=True)))
     return made
-
-
-def _tables(result: "deconvolution.Unmixing | deconvolution.Phylogenies", names: Iterable[str]) -> dict[str, Result]:
-    return {f"{name}.csv": getattr(result, name) for name in names}
 
 
 def _read_features(path: Path) -> pa.Table:

@@ -3,12 +3,13 @@ import json
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from invasion_core import InputError
-from invasion_core.deconvolution import tree
+from invasion_core.deconvolution import simulate, tree
 from invasion_core.deconvolution.trees import distances_between, infer_ancestors, join_neighbours
 
 FRACTIONS = {"sample": ["a", "b", "c", "d"], "X": [0.9, 0.1, 0, 0], "Y": [0.1, 0.875, 1, 1], "Z": [0, 0.025, 0, 0]}
@@ -114,3 +115,11 @@ def test_the_four_trees_of_brain_metastasis(real_data):
             for pathway, change in edge["top_gains"] + edge["top_losses"]
         }
         assert changes == pytest.approx(expected, abs=0.0051)
+
+
+def test_names_in_arrow_views_as_polars_streams_them():
+    made = simulate(4, samples=6, modules=8)
+    names, repeated = made.profiles["gene"], pa.concat_tables([made.profiles, made.profiles[:1]])
+    views = repeated.set_column(0, "gene", repeated["gene"].cast(pa.string_view()))
+    found = tree(made.fractions, views, made.samples, pathways=names.to_pylist())
+    assert found.changes == tree(made.fractions, made.profiles, made.samples).changes

@@ -5,6 +5,7 @@ python -m tests.growth.calibration [level | shuffled FOLDER | coverage | posteri
 
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -67,13 +68,14 @@ def coverage(count):
     return np.mean(held, axis=0)
 
 
-def posterior_ranks(count, glands=1):
+def posterior_ranks(count, glands=1, arms=2):
     """Simulation-based calibration: where each true value, drawn from the prior, falls among its posterior draws."""
     rng, ranks = np.random.default_rng(1), []
-    curves = growth.prepare(growth.simulate(SAME, animals=4, glands=glands, times=TIMES[:4], missing=0.1, seed=2))
+    rates = dict.fromkeys("ABC"[:arms], 0.02)
+    curves = growth.prepare(growth.simulate(rates, animals=4, glands=glands, times=TIMES[:4], missing=0.1, seed=2))
     groups = {"unit": curves.unit} | ({"animal": curves.unit_animal[curves.unit]} if glands > 1 else {})
     for seed in range(count):
-        level, rate = rng.normal(*PRIORS.level, 2), rng.normal(*PRIORS.rate, 2)
+        level, rate = rng.normal(*PRIORS.level, arms), rng.normal(*PRIORS.rate, arms)
         truth = {"effect": rate[1] - rate[0], "rate": rate[0], "level": level[0]}
         truth["noise_sd"] = abs(rng.normal(0, PRIORS.noise_sd))
         log = rng.normal(level[curves.arm] + rate[curves.arm] * curves.time, truth["noise_sd"])
@@ -84,7 +86,9 @@ def posterior_ranks(count, glands=1):
             lines = rng.multivariate_normal([0, 0], [[a * a, a * b * r], [a * b * r, b * b]], group.max() + 1)[group]
             log += lines[:, 0] + lines[:, 1] * curves.time
         study = replace(curves, value=10**log)
-        posterior = growth.sample_posterior(study, control="A", priors=PRIORS, draws=800, seed=seed, threads=1)
+        posterior = growth.sample_posterior(
+            study, control="A", pairs="control", priors=PRIORS, draws=800, seed=seed, threads=1
+        )
         draws = {name: posterior.flat(name).reshape(800, -1)[:, 0] for name in truth}
         ranks.append({name: ((draws[name] < truth[name]).sum() + rng.random()) / 801 for name in truth})
     return pd.DataFrame(ranks)
@@ -108,8 +112,8 @@ if __name__ == "__main__":
         case ["coverage"]:
             print(coverage(1000))
         case ["posterior"]:
-            for glands in (1, 2):
-                ranks = posterior_ranks(1000, glands)
+            for arms, glands in product((2, 3), (1, 2)):
+                ranks = posterior_ranks(1000, glands, arms)
                 print(pd.DataFrame({"p": uniformity(ranks), "95%": ((ranks - 0.5).abs() < 0.475).mean()}), flush=True)
         case _:
             sys.exit(__doc__)

@@ -1,6 +1,7 @@
 """The four commands, from files to files."""
 
 import json
+import subprocess
 import sys
 from datetime import date, timedelta
 from itertools import product
@@ -47,6 +48,13 @@ def test_fit_writes_tables_a_report_and_draws_for_arviz(cli, study, tmp_path):
     for column in ("mean", "sd", "r_hat"):
         np.testing.assert_allclose(theirs.loc[ours.index, column], ours[column], rtol=1e-6)
     assert data.posterior_predictive["log10_y"].shape == (4, 100, len(expected.curves.time))
+
+
+def test_a_fit_never_loads_pandas():
+    code = (
+        "import sys, invasion_core as ic; ic.growth.fit(ic.growth.simulate(), control='Drug', replicates=99, draws=100)"
+    )
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'pandas' not in sys.modules"], check=True)
 
 
 def test_explore_and_randomize_write_their_folders(cli, study, tmp_path):

@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from invasion_core import InputError, ParameterError, growth
@@ -255,3 +256,19 @@ def test_explore_limits_its_arms():
     assert len(growth.explore(study[9:]).readings) == 1000
     with pytest.raises(InputError, match="1,001 arms are more than the limit of 1,000"):
         growth.explore(study)
+
+
+def test_labels_sort_by_their_numbers_and_merge_when_trimmed():
+    ordered = ["1", "02", "10", "9" * 30, "a", "m01", "m1", "M2", "m2g9", "m2g10", "m10", "m10 b", "\u00e93"]
+    labels = [*reversed(ordered), " m10 ", "", None, "Mean"]
+    curves = growth.prepare({"id": labels, "time": range(len(labels)), "y": [1.0] * len(labels)})
+    assert curves.unit_names == ordered and np.bincount(curves.unit)[ordered.index("m10")] == 2
+
+
+def test_text_in_arrow_views_as_polars_streams_it():
+    study = growth.simulate(cage_size=4)
+    views = study.cast(
+        pa.schema([(f.name, pa.string_view() if f.type == pa.string() else f.type) for f in study.schema])
+    )
+    ours, plain = (growth.randomize(table, 2, block="cage").assignment.to_pydict() for table in (views, study))
+    assert ours == plain

@@ -13,9 +13,9 @@ from tests.growth import calibration
 from tests.growth.calibration import PRIORS, TIMES
 
 
-@pytest.mark.parametrize(("glands", "count"), [(1, 150), (2, 40)])
-def test_simulation_based_calibration(glands, count):
-    assert calibration.uniformity(calibration.posterior_ranks(count, glands)).min() > 0.002
+@pytest.mark.parametrize(("glands", "arms", "count"), [(1, 2, 100), (1, 3, 50), (2, 2, 40)])
+def test_simulation_based_calibration(glands, arms, count):
+    assert calibration.uniformity(calibration.posterior_ranks(count, glands, arms)).min() > 0.002
 
 
 def test_agrees_with_emcee_on_the_uncollapsed_posterior():
