@@ -117,42 +117,6 @@ def intersect(first: Places, second: Places, shift: int, margin: int, out: Place
 
 
 @inline
-def erode_convex_rows(places: Places, stride: int, radius: float, ends: Places, out: Places) -> int:
-    """Erode a set by a disc, if it has one span in each of consecutive rows, or else return -1.
-
-    Most outlines are of this kind, and for them each step of the erosion is a vector minimum.
-    """
-    n_rows, reach = len(places) // 2, int(radius)
-    origin = places[0] // stride * stride
-    lefts, rights = ends[:n_rows], ends[n_rows:]
-    for row in range(n_rows):
-        lefts[row], rights[row] = places[2 * row] - origin - row * stride, places[2 * row + 1] - origin - row * stride
-        if lefts[row] < 0 or rights[row] >= stride:
-            return -1
-    kept = max(n_rows - 2 * reach, 0)
-    lows, highs = ends[2 * n_rows : 2 * n_rows + kept], ends[3 * n_rows : 3 * n_rows + kept]
-    for row in range(kept):
-        lows[row], highs[row] = 0, stride
-    for step in range(2 * reach + 1 if kept else 0):
-        margin = half_chord(radius, step - reach)
-        near_lefts, near_rights = lefts[step:], rights[step:]
-        for row in range(kept):
-            lows[row] = max(lows[row], near_lefts[row] + margin)
-            highs[row] = min(highs[row], near_rights[row] - margin)
-    length = 0
-    for row in range(kept):
-        start = origin + (row + reach) * stride
-        out[length], out[length + 1] = start + lows[row], start + highs[row]
-        length += 2 * (lows[row] < highs[row])
-    return length
-
-
-@inline
-def half_chord(radius: float, offset: int) -> int:
-    return int(math.sqrt(max(radius * radius - offset * offset, 0.0)))
-
-
-@inline
 def add_up(plane: NDArray[Any], places: Places, level: Any, sums: Floats) -> None:
     """The count, the sum, and the count at `level` or above, of a set's pixels that are not NaN."""
     stride = plane.shape[1] + 1

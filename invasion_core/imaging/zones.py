@@ -102,14 +102,11 @@ def _erode(filled: Places, stride: int, radius: float, out: Places, spare: Place
         return 0
     if 2 * len(filled) > len(spare):
         return -1
-    length = spans.erode_convex_rows(filled, stride, radius, spare, out)
-    if length >= 0:
-        return length
     length = spans.intersect(filled, filled, 0, int(radius), out)
     for offset in range(int(radius), 0, -1):
         if length + 2 * len(filled) > len(spare):
             return -1
-        margin = spans.half_chord(radius, offset)
+        margin = int(math.sqrt(max(radius * radius - offset * offset, 0.0)))
         length = spans.intersect(out[:length], filled, offset * stride, margin, spare)
         length = spans.intersect(spare[:length], filled, -offset * stride, margin, out)
     return length
