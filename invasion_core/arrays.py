@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 
-_MOST_ROWS_COPIED, _FEWEST_COLUMNS_COPIED = 5000, 32
 _NUMBERS = {pa.from_numpy_dtype(dtype).id: dtype for dtype in map(np.dtype, np.typecodes["AllInteger"] + "efd")}
 
 
@@ -104,16 +103,21 @@ def as_table(data: Any) -> pa.Table:
 
 
 def _from_pandas(frame: Any) -> pa.Table:
-    """A short, wide table's floats go as one block: column by column, they would cost more than an analysis."""
-    indexed = any(frame.index.names)
-    if not indexed and len(frame) <= _MOST_ROWS_COPIED and frame.shape[1] >= _FEWEST_COLUMNS_COPIED:
-        names, is_float = list(map(str, frame.columns.tolist())), (frame.dtypes == np.float64).to_numpy()
-        if len(set(names)) == len(names):
-            others = iter(pa.Table.from_pandas(frame.loc[:, ~is_float], preserve_index=False).columns)
-            floats = iter(np.ascontiguousarray(frame.loc[:, is_float].to_numpy(np.float64).T))
-            columns = [pa.array(next(floats), from_pandas=True) if flag else next(others) for flag in is_float]
-            return pa.table(columns, names)
-    return pa.Table.from_pandas(frame, preserve_index=indexed)
+    """`Table.from_pandas` takes several times as long, to find NaNs and to describe each column for the way back."""
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    columns = {}
+    for name, values in [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]:
+        if str(name) in columns:
+            raise ValueError(f"more than one column is named {name!r}")
+        if values.dtype == np.float64:
+            floats = np.ascontiguousarray(values.to_numpy())
+            columns[str(name)] = from_numpy(floats, validity_bitmap(floats == floats))
+            continue
+        try:
+            columns[str(name)] = pa.array(values, from_pandas=True)
+        except pa.ArrowException as error:
+            raise ValueError(f"column {name!r}: {error}") from error
+    return pa.table(columns)
 
 
 def conform(table: pa.Table, schema: pa.Schema, n_rows: int) -> pa.Table:

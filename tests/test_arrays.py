@@ -20,3 +20,17 @@ def test_a_wide_pandas_table_converts_as_arrow_would(labelled):
 def test_a_single_pandas_column_is_no_table():
     with pytest.raises(InputError):
         as_table(pd.Series([1.0, 2.0]))
+
+
+@pytest.mark.parametrize("index", ["name", "size", ["name", "kind"]])
+def test_every_kind_of_pandas_column_and_a_named_index_convert_as_arrow_would(index):
+    columns = {"name": ["a", "b", None], "size": [1.0, np.nan, np.inf], "kind": pd.Categorical(["x", None, "y"])}
+    columns |= {"count": pd.array([1, None, 3]), "share": pd.array([0.5, None, 1]), "x": [[1.0], [2.0, 3.0], None]}
+    frame = pd.DataFrame(columns | {"day": pd.date_range("2020", periods=3, tz="UTC")}).set_index(index)[::-1]
+    assert as_table(frame).equals(pa.Table.from_pandas(frame))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame({"a": [1, "x"]}), pd.DataFrame([[1.0, 2.0]], columns=["a", "a"])])
+def test_a_pandas_column_that_cannot_be_converted_is_named(frame):
+    with pytest.raises(InputError, match="'a'"):
+        as_table(frame)
