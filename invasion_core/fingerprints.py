@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy.cluster.vq import ClusterError, kmeans2, vq
+from scipy.spatial.distance import cdist, pdist
 
 from invasion_core.arrays import (
     as_table,
@@ -68,7 +70,6 @@ class Fingerprints:
 
     def labels(self, spectra: Any, *, threads: int | None = None) -> pa.Table:
         """`cluster` and `fingerprint` for any spectra. They are null for a row that has none."""
-        from scipy.cluster.vq import vq
 
         def assign(block: Floats) -> Indices:
             usable = np.isfinite(_totals(block))
@@ -116,7 +117,7 @@ def fit(spectra: Any, k: int | None = None, seed: int = 0, *, threads: int | Non
     distinct = len(set(map(bytes, points.round(6))))
     if k is not None and k > distinct:
         raise InputError(f"{counted(distinct, 'different spectrum', 'different spectra')} cannot make {k} clusters")
-    distances = _distances(points[:_SILHOUETTE_ROWS])
+    distances = cdist(points[:_SILHOUETTE_ROWS], points[:_SILHOUETTE_ROWS])
     best, labels = -np.inf, np.zeros(len(rows), np.int64)
     for count in range(2, min(_MOST_CHOSEN, distinct, len(rows) // 2) + 1) if k is None else [k]:
         _, centres, found = min(_k_means(points, count, seed), key=lambda start: start[0], default=(0, None, None))
@@ -137,7 +138,8 @@ def from_labels(
     power = as_spectra(spectra)
     rows = _fitted_rows(np.where(labels >= 0, _by_block(_totals, power, threads), np.nan), seed)
     fitted = frozen(power[rows])
-    found = _describe(fitted, rows, labels[rows], _distances(_coordinates(fitted[:_SILHOUETTE_ROWS])))
+    first = _coordinates(fitted[:_SILHOUETTE_ROWS])
+    found = _describe(fitted, rows, labels[rows], cdist(first, first))
     return replace(found, names=[names[labels[own[0]]] for own in found.typical])
 
 
@@ -247,22 +249,14 @@ def _sum(values: Floats, start: int, stop: int) -> float:
     return total
 
 
-def _distances(points: Any) -> Floats:
-    from scipy.spatial.distance import cdist
-
-    return cdist(points, points)
-
-
 def _worth_parting(centres: Any) -> bool:
     """Not if two centres are close, or if both are round and so differ only in their noise."""
     n_round = np.count_nonzero(centres[:, : len(TRAITS)].argmax(axis=1) == 0)
-    return bool(n_round < 2 and _distances(centres)[np.triu_indices(len(centres), 1)].min() >= _LEAST_GAP)
+    return bool(n_round < 2 and pdist(centres).min() >= _LEAST_GAP)
 
 
 def _k_means(points: Floats, k: int, seed: int) -> Iterator[tuple[float, Any, Any]]:
     """Each start's sum of squares, centres and labels. SciPy's loads a second sooner than scikit-learn's."""
-    from scipy.cluster.vq import ClusterError, kmeans2
-
     random = np.random.default_rng([seed, k])
     for _ in range(_STARTS):
         with suppress(ClusterError):

@@ -18,7 +18,7 @@ from invasion_core.stats.design import Design, Sample
 from invasion_core.stats.features import find_features, refuse_shared_ids
 from invasion_core.stats.observations import Floats
 from invasion_core.stats.output import result_table
-from invasion_core.stats.pools import BEST_FRACTION, check_fraction, tail_sides
+from invasion_core.stats.pools import BEST_FRACTION, tail_sides
 from invasion_core.stats.regression import HIGHEST_DEGREE, Settings, Sums
 from invasion_core.threads import Progress, thread_count, thread_map
 from invasion_core.values import numbers
@@ -136,8 +136,6 @@ class Association:
         """A row per feature and fraction, for the `tail` and `pooled` tests. Each fraction is corrected on its own."""
         if not len(fractions):
             raise ParameterError("fractions is empty")
-        for fraction in fractions:
-            check_fraction(fraction)
         columns = self._run(fractions, describe_tails)
         for name in ("tail", "pooled"):
             by_fraction = [corrected(name, p) for p in columns[f"{name}_p"].T]

@@ -92,14 +92,15 @@ def resample_sums(
         count = min(batch, replicates - start)
         _draw(key, (first + start) * n_words, n_groups, words[: count * n_words])
         for replicate in range(count):
-            drawn = picks[2 * n_words * replicate :]
+            at = np.uint64(2 * n_words * replicate)
             # Four chains of additions, so that none waits for the one before.
             a = b = c = d = simd.splat(0.0)
-            for four in range(n_groups >> 2):
-                a += simd.load(terms, WIDTH * drawn[4 * four])
-                b += simd.load(terms, WIDTH * drawn[4 * four + 1])
-                c += simd.load(terms, WIDTH * drawn[4 * four + 2])
-                d += simd.load(terms, WIDTH * drawn[4 * four + 3])
-            for rest in range(n_groups & ~3, n_groups):
-                a += simd.load(terms, WIDTH * drawn[rest])
+            for _ in range(n_groups >> 2):
+                a += simd.load(terms, WIDTH * picks[at])
+                b += simd.load(terms, WIDTH * picks[at + np.uint64(1)])
+                c += simd.load(terms, WIDTH * picks[at + np.uint64(2)])
+                d += simd.load(terms, WIDTH * picks[at + np.uint64(3)])
+                at += np.uint64(4)
+            for rest in range(n_groups & 3):
+                a += simd.load(terms, WIDTH * picks[at + np.uint64(rest)])
             simd.store(sums, WIDTH * (start + replicate), (a + b) + (c + d))

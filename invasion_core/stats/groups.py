@@ -96,7 +96,6 @@ def sum_tables(
     progress: Progress | None = None,
 ) -> GroupSums:
     """Reduce the pieces of a table, holding a few at a time. The next is fetched meanwhile."""
-    observations.check_scale(scale)
     totals = _Totals(scale)
     wholes = map(as_table, tables)
     pieces = (table.slice(start, _PIECE_ROWS) for table in wholes for start in range(0, len(table) or 1, _PIECE_ROWS))

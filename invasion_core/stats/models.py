@@ -12,16 +12,7 @@ from invasion_core.errors import ParameterError, whole_number
 from invasion_core.jit import aligned_zeros, inline, kernel, lean_kernel
 from invasion_core.jit.simd import WIDTH
 from invasion_core.stats import bootstrap
-from invasion_core.stats.bootstrap import (
-    CONSTANT_SIZE,
-    LOG_SIZE,
-    LOG_VARIANCE,
-    MEAN_SQUARE,
-    SIZE,
-    TOTAL,
-    WITHIN,
-    resample_sums,
-)
+from invasion_core.stats.bootstrap import CONSTANT_SIZE, LOG_SIZE, LOG_VARIANCE, MEAN_SQUARE, SIZE, TOTAL, WITHIN
 from invasion_core.stats.elementary import exp, log
 from invasion_core.stats.groups import GroupSums, Moments, as_group_sums
 from invasion_core.stats.observations import SCALES, Floats, Indices
@@ -169,11 +160,12 @@ def _whole_scores(terms: Floats, starts: Indices) -> Floats:
 def _scores(sums: Floats, at: int) -> tuple[float, float, float]:
     """The three BIC scores, from the summed terms that start at `sums[at]`."""
     size, total, within = sums[at + SIZE], sums[at + TOTAL], sums[at + WITHIN]
-    between = max(sums[at + MEAN_SQUARE] - total * total / size, 0.0)
-    log_size, log_sizes, log_within = log(size), sums[at + LOG_SIZE], log(within / size)
+    share = 1 / size
+    between = max(sums[at + MEAN_SQUARE] - total * total * share, 0.0)
+    log_size, log_sizes, log_within = log(size), sums[at + LOG_SIZE], log(within * share)
     shared = size * _LOG_2_PI_E
     return (
-        -0.5 * (shared + size * log((within + between) / size)) - log_size,
+        -0.5 * (shared + size * log((within + between) * share)) - log_size,
         -0.5 * (shared + size * log_within + log_size + log_sizes),
         -0.5 * (shared + sums[at + LOG_VARIANCE] + sums[at + CONSTANT_SIZE] * log_within) - log_sizes,
     )
@@ -195,7 +187,7 @@ def _run_tasks(
         count = sum0 = sum1 = sum2 = squares0 = squares1 = squares2 = 0.0
         for start in range(first, stop, _BATCH):
             batch = min(_BATCH, stop - start)
-            resample_sums(kept, key, start, batch, words, picks, scratch)
+            bootstrap.resample_sums(kept, key, start, batch, words, picks, scratch)
             for replicate in range(batch):
                 score0, score1, score2 = _scores(scratch, WIDTH * replicate)
                 best = max(score0, score1, score2)

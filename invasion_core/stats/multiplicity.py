@@ -34,10 +34,10 @@ def _adjust(p: ArrayLike, rule: Callable[[Floats], Floats]) -> Floats:
 
 def _holm(p: Floats) -> Floats:
     # While half the tests remain, a p-value of 2 / n or more becomes 1. Those need no sorting.
-    small = np.flatnonzero(p < 2 / max(len(p), 1))
-    order = small[np.argsort(p[small])] if 2 * len(small) < len(p) else float_order(p)
+    small = (p < 2 / max(len(p), 1)).nonzero()[0]
+    order = small[p[small].argsort()] if 2 * len(small) < len(p) else float_order(p)
     adjusted = np.ones(len(p))
-    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * (len(p) - np.arange(len(order)))), 1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), len(p) - len(order), -1.0)), 1)
     return adjusted
 
 

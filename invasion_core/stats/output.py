@@ -25,10 +25,10 @@ def left_out(result: pa.Table) -> dict[str, int]:
 
 
 def _as_arrow(column: Any) -> pa.Array:
-    if isinstance(column, pa.Array | pa.ChunkedArray):
-        return column
     if isinstance(column, list):
         return from_strings(column)
-    values = np.atleast_1d(column)
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column
+    values = np.array(column, copy=None, ndmin=1)
     missing = values != values
     return from_numpy(values, validity_bitmap(~missing) if np.count_nonzero(missing) else None)

@@ -145,7 +145,9 @@ def _information(tumors: ArrayLike, organoids: ArrayLike, test: str, fraction: A
     if test == "between":
         return np.where(count > 1, count - 1, np.nan)
     information = np.asarray(count * (size - 1) - 1)
-    information[information <= 0] = np.nan
+    # Looking at the two sides of a grid is far quicker than looking at its cells.
+    if not count.min(initial=2) * max(size.min(initial=2) - 1, 0) > 1:
+        information[information <= 0] = np.nan
     return information * pooling_efficiency(fraction) if test == "pooled" else information
 
 

@@ -220,6 +220,12 @@ def test_outlines_lie_on_their_image(undrawn, tmp_path, with_image):
         np.testing.assert_allclose([x, y], outline.get_extents().get_points().T, atol=1e-9)
 
 
+def test_an_image_that_cannot_be_used_is_named(undrawn, tmp_path):
+    cohort = ic.simulate_cohort(3).to_table()
+    made = make_report(cohort.append_column("source", [[str(tmp_path / "gone.tif")] * 3]))
+    assert text_of(made).count("an image that could not be used") == 1
+
+
 def test_a_column_of_words_named_area_is_no_size(undrawn):
     made = make_report({"spectral_power": np.arange(1.0, 11), "tumor": list("ab") * 5, "area": ["core", "edge"] * 5})
     assert "boxes" in made.page.figures and "sizes" not in made.page.figures

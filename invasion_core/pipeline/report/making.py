@@ -6,7 +6,7 @@ from functools import partial
 from operator import call
 from typing import Any
 
-import scipy.cluster.vq  # Loaded here, since two threads must not import SciPy at once.
+# Loaded here, since two threads must not import SciPy at once.
 import scipy.fft  # noqa: F401
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
