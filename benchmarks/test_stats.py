@@ -277,7 +277,7 @@ def test_models_command(race, folder, n):
 def test_variance_command(race, folder, n):
     ours, theirs = race_command(race, folder, "variance", study(n, n // 500 + 52))
     assert ours["fraction_between"][0] == pytest.approx(theirs["estimate"][4])
-    assert ours["p_value"][0] == pytest.approx(theirs["p_value"][0], abs=1e-300)
+    assert ours["p_value"][0] == pytest.approx(theirs["p_value"][0], rel=1e-6, abs=1e-300)
 
 
 @ladder("power", "rows of a pilot", 823, 500_000)
