@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
@@ -111,7 +112,12 @@ def file_stamp(path: PathLike) -> tuple[int, int] | None:
 def list_files(folder: Location) -> list[tuple[str, tuple[int, int]]]:
     """Every file below a folder, by its relative name, with its `file_stamp`."""
     filesystem, key = _arrow_path(folder)
-    entries = filesystem.get_file_info(fs.FileSelector(key, recursive=True, allow_not_found=True))
+    listing = partial(filesystem.get_file_info, fs.FileSelector(key, recursive=True, allow_not_found=True))
+    try:
+        entries = listing()
+    except FileNotFoundError:
+        # Arrow raises if another run makes the folder just after it was found missing.
+        entries = listing()
     return [(entry.path[len(key) + 1 :], (entry.size, entry.mtime_ns or 0)) for entry in entries if entry.is_file]
 
 

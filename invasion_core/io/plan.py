@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from invasion_core.io.sample_sheet import SampleSheet
 
 # Small files travel together, so that the cost of a task or a part is shared.
-_GROUP_FILES, _MASK_WEIGHT, _BYTES_PER_WEIGHT = 1024, 128, 4096
+_GROUP_FILES, _MASK_WEIGHT, _BYTES_PER_WEIGHT = 1024, 90, 4096
 _STREAMED_BYTES = 16 * 2**20
 
 

@@ -22,7 +22,7 @@ from invasion_core.threads import ordered_chain
 Piece = TypeVar("Piece", Contours, pa.Table)
 
 # Parsing that holds the GIL repays processes from about so many ROI files on, if they are forked and if not.
-_FILES_FOR_PROCESSES, _FILES_WITHOUT_FORK = 2_500, 16_000
+_FILES_FOR_PROCESSES, _FILES_WITHOUT_FORK = 4_000, 16_000
 _BYTES_AHEAD = 128 * 2**20
 
 
@@ -33,6 +33,10 @@ def in_order(
     if len(units) == 1 and units[0].is_small:
         yield from ((units[0], piece) for piece in work(units[0], log=log, threads=threads))
         return
+    if processes and len(sources := units[0].sources) > 1:
+        # Forked workers then inherit the imports and kernels that the first file has loaded.
+        yield from in_order(work, [Unit(sources[:1])], log, 1, False)
+        units = [Unit(sources[1:]), *units[1:]]
 
     def stream(unit: Unit, pool: Any) -> Iterator[tuple[Unit, Any]]:
         if pool and not unit.sources[0].is_parquet:

@@ -47,6 +47,7 @@ class Job:
         # With cores to spare, as for one huge row group, decoding gets a thread of its own.
         ahead = threads > 1 and not unit.is_small
         pieces = ordered_chain([decode], 1, n_bytes, _BYTES_AHEAD) if ahead else decode()
+        scorers = max(threads // 4, 1) if ahead else threads
         with closing(pieces):
             for contours in pieces:
                 if self.shape is None:
@@ -56,9 +57,7 @@ class Job:
                 from invasion_core.shape.scoring import score_parts
 
                 with blaming(unit.sources[0].name):
-                    scores = score_parts(
-                        [contours], self.shape, self.spectrum, max(threads // 4, 1) if ahead else threads
-                    )
+                    scores = score_parts([contours], self.shape, self.spectrum, scorers)
                 _note_renamed(contours.attributes.column_names, scores.column_names, log)
                 yield scores
         if self.strict and log.skipped:

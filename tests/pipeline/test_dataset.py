@@ -1,6 +1,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import invasion_core as ic
-from invasion_core.io import plan
+from invasion_core.io import location, plan
 from invasion_core.pipeline import dataset
 from tests.strategies import star
 
@@ -198,3 +199,9 @@ def test_a_renamed_input_replaces_its_old_rows_and_an_equal_one_elsewhere_does_n
     ic.batch(write_square(tmp_path / "day=2/b.txt"), out)
     found = pq.read_table(out).sort_by("source")["source"].to_pylist()
     assert found == [str(tmp_path / "day=1/a.txt"), str(tmp_path / "day=2/b.txt")]
+
+
+def test_a_folder_that_appears_while_it_is_listed(tmp_path, monkeypatch):
+    filesystem = Mock(**{"get_file_info.side_effect": [FileNotFoundError(), []]})
+    monkeypatch.setattr(location, "_arrow_path", lambda path: (filesystem, str(path)))
+    assert location.list_files(tmp_path) == []

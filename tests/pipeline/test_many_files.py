@@ -35,7 +35,7 @@ def disc(radius, size=80):
 def test_names_become_columns(cli, folder, monkeypatch, processes):
     monkeypatch.setattr(workers, "_FILES_FOR_PROCESSES", 0 if processes else 100)
     monkeypatch.setattr(workers, "_FILES_WITHOUT_FORK", 0 if processes else 100)
-    monkeypatch.setattr(plan, "_GROUP_FILES", 1 if processes else 100)
+    monkeypatch.setattr(plan, "_GROUP_FILES", 8 if processes else 100)
     (folder / "notes.csv").write_text("not,outlines\n")
     status, printed, _ = cli("batch", folder, "--pattern", PATTERN, "--threads", 2)
     scores = pq.read_table(folder.with_suffix(".scores.parquet"))
