@@ -99,10 +99,10 @@ def refuse_near_twins(labels: pa.Array, name: str) -> None:
     """Distinct labels such as `T1` and `t1` are more likely a slip of the hand than two groups, but could be either."""
     if not is_text(labels.type):
         return
-    text = pc.utf8_trim_whitespace(pc.utf8_upper(pc.utf8_normalize(labels.cast(pa.string()), "NFKD")))
-    codes, folded = label_codes(
-        pc.utf8_rtrim(pc.binary_join(pc.utf8_split_whitespace(text), from_strings([" "])[0]), ".")
-    )
+    upper = pc.utf8_upper(pc.utf8_normalize(labels.cast(pa.string()), "NFKD"))
+    # Arrow's capital of a sharp s is one letter, where people type two.
+    words = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.replace_substring(upper, "\u1e9e", "SS")))
+    codes, folded = label_codes(pc.utf8_rtrim(pc.binary_join(words, from_strings([" "])[0]), "."))
     if len(folded) < len(labels):
         second = (codes != np.arange(len(codes))).argmax()
         raise InputError(

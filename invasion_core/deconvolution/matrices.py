@@ -40,7 +40,9 @@ class Named(NamedTuple):
         return [str(name) for name in self.rows.to_pylist()]
 
     def table(self) -> pa.Table:
-        columns = [from_numpy(own, validity_bitmap(own == own)) for own in np.ascontiguousarray(self.values.T)]
+        flat, count = self.values.ravel("F"), len(self.values)
+        cells = from_numpy(flat, validity_bitmap(flat == flat))
+        columns = [cells.slice(index * count, count) for index in range(len(self.columns))]
         return pa.table([self.rows, *columns], names=[self.label, *self.columns])
 
 

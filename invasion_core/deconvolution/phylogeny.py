@@ -182,7 +182,7 @@ def _features(profiles: Named, populations: list[str], modules: Any, scale: str 
         profiles = profiles._replace(values=to_linear(profiles.values, "linear", notes))
     profiles = merge_repeats(profiles, notes)
     profiles = profiles if modules is None else compress(profiles, modules, notes)
-    complete: Matrix = ~np.isnan(profiles.values).any(axis=1)
+    complete = np.asarray(~np.isnan(profiles.values).any(axis=1))
     if not complete.any():
         raise InputError("no feature has a value in every population")
     if not complete.all():

@@ -44,15 +44,10 @@ def cross_validate(
         return np.array(score(fold, held)) / held.sum()
 
     errors = np.array(thread_map(run, range(folds), threads, progress))
-    k = int(errors.mean(axis=0).argmin()) + 1 if published else _last_clear_gain(errors)
+    means, spreads = errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(folds)
+    k = int(means.argmin()) + 1 if published else _last_clear_gain(errors)
     sizes = np.arange(1, most + 1)
-    columns = {
-        "k": sizes,
-        "error": errors.mean(axis=0),
-        "standard_error": errors.std(axis=0, ddof=1) / np.sqrt(folds),
-        "chosen": sizes == k,
-    }
-    return k, result_table(columns)
+    return k, result_table({"k": sizes, "error": means, "standard_error": spreads, "chosen": sizes == k})
 
 
 def _random_part(values: Matrix, rng: np.random.Generator) -> Matrix:

@@ -175,14 +175,10 @@ def _stability(solution: Solution, fractions: Named) -> tuple[pa.Table, pa.Table
         **{name: column.T.ravel() for name, column in columns.items()},
     }
     distances = np.sqrt(np.square(runs - answer).mean(axis=(1, 2)))
-    restarts = {
-        "restart": np.arange(1, len(runs) + 1),
-        "rmse": distances,
-        "largest_difference": np.abs(runs - answer).max(axis=(1, 2)),
-    }
+    largest = np.abs(runs - answer).max(axis=(1, 2))
     return (
         result_table(stability),
-        result_table(restarts),
+        result_table({"restart": np.arange(1, len(runs) + 1), "rmse": distances, "largest_difference": largest}),
         float(np.median(distances)),
         float(np.sqrt(np.square(np.subtract(*anchors.values())).mean())) if len(anchors) == 2 else None,
     )

@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 from invasion_core.growth.curves import Floats
 from invasion_core.growth.design import ENDS_CAGE, Design
 from invasion_core.growth.mixed import MixedModel, fit_design
-from invasion_core.growth.optimizer import minimise
+from invasion_core.growth.optimizer import Optima, minimise
 from invasion_core.threads import thread_map
 
 _TOLERANCE = 1e-5
@@ -41,10 +41,8 @@ def compare_rates(design: Design, replicates: int, seed: Sequence[int], threads:
     truth = fit_design(design, reml=True, common_rate=True)
 
     def statistics(responses: Floats, residuals: Floats) -> Floats:
-        starts = _interior(design, np.tile(truth.parameters, (len(residuals), 1)))
-        nulls = minimise(design, null.columns, responses, residuals, starts, False, _TOLERANCE)
-        starts = _interior(design, nulls.parameters)
-        return nulls.deviance - minimise(design, full.columns, responses, residuals, starts, False, _TOLERANCE).deviance
+        nulls = _refit(null, responses, residuals, truth.parameters)
+        return nulls.deviance - _refit(full, responses, residuals, nulls.parameters).deviance
 
     simulated = _replicate(truth, statistics, replicates, seed, threads)
     as_large = np.count_nonzero(~(np.maximum(simulated, 0) < chi2))
@@ -57,9 +55,7 @@ def intervals(
     """Symmetric bootstrap-t intervals for each row of `weights` times the scaled coefficients."""
 
     def pivots(responses: Floats, residuals: Floats) -> Floats:
-        starts = _interior(model.design, np.tile(model.parameters, (len(residuals), 1)))
-        optima = minimise(model.design, model.columns, responses, residuals, starts, model.reml, _TOLERANCE)
-        errors, se = _estimates(optima.factor, weights, model.df)
+        errors, se = _estimates(_refit(model, responses, residuals, model.parameters).factor, weights, model.df)
         return np.abs(errors) / se
 
     (estimate,), (se,) = _estimates(model.factor[None], weights, model.df)
@@ -73,9 +69,11 @@ def _estimates(factors: Floats, weights: Floats, df: int) -> tuple[Floats, Float
     return estimates, np.sqrt((whitened**2).sum(axis=1) / df) * factors[:, -1, -1:]
 
 
-def _interior(design: Design, points: Floats) -> Floats:
-    diagonal = np.tile([True, False, True] if design.slopes else [True], len(design.levels))
-    return np.where(diagonal & (np.abs(points) < _LEAST_START), np.copysign(_LEAST_START, points), points)
+def _refit(model: MixedModel, responses: Floats, residuals: Floats, starts: Floats) -> Optima:
+    """From one start, or from one for each response."""
+    diagonal = np.tile([True, False, True] if model.design.slopes else [True], len(model.design.levels))
+    starts = np.where(diagonal & (np.abs(starts) < _LEAST_START), np.copysign(_LEAST_START, starts), starts)
+    return minimise(model.design, model.columns, responses, residuals, starts, model.reml, _TOLERANCE)
 
 
 def _replicate(

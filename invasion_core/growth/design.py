@@ -16,7 +16,6 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
 
 LEVELS = ("unit", "animal", "cage")
-RANDOM = ("slope", "intercept")
 ENDS_BLOCK, ENDS_CAGE = 1, 2
 
 
@@ -62,7 +61,7 @@ class Design:
 
 def build_design(curves: Curves, random: str, bends: Callable[[Floats], Floats] | None = None) -> Design:
     """Reduce curves whose readings all have logarithms. `bends` gives basis functions beyond 1 and time."""
-    if random not in RANDOM:
+    if random not in ("slope", "intercept"):
         raise ParameterError(f"random must be 'slope' or 'intercept', not {random!r}")
     units, unit = np.unique(curves.unit, return_inverse=True)
     arms, arm = np.unique(curves.unit_arm[units], return_inverse=True)

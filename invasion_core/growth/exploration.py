@@ -5,18 +5,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, unit_lines
 from invasion_core.growth.preparation import as_curves
 from invasion_core.stats.output import result_table
 
-DROP, FAILED_GRAFT = "single_point_drop", "failed_graft"
 MOST_ARMS = 1000
-
-Flag = tuple[int, float, str, str]
-"""A unit, a time or NaN, the kind and the detail."""
 
 
 @dataclass(frozen=True)
@@ -59,17 +54,17 @@ def explore(data: Any, *, drop_fold: float = 3.0, **options: Any) -> Exploration
 
 def find_flags(curves: Curves, drop_fold: float = 3.0) -> dict[str, Any]:
     """The columns of `Exploration.flags`."""
-    dropped, drops = _drops(curves, drop_fold)
+    drops = _drops(curves, drop_fold)
     # A drop would tilt its unit's line, and pass for a failed graft too.
-    flags = [*_failed_grafts(curves.select(~dropped)), *drops]
-    units, times, kinds, details = zip(*flags, strict=True) if flags else [()] * 4
+    grafts = _failed_grafts(curves.select(np.bincount(np.fromiter(drops, np.intp), minlength=len(curves.unit)) == 0))
+    units, times = [*grafts, *curves.unit[list(drops)]], np.r_[[np.nan] * len(grafts), curves.time[list(drops)]]
     names = [curves.unit_names[unit] for unit in units]
     return {
         "id": names,
-        "treatment": [curves.arms[curves.unit_arm[unit]] for unit in units],
-        "flag": list(kinds),
-        "time": np.array(times, np.float64),
-        "detail": list(details),
+        "treatment": [curves.arms[arm] for arm in curves.unit_arm[units]],
+        "flag": ["failed_graft"] * len(grafts) + ["single_point_drop"] * len(drops),
+        "time": times,
+        "detail": [*grafts.values(), *drops.values()],
         "exclude": [name if np.isnan(at) else f"{name}@{at:.12g}" for name, at in zip(names, times, strict=True)],
     }
 
@@ -107,27 +102,24 @@ def _robust(values: Floats) -> tuple[float, float]:
     return float(median), float(1.4826 * np.sort(np.abs(values - median))[middle].mean())
 
 
-def _drops(curves: Curves, fold: float) -> tuple[NDArray[np.bool_], list[Flag]]:
+def _drops(curves: Curves, fold: float) -> dict[int, str]:
+    """The detail for each flagged reading."""
     log = curves.log_value
     before, here, after = log[:-2], log[1:-1], log[2:]
     inside = (curves.unit[:-2] == curves.unit[2:]) & ~np.isnan(before + after)
     depth = np.minimum(before, after) - here
     bumps = (here - (before + after) / 2)[inside & ~np.isnan(here)]
     dropped = np.flatnonzero(inside & ~(depth < max(np.log10(fold), 3 * _robust(bumps)[1])))
-    details = [
-        "zero or less, between positive readings"
+    return {
+        at + 1: "zero or less, between positive readings"
         if np.isnan(fall)
         else f"{10**fall:.3g} times lower than its neighbours"
-        for fall in depth[dropped]
-    ]
-    flags: list[Flag] = [
-        (curves.unit[at], curves.time[at], DROP, detail) for at, detail in zip(dropped + 1, details, strict=True)
-    ]
-    return np.bincount(dropped + 1, minlength=len(log)) > 0, flags
+        for at, fall in zip(dropped.tolist(), depth[dropped], strict=True)
+    }
 
 
-def _failed_grafts(curves: Curves) -> list[Flag]:
-    """Judged before treatment where there are such readings, and otherwise within each arm."""
+def _failed_grafts(curves: Curves) -> dict[int, str]:
+    """Details by unit. Judged before treatment where there are such readings, and otherwise within each arm."""
     n_units, usable = len(curves.unit_arm), curves.loggable()
     units = distinct(curves.unit)
     found = dict.fromkeys(units[np.bincount(curves.unit, curves.value > 0)[units] == 0], "no positive reading")
@@ -147,4 +139,4 @@ def _failed_grafts(curves: Curves) -> list[Flag]:
             found.setdefault(unit, f"growth rate {lines.slope[unit]:.2g}, against a median of {usual:.2g} in {whom}")
         for at in np.flatnonzero(level - levels > max(1, 4 * level_sd)):
             found.setdefault(units[at], f"{10 ** (level - levels[at]):.0f} times lower than the median in {whom}")
-    return [(int(unit), np.nan, FAILED_GRAFT, found[unit]) for unit in sorted(found)]
+    return dict(sorted(found.items()))

@@ -85,12 +85,8 @@ def find_roles(
 
 def grouping(table: pa.Table, columns: Sequence[str], blank: Collection[str] = ()) -> Grouping:
     """Group rows by several columns, in an order that the rows' does not affect. `blank` labels count as missing."""
-    codes, names = np.zeros(len(table), np.intp), [""]
-    for position, column in enumerate(dict.fromkeys(columns)):
-        ranks, labels = _ranked(table, column, blank)
-        if not position:
-            codes, names = ranks, labels
-            continue
+    (codes, names), *others = (_ranked(table, column, blank) for column in dict.fromkeys(columns))
+    for ranks, labels in others:
         known = (codes >= 0) & (ranks >= 0)
         pairs, merged = np.unique(codes[known] * len(labels) + ranks[known], return_inverse=True)
         names = [f"{names[pair // len(labels)]}/{labels[pair % len(labels)]}" for pair in pairs.tolist()]

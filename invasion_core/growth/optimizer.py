@@ -39,10 +39,9 @@ class _Problem(NamedTuple):
 def minimise(
     design: Design, columns: Codes, responses: Floats, residuals: Floats, starts: Floats, reml: bool, tolerance: float
 ) -> Optima:
-    """Fit response i from `starts[i]`: one parameter a level, or three with slopes."""
-    n, n_parameters = starts.shape
-    size = columns.max() + 2
-    optima = Optima(np.empty(n), starts.copy(), np.zeros((n, 3, 3)), np.zeros((n, size, size)))
+    """Fit response i from `starts[i]`, or all from one start: one parameter a level, or three with slopes."""
+    n, n_parameters, size = len(responses), starts.shape[-1], columns.max() + 2
+    optima = Optima(np.empty(n), np.full((n, n_parameters), starts), np.zeros((n, 3, 3)), np.zeros((n, size, size)))
     df = float(design.n_readings - (size - 1) * reml)
     problem = _Problem(design.tree, columns, design.levels, design.mean_time, df, bool(reml), scratch(columns))
     # The deviance curves about twice as sharply as there are groups to learn a variance from.

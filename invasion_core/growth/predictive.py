@@ -1,5 +1,6 @@
 """The posterior predictive check: would new studies from the fitted model look like this one?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,8 +41,7 @@ def predictive_check(curves: Curves, posterior: Posterior, seed: int) -> Predict
     replicated = np.empty((chains, len(kept), len(curves.time)))
     groups = (np.arange(len(curves.unit_arm)), curves.unit_animal, curves.unit_cage)
     elapsed = curves.time - posterior.first_time
-    describe = _Statistics(curves)
-    statistics = []
+    describe, statistics = _statistics(curves), []
     for chain, index in np.ndindex(chains, len(chosen)):
         draw = {name: values[chain, chosen[index]] for name, values in posterior.draws.items()}
         level, rate = draw["level"][curves.unit_arm], draw["rate"][curves.unit_arm]
@@ -67,27 +67,23 @@ def predictive_check(curves: Curves, posterior: Posterior, seed: int) -> Predict
     return PredictiveCheck(table, curves.log_value, replicated, kept)
 
 
-class _Statistics:
-    def __init__(self, curves: Curves) -> None:
-        self.unit, self.time, self.n_units = curves.unit, curves.time, len(curves.unit_arm)
-        squares = (self.time - self.time.mean()) ** 2
-        lines = unit_lines(self.unit, self.time, squares, self.n_units)
-        self.bend = squares - lines.at(self.unit, self.time) if lines.count.max() > 2 else None
-        self.sloped = lines.count > 1
-        self.arm = curves.unit_arm[self.sloped]
-        self.follows = self.unit[1:] == self.unit[:-1]
+def _statistics(curves: Curves) -> Callable[[Floats], dict[str, float]]:
+    """What describes a study with these units and times."""
+    unit, time, n_units = curves.unit, curves.time, len(curves.unit_arm)
+    squares = (time - time.mean()) ** 2
+    plain = unit_lines(unit, time, squares, n_units)
+    bend, sloped, follows = squares - plain.at(unit, time), plain.count > 1, unit[1:] == unit[:-1]
+    arm = curves.unit_arm[sloped]
 
-    def __call__(self, study: Floats) -> dict[str, float]:
-        lines = unit_lines(self.unit, self.time, study, self.n_units)
-        slopes = lines.slope[self.sloped]
-        within_arms = slopes - (np.bincount(self.arm, slopes) / np.bincount(self.arm))[self.arm]
+    def describe(study: Floats) -> dict[str, float]:
+        lines = unit_lines(unit, time, study, n_units)
+        slopes, residual = lines.slope[sloped], study - lines.at(unit, time)
+        within_arms = slopes - (np.bincount(arm, slopes) / np.bincount(arm))[arm]
         found = {"spread of readings": study.std(), "spread of growth rates": within_arms.std()}
-        if self.bend is None:
-            return found
-        residual = study - lines.at(self.unit, self.time)
-        squares = residual @ residual
-        return found | {
-            "curvature": residual @ self.bend / (self.bend @ self.bend),
-            "serial correlation": (residual[1:] * residual[:-1]) @ self.follows / squares,
-            "largest residual": np.abs(residual).max() / np.sqrt(squares / len(study)),
-        }
+        if lines.count.max() > 2:
+            found["curvature"] = residual @ bend / (bend @ bend)
+            found["serial correlation"] = (residual[1:] * residual[:-1]) @ follows / (residual @ residual)
+            found["largest residual"] = np.abs(residual).max() / np.sqrt(residual @ residual / len(study))
+        return found
+
+    return describe

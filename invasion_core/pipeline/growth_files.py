@@ -86,8 +86,8 @@ def _write(
     files = {f"{name}.csv": table for name, table in result.tables().items()}
     files["report.html"] = None
     if report:
-        from invasion_core.report import growth as pages
+        from invasion_core.report.growth import PAGES
 
-        files["report.html"] = getattr(pages, f"{command}_page")(result).html()
+        files["report.html"] = PAGES[command](result).html()
     files["parameters.json"] = json.dumps(record, indent=2) + "\n"
     write_results(folder, files | (others or {}))

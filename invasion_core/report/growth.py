@@ -1,6 +1,6 @@
 """The pages of `growth explore`, `growth fit` and `growth randomize`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -126,3 +126,6 @@ def randomize_page(result: "Randomization") -> Page:
     page.section("Assignment")
     page.table(result.assignment, most_rows=500)
     return page
+
+
+PAGES: dict[str, Any] = {"explore": explore_page, "fit": fit_page, "randomize": randomize_page}

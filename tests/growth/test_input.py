@@ -272,3 +272,9 @@ def test_text_in_arrow_views_as_polars_streams_it():
     )
     ours, plain = (growth.randomize(table, 2, block="cage").assignment.to_pydict() for table in (views, study))
     assert ours == plain
+
+
+@pytest.mark.parametrize("twins", [("a  b", "A\u00a0b."), ("\u00e9", "e\u0301"), ("Gro\u00df", "GROSS")])
+def test_arms_spelt_nearly_alike_are_refused(twins):
+    with pytest.raises(InputError, match="has both"):
+        growth.prepare(growth.simulate(dict.fromkeys(twins, 0.01)))
