@@ -90,16 +90,26 @@ def as_table(data: Any) -> pa.Table:
     """Take an Arrow, pandas or polars table, or a mapping of columns. A named pandas index is kept."""
     try:
         if isinstance(data, pa.Table):
-            return data
+            return without_views(data)
         if hasattr(data, "iloc") and data.ndim == 2:
             return _from_pandas(data)
         if hasattr(data, "to_arrow"):
             return pa.table(data.to_arrow())
         if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__"):
-            return pa.table(data)
+            return without_views(pa.table(data))
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise InputError(f"the table cannot be converted to Arrow: {error}") from error
     raise InputError(f"expected an Arrow, pandas or polars table, not {type(data).__name__}")
+
+
+def without_views(table: pa.Table) -> pa.Table:
+    """Arrow can neither take from nor filter a column of string or binary views."""
+    plain = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+    for index, kind in enumerate(table.schema.types):
+        if kind.id in plain:
+            field = table.field(index).with_type(plain[kind.id])
+            table = table.set_column(index, field, table.column(index).cast(field.type))
+    return table
 
 
 def _from_pandas(frame: Any) -> pa.Table:

@@ -110,7 +110,9 @@ class Contours:
         chosen = np.arange(len(self))[np.asarray(rows) if np.size(rows) else []]
         lengths = self.n_vertices[chosen]
         vertices = span_indices(self.offsets[chosen], lengths)
-        attributes = self.attributes.take(from_numpy(chosen)) if self.attributes.num_columns else self.attributes
+        attributes = (
+            as_table(self.attributes).take(from_numpy(chosen)) if self.attributes.num_columns else self.attributes
+        )
         faults = self.known_faults()[chosen]
         return type(self)(self.x[vertices], self.y[vertices], offsets_of(lengths), attributes, faults)
 

@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+import invasion_core as ic
 from invasion_core.arrays import as_table
 from invasion_core.errors import InputError
+from invasion_core.io.tables import read_table
 
 
 @pytest.mark.parametrize("labelled", [False, True])
@@ -34,3 +37,23 @@ def test_every_kind_of_pandas_column_and_a_named_index_convert_as_arrow_would(in
 def test_a_pandas_column_that_cannot_be_converted_is_named(frame):
     with pytest.raises(InputError, match="'a'"):
         as_table(frame)
+
+
+def with_views(table):
+    texts = pa.string(), pa.large_string()
+    return table.cast(pa.schema([f.with_type(pa.string_view()) if f.type in texts else f for f in table.schema]))
+
+
+def test_views_become_columns_that_arrow_can_take_from(tmp_path):
+    table = pa.table(
+        {"text": pa.array(["a", None], pa.string_view()), "bytes": pa.array([b"b", b"c"], pa.binary_view())}
+    )
+    pq.write_table(table, tmp_path / "views.parquet")
+    for plain in as_table(table), as_table(dict(zip(table.column_names, table, strict=True))), read_table(tmp_path):
+        assert plain.take([1, 0]).to_pylist() == table.to_pylist()[::-1]
+
+
+def test_an_analysis_of_views_equals_that_of_strings():
+    nuclei = ic.cellgraph.simulate(lines=1)
+    nuclei = nuclei.append_column("note", pa.array(["n"] * len(nuclei)))
+    assert ic.cellgraph.metrics_table(with_views(nuclei)).to_pylist() == ic.cellgraph.metrics_table(nuclei).to_pylist()

@@ -26,7 +26,10 @@ def delimited_writer(file: Any, schema: pa.Schema, separator: str) -> Callable[[
 
 
 def _guard_formulas(texts: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(texts, f"(?s)^({FORMULA_START})", r"'\1", max_replacements=1)
+    # Labels repeat, and hashing a cell costs far less than matching it.
+    cells = texts.dictionary_encode()
+    guarded = pc.replace_substring_regex(cells.dictionary, f"(?s)^({FORMULA_START})", r"'\1", max_replacements=1)
+    return guarded.take(cells.indices)
 
 
 def _as_cells(array: pa.Array) -> pa.Array:

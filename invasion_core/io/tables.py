@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from invasion_core.arrays import common_schema, conform, is_text
+from invasion_core.arrays import common_schema, conform, is_text, without_views
 from invasion_core.columns import fold_name
 from invasion_core.io.discovery import find_files, label_fields, with_partitions
 from invasion_core.io.failures import reading, reading_parquet
@@ -36,7 +36,7 @@ def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
     """
     wanted = {fold_name(name) for name in (*expect, *text)}
     if _is_parquet(path):
-        return pa.concat_tables(_parquet_pieces(path, wanted if only else set(), None))
+        return without_views(pa.concat_tables(_parquet_pieces(path, wanted if only else set(), None)))
     from invasion_core.io.headers import Hints
 
     hints = Hints(wanted, {fold_name(name) for name in text}, only)

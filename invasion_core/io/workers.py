@@ -23,11 +23,15 @@ Piece = TypeVar("Piece", Contours, pa.Table)
 
 # Parsing that holds the GIL repays processes from about so many ROI files on, if they are forked and if not.
 _FILES_FOR_PROCESSES, _FILES_WITHOUT_FORK = 4_000, 16_000
-_BYTES_AHEAD = 128 * 2**20
 
 
 def in_order(
-    work: Callable[..., Iterable[Piece]], units: Sequence[Unit], log: ReadLog, threads: int, processes: bool
+    work: Callable[..., Iterable[Piece]],
+    units: Sequence[Unit],
+    log: ReadLog,
+    threads: int,
+    processes: bool,
+    bytes_ahead: int = 2**27,
 ) -> Generator[tuple[Unit, Piece], None, None]:
     """The pieces of `work(unit, log=, threads=)`, from workers that run ahead. Close the generator to stop them."""
     if len(units) == 1 and units[0].is_small:
@@ -50,7 +54,7 @@ def in_order(
     readers = 2 * threads if processes else 1 if all(unit.sources[0].weight == 1 for unit in units) else threads
     with process_pool(threads) if processes else nullcontext() as pool:
         streams = [partial(stream, unit, pool) for unit in units]
-        with closing(ordered_chain(streams, readers, lambda item: n_bytes(item[1]), _BYTES_AHEAD)) as items:
+        with closing(ordered_chain(streams, readers, lambda item: n_bytes(item[1]), bytes_ahead)) as items:
             for unit, item in items:
                 if isinstance(item, ReadLog):
                     log.merge(item)

@@ -43,11 +43,16 @@ def _source_stamp(module: str) -> str:
 class SafeCache:
     """Goes before Numba's cache class for the CPU, or for CUDA."""
 
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)  # type: ignore[call-arg]
+        # Now, while the source is what was imported.
+        self._stamp = _source_stamp(function.__module__)
+
     def load_overload(self: Any, signature: Any, target_context: Any) -> Any:
-        # An index for each variant: processes that share one can give two variants the same data file.
-        variant = repr((self._index_key(signature, target_context.codegen()), config.BOUNDSCHECK))
+        # Files for each variant and source. A shared index can lead to another's data, after a race or a failed write.
+        variant = repr((self._index_key(signature, target_context.codegen()), config.BOUNDSCHECK, self._stamp))
         name = f"{self._impl.filename_base}.{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, _source_stamp(self._py_func.__module__))
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, self._stamp)
         self.prepare(target_context)
         compiled = None
         with suppress(OSError, EOFError, UnpicklingError):

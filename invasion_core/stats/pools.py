@@ -86,15 +86,7 @@ def assign_pools(
         "input_row": rows + 1,
     }
     first = table.column_names.index(require_column(table.column_names, group))
-    names, columns = make_room(table.column_names, added), _take(table, rows)
+    names, columns = make_room(table.column_names, added), table.take(from_numpy(rows)).columns
     listed = result_table({names.pop(first): columns.pop(first), **added}, reasons)
     # An input may have two columns of one name.
     return pa.table(listed.columns + columns, listed.column_names + names, metadata=listed.schema.metadata)
-
-
-def _take(table: pa.Table, rows: Indices) -> list[pa.ChunkedArray]:
-    # Arrow cannot take from the string views that polars hands over.
-    columns = [
-        column.cast(pa.large_string()) if column.type == pa.string_view() else column for column in table.columns
-    ]
-    return [column.take(from_numpy(rows)) for column in columns]

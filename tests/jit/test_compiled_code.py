@@ -65,3 +65,13 @@ def test_the_cache_notices_a_changed_callee_in_another_file(tmp_path):
         (tmp_path / "inner.py").write_text(source)
         printed.append(python("-B", "-c", code).stdout.split())
     assert printed == [["1", "0"], ["1", "1"], ["22", "0"]]
+
+
+def test_the_cache_keeps_no_old_kernel_under_a_new_source(tmp_path):
+    source = "from invasion_core.jit import kernel\n@kernel\ndef call():\n    return {}\n"
+    start = f"import invasion_core; invasion_core.__path__.append({str(tmp_path)!r}); import invasion_core.lone as it\n"
+    edit = f"open(it.__file__, 'w').write({source.format(2)!r})\n"
+    full_disk = "from numba.core.caching import IndexDataCacheFile as F; F._save_data = lambda *_: open('/', 'w')\n"
+    (tmp_path / "lone.py").write_text(source.format(1))
+    printed = [python("-B", "-c", f"{start}{step}print(it.call())").stdout for step in (edit, full_disk, "")]
+    assert printed == ["1\n", "2\n", "2\n"]

@@ -167,7 +167,7 @@ class Scored:
         plan = make_plan(self.files, ReadOptions(**self.request.reading))
         units, log, begun = plan.units(plan.sources), ReadLog(dict(plan.skipped)), dict[str, Unit]()
         work = partial(_score_unit, reading=plan.reading, shape=self.request.shape, spectrum=spectrum)
-        with closing(in_order(work, units, log, thread_count(self.request.threads), False)) as items:
+        with closing(in_order(work, units, log, thread_count(self.request.threads), False, 2**25)) as items:
             for unit, outlines in items:
                 begun[unit.sources[0].name] = unit
                 yield Piece(next(items)[1], outlines)

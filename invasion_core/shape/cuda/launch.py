@@ -143,9 +143,9 @@ class _Run:
         memory = stream.array("memory", (n_blocks * size,), np.float64)
         work = kernels.Work(faults, memory, stream.upload("report", np.zeros(2, np.int64)))
         kernel = kernels.rows_kernel(self.task, options.resample, n_points <= kernels.SHARED_POINTS, room > 0)
-        kernel[max(n_blocks, LEAST_BLOCKS), LANES, stream.handle](
-            outlines, job, _tables(self.gpu, options), work, results
-        )
+        # Held until the kernel ends, since the cache may drop them.
+        tables = _tables(self.gpu, options)
+        kernel[max(n_blocks, LEAST_BLOCKS), LANES, stream.handle](outlines, job, tables, work, results)
         report = stream.download("report", work.report)
         stream.wait()
         options.check_spectrum_points(int(report[kernels.WRONG_COUNT]) or n_points)
