@@ -73,7 +73,7 @@ def arm_curves(curves: Curves, heading: str = "treatment") -> pa.Table:
     """Each arm's mean at each time on both scales. Animals, not their glands, count towards its standard error."""
     times = np.unique(curves.time)
     keys = curves.arm * len(times) + np.searchsorted(times, curves.time)
-    cell = np.searchsorted(cells := np.unique(keys), keys)
+    cells, cell = np.unique(keys, return_inverse=True)
     scales = {"": curves.value, "_log10": curves.log_value}
     if np.bincount(curves.unit_animal).max() > 1:
         visits, visit = np.unique(curves.unit_animal[curves.unit] * len(cells) + cell, return_inverse=True)

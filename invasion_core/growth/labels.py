@@ -102,15 +102,18 @@ def _ranked(table: pa.Table, column: str, blank: Collection[str]) -> Grouping:
         labels = from_strings(
             [f"{cell:.0f}" if isinstance(cell, float) and cell % 1 == 0 else str(cell) for cell in cells]
         )
-    trimmed, texts = label_codes(pc.utf8_trim_whitespace(labels.cast(pa.string())))
+    texts = pc.utf8_trim_whitespace(labels.cast(pa.string()))
     lower = pc.utf8_lower(texts)
     keys = pa.table({"padded": _padded(lower), "text": texts})
     order = to_numpy(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
     order = order[~to_numpy(pc.is_in(lower, from_strings(["", *blank])))[order]]
-    refuse_near_twins(names := texts.take(from_numpy(order)), column)
-    rank = np.full(len(texts), -1)
-    rank[order] = np.arange(len(order))
-    return Grouping(np.append(rank[trimmed], -1).take(codes), names.to_pylist())
+    # Labels that trimming has made equal now stand side by side.
+    texts, is_new = texts.take(from_numpy(order)), np.ones(len(order), np.bool_)
+    is_new[1:] = to_numpy(pc.not_equal(texts[1:], texts[:-1]))
+    refuse_near_twins(names := texts.filter(from_numpy(is_new)), column)
+    rank = np.full(len(labels) + 1, -1)
+    rank[order] = is_new.cumsum() - 1
+    return Grouping(rank[codes], names.to_pylist())
 
 
 def _padded(texts: pa.Array) -> pa.Array:
