@@ -75,7 +75,7 @@ def spectrum_of_parts(
             transformed = fft.fft(curves[: stop - start], overwrite_x=True)
             _weigh(transformed, weights, perimeters[start:stop], codes[start:stop], out[start:stop])
 
-    power[run_blocks(parts, options, run, threads, effort=4).codes != status.OK] = np.nan
+    power[run_blocks(parts, options, run, threads, effort=2).codes != status.OK] = np.nan
     return power
 
 
