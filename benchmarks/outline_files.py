@@ -12,7 +12,7 @@ from skimage.segmentation import expand_labels
 
 import invasion_core as ic
 from benchmarks.processes import run_process
-from invasion_core.pipeline.cohort import write_cohort
+from invasion_core.pipeline.outlines.cohort import write_cohort
 
 
 def run_script(function, *arguments):

@@ -9,8 +9,8 @@ import pytest
 from benchmarks.page import Ladder, Measurement, Target, duration
 from benchmarks.processes import Finished, added_peak
 
-# A race is repeated for about so long. One that takes longer runs once, since the small size has warmed it up.
-_SECONDS, _MOST_ROUNDS = 2.5, 25
+# A race is repeated for about so long, and twice unless it is very long: memory that is new to the machine is slow.
+_SECONDS, _MOST_ROUNDS, _TOO_LONG_TO_REPEAT = 2.5, 25, 12
 
 
 def ladder(name, unit, small, large, *, quick=None, growth=10):
@@ -68,7 +68,7 @@ class Race:
         (results[0], self.seconds), added = added_peak(lambda: _timed(ours))
         whole_process = isinstance(results[0], Finished)
         self.peak_bytes = results[0].peak_bytes if whole_process else added
-        if (cost := self.seconds + _timed(run_peers)[1]) < 2 * _SECONDS:
+        if (cost := self.seconds + _timed(run_peers)[1]) < _TOO_LONG_TO_REPEAT:
             benchmark = self._request.getfixturevalue("benchmark")
             rounds = min(max(int(_SECONDS / (cost + 0.1)), 2), _MOST_ROUNDS)
             benchmark.pedantic(ours, setup=run_peers, rounds=rounds)

@@ -51,7 +51,7 @@ def associate(
     """
     from invasion_core.io.results import check_outputs
     from invasion_core.io.tables import read_table
-    from invasion_core.pipeline.stats_files import read_scores
+    from invasion_core.pipeline.stats import read_scores
     from invasion_core.stats.association import FRACTIONS
 
     features, adjust, inputs = features or [], adjust or [], [scores, *filter(None, [feature_table])]

@@ -78,7 +78,7 @@ def batch(
 
 def _separate_runs(inputs: list[str], summary: Path | None) -> list[list[str]]:
     from invasion_core.io.results import check_outputs
-    from invasion_core.pipeline.batch import default_output
+    from invasion_core.pipeline.outlines.batch import default_output
 
     outputs = {default_output(path) for path in inputs}
     if len(inputs) > 1:

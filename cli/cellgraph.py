@@ -68,7 +68,7 @@ def metrics(
     distances = options.parse_numbers(" ".join(distance or ["75"]), "--distance")
     from invasion_core.cellgraph import METRICS
     from invasion_core.pipeline.cellgraph import measure_files
-    from invasion_core.pipeline.cellgraph_inputs import Reading
+    from invasion_core.pipeline.cellgraph.inputs import Reading
 
     with progress_bar("Measuring") as progress:
         table, notes, written = measure_files(

@@ -36,7 +36,7 @@ def unmix(
     Example: invasion-core deconvolve unmix mixed/bulk.csv --modules mixed/modules.gmt -o unmixed
     """
     settings = {name: value for name, value in locals().items() if name not in ("bulk", "output")}
-    from invasion_core.pipeline.deconvolution_files import unmix_file
+    from invasion_core.pipeline.deconvolution import unmix_file
 
     with progress_bar("Choosing k") as progress:
         result = unmix_file(bulk, output, **settings, progress=progress)
@@ -75,7 +75,7 @@ def tree(
     Example: invasion-core deconvolve tree unmixed/fractions.csv unmixed/profiles.csv mixed/samples.csv -o trees
     """
     settings = {name: value for name, value in locals().items() if name != "output"}
-    from invasion_core.pipeline.deconvolution_files import tree_files
+    from invasion_core.pipeline.deconvolution import tree_files
 
     result = tree_files(folder=output, **settings)
     print_table(result.trees)
@@ -104,7 +104,7 @@ def simulate(
     Example: invasion-core deconvolve simulate -k 4 -o mixed
     """
     settings = {name: value for name, value in locals().items() if name != "output"}
-    from invasion_core.pipeline.deconvolution_files import write_simulation
+    from invasion_core.pipeline.deconvolution import write_simulation
 
     made = write_simulation(output, **settings)
     print(f"Mixed {counted(k, 'population')} into {counted(samples, 'sample')} of {counted(len(made.bulk), 'gene')}")

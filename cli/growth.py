@@ -30,7 +30,7 @@ def explore(
 
     Example: invasion-core growth explore study.csv -o explored
     """
-    from invasion_core.pipeline.growth_files import explore_file
+    from invasion_core.pipeline.growth import explore_file
 
     result = explore_file(file, output, report=report, **reading, **arms, drop_fold=drop_fold)
     print_table(result.readings, 50)
@@ -63,7 +63,7 @@ def fit(
     Example: invasion-core growth fit study.csv --control Control -o fitted
     """
     settings = {name: value for name, value in locals().items() if name not in ("file", "output", "arms", "reading")}
-    from invasion_core.pipeline.growth_files import fit_file
+    from invasion_core.pipeline.growth import fit_file
 
     settings |= reading | arms | {"priors": ic.growth.Priors(**priors)}
     with progress_bar("Fitting") as progress:
@@ -114,7 +114,7 @@ def randomize(
 
     Example: invasion-core growth randomize study.csv --groups 2 --block cage -o groups
     """
-    from invasion_core.pipeline.growth_files import randomize_file
+    from invasion_core.pipeline.growth import randomize_file
 
     named = options.parse_names(names)
     if groups not in (None, len(named)) if named else groups is None:

@@ -27,7 +27,7 @@ def pools(
     """
     from invasion_core.columns import find_column, require_column
     from invasion_core.io.results import check_outputs
-    from invasion_core.pipeline.stats_files import read_scores
+    from invasion_core.pipeline.stats import read_scores
 
     check_outputs(output, inputs=[scores])
     table = read_scores(scores, columns["group"], [columns["value"]], [id] if id else _IDS, only=False)

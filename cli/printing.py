@@ -12,7 +12,7 @@ from invasion_core.wording import counted, format_cell
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from invasion_core.pipeline.summary import BatchSummary
+    from invasion_core.pipeline.outlines.summary import BatchSummary
 
 
 def print_table(table: "pa.Table", most_rows: int = 25) -> None:

@@ -21,7 +21,7 @@ def simulate(
 
     Example: invasion-core simulate -n 1000 --tumors 20 -o contours.parquet
     """
-    from invasion_core.pipeline.cohort import write_cohort
+    from invasion_core.pipeline.outlines.cohort import write_cohort
 
     with progress_bar("Drawing") as progress:
         write_cohort(

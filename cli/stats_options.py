@@ -40,7 +40,7 @@ Columns = Annotated[Keywords, _columns]
 
 
 def read_sums(scores: str, columns: Keywords, threads: int | None = None) -> "GroupSums":
-    from invasion_core.pipeline import stats_files
+    from invasion_core.pipeline import stats as stats_files
 
     with progress_bar("Reading rows") as progress:
         return stats_files.read_sums(scores, **columns, threads=threads, progress=progress)

@@ -8,8 +8,8 @@ from invasion_core.lazy import lazy_attributes
 if TYPE_CHECKING:
     from invasion_core.contours import Contours
     from invasion_core.engines import score_batches
-    from invasion_core.io.inputs import read_contours
-    from invasion_core.pipeline.batch import batch, convert
+    from invasion_core.io.outlines.inputs import read_contours
+    from invasion_core.pipeline.outlines.batch import batch, convert
     from invasion_core.shape.device import DeviceContours
     from invasion_core.shape.resampling import resample
     from invasion_core.shape.scoring import score
@@ -39,10 +39,10 @@ __all__ = [
 _HOMES = {
     "Contours": "contours",
     "DeviceContours": "shape.device",
-    "batch": "pipeline.batch",
-    "convert": "pipeline.batch",
+    "batch": "pipeline.outlines.batch",
+    "convert": "pipeline.outlines.batch",
     "score_batches": "engines",
-    "read_contours": "io.inputs",
+    "read_contours": "io.outlines.inputs",
     "resample": "shape.resampling",
     "score": "shape.scoring",
     "simulate_cohort": "simulate",

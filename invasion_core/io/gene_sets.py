@@ -8,8 +8,8 @@ import pyarrow as pa
 from invasion_core.errors import InputError
 from invasion_core.io.failures import reading
 from invasion_core.io.location import PathLike
-from invasion_core.io.sheets import decode
 from invasion_core.io.tables import read_table
+from invasion_core.io.tables.sheets import decode
 
 _COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "module", "pathway", "gene_set", "set", "term")
 

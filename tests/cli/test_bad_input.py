@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import invasion_core as ic
-from invasion_core.io import sheets
+from invasion_core.io.tables import sheets
 
 # Each command's good input, the options that it needs, and its output.
 COMMANDS = {

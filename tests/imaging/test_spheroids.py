@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import invasion_core as ic
 from invasion_core.imaging import spheroid_summary
-from invasion_core.io.masks import read_mask
+from invasion_core.io.outlines.masks import read_mask
 
 SCORES = pa.table(
     {

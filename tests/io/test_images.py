@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import invasion_core as ic
 from invasion_core.io.images import measure_image, read_image
-from invasion_core.io.masks import read_mask
+from invasion_core.io.outlines.masks import read_mask
 
 SQUARE = [(0, 0), (10, 0), (10, 10), (0, 10)]
 UNCALIBRATED = (None, None, None)

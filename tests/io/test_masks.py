@@ -9,7 +9,7 @@ from scipy import ndimage
 
 import invasion_core as ic
 from invasion_core.imaging import tracing
-from invasion_core.io.masks import read_mask
+from invasion_core.io.outlines.masks import read_mask
 
 LABELS = np.zeros((20, 30), np.uint8)
 LABELS[:3, :3], LABELS[5:10, 5:10], LABELS[12:16, 20:24] = 1, 2, 3
@@ -181,7 +181,8 @@ def test_pandas_is_not_imported(tmp_path):
     tifffile.imwrite(paths[0], LABELS)
     tifffile.imwrite(paths[1], np.stack([LABELS] * 2))
     code = (
-        "import sys; from invasion_core.io import images, masks; path = sys.argv[1];"
+        "import sys; from invasion_core.io import images; from invasion_core.io.outlines import masks;"
+        "path = sys.argv[1];"
         "images.measure_image(masks.read_mask(path), path); masks.read_mask(sys.argv[2]);"
         "print('pandas' in sys.modules)"
     )

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 import invasion_core as ic
-from invasion_core.io import imagej, records
-from invasion_core.io.json_outlines import read_json
-from invasion_core.io.text_outlines import read_cellpose
+from invasion_core.io.outlines import imagej, records
+from invasion_core.io.outlines.json_outlines import read_json
+from invasion_core.io.outlines.text_outlines import read_cellpose
 from tests import oracle
 from tests.strategies import SQUARE, star
 

@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import invasion_core as ic
-from invasion_core.io import sheets
 from invasion_core.io.results import write_results
-from invasion_core.io.tables import iter_table, read_table
+from invasion_core.io.tables import iter_table, read_table, sheets
 from invasion_core.io.writer import write_table
 from invasion_core.values import label_codes, numbers, refuse_near_twins
 

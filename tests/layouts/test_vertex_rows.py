@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import invasion_core as ic
-from invasion_core.io import parquet
+from invasion_core.io.outlines import parquet
 from invasion_core.layouts.row_keys import changes
 from tests import oracle
 from tests.strategies import star

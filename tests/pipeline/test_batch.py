@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import invasion_core as ic
-from invasion_core.io import parquet
-from invasion_core.pipeline import summary as summary_module
+from invasion_core.io.outlines import parquet
+from invasion_core.pipeline.outlines import summary as summary_module
 from tests import oracle
 from tests.strategies import SQUARE, star
 

@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import invasion_core as ic
-from invasion_core.io import location, plan
-from invasion_core.pipeline import dataset
+from invasion_core.io import location
+from invasion_core.io.outlines import plan
+from invasion_core.pipeline.outlines import dataset
 from tests.strategies import star
 
 

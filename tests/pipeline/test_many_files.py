@@ -10,7 +10,7 @@ import tifffile
 from roifile import ImagejRoi
 
 import invasion_core as ic
-from invasion_core.io import parquet, plan, workers
+from invasion_core.io.outlines import parquet, plan, workers
 from tests import oracle
 from tests.strategies import SQUARE, star
 

@@ -12,7 +12,7 @@ from invasion_core.arrays import conform, to_numpy
 from invasion_core.columns import find_column, make_room
 from invasion_core.errors import blaming, whole_number
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.plan import ReadOptions
+from invasion_core.io.outlines.plan import ReadOptions
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.report.inputs import Request, Scored

@@ -17,12 +17,12 @@ from invasion_core.errors import InputError, ParameterError, blaming, without_se
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
 from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location, locate
+from invasion_core.io.outlines.plan import Reading, ReadOptions, Unit, make_plan
+from invasion_core.io.outlines.units import ReadLog, read_unit
+from invasion_core.io.outlines.workers import in_order
 from invasion_core.io.parquet import open_parquet
-from invasion_core.io.plan import Reading, ReadOptions, Unit, make_plan
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.tables import iter_table, read_table
-from invasion_core.io.units import ReadLog, read_unit
-from invasion_core.io.workers import in_order
 from invasion_core.io.writer import METADATA_KEY
 from invasion_core.layouts import contour_parts
 from invasion_core.shape.options import ShapeOptions
@@ -132,7 +132,7 @@ class Scored:
         if options.metadata is None:
             yield from self._given(wanted, spectrum)
             return
-        from invasion_core.io.sample_sheet import Matches, SampleSheet
+        from invasion_core.io.outlines.sample_sheet import Matches, SampleSheet
 
         on = (options.on,) if isinstance(options.on, str) else tuple(options.on)
         sheet, matches = SampleSheet(options.metadata, on, []), Matches()

@@ -13,8 +13,8 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InvasionError
 from invasion_core.fingerprints import Indices, lowest
 from invasion_core.io.location import local_copy, locate
+from invasion_core.io.outlines.units import IMAGE, SOURCE
 from invasion_core.io.suffixes import MASK_SUFFIXES
-from invasion_core.io.units import IMAGE, SOURCE
 from invasion_core.pipeline.report.findings import cause
 from invasion_core.pipeline.report.sample import EXTREMES, FLAGS, MOST_FLAGGED
 from invasion_core.pipeline.report.study import Study

@@ -9,7 +9,7 @@ from invasion_core.arrays import from_strings
 from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.sample_sheet import read_plate_grid
+from invasion_core.io.outlines.sample_sheet import read_plate_grid
 from invasion_core.io.tables import read_table
 from invasion_core.pipeline.screen.file_names import well_at
 from invasion_core.screen.analysis.layout import ALIASES, Columns, find_metadata, label_headers

@@ -11,9 +11,9 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from invasion_core.errors import InputError
-from invasion_core.io.cells import STORED_NUMBER
-from invasion_core.io.headers import HEAD_ROWS, Hints
-from invasion_core.io.sheets import table_from_rows
+from invasion_core.io.tables.cells import STORED_NUMBER
+from invasion_core.io.tables.headers import HEAD_ROWS, Hints
+from invasion_core.io.tables.sheets import table_from_rows
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from invasion_core.io.discovery import InputFile
 from invasion_core.io.location import Location, absolute, open_input
-from invasion_core.io.pairing import shared_name
+from invasion_core.io.outlines.pairing import shared_name
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.writer import written_by
 from invasion_core.wording import counted

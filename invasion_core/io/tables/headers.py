@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from invasion_core.columns import fold_name
 from invasion_core.errors import InputError
-from invasion_core.io.cells import NUMBER_LIKE, clean_name
+from invasion_core.io.tables.cells import NUMBER_LIKE, clean_name
 
 Row = Sequence[str]
 

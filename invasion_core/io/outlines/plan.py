@@ -11,15 +11,15 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.discovery import InputFile, label_fields
 from invasion_core.io.location import Location, PathLike, RemotePath, absolute, locate
 from invasion_core.io.naming import NamePattern
-from invasion_core.io.pairing import ImageFinder
-from invasion_core.io.parquet import ParquetSource
+from invasion_core.io.outlines.pairing import ImageFinder
+from invasion_core.io.outlines.parquet import ParquetSource
+from invasion_core.io.outlines.twins import cellpose_extras, twin_notes, without_conversions
 from invasion_core.io.suffixes import MASK_SUFFIXES, PARQUET_SUFFIXES
-from invasion_core.io.twins import cellpose_extras, twin_notes, without_conversions
 from invasion_core.layouts import ColumnNames
 from invasion_core.wording import counted
 
 if TYPE_CHECKING:
-    from invasion_core.io.sample_sheet import SampleSheet
+    from invasion_core.io.outlines.sample_sheet import SampleSheet
 
 # Small files travel together, so that the cost of a task or a part is shared.
 _GROUP_FILES, _MASK_WEIGHT, _BYTES_PER_WEIGHT = 1024, 90, 4096
@@ -199,7 +199,7 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
     notes += twin_notes([source.file for source in sources])
     sheet = None
     if metadata is not None:
-        from invasion_core.io.sample_sheet import SampleSheet
+        from invasion_core.io.outlines.sample_sheet import SampleSheet
 
         sheet = SampleSheet(metadata, _names(options.on), names.fields if names else [])
     with_source = len(sources) + len(skipped) > 1 or not sources[0].is_parquet

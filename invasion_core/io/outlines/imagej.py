@@ -13,7 +13,7 @@ import numpy as np
 
 from invasion_core import attributes, status
 from invasion_core.errors import InputError, blaming, require
-from invasion_core.io.records import MOST_FILE_BYTES, Record, Ring, nest
+from invasion_core.io.outlines.records import MOST_FILE_BYTES, Record, Ring, nest
 
 _POINTS_PER_QUADRANT, _POINTS_PER_CURVE = 256, 16
 _MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)

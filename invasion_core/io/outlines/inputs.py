@@ -9,10 +9,10 @@ from typing import Any
 from invasion_core.contours import Contours
 from invasion_core.io.discovery import find_files
 from invasion_core.io.location import PathLike
-from invasion_core.io.plan import ReadOptions, make_plan
+from invasion_core.io.outlines.plan import ReadOptions, make_plan
+from invasion_core.io.outlines.units import ReadLog, read_unit
+from invasion_core.io.outlines.workers import in_order, repays_processes
 from invasion_core.io.suffixes import SUFFIXES
-from invasion_core.io.units import ReadLog, read_unit
-from invasion_core.io.workers import in_order, repays_processes
 from invasion_core.threads import thread_count
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, require
-from invasion_core.io.image_model import Image, VoxelSize, check_size, name_channels, real_size
+from invasion_core.io.images.model import Image, VoxelSize, check_size, name_channels, real_size
 
 # Its complaints would reach the terminal beside our own message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())

@@ -12,15 +12,15 @@ from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.columns import make_room
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
-from invasion_core.io.formats import parse_file
 from invasion_core.io.location import local_copy
-from invasion_core.io.parquet import ParquetSource
-from invasion_core.io.plan import Reading, ReadOptions, Source, Unit
-from invasion_core.io.records import assemble
+from invasion_core.io.outlines.formats import parse_file
+from invasion_core.io.outlines.parquet import ParquetSource
+from invasion_core.io.outlines.plan import Reading, ReadOptions, Source, Unit
+from invasion_core.io.outlines.records import assemble
 from invasion_core.wording import counted
 
 if TYPE_CHECKING:
-    from invasion_core.io.sample_sheet import Matches
+    from invasion_core.io.outlines.sample_sheet import Matches
 
 SOURCE, IMAGE = "source", "image_file"
 
@@ -150,7 +150,7 @@ def _labelled(
     names = [*make_room(own.column_names, columns), *columns]
     table = pa.Table.from_arrays([*own.columns, *columns.values()], names=names)
     if reading.sheet:
-        from invasion_core.io.sample_sheet import Matches
+        from invasion_core.io.outlines.sample_sheet import Matches
 
         log.matches = log.matches or Matches()
         table = reading.sheet.join(table, log.matches)

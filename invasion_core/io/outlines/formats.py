@@ -11,11 +11,11 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.discovery import InputFile
 from invasion_core.io.failures import reading
-from invasion_core.io.imagej import read_roi, zip_members
-from invasion_core.io.json_outlines import read_json
 from invasion_core.io.location import Location, local_copy, open_input
-from invasion_core.io.plan import ReadOptions
-from invasion_core.io.records import Record, Ring, read_limited
+from invasion_core.io.outlines.imagej import read_roi, zip_members
+from invasion_core.io.outlines.json_outlines import read_json
+from invasion_core.io.outlines.plan import ReadOptions
+from invasion_core.io.outlines.records import Record, Ring, read_limited
 from invasion_core.io.suffixes import JSON_SUFFIXES, MASK_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.layouts import ColumnNames
 
@@ -52,7 +52,7 @@ def _read_bytes(file: InputFile) -> bytes:
 
 
 def _read_mask(path: Location, kind: Any) -> Contours:
-    from invasion_core.io.masks import read_mask
+    from invasion_core.io.outlines.masks import read_mask
 
     with local_copy(path) as local:
         contours = read_mask(local, kind=kind)
@@ -73,7 +73,7 @@ def _read_archive(data: bytes, named: ColumnNames) -> list[Record]:
 
 
 def _read_text(file: InputFile, named: ColumnNames) -> Parsed:
-    from invasion_core.io import text_outlines
+    from invasion_core.io.outlines import text_outlines
 
     if file.suffix.lower() in (".txt", ".tsv", ".xy") and file.stamp[0] < _MOST_PLAIN_BYTES:
         data = _read_bytes(file)

@@ -14,13 +14,13 @@ from invasion_core.arrays import common_schema, conform
 from invasion_core.errors import OutputError
 from invasion_core.io.atomic import writing
 from invasion_core.io.location import Location, absolute, file_stamp
-from invasion_core.io.plan import Plan, Source, Unit, group_sources
-from invasion_core.io.units import ReadLog
+from invasion_core.io.outlines.plan import Plan, Source, Unit, group_sources
+from invasion_core.io.outlines.units import ReadLog
 from invasion_core.io.writer import FORMAT_VERSION, table_writer
 from invasion_core.pipeline.execution import run_tasks
-from invasion_core.pipeline.job import Job, refuse_unscored
-from invasion_core.pipeline.parts import Member, Part, PartFolder, content_digest, digest
-from invasion_core.pipeline.summary import BatchSummary
+from invasion_core.pipeline.outlines.job import Job, refuse_unscored
+from invasion_core.pipeline.outlines.parts import Member, Part, PartFolder, content_digest, digest
+from invasion_core.pipeline.outlines.summary import BatchSummary
 from invasion_core.threads import Progress
 from invasion_core.wording import counted
 

@@ -20,7 +20,7 @@ from invasion_core.io.location import Location, file_stamp, locate
 from invasion_core.io.results import check_outputs, in_folder, write_results
 from invasion_core.io.tables import read_table
 from invasion_core.io.writer import table_writer
-from invasion_core.pipeline.cellgraph_inputs import Reading, find_inputs, is_earlier_result, read_samples
+from invasion_core.pipeline.cellgraph.inputs import Reading, find_inputs, is_earlier_result, read_samples
 from invasion_core.threads import Progress
 from invasion_core.values import numbers
 

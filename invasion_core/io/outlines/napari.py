@@ -9,7 +9,7 @@ from invasion_core import attributes, status
 from invasion_core.arrays import from_numpy
 from invasion_core.columns import find_column, fold_name, require_column
 from invasion_core.errors import InputError
-from invasion_core.io.records import Record, Ring
+from invasion_core.io.outlines.records import Record, Ring
 from invasion_core.layouts import ColumnNames, contour_parts
 from invasion_core.values import numbers
 

@@ -37,15 +37,15 @@ def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
     wanted = {fold_name(name) for name in (*expect, *text)}
     if _is_parquet(path):
         return without_views(pa.concat_tables(_parquet_pieces(path, wanted if only else set(), None)))
-    from invasion_core.io.headers import Hints
+    from invasion_core.io.tables.headers import Hints
 
     hints = Hints(wanted, {fold_name(name) for name in text}, only)
     with reading(locate(path)), local_copy(locate(path)) as file:
         if file.suffix.lower() in WORKBOOK_SUFFIXES:
-            from invasion_core.io.workbooks import read_workbook
+            from invasion_core.io.tables.workbooks import read_workbook
 
             return read_workbook(file, hints)
-        from invasion_core.io.sheets import read_delimited
+        from invasion_core.io.tables.sheets import read_delimited
 
         return read_delimited(file, hints)
 

@@ -12,12 +12,12 @@ from invasion_core.arrays import common_schema, conform
 from invasion_core.errors import InputError
 from invasion_core.io.atomic import atomic_output
 from invasion_core.io.location import Location
-from invasion_core.io.plan import Plan, Unit
-from invasion_core.io.units import ReadLog
-from invasion_core.io.workers import in_order
+from invasion_core.io.outlines.plan import Plan, Unit
+from invasion_core.io.outlines.units import ReadLog
+from invasion_core.io.outlines.workers import in_order
 from invasion_core.io.writer import table_writer
-from invasion_core.pipeline.job import Job, refuse_unscored
-from invasion_core.pipeline.summary import BatchSummary
+from invasion_core.pipeline.outlines.job import Job, refuse_unscored
+from invasion_core.pipeline.outlines.summary import BatchSummary
 from invasion_core.threads import Progress
 
 

@@ -12,13 +12,13 @@ from invasion_core.errors import ParameterError
 from invasion_core.io.atomic import no_empty_folder
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, is_folder, locate
-from invasion_core.io.plan import ReadOptions, make_plan
+from invasion_core.io.outlines.plan import ReadOptions, make_plan
 from invasion_core.io.results import check_outputs, lies_in
 from invasion_core.io.suffixes import SUFFIXES
 from invasion_core.io.writer import check_outline_path, is_result, write_table, written_by
-from invasion_core.pipeline.job import Job
-from invasion_core.pipeline.single_file import run_to_file
-from invasion_core.pipeline.summary import BatchSummary
+from invasion_core.pipeline.outlines.job import Job
+from invasion_core.pipeline.outlines.single_file import run_to_file
+from invasion_core.pipeline.outlines.summary import BatchSummary
 from invasion_core.threads import Progress, thread_count
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def _run(
     plan = make_plan(files, options)
     job = Job(plan.reading, *work)
     if to_folder:
-        from invasion_core.pipeline.dataset import run_to_folder
+        from invasion_core.pipeline.outlines.dataset import run_to_folder
 
         with no_empty_folder(target):
             run = run_to_folder(

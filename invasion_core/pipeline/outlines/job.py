@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import Location, RemotePath
-from invasion_core.io.plan import Reading, Unit
-from invasion_core.io.units import SOURCE, ReadLog, read_unit
-from invasion_core.io.workers import n_bytes, repays_processes
+from invasion_core.io.outlines.plan import Reading, Unit
+from invasion_core.io.outlines.units import SOURCE, ReadLog, read_unit
+from invasion_core.io.outlines.workers import n_bytes, repays_processes
 from invasion_core.threads import ordered_chain
 
 if TYPE_CHECKING:

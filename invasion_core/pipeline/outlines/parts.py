@@ -22,9 +22,9 @@ from invasion_core.errors import OutputError, ParameterError
 from invasion_core.io.atomic import TEMPORARY_NAME, atomic_output
 from invasion_core.io.discovery import HIVE_NULL
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, list_files, open_input, remove
-from invasion_core.io.plan import Source
+from invasion_core.io.outlines.plan import Source
+from invasion_core.io.outlines.units import SOURCE
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
-from invasion_core.io.units import SOURCE
 from invasion_core.io.writer import METADATA_KEY, table_writer
 from invasion_core.threads import thread_map
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, require
-from invasion_core.io.image_model import Image, VoxelSize, check_size, name_channels, real_size
+from invasion_core.io.images.model import Image, VoxelSize, check_size, name_channels, real_size
 
 PNG_SIGNATURE, JPEG_SIGNATURE = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 from invasion_core.contours import Contours
 from invasion_core.errors import InvasionError
 from invasion_core.io.location import RemotePath
-from invasion_core.io.plan import Unit
-from invasion_core.io.units import ReadLog, verify_files
+from invasion_core.io.outlines.plan import Unit
+from invasion_core.io.outlines.units import ReadLog, verify_files
 from invasion_core.threads import ordered_chain
 
 Piece = TypeVar("Piece", Contours, pa.Table)

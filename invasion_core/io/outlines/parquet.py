@@ -1,0 +1,168 @@
+"""Streaming outlines from a Parquet file, in flat memory whatever the size of its row groups."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core import status
+from invasion_core.columns import list_names
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError, blaming
+from invasion_core.io.failures import reading_parquet
+from invasion_core.io.location import Location
+from invasion_core.io.parquet import open_parquet
+from invasion_core.layouts import ColumnNames, detect_layout
+from invasion_core.layouts.row_keys import repeated_hash, row_hashes
+from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
+
+# Counted in values of the longest column, which is to say in vertices.
+_BATCH_VALUES = 500_000
+_UNIT_VALUES, _FEWEST_UNITS = 4_000_000, 16
+_MOST_BATCH_ROWS = 262_144
+_PEEK_ROWS = 4_096
+_SMALL_DICTIONARY = 2**13
+
+
+class ParquetSource:
+    """A file of outlines, in units that are runs of row groups and can be read in any order."""
+
+    def __init__(self, path: Location, named: ColumnNames, unit_values: int | None = None) -> None:
+        self.path = path
+        with reading_parquet(path), open_parquet(path) as file:
+            self._metadata, self._schema = file.metadata, file.schema_arrow
+            self._groups = [g for g in range(file.num_row_groups) if self._metadata.row_group(g).num_rows]
+            self._values = [self._count_values(group) for group in self._groups]
+            self._layout = detect_layout(self._schema, named, self._sample)
+        self.n_values = sum(self._values)
+        # A small file is cut finer, so that every core has a share of it.
+        shared = min(max(self.n_values // _FEWEST_UNITS, _BATCH_VALUES), _UNIT_VALUES)
+        self._cuts = _unit_cuts(self._values, unit_values or shared)
+        self._hashes: dict[int, NDArray[np.uint64]] = {}
+        self.attribute_schema = self._layout.attribute_schema
+        self.n_units = len(self._cuts) - 1
+        self.n_outlines: int | None = self._metadata.num_rows
+        self.notes: Sequence[str] = []
+        if isinstance(self._layout, VertexRows):
+            self.n_outlines = None
+            if self._layout.dropped:
+                self.notes = [f"left out, as they vary by vertex: {list_names(self._layout.dropped)}"]
+
+    def read(self, unit: int, threads: int) -> Iterator[Contours]:
+        first, stop = self._cuts[unit], self._cuts[unit + 1]
+        with reading_parquet(self.path):
+            if not isinstance(self._layout, VertexRows):
+                yield from map(self._layout.contours, self._tables(first, stop, threads))
+                return
+            hashes = [np.empty(0, np.uint64)]
+            for contours in self._stitched(self._layout, first, stop, threads):
+                hashes.append(row_hashes(contours.attributes))
+                yield contours
+            self._hashes[unit] = np.concatenate(hashes)
+
+    def verify(self) -> None:
+        """Once every unit has been read, refuse a file in which an outline's id comes back."""
+        if not (isinstance(self._layout, VertexRows) and self._hashes):
+            return
+        hashes, filled = np.empty(sum(map(len, self._hashes.values())), np.uint64), 0
+        while self._hashes:
+            _, piece = self._hashes.popitem()
+            hashes[filled : (filled := filled + len(piece))] = piece
+        if (repeated := repeated_hash(hashes)) is None:
+            return
+        with blaming(self.path):
+            for contours in (piece for unit in range(self.n_units) for piece in self.read(unit, 1)):
+                for row in np.flatnonzero(row_hashes(contours.attributes) == repeated):
+                    raise self._layout.scattered(contours.attributes.slice(row, 1))
+
+    def _count_values(self, group: int) -> int:
+        chunks = self._metadata.row_group(group)
+        return max((chunks.column(column).num_values for column in range(chunks.num_columns)), default=0)
+
+    def _sample(self) -> pa.Table:
+        tables = self._tables(0, len(self._groups), 1, SAMPLE_ROWS)
+        return next(tables, pa.Table.from_batches([], self._schema))
+
+    def _few_labels(self, groups: Sequence[int]) -> list[str]:
+        """Text columns with small dictionaries, which need not be spelt out for every vertex."""
+        names = {field.name for field in self._schema if field.type == pa.string()}
+        for chunks in map(self._metadata.row_group, groups if names else ()):
+            for chunk in map(chunks.column, range(chunks.num_columns)):
+                start = chunk.dictionary_page_offset
+                if not (start and chunk.data_page_offset - start < _SMALL_DICTIONARY):
+                    names.discard(chunk.path_in_schema)
+        return list(names)
+
+    def _tables(
+        self,
+        first: int,
+        stop: int,
+        threads: int,
+        rows: int | None = None,
+        columns: Sequence[str] | None = None,
+        encoded: Sequence[str] = (),
+    ) -> Iterator[pa.Table]:
+        groups = self._groups[first:stop]
+        if not groups:
+            return
+        with open_parquet(self.path, self._metadata, encoded) as file:
+            if rows is None:
+                group_rows = [file.metadata.row_group(group).num_rows for group in groups]
+                density = max(
+                    values / count for values, count in zip(self._values[first:stop], group_rows, strict=True)
+                )
+                rows = int(np.clip(_BATCH_VALUES / max(density, 1), 1, _MOST_BATCH_ROWS))
+            # Arrow cannot build one batch of nested dictionaries from several row groups.
+            spans = [[group] for group in groups] if "dictionary" in str(self._schema) else [groups]
+            for span in spans:
+                for batch in file.iter_batches(rows, span, columns, use_threads=threads > 1):
+                    yield pa.Table.from_batches([batch]).replace_schema_metadata()
+
+    def _stitched(self, layout: VertexRows, first: int, stop: int, threads: int) -> Iterator[Contours]:
+        """Whole outlines from rows that straddle batches and units.
+
+        A unit leaves the outline that holds its first row to the unit before, and reads on past its own
+        end to finish that of the next. No unit then has to wait for another.
+        """
+        skipping, encoded = first > 0, self._few_labels(self._groups[first:stop])
+        carried: list[pa.Table] = []
+        for table in self._tables(first, stop, threads, None, layout.columns, encoded):
+            table = pa.concat_tables([*carried, table]).combine_chunks()
+            starts = layout.starts(table)
+            offsets = starts if skipping else np.concatenate([[0], starts])
+            if len(offsets) > 1:
+                yield layout.contours(table, offsets)
+            skipping = len(offsets) == 0
+            carried = [table.slice(len(table) - 1 if skipping else offsets[-1])]
+            _refuse_endless(carried, layout)
+        for table in self._tables(stop, len(self._groups), 1, _PEEK_ROWS, layout.columns, encoded):
+            last_row = carried[-1].slice(len(carried[-1]) - 1)
+            ends = layout.starts(pa.concat_tables([last_row, table])) - 1
+            ends = ends[ends > 0] if len(carried) == 1 else ends
+            carried.append(table.slice(0, ends[0]) if len(ends) else table)
+            _refuse_endless(carried, layout)
+            if len(ends):
+                break
+        table = pa.concat_tables(carried)
+        offsets = np.concatenate([[0], layout.starts(table), [len(table)]])[int(skipping) :]
+        if len(offsets) > 1:
+            yield layout.contours(table, offsets)
+
+
+def _refuse_endless(pieces: Sequence[pa.Table], layout: VertexRows) -> None:
+    if sum(map(len, pieces)) > status.MAX_VERTICES:
+        raise InputError(
+            f"more than {status.MAX_VERTICES:,} rows share one {list_names(layout.ids)}, which is past the limit "
+            "for an outline. Name the column that tells outlines apart with --id"
+        )
+
+
+def _unit_cuts(values: Sequence[int], unit_values: int) -> list[int]:
+    cuts, gathered = [0], 0
+    for index, count in enumerate(values, 1):
+        gathered += count
+        if gathered >= unit_values or index == len(values):
+            cuts.append(index)
+            gathered = 0
+    return cuts

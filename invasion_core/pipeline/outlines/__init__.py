@@ -1,0 +1,1 @@
+"""`batch`, `convert` and `simulate`, from files to a file or a data set."""
