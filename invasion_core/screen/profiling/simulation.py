@@ -149,16 +149,17 @@ def draw_well(phenotype: Phenotype, shape: tuple[int, int], slices: int, rng: np
 
 
 @cache
-def _blur(sigma: float, truncate: int) -> NDArray[np.float32]:
+def _blur(sigma: float, truncate: int) -> NDArray[np.float64]:
     """A Gaussian from a cell's pixels to its tile's. At this size, a matrix is far quicker than a filter."""
     distance = np.abs(np.arange(_TILE)[:, None] - _MARGIN - np.arange(_CELL))
     weights = np.exp(-0.5 * (distance / sigma) ** 2) * (distance <= int(truncate * sigma + 0.5))
-    return (weights / weights.sum(axis=0)).astype(np.float32)
+    # Products are in float64. In float32, the rounding of BLAS, which depends on its threads, would reach the counts.
+    return weights / weights.sum(axis=0)
 
 
 def _draw_colony(
     phenotype: Phenotype, has_arms: bool, rng: np.random.Generator
-) -> tuple[NDArray[np.bool_], NDArray[np.float32], NDArray[np.float64]]:
+) -> tuple[NDArray[np.bool_], NDArray[np.float64], NDArray[np.float64]]:
     """A colony's mask and its two stains in focus, within a cell, and its nuclei's centres within the tile."""
     radius, stretch = phenotype.radius * rng.uniform(0.85, 1.15) * (0.8 if has_arms else 1.1), rng.uniform(1, 1.15)
     turned = _PLACES * np.complex64(np.exp(1j * rng.uniform(0, np.pi)))
@@ -173,7 +174,7 @@ def _draw_colony(
         along.imag -= bend[:, None, None] / length * reach**2
         depth = np.maximum(depth, width - np.abs(along).min(axis=0))
     mask = depth > 0
-    grain = _blur(1.2, 4).T @ rng.standard_normal((_TILE, _TILE)).astype(np.float32) @ _blur(1.2, 4) / 0.235
+    grain = _blur(1.2, 4).T @ rng.standard_normal((_TILE, _TILE)) @ _blur(1.2, 4) / 0.235
     actin = phenotype.actin * rng.uniform(0.85, 1.15) * mask * np.exp(phenotype.speckle * grain)
     free, centres = rng.permutation(_PLACES[depth > min(1.5, depth.max() / 2)]), []
     while len(free):
@@ -183,5 +184,5 @@ def _draw_colony(
     places = np.array(centres) + x + 1j * y
     distance = np.abs(_PLACES.ravel() - places.astype(np.complex64)[:, None])
     discs = np.clip(phenotype.nucleus_radius + 0.5 - distance, 0, 1)
-    hoechst = ((phenotype.hoechst * gain).astype(np.float32) @ discs).reshape(mask.shape)
-    return mask, np.array([hoechst, actin], np.float32), np.column_stack([places.imag, places.real]) + _TILE // 2
+    hoechst = (phenotype.hoechst * gain @ discs).reshape(mask.shape)
+    return mask, np.array([hoechst, actin]), np.column_stack([places.imag, places.real]) + _TILE // 2
