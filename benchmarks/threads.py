@@ -15,7 +15,7 @@ from invasion_core.threads import thread_count
 
 def jobs(folder, scale):
     """Each case's name, and a call that takes `threads`."""
-    rng, outlines = np.random.default_rng(0), int(2_000_000 * scale)
+    rng, outlines = np.random.default_rng(0), int(1_000_000 * scale)
     contours = ic.simulate_cohort(outlines, seed=11)
     yield f"`ic.score`, {outlines:,} outlines", partial(ic.score, contours)
     fewer = contours.take(np.arange(outlines // 4))
@@ -26,22 +26,22 @@ def jobs(folder, scale):
     run_command("simulate", "-n", 2 * outlines, "-o", source)
     yield f"`batch`, {2 * outlines:,} outlines", lambda threads: run_command("batch", source, "--threads", threads)
 
-    tumors = np.arange(int(100_000 * scale) + 100) // 20
+    tumors = np.arange(int(50_000 * scale) + 100) // 20
     values = rng.lognormal(size=len(tumors))
     yield f"`ic.stats.compare_models`, {tumors[-1]:,} tumors", partial(ic.stats.compare_models, values, tumors)
 
-    nuclei = int(40_000 * scale) + 100
+    nuclei = int(20_000 * scale) + 100
     points = rng.random((nuclei, 3)) * 49 * nuclei ** (1 / 3)
     yield f"`ic.cellgraph.metrics`, {nuclei:,} nuclei", partial(ic.cellgraph.metrics, points)
 
-    study, replicates = ic.growth.simulate(missing=0.2), int(50_000 * scale) + 99
+    study, replicates = ic.growth.simulate(missing=0.2), int(25_000 * scale) + 99
     yield (
         f"`ic.growth.rate_test`, {replicates:,} replicates",
         partial(ic.growth.rate_test, study, replicates=replicates),
     )
 
 
-def measure(scale=1.0, rounds=3):
+def measure(scale=1.0, rounds=2):
     counts = [1 << power for power in range(thread_count().bit_length())]
     rows = []
     with tempfile.TemporaryDirectory() as folder:

@@ -15,6 +15,7 @@ from invasion_core.shape.blocks import run_blocks
 from invasion_core.shape.device import SPECTRUM, parts_for, run_on_gpu
 from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
+from invasion_core.threads import thread_count
 
 # Points transformed at a time: few enough to stay in the second-level cache.
 _POINTS_PER_TRANSFORM = 32_768
@@ -60,7 +61,8 @@ def spectrum_of_parts(
 
     n_points, weights = options.n_points, options.spectral_weights()
     power = np.empty((sum(map(len, parts)), len(weights)))
-    step = max(_POINTS_PER_TRANSFORM // n_points, 1)
+    # With many threads, short steps would queue for the GIL.
+    step = max(_POINTS_PER_TRANSFORM * min(max(thread_count(threads) // 2, 1), 8) // n_points, 1)
 
     def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
         flat = aligned_zeros(2 * (step * n_points + WIDTH))

@@ -1,5 +1,7 @@
 """The GPU path against the oracle and the CPU, few enough for the simulator. `test_device.py` runs these."""
 
+import time
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,6 +10,7 @@ from numba import cuda
 import invasion_core as ic
 from invasion_core import status
 from invasion_core.shape.cuda import launch, streams
+from invasion_core.threads import thread_map
 from tests import oracle
 from tests.strategies import FAULTS, SQUARE, pixel_trace, star
 
@@ -113,6 +116,23 @@ def test_an_interrupted_stream_is_idle_before_it_is_lent_again(monkeypatch):
     with pytest.raises(KeyboardInterrupt), streams.borrowed_stream(streams.current_gpu()) as stream:
         raise KeyboardInterrupt
     assert waited == [stream]
+
+
+def test_launches_take_turns():
+    running, most = [], []
+
+    class Kernel:
+        def __getitem__(self, _):
+            return self.run
+
+        def run(self):
+            running.append(self)
+            time.sleep(0.01)
+            most.append(len(running))
+            running.pop()
+
+    thread_map(lambda stream: stream.launch(Kernel(), 1, 1), [streams.Stream() for _ in range(4)], 4)
+    assert most == [1] * 4
 
 
 @pytest.mark.skipif(not cuda.config.ENABLE_CUDASIM, reason="checks the simulator's checks")

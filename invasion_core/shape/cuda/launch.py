@@ -84,7 +84,7 @@ def _checked(part: DeviceContours, gpu: int) -> DeviceContours:
     cuda.synchronize()
     with borrowed_stream(gpu) as stream:
         wrong = stream.upload("report", np.zeros(1, np.int64))
-        kernels.check_offsets[min(MOST_BLOCKS, 2048), 4 * LANES, stream.handle](arrays[2], len(arrays[0]), wrong)
+        stream.launch(kernels.check_offsets, min(MOST_BLOCKS, 2048), 4 * LANES, arrays[2], len(arrays[0]), wrong)
         verdict = stream.download("report", wrong)
         stream.wait()
         if verdict[0]:
@@ -145,7 +145,7 @@ class _Run:
         kernel = kernels.rows_kernel(self.task, options.resample, n_points <= kernels.SHARED_POINTS, room > 0)
         # Held until the kernel ends, since the cache may drop them.
         tables = _tables(self.gpu, options)
-        kernel[max(n_blocks, LEAST_BLOCKS), LANES, stream.handle](outlines, job, tables, work, results)
+        stream.launch(kernel, max(n_blocks, LEAST_BLOCKS), LANES, outlines, job, tables, work, results)
         report = stream.download("report", work.report)
         stream.wait()
         options.check_spectrum_points(int(report[kernels.WRONG_COUNT]) or n_points)

@@ -62,14 +62,14 @@ def is_trace(ring: Ring, lane: int) -> bool:
 def _integrate(ring: Ring, length: float, wholes: Points, parts: Points, lane: int) -> tuple[float, float]:
     """Twice the integrals of x and y up to each stretch's end, over whole edges and over the rest, and in all."""
     count = np.int32(len(wholes.x))
-    stretch, density, travelled, so_far_x, so_far_y = length / count, count / length, 0.5, 0.0, 0.0
+    stretch, density, progress, so_far_x, so_far_y = length / count, count / length, (0.5, 0.0), 0.0, 0.0
     first = np.int32(0)
     while first < ring.size:
         edge = edge_to(ring, first + lane, True)
-        share = share_marks(edge, np.int32(first + lane + 1) == ring.size, density, travelled, count, lane)
+        share = share_marks(edge, np.int32(first + lane + 1) == ring.size, density, progress, count, lane)
         own_x, own_y = (2.0 * edge.x + edge.dx) * edge.length, (2.0 * edge.y + edge.dy) * edge.length
         after_x, after_y = so_far_x + running_sum(own_x, lane), so_far_y + running_sum(own_y, lane)
-        j, along, travelled = share.first, share.along, share.travelled
+        j, along, progress = share.first, share.along, share.progress
         while j < share.stop:
             ends_x, ends_y = 2.0 * edge.x + share.step_x * along, 2.0 * edge.y + share.step_y * along
             put(wholes, j, after_x - own_x, after_y - own_y)

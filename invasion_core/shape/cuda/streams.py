@@ -1,6 +1,7 @@
 """A few streams with their buffers, which all callers share so that device memory stays bounded."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from queue import LifoQueue
@@ -16,6 +17,8 @@ from invasion_core.shape.cuda.warp import SIMULATED
 N_STREAMS = 1 if SIMULATED else 6
 
 _pools: dict[int, "LifoQueue[Stream]"] = {}
+# Numba loads a kernel at its first launch, and two threads that do so at once corrupt the process.
+_launching = threading.Lock()
 
 
 class Stream:
@@ -48,6 +51,10 @@ class Stream:
         pinned = self._bytes(name, cuda.pinned_array, tuple(array.shape), array.dtype)
         array.copy_to_host(pinned, stream=self.handle)
         return pinned
+
+    def launch(self, kernel: Any, blocks: int, threads: int, *arguments: Any) -> None:
+        with _launching:
+            kernel[blocks, threads, self.handle](*arguments)
 
     def wait(self) -> None:
         self.handle.synchronize()

@@ -45,7 +45,7 @@ class Share(NamedTuple):
     along: float  # from the edge's start to the first mark
     step_x: float
     step_y: float
-    travelled: float  # by the end of the last lane's edge
+    progress: Any  # the length up to the end of the last lane's edge, and what rounding has kept from this lane
 
 
 @device_function
@@ -108,15 +108,19 @@ def _marks_up_to(spacings: float, count: Any) -> Any:
 
 
 @device_function
-def share_marks(edge: Edge, is_last: bool, density: float, travelled: float, count: int, lane: int) -> Share:
+def share_marks(edge: Edge, is_last: bool, density: float, progress: Any, count: int, lane: int) -> Share:
     """Share out `count` marks, of which mark j lies at j + 1 spacings, among 32 consecutive edges."""
     # Rounded to the precision of their total, lengths add up exactly, so each mark falls to just one lane.
-    length = (edge.length * density + (count + 1.0)) - (count + 1.0)
+    # What the rounding takes is added to the lane's next edge, or it would build up along the outline.
+    travelled, owed = progress
+    owed += edge.length * density
+    length = max((owed + (count + 1.0)) - (count + 1.0), 0.0)
     end = travelled + running_sum(length, lane)
     start, per_spacing = end - length, 1.0 / length if length > 0.0 else 0.0
     first, stop = _marks_up_to(start, count), count if is_last else _marks_up_to(end, count)
     along = first + 1.0 - start
-    return Share(first, stop, along, edge.dx * per_spacing, edge.dy * per_spacing, shuffle(end, LANES - 1))
+    progress = shuffle(end, LANES - 1), owed - length
+    return Share(first, stop, along, edge.dx * per_spacing, edge.dy * per_spacing, progress)
 
 
 @device_function
@@ -134,12 +138,12 @@ def measure(ring: Ring, epsilon: float, lane: int) -> Walk:
 @device_function
 def place_points(ring: Ring, perimeter: float, count: int, points: Points, lane: int) -> None:
     """Each lane places the points that lie on its own edge."""
-    density, travelled = count / perimeter, 0.0
+    density, progress = count / perimeter, (0.0, 0.0)
     first = np.int32(0)
     while first < ring.size:
         edge = edge_to(ring, first + lane, False)
-        share = share_marks(edge, np.int32(first + lane + 1) == ring.size, density, travelled, count, lane)
-        j, along, travelled = share.first, share.along, share.travelled
+        share = share_marks(edge, np.int32(first + lane + 1) == ring.size, density, progress, count, lane)
+        j, along, progress = share.first, share.along, share.progress
         while j < share.stop:
             put(points, j, edge.x + share.step_x * along, edge.y + share.step_y * along)
             j, along = np.int32(j + 1), along + 1.0
