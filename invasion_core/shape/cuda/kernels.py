@@ -19,6 +19,8 @@ from invasion_core.shape.walk import Outlines
 # What the kernel tells the host: the room that the rows it put off need, and a wrong number of points if it met one.
 ROOM_NEEDED, WRONG_COUNT = range(2)
 SHARED_POINTS = 256
+# With 64 registers, 32 warps fit on a multiprocessor.
+_REGISTERS, _SMOOTHING_REGISTERS = 64, 96
 
 
 class Job(NamedTuple):
@@ -127,10 +129,7 @@ def rows_kernel(task: int, resample: bool, in_shared_memory: bool, smooths: bool
         if room_needed and lane == 0:
             cuda.atomic.max(work.report, ROOM_NEEDED, room_needed)
 
-    return gpu_kernel(run_rows, max_registers=REGISTERS[smooths])
-
-
-REGISTERS = 64, 96
+    return gpu_kernel(run_rows, max_registers=_SMOOTHING_REGISTERS if smooths else _REGISTERS)
 
 
 @device_function
