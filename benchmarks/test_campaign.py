@@ -12,7 +12,7 @@ from benchmarks.page import duration, megabytes
 from benchmarks.processes import run_command
 from benchmarks.race import Peer
 from invasion_core.pipeline.execution import local_cluster
-from invasion_core.threads import thread_count
+from invasion_core.runtime.threads import thread_count
 
 PER_PLATE = 20_000
 

@@ -13,7 +13,7 @@ from benchmarks.processes import run_command, run_peer
 from benchmarks.race import Peer, ladder
 from invasion_core import cellgraph
 from invasion_core.io.writer import write_table
-from invasion_core.threads import thread_count
+from invasion_core.runtime.threads import thread_count
 
 LINES = "lines of 30 samples"
 

@@ -6,7 +6,7 @@ from benchmarks.peers import screen_analysis as peers
 from benchmarks.processes import run_command, run_peer
 from benchmarks.race import Peer, ladder
 from invasion_core.screen.analysis.dose_response import fit_curves
-from invasion_core.wells import well_name
+from invasion_core.values.wells import well_name
 
 PEER = "pandas, scikit-learn (one test of three)"
 

@@ -10,7 +10,7 @@ from benchmarks.peers import screen_profile, screen_simulate, screen_train
 from benchmarks.processes import run_command, run_peer
 from benchmarks.race import Peer, ladder
 from invasion_core.io.writer import write_table
-from invasion_core.wells import well_name
+from invasion_core.values.wells import well_name
 
 COMPARED = ("all_count", "branched_count", "nuclei_count", "all_area_mean", "all_body_mean_mean", "all_hu_1_mean")
 # A well is tiled from strips. The peer is given one of them.

@@ -10,7 +10,7 @@ import numpy as np
 import invasion_core as ic
 from benchmarks.page import duration, table, write_table
 from benchmarks.processes import run_command
-from invasion_core.threads import thread_count
+from invasion_core.runtime.threads import thread_count
 
 
 def jobs(folder, scale):

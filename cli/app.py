@@ -15,15 +15,17 @@ import typer
 from invasion_core import __version__
 from invasion_core.errors import InvasionError, ParameterError
 
+from .flags import with_flags
 from .parsing import add_command
 from .terminal import showing_notices
 
-# Each is a module of this package. It has a function of the same name, or else a tuple `SUBCOMMANDS`.
 COMMANDS = {
     "Score outlines": ("batch", "convert", "report", "cluster", "simulate"),
     "Compare tumors and design studies": ("models", "variance", "associate", "power", "pools"),
     "Other tool sets": ("screen", "cellgraph", "growth", "deconvolve"),
 }
+# A tool set's package has a tuple `SUBCOMMANDS`. Any other command is a function in `outlines/<name>.py`.
+_TOOL_SETS = {"screen": "screen", "cellgraph": "cellgraph", "growth": "growth", "deconvolve": "deconvolution"}
 
 
 def _print_version(asked: bool) -> None:
@@ -52,8 +54,8 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
     )
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [name for name in arguments[:1] if name in panels] or panels:
-        module = import_module(f"{__package__}.{name}")
-        if hasattr(module, "SUBCOMMANDS"):
+        module = import_module(f"{__package__}.{_TOOL_SETS.get(name, f'outlines.{name}')}")
+        if name in _TOOL_SETS:
             group = typer.Typer(help=module.__doc__, no_args_is_help=True)
             for command in module.SUBCOMMANDS:
                 add_command(group, command)
@@ -80,7 +82,7 @@ def run(arguments: Sequence[str]) -> int:
         message, status = "not enough memory for this input", 1
     else:
         return 0
-    print(f"error: {message}", file=sys.stderr)
+    print(f"error: {with_flags(message)}", file=sys.stderr)
     return status
 
 

@@ -10,6 +10,8 @@ from typer.core import TyperCommand
 
 from invasion_core.io.suffixes import SUFFIXES
 
+from .flags import use_flags_of
+
 Keywords = dict[str, Any]
 
 
@@ -41,6 +43,7 @@ class _WithLists(TyperCommand):
     """Reads `--feature a b` as `--feature a --feature b`, for each option whose metavar ends in dots."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        use_flags_of(self.params)
         lists = [name for each in self.params if (each.metavar or "").endswith("...") for name in each.opts]
         listed = _continuations(args, lists)
         given, _, order = self.make_parser(ctx).parse_args(_spelled(args, listed))

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 import typer
 
 from invasion_core.errors import without_secrets
-from invasion_core.wording import counted, format_cell
+from invasion_core.values.wording import counted, format_cell
+
+from .flags import with_flags
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -35,7 +37,7 @@ def print_counts(heading: str, counts: Iterable[tuple[str, int]]) -> None:
 def print_written(*paths: object, notes: Iterable[str] = ()) -> None:
     """How every command ends. A path of None was not asked for."""
     for note in notes:
-        print(f"Note: {format_cell(note)}")
+        print(f"Note: {with_flags(format_cell(note))}")
     if any(paths):
         print("Wrote " + ", ".join(format_cell(without_secrets(path)) for path in paths if path))
 
@@ -62,6 +64,6 @@ def print_run(run: "BatchSummary", verb: str = "Scored") -> None:
 def fail_if_skipped(skipped: Mapping[str, str]) -> None:
     """Name each file that could not be read, and exit 1 if there was one."""
     for message in skipped.values():
-        print(f"error: skipped {format_cell(message)}", file=sys.stderr)
+        print(f"error: skipped {with_flags(format_cell(message))}", file=sys.stderr)
     if skipped:
         raise typer.Exit(1)

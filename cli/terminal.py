@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from invasion_core.wording import format_cell
+from invasion_core.values.wording import format_cell
+
+from .flags import with_flags
 
 _QUIET_SECONDS = 0.5
-_COMPILER = "invasion_core.jit.cache"
+_COMPILER = "invasion_core.runtime.cache"
 _COMPILING = "Compiling for this processor. This takes a few seconds, on first use only."
 
 
@@ -43,7 +45,7 @@ class _Notices(logging.Handler):
         self.shown: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = _COMPILING if record.name == _COMPILER else f"Note: {format_cell(record.getMessage())}"
+        text = _COMPILING if record.name == _COMPILER else f"Note: {with_flags(format_cell(record.getMessage()))}"
         if text not in self.shown:
             self.shown.add(text)
             print(text, file=sys.stderr)

@@ -10,9 +10,10 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core import status
-from invasion_core.arrays import as_table, common_schema, conform, from_numpy, list_array, validity_bitmap
-from invasion_core.columns import make_room
 from invasion_core.errors import InputError
+from invasion_core.tables.columns import make_room
+from invasion_core.tables.frames import as_table, common_schema, conform
+from invasion_core.values.arrays import from_numpy, list_array, validity_bitmap
 
 NO_ATTRIBUTES = pa.Table.from_arrays([], names=[])
 

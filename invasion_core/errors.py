@@ -1,4 +1,7 @@
-"""The exceptions that invasion-core raises on purpose, and the checks behind the commonest."""
+"""The exceptions that invasion-core raises on purpose, and the checks behind the commonest.
+
+A message names an argument in backticks, as `min_size` or `order='dmy'`. A command prints that as its own flag.
+"""
 
 import re
 from collections.abc import Iterator

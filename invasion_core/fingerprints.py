@@ -13,8 +13,14 @@ from numpy.typing import NDArray
 from scipy.cluster.vq import ClusterError, kmeans2, vq
 from scipy.spatial.distance import cdist, pdist
 
-from invasion_core.arrays import (
-    as_table,
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError, whole_number
+from invasion_core.runtime.jit import frozen, inline, kernel
+from invasion_core.runtime.threads import thread_map
+from invasion_core.shape.spectra import spectrum
+from invasion_core.tables.columns import find_column
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import (
     from_numpy,
     from_strings,
     is_text,
@@ -23,13 +29,7 @@ from invasion_core.arrays import (
     to_numpy,
     validity_bitmap,
 )
-from invasion_core.columns import find_column
-from invasion_core.contours import Contours
-from invasion_core.errors import InputError, whole_number
-from invasion_core.jit import frozen, inline, kernel
-from invasion_core.shape.spectra import spectrum
-from invasion_core.threads import thread_map
-from invasion_core.wording import counted
+from invasion_core.values.wording import counted
 
 __all__ = ["TRAITS", "Fingerprints", "cluster", "fit", "from_labels"]
 

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.columns import require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import require
 from invasion_core.shape.options import PixelSize
 from invasion_core.shape.scoring import score
-from invasion_core.values import numbers
+from invasion_core.tables.columns import require_column
+from invasion_core.values.numeric import numbers
 
 require("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402

@@ -56,7 +56,8 @@ def test_links_lead_somewhere(page):
 def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("invasion_core/**/*.py")}
-    assert found | {"invasion_core.cli"} == set(listed)
+    commands = {".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("cli/**/*.py")}
+    assert found | {f"invasion_core.{name}" for name in commands} == set(listed)
 
 
 def test_the_api_reference_is_current():

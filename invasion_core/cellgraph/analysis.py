@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table, from_numpy, from_strings, to_numpy
 from invasion_core.cellgraph.comparison import MOST_GROUPS, Correction, ks_tables
 from invasion_core.cellgraph.decomposition import Model, fit_parafac, fit_svd, fit_tucker, standardise
 from invasion_core.cellgraph.study import Study, read_study
 from invasion_core.cellgraph.trends import trend_table
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.wording import counted
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import from_numpy, from_strings, to_numpy
+from invasion_core.values.wording import counted
 
 _SAME_VALUE = 1e-9
 

@@ -1,11 +1,11 @@
-"""Sets of nodes as bits: 64 in a word, or 512 in the eight lanes of a `jit.simd` vector."""
+"""Sets of nodes as bits: 64 in a word, or 512 in the eight lanes of a `runtime.simd` vector."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 
-from invasion_core.jit.simd import LANES, WIDTH, operation
+from invasion_core.runtime.simd import LANES, WIDTH, operation
 
 SET_SIZE = 64 * WIDTH
 

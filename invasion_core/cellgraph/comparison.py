@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.cellgraph.study import Study
-from invasion_core.columns import make_room
-from invasion_core.jit import lean_kernel
+from invasion_core.runtime.jit import lean_kernel
 from invasion_core.stats.multiplicity import benjamini_hochberg, holm
+from invasion_core.tables.columns import make_room
+from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
 
 Correction = Literal["holm", "bh", "none"]
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.errors import ParameterError, whole_number
+from invasion_core.values.arrays import from_numpy, from_strings
 
 PAPER_HOURS = (10, 16, 24, 72, 120, 168)
 # The share of cells in colonies, at the first and at the last time point.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.cellgraph.neighbour_kernels import code_edges, decode_edges, find_neighbours, grid_keys
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.jit import frozen
+from invasion_core.runtime.jit import frozen
 
 # Both directions of an edge as 32-bit numbers, and half as much again for counting triangles.
 BYTES_PER_EDGE = 12

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core.arrays import from_numpy, validity_bitmap
 from invasion_core.cellgraph.bits import SET_SIZE
 from invasion_core.cellgraph.graphs import BYTES_PER_EDGE, Graph, as_points, memory_budget, positive_number
 from invasion_core.cellgraph.metric_kernels import count_triangles, pack_rows, summarise
@@ -16,8 +15,10 @@ from invasion_core.cellgraph.names import COUNTS, METRICS
 from invasion_core.cellgraph.neighbour_kernels import MOST_SAMPLES
 from invasion_core.cellgraph.path_kernels import plan_batches, search_batches
 from invasion_core.errors import InputError
-from invasion_core.jit import aligned_zeros, simd
-from invasion_core.threads import Progress, thread_count, thread_map
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import aligned_zeros
+from invasion_core.runtime.threads import Progress, thread_count, thread_map
+from invasion_core.values.arrays import from_numpy, validity_bitmap
 
 MOST_NUCLEI = 2_000_000
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.cellgraph.bits import word_size
-from invasion_core.jit import inline, lean_kernel
+from invasion_core.runtime.jit import inline, lean_kernel
 
 # Lengths that agree to this share differ by rounding alone, and have no skewness or kurtosis.
 _SAME_LENGTH = 1e-9

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import exact_kernel, inline, kernel
+from invasion_core.runtime.jit import exact_kernel, inline, kernel
 
 AXIS_BITS = 17
 MOST_SAMPLES = 2 ** (63 - 3 * AXIS_BITS)

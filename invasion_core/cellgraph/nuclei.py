@@ -12,9 +12,9 @@ from invasion_core.cellgraph.graphs import positive_number
 from invasion_core.cellgraph.voxel_kernels import count_levels, join_runs
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.imaging.runs import encode
-from invasion_core.jit import frozen
-from invasion_core.threads import thread_count, thread_map
-from invasion_core.wording import counted
+from invasion_core.runtime.jit import frozen
+from invasion_core.runtime.threads import thread_count, thread_map
+from invasion_core.values.wording import counted
 
 Kind = Literal["intensity", "labels"]
 

@@ -10,16 +10,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table, from_numpy
 from invasion_core.cellgraph.graphs import as_points, edges, positive_number
 from invasion_core.cellgraph.measure import metrics_many
 from invasion_core.cellgraph.names import METRICS
-from invasion_core.columns import find_column, fold_name, make_room, require_column
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.row_groups import is_steady, row_groups
-from invasion_core.threads import Progress
-from invasion_core.values import label_codes, numbers, refuse_near_twins
-from invasion_core.wording import counted
+from invasion_core.runtime.threads import Progress
+from invasion_core.tables.columns import find_column, fold_name, make_room, require_column
+from invasion_core.tables.frames import as_table
+from invasion_core.tables.groups import distinct_rows, is_steady
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.labels import label_codes, refuse_near_twins
+from invasion_core.values.numeric import numbers
+from invasion_core.values.wording import counted
 
 # `{}` is the axis. Plain names, then those of Imaris, TrackMate, CellProfiler, QuPath and inForm.
 _COORDINATES = ["{}", "{} um", "{} µm", "{} (um)", "{} (µm)", "centroid {}", "{} centroid", "center {}", "cell {}"]
@@ -95,7 +97,7 @@ def as_distances(distance: float | Sequence[float]) -> list[float]:
 
 def group_codes(table: pa.Table, names: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each row's group, or -1 where a label is missing, and each group's first row, in order of appearance."""
-    codes, firsts = row_groups(table, names)
+    codes, firsts = distinct_rows(table, names)
     labelled = np.ones(len(firsts), bool)
     for name in names:
         own, labels = label_codes(table[name].take(from_numpy(firsts)))
@@ -114,14 +116,14 @@ def named_columns(table: pa.Table, wanted: str | Sequence[str], option: str) -> 
 
 def _coordinate_columns(table: pa.Table, x: str | None, y: str | None, z: str | None) -> list[str]:
     names = table.column_names
-    first = require_column(names, x or find_column(names, *X_COLUMNS) or "x", "--x")
+    first = require_column(names, x or find_column(names, *X_COLUMNS) or "x", "x")
 
     def sibling(axis: str) -> str | None:
         swapped = [first[: found.start()] + axis + first[found.end() :] for found in re.finditer("[xX]", first)]
         return find_column(names, *swapped, *(name.format(axis) for name in _COORDINATES))
 
-    columns = [first, require_column(names, y or sibling("y") or "y", "--y")]
-    third = require_column(names, z, "--z") if z else sibling("z")
+    columns = [first, require_column(names, y or sibling("y") or "y", "y")]
+    third = require_column(names, z, "z") if z else sibling("z")
     if third and (z or table[third].null_count < len(table)):
         columns.append(third)
     if len(set(columns)) < len(columns):
@@ -154,7 +156,7 @@ def split_samples(
         usual = set(map(fold_name, SAMPLE_COLUMNS))
         keys = [name for name in others if fold_name(name) in usual and table[name].null_count < len(table)]
     else:
-        keys = named_columns(table, by, "--by")
+        keys = named_columns(table, by, "by")
     notes.append(
         f"coordinates are {', '.join(axes)}; "
         + (f"a sample is one value of {', '.join(keys)}" if keys else "all rows of a table are one sample")

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, is_number, to_numpy
 from invasion_core.cellgraph.names import METRICS
 from invasion_core.cellgraph.samples import group_codes, named_columns
-from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.values import numbers
-from invasion_core.wording import counted
+from invasion_core.tables.columns import find_column, list_names, require_column
+from invasion_core.values.arrays import from_numpy, is_number, to_numpy
+from invasion_core.values.numeric import numbers
+from invasion_core.values.wording import counted
 
 MOST_CELLS = 20_000
 
@@ -89,8 +89,8 @@ def read_study(
             f"expected the output of `cellgraph metrics`, with columns such as {list_names(METRICS[:2])}; "
             f"the columns are {list_names(table.column_names)}"
         )
-    keys = named_columns(table, by, "--by")
-    time_name = require_column(table.column_names, time, "--time") if time else None
+    keys = named_columns(table, by, "by")
+    time_name = require_column(table.column_names, time, "time") if time else None
     if time_name in keys:
         raise ParameterError(f"{time_name!r} cannot be both --time and --by")
     if time_order and not time:

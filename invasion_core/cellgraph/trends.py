@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.cellgraph.study import Study
-from invasion_core.columns import make_room
+from invasion_core.tables.columns import make_room
+from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
 
 _FLAT_SHARE = 0.1
 

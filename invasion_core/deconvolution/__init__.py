@@ -1,24 +1,5 @@
 """Deconvolution of bulk tumors, and the phylogeny of their populations."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from invasion_core.lazy import lazy_attributes
-
-if TYPE_CHECKING:
-    from invasion_core.deconvolution.phylogeny import Phylogenies, tree
-    from invasion_core.deconvolution.simulation import Simulation, simulate
-    from invasion_core.deconvolution.unmixing import Unmixing, unmix
-
-__all__ = ["Phylogenies", "Simulation", "Unmixing", "simulate", "tree", "unmix"]
-
-# Loaded on first use, so that trees and simulations do not cost Numba.
-_MODULES = {
-    "phylogeny": ("Phylogenies", "tree"),
-    "simulation": ("Simulation", "simulate"),
-    "unmixing": ("Unmixing", "unmix"),
-}
-__getattr__ = lazy_attributes(__name__, {name: module for module, names in _MODULES.items() for name in names})
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,8 +15,8 @@ from invasion_core.deconvolution.solvers import (
     solve_rows,
 )
 from invasion_core.errors import InputError
-from invasion_core.threads import thread_map
-from invasion_core.wording import counted
+from invasion_core.runtime.threads import thread_map
+from invasion_core.values.wording import counted
 
 _EVEN_DEPTH = 0.1
 _MOST_RELATIVE_ERROR = 0.25

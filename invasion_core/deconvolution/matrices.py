@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.arrays import as_table, from_numpy, from_strings, is_number, is_text, validity_bitmap
-from invasion_core.columns import find_column, fold_name, list_names
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.values import label_codes, numbers, plain_column
-from invasion_core.wording import counted
+from invasion_core.tables.columns import find_column, fold_name, list_names
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text, validity_bitmap
+from invasion_core.values.labels import label_codes, plain_column
+from invasion_core.values.numeric import numbers
+from invasion_core.values.wording import counted
 
 GENE_COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "hugo_symbol", "gene_name", "feature", "id_ref", "probe")
 SAMPLE_COLUMNS = ("sample", "sample_id", "sample_name")

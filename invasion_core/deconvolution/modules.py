@@ -5,11 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from invasion_core.arrays import as_table, from_strings
-from invasion_core.columns import find_column, list_names
 from invasion_core.deconvolution.matrices import GENE_COLUMNS, Named, mean_row
 from invasion_core.errors import InputError
-from invasion_core.wording import counted
+from invasion_core.tables.columns import find_column, list_names
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import from_strings
+from invasion_core.values.wording import counted
 
 Modules: TypeAlias = Mapping[Any, Iterable[Any]]
 """The genes of each module. Functions also take a two-column table of genes and modules, in either order."""

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy
-from invasion_core.columns import list_names, make_room
 from invasion_core.deconvolution import trees
 from invasion_core.deconvolution.matrices import (
     SAMPLE_COLUMNS,
@@ -25,8 +23,10 @@ from invasion_core.deconvolution.modules import Modules, compress
 from invasion_core.deconvolution.sample_sheet import Entry, sheet_entries
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
-from invasion_core.stats.output import result_table
-from invasion_core.wording import counted
+from invasion_core.tables.columns import list_names, make_room
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.wording import counted
 
 MOST_LEAVES = 100
 

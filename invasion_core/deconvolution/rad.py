@@ -6,8 +6,8 @@ import numpy as np
 
 from invasion_core.deconvolution.solution import Matrix, Solution
 from invasion_core.deconvolution.solvers import MULTIPLY, NON_NEGATIVE, SIMPLEX, Side, check_solved, side, solve, update
-from invasion_core.jit import inline, kernel
-from invasion_core.threads import thread_map
+from invasion_core.runtime.jit import inline, kernel
+from invasion_core.runtime.threads import thread_map
 
 _TOLERANCE = 1e-4
 # Each phase's rule for profiles and for fractions, its steps between checks, and its most checks.

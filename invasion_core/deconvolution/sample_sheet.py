@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from invasion_core.arrays import as_table
-from invasion_core.columns import find_column, fold_name, list_names, require_column
 from invasion_core.deconvolution.matrices import SAMPLE_COLUMNS
 from invasion_core.errors import InputError
+from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+from invasion_core.tables.frames import as_table
 
 _PATIENT = ("patient", "patient_id", "pair", "case", "subject")
 _SITE = ("site", "type", "sample_type", "role", "tissue")
@@ -27,8 +27,8 @@ def sheet_entries(data: Any, patient: str | None = None, site: str | None = None
     """From a row per sample (sample, patient, site) or a row per pair (patient, primary, metastasis)."""
     table = as_table(data)
     names = table.column_names
-    patient = require_column(names, patient, "--patient") if patient else find_column(names, *_PATIENT)
-    site = require_column(names, site, "--site") if site else find_column(names, *_SITE)
+    patient = require_column(names, patient, "patient") if patient else find_column(names, *_PATIENT)
+    site = require_column(names, site, "site") if site else find_column(names, *_SITE)
     sample, primary, metastasis = (find_column(names, *known) for known in (SAMPLE_COLUMNS, _PRIMARY, _METASTASIS))
     if sample and patient and site:
         rows = zip(*(_texts(table, name, required=True) for name in (sample, patient, site)), strict=True)

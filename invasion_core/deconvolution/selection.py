@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from invasion_core.deconvolution import rad, subspace
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.deconvolution.solvers import FREE, side, solve
-from invasion_core.stats.output import result_table
-from invasion_core.threads import Progress, thread_map
+from invasion_core.runtime.threads import Progress, thread_map
+from invasion_core.tables.results import result_table
 
 MOST_ROWS, MOST_SAMPLES = 1000, 200
 _SWEEPS, _WEIGHT_ROUNDS = 4, 4

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_strings
 from invasion_core.deconvolution.matrices import MOST_ENTRIES, MOST_POPULATIONS, MOST_SAMPLES, Named
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.stats.output import result_table
-from invasion_core.threads import thread_map
+from invasion_core.runtime.threads import thread_map
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_strings
 
 _BLOCK_ENTRIES = 2**18
 

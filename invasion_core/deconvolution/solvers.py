@@ -9,8 +9,8 @@ import numpy as np
 
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InvasionError
-from invasion_core.jit import inline, kernel, lean_kernel
-from invasion_core.jit.simd import WIDTH, load, splat, store
+from invasion_core.runtime.jit import inline, kernel, lean_kernel
+from invasion_core.runtime.simd import WIDTH, load, splat, store
 
 FREE, NON_NEGATIVE, SIMPLEX, MULTIPLY = range(4)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.deconvolution.solvers import FREE, normal_equations, solve_normal, solve_rows
-from invasion_core.jit import kernel
+from invasion_core.runtime.jit import kernel
 
 _ROUNDS = 10
 _STUDENT_DEGREES = 3.0

@@ -6,8 +6,6 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
-from invasion_core.columns import list_names
 from invasion_core.deconvolution import rad
 from invasion_core.deconvolution.matrices import (
     MOST_POPULATIONS,
@@ -22,9 +20,11 @@ from invasion_core.deconvolution.modules import Modules, compress
 from invasion_core.deconvolution.selection import cross_validate
 from invasion_core.deconvolution.solution import Matrix, Solution, matching
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.stats.output import result_table
-from invasion_core.threads import Progress, thread_count
-from invasion_core.wording import counted
+from invasion_core.runtime.threads import Progress, thread_count
+from invasion_core.tables.columns import list_names
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.values.wording import counted
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.columns import list_names
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth import tables
 from invasion_core.growth.bootstrap import Intervals, RateTest, compare_rates, intervals
@@ -21,7 +20,8 @@ from invasion_core.growth.preparation import as_curves
 from invasion_core.growth.priors import Priors
 from invasion_core.growth.sampler import CHAINS
 from invasion_core.growth.splines import SplineContrast, spline_contrast
-from invasion_core.threads import Progress, thread_count, thread_map
+from invasion_core.runtime.threads import Progress, thread_count, thread_map
+from invasion_core.tables.columns import list_names
 
 MOST_ARMS = 50
 _USUAL_REPLICATES = 2000

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.growth.curves import Codes, Floats
-from invasion_core.jit import inline, lean_kernel
+from invasion_core.runtime.jit import inline, lean_kernel
 
 FIGURES = ("growth_rate", "level", "growth_rate_sd", "level_sd")
 _TRACE_POINTS = 400

@@ -10,7 +10,7 @@ from invasion_core.growth.curves import Floats
 from invasion_core.growth.design import ENDS_CAGE, Design
 from invasion_core.growth.mixed import MixedModel, fit_design
 from invasion_core.growth.optimizer import Optima, minimise
-from invasion_core.threads import thread_map
+from invasion_core.runtime.threads import thread_map
 
 _TOLERANCE = 1e-5
 _BLOCK_REPLICATES, _BLOCK_LEAVES = 250, 200_000

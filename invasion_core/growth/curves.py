@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, from_strings
-from invasion_core.columns import list_names
 from invasion_core.errors import InputError
-from invasion_core.stats.output import result_table
-from invasion_core.wording import counted
+from invasion_core.tables.columns import list_names
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.values.wording import counted
 
 Codes = NDArray[np.intp]
 Floats = NDArray[np.float64]

@@ -9,7 +9,7 @@ import pyarrow as pa
 from invasion_core.errors import ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, unit_lines
 from invasion_core.growth.preparation import as_curves
-from invasion_core.stats.output import result_table
+from invasion_core.tables.results import result_table
 
 MOST_ARMS = 1000
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, from_strings, is_text, to_numpy
-from invasion_core.columns import find_column, list_names, require_column
-from invasion_core.values import label_codes, refuse_near_twins
+from invasion_core.tables.columns import find_column, list_names, require_column
+from invasion_core.values.arrays import from_numpy, from_strings, is_text, to_numpy
+from invasion_core.values.labels import label_codes, refuse_near_twins
 
 Names = str | Sequence[str] | None
 
@@ -49,7 +49,7 @@ def listed(names: Names) -> list[str]:
 def role_columns(table: pa.Table, role: str, given: Names) -> list[str]:
     """The columns that were named, or else the first with a usual name, if any."""
     if listed(given):
-        return [require_column(table.column_names, name, f"--{role}") for name in listed(given)]
+        return [require_column(table.column_names, name, f"{role}") for name in listed(given)]
     return listed(find_column(table.column_names, *USUAL_NAMES[role]))
 
 
@@ -75,7 +75,7 @@ def find_roles(
     if not animals and set(well) & set(ids) and (inner := find_column(ids, "organoid", "organoid_id", "label", "name")):
         animals, ids = [name for name in ids if name != inner], [inner]
         notes.append("The units of one well are not independent, so wells count as animals.")
-    ids = ids or animals or [require_column(names, "id", "--id")]
+    ids = ids or animals or [require_column(names, "id", "id")]
     own, origin = animals or ids, listed(find_column(names, *ORIGINS))
     if cage is None and not cages and origin and origin != own:
         # Units from one tumor are alike. A column that changes within an animal means something else.

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.attributes import UNIT
-from invasion_core.columns import find_column, fold_name, list_names, require_column
 from invasion_core.errors import InputError
 from invasion_core.growth.labels import ORIGINS, USUAL_NAMES, listed, role_columns
-from invasion_core.growth.times import Clock, label_kind, parse_times
-from invasion_core.values import label_codes, numbers
+from invasion_core.layouts.attributes import UNIT
+from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+from invasion_core.values.labels import label_codes
+from invasion_core.values.numeric import numbers
+from invasion_core.values.times import Clock, label_kind, parse_times
 
 MOST_READINGS = 5_000_000
 _TELLING_WORDS = {
@@ -69,7 +70,7 @@ def _column(table: pa.Table, role: str, given: str | None, used: list[str], note
         labels = {fold_name(name) for names in (*USUAL_NAMES.values(), ORIGINS) for name in names}
         candidates = [name for name in spare if fold_name(name) not in labels]
     if len(candidates) != 1:
-        return require_column(table.column_names, USUAL_NAMES[role][0], f"--{role}")
+        return require_column(table.column_names, USUAL_NAMES[role][0], f"{role}")
     notes.append(f"The {role}s are from {candidates[0]!r}; --{role} names another column.")
     return candidates[0]
 

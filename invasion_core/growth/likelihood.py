@@ -6,7 +6,7 @@ import numpy as np
 
 from invasion_core.growth.curves import Codes, Floats
 from invasion_core.growth.design import ENDS_CAGE, Tree
-from invasion_core.jit import inline, lean_kernel
+from invasion_core.runtime.jit import inline, lean_kernel
 
 Three = tuple[float, float, float]
 

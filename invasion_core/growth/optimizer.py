@@ -8,7 +8,7 @@ import numpy as np
 from invasion_core.growth.curves import Codes, Floats
 from invasion_core.growth.design import Design, Tree
 from invasion_core.growth.likelihood import cholesky, scratch, weighted_gram
-from invasion_core.jit import lean_kernel
+from invasion_core.runtime.jit import lean_kernel
 
 _STEP = 1e-6
 _MOST_ITERATIONS = 400

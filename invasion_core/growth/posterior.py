@@ -12,8 +12,8 @@ from invasion_core.growth.diagnostics import Convergence, convergence
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
 from invasion_core.growth.sampler import sample
-from invasion_core.stats.output import result_table
-from invasion_core.threads import thread_map
+from invasion_core.runtime.threads import thread_map
+from invasion_core.tables.results import result_table
 
 Pair = tuple[int, int]
 """The reference arm, and the arm that is compared with it."""

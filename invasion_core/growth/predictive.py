@@ -9,7 +9,7 @@ import pyarrow as pa
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
 from invasion_core.growth.design import LEVELS
 from invasion_core.growth.posterior import Posterior
-from invasion_core.stats.output import result_table
+from invasion_core.tables.results import result_table
 
 _MOST_VALUES = 2_000_000
 

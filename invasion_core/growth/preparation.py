@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table, from_numpy
-from invasion_core.columns import fold_name, list_names, require_column
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats, distinct
 from invasion_core.growth.labels import SUMMARY_ROWS, Grouping, Names, find_roles, grouping, listed
 from invasion_core.growth.layout import Cells, find_cells
-from invasion_core.growth.times import date_text, parse_times
-from invasion_core.values import plain_column
-from invasion_core.wording import counted
+from invasion_core.tables.columns import fold_name, list_names, require_column
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.labels import plain_column
+from invasion_core.values.times import date_text, parse_times
+from invasion_core.values.wording import counted
 
 
 def prepare(
@@ -53,7 +54,7 @@ def prepare(
     if not len(table):
         raise InputError("the table has no rows")
     id_columns, animal_columns, arm_columns, cage_columns, notes = find_roles(table, id, animal, treatment, cage)
-    block_columns = [require_column(table.column_names, name, "--block") for name in listed(block)]
+    block_columns = [require_column(table.column_names, name, "block") for name in listed(block)]
     labels = [*animal_columns, *id_columns, *arm_columns, *cage_columns, *block_columns]
     cells = find_cells(table, time, value, date_order, labels)
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy
-from invasion_core.columns import list_names, make_room
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth.annealing import FIGURES, anneal, group_figures
 from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, unit_lines
 from invasion_core.growth.exploration import arm_curves, find_flags
 from invasion_core.growth.preparation import as_curves
-from invasion_core.stats.output import result_table
-from invasion_core.wording import counted
+from invasion_core.tables.columns import list_names, make_room
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.wording import counted
 
 MOST_GROUPS, MOST_ANIMALS = 50, 100_000
 

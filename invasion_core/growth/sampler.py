@@ -15,8 +15,8 @@ from invasion_core.growth.design import Tree
 from invasion_core.growth.likelihood import cholesky, scratch, weighted_gram
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
-from invasion_core.jit import lean_kernel
-from invasion_core.threads import thread_map
+from invasion_core.runtime.jit import lean_kernel
+from invasion_core.runtime.threads import thread_map
 
 CHAINS = 4
 _TAIL_DF = 5.0

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.errors import ParameterError, whole_number
 from invasion_core.growth.curves import Codes, names_of
 from invasion_core.growth.layout import MOST_READINGS
-from invasion_core.stats.output import result_table
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_numpy, from_strings
 
 USUAL_RATES = {"Control": 0.03, "Drug": 0.01}
 USUAL_TIMES = (-21, -14, -7, 0, 7, 14, 21, 28, 35)

@@ -10,7 +10,7 @@ from invasion_core.growth.curves import Curves, Floats, names_of
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.splines import SplineContrast
 from invasion_core.stats.multiplicity import holm
-from invasion_core.stats.output import result_table
+from invasion_core.tables.results import result_table
 
 Contrasts = Sequence[SplineContrast | None]
 _BOUNDS = ("difference", "se", "low", "high")

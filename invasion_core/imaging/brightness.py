@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core import attributes, status
-from invasion_core.arrays import from_numpy, null_mask, single_chunk, to_numpy, validity_bitmap
+from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.imaging.zones import CENTRE, PART, WHOLE, Shapes, zone_sums
-from invasion_core.jit import frozen
-from invasion_core.threads import thread_count, thread_map
+from invasion_core.layouts import attributes
+from invasion_core.runtime.jit import frozen
+from invasion_core.runtime.threads import thread_count, thread_map
+from invasion_core.values.arrays import from_numpy, null_mask, single_chunk, to_numpy, validity_bitmap
 
 MEASURES = ("total", "mean", "rim_mean", "centre_mean", "rim_ratio", "saturated")
 PIXELS_MEASURED = "pixels_measured"

@@ -9,7 +9,7 @@ from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError
 from invasion_core.imaging.spans import Floats, Places
-from invasion_core.jit import frozen, lean_kernel
+from invasion_core.runtime.jit import frozen, lean_kernel
 
 MAX_BOX_PIXELS = 2**31
 

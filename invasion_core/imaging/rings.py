@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from invasion_core.contours import offsets_of
 from invasion_core.imaging.runs import Runs
-from invasion_core.jit import inline, lean_kernel
+from invasion_core.runtime.jit import inline, lean_kernel
 
 Indices = NDArray[np.int32]
 Numbers = NDArray[np.int64]

@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.jit import frozen, lean_kernel
+from invasion_core.runtime.jit import frozen, lean_kernel
 
 MAX_RUNS = 200_000_000
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import inline
+from invasion_core.runtime.jit import inline
 
 Places = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -8,15 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from invasion_core import attributes
-from invasion_core.arrays import as_table, from_numpy, from_strings, to_numpy, validity_bitmap
-from invasion_core.columns import find_column, make_room, require_column
 from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
-from invasion_core.jit import frozen, lean_kernel
-from invasion_core.row_groups import Rows, is_steady, row_groups
+from invasion_core.layouts import attributes
+from invasion_core.runtime.jit import frozen, lean_kernel
 from invasion_core.shape.formulas import MEASURES, of_row
-from invasion_core.values import numbers
+from invasion_core.tables.columns import find_column, make_room, require_column
+from invasion_core.tables.frames import as_table
+from invasion_core.tables.groups import Rows, distinct_rows, is_steady
+from invasion_core.values.arrays import from_numpy, from_strings, to_numpy, validity_bitmap
+from invasion_core.values.numeric import numbers
 
 IMAGE_COLUMNS = ("source", "input_source", "image_id", "t", "z", "channel")
 
@@ -49,7 +50,7 @@ def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.T
     names = table.column_names
     wanted = IMAGE_COLUMNS if by is None else [by] if isinstance(by, str) else by
     keys = [require_column(names, name) for name in wanted if name not in IMAGE_COLUMNS or find_column(names, name)]
-    groups, firsts = row_groups(table, keys)
+    groups, firsts = distinct_rows(table, keys)
     leaders = firsts[groups]
     if attributes.UNIT in names and not is_steady(table, attributes.UNIT, leaders):
         raise InputError("rows of one image differ in their unit")

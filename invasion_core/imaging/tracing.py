@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core import attributes
-from invasion_core.arrays import from_numpy, list_array
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.imaging.mask_values import Meaning, interpret, refuse_photograph, run_labels, without_nan
 from invasion_core.imaging.rings import Rings, find_rings
 from invasion_core.imaging.runs import Runs, encode
+from invasion_core.layouts import attributes
+from invasion_core.values.arrays import from_numpy, list_array
 
 KINDS = ("auto", "binary", "labels", "pieces")
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 from invasion_core.imaging import spans
 from invasion_core.imaging.spans import Floats, Places
-from invasion_core.jit import inline, lean_kernel
+from invasion_core.runtime.jit import inline, lean_kernel
 
 WHOLE, PART, CENTRE = range(3)
 """Everything that the row's rings bound; what of it lies in the outline; and that less the rim."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from invasion_core.arrays import from_strings, is_text, single_chunk
+from invasion_core.values.arrays import from_strings, is_text, single_chunk
 
 # Spreadsheets run a cell that starts like this as a formula, quoted or not. An apostrophe keeps it text.
 # Apostrophes that were there already get one more, so that reading can take exactly one off again.

@@ -11,10 +11,10 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from invasion_core.arrays import repeat_string
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.atomic import describe_os_error
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, list_files, locate
+from invasion_core.values.arrays import repeat_string
 
 SCORES_SUFFIX = ".scores.parquet"
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -1,6 +1,7 @@
 """A run's outputs: checked together before the work, and written all or none after it."""
 
 import glob
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,11 +10,14 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from invasion_core.errors import ParameterError
+from invasion_core import __version__
+from invasion_core.errors import ParameterError, without_secrets
 from invasion_core.io.atomic import PathLike, atomic_output, check_writable
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, remove
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
+
+PARAMETERS_FILE = "parameters.json"
 
 Result: TypeAlias = pa.Table | str | bytes | None
 Paths: TypeAlias = Iterable[PathLike | None]
@@ -102,6 +106,31 @@ def write_files(
         if result is None:
             remove(path)
     return [path for path, result in placed if result is not None]
+
+
+class ResultsFolder:
+    """A command's folder of results: checked when made, before the work, and written all or none after it.
+
+    `names` are all the files that the command can write there. With no `path`, nothing is written.
+    """
+
+    def __init__(self, path: PathLike | None, names: Iterable[str], *, command: str, inputs: Paths = ()) -> None:
+        self.path = path
+        self._command = command
+        self._names = [*names, PARAMETERS_FILE]
+        check_outputs(files=in_folder(path, self._names), inputs=inputs)
+
+    def write(self, results: Mapping[str, Result], parameters: Parameters, notes: Sequence[str] = ()) -> list[Location]:
+        """Write `results` by name, with a record of how they were made. Earlier files of the other `names` go."""
+        if self.path is None:
+            return []
+        decisive = {name: value for name, value in parameters.items() if name not in ("threads", "progress")}
+        parameters = {"command": self._command} | decisive
+        record = {"version": __version__, "parameters": parameters, "notes": list(notes)}
+        files: dict[str, Result] = dict.fromkeys(self._names) | dict(results)
+        files[PARAMETERS_FILE] = without_secrets(json.dumps(record, indent=2, default=str)) + "\n"
+        placed = zip(in_folder(self.path, files), files.values(), strict=True)
+        return write_files(list(placed), parameters=parameters)
 
 
 def write_results(

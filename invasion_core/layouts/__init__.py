@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from invasion_core.arrays import as_table
-from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.layouts.lists import CoordinateLists, PointLists, is_coordinate, is_list, is_point_list
 from invasion_core.layouts.polygons import Geometries, geometry_column, is_geometry
 from invasion_core.layouts.vertex_rows import VertexRows
+from invasion_core.tables.columns import find_column, list_names, require_column
+from invasion_core.tables.frames import as_table
 
 Layout = CoordinateLists | PointLists | Geometries | VertexRows
 
@@ -47,7 +47,7 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
     if len(set(names)) < len(names):
         raise InputError(f"more than one column is named {list_names({n for n in names if names.count(n) > 1})}")
     if named.outline:
-        column = require_column(names, named.outline, "--outline")
+        column = require_column(names, named.outline, "outline")
         return Geometries(schema, column) if is_geometry(schema, column) else PointLists(schema, column)
     x, y = axis_column(schema, "x", named.x), axis_column(schema, "y", named.y)
     if x and y and (is_list(schema.field(x).type) or is_list(schema.field(y).type)):
@@ -75,7 +75,7 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
 
 def axis_column(schema: pa.Schema, axis: str, named: str | None) -> str | None:
     if named:
-        return require_column(schema.names, named, f"--{axis}")
+        return require_column(schema.names, named, f"{axis}")
     candidates = [pattern.format(axis) for pattern in _AXIS_NAMES]
     lists = [field.name for field in schema if is_list(field.type)]
     return find_column(lists, *candidates) or find_column(schema.names, *candidates)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import lean_kernel
+from invasion_core.runtime.jit import lean_kernel
 
 _FNV_PRIME = np.uint64(0x100000001B3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)

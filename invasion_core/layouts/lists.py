@@ -7,10 +7,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.arrays import is_number, null_mask, single_chunk, to_numpy
-from invasion_core.columns import find_column
 from invasion_core.contours import Contours, offsets_of, span_indices
 from invasion_core.errors import InputError
+from invasion_core.tables.columns import find_column
+from invasion_core.values.arrays import is_number, null_mask, single_chunk, to_numpy
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core import attributes, status
-from invasion_core.arrays import from_numpy, is_text, list_array, null_mask, single_chunk, validity_bitmap
-from invasion_core.columns import find_column, make_room
+from invasion_core import status
 from invasion_core.contours import Contours, offsets_of, span_indices
 from invasion_core.errors import require
+from invasion_core.layouts import attributes
 from invasion_core.layouts.lists import is_list, is_point_list, other_columns, point_axes, unnest
+from invasion_core.tables.columns import find_column, make_room
+from invasion_core.values.arrays import from_numpy, is_text, list_array, null_mask, single_chunk, validity_bitmap
 
 _GEOMETRY_NAMES = ("geometry", "geom", "wkb", "wkt", "wkb_geometry")
 _POLYGON, _MULTIPOLYGON, _COLLECTION = 3, 6, 7

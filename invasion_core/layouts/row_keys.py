@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import is_number, null_mask, single_chunk, to_numpy
+from invasion_core.values.arrays import is_number, null_mask, single_chunk, to_numpy
 
 _PLAIN_TYPES = {pa.null(): "i1", pa.bool_(): "i1", pa.string_view(): "binary", pa.binary_view(): "binary"}
 

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import conform, from_numpy, is_number, single_chunk, to_numpy
-from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.layouts.row_keys import changes, first_repeat
+from invasion_core.tables.columns import find_column, list_names, require_column
+from invasion_core.tables.frames import conform
+from invasion_core.values.arrays import from_numpy, is_number, single_chunk, to_numpy
 
 # The most specific first: in Xenium's files two nuclei share a cell_id and differ in label_id.
 _ID_NAMES = (
@@ -42,7 +43,7 @@ class VertexRows:
         self.x, self.y, self._ids_named = x, y, bool(ids)
         sample = sample.slice(0, SAMPLE_ROWS)
         others = [name for name in sample.column_names if name not in (x, y)]
-        self.ids = [require_column(others, name, "--id") for name in ids] or [_require_id(others)]
+        self.ids = [require_column(others, name, "id") for name in ids] or [_require_id(others)]
         others = [name for name in others if name not in self.ids]
         self.order = find_column([name for name in others if is_number(sample[name].type)], *_ORDER_NAMES)
         same_id = ~changes(sample, self.ids)

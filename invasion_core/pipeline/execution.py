@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from invasion_core.errors import InvasionError, ParameterError, require
 from invasion_core.io.outlines.workers import process_pool
-from invasion_core.threads import thread_count
+from invasion_core.runtime.threads import thread_count
 
 logger = logging.getLogger(__name__)
 

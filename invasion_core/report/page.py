@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from invasion_core import __version__
 from invasion_core.report.style import render
-from invasion_core.wording import format_cell
+from invasion_core.values.wording import format_cell
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """

@@ -8,9 +8,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from invasion_core.report.ranking import rectangles
+from invasion_core.report.outlines.ranking import rectangles
 from invasion_core.report.style import DIVERGING, SEQUENTIAL, add_box, new_figure, plain, styled
-from invasion_core.wells import ROW_NAMES, plate_shape, well_position
+from invasion_core.values.wells import ROW_NAMES, plate_shape, well_position
 
 MOST_PLATES = 120
 

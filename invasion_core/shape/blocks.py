@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours
-from invasion_core.jit import frozen
+from invasion_core.runtime.jit import frozen
+from invasion_core.runtime.threads import thread_count, thread_map
 from invasion_core.shape import traces
 from invasion_core.shape.calibration import Scales, declared_traces, row_scales, scales_of_rows
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.smoothing import Smoothed, smoothed_batches
 from invasion_core.shape.walk import Outlines, Scratch
-from invasion_core.threads import thread_count, thread_map
 
 # In vertices plus points. A block is worth starting a thread for, and short enough for Ctrl-C.
 _LEAST_COST, _MOST_COST = 500_000, 8_000_000

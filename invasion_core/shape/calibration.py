@@ -1,12 +1,20 @@
-"""What the attributes of `invasion_core.attributes` tell scoring, and what becomes of them in its output."""
+"""What the attributes of `invasion_core.layouts.attributes` tell scoring, and what becomes of them in its output."""
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core import attributes as names
-from invasion_core.arrays import from_numpy, is_number, is_text, null_mask, single_chunk, to_numpy, validity_bitmap
 from invasion_core.errors import InputError
+from invasion_core.layouts import attributes as names
+from invasion_core.values.arrays import (
+    from_numpy,
+    is_number,
+    is_text,
+    null_mask,
+    single_chunk,
+    to_numpy,
+    validity_bitmap,
+)
 
 Scales = tuple[NDArray[np.float64], NDArray[np.float64]]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import exact_kernel
+from invasion_core.runtime.jit import exact_kernel
 from invasion_core.shape.hull import Points, turn
 
 _LEAF = 4

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table
 from invasion_core.contours import NO_ATTRIBUTES
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.layouts import contour_parts
+from invasion_core.runtime.threads import thread_count
 from invasion_core.shape.options import ShapeOptions, require_gpu
-from invasion_core.threads import thread_count
+from invasion_core.tables.frames import as_table
 
 SCORE, RESAMPLE, SPECTRUM = range(3)
 

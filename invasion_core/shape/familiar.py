@@ -9,15 +9,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.arrays import from_numpy, validity_bitmap
 from invasion_core.contours import Contours
-from invasion_core.jit import exact_kernel
+from invasion_core.runtime.jit import exact_kernel
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import Fates, run_blocks
 from invasion_core.shape.crossings import crosses_itself, tree_for
 from invasion_core.shape.hull import calipers, convex_hull
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.walk import Outlines, Scratch
+from invasion_core.values.arrays import from_numpy, validity_bitmap
 
 _NAMES = ("feret", "min_feret", "feret_angle", "aspect_ratio", "roundness", "solidity", "circularity")
 _FERET, _MIN_FERET, _ANGLE, _ASPECT_RATIO, _ROUNDNESS, _SOLIDITY, _CIRCULARITY = range(len(_NAMES))

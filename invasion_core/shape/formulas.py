@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from invasion_core import status
-from invasion_core.jit import inline
+from invasion_core.runtime.jit import inline
 
 MEASURES = (
     "spectral_power",

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import exact_kernel
+from invasion_core.runtime.jit import exact_kernel
 
 Points = NDArray[np.float64]
 

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours
-from invasion_core.jit import lean_kernel, simd
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import lean_kernel
+from invasion_core.runtime.simd import WIDTH
 from invasion_core.shape.blocks import run_blocks
 from invasion_core.shape.device import RESAMPLE, parts_for, run_on_gpu
 from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.jit import inline, lean_kernel, simd
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import inline, lean_kernel
+from invasion_core.runtime.simd import WIDTH
 from invasion_core.shape import formulas
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
 

@@ -8,10 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.arrays import from_numpy, from_strings, list_array, repeat_string, validity_bitmap
-from invasion_core.columns import make_room
 from invasion_core.contours import Contours
-from invasion_core.jit import aligned_zeros
+from invasion_core.runtime.jit import aligned_zeros
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import Fates, run_blocks
 from invasion_core.shape.calibration import output_attributes
@@ -21,6 +19,8 @@ from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.score_kernel import score_rows
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.shape.walk import Outlines, Scratch
+from invasion_core.tables.columns import make_room
+from invasion_core.values.arrays import from_numpy, from_strings, list_array, repeat_string, validity_bitmap
 
 
 def score(

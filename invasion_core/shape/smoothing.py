@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.jit import frozen, inline, lean_kernel, simd
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import frozen, inline, lean_kernel
+from invasion_core.runtime.simd import WIDTH
 from invasion_core.shape import formulas, traces
 from invasion_core.shape.calibration import scales_of_rows
 from invasion_core.shape.walk import (

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours
-from invasion_core.jit import aligned_zeros, lean_kernel, simd
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import aligned_zeros, lean_kernel
+from invasion_core.runtime.simd import WIDTH
+from invasion_core.runtime.threads import thread_count
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import run_blocks
 from invasion_core.shape.device import SPECTRUM, parts_for, run_on_gpu
 from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
-from invasion_core.threads import thread_count
 
 # Points transformed at a time: few enough to stay in the second-level cache.
 _POINTS_PER_TRANSFORM = 32_768

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from invasion_core.jit import inline
+from invasion_core.runtime.jit import inline
 from invasion_core.shape import formulas
 
 # Codes beside those of `invasion_core.status`, for rows that a kernel is to leave alone for now.

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.jit import aligned_zeros, inline, simd
-from invasion_core.jit.simd import INDEX_WIDTH, WIDTH
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import aligned_zeros, inline
+from invasion_core.runtime.simd import INDEX_WIDTH, WIDTH
 from invasion_core.shape import formulas, traces
 
 # In point spacings. Repeated vertices make segments of no length, and near repeats ones of mere rounding.

@@ -7,21 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import as_table, from_numpy
-from invasion_core.columns import require_column
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime.simd import WIDTH
+from invasion_core.runtime.threads import Progress, thread_count, thread_map
 from invasion_core.stats import observations
 from invasion_core.stats.association_columns import Columns, corrected, describe_tails, describe_tests
 from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.design import Design, Sample
 from invasion_core.stats.features import find_features, refuse_shared_ids
 from invasion_core.stats.observations import Floats
-from invasion_core.stats.output import result_table
 from invasion_core.stats.pools import BEST_FRACTION, tail_sides
 from invasion_core.stats.regression import HIGHEST_DEGREE, Settings, Sums
-from invasion_core.threads import Progress, thread_count, thread_map
-from invasion_core.values import numbers
+from invasion_core.tables.columns import require_column
+from invasion_core.tables.frames import as_table
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.numeric import numbers
 
 FRACTIONS = (0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.5)
 _CHUNK_VALUES = 2**18
@@ -90,7 +91,7 @@ class Association:
                 raise ParameterError("--degree applies to covariates; name them with --adjust")
         self._threads, self._progress = thread_count(threads), progress
         self._features = find_features(table, _listed(features), feature_table, id, (group, value, *adjust))
-        covariates = [numbers(table, require_column(table.column_names, name, "--adjust")) for name in adjust]
+        covariates = [numbers(table, require_column(table.column_names, name, "adjust")) for name in adjust]
         needs = {f"with no {name}": np.isfinite(each) for name, each in zip(adjust, covariates, strict=True)}
         needs["with no match in the feature table"] = self._features.rows >= 0
         seen = observations.observe(table, group, value, scale, needs)

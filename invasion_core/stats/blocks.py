@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import aligned_zeros, exact_kernel, frozen, inline, lean_kernel, simd
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import aligned_zeros, exact_kernel, frozen, inline, lean_kernel
+from invasion_core.runtime.simd import WIDTH
 from invasion_core.stats.observations import Floats, Indices
 
 _SHORT_KEY_ROWS = 2**13

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import whole_number
-from invasion_core.jit import aligned_zeros, inline, lean_kernel, simd
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import aligned_zeros, inline, lean_kernel
+from invasion_core.runtime.simd import WIDTH
 from invasion_core.stats.groups import Moments
 from invasion_core.stats.observations import Floats
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from invasion_core.jit import inline
+from invasion_core.runtime.jit import inline
 
 _LN_2 = math.log(2)
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))

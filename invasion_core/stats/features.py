@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.arrays import as_table, from_numpy, from_strings, is_number, is_text, single_chunk, to_numpy
-from invasion_core.columns import find_column, fold_name, list_names, require_column
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.observations import Floats, Indices
-from invasion_core.values import label_codes, numbers
+from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text, single_chunk, to_numpy
+from invasion_core.values.labels import label_codes
+from invasion_core.values.numeric import numbers
 
 _TENSOR_TYPES = frozenset(kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32()))
 # The unnamed index that pandas and R write, as our reader and theirs call it.
@@ -72,7 +74,7 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
     if isinstance(source, np.ndarray):
         return _from_matrix(source, names, len(table))
     source = as_table(source)
-    ids, headings = table[require_column(table.column_names, id, "--id")], source.column_names
+    ids, headings = table[require_column(table.column_names, id, "id")], source.column_names
     # Row names, as R writes them. Mere row numbers could match ids by accident.
     row_names = [name for name in headings[:1] if name in _ROW_NUMBERS and is_text(source.field(0).type)]
     key = find_column(headings, id)
@@ -95,7 +97,7 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
 def _positions(headings: Sequence[str], names: Sequence[str]) -> list[int]:
     counts = Counter(headings)
     places = {heading: index for index, heading in enumerate(headings)}
-    found = (places[name if counts[name] == 1 else require_column(headings, name, "--feature")] for name in names)
+    found = (places[name if counts[name] == 1 else require_column(headings, name, "feature")] for name in names)
     return list(dict.fromkeys(found))
 
 

@@ -13,13 +13,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table, from_numpy
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.jit import aligned_zeros, exact_kernel, frozen
+from invasion_core.runtime.jit import aligned_zeros, exact_kernel, frozen
+from invasion_core.runtime.threads import Progress, ordered_chain, thread_count, thread_map
 from invasion_core.stats import observations
 from invasion_core.stats.observations import SCALES, Floats, Indices
-from invasion_core.threads import Progress, ordered_chain, thread_count, thread_map
-from invasion_core.values import label_codes
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.labels import label_codes
 
 _PIECE_ROWS = 2**18
 _ROWS_AHEAD = 2**20

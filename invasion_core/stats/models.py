@@ -9,15 +9,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.jit import aligned_zeros, inline, kernel, lean_kernel
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime.jit import aligned_zeros, inline, kernel, lean_kernel
+from invasion_core.runtime.simd import WIDTH
+from invasion_core.runtime.threads import Progress, thread_count, thread_map
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import CONSTANT_SIZE, LOG_SIZE, LOG_VARIANCE, MEAN_SQUARE, SIZE, TOTAL, WITHIN
 from invasion_core.stats.elementary import exp, log
 from invasion_core.stats.groups import GroupSums, Moments, as_group_sums
 from invasion_core.stats.observations import SCALES, Floats, Indices
-from invasion_core.stats.output import OK, result_table
-from invasion_core.threads import Progress, thread_count, thread_map
+from invasion_core.tables.results import OK, result_table
 
 RELIABLE_SIZE = 5
 """Among groups of two or three, BIC picks model 2 nearly always, even where all share one variance."""

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.columns import require_column
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.stats.ordering import float_order, integer_order
-from invasion_core.values import label_codes, numbers
+from invasion_core.tables.columns import require_column
+from invasion_core.tables.left_out import left_out as left_out
+from invasion_core.values.labels import label_codes
+from invasion_core.values.numeric import numbers
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -49,8 +51,8 @@ def observe(
 ) -> Observations:
     """`needs` maps further reasons for leaving a row out to the rows that pass. A row counts under its first."""
     check_scale(scale)
-    codes, labels = label_codes(table[require_column(table.column_names, group, "--group")])
-    values = numbers(table, require_column(table.column_names, value, "--value"))
+    codes, labels = label_codes(table[require_column(table.column_names, group, "group")])
+    values = numbers(table, require_column(table.column_names, value, "value"))
     checks = {"with no group": codes >= 0, "with a missing or infinite value": np.isfinite(values)}
     if scale == "log10":
         checks["with a value of zero or less, which has no logarithm"] = values > 0

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table, from_numpy, from_strings
-from invasion_core.columns import make_room, require_column
 from invasion_core.errors import ParameterError
 from invasion_core.stats.observations import Indices, observe, refuse_no_rows
-from invasion_core.stats.output import result_table
+from invasion_core.tables.columns import make_room, require_column
+from invasion_core.tables.frames import as_table
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_numpy, from_strings
 
 BEST_FRACTION = 0.27
 

@@ -13,8 +13,8 @@ from scipy import special
 
 from invasion_core.errors import ParameterError, whole_number
 from invasion_core.stats.observations import Floats
-from invasion_core.stats.output import OK, result_table
 from invasion_core.stats.pools import BEST_FRACTION, check_fraction
+from invasion_core.tables.results import OK, result_table
 
 TESTS = ("between", "within", "pooled")
 GENES = 20_000

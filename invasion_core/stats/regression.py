@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invasion_core.jit import lean_kernel, simd
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime import simd
+from invasion_core.runtime.jit import lean_kernel
+from invasion_core.runtime.simd import WIDTH
 from invasion_core.stats.blocks import Scratch, by_feature
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.stats.significance import neg_log10_p

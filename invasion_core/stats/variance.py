@@ -7,14 +7,14 @@ import pyarrow as pa
 from scipy import special
 
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.jit.simd import WIDTH
+from invasion_core.runtime.simd import WIDTH
+from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import GROUPS, MEAN_SQUARE, SIZE, TOTAL, WITHIN
 from invasion_core.stats.groups import as_group_sums
 from invasion_core.stats.observations import Floats
-from invasion_core.stats.output import result_table
 from invasion_core.stats.significance import neg_log10_p, p_value
-from invasion_core.threads import Progress, thread_map
+from invasion_core.tables.results import result_table
 
 FEWEST_GROUPS_FOR_INTERVALS = 5
 ESTIMATES = ("f_statistic", "var_total", "var_within", "var_between", "fraction_between")

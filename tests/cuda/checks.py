@@ -9,8 +9,8 @@ from numba import cuda
 
 import invasion_core as ic
 from invasion_core import status
+from invasion_core.runtime.threads import thread_map
 from invasion_core.shape.cuda import launch, streams
-from invasion_core.threads import thread_map
 from tests import oracle
 from tests.strategies import FAULTS, SQUARE, pixel_trace, star
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import invasion_core as ic
-from tests.jit.test_compiled_code import python
+from tests.runtime.test_compiled_code import python
 from tests.strategies import SQUARE
 
 needs_extra = pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the cuda extra")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from invasion_core import InputError, ParameterError
 from invasion_core.deconvolution import simulate, unmix
 from invasion_core.deconvolution.matrices import mean_row
-from invasion_core.threads import thread_count
+from invasion_core.runtime.threads import thread_count
 from tests.deconvolution.measures import matrix, rmse, saturated_arrays
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from invasion_core import InputError, ParameterError, growth
-from invasion_core.growth.times import parse_times
+from invasion_core.values.times import parse_times
 
 START = date(2024, 2, 26)
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 from skimage.measure import points_in_poly
 
 import invasion_core as ic
-from invasion_core import attributes
 from invasion_core.imaging import intensity, trace, zones
+from invasion_core.layouts import attributes
 
 SQUARE = np.array([(0, 0), (10, 0), (10, 10), (0, 10)])
 

@@ -15,7 +15,8 @@ import invasion_core as ic
 from invasion_core.io.results import write_results
 from invasion_core.io.tables import iter_table, read_table, sheets
 from invasion_core.io.writer import write_table
-from invasion_core.values import label_codes, numbers, refuse_near_twins
+from invasion_core.values.labels import label_codes, refuse_near_twins
+from invasion_core.values.numeric import numbers
 
 CLEAN = "id,tumor,area\n007,Zoë,1234.5\n008,b,\n009,b,0.25\n010,c,7\n"
 EXPECTED = {"id": ["007", "008", "009", "010"], "tumor": ["Zoë", "b", "b", "c"], "area": [1234.5, None, 0.25, 7]}

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, InvasionError, blaming, require
 from invasion_core.io.images.model import Image, name_channels
 from invasion_core.io.images.pictures import JPEG_SIGNATURE, PNG_SIGNATURE, read_jpeg, read_png
 from invasion_core.io.images.tiff import read_tiff
 from invasion_core.io.suffixes import IMAGE_SUFFIXES
-from invasion_core.values import numbers
-from invasion_core.wording import counted
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.numeric import numbers
+from invasion_core.values.wording import counted
 
 __all__ = ["FRAME_COLUMNS", "IMAGE_SUFFIXES", "Image", "measure_image", "read_image"]
 

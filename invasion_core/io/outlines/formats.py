@@ -5,8 +5,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from invasion_core import attributes
-from invasion_core.arrays import repeat_string
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.discovery import InputFile
@@ -17,7 +15,8 @@ from invasion_core.io.outlines.json_outlines import read_json
 from invasion_core.io.outlines.plan import ReadOptions
 from invasion_core.io.outlines.records import Record, Ring, read_limited
 from invasion_core.io.suffixes import JSON_SUFFIXES, MASK_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
-from invasion_core.layouts import ColumnNames
+from invasion_core.layouts import ColumnNames, attributes
+from invasion_core.values.arrays import repeat_string
 
 Parsed = Contours | list[Record] | Ring
 """Many outlines, objects still to be assembled, or a single bare outline."""

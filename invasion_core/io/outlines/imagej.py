@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from invasion_core import attributes, status
+from invasion_core import status
 from invasion_core.errors import InputError, blaming, require
 from invasion_core.io.outlines.records import MOST_FILE_BYTES, Record, Ring, nest
+from invasion_core.layouts import attributes
 
 _POINTS_PER_QUADRANT, _POINTS_PER_CURVE = 256, 16
 _MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)

@@ -13,7 +13,7 @@ from invasion_core.io.outlines.plan import ReadOptions, make_plan
 from invasion_core.io.outlines.units import ReadLog, read_unit
 from invasion_core.io.outlines.workers import in_order, repays_processes
 from invasion_core.io.suffixes import SUFFIXES
-from invasion_core.threads import thread_count
+from invasion_core.runtime.threads import thread_count
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from invasion_core import attributes, status
-from invasion_core.columns import fold_name
+from invasion_core import status
 from invasion_core.errors import InputError
 from invasion_core.io.outlines.records import Part, Record, Ring
+from invasion_core.layouts import attributes
+from invasion_core.tables.columns import fold_name
 
 _WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
 # How an object is drawn says nothing about it.

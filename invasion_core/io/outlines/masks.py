@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core import attributes
-from invasion_core.arrays import from_numpy, repeat_string
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.imaging.mask_values import surrounds
 from invasion_core.imaging.runs import encode
 from invasion_core.imaging.tracing import trace_planes
 from invasion_core.io.images import FRAME_COLUMNS, Image, read_image
+from invasion_core.layouts import attributes
+from invasion_core.values.arrays import from_numpy, repeat_string
 
 
 def read_mask(path: str | PathLike[str], *, kind: str = "auto") -> Contours:

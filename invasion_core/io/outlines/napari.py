@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from invasion_core import attributes, status
-from invasion_core.arrays import from_numpy
-from invasion_core.columns import find_column, fold_name, require_column
+from invasion_core import status
 from invasion_core.errors import InputError
 from invasion_core.io.outlines.records import Record, Ring
-from invasion_core.layouts import ColumnNames, contour_parts
-from invasion_core.values import numbers
+from invasion_core.layouts import ColumnNames, attributes, contour_parts
+from invasion_core.tables.columns import find_column, fold_name, require_column
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.numeric import numbers
 
 _INDEX, _KIND = "index", "shape-type"
 _ELLIPSE_POINTS = 1024

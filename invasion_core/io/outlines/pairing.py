@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from string import Formatter
 
-from invasion_core.columns import list_names
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.discovery import InputFile, find_files
 from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate
 from invasion_core.io.suffixes import IMAGE_SUFFIXES
+from invasion_core.tables.columns import list_names
 
 _OUTLINE_WORDS = (
     r"cp_masks?|cp_outlines|masks?|labels?|seg|segmentation|outlines?|roiset|rois?|xy|contours?|annotations?"

@@ -7,7 +7,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.columns import list_names
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.failures import reading_parquet
@@ -16,6 +15,7 @@ from invasion_core.io.parquet import open_parquet
 from invasion_core.layouts import ColumnNames, detect_layout
 from invasion_core.layouts.row_keys import repeated_hash, row_hashes
 from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
+from invasion_core.tables.columns import list_names
 
 # Counted in values of the longest column, which is to say in vertices.
 _BATCH_VALUES = 500_000

@@ -16,7 +16,7 @@ from invasion_core.io.outlines.parquet import ParquetSource
 from invasion_core.io.outlines.twins import cellpose_extras, twin_notes, without_conversions
 from invasion_core.io.suffixes import MASK_SUFFIXES, PARQUET_SUFFIXES
 from invasion_core.layouts import ColumnNames
-from invasion_core.wording import counted
+from invasion_core.values.wording import counted
 
 if TYPE_CHECKING:
     from invasion_core.io.outlines.sample_sheet import SampleSheet

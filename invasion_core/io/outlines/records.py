@@ -9,10 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core import status
-from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, require
 from invasion_core.layouts.polygons import Rings, outer_outlines
+from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
 
 MOST_FILE_BYTES = 2**30
 MOST_PROPERTIES = 10_000

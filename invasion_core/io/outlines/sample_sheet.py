@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import is_number
-from invasion_core.attributes import UNIT
-from invasion_core.columns import find_column, fold_name, list_names, require_column
 from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.io.location import PathLike, locate
 from invasion_core.io.suffixes import IMAGE_SUFFIXES, SUFFIXES
 from invasion_core.io.tables import read_table
-from invasion_core.row_groups import row_groups
-from invasion_core.values import label_codes
-from invasion_core.wells import PLATE_SHAPES, canonical_well
-from invasion_core.wording import counted
+from invasion_core.layouts.attributes import UNIT
+from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+from invasion_core.tables.groups import distinct_rows
+from invasion_core.values.arrays import is_number
+from invasion_core.values.labels import label_codes
+from invasion_core.values.wells import PLATE_SHAPES, canonical_well
+from invasion_core.values.wording import counted
 
 _GRID_HEADER = [f"{number + 1:0{digits}}" for number in range(PLATE_SHAPES[-1][1]) for digits in (1, 2)]
 _FILE_COLUMNS = ("source", "file", "filename")
@@ -52,7 +52,7 @@ class SampleSheet:
             table = read_table(path, expect=on or [*likely, "well", *_FILE_COLUMNS], text=[*on, *likely])
             grid = None if find_column(table.column_names, "well") else read_plate_grid(path)
             self.table = table if grid is None else grid
-            self._on = [require_column(self.table.column_names, name, "--on") for name in on]
+            self._on = [require_column(self.table.column_names, name, "on") for name in on]
         self._depths = {
             name: _telling_depth(self.table[name])
             for name in self.table.column_names
@@ -64,7 +64,7 @@ class SampleSheet:
         pairs = self._key_columns(attributes)
         matches.keys = list(pairs)
         index = self._index(tuple(pairs))
-        groups, firsts = row_groups(attributes, list(pairs.values()))
+        groups, firsts = distinct_rows(attributes, list(pairs.values()))
         columns = []
         for name, own in pairs.items():
             codes, labels = label_codes(attributes[own])

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from invasion_core import attributes, status
-from invasion_core.arrays import from_numpy, repeat_string
+from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError
 from invasion_core.io.outlines.napari import is_napari, read_napari
 from invasion_core.io.outlines.records import Record, Ring
-from invasion_core.layouts import ColumnNames, axis_column, contour_parts
+from invasion_core.layouts import ColumnNames, attributes, axis_column, contour_parts
 from invasion_core.layouts.vertex_rows import recognise_id
-from invasion_core.values import numbers
+from invasion_core.values.arrays import from_numpy, repeat_string
+from invasion_core.values.numeric import numbers
 
 _NUMBER = rb"-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
 _XY_LINES = re.compile(rb"(?:\s*+" + _NUMBER + rb"[ \t]++" + _NUMBER + rb"[ \t]*+(?:[\r\n]|\Z))++\s*+")

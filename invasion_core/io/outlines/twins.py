@@ -13,7 +13,7 @@ from invasion_core.io.location import Location, absolute, open_input
 from invasion_core.io.outlines.pairing import shared_name
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.writer import written_by
-from invasion_core.wording import counted
+from invasion_core.values.wording import counted
 
 _CELLPOSE_MASK = re.compile(r"(.*)_cp_masks\.(png|tiff?)$")
 

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
-from invasion_core.columns import make_room
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import local_copy
@@ -17,7 +15,9 @@ from invasion_core.io.outlines.formats import parse_file
 from invasion_core.io.outlines.parquet import ParquetSource
 from invasion_core.io.outlines.plan import Reading, ReadOptions, Source, Unit
 from invasion_core.io.outlines.records import assemble
-from invasion_core.wording import counted
+from invasion_core.tables.columns import make_room
+from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.values.wording import counted
 
 if TYPE_CHECKING:
     from invasion_core.io.outlines.sample_sheet import Matches

@@ -17,7 +17,7 @@ from invasion_core.errors import InvasionError
 from invasion_core.io.location import RemotePath
 from invasion_core.io.outlines.plan import Unit
 from invasion_core.io.outlines.units import ReadLog, verify_files
-from invasion_core.threads import ordered_chain
+from invasion_core.runtime.threads import ordered_chain
 
 Piece = TypeVar("Piece", Contours, pa.Table)
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from invasion_core.arrays import common_schema, conform, is_text, without_views
-from invasion_core.columns import fold_name
 from invasion_core.io.discovery import find_files, label_fields, with_partitions
 from invasion_core.io.failures import reading, reading_parquet
 from invasion_core.io.location import PathLike, is_folder, local_copy, locate
 from invasion_core.io.parquet import open_parquet
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
+from invasion_core.tables.columns import fold_name
+from invasion_core.tables.frames import common_schema, conform, without_views
+from invasion_core.values.arrays import is_text
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 

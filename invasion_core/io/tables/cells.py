@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.arrays import from_strings, to_numpy
 from invasion_core.io.delimited_writer import FORMULA_START
-from invasion_core.threads import thread_map
-from invasion_core.values import MISSING_NUMBER
+from invasion_core.runtime.threads import thread_map
+from invasion_core.values.arrays import from_strings, to_numpy
+from invasion_core.values.numeric import MISSING_NUMBER
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from invasion_core.columns import fold_name
 from invasion_core.errors import InputError
 from invasion_core.io.tables.cells import NUMBER_LIKE, clean_name
+from invasion_core.tables.columns import fold_name
 
 Row = Sequence[str]
 

@@ -19,10 +19,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from invasion_core.arrays import from_strings
 from invasion_core.errors import InputError
 from invasion_core.io.tables.cells import NO_NUMBER, decimal_mark, typed_table
 from invasion_core.io.tables.headers import HEAD_ROWS, Hints, Row, filled, find_header, is_remark
+from invasion_core.values.arrays import from_strings
 
 MOST_TEXT_BYTES = 2**33
 # What a cell takes in Arrow's reader and in Python's, and the address space of libraries and threads.

@@ -13,7 +13,6 @@ import pyarrow as pa
 from invasion_core.cellgraph import METRICS, Analysis, analyze, edges
 from invasion_core.cellgraph.samples import as_distances
 from invasion_core.cellgraph.study import Study
-from invasion_core.columns import find_column
 from invasion_core.errors import ParameterError, blaming, require
 from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.location import Location, file_stamp, locate
@@ -21,11 +20,12 @@ from invasion_core.io.results import check_outputs, in_folder, write_results
 from invasion_core.io.tables import read_table
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.cellgraph.inputs import Reading, find_inputs, is_earlier_result, read_samples
-from invasion_core.threads import Progress
-from invasion_core.values import numbers
+from invasion_core.runtime.threads import Progress
+from invasion_core.tables.columns import find_column
+from invasion_core.values.numeric import numbers
 
 if TYPE_CHECKING:
-    from invasion_core.report.cellgraph_figures import Picture
+    from invasion_core.report.cellgraph.figures import Picture
 
 NODES_SUFFIX = ".nodes.parquet"
 
@@ -105,7 +105,7 @@ def analyze_file(
 
 def _pictures(study: Study, path: Path | None) -> "list[Picture] | str":
     """The first sample of some groups at early, middle and late times, or why none can be drawn."""
-    from invasion_core.report.cellgraph_figures import Picture
+    from invasion_core.report.cellgraph.figures import Picture
 
     if path is None:
         return f"the nuclei's positions are missing. `cellgraph metrics` saves them as <output>{NODES_SUFFIX}."

@@ -9,11 +9,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import common_schema, conform, from_numpy, is_text, repeat_string
 from invasion_core.cellgraph.graphs import as_points
 from invasion_core.cellgraph.nuclei import Kind, find_nuclei, image_kind
 from invasion_core.cellgraph.samples import SAMPLE_COLUMNS, TIME_COLUMNS, X_COLUMNS, Y_COLUMNS, Samples, split_samples
-from invasion_core.columns import find_column, fold_name, list_names, make_room
 from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.io.discovery import PLAIN_INTEGER, InputFile, find_files
 from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
@@ -21,8 +19,11 @@ from invasion_core.io.location import Location, PathLike, local_copy, open_input
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
 from invasion_core.io.writer import PARQUET_SUFFIXES, written_by
-from invasion_core.threads import Progress
-from invasion_core.wording import counted
+from invasion_core.runtime.threads import Progress
+from invasion_core.tables.columns import find_column, fold_name, list_names, make_room
+from invasion_core.tables.frames import common_schema, conform
+from invasion_core.values.arrays import from_numpy, is_text, repeat_string
+from invasion_core.values.wording import counted
 
 _SUFFIXES = (*IMAGE_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 

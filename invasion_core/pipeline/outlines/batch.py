@@ -19,7 +19,7 @@ from invasion_core.io.writer import check_outline_path, is_result, write_table, 
 from invasion_core.pipeline.outlines.job import Job
 from invasion_core.pipeline.outlines.single_file import run_to_file
 from invasion_core.pipeline.outlines.summary import BatchSummary
-from invasion_core.threads import Progress, thread_count
+from invasion_core.runtime.threads import Progress, thread_count
 
 if TYPE_CHECKING:
     from invasion_core.shape.options import ShapeOptions

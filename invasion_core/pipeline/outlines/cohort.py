@@ -6,8 +6,8 @@ from itertools import chain
 from invasion_core.io.atomic import PathLike
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import check_outline_path, table_writer
-from invasion_core.simulate import cohort_pieces
-from invasion_core.threads import Progress
+from invasion_core.runtime.threads import Progress
+from invasion_core.shape.cohorts import cohort_pieces
 
 
 def write_cohort(

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from invasion_core.arrays import common_schema, conform
 from invasion_core.errors import OutputError
 from invasion_core.io.atomic import writing
 from invasion_core.io.location import Location, absolute, file_stamp
@@ -21,8 +20,9 @@ from invasion_core.pipeline.execution import run_tasks
 from invasion_core.pipeline.outlines.job import Job, refuse_unscored
 from invasion_core.pipeline.outlines.parts import Member, Part, PartFolder, content_digest, digest
 from invasion_core.pipeline.outlines.summary import BatchSummary
-from invasion_core.threads import Progress
-from invasion_core.wording import counted
+from invasion_core.runtime.threads import Progress
+from invasion_core.tables.frames import common_schema, conform
+from invasion_core.values.wording import counted
 
 # Vertices in a part of a large file: about 140,000 outlines, or 15 MB of scores.
 PART_VALUES = 16_000_000

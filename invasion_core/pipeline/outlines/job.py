@@ -13,7 +13,7 @@ from invasion_core.io.location import Location, RemotePath
 from invasion_core.io.outlines.plan import Reading, Unit
 from invasion_core.io.outlines.units import SOURCE, ReadLog, read_unit
 from invasion_core.io.outlines.workers import n_bytes, repays_processes
-from invasion_core.threads import ordered_chain
+from invasion_core.runtime.threads import ordered_chain
 
 if TYPE_CHECKING:
     from invasion_core.shape.options import ShapeOptions

@@ -17,7 +17,6 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from invasion_core.arrays import common_schema, conform, from_strings
 from invasion_core.errors import OutputError, ParameterError
 from invasion_core.io.atomic import TEMPORARY_NAME, atomic_output
 from invasion_core.io.discovery import HIVE_NULL
@@ -26,7 +25,9 @@ from invasion_core.io.outlines.plan import Source
 from invasion_core.io.outlines.units import SOURCE
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.writer import METADATA_KEY, table_writer
-from invasion_core.threads import thread_map
+from invasion_core.runtime.threads import thread_map
+from invasion_core.tables.frames import common_schema, conform
+from invasion_core.values.arrays import from_strings
 
 _PART = re.compile(r"part-.*-([0-9a-f]{8})-[0-9a-f]{12}-\d+\.parquet")
 _CLAIM = re.compile(r"_parameters-([0-9a-f]{8})\.json")

@@ -8,7 +8,6 @@ from typing import IO
 
 import pyarrow as pa
 
-from invasion_core.arrays import common_schema, conform
 from invasion_core.errors import InputError
 from invasion_core.io.atomic import atomic_output
 from invasion_core.io.location import Location
@@ -18,7 +17,8 @@ from invasion_core.io.outlines.workers import in_order
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.outlines.job import Job, refuse_unscored
 from invasion_core.pipeline.outlines.summary import BatchSummary
-from invasion_core.threads import Progress
+from invasion_core.runtime.threads import Progress
+from invasion_core.tables.frames import common_schema, conform
 
 
 def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: Progress | None) -> BatchSummary:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import to_numpy
 from invasion_core.io.location import Location
+from invasion_core.values.arrays import to_numpy
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 

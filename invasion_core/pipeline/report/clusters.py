@@ -8,8 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core import fingerprints
-from invasion_core.arrays import conform, to_numpy
-from invasion_core.columns import find_column, make_room
 from invasion_core.errors import blaming, whole_number
 from invasion_core.io.atomic import PathLike
 from invasion_core.io.outlines.plan import ReadOptions
@@ -17,8 +15,11 @@ from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.report.inputs import Request, Scored
 from invasion_core.pipeline.report.sample import gather
+from invasion_core.runtime.threads import Progress
 from invasion_core.shape.options import PixelSize, ShapeOptions
-from invasion_core.threads import Progress
+from invasion_core.tables.columns import find_column, make_room
+from invasion_core.tables.frames import conform
+from invasion_core.values.arrays import to_numpy
 
 
 @dataclass

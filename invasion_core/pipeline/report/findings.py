@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy
 from invasion_core.fingerprints import DISTINCT
 from invasion_core.pipeline.report.study import MIXED_UNITS, PLOTTED_FEATURES, Study
-from invasion_core.report.inference import p_text
+from invasion_core.report.outlines.inference import p_text
 from invasion_core.stats.models import RELIABLE_SIZE
-from invasion_core.wording import counted, format_cell
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.wording import counted, format_cell
 
 _LEVEL = 0.05
 _CAUSES = {

@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from invasion_core.arrays import as_table
-from invasion_core.columns import find_column, fold_name
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError, blaming, without_secrets
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
@@ -25,9 +23,11 @@ from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.tables import iter_table, read_table
 from invasion_core.io.writer import METADATA_KEY
 from invasion_core.layouts import contour_parts
+from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
-from invasion_core.threads import Progress, thread_count
+from invasion_core.tables.columns import find_column, fold_name
+from invasion_core.tables.frames import as_table
 
 SCORE = "spectral_power"
 IDS = ("organoid_id", "cell_id", "label_id", "id", "name", "organoid", "label")

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.contours import Contours
 from invasion_core.errors import InvasionError
 from invasion_core.fingerprints import Indices, lowest
@@ -18,15 +17,16 @@ from invasion_core.io.suffixes import MASK_SUFFIXES
 from invasion_core.pipeline.report.findings import cause
 from invasion_core.pipeline.report.sample import EXTREMES, FLAGS, MOST_FLAGGED
 from invasion_core.pipeline.report.study import Study
-from invasion_core.report.outlines import Backdrop, finite_vertices, gallery_figure, middle
+from invasion_core.report.outlines.examples import Backdrop, finite_vertices, gallery_figure, middle
+from invasion_core.report.outlines.ranking import rank_groups
 from invasion_core.report.page import Page
 from invasion_core.report.plates import MOST_PLATES, plate_figure
-from invasion_core.report.ranking import rank_groups
 from invasion_core.shape.calibration import row_scales
-from invasion_core.stats.output import result_table
-from invasion_core.values import label_codes
-from invasion_core.wells import canonical_well
-from invasion_core.wording import counted, format_cell
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.values.labels import label_codes
+from invasion_core.values.wells import canonical_well
+from invasion_core.values.wording import counted, format_cell
 
 _LISTED = 60
 _BACKDROP_PIXELS = 300

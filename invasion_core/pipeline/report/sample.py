@@ -10,14 +10,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import common_schema, conform, from_numpy, to_numpy
-from invasion_core.columns import find_column, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.fingerprints import Floats, Indices, as_spectra, lowest, priorities
 from invasion_core.pipeline.report.inputs import SCORE, Piece, Scored, matching
 from invasion_core.shape.spectra import spectrum_of_parts
-from invasion_core.values import numbers
+from invasion_core.tables.columns import find_column, require_column
+from invasion_core.tables.frames import common_schema, conform
+from invasion_core.values.arrays import from_numpy, to_numpy
+from invasion_core.values.numeric import numbers
 
 SAMPLED_ROWS = 12_000
 EXTREMES, MOST_FLAGGED = 6, 12
@@ -105,7 +106,7 @@ def _candidates(piece: Piece, first_row: int, value: str, seed: int) -> _Kept:
     if spectra is not None and find_column(scores.column_names, value) is None and value == SCORE:
         values = as_spectra(spectra).sum(axis=1)
     else:
-        values = numbers(scores, require_column(scores.column_names, value, "--value"))
+        values = numbers(scores, require_column(scores.column_names, value, "value"))
     flagged = np.logical_or.reduce([flag(scores, name) for name in FLAGS])
     return _Kept(first_row + np.arange(len(scores)), values, priorities(values, seed), flagged, outlines, spectra)
 

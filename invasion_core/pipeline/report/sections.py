@@ -3,20 +3,20 @@
 import numpy as np
 
 from invasion_core import stats
-from invasion_core.arrays import from_strings
 from invasion_core.fingerprints import DISTINCT
 from invasion_core.pipeline.report.findings import scaled_name
 from invasion_core.pipeline.report.study import Study, attempt
-from invasion_core.report.distributions import MOST_BOXES, MOST_OUTLIERS, box_figure, histogram_figure
-from invasion_core.report.inference import MOST_POINTS, association_figure, model_figure, power_figure
-from invasion_core.report.outlines import example_figure, fingerprint_figure
+from invasion_core.report.outlines.distributions import MOST_BOXES, MOST_OUTLIERS, box_figure, histogram_figure
+from invasion_core.report.outlines.examples import example_figure, fingerprint_figure
+from invasion_core.report.outlines.inference import MOST_POINTS, association_figure, model_figure, power_figure
+from invasion_core.report.outlines.ranking import SCORE_LABEL, Ranked
+from invasion_core.report.outlines.stacks import stack_figure
 from invasion_core.report.page import Page
-from invasion_core.report.ranking import SCORE_LABEL, Ranked
-from invasion_core.report.stacks import stack_figure
 from invasion_core.stats.pools import BEST_FRACTION
 from invasion_core.stats.power import GENES, PUBLISHED_RATIO
-from invasion_core.values import numbers
-from invasion_core.wording import counted
+from invasion_core.values.arrays import from_strings
+from invasion_core.values.numeric import numbers
+from invasion_core.values.wording import counted
 
 _EXAMPLE_QUANTILES = np.array([0.05, 0.5, 0.95])
 

@@ -11,8 +11,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core import fingerprints
-from invasion_core.arrays import from_numpy, is_text, repeat_string, validity_bitmap
-from invasion_core.columns import find_column, fold_name, require_column
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.fingerprints import Floats, Indices
@@ -24,8 +22,11 @@ from invasion_core.stats.association import Association
 from invasion_core.stats.groups import sum_groups
 from invasion_core.stats.models import compare_models
 from invasion_core.stats.variance import variance_components
-from invasion_core.values import label_codes, numbers, refuse_near_twins
-from invasion_core.wording import format_cell
+from invasion_core.tables.columns import find_column, fold_name, require_column
+from invasion_core.values.arrays import from_numpy, is_text, repeat_string, validity_bitmap
+from invasion_core.values.labels import label_codes, refuse_near_twins
+from invasion_core.values.numeric import numbers
+from invasion_core.values.wording import format_cell
 
 Result = TypeVar("Result")
 
@@ -74,11 +75,11 @@ class Study:
         self.gathered, self.settings, self.scores = gathered, settings, gathered.scores
         self.source, self.threads = gathered.source, gathered.source.request.threads
         names = list(self.source.names)
-        self.value = require_column(self.scores.column_names, self.source.request.value, "--value")
+        self.value = require_column(self.scores.column_names, self.source.request.value, "value")
         self.values = numbers(self.scores, self.value)
         self.n_scored = int(np.isfinite(self.values).sum())
-        self.group = require_column(names, settings.group, "--group") if settings.group else find_column(names, "tumor")
-        self.features = list(dict.fromkeys(require_column(names, name, "--feature") for name in settings.features))
+        self.group = require_column(names, settings.group, "group") if settings.group else find_column(names, "tumor")
+        self.features = list(dict.fromkeys(require_column(names, name, "feature") for name in settings.features))
         for name in self.features:
             numbers(self.scores, name)
         if not self.features and self.unit != MIXED_UNITS:

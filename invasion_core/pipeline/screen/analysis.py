@@ -7,10 +7,10 @@ from typing import Any
 from invasion_core.errors import blaming, require
 from invasion_core.io.results import check_outputs, in_folder, write_results
 from invasion_core.io.tables import read_table
+from invasion_core.runtime.threads import Progress
 from invasion_core.screen.analysis.layout import Columns, label_headers
 from invasion_core.screen.analysis.results import Analysis
 from invasion_core.screen.analysis.run import analyze
-from invasion_core.threads import Progress
 
 _TABLES = (
     *("dropped_features", "pca", "pca_loadings", "pca_variance", "hits", "neighbors"),

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from invasion_core.columns import list_names
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.naming import NamePattern
-from invasion_core.wells import canonical_well, well_position
+from invasion_core.tables.columns import list_names
+from invasion_core.values.wells import canonical_well, well_position
 
 NUCLEAR_STAINS = r"dapi|hoechst|draq5?|h2b|dna|nucle(?:i|us|ar)|nuc"
 BODY_STAINS = r"(?:f-?)?actin|phalloidin|rhodamine|cyto(?:plasm)?|cellmask|cells"

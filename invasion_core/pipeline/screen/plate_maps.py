@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from invasion_core.arrays import from_strings
-from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.atomic import PathLike
 from invasion_core.io.outlines.sample_sheet import read_plate_grid
 from invasion_core.io.tables import read_table
 from invasion_core.pipeline.screen.file_names import well_at
 from invasion_core.screen.analysis.layout import ALIASES, Columns, find_metadata, label_headers
-from invasion_core.wells import canonical_well
+from invasion_core.tables.columns import find_column, list_names
+from invasion_core.values.arrays import from_strings
+from invasion_core.values.wells import canonical_well
 
 Key = tuple[str, str]
 """A plate and a well."""

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from invasion_core.columns import list_names
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.atomic import PathLike
 from invasion_core.io.discovery import find_files
@@ -15,7 +14,8 @@ from invasion_core.io.images import IMAGE_SUFFIXES
 from invasion_core.io.naming import NamePattern
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile, name_files
 from invasion_core.pipeline.screen.plate_maps import Key
-from invasion_core.wording import counted
+from invasion_core.tables.columns import list_names
+from invasion_core.values.wording import counted
 
 
 def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[Path]:

@@ -12,8 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_strings, repeat_string
-from invasion_core.columns import make_room
 from invasion_core.errors import InputError, ParameterError, require
 from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.results import check_outputs
@@ -25,13 +23,15 @@ from invasion_core.pipeline.screen.plates import find_images, find_masks, group_
 from invasion_core.pipeline.screen.stacks import in_order
 from invasion_core.pipeline.screen.tasks import MASK_KINDS, Request, WellResult, WellTask, run_well
 from invasion_core.pipeline.screen.training import read_classifier
+from invasion_core.runtime.threads import Progress
 from invasion_core.screen.analysis.grouping import nullable_rows, take
 from invasion_core.screen.profiling.catalog import PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER
 from invasion_core.screen.profiling.sites import Settings
-from invasion_core.threads import Progress
-from invasion_core.wells import well_position
-from invasion_core.wording import counted
+from invasion_core.tables.columns import make_room
+from invasion_core.values.arrays import from_strings, repeat_string
+from invasion_core.values.wells import well_position
+from invasion_core.values.wording import counted
 
 # Whether unnamed channels are in the usual order is judged early from this many wells, and at the end from all.
 _WELLS_CHECKED = 6

@@ -11,8 +11,8 @@ from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.execution import run_tasks
+from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.screen.profiling.simulation import CHANNELS, SimulatedPlate, simulate_plate
-from invasion_core.threads import Progress, thread_count
 
 _SOFTWARE = "invasion-core screen simulate"
 # Drawing holds the GIL for much of its time, so from this many wells on, processes repay their start.

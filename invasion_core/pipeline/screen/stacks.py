@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.columns import list_names
 from invasion_core.errors import InputError
 from invasion_core.io.discovery import natural_order
 from invasion_core.io.images import Image, read_image
 from invasion_core.io.images.model import VoxelSize
 from invasion_core.pipeline.screen.file_names import BODY_STAINS, NUCLEAR_STAINS, USE_A_PATTERN, NamedFile
 from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE
+from invasion_core.tables.columns import list_names
 
 
 class Channels(NamedTuple):

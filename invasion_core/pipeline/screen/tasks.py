@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_strings
 from invasion_core.errors import InputError, require
 from invasion_core.pipeline.screen.file_names import NamedFile
 from invasion_core.pipeline.screen.stacks import (
@@ -25,6 +24,7 @@ from invasion_core.pipeline.screen.stacks import (
 from invasion_core.screen.profiling.catalog import CLASSES
 from invasion_core.screen.profiling.profiles import pool_sites
 from invasion_core.screen.profiling.sites import MeasuredSite, Settings, measure_site
+from invasion_core.values.arrays import from_strings
 
 MASK_KINDS = ("colonies", "nuclei")
 
@@ -110,7 +110,7 @@ def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[tuple[P
                 tifffile.imwrite(file, labels.astype(np.uint16) if labels.max() < 2**16 else labels, compression="zlib")
                 yield task.request.masks / kind / f"{stem}.tif", file.getvalue()
     if task.request.overlays:
-        from invasion_core.report.overlays import overlay
+        from invasion_core.report.screen.overlays import overlay
 
         classes = [CLASSES[branched] for branched in site.branched.tolist()]
         numbers = list(zip(site.objects["colony"], site.objects["x"], site.objects["y"], strict=True))

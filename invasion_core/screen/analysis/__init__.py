@@ -1,9 +1,5 @@
 """From well profiles to hits, dose trajectories and mechanisms."""
 
-from invasion_core.lazy import lazy_attributes
+import lazy_loader
 
-# Loaded on first use, as profiling needs only the names of a plate map's columns.
-_HOMES = {"Analysis": "results", "Columns": "layout", "Normalized": "results", "analyze": "run", "normalize": "run"}
-__all__ = list(_HOMES)
-
-__getattr__ = lazy_attributes(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.screen.analysis.classifiers import CLASSIFIERS, Training, select_forward
 from invasion_core.screen.analysis.grouping import Codes, Floats, Labels, tabulate
-from invasion_core.threads import Progress, thread_map
 
 # The paper's best classifier. It is fixed in advance, because the least of many errors is too small.
 HEADLINE = "svc_linear"

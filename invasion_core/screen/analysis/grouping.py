@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, from_strings, validity_bitmap
 from invasion_core.errors import InputError
-from invasion_core.values import label_codes, numbers
-from invasion_core.wells import canonical_well
+from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
+from invasion_core.values.labels import label_codes
+from invasion_core.values.numeric import numbers
+from invasion_core.values.wells import canonical_well
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, validity_bitmap
 from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.design import CONTROL, Contrasts, Design, contrast
 from invasion_core.screen.analysis.grouping import Codes, Floats, blocks, group_rows, group_sums, tabulate
 from invasion_core.stats.multiplicity import benjamini_hochberg
+from invasion_core.values.arrays import from_numpy, validity_bitmap
 
 TESTS = ("mahalanobis", "chi_square", "wilks")
 

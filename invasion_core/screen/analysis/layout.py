@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import pyarrow as pa
 
-from invasion_core import attributes
-from invasion_core.arrays import is_number, is_text
-from invasion_core.columns import find_column, fold_name, list_names, require_column
 from invasion_core.errors import InputError
+from invasion_core.layouts import attributes
+from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+from invasion_core.values.arrays import is_number, is_text
 
 ALIASES = {
     "plate": ("plate", "plate_id", "plate_name", "plate_barcode", "barcode", "assay_plate_barcode"),

@@ -3,7 +3,6 @@
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError, blaming
 from invasion_core.screen.analysis.grouping import (
     Codes,
@@ -16,7 +15,8 @@ from invasion_core.screen.analysis.grouping import (
     well_labels,
 )
 from invasion_core.screen.analysis.layout import Columns, find_metadata, find_roles
-from invasion_core.wording import counted
+from invasion_core.tables.columns import find_column, list_names
+from invasion_core.values.wording import counted
 
 
 def join_plate_map(

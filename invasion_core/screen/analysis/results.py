@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy, to_numpy
-from invasion_core.columns import list_names
 from invasion_core.screen.analysis.classification import HEADLINE, Classification
 from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.grouping import Flags, Floats, tabulate
 from invasion_core.screen.analysis.neighbors import Neighbors
 from invasion_core.screen.analysis.readout import Readout
 from invasion_core.screen.analysis.trajectories import Trajectories
-from invasion_core.wording import counted
+from invasion_core.tables.columns import list_names
+from invasion_core.values.arrays import from_numpy, to_numpy
+from invasion_core.values.wording import counted
 
 _NAMED = 3
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from invasion_core.columns import list_names
 from invasion_core.errors import InputError
+from invasion_core.runtime.threads import thread_map
 from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, members, row_medians, sorted_at
 from invasion_core.screen.analysis.well_table import WellTable
-from invasion_core.threads import thread_map
-from invasion_core.wording import counted
+from invasion_core.tables.columns import list_names
+from invasion_core.values.wording import counted
 
 FEWEST_CONTROLS = 3
 KNEE = 3.0

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import as_table, to_numpy
-from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.errors import InputError, ParameterError, require, whole_number
+from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.screen.analysis.classification import Classification, cross_validate
 from invasion_core.screen.analysis.components import MOST_COMPONENTS, principal_components
 from invasion_core.screen.analysis.design import Design, lay_out
@@ -22,7 +21,9 @@ from invasion_core.screen.analysis.results import Analysis, Normalized
 from invasion_core.screen.analysis.robust_z import Scores, find_controls, robust_z, soften
 from invasion_core.screen.analysis.trajectories import Trajectories, trace_doses
 from invasion_core.screen.analysis.well_table import WellTable, gather_wells
-from invasion_core.threads import Progress, thread_count
+from invasion_core.tables.columns import find_column, list_names, require_column
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import to_numpy
 
 MOST_TREATMENTS = 200_000
 INVASION_READOUTS = ("spectral_power", "all_spectral_power_mean")

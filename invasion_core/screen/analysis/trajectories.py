@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_numpy
 from invasion_core.screen.analysis.design import CONTROL, Design
 from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, group_rows, group_sums, tabulate, take
+from invasion_core.values.arrays import from_numpy
 
 MOST_COMPOUNDS = 2000
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.arrays import from_strings, repeat_string
-from invasion_core.columns import find_column, list_names
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.grouping import (
     Codes,
@@ -35,8 +33,10 @@ from invasion_core.screen.analysis.layout import (
     named_column,
 )
 from invasion_core.screen.analysis.plate_map import join_plate_map
-from invasion_core.values import numbers
-from invasion_core.wording import counted
+from invasion_core.tables.columns import find_column, list_names
+from invasion_core.values.arrays import from_strings, repeat_string
+from invasion_core.values.numeric import numbers
+from invasion_core.values.wording import counted
 
 MOST_WELLS, MOST_FEATURES = 500_000, 10_000
 OBJECT_COUNT = "n_objects"

@@ -1,15 +1,5 @@
 """From a well's images to its profile."""
 
-from invasion_core.lazy import lazy_attributes
+import lazy_loader
 
-# Loaded on first use, as training and simulating need neither Numba nor scikit-image.
-_HOMES = {
-    "Classifier": "classifier",
-    "WellProfile": "profiles",
-    "profile_well": "profiles",
-    "simulate_plate": "simulation",
-    "train_classifier": "classifier",
-}
-__all__ = list(_HOMES)
-
-__getattr__ = lazy_attributes(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import as_table, from_numpy, from_strings
-from invasion_core.columns import find_column, list_names, require_column
 from invasion_core.errors import InputError, ParameterError, require, whole_number
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES
-from invasion_core.values import label_codes, numbers
+from invasion_core.tables.columns import find_column, list_names, require_column
+from invasion_core.tables.frames import as_table
+from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.values.labels import label_codes
+from invasion_core.values.numeric import numbers
 
 _KIND, _VERSION = "invasion-core colony classifier", 1
 _LEAST_PER_CLASS, _FOLDS = 3, 5
@@ -84,7 +86,7 @@ def train_classifier(
     seed : shuffles the folds of the cross-validation; the classifier does not depend on it
     """
     table, names = as_table(objects), _feature_names(features or list(DEFAULT_CLASSIFIER.weights))
-    classes = _classes(table, require_column(table.column_names, label, "--label"))
+    classes = _classes(table, require_column(table.column_names, label, "label"))
     values = np.arcsinh([numbers(table, require_column(table.column_names, name)) for name in names]).T
     labelled, complete = classes >= 0, np.isfinite(values).all(axis=1)
     left_out = Counter(

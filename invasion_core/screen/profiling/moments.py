@@ -5,7 +5,7 @@ from math import factorial
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import kernel
+from invasion_core.runtime.jit import kernel
 from invasion_core.screen.profiling.catalog import HU_DEGREES, ZERNIKE_INDICES, ZERNIKE_ORDER
 from invasion_core.screen.profiling.labels import Regions, Values, ratio
 

@@ -6,15 +6,15 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
-from invasion_core.arrays import to_numpy
-from invasion_core.attributes import N_HOLES
 from invasion_core.contours import Contours
 from invasion_core.errors import require
 from invasion_core.imaging import trace
+from invasion_core.layouts.attributes import N_HOLES
 from invasion_core.screen.profiling.catalog import SPECTRUM_BANDS, band_name
 from invasion_core.screen.profiling.labels import Regions, Values, connected_pieces, ratio
 from invasion_core.screen.profiling.moments import Moments
 from invasion_core.shape.spectra import spectrum
+from invasion_core.values.arrays import to_numpy
 
 skeletonize = require("skimage.morphology", "screen").skeletonize
 

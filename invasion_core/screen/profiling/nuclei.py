@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from invasion_core.jit import inline, kernel
+from invasion_core.runtime.jit import inline, kernel
 from invasion_core.screen.profiling.background import NOISE_MULTIPLE, level_and_noise
 from invasion_core.screen.profiling.labels import Labels, connected_pieces, keep_labels
 from invasion_core.screen.profiling.projection import Plane

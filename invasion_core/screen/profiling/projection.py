@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.jit import inline, lean_kernel
+from invasion_core.runtime.jit import inline, lean_kernel
 
 Plane = NDArray[np.float32]
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.arrays import from_numpy, from_strings
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.wells import PLATE_SHAPES, well_name
+from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.values.wells import PLATE_SHAPES, well_name
 
 CHANNELS = ("Hoechst", "Actin")
 DOSES = (0.3, 1.0, 3.0, 10.0)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
+from invasion_core.runtime.threads import thread_map
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import block_outlines, coordinate_epsilon, starting_codes
 from invasion_core.shape.calibration import Scales, row_scales, scales_of_rows
@@ -23,7 +24,6 @@ from invasion_core.shape.cuda.warp import LANES, SIMULATED
 from invasion_core.shape.device import RESAMPLE, SCORE, DeviceContours, Results
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.walk import Outlines
-from invasion_core.threads import thread_map
 
 # What a chunk moves to and from the device, and a launch's working memory.
 CHUNK_BYTES, WORK_BYTES = 2**25, 2**26

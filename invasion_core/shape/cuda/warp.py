@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from invasion_core.jit.cache import SafeCache, enable_cache
+from invasion_core.runtime.cache import SafeCache, enable_cache
 from invasion_core.shape import formulas as cpu_formulas
 from invasion_core.shape import traces as cpu_traces
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from invasion_core.wells import well_name
+from invasion_core.values.wells import well_name
 
 DOSES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 

@@ -1,0 +1,1 @@
+"""The commands that score outlines and analyse their scores."""

@@ -1,0 +1,30 @@
+"""`invasion-core convert`."""
+
+from typing import Annotated
+
+import invasion_core as ic
+
+from .. import options
+from ..printing import fail_if_skipped, print_run
+from ..terminal import progress_bar
+from . import options as outlines
+
+
+def convert(
+    inputs: outlines.Inputs,
+    output: Annotated[str, options.output("A .parquet file, or DIR/ for a data set.", metavar="FILE|DIR")],
+    reading: outlines.Reading,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+    overwrite: outlines.Overwrite = False,
+) -> None:
+    """Write ROIs, GeoJSON, masks or text as contour Parquet.
+
+    Example: invasion-core convert rois/ --pattern '{tumor}_Day{day}_{organoid}' -o outlines.parquet
+    """
+    with progress_bar("Converting") as progress:
+        run = ic.convert(
+            inputs, output, **reading, threads=threads, scheduler=scheduler, overwrite=overwrite, progress=progress
+        )
+    print_run(run, "Converted")
+    fail_if_skipped(run.skipped)

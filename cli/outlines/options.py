@@ -1,0 +1,64 @@
+"""The options of the commands that read and score outlines."""
+
+from typing import Annotated, Literal
+
+from ..options import RUNNING, argument, column, option, parse_sizes, path
+from ..parsing import Keywords
+
+_SCORING, _LABELS, _IMAGES = "Scoring", "Labels", "Masks and images"
+
+
+def _shape(
+    pixel_size: Annotated[
+        str | None, option("Micrometres per pixel: 0.5, or 0.5x0.8 for x and y.", metavar="SIZE", panel=_SCORING)
+    ] = None,
+    points: Annotated[int, option("Points placed at equal arc length along each outline.", panel=_SCORING)] = 256,
+    resample: Annotated[bool, option("Turn off if the points are equally spaced already.", panel=_SCORING)] = True,
+    smooth: Annotated[
+        str, option("How outlines traced from pixels lose their staircase.", metavar="auto|off|SIGMA", panel=_SCORING)
+    ] = "auto",
+) -> Keywords:
+    sizes = parse_sizes(pixel_size, "--pixel-size", 2)
+    return {"n_points": points, "pixel_size": sizes, "resample": resample, "smooth": smooth}
+
+
+def _reading(
+    pattern: Annotated[
+        str | None, option("Columns from file names: '{tumor}_Day{day}_{organoid}'.", panel=_LABELS)
+    ] = None,
+    metadata: Annotated[str | None, path("A sample sheet or plate map to join.", panel=_LABELS)] = None,
+    on: Annotated[
+        list[str] | None, column("What to join on. Repeatable.", unset="all that are shared", panel=_LABELS)
+    ] = None,
+    image: Annotated[
+        str | None,
+        path("Measure intensity in this image, folder, or template: 'k14/{stem}.tif'.", metavar="PATH", panel=_IMAGES),
+    ] = None,
+    rim_width: Annotated[
+        float | None, option("The rim's width in pixels.", unset="a quarter of the radius", panel=_IMAGES)
+    ] = None,
+    saturation: Annotated[
+        float | None, option("The value at which the detector saturates.", unset="recognised", panel=_IMAGES)
+    ] = None,
+    mask_kind: Annotated[
+        Literal["auto", "binary", "labels", "pieces"] | None,
+        option("What makes an object in a mask.", unset="recognised", panel=_IMAGES),
+    ] = None,
+    x: Annotated[str | None, column("The x coordinates.", "--x")] = None,
+    y: Annotated[str | None, column("The y coordinates.", "--y")] = None,
+    outline: Annotated[str | None, column("The points or geometry, such as nucleusGeometry.")] = None,
+    id: Annotated[list[str] | None, column("With a row per vertex, what tells outlines apart. Repeatable.")] = None,
+) -> Keywords:
+    """Those that the user set, as `read_contours` takes them."""
+    return {name: value for name, value in locals().items() if value not in (None, [])}
+
+
+Shape = Annotated[Keywords, _shape]
+Reading = Annotated[Keywords, _reading]
+Inputs = Annotated[list[str], argument("Files, folders, globs or URLs: Parquet, ImageJ ROIs, GeoJSON, masks, text.")]
+Weights = Annotated[
+    Literal["published", "equation", "none"], option("How the spectrum's frequencies are weighted.", panel=_SCORING)
+]
+Spectrum = Annotated[bool, option("Also write each outline's weighted spectrum.", "--spectrum")]
+Clusters = Annotated[int | None, option("The number of fingerprints.", "-k", "--clusters", unset="chosen")]
+Overwrite = Annotated[bool, option("Start an output folder again, in place of resuming.", "--overwrite", panel=RUNNING)]

@@ -1,0 +1,59 @@
+"""What the commands that analyse a table of scores share."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import invasion_core as ic
+from invasion_core.values.wording import counted, format_cell
+
+from .. import options
+from ..options import column, option
+from ..parsing import Keywords
+from ..terminal import progress_bar
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from invasion_core.stats import GroupSums
+
+SCORES = "Scores and their groups"
+GROUP = column("Which tumor a row is from.", unset="tumor", panel=SCORES)
+
+Scores = Annotated[str, options.argument("A row per organoid: Parquet (a file or folder), CSV, TSV or xlsx.")]
+Output = Annotated[str | None, options.output()]
+Value = Annotated[str, column("The score.", panel=SCORES)]
+Scale = Annotated[
+    Literal["log10", "linear"], option("The scale on which scores are analysed.", case_sensitive=False, panel=SCORES)
+]
+Replicates = Annotated[int, option("Bootstrap replicates, of whole tumors.", min=0)]
+MinSize = Annotated[int, option("Feature tests leave out tumors with fewer organoids.", metavar="N", min=1)]
+Fraction = Annotated[float, option("The share of a tumor's organoids in each pool.", metavar="F")]
+
+
+def _columns(
+    group: Annotated[str, GROUP] = "tumor", value: Value = "spectral_power", scale: Scale = "log10"
+) -> Keywords:
+    return {"group": group, "value": value, "scale": scale}
+
+
+Columns = Annotated[Keywords, _columns]
+
+
+def read_sums(scores: str, columns: Keywords, threads: int | None = None) -> "GroupSums":
+    from invasion_core.pipeline.outlines import statistics as stats_files
+
+    with progress_bar("Reading rows") as progress:
+        return stats_files.read_sums(scores, **columns, threads=threads, progress=progress)
+
+
+def save(results: Sequence[tuple[str | None, "pa.Table"]], **parameters: Any) -> None:
+    """Write each result that has a path, with the rows that the first left out."""
+    from invasion_core.io.results import write_files
+
+    parameters["left_out"] = ic.stats.left_out(results[0][1])
+    write_files([(path, table) for path, table in results if path], parameters=parameters)
+
+
+def print_left_out(reasons: Mapping[str, int]) -> None:
+    for reason, count in reasons.items():
+        print(f"Left out {counted(count, 'row')} {format_cell(reason)}")

@@ -1,0 +1,170 @@
+"""Figures of cell-graphs and their analysis."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from textwrap import fill
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core.report.style import GREY, PALETTE, add_box, new_figure, new_panels, plain, styled
+from invasion_core.values.arrays import to_numpy
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from invasion_core.cellgraph import Analysis
+
+MOST_COURSES = 21
+_MOST_TICKS = 40
+
+
+class Picture(NamedTuple):
+    group: int
+    group_label: str
+    time_label: str
+    points: NDArray[np.float64]
+    pairs: NDArray[np.int64] | None
+    """None where there are too many edges to draw."""
+
+
+def _panels(count: int, width: float, height: float) -> tuple["Figure", list[Any]]:
+    columns = min(3, count)
+    rows = -(-count // columns)
+    figure = new_figure(width * columns, height * rows)
+    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    for axes in panels:
+        # Ticks take most of the time.
+        axes.locator_params(nbins=4)
+    return figure, panels
+
+
+@styled
+def graph_figure(pictures: Sequence[Picture], time_name: str | None) -> "Figure":
+    """One pair of axes holds them all, a unit square each: laying out a pair for each would take seconds."""
+    rows = [list(row) for _, row in groupby(pictures, lambda picture: picture.group)]
+    if len(rows) == len(pictures):
+        rows = [list(pictures[first : first + 3]) for first in range(0, len(pictures), 3)]
+    width, height = max(map(len, rows)), len(rows) + 0.1
+    figure = new_figure(2.9 * width, 2.9 * height, "none")
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(-height, 0))
+    axes.set_axis_off()
+    extent = max((np.ptp(each.points[:, :2], axis=0).max() for each in pictures if len(each.points)), default=0) or 1
+    scale, bar = 0.82 / extent, float(f"{extent / 4:.1g}")
+    for line, row in enumerate(rows):
+        for column, picture in enumerate(row):
+            when = f", {plain(time_name)} {plain(picture.time_label)}" if time_name else ""
+            title = fill(plain(picture.group_label) + when, 40) + (
+                "\n(too many edges to draw)" * (picture.pairs is None)
+            )
+            axes.text(column + 0.5, -line - 0.06, title, ha="center", va="top")
+            if len(flat := picture.points[:, :2]):
+                centred = (flat - (flat.min(axis=0) + flat.max(axis=0)) / 2) * scale
+                _draw_graph(axes, centred + np.array([column + 0.5, -line - 0.55]), picture.pairs)
+    axes.plot([0.09, 0.09 + bar * scale], [0.05 - height] * 2, color="black", solid_capstyle="butt")
+    axes.text(0.12 + bar * scale, 0.05 - height, f"{bar:g}", va="center")
+    return figure
+
+
+def _draw_graph(axes: Any, flat: NDArray[np.float64], pairs: NDArray[np.int64] | None) -> None:
+    weight = min(12 / len(flat) ** 0.5, 1)
+    if pairs is not None:
+        # One line broken by NaNs draws much faster than a line per edge.
+        ends = np.concatenate([flat[pairs], np.full((len(pairs), 1, 2), np.nan)], axis=1)
+        for piece in np.array_split(ends, len(ends) // 20_000 + 1):
+            axes.plot(*piece.reshape(-1, 2).T, color=GREY, linewidth=0.5 * weight)
+    axes.plot(*flat.T, "o", markersize=3 * weight**0.5, markeredgewidth=0, color=PALETTE[0])
+
+
+@styled
+def ranking_figure(analysis: "Analysis") -> "Figure":
+    names, influence = analysis.ranking["metric"].to_pylist(), to_numpy(analysis.ranking["influence"])
+    figure = new_figure(7, 1 + 0.2 * len(names), "none")
+    axes = add_box(figure, 2.1, 0.5, 4.7, 0.4 + 0.2 * len(names))
+    labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
+    axes.barh(labels, influence, color=[PALETTE[1] if name in analysis.top else GREY for name in names])
+    axes.set(xlabel="Sum of absolute scores" if "svd" in analysis.models else "Influence", ylim=(len(names), -1))
+    return figure
+
+
+@styled
+def influence_figure(analysis: "Analysis") -> "Figure":
+    figure, panels = new_panels(8.6, 3.6, 1, 2, right=0.6)
+    ranking = analysis.ranking
+    colours = [PALETTE[1] if name in analysis.top else GREY for name in ranking["metric"].to_pylist()]
+    for axes, (name, title) in zip(panels, (("tucker", "Tucker3"), ("parafac", "PARAFAC")), strict=True):
+        x, y = to_numpy(ranking[f"{name}_t_squared"]), to_numpy(ranking[f"{name}_residual"])
+        axes.scatter(x, y, c=colours, s=22)
+        axes.locator_params(nbins=4)
+        # Points too close for a label each share one.
+        scaled, labels = np.stack([x / (np.ptp(x) or 1), y / (np.ptp(y) or 1)], axis=1), dict[int, list[str]]()
+        for point in range(len(x)):
+            near = next((other for other in labels if np.abs(scaled[other] - scaled[point]).max() < 0.05), point)
+            labels.setdefault(near, []).append(str(point + 1))
+        for point, ranks in labels.items():
+            axes.annotate(", ".join(ranks), (x[point], y[point]), (6, -2), textcoords="offset points", fontsize=7)
+        axes.set(title=title, xlabel="Hotelling's T\u00b2", ylabel="Sum of squared residuals")
+    return figure
+
+
+@styled
+def course_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
+    study = analysis.study
+    figure, panels = _panels(len(metrics), 3.1, 2.5)
+    labels = study.group_labels[:MOST_COURSES]
+    # Only times that are numbers have a spacing to show.
+    spaced = study.time_labels == [f"{position:g}" for position in study.time_positions]
+    x = study.time_positions if spaced else np.arange(len(study.time_labels))
+    for axes, name in zip(panels, metrics, strict=True):
+        metric, handles = study.metrics.index(name), []
+        for group in range(len(labels)):
+            known, colour = study.counts[metric, :, group] > 0, PALETTE[group % 7]
+            means, deviations = study.means[metric, known, group], study.deviations[metric, known, group]
+            handles += axes.plot(x[known], means, ("o-", "s--", "^:")[group // 7], color=colour, markersize=3)
+            bars = means[:, None] + deviations[:, None] * [-1, 1, np.nan]
+            axes.plot(x[known].repeat(3), bars.ravel(), color=colour, linewidth=0.6)
+        axes.set(title=name, xlabel=plain(study.time_name))
+        if not spaced:
+            step = len(x) // 8 + 1
+            axes.set_xticks(x[::step], [plain(label) for label in study.time_labels[::step]], rotation=30, ha="right")
+    figure.set_figheight(figure.get_figheight() + 0.2 * (len(labels) // 3 + 1))
+    figure.legend(handles, [plain(label) for label in labels], loc="outside lower center", ncols=3)
+    return figure
+
+
+@styled
+def group_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
+    study = analysis.study
+    labels = study.group_labels[:_MOST_TICKS]
+    figure, panels = _panels(len(metrics), 3.1, 1.4 + 0.2 * len(labels))
+    shown = study.group < len(labels)
+    jitter = np.random.default_rng(0).uniform(-0.2, 0.2, shown.sum())
+    for place, (axes, name) in enumerate(zip(panels, metrics, strict=True)):
+        metric = study.metrics.index(name)
+        axes.scatter(study.values[metric, shown], study.group[shown] + jitter, s=8, color=GREY, linewidths=0)
+        axes.scatter(study.means[metric, 0, : len(labels)], range(len(labels)), s=150, marker="|", color=PALETTE[1])
+        axes.set_yticks(range(len(labels)), [plain(label) if place % 3 == 0 else "" for label in labels])
+        axes.set(title=name, ylim=(len(labels) - 0.5, -0.5))
+    return figure
+
+
+@styled
+def ks_figure(least: NDArray[np.float64], labels: Sequence[str], alpha: float) -> "Figure":
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    states = {"No difference shown": "#d9dde3", "Different": PALETTE[0], "Not tested": "white"}
+    side = min(3 + 0.18 * len(labels), 9)
+    figure = new_figure(side + 2.2, side)
+    axes = figure.add_subplot()
+    state = np.where(np.isnan(least) | np.eye(len(least), dtype=bool), 2, least <= alpha)
+    axes.imshow(
+        state, cmap=ListedColormap(list(states.values())), vmin=0, vmax=2, interpolation="nearest", aspect="auto"
+    )
+    ticks = [plain(label) for label in labels] if len(labels) <= _MOST_TICKS else []
+    axes.set_xticks(range(len(ticks)), ticks, rotation=45, ha="right")
+    axes.set_yticks(range(len(ticks)), ticks)
+    patches = [Patch(facecolor=colour, edgecolor=GREY, label=name) for name, colour in states.items()]
+    figure.legend(handles=patches, loc="outside right upper")
+    return figure

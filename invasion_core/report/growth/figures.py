@@ -1,0 +1,216 @@
+"""Figures of growth curves, their comparison and their randomisation."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
+from invasion_core.values.arrays import to_numpy
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from invasion_core.growth import Curves, GrowthFit
+
+MOST_PANELS, MOST_LINES = 28, 300
+_TRACES = {
+    "growth_rate": "Growth rate",
+    "level": "Level at the last measurement",
+    "growth_rate_sd": "SD of growth rate",
+    "level_sd": "SD of level",
+}
+
+
+def _colour(arm: int) -> str:
+    # The palette's last colour, yellow, is too faint for a line.
+    return PALETTE[arm % (len(PALETTE) - 1)]
+
+
+def _panels(
+    titles: Sequence[str], x: str, y: str, across: int = 3, height: float = 2.0, shared: str = "xy"
+) -> tuple["Figure", list[Any]]:
+    """A grid with margins set in inches, since a layout engine would take longer than the drawing."""
+    titles = titles[:MOST_PANELS]
+    across = 2 if len(titles) == 4 else min(across, len(titles))
+    down, size = -(-len(titles) // across), 8.5 if across < 4 else 7
+    above = 0.14 + 0.018 * size * max(title.count("\n") + 1 for title in titles)
+    between = 0.5 if y and "y" not in shared else 0.22, above + (0.05 if "x" in shared else 0.25)
+    wide, high = 9 if across > 1 else 6, down * (height + between[1]) - between[1] + above + 0.55
+    left = 0.85 if y else 0.2
+    figure = new_figure(wide, high)
+    figure.set_layout_engine(None)
+    margins = {"left": left / wide, "right": 1 - 0.2 / wide, "bottom": 0.55 / high, "top": 1 - above / high}
+    width = (wide - left - 0.2 + between[0]) / across - between[0]
+    margins |= {"wspace": between[0] / width, "hspace": between[1] / height}
+    grid = figure.subplots(down, across, squeeze=False, sharex="x" in shared, sharey="y" in shared, gridspec_kw=margins)
+    for index, axes in enumerate(grid.flat):
+        if index < len(titles):
+            # A title or label with a set place spares measuring every tick.
+            axes.set_title(titles[index], fontsize=size, y=1.0)
+            axes.xaxis.set_label_coords(0, 0)
+            axes.yaxis.set_label_coords(0, 0)
+            axes.locator_params(nbins=5 if across < 4 else 3, steps=[1, 2, 5, 10])
+        else:
+            axes.remove()
+            grid.flat[index - across].tick_params(labelbottom=True)
+    figure.supxlabel(x, fontsize=9, y=0.08 / high)
+    figure.supylabel(y, fontsize=9, x=0.08 / wide)
+    return figure, list(grid.flat[: len(titles)])
+
+
+def _rows(table: pa.Table, label: str) -> dict[str, Any]:
+    """The numbers in the rows whose first cell is `label`."""
+    own = np.array(table[0].to_pylist(), object) == label
+    return {name: to_numpy(table[name])[own] for name in table.column_names[1:]}
+
+
+def _pair_title(name: str) -> str:
+    return ("\nvs " if len(name) > 28 else " vs ").join(map(plain, name.split(" vs ", 1)))
+
+
+def _spaghetti(axes: Any, curves: "Curves", log: bool, **style: Any) -> None:
+    """One path with a gap between units, which draws far faster than a path for each."""
+    units = np.unique(curves.unit)
+    curves = curves.select(np.isin(curves.unit, units[:: len(units) // MOST_LINES + 1]))
+    gaps = np.flatnonzero(np.diff(curves.unit)) + 1
+    values = curves.log_value if log else curves.value
+    axes.plot(np.insert(curves.time, gaps, np.nan), np.insert(values, gaps, np.nan), marker=".", ms=2, lw=0.7, **style)
+
+
+def _arm_panels(curves: "Curves", log: bool) -> tuple["Figure", list[Any]]:
+    return _panels([plain(arm) for arm in curves.arms], plain(curves.time_name), _value_label(curves, log))
+
+
+def _value_label(curves: "Curves", log: bool) -> str:
+    return "log10 " * log + plain(curves.value_name)
+
+
+@styled
+def unit_curves(curves: "Curves", flags: pa.Table, log: bool) -> "Figure":
+    figure, panels = _arm_panels(curves, log)
+    codes = {name: code for code, name in enumerate(curves.unit_names)}
+    failed = [codes[row["id"]] for row in flags.to_pylist() if row["time"] is None]
+    dropped = [complex(codes[row["id"]], row["time"]) for row in flags.to_pylist() if row["time"] is not None]
+    lowest = np.fmin.reduce(curves.log_value)
+    for arm, axes in enumerate(panels):
+        own = curves.of_arms(arm)
+        _spaghetti(axes, own, log, color=_colour(arm), alpha=0.6)
+        _spaghetti(axes, own.select(np.isin(own.unit, failed)), log, color="black", ls="--")
+        drops = own.select(np.isin(own.unit + 1j * own.time, dropped))
+        heights = np.nan_to_num(drops.log_value, nan=lowest) if log else drops.value
+        axes.plot(drops.time, heights, "s", mfc="none", mec="black", ms=8)
+    return figure
+
+
+@styled
+def animal_curves(curves: "Curves", animals: Sequence[int]) -> "Figure":
+    titles = [plain(curves.animal_names[animal]).replace("/", "/\n") for animal in animals[:MOST_PANELS]]
+    figure, panels = _panels(titles, plain(curves.time_name), _value_label(curves, True), 7, 1.0)
+    for animal, axes in zip(animals, panels, strict=False):
+        arm = curves.unit_arm[curves.unit_animal == animal][0]
+        _spaghetti(axes, curves.select(curves.unit_animal[curves.unit] == animal), True, color=_colour(arm))
+    return figure
+
+
+@styled
+def mean_curves(curves: "Curves", means: pa.Table) -> "Figure":
+    figure = new_figure(9, 3.7)
+    for axes, suffix in zip(figure.subplots(1, 2), ("_log10", ""), strict=True):
+        lines = []
+        for arm, name in enumerate(curves.arms[:MOST_PANELS]):
+            own = _rows(means, name)
+            style = {"color": _colour(arm), "marker": "os^D"[arm // 7], "ms": 3, "capsize": 2, "lw": 1.2}
+            lines.append(axes.errorbar(own["time"], own[f"mean{suffix}"], own[f"se{suffix}"], **style))
+        axes.set(xlabel=plain(curves.time_name), ylabel=_value_label(curves, bool(suffix)))
+    figure.legend(lines, map(plain, curves.arms[:MOST_PANELS]), loc="outside right upper", ncols=1 + len(lines) // 15)
+    return figure
+
+
+@styled
+def fitted_curves(result: "GrowthFit") -> "Figure":
+    curves = result.curves
+    figure, panels = _arm_panels(curves, True)
+    control = _rows(result.fitted_curves, curves.arms[0])
+    for arm, axes in enumerate(panels):
+        own = _rows(result.fitted_curves, curves.arms[arm])
+        _spaghetti(axes, curves.of_arms(arm), True, color=GREY, alpha=0.45, zorder=0)
+        for suffix in ("", "_50"):
+            axes.fill_between(own["time"], own[f"low{suffix}"], own[f"high{suffix}"], fc=_colour(arm), alpha=0.28)
+        axes.plot(control["time"], control["fitted"], color=_colour(0), ls="--", lw=1)
+        axes.plot(own["time"], own["fitted"], color=_colour(arm), lw=1.8)
+    return figure
+
+
+@styled
+def quantile_dots(result: "GrowthFit") -> "Figure":
+    effects = result.effects.to_pylist()
+    titles = [f"{_pair_title(row['comparison'])}\nP(effect > 0) = {row['p_positive']:.3f}" for row in effects]
+    figure, panels = _panels(titles, f"Difference in growth rate ({result.curves.rate_unit})", "", 3, 1.3, shared="")
+    for axes, dots in zip(panels, result.posterior.dots(), strict=False):
+        # Columns start at zero, so that no dot is drawn on the wrong side of it.
+        left, right = min(dots[0], 0), max(dots[-1], 0)
+        width = np.ptp(dots) / 20
+        column = np.floor(dots / width)
+        height = np.arange(len(dots)) - np.searchsorted(column, column) + 0.5
+        size = (24 if len(panels) < 3 else 15) * min(1, 1.6 * np.ptp(dots) / (right - left))
+        axes.scatter((column + 0.5) * width, height, max(size, 3), np.where(dots > 0, PALETTE[1], PALETTE[0]), lw=0)
+        axes.axvline(0, color="black", lw=0.8)
+        axes.set(ylim=(0, height.max() + 1.5), yticks=[])
+        axes.spines["left"].set_visible(False)
+        axes.locator_params("x", nbins=4)
+    return figure
+
+
+@styled
+def differences(result: "GrowthFit") -> "Figure":
+    rows = result.differences[: 2 * MOST_PANELS].to_pydict()
+    places = np.arange(len(rows["low"]))
+    names = [_pair_title(name).replace("\n", " ") for name in rows["comparison"]]
+    figure = new_figure(6 + max(map(len, names)) / 15, 1.0 + 0.25 * len(places))
+    axes = figure.subplots()
+    axes.hlines(places, rows["low"], rows["high"])
+    axes.plot(rows["difference"], places, "o", ms=4)
+    axes.axvline(0, color="black", lw=0.8)
+    axes.set_yticks(places, names)
+    axes.set_ylim(len(places) - 0.5, -0.5)
+    axes.set_xlabel(f"Difference in growth rate ({result.curves.rate_unit})")
+    return figure
+
+
+@styled
+def difference_curves(result: "GrowthFit") -> "Figure":
+    names = result.difference_curves["comparison"].unique().to_pylist()
+    labels = plain(result.curves.time_name), f"Difference in {_value_label(result.curves, True)}"
+    figure, panels = _panels([_pair_title(name) for name in names], *labels, height=1.5)
+    for name, axes in zip(names, panels, strict=False):
+        own = _rows(result.difference_curves, name)
+        axes.fill_between(own["time"], own["low"], own["high"], alpha=0.25, lw=0)
+        axes.plot(own["time"], own["difference"])
+        axes.axhline(0, color="black", lw=0.8)
+    return figure
+
+
+@styled
+def predictive(result: "GrowthFit") -> "Figure":
+    shares, observed, studies = result.predictive.quantiles()
+    figure = new_figure(6, 3.2)
+    axes = figure.subplots()
+    drawn = axes.plot(studies[:: len(studies) // 60 + 1].T, shares, color=PALETTE[5], lw=0.5, alpha=0.4)
+    (own,) = axes.plot(observed, shares, color="black", lw=1.6)
+    axes.legend([own, drawn[0]], ["This study", "New studies from the model"])
+    axes.set(xlabel=_value_label(result.curves, True), ylabel="Share of readings below")
+    return figure
+
+
+@styled
+def annealing_traces(trace: pa.Table) -> "Figure":
+    figure, panels = _panels(list(_TRACES.values()), "Step", "Summed pairwise difference (SDs)", height=1.7, shared="x")
+    steps = to_numpy(trace["step"])
+    for axes, name in zip(panels, _TRACES, strict=True):
+        values = to_numpy(trace[name])
+        axes.plot(steps[:-1], values[:-1], lw=0.8)
+        axes.plot(steps[-1], values[-1], "o", color=PALETTE[1], ms=5, clip_on=False)
+        axes.set_ylim(0, None)
+    return figure

@@ -1,0 +1,1 @@
+"""Figures of outlines, their scores and their statistics."""

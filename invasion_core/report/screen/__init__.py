@@ -1,0 +1,120 @@
+"""The report of `screen analyze`."""
+
+from typing import TYPE_CHECKING
+
+from invasion_core.report.page import Page
+from invasion_core.report.plates import MOST_PLATES, plate_figure
+from invasion_core.report.screen import figures
+from invasion_core.values.arrays import to_numpy
+
+if TYPE_CHECKING:
+    from invasion_core.screen.analysis.results import Analysis
+
+
+def screen_page(analysis: "Analysis", name: str) -> Page:
+    page = Page(f"Screen analysis of {name}", [f"{line}." for line in analysis.findings()])
+    for add in (_plates, _hits, _trajectories, _mechanisms, _readout):
+        add(page, analysis)
+    page.section("What was left out")
+    for line in analysis.normalized.remarks() or ["Nothing"]:
+        page.paragraph(f"{line}.")
+    return page
+
+
+def _plates(page: Page, analysis: "Analysis") -> None:
+    page.section("Plates", "Stripes, gradients and bright edges point to the plate, and not to the compounds.")
+    table, readout = analysis.normalized.table, analysis.readout
+    wells, plates = table["well"].to_pylist(), table["plate"].to_pylist()
+    legend = "Dots mark controls, and grey wells have no value."
+    legend += f" The first {MOST_PLATES} plates." if len(set(plates)) > MOST_PLATES else ""
+    figure = plate_figure(
+        wells, analysis.well_distances, "Root mean square z", plates=plates, marked=analysis.is_control
+    )
+    if figure is None:
+        page.absent("the wells have no names such as B03 that place them on a plate.")
+        return
+    page.figure("plates", figure, f"How far each well lies from its plate's centre, over all features. {legend}")
+    if readout and readout.name in analysis.normalized.features:
+        z = to_numpy(table[readout.name])
+        if figure := plate_figure(wells, z, "Robust z", plates=plates, marked=analysis.is_control, center=0):
+            page.figure("readout_plates", figure, f"{readout.name} in each well. {legend}")
+
+
+def _hits(page: Page, analysis: "Analysis") -> None:
+    page.section("Hits", "Each treatment's wells are compared with the control wells of the same plates.")
+    strongest = analysis.strongest_hits()
+    if strongest is None or analysis.hits is None:
+        page.absent(f"{analysis.absent['hits']}.")
+        return
+    if len(strongest):
+        page.table(strongest, "Active treatments, furthest from the controls first. hits.csv has all.", 30)
+    else:
+        page.paragraph("No treatment is active.")
+    if len(emptied := analysis.emptied()):
+        page.table(emptied, "Treatments with wells that hold no colony. Look at their images: the dose may be toxic.")
+    if len(untested := analysis.hits.filter(analysis.hits["active"].is_null())):
+        shown = untested.select(["compound", "concentration", "n_empty", "n_left_out"])
+        page.table(shown, "Treatments that could not be judged, as none of their wells has a profile.")
+
+
+def _trajectories(page: Page, analysis: "Analysis") -> None:
+    page.section("Dose trajectories", "Compounds with one target tend to leave the controls along one path.")
+    paths, caption = analysis.trajectories, "Wells in the first two principal components; crosses are controls."
+    if paths:
+        caption += " Each curve runs through a compound's active doses, and larger marks are higher doses."
+        if len(paths.compounds) > figures.MOST_CURVES:
+            caption += f" The {figures.MOST_CURVES} strongest compounds."
+    page.figure("trajectories", figures.trajectory_figure(analysis), caption)
+    if paths is None:
+        page.absent(f"curves and their tree, as {analysis.absent['trajectories']}.")
+    elif len(paths.compounds) < 2:
+        page.absent("the tree, as only one compound is active.")
+    else:
+        caption = f"Complete linkage of the trajectories, in {len(paths.components)} components."
+        page.figure("tree", figures.tree_figure(paths), caption)
+
+
+def _mechanisms(page: Page, analysis: "Analysis") -> None:
+    page.section("Classification")
+    if (found := analysis.classification) is None:
+        page.absent(f"{analysis.absent['classification']}.")
+        return
+    page.paragraph(
+        f"Each well's {found.label} is predicted by a classifier that saw no well of its {found.grouped_by}, "
+        "from features that were selected without them too. Every class counts equally in the error."
+    )
+    page.figure(
+        "confusion",
+        figures.confusion_figure(found),
+        f"Confusion matrix of the linear support vector classifier with {found.n_features} features.",
+    )
+    page.figure(
+        "errors",
+        figures.error_figure(found),
+        "Errors, with their standard deviation over repeats. The lowest of so many is partly luck.",
+    )
+    page.table(found.selected, "The features that were selected most often.", 15)
+
+
+def _readout(page: Page, analysis: "Analysis") -> None:
+    readout = analysis.readout
+    page.section(f"Readout: {readout.name}" if readout else "Readout")
+    if readout is None:
+        page.absent(f"{analysis.absent['readout']}.")
+        return
+    intervals = f"{100 * (1 - analysis.alpha):g}% intervals"
+    page.figure("effects", figures.effect_figure(readout), f"The clearest effects, with {intervals}.")
+    if readout.dose_response is None:
+        page.absent("dose-response curves, as no compound has four doses.")
+    else:
+        fitted = readout.dose_response.filter(readout.dose_response["p"].is_valid()).sort_by("p")
+        page.figure(
+            "dose_response",
+            figures.dose_response_figure(readout, fitted[: figures.MOST_PANELS]),
+            f"The clearest dose responses, with {intervals}. The dashed line is the control.",
+        )
+        page.table(fitted.drop_columns(["moa", "p"]), "Four-parameter logistic fits.", 30)
+    if readout.z_prime is None:
+        page.absent("Z', as no --positive-control was named.")
+    else:
+        page.table(readout.z_prime, "Z' above 0.5 means that single wells tell the two controls apart reliably.")

@@ -1,0 +1,1 @@
+"""How code runs: compilation, its cache, vectors, threads and processes."""

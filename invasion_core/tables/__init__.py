@@ -1,0 +1,1 @@
+"""Columns and their roles, groups of rows, joins and result tables."""

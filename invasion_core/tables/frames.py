@@ -1,0 +1,96 @@
+"""Taking any kind of table as Arrow, and giving several tables one schema."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.errors import InputError
+from invasion_core.values.arrays import from_numpy, validity_bitmap, without_view
+
+
+def as_table(data: Any) -> pa.Table:
+    """Take an Arrow, pandas or polars table, or a mapping of columns. A named pandas index is kept."""
+    try:
+        if isinstance(data, pa.Table):
+            return without_views(data)
+        if hasattr(data, "iloc") and data.ndim == 2:
+            return _from_pandas(data)
+        if hasattr(data, "to_arrow"):
+            return pa.table(data.to_arrow())
+        if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__"):
+            return without_views(pa.table(data))
+    except (pa.ArrowException, ValueError, TypeError) as error:
+        raise InputError(f"the table cannot be converted to Arrow: {error}") from error
+    raise InputError(f"expected an Arrow, pandas or polars table, not {type(data).__name__}")
+
+
+def without_views(table: pa.Table) -> pa.Table:
+    for index, kind in enumerate(table.schema.types):
+        if without_view(kind) is not kind:
+            field = table.field(index).with_type(without_view(kind))
+            table = table.set_column(index, field, table.column(index).cast(field.type))
+    return table
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """`Table.from_pandas` takes several times as long, to find NaNs and to describe each column for the way back."""
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    columns = {}
+    for name, values in [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]:
+        if str(name) in columns:
+            raise ValueError(f"more than one column is named {name!r}")
+        if values.dtype == np.float64:
+            floats = np.ascontiguousarray(values.to_numpy())
+            columns[str(name)] = from_numpy(floats, validity_bitmap(floats == floats))
+            continue
+        try:
+            columns[str(name)] = pa.array(values, from_pandas=True)
+        except pa.ArrowException as error:
+            raise ValueError(f"column {name!r}: {error}") from error
+    return pa.table(columns)
+
+
+def conform(table: pa.Table, schema: pa.Schema, n_rows: int) -> pa.Table:
+    """Give a table the columns of `schema`, with nulls for those that it lacks."""
+    if table.schema.equals(schema):
+        return table
+    present = {name.casefold(): name for name in set(table.column_names).difference(schema.names)}
+    exact = set(table.column_names)
+    columns = []
+    for field in schema:
+        try:
+            name = field.name if field.name in exact else present.get(field.name.casefold())
+            columns.append(table[name].cast(field.type) if name is not None else pa.nulls(n_rows, field.type))
+        except pa.ArrowException as error:
+            raise InputError(f"column {field.name!r} does not fit the other inputs' type: {error}") from error
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def common_schema(schemas: Sequence[pa.Schema], tail_from: str | None = None) -> pa.Schema:
+    """The union of several tables' columns, each in a type that holds every table's values, or else as text.
+
+    Names that differ between tables only in letter case are one.
+    The column `tail_from`, and those that follow it, stay last.
+    """
+    variants: dict[str, dict[pa.DataType, pa.Field]] = {}
+    for index, schema in enumerate(schemas):
+        if index and schema.equals(schemas[index - 1]):
+            continue
+        respelt = {name.casefold(): name for name in variants.keys() - schema.names}
+        for field in schema:
+            name = field.name if field.name in variants else respelt.pop(field.name.casefold(), field.name)
+            variants.setdefault(name, {}).setdefault(field.type, field.with_name(name).with_nullable(True))
+    tail = schemas[0].names[schemas[0].names.index(tail_from) :] if tail_from in schemas[0].names else []
+    names = [name for name in variants if name not in tail] + tail
+    return pa.schema([_common_field(list(variants[name].values())) for name in names])
+
+
+def _common_field(fields: Sequence[pa.Field]) -> pa.Field:
+    if len(fields) == 1:
+        return fields[0]
+    try:
+        return pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive").field(0)
+    except pa.ArrowException:
+        return pa.field(fields[0].name, pa.string())

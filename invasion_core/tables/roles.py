@@ -1,0 +1,94 @@
+"""Which column plays which role: the usual headings, and the one way to look for them."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from invasion_core.errors import InputError
+from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+
+Names = str | Sequence[str] | None
+
+
+def _and_ids(*names: str) -> tuple[str, ...]:
+    return tuple(name + ending for name in names for ending in ("", "_id", "_name", "_number"))
+
+
+USUAL_NAMES = {
+    "origin": _and_ids("tumor", "tumour", "patient", "donor", "person", "subject", "case"),
+    "line": ("cell_line", "line"),
+    "animal": _and_ids("animal", "mouse"),
+    "cage": _and_ids("cage"),
+    "organoid": _and_ids("organoid", "spheroid", "gland", "embryo"),
+    "sample": _and_ids("sample"),
+    "image": _and_ids("image", "file", "slide"),
+    "field": (*_and_ids("fov", "roi"), "field", "site"),
+    "replicate": ("replicate", "rep"),
+    "batch": ("batch", "batch_number", "batch_id"),
+    "plate": ("plate", "plate_id", "plate_name", "plate_barcode", "barcode", "assay_plate_barcode"),
+    "well": ("well", "well_id", "well_name", "well_position"),
+    "row": ("row",),
+    "column": ("column", "col"),
+    "treatment": ("treatment", "arm", "group", "condition"),
+    "compound": ("compound", "compound_name", "drug", "treatment", "pert_iname", "broad_sample", "jcp2022"),
+    "concentration": ("concentration", "dose", "conc", "mmoles_per_liter", "pert_dose"),
+    "moa": ("moa", "mechanism"),
+    "time": ("time", "timepoint", "day", "days", "week", "hour", "hours", "date", "frame", "t"),
+}
+"""Each role's headings, the likeliest first."""
+
+METADATA_PREFIX = re.compile(r"(image_)?metadata_", re.IGNORECASE)
+_UNIT = re.compile(r"(\s*[(\[].*[)\]]|[\s_][munp\u00b5\u03bc]m)$", re.IGNORECASE)
+
+
+def listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def usual_names(*roles: str) -> list[str]:
+    return [name for role in roles for name in USUAL_NAMES[role]]
+
+
+@lru_cache(maxsize=2**16)
+def bare_name(name: str) -> str:
+    """`Metadata_Dose` and `Dose (uM)` as `dose`."""
+    return fold_name(_UNIT.sub("", METADATA_PREFIX.sub("", name, count=1)))
+
+
+def find_heading(names: Sequence[str], *candidates: str) -> str | None:
+    """`find_column`, which also looks past a `Metadata_` prefix and a unit."""
+    for wanted in candidates:
+        close = [name for name in names if bare_name(name) == bare_name(wanted)]
+        if found := find_column(close, wanted, f"Metadata_{wanted}"):
+            return found
+        if len(close) > 1:
+            raise InputError(f"the columns {list_names(close)} could each be {wanted!r}; name the one to use")
+        if close:
+            return close[0]
+    return None
+
+
+def named_column(names: Sequence[str], wanted: str, argument: str | None = None) -> str:
+    """The column that a user named in `argument`."""
+    return find_heading(names, wanted) or require_column(names, wanted, argument)
+
+
+def named_columns(names: Sequence[str], wanted: Names, argument: str | None = None) -> list[str]:
+    """The columns that a user named. A name that is no column may be several, with commas between them."""
+    parts = []
+    for name in listed(wanted):
+        parts += [name] if find_heading(names, name) else name.split(",")
+    return list(dict.fromkeys(named_column(names, part.strip(), argument) for part in parts))
+
+
+def find_role(names: Sequence[str], role: str, given: str | None = None, argument: str | None = None) -> str | None:
+    """The column that was `given`, or else the first with one of the role's usual headings."""
+    if given:
+        return named_column(names, given, argument or role)
+    return find_heading(names, *USUAL_NAMES[role])
+
+
+def columns_with_roles(names: Sequence[str], *roles: str) -> list[str]:
+    """Every column with a usual heading of one of these roles, in the table's order."""
+    usual = set(map(bare_name, usual_names(*roles)))
+    return [name for name in names if bare_name(name) in usual]

@@ -1,0 +1,3 @@
+from .numeric import numbers
+
+__all__ = ["numbers"]

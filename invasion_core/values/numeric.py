@@ -1,0 +1,58 @@
+"""Taking a table's column as numbers."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from invasion_core.errors import InputError
+from invasion_core.values.arrays import from_strings, is_number, is_text, to_numpy
+from invasion_core.values.labels import plain_column
+
+MISSING_NUMBER = ("na", "n/a", "nan", "null", "none", "n.a.", "nd", "n.d.", "-", "--", ".", "?", "\u2013", "\u2014")
+"""No value, among numbers. Among names these are names: a control called `None`, or the sodium salt `Na`."""
+
+_NUMBER = r"(?i)^[-+]?([.,]?\d[\d.,'\s]*(e[-+]?\d+)?|inf(inity)?)$"
+
+
+def numbers(table: pa.Table, name: str) -> NDArray[np.float64]:
+    """A column as floats, with NaN for nulls. Text that is no number is an error that names its row."""
+    column = table[name]
+    column = column if is_number(column.type) else plain_column(column)
+    if is_number(column.type):
+        return to_numpy(column).astype(np.float64, copy=False)
+    if is_text(column.type):
+        return _parse(column.cast(pa.large_string()), name)
+    try:
+        return to_numpy(column.cast(pa.float64()))
+    except pa.ArrowException as error:
+        raise InputError(f"column {name!r} holds values of type {column.type}, and not numbers") from error
+
+
+def _parse(column: pa.ChunkedArray, name: str) -> NDArray[np.float64]:
+    cells = pc.utf8_trim_whitespace(column)
+    absent = pc.is_in(pc.utf8_lower(cells), from_strings(["", *MISSING_NUMBER]))
+    cells = pc.if_else(absent, pa.nulls(1, cells.type)[0], cells)
+    # The table reader leaves `1.234` as text where the file suggests that it may mean 1234.
+    like_thousands = pc.all(pc.match_substring_regex(cells, r"^-?(\d+|[1-9]\d{0,2}\.\d{3})$")).as_py()
+    if not (like_thousands and pc.any(pc.match_substring(cells, ".")).as_py()):
+        with suppress(pa.ArrowInvalid):
+            return to_numpy(cells.cast(pa.float64()))
+    words, commas, others = (
+        np.flatnonzero(to_numpy(flags))
+        for flags in (
+            pc.invert(pc.match_substring_regex(cells, _NUMBER)),
+            pc.match_substring(cells, ","),
+            pc.match_substring_regex(cells, r"[.'\s]"),
+        )
+    )
+    row = int(next((rows[0] for rows in (words, commas, others) if len(rows)), 0))
+    place, cell = f"column {name!r}, data row {row + 1:,}", cells[row].as_py()
+    if len(words):
+        raise InputError(f"{place}: {cell!r} is not a number")
+    raise InputError(
+        f"{place}: it is unclear which mark is the decimal one in {cell!r}. "
+        "Save the file with commas between cells, decimal points and no thousands separators"
+    )

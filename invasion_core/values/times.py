@@ -1,0 +1,151 @@
+"""Times as people write them: numbers, `Day 7`, or dates."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core.errors import InputError, ParameterError
+from invasion_core.tables.columns import fold_name
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+_EPOCH = datetime(1970, 1, 1)
+_SERIAL_1970, _SERIAL_2000, _SERIAL_2050 = 25569, 36526, 54789
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_PART = rf"(\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]*)(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{_PART}[-/., ]+{_PART}[-/., ]+{_PART}"
+    r"(?:[ t,]+(\d\d?):(\d\d)(?::(\d\d))? ?([ap]m)?)?"
+)
+_ISO = re.compile(r"(19|20)\d\d(-\d\d-\d\d([T ]\d\d.*)?|[01]\d[0-3]\d)")
+_LABEL = re.compile(r"(.*?)([-+]?\d+(?:[.,]\d+)?)(\D*|\D*[(\[].*[)\]])")
+_UNIT = re.compile(r"days?|weeks?|hours?|months?|time|(?<![a-z])(d|wk?|t|h|hrs?|x|dpi)(?![a-z])")
+
+
+class Clock(NamedTuple):
+    times: NDArray[np.float64]
+    date_order: str | None = None
+    """Set if the times are dates, as days since 1970."""
+
+
+def label_kind(text: str) -> str | None:
+    """What a heading says besides its time: `day` for `Day 7`, nothing for `7`, and None if it holds no time."""
+    if _is_date(text):
+        return "date"
+    match = _LABEL.fullmatch(_tidy(text))
+    if match is None:
+        return None
+    words = f"{match[1]} {match[3]}"
+    return fold_name(words).replace("days", "day") if not words.strip() or _UNIT.search(words) else None
+
+
+def parse_times(cells: Sequence[object], date_order: str | None = None, *, serials: bool = True) -> Clock:
+    """Read distinct cells together, since one date can settle the order of day and month in another."""
+    if date_order not in (None, *DATE_ORDERS):
+        raise ParameterError(f"date_order must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
+    if all(isinstance(cell, timedelta) for cell in cells):
+        return Clock(np.array([cell / timedelta(days=1) for cell in cells if isinstance(cell, timedelta)]))
+    texts = [cell.isoformat() if isinstance(cell, date) else str(cell).strip().removesuffix(".0") for cell in cells]
+    if all(isinstance(cell, int | float) for cell in cells) and not all(map(_ISO.fullmatch, texts)):
+        return _clock(np.array(cells, np.float64), serials)
+    kinds = [label_kind(text) for text in texts]
+    for text, kind in zip(texts, kinds, strict=True):
+        if kind is None:
+            raise InputError(
+                f"{text!r} is not a time: write a number, a label such as 'Day 7', or a date with its year"
+            )
+        if kind != kinds[0]:
+            raise InputError(f"the times {texts[0]!r} and {text!r} are of different kinds; write them all alike")
+    return _dates(texts, date_order) if kinds[0] == "date" else _clock(_numbers(texts), serials)
+
+
+def _clock(numbers: NDArray[np.float64], serials: bool) -> Clock:
+    """A spreadsheet's dates turn into serial numbers when they lose their format."""
+    if serials and ((numbers >= _SERIAL_2000) & (numbers < _SERIAL_2050)).all():
+        return Clock(numbers - _SERIAL_1970, "")
+    return Clock(numbers)
+
+
+def date_text(days: float) -> str:
+    return (_EPOCH + timedelta(seconds=round(days * 86400))).isoformat(" ").removesuffix(" 00:00:00")
+
+
+def _tidy(text: str) -> str:
+    return text.strip().lower().replace("\u2212", "-").replace("\u2013", "-")
+
+
+def _is_date(text: str) -> bool:
+    return bool(_ISO.fullmatch(text) or _DATE.fullmatch(_tidy(text)))
+
+
+def _numbers(texts: Sequence[str]) -> NDArray[np.float64]:
+    matches = [match for text in texts if (match := _LABEL.fullmatch(_tidy(text)))]
+    for match in matches:
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", match[2]):
+            raise InputError(f"it is unclear whether the comma in the time {match[0]!r} is a decimal one")
+    values = np.array([float(match[2].replace(",", ".")) for match in matches])
+    if not all(match[1][-1:].isalpha() and match[2].startswith("-") for match in matches):
+        return values
+    # Only a `day-0` shows that the dash is no minus sign.
+    if 0 not in values:
+        raise InputError(f"it is unclear whether the dash in {texts[0]!r} is a minus sign; write 'Day 7' or 'Day -7'")
+    return np.abs(values)
+
+
+def _dates(texts: Sequence[str], date_order: str | None) -> Clock:
+    orders = [date_order] if date_order else DATE_ORDERS
+    readings = {order: np.array([_days(text, order) for text in texts]) for order in orders}
+    valid = {order: days for order, days in readings.items() if not np.isnan(days).any()}
+    if not date_order and len(valid) > 1 and not any(re.match(r"\d\d-\d\d-\d\d\b", text) for text in texts):
+        # A two-digit year comes first only in imitation of 2024-02-01.
+        valid.pop("ymd", None)
+    if not valid:
+        nearest = min(readings.values(), key=lambda days: np.isnan(days).sum())
+        odd = texts[int(np.isnan(nearest).argmax())]
+        raise InputError(f"{odd!r} is not a date, or its day and month are in another order than the other dates'")
+    (order, days), *others = valid.items()
+    for other, alternative in others:
+        if (differs := days != alternative).any():
+            at = int(differs.argmax())
+            raise InputError(
+                f"the date {texts[at]!r} is ambiguous: it could be {date_text(days[at])} or "
+                f"{date_text(alternative[at])}. Add --date-order {order} or --date-order {other}"
+            )
+    return Clock(days, order if not others else "")
+
+
+def _days(text: str, order: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text) if _ISO.fullmatch(text) else _written_date(text, order)
+    except ValueError:
+        return np.nan
+    moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return (moment - _EPOCH) / timedelta(days=1)
+
+
+def _written_date(text: str, order: str) -> datetime:
+    match = _DATE.fullmatch(_tidy(text))
+    assert match
+    parts = match.groups()[:3]
+    if parts[0].isalpha():
+        order = "mdy"
+    elif len(parts[0]) == 4:
+        order = "ymd"
+    elif parts[1].isalpha():
+        order = "dmy"
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
+    if len(year) not in (2, 4):
+        raise ValueError(text)
+    hour, minute, second = (int(part or 0) for part in match.groups()[3:6])
+    return datetime(
+        int(year) + 2000 * (len(year) == 2),
+        _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month),
+        int(day),
+        hour % 12 + 12 * (match[7] == "pm") if match[7] else hour,
+        minute,
+        second,
+    )
