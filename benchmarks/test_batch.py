@@ -19,8 +19,10 @@ from benchmarks.outline_files import (
     write_vertex_rows,
 )
 from benchmarks.page import duration, megabytes
-from benchmarks.peers import outlines as peers
-from benchmarks.peers import shape  # noqa: F401  With Numba loaded, the peers use it at every size.
+from benchmarks.peers import (
+    outlines as peers,
+    shape,  # noqa: F401  With Numba loaded, the peers use it at every size.
+)
 from benchmarks.processes import run_command, run_peer
 from benchmarks.race import Peer, ladder
 

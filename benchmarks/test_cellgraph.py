@@ -6,8 +6,7 @@ import pytest
 from skimage import filters, measure
 
 from benchmarks.page import megabytes
-from benchmarks.peers import cellgraph as peers
-from benchmarks.peers import cultures
+from benchmarks.peers import cellgraph as peers, cultures
 from benchmarks.peers.cellgraph import igraph_metrics, spheroid
 from benchmarks.processes import run_command, run_peer
 from benchmarks.race import Peer, ladder

@@ -1,7 +1,15 @@
 """Fast, statistically sound phenotypes from organoid outlines and other tumor models."""
 
+from importlib.util import find_spec
+
 import lazy_loader
 
 __version__ = "0.1.0"
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
+# Without the packages, so that `import *` and `help()` need no extra.
+__all__ = [name for name in _names if not find_spec(f"{__name__}.{name}")]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,58 +1,33 @@
 from . import (
-    cellgraph,
-    deconvolution,
-    fingerprints,
-    growth,
-    imaging,
-    io,
-    pipeline,
-    report,
-    screen,
-    stats,
-    status,
-    transformer,
-    values,
+    cellgraph as cellgraph,
+    deconvolution as deconvolution,
+    fingerprints as fingerprints,
+    growth as growth,
+    imaging as imaging,
+    io as io,
+    pipeline as pipeline,
+    report as report,
+    screen as screen,
+    stats as stats,
+    status as status,
+    transformer as transformer,
+    values as values,
 )
-from .contours import Contours
-from .errors import InputError, InvasionError, MissingExtraError, OutputError, ParameterError
-from .io.outlines.inputs import read_contours
-from .pipeline.outlines.batch import batch, convert
-from .shape.cohorts import simulate_cohort
-from .shape.device import DeviceContours
-from .shape.engines import score_batches
-from .shape.resampling import resample
-from .shape.scoring import score
-from .shape.spectra import spectrum
-
-__all__ = [
-    "Contours",
-    "DeviceContours",
-    "InputError",
-    "InvasionError",
-    "MissingExtraError",
-    "OutputError",
-    "ParameterError",
-    "batch",
-    "cellgraph",
-    "convert",
-    "deconvolution",
-    "fingerprints",
-    "growth",
-    "imaging",
-    "io",
-    "pipeline",
-    "read_contours",
-    "report",
-    "resample",
-    "score",
-    "score_batches",
-    "screen",
-    "simulate_cohort",
-    "spectrum",
-    "stats",
-    "status",
-    "transformer",
-    "values",
-]
+from .contours import Contours as Contours
+from .errors import (
+    InputError as InputError,
+    InvasionError as InvasionError,
+    MissingExtraError as MissingExtraError,
+    OutputError as OutputError,
+    ParameterError as ParameterError,
+)
+from .io.outlines.inputs import read_contours as read_contours
+from .pipeline.outlines.batch import batch as batch, convert as convert
+from .shape.cohorts import simulate_cohort as simulate_cohort
+from .shape.device import DeviceContours as DeviceContours
+from .shape.engines import score_batches as score_batches
+from .shape.resampling import resample as resample
+from .shape.scoring import score as score
+from .shape.spectra import spectrum as spectrum
 
 __version__: str

@@ -11,7 +11,7 @@ from .. import options
 from ..options import column, option
 from ..printing import print_folder, print_table, print_written
 from ..terminal import progress_bar
-from . import options as study
+from . import study_options as study
 
 if TYPE_CHECKING:
     from invasion_core.growth import GrowthFit

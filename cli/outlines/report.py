@@ -10,8 +10,7 @@ from .. import options
 from ..options import option
 from ..printing import fail_if_skipped, print_written
 from ..terminal import progress_bar
-from . import options as outlines
-from . import stats_options as stats
+from . import options as outlines, stats_options as stats
 
 
 def report(

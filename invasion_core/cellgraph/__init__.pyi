@@ -1,21 +1,7 @@
-from .analysis import Analysis, analyze
-from .cultures import simulate
-from .graphs import edges
-from .measure import metrics, metrics_many
-from .names import METRICS
-from .nuclei import centroids
-from .samples import Samples, metrics_table, split_samples
-
-__all__ = [
-    "METRICS",
-    "Analysis",
-    "Samples",
-    "analyze",
-    "centroids",
-    "edges",
-    "metrics",
-    "metrics_many",
-    "metrics_table",
-    "simulate",
-    "split_samples",
-]
+from .analysis import Analysis as Analysis, analyze as analyze
+from .cultures import simulate as simulate
+from .graphs import edges as edges
+from .measure import metrics as metrics, metrics_many as metrics_many
+from .names import METRICS as METRICS
+from .nuclei import centroids as centroids
+from .samples import Samples as Samples, metrics_table as metrics_table, split_samples as split_samples

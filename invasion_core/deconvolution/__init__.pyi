@@ -1,5 +1,3 @@
-from .phylogeny import Phylogenies, tree
-from .simulation import Simulation, simulate
-from .unmixing import Unmixing, unmix
-
-__all__ = ["Phylogenies", "Simulation", "Unmixing", "simulate", "tree", "unmix"]
+from .phylogeny import Phylogenies as Phylogenies, tree as tree
+from .simulation import Simulation as Simulation, simulate as simulate
+from .unmixing import Unmixing as Unmixing, unmix as unmix

@@ -1,4 +1,6 @@
-from .analysis import analyze, normalize
-from .profiling import profile_well, simulate_plate, train_classifier
-
-__all__ = ["analyze", "normalize", "profile_well", "simulate_plate", "train_classifier"]
+from .analysis import analyze as analyze, normalize as normalize
+from .profiling import (
+    profile_well as profile_well,
+    simulate_plate as simulate_plate,
+    train_classifier as train_classifier,
+)

@@ -1,27 +1,13 @@
-from .association import Association, associate
-from .groups import GroupSums, sum_groups, sum_tables
-from .models import compare_models
-from .multiplicity import benjamini_hochberg, holm
-from .observations import left_out
-from .pools import assign_pools
-from .power import critical_r2, pooling_efficiency, solve_power, study_power
-from .variance import variance_components, variance_ratio
-
-__all__ = [
-    "Association",
-    "GroupSums",
-    "assign_pools",
-    "associate",
-    "benjamini_hochberg",
-    "compare_models",
-    "critical_r2",
-    "holm",
-    "left_out",
-    "pooling_efficiency",
-    "solve_power",
-    "study_power",
-    "sum_groups",
-    "sum_tables",
-    "variance_components",
-    "variance_ratio",
-]
+from .association import Association as Association, associate as associate
+from .groups import GroupSums as GroupSums, sum_groups as sum_groups, sum_tables as sum_tables
+from .models import compare_models as compare_models
+from .multiplicity import benjamini_hochberg as benjamini_hochberg, holm as holm
+from .observations import left_out as left_out
+from .pools import assign_pools as assign_pools
+from .power import (
+    critical_r2 as critical_r2,
+    pooling_efficiency as pooling_efficiency,
+    solve_power as solve_power,
+    study_power as study_power,
+)
+from .variance import variance_components as variance_components, variance_ratio as variance_ratio

@@ -41,7 +41,7 @@ def group_rows(
     distinct = table.select(names).take(from_numpy(firsts)) if names else table
     columns = [read_labels(distinct[name], name, wells=name in wells) for name in names]
     labelled = np.ones(len(firsts), np.bool_)
-    keys = [np.zeros(len(firsts), np.intp)]
+    keys: list[NDArray[np.integer]] = [np.zeros(len(firsts), np.intp)]
     for column in columns:
         labelled &= column.codes >= 0
         ranks = np.append(np.argsort(natural_order(column.values)), -1)[column.codes] if natural else column.codes

@@ -1,3 +1,1 @@
-from .numeric import numbers
-
-__all__ = ["numbers"]
+from .numeric import numbers as numbers

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.tables.columns import fold_name
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -40,7 +39,7 @@ def label_kind(text: str) -> str | None:
     if match is None:
         return None
     words = f"{match[1]} {match[3]}"
-    return fold_name(words).replace("days", "day") if not words.strip() or _UNIT.search(words) else None
+    return re.sub(r"[\s_-]", "", words).replace("days", "day") if not words.strip() or _UNIT.search(words) else None
 
 
 def parse_times(cells: Sequence[object], date_order: str | None = None, *, serials: bool = True) -> Clock:

@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from invasion_core import InputError
 from invasion_core.deconvolution import simulate, tree

@@ -6,8 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from invasion_core import InputError, ParameterError
 from invasion_core.deconvolution import simulate, unmix

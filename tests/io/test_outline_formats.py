@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 import invasion_core as ic

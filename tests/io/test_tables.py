@@ -8,8 +8,7 @@ import numpy as np
 import openpyxl
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import invasion_core as ic
 from invasion_core.io.results import write_results

@@ -1,8 +1,7 @@
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import invasion_core as ic
 from tests import oracle

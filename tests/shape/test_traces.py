@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 import roifile
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.stats import spearmanr
 
 import invasion_core as ic

@@ -1,3 +1,1 @@
-from .making import Report, check_report_outputs, make_report
-
-__all__ = ["Report", "check_report_outputs", "make_report"]
+from .making import Report as Report, check_report_outputs as check_report_outputs, make_report as make_report

@@ -1,5 +1,3 @@
-from .layout import Columns
-from .results import Analysis, Normalized
-from .run import analyze, normalize
-
-__all__ = ["Analysis", "Columns", "Normalized", "analyze", "normalize"]
+from .layout import Columns as Columns
+from .results import Analysis as Analysis, Normalized as Normalized
+from .run import analyze as analyze, normalize as normalize

@@ -1,5 +1,3 @@
-from .classifier import Classifier, train_classifier
-from .profiles import WellProfile, profile_well
-from .simulation import simulate_plate
-
-__all__ = ["Classifier", "WellProfile", "profile_well", "simulate_plate", "train_classifier"]
+from .classifier import Classifier as Classifier, train_classifier as train_classifier
+from .profiles import WellProfile as WellProfile, profile_well as profile_well
+from .simulation import simulate_plate as simulate_plate

@@ -15,8 +15,7 @@ import numpy as np
 from numba import cuda
 
 from invasion_core.runtime.cache import SafeCache, enable_cache
-from invasion_core.shape import formulas as cpu_formulas
-from invasion_core.shape import traces as cpu_traces
+from invasion_core.shape import formulas as cpu_formulas, traces as cpu_traces
 
 LANES = 32
 SIMULATED = bool(cuda.config.ENABLE_CUDASIM)

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import ndimage
 
 from benchmarks.peers import screen_profile as plain
