@@ -10,6 +10,12 @@ HEAD = """# API reference
 `import invasion_core as ic` reaches everything here, and loads each package on first use. `help()` has each
 function's arguments, shapes and examples. `make docs` writes this page.
 """
+STATUS = """## `ic.status`
+
+| Name | Purpose |
+|---|---|
+| `NAMES` | The words that the `status` column of scores can hold, in the order of their codes. |
+"""
 
 
 def entry(name, value):
@@ -28,10 +34,11 @@ def page():
     sections = [HEAD]
     for suffix in MODULES:
         module = import_module(f"invasion_core{suffix}")
-        values = {name: getattr(module, name) for name in sorted(module.__all__, key=lambda n: (n[0].isupper(), n))}
+        names = [*module.__all__, *getattr(module, "_NEED_AN_EXTRA", ())]
+        values = {name: getattr(module, name) for name in sorted(names, key=lambda n: (n[0].isupper(), n))}
         rows = [entry(name, value) for name, value in values.items() if callable(value)]
         sections.append("\n".join([f"## `ic{suffix}`", "", "| Name | Purpose |", "|---|---|", *rows, ""]))
-    return "\n".join(sections)
+    return "\n".join([*sections, STATUS])
 
 
 if __name__ == "__main__":

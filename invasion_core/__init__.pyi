@@ -21,13 +21,21 @@ from .errors import (
     OutputError as OutputError,
     ParameterError as ParameterError,
 )
+from .io.gene_sets import read_gene_sets as read_gene_sets
+from .io.images import measure_image as measure_image, read_image as read_image
 from .io.outlines.inputs import read_contours as read_contours
+from .io.outlines.masks import read_mask as read_mask
+from .io.tables import iter_table as iter_table, read_table as read_table
 from .pipeline.outlines.batch import batch as batch, convert as convert
+from .pipeline.report import make_report as make_report
+from .pipeline.screen.profile import profile_plates as profile_plates
 from .shape.cohorts import simulate_cohort as simulate_cohort
 from .shape.device import DeviceContours as DeviceContours
 from .shape.engines import score_batches as score_batches
 from .shape.resampling import resample as resample
 from .shape.scoring import score as score
 from .shape.spectra import spectrum as spectrum
+from .transformer import InvasionScorer as InvasionScorer
+from .values import numbers as numbers
 
 __version__: str

@@ -1,3 +1,4 @@
+from .deconvolution import deconvolution_report as deconvolution_report
 from .outlines.distributions import box_figure as box_figure, histogram_figure as histogram_figure
 from .outlines.examples import (
     example_figure as example_figure,
@@ -11,3 +12,4 @@ from .outlines.inference import (
 )
 from .outlines.stacks import stack_figure as stack_figure
 from .plates import plate_figure as plate_figure
+from .screen import screen_page as screen_page

@@ -3,7 +3,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, strategies as st
 
-from invasion_core.tables.groups import distinct_rows, is_steady
+from invasion_core import InputError
+from invasion_core.tables.groups import distinct_rows, group_rows, is_steady
 
 ROWS = st.tuples(st.sampled_from(["a", "b", None]), st.sampled_from([1, 2, None]), st.sampled_from([0.5, None]))
 
@@ -33,3 +34,29 @@ def test_one_changed_row_far_down_is_seen(kind):
 
 def test_nan_is_steady():
     assert is_steady(pa.table({"value": [np.nan, np.nan, 1.0]}), "value", np.array([0, 0, 2]))
+
+
+SPELLINGS = {"m2": "m2", " m2 ": "m2", "m10": "m10", "\u00e9": "\u00e9", "e\u0301": "\u00e9", "": None, None: None}
+
+
+@given(st.lists(st.tuples(st.sampled_from(list(SPELLINGS)), st.sampled_from([10, 9, None]))), st.booleans())
+def test_groups_of_labels_equal_plain_python(rows, natural):
+    columns = [pa.array([row[0] for row in rows], pa.string()), pa.array([row[1] for row in rows], pa.int64())]
+    keys = [(SPELLINGS[text], number) for text, number in rows]
+    expected = list(dict.fromkeys(key for key in keys if None not in key))
+    if natural:
+        expected.sort(key=lambda key: (["m2", "m10", "\u00e9"].index(key[0]), key[1]))
+    groups = group_rows(pa.table(columns, ["mouse", "day"]), ["mouse", "day"], natural=natural)
+    assert groups.names() == [f"{text}/{number}" for text, number in expected]
+    assert groups.codes.tolist() == [expected.index(key) if key in expected else -1 for key in keys]
+    assert groups.firsts.tolist() == [keys.index(key) for key in expected]
+
+
+def test_twins_are_refused_even_in_different_groups_of_another_column():
+    table = pa.table({"day": [1, 2], "tumor": ["T1", "t1"]})
+    with pytest.raises(InputError, match="'T1' and 't1'"):
+        group_rows(table, ["day", "tumor"])
+
+
+def test_no_columns_make_one_group():
+    assert group_rows(pa.table({"a": [1, 2]}), []).codes.tolist() == [0, 0]
