@@ -13,8 +13,8 @@ from invasion_core.runtime.jit import aligned_zeros
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import Fates, run_blocks
 from invasion_core.shape.calibration import output_attributes
+from invasion_core.shape.descriptors import descriptor_columns
 from invasion_core.shape.device import SCORE, parts_for, run_on_gpu
-from invasion_core.shape.familiar import familiar_columns
 from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
 from invasion_core.shape.score_kernel import score_rows
 from invasion_core.shape.spectra import spectrum_of_parts
@@ -90,7 +90,7 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
     power = spectrum_of_parts(parts, options, threads) if with_spectrum else None
     columns = _score_columns(measures, n_vertices, fates)
     if options.measures:
-        columns |= familiar_columns(parts, options, measures, fates, threads)
+        columns |= descriptor_columns(parts, options, measures, fates, threads)
     if power is not None:
         starts = np.arange(len(power) + 1) * power.shape[1]
         columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(fates.codes == status.OK))

@@ -21,7 +21,7 @@ def python(*arguments, cwd=ROOT, **environment):
 
 def test_property_tests_pass_with_bounds_checking():
     files = ["tests/shape/test_oracle.py", "tests/shape/test_status.py", "tests/layouts/test_vertex_rows.py"]
-    files += ["tests/shape/test_traces.py", "tests/shape/test_familiar.py", "-m", "not realdata"]
+    files += ["tests/shape/test_traces.py", "tests/shape/test_descriptors.py", "-m", "not realdata"]
     # Those two would also compile the mask tracer.
     files += ["-k", "not (discs or a_mask)"]
     done = python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, **CHECKED)

@@ -24,11 +24,11 @@ from invasion_core.pipeline.screen.stacks import in_order
 from invasion_core.pipeline.screen.tasks import MASK_KINDS, Request, WellResult, WellTask, run_well
 from invasion_core.pipeline.screen.training import read_classifier
 from invasion_core.runtime.threads import Progress
-from invasion_core.screen.analysis.grouping import nullable_rows, take
 from invasion_core.screen.profiling.catalog import PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER
 from invasion_core.screen.profiling.sites import Settings
 from invasion_core.tables.columns import make_room
+from invasion_core.tables.results import as_column, take
 from invasion_core.values.arrays import from_strings, repeat_string
 from invasion_core.values.wells import well_position
 from invasion_core.values.wording import counted
@@ -195,7 +195,7 @@ def _profile_table(rows: dict[Key, int | None], layout: PlateMap | None, results
     if layout is not None and layout.columns.num_columns:
         names += make_room(layout.columns.column_names, [*names, "status", *PROFILE_NAMES])
         columns += take(layout.columns, np.array([-1 if row is None else row for row in rows.values()])).columns
-    return pa.table([*columns, from_strings(statuses), *nullable_rows(values)], [*names, "status", *PROFILE_NAMES])
+    return pa.table([*columns, from_strings(statuses), *map(as_column, values)], [*names, "status", *PROFILE_NAMES])
 
 
 def _object_table(results: dict[Key, WellResult]) -> pa.Table:

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.io.discovery import natural_order
 from invasion_core.io.images import Image, read_image
 from invasion_core.io.images.model import VoxelSize
 from invasion_core.pipeline.screen.file_names import BODY_STAINS, NUCLEAR_STAINS, USE_A_PATTERN, NamedFile
 from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE
 from invasion_core.tables.columns import list_names
+from invasion_core.values.labels import natural_key
 
 
 class Channels(NamedTuple):
@@ -33,7 +33,7 @@ class WellError(InputError):
 
 def in_order(values: Iterable[str]) -> list[str]:
     """The distinct values, with 2 before 10."""
-    return sorted(set(values), key=lambda value: (natural_order(value), value))
+    return sorted(set(values), key=natural_key)
 
 
 def choose_channels(names: Sequence[str], colonies: str | None, nuclei: str | None) -> Channels:

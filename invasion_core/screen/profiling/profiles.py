@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from invasion_core.screen.analysis.grouping import tabulate
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES, POPULATIONS, PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.labels import Values, ratio
 from invasion_core.screen.profiling.sites import MeasuredSite, Settings, measure_site
+from invasion_core.tables.results import result_table
 
 
 class WellProfile(NamedTuple):
@@ -71,7 +71,7 @@ def pool_sites(sites: Sequence[MeasuredSite]) -> WellProfile:
     }
     values = np.concatenate([np.array(list(well.values())), *(_summarize(matrix[rows]) for rows in groups.values())])
     subpopulation = [CLASSES[flag] for flag in branched.tolist()]
-    table = tabulate(colony=objects.pop("colony"), subpopulation=subpopulation, **objects)
+    table = result_table({"colony": objects.pop("colony"), "subpopulation": subpopulation, **objects})
     features = dict(zip(PROFILE_NAMES, values.tolist(), strict=True))
     return WellProfile("ok" if len(matrix) else "empty", features, table, sites)
 

@@ -23,7 +23,7 @@ _NAMES = ("feret", "min_feret", "feret_angle", "aspect_ratio", "roundness", "sol
 _FERET, _MIN_FERET, _ANGLE, _ASPECT_RATIO, _ROUNDNESS, _SOLIDITY, _CIRCULARITY = range(len(_NAMES))
 
 
-def familiar_columns(
+def descriptor_columns(
     parts: Sequence[Contours], options: ShapeOptions, measures: NDArray[np.float64], fates: Fates, threads: int | None
 ) -> dict[str, pa.Array]:
     """Measure the given vertices of the rows that have a score. Only `circularity` sees the smoothing."""
