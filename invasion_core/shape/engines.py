@@ -2,23 +2,28 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Unpack
 
 import pyarrow as pa
 
 from invasion_core.errors import InputError
 from invasion_core.layouts import ColumnNames, contour_parts, detect_layout
-from invasion_core.shape.scoring import score
+from invasion_core.runtime.keywords import spelled_out
+from invasion_core.shape.options import ScoreKeywords, ShapeOptions
+from invasion_core.shape.scoring import score_parts
 from invasion_core.tables.frames import as_table, conform
 
 
+@spelled_out(ShapeOptions)
 def score_batches(
     batches: Any,
     *,
     x: str | None = None,
     y: str | None = None,
     outline: str | None = None,
-    **options: Any,
+    spectrum: bool = False,
+    threads: int | None = None,
+    **options: Unpack[ScoreKeywords],
 ) -> pa.RecordBatchReader:
     """Map Arrow batches with a row per outline to batches of scores, lazily and in order.
 
@@ -27,9 +32,10 @@ def score_batches(
     batches : anything that exports an Arrow stream, such as a `RecordBatchReader`, a DuckDB relation or a
         polars frame, or else an iterable of record batches or tables
     x, y, outline : as for `read_contours`
-    options : those of `score`. Pass `threads=1` where the engine runs several calls at once
+
+    The other arguments are those of `score`. Pass `threads=1` where the engine runs several calls at once.
     """
-    named = ColumnNames(x, y, outline)
+    named, shape = ColumnNames(x, y, outline), ShapeOptions.from_keywords(options)
     if hasattr(batches, "__arrow_c_stream__") and not hasattr(batches, "iloc"):
         reader = pa.RecordBatchReader.from_stream(batches.to_arrow() if hasattr(batches, "lazy") else batches)
         tables: Iterator[pa.Table] = chain([pa.Table.from_batches([], reader.schema)], map(as_table, reader))
@@ -38,7 +44,7 @@ def score_batches(
 
     def scored(table: pa.Table) -> pa.Table:
         detect_layout(table.schema, named, _refuse_vertex_rows)
-        return pa.concat_tables([score(part, **options) for part in contour_parts(table, named)])
+        return score_parts(contour_parts(table, named), shape, spectrum, threads)
 
     results = map(scored, tables)
     head = list(islice(results, 1))

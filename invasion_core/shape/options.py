@@ -1,60 +1,92 @@
-"""The settings that `score`, `resample` and `spectrum` share."""
+"""The options of scoring. A new one is a field of `ShapeOptions` and a key of one of the `TypedDict`s."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, InvasionError, ParameterError, require, whole_number
-from invasion_core.shape.formulas import WEIGHT_LAGS
+from invasion_core.runtime.keywords import keywords_for
 
 PixelSize = float | Sequence[float] | None
 Smoothing = str | float
 
 LEAST_POINTS, MOST_POINTS = 4, 65_536
 MOST_SIGMA = 1000
+WEIGHT_LAGS = {"published": 4, "equation": 2, "none": 0}
 DEVICES = ("cpu", "cuda")
 _NAMED_SIGMAS = {"auto": 2.5, "off": 0.0}
 
 
-@dataclass(frozen=True)
-class ShapeOptions:
+class PointKeywords(TypedDict, total=False):
+    """The options that decide where an outline's points lie."""
+
     n_points: int
-    weights: str
-    pixel_size: tuple[float, float] | None
-    resample: bool
+    pixel_size: PixelSize
     smooth: Smoothing
-    measures: bool
+
+
+class ResampleKeywords(PointKeywords, total=False):
     device: str
 
+
+class CurveKeywords(PointKeywords, total=False):
+    resample: bool
+
+
+class WeightKeywords(CurveKeywords, total=False):
+    weights: str
+
+
+class SpectrumKeywords(WeightKeywords, ResampleKeywords):
+    pass
+
+
+class ScoreKeywords(SpectrumKeywords, total=False):
+    measures: bool
+
+
+@dataclass(frozen=True)
+class ShapeOptions:
+    """How outlines are scored. `score` describes each, and outputs record them all."""
+
+    n_points: int = 256
+    weights: str = "published"
+    pixel_size: tuple[float, float] | None = None
+    resample: bool = True
+    smooth: Smoothing = "auto"
+    measures: bool = False
+    device: str = "cpu"
+
     @classmethod
-    def checked(
-        cls,
-        n_points: int = 256,
-        weights: str = "published",
-        pixel_size: PixelSize = None,
-        resample: bool = True,
-        smooth: Smoothing = "auto",
-        measures: bool = False,
-        device: str = "cpu",
-    ) -> Self:
-        """`smooth` may also be a number as text, as a command line gives it."""
-        if weights not in WEIGHT_LAGS:
-            raise ParameterError(f"weights must be one of {', '.join(WEIGHT_LAGS)}, not {weights!r}")
-        if device not in DEVICES:
-            raise ParameterError(f"the device must be one of {', '.join(DEVICES)}, not {device!r}")
-        if measures and device != "cpu":
-            raise ParameterError("the familiar measures are computed only on the CPU; use the device cpu for them")
-        n_points = whole_number("the number of points", n_points, LEAST_POINTS, MOST_POINTS)
-        sizes = None if pixel_size is None else _checked_pixel_size(pixel_size)
-        smooth = _checked_smooth(smooth)
+    def from_keywords(cls, options: Mapping[str, Any]) -> Self:
+        """Check the scoring options among a caller's keywords. `smooth` may be a number as text."""
+        given = cls(**keywords_for(cls, options))
+        if given.weights not in WEIGHT_LAGS:
+            raise ParameterError(f"weights must be one of {', '.join(WEIGHT_LAGS)}, not {given.weights!r}")
+        if given.device not in DEVICES:
+            raise ParameterError(f"the device must be one of {', '.join(DEVICES)}, not {given.device!r}")
+        if given.measures and given.device != "cpu":
+            raise ParameterError("`measures` are computed only on the CPU; use `device='cpu'` for them")
+        checked = replace(
+            given,
+            n_points=whole_number("the number of points", given.n_points, LEAST_POINTS, MOST_POINTS),
+            pixel_size=None if given.pixel_size is None else _checked_pixel_size(given.pixel_size),
+            resample=bool(given.resample),
+            smooth=_checked_smooth(given.smooth),
+            measures=bool(given.measures),
+        )
         # Now, before a run makes its output folder or clears an earlier one.
-        if device == "cuda":
+        if checked.device == "cuda":
             require_gpu()
-        return cls(n_points, str(weights), sizes, bool(resample), smooth, bool(measures), str(device))
+        return checked
+
+    @classmethod
+    def checked(cls, *values: Any) -> Self:
+        return cls.from_keywords(vars(cls(*values)))
 
     @property
     def lag(self) -> int:

@@ -1,6 +1,6 @@
 """Points at equal arc length along outlines."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,22 +9,21 @@ from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.runtime import simd
 from invasion_core.runtime.jit import lean_kernel
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.shape.blocks import run_blocks
 from invasion_core.shape.device import RESAMPLE, parts_for, run_on_gpu
-from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
+from invasion_core.shape.options import ResampleKeywords, ShapeOptions
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
 
 
+@spelled_out(ShapeOptions)
 def resample(
     contours: Contours | Any,
     *,
-    n_points: int = 256,
-    pixel_size: PixelSize = None,
-    smooth: Smoothing = "auto",
-    device: str = "cpu",
     keep_on_device: bool = False,
     threads: int | None = None,
+    **options: Unpack[ResampleKeywords],
 ) -> NDArray[np.float64]:
     """Place points at equal arc length along each closed outline. The arguments are those of `score`.
 
@@ -39,17 +38,17 @@ def resample(
     >>> resample(Contours.from_arrays([[(0, 0), (2, 0), (2, 2), (0, 2)]]), n_points=8)[0, :3].tolist()
     [[0.0, 1.0], [0.0, 0.0], [1.0, 0.0]]
     """
-    options = ShapeOptions.checked(n_points, "none", pixel_size, smooth=smooth, device=device)
-    parts = parts_for(contours, options, keep_on_device)
-    shape = sum(map(len, parts)), options.n_points, 2
-    if options.device == "cuda":
-        return run_on_gpu(parts, options, RESAMPLE, keep_on_device, threads).values.reshape(shape)
-    points = np.empty(shape)
+    shape = ShapeOptions.from_keywords(options)
+    parts = parts_for(contours, shape, keep_on_device)
+    size = sum(map(len, parts)), shape.n_points, 2
+    if shape.device == "cuda":
+        return run_on_gpu(parts, shape, RESAMPLE, keep_on_device, threads).values.reshape(size)
+    points = np.empty(size)
 
     def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
-        _resample_rows(outlines, scratch, options.n_points, codes, points[rows].reshape(-1))
+        _resample_rows(outlines, scratch, shape.n_points, codes, points[rows].reshape(-1))
 
-    points[run_blocks(parts, options, run, threads).codes != status.OK] = np.nan
+    points[run_blocks(parts, shape, run, threads).codes != status.OK] = np.nan
     return points
 
 

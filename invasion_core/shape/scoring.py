@@ -1,7 +1,7 @@
 """The table of invasion scores."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.runtime.jit import aligned_zeros
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import Fates, run_blocks
 from invasion_core.shape.calibration import output_attributes
 from invasion_core.shape.descriptors import descriptor_columns
 from invasion_core.shape.device import SCORE, parts_for, run_on_gpu
-from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
+from invasion_core.shape.options import ScoreKeywords, ShapeOptions
 from invasion_core.shape.score_kernel import score_rows
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.shape.walk import Outlines, Scratch
@@ -23,19 +24,14 @@ from invasion_core.tables.columns import make_room
 from invasion_core.values.arrays import from_numpy, from_strings, list_array, repeat_string, validity_bitmap
 
 
+@spelled_out(ShapeOptions)
 def score(
     contours: Contours | Any,
     *,
-    n_points: int = 256,
-    weights: str = "published",
-    pixel_size: PixelSize = None,
-    resample: bool = True,
-    smooth: Smoothing = "auto",
     spectrum: bool = False,
-    measures: bool = False,
-    device: str = "cpu",
     keep_on_device: bool = False,
     threads: int | None = None,
+    **options: Unpack[ScoreKeywords],
 ) -> pa.Table:
     """Score each outline for invasiveness, as in Padmanaban et al., doi:10.1371/journal.pcbi.1007464.
 
@@ -69,14 +65,16 @@ def score(
     >>> round(score(square)["spectral_power"][0].as_py(), 6)
     0.210286
     """
-    options = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth, measures, device)
-    parts = parts_for(contours, options, keep_on_device)
+    shape = ShapeOptions.from_keywords(options)
+    parts = parts_for(contours, shape, keep_on_device)
     if not keep_on_device:
-        return score_parts(parts, options, spectrum, threads)
-    results = run_on_gpu(parts, options, SCORE, True, threads)
+        return score_parts(parts, shape, spectrum, threads)
+    results = run_on_gpu(parts, shape, SCORE, True, threads)
     columns = {name: results.values[index] for index, name in enumerate(formulas.MEASURES)}
     columns |= {"n_vertices": results.n_vertices, "status": results.codes, "smoothed": results.smoothed}
-    return columns | ({"spectrum": spectrum_of_parts(parts, options, threads, True)} if spectrum else {})
+    if spectrum:
+        columns["spectrum"] = spectrum_of_parts(parts, shape, threads, True)
+    return columns
 
 
 def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum: bool, threads: int | None) -> pa.Table:

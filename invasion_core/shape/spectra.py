@@ -1,7 +1,7 @@
 """The weighted power spectrum of outlines."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,29 +10,26 @@ from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.runtime import simd
 from invasion_core.runtime.jit import aligned_zeros, lean_kernel
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.runtime.threads import thread_count
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import run_blocks
 from invasion_core.shape.device import SPECTRUM, parts_for, run_on_gpu
-from invasion_core.shape.options import PixelSize, ShapeOptions, Smoothing
+from invasion_core.shape.options import ShapeOptions, SpectrumKeywords
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
 
 # Points transformed at a time: few enough to stay in the second-level cache.
 _POINTS_PER_TRANSFORM = 32_768
 
 
+@spelled_out(ShapeOptions)
 def spectrum(
     contours: Contours | Any,
     *,
-    n_points: int = 256,
-    weights: str = "published",
-    pixel_size: PixelSize = None,
-    resample: bool = True,
-    smooth: Smoothing = "auto",
-    device: str = "cpu",
     keep_on_device: bool = False,
     threads: int | None = None,
+    **options: Unpack[SpectrumKeywords],
 ) -> NDArray[np.float64]:
     """The weighted power W_k P_k / P_1 at each frequency k. The arguments are those of `score`.
 
@@ -49,8 +46,8 @@ def spectrum(
     >>> spectrum(square)[0, :6].round(3).tolist()
     [0.0, 0.0, 0.0, 0.11, 0.0, 0.039]
     """
-    options = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth, device=device)
-    return spectrum_of_parts(parts_for(contours, options, keep_on_device), options, threads, keep_on_device)
+    shape = ShapeOptions.from_keywords(options)
+    return spectrum_of_parts(parts_for(contours, shape, keep_on_device), shape, threads, keep_on_device)
 
 
 def spectrum_of_parts(

@@ -12,7 +12,7 @@ from invasion_core.io.failures import reading
 from invasion_core.io.location import Location, local_copy, open_input
 from invasion_core.io.outlines.imagej import read_roi, zip_members
 from invasion_core.io.outlines.json_outlines import read_json
-from invasion_core.io.outlines.plan import ReadOptions
+from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.records import Record, Ring, read_limited
 from invasion_core.io.suffixes import JSON_SUFFIXES, MASK_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.layouts import ColumnNames, attributes

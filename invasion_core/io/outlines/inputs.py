@@ -4,26 +4,29 @@ import logging
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from invasion_core.contours import Contours
 from invasion_core.io.discovery import find_files
 from invasion_core.io.location import PathLike
-from invasion_core.io.outlines.plan import ReadOptions, make_plan
+from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
+from invasion_core.io.outlines.plan import make_plan
 from invasion_core.io.outlines.units import ReadLog, read_unit
 from invasion_core.io.outlines.workers import in_order, repays_processes
 from invasion_core.io.suffixes import SUFFIXES
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import thread_count
 
 logger = logging.getLogger(__name__)
 
 
+@spelled_out(ReadOptions)
 def read_contours(
     inputs: PathLike | Sequence[PathLike],
     *,
     skip_unreadable: bool = False,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[ReadKeywords],
 ) -> Contours:
     """Read the outlines of files, folders, glob patterns or URLs, in any supported format, into memory.
 

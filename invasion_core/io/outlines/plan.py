@@ -1,21 +1,21 @@
 """From a user's inputs to units of work that can be read independently, here or on another machine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import InputError
 from invasion_core.io.discovery import InputFile, label_fields
 from invasion_core.io.location import Location, PathLike, RemotePath, absolute, locate
 from invasion_core.io.naming import NamePattern
+from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.pairing import ImageFinder
 from invasion_core.io.outlines.parquet import ParquetSource
 from invasion_core.io.outlines.twins import cellpose_extras, twin_notes, without_conversions
 from invasion_core.io.suffixes import MASK_SUFFIXES, PARQUET_SUFFIXES
-from invasion_core.layouts import ColumnNames
+from invasion_core.tables.roles import listed
 from invasion_core.values.wording import counted
 
 if TYPE_CHECKING:
@@ -24,43 +24,6 @@ if TYPE_CHECKING:
 # Small files travel together, so that the cost of a task or a part is shared.
 _GROUP_FILES, _MASK_WEIGHT, _BYTES_PER_WEIGHT = 1024, 90, 4096
 _STREAMED_BYTES = 16 * 2**20
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """How inputs are read. `read_contours` describes each."""
-
-    pattern: str | None = None
-    metadata: PathLike | None = None
-    on: str | Sequence[str] = ()
-    image: PathLike | None = None
-    rim_width: float | None = None
-    saturation: float | None = None
-    mask_kind: str = "auto"
-    x: str | None = None
-    y: str | None = None
-    outline: str | None = None
-    id: str | Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if self.image is None and (self.rim_width, self.saturation) != (None, None):
-            raise ParameterError("--rim-width and --saturation apply to intensities, so they need --image")
-
-    @cached_property
-    def named(self) -> ColumnNames:
-        return ColumnNames(self.x, self.y, self.outline, _names(self.id))
-
-    @property
-    def recorded(self) -> dict[str, Any]:
-        """Those that were set, as they go into an output's metadata. The files that they name may move."""
-        given = {"metadata": self.metadata is not None, "image": self.image is not None}
-        settings = {each.name: getattr(self, each.name) for each in fields(self)}
-        settings |= given | {"on": _names(self.on), "id": _names(self.id)}
-        return {name: value for name, value in settings.items() if value and value != getattr(ReadOptions, name)}
-
-
-def _names(given: str | Sequence[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
 
 
 class Source(NamedTuple):
@@ -201,7 +164,7 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
     if metadata is not None:
         from invasion_core.io.outlines.sample_sheet import SampleSheet
 
-        sheet = SampleSheet(metadata, _names(options.on), names.fields if names else [])
+        sheet = SampleSheet(metadata, listed(options.on), names.fields if names else [])
     with_source = len(sources) + len(skipped) > 1 or not sources[0].is_parquet
     label_schema = pa.schema(label_fields([source.labels for source in sources]))
     partition_keys = tuple(dict.fromkeys(key for source in sources for key in source.file.partitions))

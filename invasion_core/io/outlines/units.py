@@ -12,8 +12,9 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import local_copy
 from invasion_core.io.outlines.formats import parse_file
+from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.parquet import ParquetSource
-from invasion_core.io.outlines.plan import Reading, ReadOptions, Source, Unit
+from invasion_core.io.outlines.plan import Reading, Source, Unit
 from invasion_core.io.outlines.records import assemble
 from invasion_core.tables.columns import make_room
 from invasion_core.values.arrays import from_numpy, from_strings

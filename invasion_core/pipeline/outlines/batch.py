@@ -2,46 +2,63 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from glob import has_magic
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 from invasion_core.errors import ParameterError
 from invasion_core.io.atomic import no_empty_folder
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, is_folder, locate
-from invasion_core.io.outlines.plan import ReadOptions, make_plan
+from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
+from invasion_core.io.outlines.plan import Reading, make_plan
 from invasion_core.io.results import check_outputs, lies_in
 from invasion_core.io.suffixes import SUFFIXES
 from invasion_core.io.writer import check_outline_path, is_result, write_table, written_by
 from invasion_core.pipeline.outlines.job import Job
 from invasion_core.pipeline.outlines.single_file import run_to_file
 from invasion_core.pipeline.outlines.summary import BatchSummary
+from invasion_core.runtime.keywords import keywords_for, spelled_out
 from invasion_core.runtime.threads import Progress, thread_count
-
-if TYPE_CHECKING:
-    from invasion_core.shape.options import ShapeOptions
+from invasion_core.shape.options import ScoreKeywords, ShapeOptions
 
 Inputs = PathLike | Sequence[PathLike]
 
 
+class ConvertKeywords(ReadKeywords, total=False):
+    overwrite: bool
+    scheduler: Any
+    threads: int | None
+    progress: Progress | None
+
+
+class BatchKeywords(ScoreKeywords, ConvertKeywords):
+    pass
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How a run is carried out, which changes no result. `convert` describes each."""
+
+    overwrite: bool = False
+    scheduler: Any = None
+    threads: int | None = None
+    progress: Progress | None = None
+
+
+@spelled_out(ShapeOptions, ReadOptions, RunOptions)
 def batch(
     inputs: Inputs,
     output: PathLike | None = None,
     *,
-    n_points: int = 256,
-    weights: str = "published",
-    pixel_size: float | Sequence[float] | None = None,
-    resample: bool = True,
-    smooth: str | float = "auto",
     spectrum: bool = False,
-    measures: bool = False,
-    device: str = "cpu",
     strict: bool = False,
     summary: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[BatchKeywords],
 ) -> BatchSummary:
     """Score files of any size and number, in flat memory.
 
@@ -51,17 +68,20 @@ def batch(
     strict : raise `InputError` at the first outline without a score or file that cannot be read
     summary : a table to which to write `imaging.spheroid_summary` of the scores
     """
-    # Here, so that `convert` does not load Numba.
-    from invasion_core.shape.options import ShapeOptions
-
-    shape = ShapeOptions.checked(
-        n_points, weights, pixel_size, resample, smooth=smooth, measures=measures, device=device
-    )
+    shape = ShapeOptions.from_keywords(options)
     output = default_output(inputs) if output is None else output
-    return _run(inputs, output, (shape, spectrum, strict), None if summary is None else locate(summary), **options)
+    per_image = None if summary is None else locate(summary)
+    run = _run(inputs, output, partial(Job, shape=shape, spectrum=spectrum, strict=strict), options, per_image)
+    if per_image:
+        from invasion_core.imaging import spheroid_summary
+        from invasion_core.io.tables import read_table
+
+        write_table(spheroid_summary(read_table(locate(output))), per_image, parameters={"command": "batch --summary"})
+    return run
 
 
-def convert(inputs: Inputs, output: PathLike, **options: Any) -> BatchSummary:
+@spelled_out(ReadOptions, RunOptions)
+def convert(inputs: Inputs, output: PathLike, **options: Unpack[ConvertKeywords]) -> BatchSummary:
     """Write outlines of any format as contour Parquet. A file that cannot be read is listed in `skipped`.
 
     The options are those of `read_contours`, but for `skip_unreadable`, and:
@@ -73,54 +93,62 @@ def convert(inputs: Inputs, output: PathLike, **options: Any) -> BatchSummary:
     """
     if not is_data_set(output):
         check_outline_path(output)
-    return _run(inputs, output, (None, False, False), None, **options)
+    return _run(inputs, output, partial(Job, shape=None), options)
 
 
 def _run(
     inputs: Inputs,
     output: PathLike,
-    work: tuple["ShapeOptions | None", bool, bool],
-    per_image: Location | None,
-    *,
-    overwrite: bool = False,
-    scheduler: Any = None,
-    threads: int | None = None,
-    progress: Progress | None = None,
-    **read_options: Any,
+    job_for: Callable[[Reading], Job],
+    options: ConvertKeywords,
+    per_image: Location | None = None,
 ) -> BatchSummary:
-    started, threads = time.perf_counter(), thread_count(threads)
+    started = time.perf_counter()
+    read_options, running = ReadOptions.from_keywords(options), RunOptions(**keywords_for(RunOptions, options))
+    threads = thread_count(running.threads)
     target, to_folder = locate(output), is_data_set(output)
-    if scheduler is not None and not to_folder:
-        raise ParameterError("workers write their own parts, so a scheduler needs a folder as output: -o OUTDIR/")
-    tables = ([] if to_folder else [target]) + ([per_image] if per_image else [])
-    if per_image and lies_in(per_image, target):
-        raise ParameterError(f"{per_image}: the summary would replace or mix with the scores; choose another place")
-    files, options = _without_earlier_output(find_files(inputs, SUFFIXES), target, tables), ReadOptions(**read_options)
-    stamps = {file_stamp(table) for table in tables}
-    alike = [file.path for file in files if file.stamp in stamps]
-    check_outputs(*tables, folders=[target] * to_folder, inputs=[*alike, options.metadata])
-    plan = make_plan(files, options)
-    job = Job(plan.reading, *work)
+    if running.scheduler is not None and not to_folder:
+        raise ParameterError("workers write their own parts, so a `scheduler` needs a folder as `output`: OUTDIR/")
+    files = _checked_inputs(inputs, read_options.metadata, target, to_folder, per_image)
+    plan = make_plan(files, read_options)
+    job = job_for(plan.reading)
     if to_folder:
         from invasion_core.pipeline.outlines.dataset import run_to_folder
 
         with no_empty_folder(target):
             run = run_to_folder(
-                plan, job, target, overwrite=overwrite, scheduler=scheduler, threads=threads, progress=progress
+                plan,
+                job,
+                target,
+                overwrite=running.overwrite,
+                scheduler=running.scheduler,
+                threads=threads,
+                progress=running.progress,
             )
     else:
-        run = run_to_file(plan, job, target, threads, progress)
+        run = run_to_file(plan, job, target, threads, running.progress)
     # Results of other runs hold no outlines, and lie among the inputs without being a fault.
-    for file in files if run.skipped else ():
-        if not file.named and str(file.path) in run.skipped and is_result(file.path):
-            del run.skipped[str(file.path)]
+    for file in files:
+        if not file.named and str(file.place) in run.skipped and is_result(file.path):
+            del run.skipped[str(file.place)]
     run.seconds = time.perf_counter() - started
-    if per_image:
-        from invasion_core.imaging import spheroid_summary
-        from invasion_core.io.tables import read_table
-
-        write_table(spheroid_summary(read_table(target)), per_image, parameters={"command": "batch --summary"})
     return run
+
+
+def _checked_inputs(
+    inputs: Inputs, sheet: PathLike | None, target: Location, to_folder: bool, per_image: Location | None
+) -> list[InputFile]:
+    """The files to read, once it is clear that the outputs can be written and would replace none of them."""
+    folders, tables = ([target], []) if to_folder else ([], [target])
+    if per_image:
+        if lies_in(per_image, target):
+            raise ParameterError(f"{per_image}: the summary would replace or mix with the scores; choose another place")
+        tables.append(per_image)
+    files = _without_earlier_output(find_files(inputs, SUFFIXES), target, tables)
+    stamps = {file_stamp(table) for table in tables}
+    alike = [file.path for file in files if file.stamp in stamps]
+    check_outputs(*tables, folders=folders, inputs=[*alike, sheet])
+    return files
 
 
 def is_data_set(output: PathLike) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,9 +14,7 @@ from invasion_core.io.outlines.plan import Reading, Unit
 from invasion_core.io.outlines.units import SOURCE, ReadLog, read_unit
 from invasion_core.io.outlines.workers import n_bytes, repays_processes
 from invasion_core.runtime.threads import ordered_chain
-
-if TYPE_CHECKING:
-    from invasion_core.shape.options import ShapeOptions
+from invasion_core.shape.options import ShapeOptions
 
 # How far a lone decoder may work ahead of the kernel.
 _BYTES_AHEAD = 48 * 2**20
@@ -27,7 +25,7 @@ class Job:
     """Read outlines, and score them or, without `shape`, just turn them into rows of contour Parquet."""
 
     reading: Reading
-    shape: "ShapeOptions | None"
+    shape: ShapeOptions | None
     spectrum: bool = False
     strict: bool = False
 
