@@ -7,11 +7,9 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
-import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from PIL import Image
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -22,8 +20,6 @@ GREY = "#8a8f98"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 
 _LONGEST_LABEL = 40
-# In inches: room for a label and numbers of eight characters, and for a title.
-_BESIDE, _TITLE = 0.9, 0.3
 _SETTINGS: Any = {
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
@@ -54,30 +50,17 @@ def new_figure(width: float = 8.0, height: float = 4.0, layout: Any = "constrain
     return Figure((width, height), layout=layout)
 
 
-def new_panels(
-    width: float, height: float, rows: int = 1, columns: int = 1, *, top: float = _TITLE, right: float = 0.2
-) -> tuple[Figure, Any]:
-    """A figure and its axes, with fixed margins in inches. Measuring the labels takes longer than drawing them."""
-    figure, bottom = new_figure(width, height, "none"), 0.5
-    across = (width - right) / columns - _BESIDE
-    down = (height - top - bottom - (rows - 1) * _TITLE) / rows
-    figure.subplots_adjust(
-        _BESIDE / width, bottom / height, 1 - right / width, 1 - top / height, _BESIDE / across, _TITLE / down
-    )
+def new_panels(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
+    """A figure and a flat array of its axes."""
+    figure = new_figure(width, height)
     return figure, figure.subplots(rows, columns, squeeze=False).ravel()
-
-
-def add_box(figure: Figure, *inches: float) -> Any:
-    """Axes with this left, bottom, width and height."""
-    left, bottom, width, height = inches
-    wide, tall = figure.get_size_inches()
-    return figure.add_axes((left / wide, bottom / tall, width / wide, height / tall))
 
 
 def plain(label: object) -> str:
     """A user's text as a label: never mathematics, and short enough to leave room for the plot."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(label))
-    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 11] + "\u2026" + text[-10:]
+    if len(text) > _LONGEST_LABEL:
+        text = text[: _LONGEST_LABEL - 11] + "\u2026" + text[-10:]
     return text.replace("$", r"\$")
 
 
@@ -95,10 +78,8 @@ def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
 
 
 def _write_png(figure: Figure, file: io.BytesIO, dpi: int) -> None:
-    """`savefig` would draw twice, and spend as long again on packing tightly."""
-    canvas, own_dpi = FigureCanvasAgg(figure), figure.dpi
+    """`savefig` would go through every artist twice."""
+    own_dpi = figure.dpi
     figure.dpi = dpi
-    canvas.draw()
+    FigureCanvasAgg(figure).print_png(file, pil_kwargs={"compress_level": 2})  # type: ignore[no-untyped-call]
     figure.dpi = own_dpi
-    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    picture.save(file, "png", dpi=(dpi, dpi), compress_level=2)

@@ -73,7 +73,7 @@ def sum_groups(values: Any, groups: Any, *, scale: str = "log10") -> GroupSums:
     """Reduce values and their group labels: lists, or NumPy, Arrow, pandas or polars columns."""
     if len(values) != len(groups):
         raise InputError(f"there are {len(values):,} values and {len(groups):,} group labels")
-    table = as_table({"value": _as_column(values), "group": _as_column(groups)})
+    table = as_table({"value": observations.one_column(values), "group": observations.one_column(groups)})
     return sum_tables([table], group="group", value="value", scale=scale)
 
 
@@ -114,19 +114,6 @@ def sum_tables(
                 progress(done, None)
     totals.add(seen)
     return totals.finish()
-
-
-def _as_column(data: Any) -> Any:
-    if isinstance(data, pa.Array | pa.ChunkedArray):
-        return data
-    if hasattr(data, "to_arrow"):
-        return data.to_arrow()
-    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "iuf" and data.dtype.isnative:
-        return from_numpy(data)
-    try:
-        return pa.array(data, from_pandas=True)
-    except (pa.ArrowException, TypeError) as error:
-        raise InputError(f"values and groups must each be one column of one type: {error}") from error
 
 
 class _Totals:

@@ -12,6 +12,7 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.stats.ordering import float_order, integer_order
 from invasion_core.tables.columns import require_column
 from invasion_core.tables.left_out import left_out as left_out
+from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import label_codes
 from invasion_core.values.numeric import numbers
 
@@ -39,6 +40,20 @@ class Observations(NamedTuple):
         """By group and then by value. Of equal values the earlier row ranks higher, as in the paper's results."""
         by_value = len(self.values) - 1 - float_order(self.values[::-1])
         return by_value[integer_order(self.codes[by_value])]
+
+
+def one_column(data: Any) -> Any:
+    """A list, or a NumPy, Arrow, pandas or polars column, as Arrow."""
+    if isinstance(data, pa.Array | pa.ChunkedArray):
+        return data
+    if hasattr(data, "to_arrow"):
+        return data.to_arrow()
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "iuf" and data.dtype.isnative:
+        return from_numpy(data)
+    try:
+        return pa.array(data, from_pandas=True)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"values and groups must each be one column of one type: {error}") from error
 
 
 def check_scale(scale: str) -> None:

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tifffile
-from matplotlib.cbook import boxplot_stats
 from scipy import stats
 
 import invasion_core as ic
@@ -65,7 +64,9 @@ def test_names_stay_text_in_figures(awkward):
 def test_no_label_leaves_its_figure(awkward):
     values, names = np.geomspace(1e-5, 8e5, 24), ["a name that is as long as a name may be", "b"] * 12
     figures = [ic.report.box_figure(values, names), ic.report.plate_figure(["A1", "B2"], [-0.00025, 0.0001], "Score")]
+    figures.append(ic.report.stack_figure(ic.simulate_cohort(24), values, [f"{names[0]} {row}" for row in range(24)]))
     for figure in [*awkward.page.figures.values(), *figures]:
+        figure.draw_without_rendering()
         drawn = figure.get_tightbbox()
         assert min(drawn.p0) >= 0 and (drawn.p1 <= figure.get_size_inches()).all()
 
@@ -168,15 +169,16 @@ def test_a_single_outline(undrawn):
     assert set(made.page.figures) == PAPER - {"models", "feature-1", "power"}
 
 
-def test_boxes_are_those_of_matplotlib():
+def test_boxes_span_the_quartiles_of_each_scale_in_order_of_median():
     values, groups = np.random.default_rng(0).lognormal(size=90) * np.repeat([9, 1, 3], 30), np.repeat(list("cab"), 30)
     for axes, scale in zip(ic.report.box_figure(values, groups).axes, (np.asarray, np.log10), strict=True):
-        whiskers, boxes, _ = (each.get_paths() for each in axes.collections)
-        expected = boxplot_stats([scale(values[groups == name]) for name in "abc"])
-        for whisker, box, own in zip(whiskers, boxes, expected, strict=True):
-            drawn = scale([*whisker.vertices[:, 1], *box.vertices[1:3, 1]])
-            np.testing.assert_allclose(drawn, [own[name] for name in ("whislo", "whishi", "q1", "q3")])
-        assert len(axes.lines[0].get_xdata()) == sum(len(own["fliers"]) for own in expected)
+        n_far = 0
+        for box, name in zip(axes.patches, "abc", strict=True):
+            own = scale(values[groups == name])
+            low, high = np.quantile(own, [0.25, 0.75])
+            np.testing.assert_allclose(scale(box.get_path().get_extents().intervaly), [low, high])
+            n_far += np.sum(np.abs(own - (low + high) / 2) > 2 * (high - low))
+        assert sum(len(line.get_ydata()) for line in axes.lines if line.get_marker() == ".") == n_far
 
 
 def test_the_sample_is_bounded_and_the_same_however_it_is_read(tmp_path, monkeypatch):
@@ -233,7 +235,7 @@ def test_a_column_of_words_named_area_is_no_size(undrawn):
 
 def test_plates_show_each_wells_median(undrawn):
     made = make_report({"spectral_power": [1.0, 2, 9, 5, 7], "Well": ["A1", "a01", "A01", "B3", "?"]})
-    image = made.page.figures["plates"].axes[0].collections[1].get_array()
+    image = made.page.figures["plates"].axes[0].collections[0].get_array()
     assert (image[0, 0], image[1, 2], image.count()) == (2, 5, 2) and "1 row with no well" in text_of(made)
 
 

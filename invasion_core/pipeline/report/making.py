@@ -20,12 +20,12 @@ from invasion_core.pipeline.report.inputs import SCORE, Request, Scored
 from invasion_core.pipeline.report.quality import add_quality
 from invasion_core.pipeline.report.sample import gather
 from invasion_core.pipeline.report.study import COLUMNS, PLOTTED_FEATURES, Settings, Study, attempt
-from invasion_core.report.outlines.ranking import rank_groups
 from invasion_core.report.page import Page
 from invasion_core.report.style import render
 from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.shape.options import PixelSize, ShapeOptions
 from invasion_core.stats.bootstrap import MOST_REPLICATES
+from invasion_core.stats.medians import rank_groups
 from invasion_core.stats.observations import check_scale
 
 FIGURE_FORMATS = ("svg", "pdf", "png")

@@ -18,10 +18,10 @@ from invasion_core.pipeline.report.findings import cause
 from invasion_core.pipeline.report.sample import EXTREMES, FLAGS, MOST_FLAGGED
 from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines.examples import Backdrop, finite_vertices, gallery_figure, middle
-from invasion_core.report.outlines.ranking import rank_groups
 from invasion_core.report.page import Page
 from invasion_core.report.plates import MOST_PLATES, plate_figure
 from invasion_core.shape.calibration import row_scales
+from invasion_core.stats.medians import rank_groups
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_numpy, from_strings
 from invasion_core.values.labels import label_codes

@@ -6,12 +6,13 @@ from invasion_core import stats
 from invasion_core.fingerprints import DISTINCT
 from invasion_core.pipeline.report.findings import scaled_name
 from invasion_core.pipeline.report.study import Study, attempt
+from invasion_core.report.outlines.axes import SCORE_LABEL
 from invasion_core.report.outlines.distributions import MOST_BOXES, MOST_OUTLIERS, box_figure, histogram_figure
 from invasion_core.report.outlines.examples import example_figure, fingerprint_figure
 from invasion_core.report.outlines.inference import MOST_POINTS, association_figure, model_figure, power_figure
-from invasion_core.report.outlines.ranking import SCORE_LABEL, Ranked
 from invasion_core.report.outlines.stacks import stack_figure
 from invasion_core.report.page import Page
+from invasion_core.stats.medians import RankedGroups
 from invasion_core.stats.pools import BEST_FRACTION
 from invasion_core.stats.power import GENES, PUBLISHED_RATIO
 from invasion_core.values.arrays import from_strings
@@ -31,7 +32,7 @@ def _sampled(study: Study) -> str:
     return f" Drawn from a random sample of {count:,} of the {study.n_scored:,} outlines." * (count < study.n_scored)
 
 
-def add_stacks(page: Page, study: Study, ranked: Ranked | str) -> None:
+def add_stacks(page: Page, study: Study, ranked: RankedGroups | str) -> None:
     page.section("Outlines")
     rows = study.sampled_rows
     if study.outlines is None:
@@ -84,7 +85,7 @@ def add_sizes(page: Page, study: Study) -> None:
     page.figure("sizes", histogram_figure(columns), caption)
 
 
-def add_boxes(page: Page, study: Study, ranked: Ranked | str) -> None:
+def add_boxes(page: Page, study: Study, ranked: RankedGroups | str) -> None:
     page.section(f"Scores by {study.noun}")
     if isinstance(ranked, str):
         page.absent(f"{ranked}.")
@@ -95,9 +96,9 @@ def add_boxes(page: Page, study: Study, ranked: Ranked | str) -> None:
     )
     caption += f" At most {MOST_OUTLIERS:,} dots are drawn." * (study.n_scored > MOST_OUTLIERS)
     caption += f" {MOST_BOXES:,} {study.noun}s are drawn, evenly spaced in rank." * (len(ranked.sizes) > MOST_BOXES)
-    if count := int((ranked.values <= 0).sum()):
+    if count := int((study.values[ranked.places >= 0] <= 0).sum()):
         caption += f" The logarithmic scale cannot show {counted(count, 'value')} of zero or less."
-    page.figure("boxes", box_figure(ranked, **_labels(study)), caption)
+    page.figure("boxes", box_figure(study.values, ranked, **_labels(study)), caption)
 
 
 def add_models(page: Page, study: Study) -> None:

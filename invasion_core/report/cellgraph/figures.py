@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.report.style import GREY, PALETTE, add_box, new_figure, new_panels, plain, styled
+from invasion_core.report.style import GREY, PALETTE, new_figure, new_panels, plain, styled
 from invasion_core.values.arrays import to_numpy
 
 if TYPE_CHECKING:
@@ -80,8 +80,7 @@ def _draw_graph(axes: Any, flat: NDArray[np.float64], pairs: NDArray[np.int64] |
 @styled
 def ranking_figure(analysis: "Analysis") -> "Figure":
     names, influence = analysis.ranking["metric"].to_pylist(), to_numpy(analysis.ranking["influence"])
-    figure = new_figure(7, 1 + 0.2 * len(names), "none")
-    axes = add_box(figure, 2.1, 0.5, 4.7, 0.4 + 0.2 * len(names))
+    figure, (axes,) = new_panels(7, 1 + 0.2 * len(names))
     labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
     axes.barh(labels, influence, color=[PALETTE[1] if name in analysis.top else GREY for name in names])
     axes.set(xlabel="Sum of absolute scores" if "svd" in analysis.models else "Influence", ylim=(len(names), -1))
@@ -90,7 +89,7 @@ def ranking_figure(analysis: "Analysis") -> "Figure":
 
 @styled
 def influence_figure(analysis: "Analysis") -> "Figure":
-    figure, panels = new_panels(8.6, 3.6, 1, 2, right=0.6)
+    figure, panels = new_panels(8.6, 3.6, 1, 2)
     ranking = analysis.ranking
     colours = [PALETTE[1] if name in analysis.top else GREY for name in ranking["metric"].to_pylist()]
     for axes, (name, title) in zip(panels, (("tucker", "Tucker3"), ("parafac", "PARAFAC")), strict=True):

@@ -1,5 +1,6 @@
 """Single outlines: beside their spectra, over their images, and as the typical members of clusters."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import NDArray
 
-from invasion_core.report.outlines.ranking import Floats
-from invasion_core.report.style import PALETTE, new_figure, new_panels, plain, styled
+from invasion_core.report.outlines.axes import Floats
+from invasion_core.report.style import PALETTE, new_panels, plain, styled
 
 if TYPE_CHECKING:
     from invasion_core.fingerprints import Fingerprints
@@ -62,8 +63,12 @@ def _scale_bar(axes: Axes, start: tuple[float, float], cell: float, unit: str) -
     axes.text(x + length / cell, y, f" {length:g} {plain(unit)}", size=7, va="center", in_layout=False)
 
 
-def _draw(axes: Axes, polygons: list[Floats], width: float, height: float, **look: Any) -> None:
-    axes.add_collection(PolyCollection(polygons, linewidths=0.9, **look), autolim=False)
+def _draw(
+    axes: Axes, polygons: list[Floats], width: float, height: float, facecolors: list[str], edgecolors: list[str]
+) -> None:
+    axes.add_collection(
+        PolyCollection(polygons, linewidths=0.9, facecolors=facecolors, edgecolors=edgecolors), autolim=False
+    )
     axes.set(xlim=(0, width), ylim=(0, height), aspect="equal")
     axes.set_axis_off()
 
@@ -81,7 +86,7 @@ def example_figure(outlines: Any, spectra: Any, names: Sequence[str], *, unit: s
     """A few outlines above their weighted spectra, which add up to their scores. `outlines` may be None."""
     spectra = np.asarray(spectra, np.float64)
     rows = 1 if outlines is None else 2
-    figure, (*above, below) = new_panels(8.5, 0.4 + 2.6 * rows, rows, top=0.2)
+    figure, (*above, below) = new_panels(8.5, 0.4 + 2.6 * rows, rows)
     colors = [PALETTE[index % len(PALETTE)] for index in range(len(spectra))]
     for index, (power, name) in enumerate(zip(spectra, names, strict=True)):
         # A label that starts with an underscore would be left out of the legend.
@@ -110,11 +115,11 @@ def gallery_figure(
     unit: str = "px",
 ) -> Figure:
     """Outlines in a grid, each at its own scale, under the lines of its title and over its backdrop if it has one."""
-    across, down = min(len(titles), _ACROSS), -(-len(titles) // _ACROSS)
+    across, down = min(len(titles), _ACROSS), math.ceil(len(titles) / _ACROSS)
     step = 1.2 + 0.085 * max(map(len, titles))
-    figure = new_figure(1.57 * across + 0.1, 1.57 * down * step / 1.1 + 0.1, "none")
-    # All in one axes, placed by hand: an axes for each would take a second to lay out.
-    axes, polygons, over_image = figure.add_axes((0.01, 0.01, 0.98, 0.98)), [], []
+    # All in one axes: an axes for each would take a second to lay out.
+    figure, (axes,) = new_panels(1.57 * across + 0.1, 1.57 * down * step / 1.1 + 0.1)
+    polygons, over_image = [], []
     for index, title in enumerate(titles):
         x, y = 1.1 * (index % across) + 0.55, step * (down - 1 - index // across) + 0.62
         shape, cell = fitted(outlines[index])
@@ -144,8 +149,7 @@ def fingerprint_figure(fingerprints: "Fingerprints", outlines: Any = None) -> Fi
     """Each cluster's mean spectrum and, given the `outlines` that were clustered, its most typical members."""
     count = len(fingerprints.names)
     width, columns = (6.5, 1) if outlines is None else (9.4, 2)
-    figure, (left, *right) = new_panels(width, max(0.95 * count + 0.4, 3.4), 1, columns, top=0.15)
-    figure.subplots_adjust(wspace=0.05)
+    figure, (left, *right) = new_panels(width, max(0.95 * count + 0.4, 3.4), 1, columns)
     colors = [PALETTE[index % 7] for index in range(count)]
     names = [f"{index}. {name}" for index, name in enumerate(fingerprints.names, 1)]
     for index, shares in enumerate(100 * fingerprints.mean_spectra):

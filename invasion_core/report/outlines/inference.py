@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from matplotlib.collections import PolyCollection
+from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 
-from invasion_core.report.outlines.ranking import log_ticks, rectangles
-from invasion_core.report.style import GREY, PALETTE, add_box, new_panels, plain, styled
+from invasion_core.report.outlines.axes import Floats, log_ticks
+from invasion_core.report.style import GREY, PALETTE, new_panels, plain, styled
 from invasion_core.values.numeric import numbers
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _LEVELS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1)
 @styled
 def model_figure(models: pa.Table, *, groups: str = "Tumors") -> Figure:
     """The result of `stats.compare_models`: what each minimum size keeps, and the bootstrap posteriors."""
-    figure, (kept, posteriors) = new_panels(9.4, 3.3, 1, 2, top=0.7)
+    figure, (kept, posteriors) = new_panels(9.4, 3.3, 1, 2)
     sizes, n_groups, n_obs = (numbers(models, name) for name in ("min_size", "n_groups", "n_obs"))
     kept.plot(sizes, n_groups, "o-", markersize=4, label=f"{plain(groups)} kept")
     kept.plot(sizes, n_obs / np.where(n_groups, n_groups, np.nan), "s--", markersize=4, label="Mean organoids in each")
@@ -34,11 +34,9 @@ def model_figure(models: pa.Table, *, groups: str = "Tumors") -> Figure:
     for model, color in enumerate((PALETTE[1], PALETTE[0], PALETTE[3])):
         mean = numbers(models, f"p_model{model}")
         share = np.nan_to_num(numbers(models, f"posterior_model{model}") if np.isnan(mean).all() else mean)
-        bars = rectangles(sizes - 0.4, sizes + 0.4, bottom, bottom + share)
-        posteriors.add_collection(PolyCollection(bars, facecolors=color, label=f"Model {model}: {MODELS[model]}"))
+        posteriors.bar(sizes, share, bottom=bottom, color=color, label=f"Model {model}: {MODELS[model]}")
         bottom = bottom + share
     posteriors.set(ylabel="Posterior probability", ylim=(0, 1))
-    posteriors.autoscale_view()
     posteriors.legend(loc="lower left", bbox_to_anchor=(0, 1), fontsize=8)
     for axes in (kept, posteriors):
         axes.set_xlabel("Minimum size (organoids)")
@@ -63,16 +61,11 @@ def association_figure(
     Takes `points(feature)` of a `stats.Association`, and the feature's row of `tests()` and rows of `tail_tests()`.
     At most `MOST_POINTS` random points are drawn in a panel; the lines and tests are from all.
     """
-    figure, (between, within, tail) = new_panels(9.6, 3.4, 1, 3, top=0.45)
+    figure, (between, within, tail) = new_panels(9.6, 3.4, 1, 3)
     feature = plain(test["feature"]) + (" rank" if ranked else "")
     for axes, name, table in ((between, "between", points.between), (within, "within", points.within)):
         x, y = numbers(table, "x"), numbers(table, "y")
-        rows = np.random.default_rng(0).choice(len(x), min(len(x), MOST_POINTS), replace=False)
-        sides = numbers(table, "tail")[rows] if name == "within" else np.full(len(rows), -1)
-        look = {"markersize": float(np.clip(50 / len(rows) ** 0.4, 2, 6)), "markeredgewidth": 0, "alpha": 0.75}
-        marks = (0, "o", GREY), (-1, "v" if name == "within" else "o", PALETTE[0]), (1, "^", PALETTE[1])
-        for side, marker, color in marks:
-            axes.plot(x[rows[sides == side]], y[rows[sides == side]], marker, color=color, **look)
+        _draw_points(axes, x, y, numbers(table, "tail") if name == "within" else None)
         result = "no test"
         if test[f"{name}_p"] is not None:
             result = f"R\u00b2 = {test[f'{name}_r2']:.2g}, {p_text(test[f'{name}_p'])}"
@@ -94,6 +87,19 @@ def association_figure(
     return figure
 
 
+def _draw_points(axes: Axes, x: Floats, y: Floats, sides: Floats | None) -> None:
+    """`sides` are -1 in a lower tail, 1 in an upper tail and 0 between."""
+    rows = np.random.default_rng(0).choice(len(x), min(len(x), MOST_POINTS), replace=False)
+    if sides is None:
+        marks = [(rows, "o", PALETTE[0])]
+    else:
+        looks = (0, "o", GREY), (-1, "v", PALETTE[0]), (1, "^", PALETTE[1])
+        marks = [(rows[sides[rows] == side], marker, color) for side, marker, color in looks]
+    size = float(np.clip(50 / len(rows) ** 0.4, 2, 6))
+    for own, marker, color in marks:
+        axes.plot(x[own], y[own], marker, color=color, markersize=size, markeredgewidth=0, alpha=0.75)
+
+
 def p_text(p: float) -> str:
     return "p < 1e-300" if p < 1e-300 else f"p = {p:.2g}"
 
@@ -113,8 +119,7 @@ def power_figure(
     `between` and `pooled` are `stats.critical_r2` with a row per count of `organoids` and a column per count of
     `tumors`. `study` marks one design, as its tumors and its organoids in each.
     """
-    figure, panels = new_panels(9.4, 3.7, 1, 2, right=1.15)
-    figure.subplots_adjust(wspace=0.1)
+    figure, panels = new_panels(9.4, 3.7, 1, 2)
     titles = f"Between {plain(noun)}s", f"Within {plain(noun)}s, from two pools each"
     norm = BoundaryNorm(_LEVELS, 256, extend="both")
     for axes, effects, title in zip(panels, (between, pooled), titles, strict=True):
@@ -128,6 +133,5 @@ def power_figure(
             axes.plot(*study, "*", color="white", markeredgecolor="black", markersize=13, clip_on=False)
     panels[0].set_ylabel(f"Organoids per {plain(noun)}")
     panels[1].tick_params(labelleft=False)
-    scale = add_box(figure, 8.45, 0.5, 0.15, 2.9)
-    figure.colorbar(filled, scale, label="Smallest detectable R\u00b2", ticks=_LEVELS, format="{x:g}")
+    figure.colorbar(filled, ax=panels, pad=0.02, label="Smallest detectable R\u00b2", ticks=_LEVELS, format="{x:g}")
     return figure

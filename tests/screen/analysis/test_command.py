@@ -77,7 +77,7 @@ def test_a_grid_names_the_compounds_and_its_missing_wells_are_told(cli, tmp_path
 
 def test_plate_figure_puts_wells_in_their_places():
     figure = plate_figure(["A1", "h12", "C03", "other", None], [1, 2, np.nan, 4, 5], "score")
-    image = figure.axes[0].collections[1].get_array()
+    image = figure.axes[0].collections[0].get_array()
     assert (image.shape, image[0, 0], image[7, 11], image.count()) == ((8, 12), 1, 2, 2)
     assert plate_figure(["other"], [1], "score") is None
     assert plate_figure([], [], "score", plates=[]) is None
