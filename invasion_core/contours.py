@@ -1,8 +1,7 @@
 """Outlines in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -70,30 +69,17 @@ class Contours:
         return cls.from_ragged(points[:, 0], points[:, 1], offsets_of(lengths), attributes)
 
     @classmethod
-    def concatenate(cls, parts: Iterable[Self], *, n_vertices: int = 0) -> Self:
-        """Join sets. An attribute that a set lacks is null in its rows.
-
-        Each is copied as it comes, so those of an iterator are never all held. `n_vertices` is about how many
-        they will bring, which spares moving them to more room.
-        """
-        if isinstance(parts, Sequence):
-            n_vertices = sum(int(part.offsets[-1] - part.offsets[0]) for part in parts)
-        rest = iter(parts)
-        head = list(islice(rest, 2)) or [cls.from_arrays([])]
-        if len(head) == 1:
-            return head[0]
-        x, y, filled = np.empty(n_vertices, head[0].x.dtype), np.empty(n_vertices, head[0].y.dtype), 0
-        tables, lengths, faults = [], [], []
-        for part in chain(head, rest):
-            start, stop = part.offsets[[0, -1]].tolist()
-            x, y = _appended(x, filled, part.x[start:stop]), _appended(y, filled, part.y[start:stop])
-            filled += stop - start
-            tables.append((part.attributes, len(part)))
-            lengths.append(part.n_vertices)
-            faults.append(part.known_faults())
-        schema = common_schema([table.schema for table, _ in tables])
-        attributes = pa.concat_tables([conform(table, schema, n_rows) for table, n_rows in tables])
-        return cls(x[:filled], y[:filled], offsets_of(np.concatenate(lengths)), attributes, np.concatenate(faults))
+    def concatenate(cls, parts: Iterable[Self]) -> Self:
+        """Join sets. An attribute that a set lacks is null in its rows."""
+        sets = list(parts) or [cls.from_arrays([])]
+        if len(sets) == 1:
+            return sets[0]
+        x = np.concatenate([part.x[part.offsets[0] : part.offsets[-1]] for part in sets])
+        y = np.concatenate([part.y[part.offsets[0] : part.offsets[-1]] for part in sets])
+        offsets = offsets_of(np.concatenate([part.n_vertices for part in sets]))
+        schema = common_schema([part.attributes.schema for part in sets])
+        attributes = pa.concat_tables([conform(part.attributes, schema, len(part)) for part in sets])
+        return cls(x, y, offsets, attributes, np.concatenate([part.known_faults() for part in sets]))
 
     @property
     def n_vertices(self) -> NDArray[np.int64]:
@@ -146,16 +132,6 @@ def span_indices(starts: NDArray[np.integer], lengths: NDArray[np.integer]) -> N
     """Every index in each of the spans, one span after another."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
-
-
-def _appended(room: NDArray[Any], filled: int, values: NDArray[Any]) -> NDArray[Any]:
-    """Room that is never written to takes no memory."""
-    stop, dtype = filled + len(values), np.result_type(room, values)
-    if stop > len(room) or dtype != room.dtype:
-        kept, room = room[:filled], np.empty(max(2 * stop, len(room)), dtype)
-        room[:filled] = kept
-    room[filled:stop] = values
-    return room
 
 
 def _unmasked(values: Any) -> NDArray[Any]:

@@ -53,9 +53,8 @@ def test_no_outlines():
     )
 
 
-@pytest.mark.parametrize("room", [0, 5, 1000])
-def test_sets_are_joined_as_they_come_whatever_their_types(room):
+def test_sets_are_joined_whatever_their_types():
     outlines = [np.arange(6).reshape(3, 2), np.ones((4, 2), "f4") / 3, np.full((9, 2), 0.1), np.zeros((0, 2))]
-    joined = ic.Contours.concatenate((ic.Contours.from_arrays([each]) for each in outlines), n_vertices=room)
+    joined = ic.Contours.concatenate(ic.Contours.from_arrays([each]) for each in outlines)
     np.testing.assert_equal(list(joined), outlines)
     assert len(joined.x) == 16 and not len(ic.Contours.concatenate([]))

@@ -59,13 +59,13 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
     if point_lists:
         chosen = point_lists[0] if len(point_lists) == 1 else find_column(point_lists, *_POINT_LIST_NAMES)
         if chosen is None:
-            raise InputError(f"each of {list_names(point_lists)} could be the outlines; choose with --outline")
+            raise InputError(f"each of {list_names(point_lists)} could be the outlines; choose with `outline`")
         return PointLists(schema, chosen)
     if x is None or y is None:
         missing = "x" if x is None else "y"
         raise InputError(
             f"no column {missing!r} and no list of points; the columns are {list_names(names)}. "
-            "Name the coordinates with --x and --y"
+            "Name the coordinates with `x` and `y`"
         )
     for name in (x, y):
         if not is_coordinate(schema.field(name).type):
@@ -75,7 +75,7 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
 
 def axis_column(schema: pa.Schema, axis: str, named: str | None) -> str | None:
     if named:
-        return require_column(schema.names, named, f"{axis}")
+        return require_column(schema.names, named, axis)
     candidates = [pattern.format(axis) for pattern in _AXIS_NAMES]
     lists = [field.name for field in schema if is_list(field.type)]
     return find_column(lists, *candidates) or find_column(schema.names, *candidates)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
-from invasion_core.layouts.row_keys import changes, first_repeat
+from invasion_core.layouts.row_hashes import first_repeat
+from invasion_core.tables.changes import changes
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.frames import conform
 from invasion_core.values.arrays import from_numpy, is_number, single_chunk, to_numpy
@@ -85,7 +86,8 @@ class VertexRows:
         return Contours(x, y, offsets, attributes)
 
     def whole_table(self, table: pa.Table) -> Contours:
-        table, ends = table.select(self.columns).combine_chunks(), [len(table)] if len(table) else []
+        table = table.select(self.columns).combine_chunks()
+        ends = [len(table)] if len(table) else []
         contours = self.contours(table, np.concatenate([[0], self.starts(table), ends]).astype(np.int64))
         if (row := first_repeat(contours.attributes)) is not None:
             raise self.scattered(contours.attributes.slice(row, 1))
@@ -94,7 +96,7 @@ class VertexRows:
     def scattered(self, outline: pa.Table) -> InputError:
         return InputError(
             f"the rows of {self._describe(outline, 0)} are not together. If they are one outline, sort the rows "
-            "by id, keeping the order of vertices. If not, name the columns that tell outlines apart with --id"
+            "by id, keeping the order of vertices. If not, name the columns that tell outlines apart with `id`"
         )
 
     def _describe(self, attributes: pa.Table, row: int) -> str:
@@ -102,10 +104,10 @@ class VertexRows:
 
     def _without_values(self, attributes: pa.Table, name: str, outlines: NDArray[np.intp]) -> pa.Table:
         if not self._ids_named:
-            chosen = " ".join(f"--id {key}" for key in self.ids)
             raise InputError(
                 f"column {name!r} changes within {self._describe(attributes, outlines[0])}. If that starts "
-                f"another outline, pass {chosen} --id {name}. If not, pass {chosen}"
+                f"another outline, name each of {list_names([*self.ids, name])} with `id`. "
+                f"If not, name only {list_names(self.ids)}"
             )
         keep = np.ones(len(attributes), np.bool_)
         keep[outlines] = False
@@ -125,7 +127,7 @@ class VertexRows:
         if len(repeating):
             raise InputError(
                 f"column {self.order!r} repeats or lacks a number within {self._describe(attributes, repeating[0])}; "
-                "name the columns that tell outlines apart with --id"
+                "name the columns that tell outlines apart with `id`"
             )
         return rows
 
@@ -139,7 +141,7 @@ def _require_id(names: Sequence[str]) -> str:
     if found is None:
         raise InputError(
             f"each row is one vertex, but no column names its outline; the others are {list_names(names)}. "
-            "Choose with --id"
+            "Choose with `id`"
         )
     return found
 

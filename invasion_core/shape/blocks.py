@@ -24,8 +24,8 @@ _BLOCKS_PER_THREAD = 4
 BlockRunner = Callable[[Outlines, Scratch, NDArray[np.uint8], slice], None]
 
 
-class Fates(NamedTuple):
-    """What became of each row."""
+class Outcomes(NamedTuple):
+    """Each row's code from `invasion_core.status`, and whether it was smoothed."""
 
     codes: NDArray[np.uint8]
     smoothed: NDArray[np.bool_]
@@ -38,7 +38,7 @@ def run_blocks(
     threads: int | None,
     measures: NDArray[np.float64] | None = None,
     effort: int = 1,
-) -> Fates:
+) -> Outcomes:
     """Call `run(outlines, scratch, codes, rows)` on blocks of outlines, with pixel traces smoothed.
 
     `rows` is the block's place among all parts. `run` must leave alone the rows whose code is not OK, since
@@ -47,27 +47,26 @@ def run_blocks(
     """
     threads = thread_count(threads)
     codes = starting_codes(parts, options)
-    fates = Fates(codes, np.zeros(len(codes), np.bool_))
+    outcomes = Outcomes(codes, np.zeros(len(codes), np.bool_))
     blocks, base = [], 0
     for part in parts:
-        cuts, scales = (
-            _cuts(part.offsets, options.n_points, effort, threads),
-            row_scales(part.attributes, options.pixel_size),
-        )
+        cuts = _cuts(part.offsets, options.n_points, effort, threads)
+        scales = row_scales(part.attributes, options.pixel_size)
         blocks += [(part, scales, start, stop, base) for start, stop in pairwise(cuts) if stop > start]
         base += len(part)
 
     def run_block(block: tuple[Contours, Scales, int, int, int]) -> None:
         part, scales, start, stop, base = block
-        outlines, rows = block_outlines(part, start, stop, scales, options.sigma > 0), slice(base + start, base + stop)
+        outlines = block_outlines(part, start, stop, scales, options.sigma > 0)
+        rows = slice(base + start, base + stop)
         if codes[rows].min() < traces.DECLARED:
             run(outlines, _scratch(outlines, options), codes[rows], rows)
         if codes[rows].max() >= traces.SUSPECTED:
-            _run_traces(outlines, options, run, rows, fates, measures)
+            _run_traces(outlines, options, run, rows, outcomes, measures)
 
     total_cost = sum(_cost(part.offsets, options.n_points) for part in parts)
     thread_map(run_block, blocks, threads if total_cost * effort > _LEAST_COST else 1)
-    return fates
+    return outcomes
 
 
 def starting_codes(parts: Sequence[Contours], options: ShapeOptions) -> NDArray[np.uint8]:
@@ -75,7 +74,8 @@ def starting_codes(parts: Sequence[Contours], options: ShapeOptions) -> NDArray[
     codes = np.concatenate([part.known_faults() for part in parts]).astype(np.uint8, copy=False)
     base = 0
     for part in parts:
-        own, base = codes[base : base + len(part)], base + len(part)
+        own = codes[base : base + len(part)]
+        base += len(part)
         if options.sigma > 0 and (declared := declared_traces(part.attributes)) is not None:
             own[declared & (own == status.OK)] = traces.DECLARED
     return codes
@@ -95,12 +95,13 @@ def _run_traces(
     options: ShapeOptions,
     run: BlockRunner,
     rows: slice,
-    fates: Fates,
+    outcomes: Outcomes,
     measures: NDArray[np.float64] | None,
 ) -> None:
     """Run the rows that were set aside: traces once smoothed, and the rest as they are."""
-    codes, smoothed = fates.codes[rows], fates.smoothed[rows]
-    out, room = Smoothed.allocate(len(codes)), max(most_vertices(outlines.offsets), options.n_points)
+    codes, smoothed = outcomes.codes[rows], outcomes.smoothed[rows]
+    out = Smoothed.allocate(len(codes))
+    room = max(most_vertices(outlines.offsets), options.n_points)
     for batch, scratch, some in smoothed_batches(outlines, codes, options.sigma, room, out):
         run(batch, scratch, out.codes[some], slice(rows.start + some.start, rows.start + some.stop))
     np.minimum(codes, out.codes, out=codes)

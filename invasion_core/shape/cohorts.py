@@ -42,7 +42,7 @@ def simulate_cohort(
     """
     with closing(cohort_pieces(n_outlines, n_tumors, vertices, seed, threads)) as pieces:
         # The mean count is 1.13 times the median.
-        return Contours.concatenate(pieces, n_vertices=n_outlines * vertices * 5 // 4)
+        return Contours.concatenate(pieces)
 
 
 def cohort_pieces(

@@ -12,7 +12,7 @@ from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.runtime.jit import exact_kernel
 from invasion_core.shape import formulas
-from invasion_core.shape.blocks import Fates, run_blocks
+from invasion_core.shape.blocks import Outcomes, run_blocks
 from invasion_core.shape.crossings import crosses_itself, tree_for
 from invasion_core.shape.hull import calipers, convex_hull
 from invasion_core.shape.options import ShapeOptions
@@ -24,16 +24,20 @@ _FERET, _MIN_FERET, _ANGLE, _ASPECT_RATIO, _ROUNDNESS, _SOLIDITY, _CIRCULARITY =
 
 
 def descriptor_columns(
-    parts: Sequence[Contours], options: ShapeOptions, measures: NDArray[np.float64], fates: Fates, threads: int | None
+    parts: Sequence[Contours],
+    options: ShapeOptions,
+    measures: NDArray[np.float64],
+    outcomes: Outcomes,
+    threads: int | None,
 ) -> dict[str, pa.Array]:
     """Measure the given vertices of the rows that have a score. Only `circularity` sees the smoothing."""
-    scored = fates.codes == status.OK
+    scored = outcomes.codes == status.OK
     values, crossing = np.full((len(scored), len(_NAMES)), np.nan), np.zeros(len(scored), np.bool_)
 
     def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
         room = len(scratch.arcs)
         work = np.empty((room, 2)), np.empty((2 * room, 2)), tree_for(room)
-        _measure_rows(outlines, scored[rows], fates.smoothed[rows], *work, values[rows], crossing[rows])
+        _measure_rows(outlines, scored[rows], outcomes.smoothed[rows], *work, values[rows], crossing[rows])
 
     run_blocks(parts, replace(options, smooth="off"), run, threads, effort=20)
     area, perimeter = measures[formulas.POLYGON_AREA], measures[formulas.PERIMETER]

@@ -12,7 +12,7 @@ from invasion_core.contours import Contours
 from invasion_core.runtime.jit import aligned_zeros
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.shape import formulas
-from invasion_core.shape.blocks import Fates, run_blocks
+from invasion_core.shape.blocks import Outcomes, run_blocks
 from invasion_core.shape.calibration import output_attributes
 from invasion_core.shape.descriptors import descriptor_columns
 from invasion_core.shape.device import SCORE, parts_for, run_on_gpu
@@ -81,17 +81,17 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
     """`score`, for checked options and for parts that have the same attribute columns."""
     if options.device == "cuda":
         measures, codes, smoothed, counts = run_on_gpu(parts, options, SCORE, False, threads)
-        fates, n_vertices = Fates(codes, smoothed), [counts]
+        outcomes, n_vertices = Outcomes(codes, smoothed), [counts]
     else:
-        measures, fates = _score_on_cpu(parts, options, threads)
+        measures, outcomes = _score_on_cpu(parts, options, threads)
         n_vertices = [part.n_vertices for part in parts]
     power = spectrum_of_parts(parts, options, threads) if with_spectrum else None
-    columns = _score_columns(measures, n_vertices, fates)
+    columns = _score_columns(measures, n_vertices, outcomes)
     if options.measures:
-        columns |= descriptor_columns(parts, options, measures, fates, threads)
+        columns |= descriptor_columns(parts, options, measures, outcomes, threads)
     if power is not None:
         starts = np.arange(len(power) + 1) * power.shape[1]
-        columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(fates.codes == status.OK))
+        columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(outcomes.codes == status.OK))
     attributes = output_attributes(pa.concat_tables([part.attributes for part in parts]), options.pixel_size)
     names = [*make_room(attributes.column_names, columns), *columns]
     return pa.Table.from_arrays([*attributes.columns, *columns.values()], names=names)
@@ -99,7 +99,7 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
 
 def _score_on_cpu(
     parts: Sequence[Contours], options: ShapeOptions, threads: int | None
-) -> tuple[NDArray[np.float64], Fates]:
+) -> tuple[NDArray[np.float64], Outcomes]:
     measures = np.empty((len(formulas.MEASURES), sum(map(len, parts))))
 
     def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
@@ -107,17 +107,17 @@ def _score_on_cpu(
         settings = options.n_points, options.lag, options.resample
         score_rows(outlines, scratch, cosines, sines, *settings, codes, measures, rows.start)
 
-    fates = run_blocks(parts, options, run, threads, measures)
-    if fates.codes.any():
-        measures[:, fates.codes != status.OK] = np.nan
-    return measures, fates
+    outcomes = run_blocks(parts, options, run, threads, measures)
+    if outcomes.codes.any():
+        measures[:, outcomes.codes != status.OK] = np.nan
+    return measures, outcomes
 
 
 def _score_columns(
-    measures: NDArray[np.float64], n_vertices: Sequence[NDArray[np.int64]], fates: Fates
+    measures: NDArray[np.float64], n_vertices: Sequence[NDArray[np.int64]], outcomes: Outcomes
 ) -> dict[str, pa.Array]:
     """Wrap the kernels' arrays, without copying them."""
-    codes = fates.codes
+    codes = outcomes.codes
     scored = validity_bitmap(codes == status.OK)
     columns = {name: from_numpy(values, scored) for name, values in zip(formulas.MEASURES, measures, strict=True)}
     form_factor = measures[formulas.FORM_FACTOR]
@@ -126,5 +126,5 @@ def _score_columns(
     columns["status"] = (
         repeat_string("ok", len(codes)) if scored is None else from_strings(status.NAMES).take(from_numpy(codes))
     )
-    columns["smoothed"] = from_numpy(fates.smoothed)
+    columns["smoothed"] = from_numpy(outcomes.smoothed)
     return columns

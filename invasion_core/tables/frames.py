@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError
-from invasion_core.values.arrays import from_numpy, validity_bitmap, without_view
+from invasion_core.values.arrays import without_view
 
 
 def as_table(data: Any) -> pa.Table:
@@ -35,21 +34,10 @@ def without_views(table: pa.Table) -> pa.Table:
 
 
 def _from_pandas(frame: Any) -> pa.Table:
-    """`Table.from_pandas` takes several times as long, to find NaNs and to describe each column for the way back."""
     levels = [name for name in frame.index.names if name and name not in frame.columns]
-    columns = {}
-    for name, values in [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]:
-        if str(name) in columns:
-            raise ValueError(f"more than one column is named {name!r}")
-        if values.dtype == np.float64:
-            floats = np.ascontiguousarray(values.to_numpy())
-            columns[str(name)] = from_numpy(floats, validity_bitmap(floats == floats))
-            continue
-        try:
-            columns[str(name)] = pa.array(values, from_pandas=True)
-        except pa.ArrowException as error:
-            raise ValueError(f"column {name!r}: {error}") from error
-    return pa.table(columns)
+    frame = frame.set_axis([str(name) for name in frame.columns], axis="columns")
+    frame = frame.assign(**{str(name): frame.index.get_level_values(name) for name in levels})
+    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1).replace_schema_metadata()
 
 
 def conform(table: pa.Table, schema: pa.Schema, n_rows: int) -> pa.Table:

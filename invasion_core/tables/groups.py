@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from invasion_core.tables.changes import changes
 from invasion_core.values.arrays import from_numpy, single_chunk, to_numpy
 from invasion_core.values.labels import label_codes, label_text, natural_order, read_labels
 
@@ -77,11 +77,9 @@ def distinct_rows(table: pa.Table, names: Sequence[str]) -> tuple[Rows, Rows]:
     This is for ids and file names. A study's labels go through `group_rows`.
     """
     # A group's rows mostly follow each other, so only the first of each such run is looked up.
-    starts_run = np.zeros(len(table), bool)
-    starts_run[:1] = True
-    for column in map(table.column, names):
-        comparable = pa.types.is_integer(column.type) or column.type in (pa.string(), pa.large_string())
-        starts_run[1:] |= ~to_numpy(pc.equal(column[1:], column[:-1])) if comparable else True
+    starts_run = np.ones(len(table), bool)
+    if not any(pa.types.is_nested(table[name].type) for name in names):
+        starts_run[1:] = changes(table, names)
     heads = np.flatnonzero(starts_run)
     codes = np.zeros(len(heads), np.intp)
     for column in map(table.column, names):

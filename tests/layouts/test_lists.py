@@ -94,7 +94,7 @@ def test_clashing_columns_are_kept_under_another_name():
         ({"x": [[1.0]]}, "no column 'y'"),
         ({"x": [["a"]], "y": [[1.0]]}, "'x' holds list"),
         ({"x": [[1.0]], "y": [1.0]}, "'y' holds double"),
-        ({"a": [[[1, 2]]], "b": [[[1, 2]]]}, "--outline"),
+        ({"a": [[[1, 2]]], "b": [[[1, 2]]]}, "`outline`"),
     ],
 )
 def test_unusable_tables(columns, message):

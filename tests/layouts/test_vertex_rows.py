@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 import invasion_core as ic
 from invasion_core.io.outlines import parquet
-from invasion_core.layouts.row_keys import changes
+from invasion_core.tables.changes import changes
 from tests import oracle
 from tests.strategies import star
 
@@ -71,7 +71,7 @@ def test_vertex_numbers_give_the_order():
 def test_a_column_that_may_separate_outlines_is_not_guessed_at(cli, tmp_path):
     path = tmp_path / "v.parquet"
     pq.write_table(vertex_rows(id=[1, 1, 2, 3], batch=list("abbb")), path)
-    assert "--id id --id batch" in cli("batch", path).stderr
+    assert "name each of 'id', 'batch' with --id" in cli("batch", path).stderr
     oracle.assert_scores(ic.score(ic.read_contours(path, id=["id", "batch"])), OUTLINES)
     assert ic.read_contours(path, id="id").attributes["batch"].to_pylist() == [None, "b", "b"]
 
@@ -89,7 +89,7 @@ def test_scattered_rows_are_refused(cli, tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["v.parquet"]
 
 
-@pytest.mark.parametrize(("columns", "message"), [({}, "--id"), ({"id": [1, None, 2, 3]}, "have no 'id'")])
+@pytest.mark.parametrize(("columns", "message"), [({}, "`id`"), ({"id": [1, None, 2, 3]}, "have no 'id'")])
 def test_missing_ids(columns, message):
     with pytest.raises(ic.InputError, match=message):
         ic.score(vertex_rows(**columns))

@@ -16,7 +16,7 @@ import tifffile
 from distributed import Client
 
 import invasion_core as ic
-from invasion_core.pipeline.execution import local_cluster
+from invasion_core.runtime.processes import local_cluster
 
 pytestmark = pytest.mark.xdist_group("dask")
 
@@ -107,7 +107,7 @@ def test_a_killed_worker_loses_and_doubles_nothing(client, campaign, tmp_path, a
 
 
 def test_an_unreachable_scheduler(cli, campaign, tmp_path, monkeypatch):
-    monkeypatch.setattr("invasion_core.pipeline.execution._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("invasion_core.runtime.processes._CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

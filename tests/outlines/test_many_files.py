@@ -49,7 +49,7 @@ def test_names_become_columns(cli, folder, monkeypatch, processes):
 
 def test_a_daemon_such_as_a_pools_worker_starts_no_processes(folder, monkeypatch):
     monkeypatch.setattr(workers, "_FILES_FOR_PROCESSES", 0)
-    monkeypatch.setattr(workers, "_may_fork", lambda: True)
+    monkeypatch.setattr(workers, "may_fork", lambda: True)
     monkeypatch.setattr(plan, "_GROUP_FILES", 1)
     monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
     assert ic.batch(folder, threads=2).n_scored == 3

@@ -43,19 +43,20 @@ def read_contours(
     skip_unreadable : log a file that cannot be read and go on, where the default is to raise `InputError`
     """
     plan = make_plan(find_files(inputs, SUFFIXES), ReadOptions(**options))
-    units, threads = plan.units(plan.sources), thread_count(threads)
-    processes, log = repays_processes(units, threads), ReadLog(plan.skipped)
+    units = plan.units(plan.sources)
+    threads = thread_count(threads)
+    processes = repays_processes(units, threads)
+    log = ReadLog(plan.skipped)
     while True:
-        # A hint at the room needed, which a damaged footer must not inflate.
-        room = sum(min(u.opened.n_values, u.sources[0].file.stamp[0]) for u in units if u.opened and not u.index)
         with closing(in_order(partial(read_unit, reading=plan.reading), units, log, threads, processes)) as results:
-            contours = Contours.concatenate((piece for _, piece in results), n_vertices=room)
+            contours = Contours.concatenate((piece for _, piece in results))
         if log.skipped and not (skip_unreadable and any(source.name not in log.skipped for source in plan.sources)):
             raise log.first_error()
         if not any(map(log.spoils, units)):
             break
         # Half of a large file is among the outlines. That is rare enough to start again without it.
-        units, log = [unit for unit in units if not log.spoils(unit)], ReadLog(log.skipped)
+        units = [unit for unit in units if not log.spoils(unit)]
+        log = ReadLog(log.skipped)
     for message in [*log.skipped.values(), *plan.notes, *log.messages(plan.reading)]:
         logger.warning("%s", message)
     return contours

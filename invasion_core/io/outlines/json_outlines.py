@@ -55,8 +55,12 @@ def _geojson(document: Any, geometry_key: str) -> list[Record]:
             parts = None if geometry is None else _parts(geometry)
         except _BAD_SHAPE as error:
             raise InputError(f"feature {number:,} is not valid GeoJSON ({error!r})") from error
-        fault = status.NULL if geometry is None else status.NOT_A_POLYGON if parts is None else status.OK
-        records.append(Record(parts or [], properties, fault))
+        if geometry is None:
+            records.append(Record([], properties, status.NULL))
+        elif parts is None:
+            records.append(Record([], properties, status.NOT_A_POLYGON))
+        else:
+            records.append(Record(parts, properties))
     if features and not any_found:
         raise InputError(f"no feature has a {geometry_key.removesuffix('geometry')}Geometry")
     return records
@@ -88,12 +92,13 @@ def _properties(feature: dict[str, Any], geometry: Any) -> dict[str, Any]:
         elif key == "measurements" and isinstance(value, dict | list):
             pairs = value.items() if isinstance(value, dict) else ((item["name"], item["value"]) for item in value)
             for name, number in pairs:
-                number = (
-                    float(number) if isinstance(number, int) or number in ("NaN", "Infinity", "-Infinity") else number
-                )
+                if isinstance(number, int) or number in ("NaN", "Infinity", "-Infinity"):
+                    number = float(number)
                 row[f"measured_{name}" if name in row or name in given else str(name)] = number
+        elif key == "objectType":
+            row["object_type"] = value
         elif key not in _DISPLAY_PROPERTIES:
-            row["object_type" if key == "objectType" else f"property_{key}" if key in row else key] = value
+            row[f"property_{key}" if key in row else key] = value
     for axis, place in ((geometry or {}).get("plane") or {}).items():
         if axis in ("z", "t"):
             row.setdefault(axis, place)

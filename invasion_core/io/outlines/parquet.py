@@ -13,7 +13,7 @@ from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location
 from invasion_core.io.parquet import open_parquet
 from invasion_core.layouts import ColumnNames, detect_layout
-from invasion_core.layouts.row_keys import repeated_hash, row_hashes
+from invasion_core.layouts.row_hashes import repeated_hash, row_hashes
 from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
 from invasion_core.tables.columns import list_names
 
@@ -65,16 +65,20 @@ class ParquetSource:
         """Once every unit has been read, refuse a file in which an outline's id comes back."""
         if not (isinstance(self._layout, VertexRows) and self._hashes):
             return
-        hashes, filled = np.empty(sum(map(len, self._hashes.values())), np.uint64), 0
+        # A piece at a time, so that the hashes are never held twice.
+        hashes = np.empty(sum(map(len, self._hashes.values())), np.uint64)
+        filled = 0
         while self._hashes:
             _, piece = self._hashes.popitem()
-            hashes[filled : (filled := filled + len(piece))] = piece
+            hashes[filled : filled + len(piece)] = piece
+            filled += len(piece)
         if (repeated := repeated_hash(hashes)) is None:
             return
         with blaming(self.path):
             for contours in (piece for unit in range(self.n_units) for piece in self.read(unit, 1)):
-                for row in np.flatnonzero(row_hashes(contours.attributes) == repeated):
-                    raise self._layout.scattered(contours.attributes.slice(row, 1))
+                rows = np.flatnonzero(row_hashes(contours.attributes) == repeated)
+                if len(rows):
+                    raise self._layout.scattered(contours.attributes.slice(rows[0], 1))
 
     def _count_values(self, group: int) -> int:
         chunks = self._metadata.row_group(group)
@@ -87,7 +91,9 @@ class ParquetSource:
     def _few_labels(self, groups: Sequence[int]) -> list[str]:
         """Text columns with small dictionaries, which need not be spelt out for every vertex."""
         names = {field.name for field in self._schema if field.type == pa.string()}
-        for chunks in map(self._metadata.row_group, groups if names else ()):
+        if not names:
+            return []
+        for chunks in map(self._metadata.row_group, groups):
             for chunk in map(chunks.column, range(chunks.num_columns)):
                 start = chunk.dictionary_page_offset
                 if not (start and chunk.data_page_offset - start < _SMALL_DICTIONARY):
@@ -145,7 +151,9 @@ class ParquetSource:
             if len(ends):
                 break
         table = pa.concat_tables(carried)
-        offsets = np.concatenate([[0], layout.starts(table), [len(table)]])[int(skipping) :]
+        offsets = np.concatenate([[0], layout.starts(table), [len(table)]])
+        if skipping:
+            offsets = offsets[1:]
         if len(offsets) > 1:
             yield layout.contours(table, offsets)
 
@@ -154,7 +162,7 @@ def _refuse_endless(pieces: Sequence[pa.Table], layout: VertexRows) -> None:
     if sum(map(len, pieces)) > status.MAX_VERTICES:
         raise InputError(
             f"more than {status.MAX_VERTICES:,} rows share one {list_names(layout.ids)}, which is past the limit "
-            "for an outline. Name the column that tells outlines apart with --id"
+            "for an outline. Name the column that tells outlines apart with `id`"
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
@@ -10,10 +10,10 @@ from invasion_core.errors import InputError
 from invasion_core.io.discovery import InputFile, label_fields
 from invasion_core.io.location import Location, PathLike, RemotePath, absolute, locate
 from invasion_core.io.naming import NamePattern
+from invasion_core.io.outlines.duplicates import cellpose_extras, converted_copies, shared_name_notes
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.pairing import ImageFinder
 from invasion_core.io.outlines.parquet import ParquetSource
-from invasion_core.io.outlines.twins import cellpose_extras, twin_notes, without_conversions
 from invasion_core.io.suffixes import MASK_SUFFIXES, PARQUET_SUFFIXES
 from invasion_core.tables.roles import listed
 from invasion_core.values.wording import counted
@@ -44,7 +44,9 @@ class Source(NamedTuple):
     def weight(self) -> int:
         """Roughly its cost, in ROI files."""
         name = self.name.lower()
-        least = _MASK_WEIGHT if self.image or name.endswith(MASK_SUFFIXES) else 1 if name.endswith(".roi") else 4
+        least = 1 if name.endswith(".roi") else 4
+        if self.image or name.endswith(MASK_SUFFIXES):
+            least = _MASK_WEIGHT
         return max(least, self.file.stamp[0] // _BYTES_PER_WEIGHT)
 
     def anywhere(self) -> "Source":
@@ -129,51 +131,80 @@ def group_sources(sources: Sequence[Source], by_partition: bool) -> Iterator[tup
 
 
 def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
-    pattern, metadata, image = options.pattern, options.metadata, options.image
-    names = NamePattern(pattern) if pattern else None
-    if metadata is not None:
-        files = [file for file in files if absolute(file.path) != absolute(locate(metadata))]
+    """Choose the files to read and label them, with a note or a message for each that is left out."""
+    pattern = NamePattern(options.pattern) if options.pattern else None
     notes: list[str] = []
-    files = without_conversions(files, notes)
-    matches: list[Any] = [names.match(file.place) if names else {} for file in files]
-    sources = [
-        Source(file, str(file.place), file.partitions | (found or {}))
-        for file, found in zip(files, matches, strict=True)
-    ]
-    unmatched = {source.name for source, found in zip(sources, matches, strict=True) if found is None}
-    skipped = {name: f"{name}: its name does not match the pattern {pattern!r}" for name in unmatched}
-    if image is not None:
-        sources = _with_images(sources, image, skipped, notes)
-    skipped = {source.name: skipped[source.name] for source in sources if source.name in skipped}
-    # In a folder, the pattern also chooses the files. Those of a kind that it does match are not passed over.
-    kinds = {s.file.suffix.lower() for s in sources if s.name not in unmatched} if unmatched else set()
-    passed = [
-        s.name for s in sources if s.name in unmatched and not s.file.named and s.file.suffix.lower() not in kinds
-    ]
-    notes += [f"passed over {counted(len(passed), 'file')} of other kinds, such as {passed[0]}"] if passed else []
-    sources = [source for source in sources if source.name not in skipped]
-    for name in passed if sources else ():
-        del skipped[name]
-    if not sources:
+    sources, unmatched = _labelled_sources(_outline_files(files, options.metadata, notes), pattern)
+    faults = {name: f"{name}: its name does not match the pattern {options.pattern!r}" for name in unmatched}
+    if options.image is not None:
+        sources = _with_images(sources, options.image, faults, notes)
+    skipped = {source.name: faults[source.name] for source in sources if source.name in faults}
+    usable = [source for source in sources if source.name not in skipped]
+    if not usable:
         raise InputError(next(iter(skipped.values()), "the inputs hold no outlines, only images or the sample sheet"))
+    if others := _of_other_kinds(sources, unmatched):
+        notes.append(f"passed over {counted(len(others), 'file')} of other kinds, such as {others[0]}")
+        for name in others:
+            del skipped[name]
+    usable = _without_duplicates(usable, notes)
+    return Plan(usable, _reading(usable, options, pattern, len(skipped)), skipped, notes)
+
+
+def _outline_files(files: Sequence[InputFile], sheet: PathLike | None, notes: list[str]) -> Sequence[InputFile]:
+    """Leave out the sample sheet, and what `convert` made of the other files."""
+    if sheet is not None:
+        sheet_path = absolute(locate(sheet))
+        files = [file for file in files if absolute(file.path) != sheet_path]
+    if copies := converted_copies(files):
+        notes.append(f"passed over {counted(len(copies), 'converted copy', 'converted copies')} of other inputs")
+        files = [file for file in files if file.path not in copies]
+    return files
+
+
+def _labelled_sources(files: Sequence[InputFile], pattern: NamePattern | None) -> tuple[list[Source], set[str]]:
+    """A source for each file, and the names of those that do not match the pattern."""
+    sources, unmatched = [], set()
+    for file in files:
+        labels = pattern.match(file.place) if pattern else {}
+        if labels is None:
+            unmatched.add(str(file.place))
+        sources.append(Source(file, str(file.place), file.partitions | (labels or {})))
+    return sources, unmatched
+
+
+def _of_other_kinds(sources: Sequence[Source], unmatched: set[str]) -> list[str]:
+    """In a folder, the pattern also chooses the files: those of a format that it never matches are no fault."""
+    found = [source for source in sources if source.name in unmatched and not source.file.named]
+    if not found:
+        return []
+    kinds = {source.file.suffix.lower() for source in sources if source.name not in unmatched}
+    return [source.name for source in found if source.file.suffix.lower() not in kinds]
+
+
+def _without_duplicates(sources: list[Source], notes: list[str]) -> list[Source]:
     if extras := cellpose_extras([source.file for source in sources]):
         sources = [source for source in sources if source.name not in extras]
         notes.append(f"passed over {counted(len(extras), 'file')} with the objects of a mask, such as {min(extras)}")
-    notes += twin_notes([source.file for source in sources])
+    notes += shared_name_notes([source.file for source in sources])
+    return sources
+
+
+def _reading(sources: Sequence[Source], options: ReadOptions, pattern: NamePattern | None, n_skipped: int) -> Reading:
     sheet = None
-    if metadata is not None:
+    if options.metadata is not None:
         from invasion_core.io.outlines.sample_sheet import SampleSheet
 
-        sheet = SampleSheet(metadata, listed(options.on), names.fields if names else [])
-    with_source = len(sources) + len(skipped) > 1 or not sources[0].is_parquet
+        sheet = SampleSheet(options.metadata, listed(options.on), pattern.fields if pattern else [])
+    with_source = len(sources) + n_skipped > 1 or not sources[0].is_parquet
     label_schema = pa.schema(label_fields([source.labels for source in sources]))
     partition_keys = tuple(dict.fromkeys(key for source in sources for key in source.file.partitions))
-    reading = Reading(options, label_schema, partition_keys, with_source, sheet)
-    return Plan(sources, reading, skipped, notes)
+    return Reading(options, label_schema, partition_keys, with_source, sheet)
 
 
 def _with_images(sources: Sequence[Source], image: PathLike, skipped: dict[str, str], notes: list[str]) -> list[Source]:
-    finder, usable = ImageFinder(image), [source for source in sources if source.name not in skipped]
+    """Pair each source with its image. One that has none is entered in `skipped`."""
+    finder = ImageFinder(image)
+    usable = [source for source in sources if source.name not in skipped]
     images = finder.images([source.file for source in usable], [source.labels for source in usable])
     paired, pictures = [], []
     for source in sources:

@@ -46,9 +46,12 @@ class ReadLog:
         self.matches = self.matches or other.matches
 
     def messages(self, reading: Reading, whole_run: bool = True) -> list[str]:
-        joined = reading.sheet.notes(self.matches, whole_run) if reading.sheet and self.matches else []
-        empty = [f"no outlines in {counted(len(self.empty), 'file')}, such as {min(self.empty)}"] if self.empty else []
-        return [*self.notes, *empty, *joined]
+        messages = list(self.notes)
+        if self.empty:
+            messages.append(f"no outlines in {counted(len(self.empty), 'file')}, such as {min(self.empty)}")
+        if reading.sheet and self.matches:
+            messages += reading.sheet.notes(self.matches, whole_run)
+        return messages
 
     def first_error(self) -> InputError:
         """For a run that cannot go on without the files that it skipped."""
@@ -81,7 +84,9 @@ def read_unit(unit: Unit, reading: Reading, log: ReadLog, threads: int = 1) -> G
 
 def _kind(item: tuple[Source, Any]) -> object:
     source, parsed = item
-    return source.name if source.image else parsed.attributes.schema if isinstance(parsed, Contours) else type(parsed)
+    if source.image:
+        return source.name
+    return parsed.attributes.schema if isinstance(parsed, Contours) else type(parsed)
 
 
 def _parquet_pieces(source: Source, unit: Unit, reading: Reading, log: ReadLog, threads: int) -> Iterator[Contours]:
@@ -99,7 +104,7 @@ def _parsed(unit: Unit, reading: Reading, log: ReadLog) -> Iterator[tuple[Source
     for source in unit.sources:
         try:
             if source.is_parquet:
-                yield source, Contours.concatenate(list(_parquet_pieces(source, unit, reading, log, 1)))
+                yield source, Contours.concatenate(_parquet_pieces(source, unit, reading, log, 1))
             else:
                 yield source, parse_file(source.file, reading.options)
         except InputError as error:
@@ -169,7 +174,7 @@ def _intensities(contours: Contours, source: Source, options: ReadOptions) -> di
     with blaming(source.file.path):
         for name in {"image_id", "image_name"}.intersection(contours.attributes.column_names):
             if len(contours.attributes[name].unique()) > 1:
-                raise InputError(f"its outlines come from several images (column {name!r}), but --image pairs one")
+                raise InputError(f"its outlines come from several images (column {name!r}), but `image` pairs one")
         with local_copy(source.image) as image:
             measured = measure_image(
                 contours, image, rim_width=options.rim_width, saturation=options.saturation, threads=1

@@ -1,22 +1,17 @@
 """Working through the units of a run in order, on threads or on local processes."""
 
-import gc
-import signal
-import sys
-import threading
-import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InvasionError
 from invasion_core.io.location import RemotePath
 from invasion_core.io.outlines.plan import Unit
 from invasion_core.io.outlines.units import ReadLog, verify_files
+from invasion_core.runtime.processes import may_fork, process_pool
 from invasion_core.runtime.threads import ordered_chain
 
 Piece = TypeVar("Piece", Contours, pa.Table)
@@ -46,12 +41,12 @@ def in_order(
         if pool and not unit.sources[0].is_parquet:
             pieces, own_log = pool.submit(_collect, work, unit).result()
         else:
-            pieces = work(unit, log=(own_log := ReadLog()), threads=max(threads // len(units), 1))
+            own_log = ReadLog()
+            pieces = work(unit, log=own_log, threads=max(threads // len(units), 1))
         yield from ((unit, piece) for piece in pieces)
         yield unit, own_log
 
-    # Threads that read ROI files only take turns, and slowly. Those that wait for a process need a unit in hand for it.
-    readers = 2 * threads if processes else 1 if all(unit.sources[0].weight == 1 for unit in units) else threads
+    readers = _reader_count(units, threads, processes)
     with process_pool(threads) if processes else nullcontext() as pool:
         streams = [partial(stream, unit, pool) for unit in units]
         with closing(ordered_chain(streams, readers, lambda item: n_bytes(item[1]), bytes_ahead)) as items:
@@ -63,8 +58,17 @@ def in_order(
     verify_files(units, log)
 
 
+def _reader_count(units: Sequence[Unit], threads: int, processes: bool) -> int:
+    if processes:
+        # Each process needs its next unit in hand, and a thread to wait for it.
+        return 2 * threads
+    # Threads that read ROI files only take turns, and slowly.
+    return 1 if all(unit.sources[0].weight == 1 for unit in units) else threads
+
+
 def _collect(work: Callable[..., Iterable[Piece]], unit: Unit) -> tuple[list[Piece], ReadLog]:
-    return list(work(unit, log=(log := ReadLog()))), log
+    log = ReadLog()
+    return list(work(unit, log=log)), log
 
 
 def n_bytes(item: Contours | pa.Table | ReadLog) -> int:
@@ -73,17 +77,10 @@ def n_bytes(item: Contours | pa.Table | ReadLog) -> int:
     return 0 if isinstance(item, ReadLog) else int(item.get_total_buffer_size())
 
 
-def _may_fork() -> bool:
-    """A fork spares each worker half a second of imports, but could inherit a lock that another thread holds."""
-    return sys.platform == "linux" and threading.active_count() == 1
-
-
 def repays_processes(units: Sequence[Unit], threads: int) -> bool:
     sources = [source for unit in units if not unit.sources[0].is_parquet for source in unit.sources]
-    weights, enough = (
-        [source.weight for source in sources],
-        _FILES_FOR_PROCESSES if _may_fork() else _FILES_WITHOUT_FORK,
-    )
+    weights = [source.weight for source in sources]
+    enough = _FILES_FOR_PROCESSES if may_fork() else _FILES_WITHOUT_FORK
     if threads == 1 or sum(weights) - max(weights, default=0) < enough:
         return False
     from multiprocessing import current_process
@@ -91,32 +88,3 @@ def repays_processes(units: Sequence[Unit], threads: int) -> bool:
     # A client of object storage does not survive a fork, and a worker of the caller's own pool can have no children.
     places = {type(place) for source in sources for place in (source.file.place, source.image)}
     return RemotePath not in places and not current_process().daemon
-
-
-@contextmanager
-def process_pool(workers: int) -> Iterator[Any]:
-    # Unlike the standard library's pools, loky never runs the caller's script again.
-    from loky import BrokenProcessPool, ProcessPoolExecutor
-    from loky.backend import get_context
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*fork")
-        context = get_context("fork" if _may_fork() else "loky")
-        pool = ProcessPoolExecutor(workers, context=context, initializer=_start_worker, timeout=60)
-        # The first task starts every worker, before the caller can start a thread.
-        pool.submit(int)
-    try:
-        yield pool
-    except BrokenProcessPool as error:
-        raise InvasionError("a worker process died, perhaps for lack of memory; try fewer --threads") from error
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _start_worker() -> None:
-    # Ctrl-C reaches the whole process group, and the parent alone should answer it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    # A collection would walk, and so copy, all that the worker has inherited.
-    gc.freeze()
-    gc.set_threshold(100_000, 50, 100)

@@ -16,10 +16,10 @@ from invasion_core.io.location import Location, absolute, file_stamp
 from invasion_core.io.outlines.plan import Plan, Source, Unit, group_sources
 from invasion_core.io.outlines.units import ReadLog
 from invasion_core.io.writer import FORMAT_VERSION, table_writer
-from invasion_core.pipeline.execution import run_tasks
 from invasion_core.pipeline.outlines.job import Job, refuse_unscored
 from invasion_core.pipeline.outlines.parts import Member, Part, PartFolder, content_digest, digest
 from invasion_core.pipeline.outlines.summary import BatchSummary
+from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.frames import common_schema, conform
 from invasion_core.values.wording import counted
@@ -49,7 +49,8 @@ def run_to_folder(
     # The device changes no result, so a campaign may move between machines.
     parameters = {key: value for key, value in job.parameters.items() if key != "device"}
     parameters |= {"format": FORMAT_VERSION}
-    folder, summary, log = PartFolder(absolute(target), parameters), BatchSummary(target), ReadLog(plan.skipped)
+    folder = PartFolder(absolute(target), parameters)
+    summary, log = BatchSummary(target), ReadLog(plan.skipped)
     members = _members(plan, folder)
     with writing(target):
         folder.claim(overwrite)
@@ -80,16 +81,23 @@ def run_to_folder(
     summary.n_parts, summary.skipped = len(parts), log.skipped
     summary.n_earlier = max(min(n_earlier, sum(part.n_rows for part in parts) - summary.n_outlines), 0)
     summary.notes = [*plan.notes, *log.messages(job.reading, whole_run=not summary.n_earlier)]
-    given = {member.key for member in members.values()}
-    others = {member.key: member.name for part in parts for member in part.members if member.key not in given}
-    if moved := earlier - given - others.keys():
-        summary.notes.append(f"replaced the scores of {counted(len(moved), 'input')} that had been moved or renamed")
-    if kept := others.values():
-        summary.notes.append(
-            f"the folder also holds the scores of {counted(len(kept), 'earlier input')}, such as {min(kept)}; "
-            "--overwrite starts it again"
-        )
+    summary.notes += _notes_on_other_inputs(members, earlier, parts)
     return summary
+
+
+def _notes_on_other_inputs(members: dict[str, Member], earlier: set[str], parts: Sequence[Part]) -> list[str]:
+    """What became of the inputs with the keys `earlier` that this run was not given."""
+    given = {member.key for member in members.values()}
+    kept = {member.key: member.name for part in parts for member in part.members if member.key not in given}
+    notes = []
+    if moved := earlier - given - kept.keys():
+        notes.append(f"replaced the scores of {counted(len(moved), 'input')} that had been moved or renamed")
+    if kept:
+        notes.append(
+            f"the folder also holds the scores of {counted(len(kept), 'earlier input')}, "
+            f"such as {min(kept.values())}; `overwrite=True` starts it again"
+        )
+    return notes
 
 
 def _members(plan: Plan, folder: PartFolder) -> dict[str, Member]:
@@ -138,10 +146,12 @@ def _trace_moves(plan: Plan, folder: PartFolder, members: dict[str, Member], par
             gone[known[key].content].append(known[key])
     sizes = {old.stamp.partition("-")[0] for alike in gone.values() for old in alike}
     for source in plan.sources:
-        if (new := members[source.name]).key in known or str(source.file.stamp[0]) not in sizes:
+        new = members[source.name]
+        if new.key in known or str(source.file.stamp[0]) not in sizes:
             continue
         with suppress(OSError):
-            alike, (time, _, labels) = gone[content_digest(source)], new.stamp.split(":")
+            alike = gone[content_digest(source)]
+            time, _, labels = new.stamp.split(":")
             if old := next((old for old in alike if {time, labels}.intersection(old.stamp.split(":"))), None):
                 alike.remove(old)
                 members[source.name] = new._replace(moved_from=old.key)

@@ -95,9 +95,10 @@ class PartFolder:
         return os.path.relpath(absolute(path), self.folder)
 
     def is_gone(self, key: str) -> bool:
-        return (
-            "://" not in key and not (Path(key) if isinstance(self.folder, RemotePath) else self.folder / key).exists()
-        )
+        if "://" in key:
+            return False
+        path = Path(key) if isinstance(self.folder, RemotePath) else self.folder / key
+        return not path.exists()
 
     def part_name(self, members: Sequence[Member], partitions: dict[str, str | None]) -> str:
         """The same work always gets the same name, so doing it twice doubles nothing."""
@@ -128,7 +129,7 @@ class PartFolder:
                     remove(self._claim)
                 raise ParameterError(
                     f"{self.folder} holds scores made with other parameters{self._differences(found[1])}. "
-                    "Choose another folder, or start this one again with --overwrite"
+                    "Choose another folder, or start this one again with `overwrite=True`"
                 )
 
     def _differences(self, fingerprint: str) -> str:

@@ -55,8 +55,11 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
 def _watched(
     results: Iterable[tuple[Unit, pa.Table]], units: Sequence[Unit], strict: bool, progress: Progress | None
 ) -> Iterator[tuple[Unit, pa.Table]]:
+    """Pass results on, telling `progress`. A strict run stops at the first outline without a score."""
     counts = [unit.opened.n_outlines if unit.opened else None for unit in units if unit.index == 0]
-    total, done, file_start, file = None if None in counts else sum(filter(None, counts)), 0, 0, None
+    total = None if None in counts else sum(filter(None, counts))
+    done = file_start = 0
+    file = None
     for unit, table in results:
         if unit.sources is not file:
             file, file_start = unit.sources, done

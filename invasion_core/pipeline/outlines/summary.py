@@ -75,7 +75,8 @@ class BatchSummary:
 
     def _thin_to(self, fraction: float) -> None:
         if fraction < self.sampled_fraction:
-            kept, self._kept, self._n_kept = np.concatenate([np.empty(0), *self._kept]), [], 0
+            kept = np.concatenate([np.empty(0), *self._kept])
+            self._kept, self._n_kept = [], 0
             self._keep(kept, fraction / self.sampled_fraction)
             self.sampled_fraction = fraction
 

@@ -16,13 +16,13 @@ from invasion_core.errors import InputError, ParameterError, require
 from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
-from invasion_core.pipeline.execution import run_tasks
 from invasion_core.pipeline.screen.file_names import NamedFile, checked_pattern, names_plate
 from invasion_core.pipeline.screen.plate_maps import Key, PlateMap, read_plate_map
 from invasion_core.pipeline.screen.plates import find_images, find_masks, group_by_well
 from invasion_core.pipeline.screen.stacks import in_order
 from invasion_core.pipeline.screen.tasks import MASK_KINDS, Request, WellResult, WellTask, run_well
 from invasion_core.pipeline.screen.training import read_classifier
+from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
 from invasion_core.screen.profiling.catalog import PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER

@@ -10,7 +10,7 @@ from invasion_core.errors import ParameterError, require
 from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
-from invasion_core.pipeline.execution import run_tasks
+from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.screen.profiling.simulation import CHANNELS, SimulatedPlate, simulate_plate
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from invasion_core import status
+from invasion_core.runtime.cuda import device_function, sync
 from invasion_core.shape.cuda.walk import Points, Ring, at, put, vertex, wrapped
-from invasion_core.shape.cuda.warp import device_function, formulas, onward, sync, totals
+from invasion_core.shape.cuda.warp import formulas, onward, totals
 from invasion_core.shape.walk import Walk
 
 

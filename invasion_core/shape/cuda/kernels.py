@@ -8,11 +8,12 @@ import numpy as np
 from numba import cuda
 
 from invasion_core import status
+from invasion_core.runtime.cuda import device_function, gpu_kernel, sync
 from invasion_core.shape.cuda import harmonics, smoothing, walk
 from invasion_core.shape.cuda.harmonics import Curve, Tables
 from invasion_core.shape.cuda.smoothing import points_in
 from invasion_core.shape.cuda.walk import Points, Ring, at, put, ring_of
-from invasion_core.shape.cuda.warp import device_function, formulas, gpu_kernel, onward, sync, traces
+from invasion_core.shape.cuda.warp import formulas, onward, traces
 from invasion_core.shape.device import RESAMPLE, SCORE, SPECTRUM, Results
 from invasion_core.shape.walk import Outlines
 

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
+from invasion_core.runtime.cuda import LANES, SIMULATED, current_gpu, gpu_of
 from invasion_core.runtime.threads import thread_map
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import block_outlines, coordinate_epsilon, starting_codes
 from invasion_core.shape.calibration import Scales, row_scales, scales_of_rows
 from invasion_core.shape.cuda import kernels
 from invasion_core.shape.cuda.harmonics import Tables
-from invasion_core.shape.cuda.streams import N_STREAMS, Stream, borrowed_stream, current_gpu, gpu_of
-from invasion_core.shape.cuda.warp import LANES, SIMULATED
+from invasion_core.shape.cuda.streams import N_STREAMS, Stream, borrowed_stream
 from invasion_core.shape.device import RESAMPLE, SCORE, DeviceContours, Results
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.walk import Outlines
@@ -47,7 +47,8 @@ class _Chunk(NamedTuple):
 def run_task(parts: Sequence[Any], options: ShapeOptions, task: int, keep_on_device: bool, threads: int) -> Results:
     gpu = current_gpu()
     parts = [_checked(part, gpu) if isinstance(part, DeviceContours) else part for part in parts]
-    allocate, n_rows = cuda.device_array if keep_on_device else np.empty, sum(map(len, parts))
+    allocate = cuda.device_array if keep_on_device else np.empty
+    n_rows = sum(map(len, parts))
     values = allocate(_values_shape(task, options, n_rows), np.float64)
     run = _Run(gpu, options, task, keep_on_device, Results(values, *(allocate(n_rows, dtype) for dtype in _ROW_TYPES)))
     # While one thread waits for its kernel, the others copy.
@@ -102,7 +103,8 @@ class _Run:
 
     def chunks(self, parts: Sequence[Any]) -> Iterator[_Chunk]:
         """Runs of rows that move CHUNK_BYTES at most, or single rows that move more."""
-        downloaded, base = 0 if self.keep_on_device else 8 * max(_values_shape(self.task, self.options, 1)) + 10, 0
+        downloaded = 0 if self.keep_on_device else 8 * max(_values_shape(self.task, self.options, 1)) + 10
+        base = 0
         for part in parts:
             scales, start = row_scales(part.attributes, self.options.pixel_size), 0
             bare = isinstance(part, DeviceContours) and not part.attributes.num_columns
@@ -122,7 +124,8 @@ class _Run:
         with borrowed_stream(self.gpu) as stream:
             outlines, results, first_row = self._outlines(chunk, stream), self.results, chunk.rows.start
             if not self.keep_on_device:
-                shapes, first_row = (_values_shape(self.task, self.options, n_rows), (n_rows,), (n_rows,), (n_rows,)), 0
+                first_row = 0
+                shapes = _values_shape(self.task, self.options, n_rows), (n_rows,), (n_rows,), (n_rows,)
                 results = Results(*map(stream.array, Results._fields, shapes, (np.float64, *_ROW_TYPES)))
             launch = partial(self._launch, outlines, stream.upload("faults", chunk.faults), results, first_row, stream)
             room = launch(0)

@@ -5,18 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from invasion_core.runtime.cuda import LANES, any_lane, device_function, shuffle, sync
 from invasion_core.shape.cuda.walk import Points, Ring, at, edge_to, given_vertex, put, share_marks, wrapped
-from invasion_core.shape.cuda.warp import (
-    LANES,
-    any_lane,
-    device_function,
-    onward,
-    running_sum,
-    shuffle,
-    sync,
-    totals,
-    traces,
-)
+from invasion_core.shape.cuda.warp import onward, running_sum, totals, traces
 
 # The working memory holds so many arrays of a value per stretch.
 ARRAYS = 6

@@ -11,7 +11,7 @@ import numpy as np
 from numba import cuda
 from numpy.typing import NDArray
 
-from invasion_core.shape.cuda.warp import SIMULATED
+from invasion_core.runtime.cuda import SIMULATED, typed_view
 
 # It takes several threads copying into pinned memory to fill the bus. The simulator cannot run two kernels at once.
 N_STREAMS = 1 if SIMULATED else 6
@@ -34,7 +34,7 @@ class Stream:
             # Work under way may still be using the buffer that this replaces.
             self.wait()
             self._buffers[key] = allocate(size + size // 8, np.uint8)
-        return _view(self._buffers[key], size, shape, dtype)
+        return typed_view(self._buffers[key], size, shape, dtype)
 
     def array(self, name: str, shape: tuple[int, ...], dtype: Any) -> Any:
         return self._bytes(name, cuda.device_array, shape, dtype)
@@ -58,28 +58,6 @@ class Stream:
 
     def wait(self) -> None:
         self.handle.synchronize()
-
-
-def _view(buffer: Any, size: int, shape: tuple[int, ...], dtype: Any) -> Any:
-    if SIMULATED or isinstance(buffer, np.ndarray):
-        return buffer[:size].view(dtype).reshape(shape)
-    # Numba's own slicing and reshaping take longer than a small kernel.
-    strides = tuple(np.dtype(dtype).itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    return type(buffer)(shape, strides, np.dtype(dtype), gpu_data=buffer.gpu_data.view(0, size))
-
-
-def current_gpu() -> int:
-    return 0 if SIMULATED else int(cuda.get_current_device().id)
-
-
-def gpu_of(array: Any) -> int:
-    """The device that holds an array, which the CUDA array interface does not say."""
-    if SIMULATED:
-        return 0
-    from numba.cuda.cudadrv.driver import binding, driver
-
-    attribute = binding.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
-    return int(driver.cuPointerGetAttribute(attribute, array.__cuda_array_interface__["data"][0]))
 
 
 @contextmanager

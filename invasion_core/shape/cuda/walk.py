@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from invasion_core import status
-from invasion_core.shape.cuda.warp import LANES, device_function, formulas, onward, running_sum, shuffle, sync, totals
+from invasion_core.runtime.cuda import LANES, device_function, shuffle, sync
+from invasion_core.shape.cuda.warp import formulas, onward, running_sum, totals
 from invasion_core.shape.walk import Walk
 
 

@@ -13,21 +13,17 @@ from invasion_core.io.location import Location, absolute, open_input
 from invasion_core.io.outlines.pairing import shared_name
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.writer import written_by
-from invasion_core.values.wording import counted
 
 _CELLPOSE_MASK = re.compile(r"(.*)_cp_masks\.(png|tiff?)$")
 
 
-def without_conversions(files: Sequence[InputFile], notes: list[str]) -> Sequence[InputFile]:
-    """Leave out what `convert` made of the other files."""
+def converted_copies(files: Sequence[InputFile]) -> set[Location]:
+    """The files that `convert` made of the other files."""
     found = [file.path for file in files if not file.named and file.suffix.lower() in PARQUET_SUFFIXES]
     if len(found) in (0, len(files)):
-        return files
+        return set()
     inputs = {str(absolute(file.path)) for file in files}
-    copies = {path for path in found if written_by(path) == "convert" and _is_made_of(path, inputs)}
-    if copies:
-        notes.append(f"passed over {counted(len(copies), 'converted copy', 'converted copies')} of other inputs")
-    return [file for file in files if file.path not in copies]
+    return {path for path in found if written_by(path) == "convert" and _is_made_of(path, inputs)}
 
 
 def _is_made_of(path: Location, inputs: set[str]) -> bool:
@@ -41,15 +37,15 @@ def _is_made_of(path: Location, inputs: set[str]) -> bool:
 
 def cellpose_extras(files: Sequence[InputFile]) -> set[str]:
     """The text outlines and ROI sets that Cellpose saved beside a mask, of the same objects."""
-    masks = [
-        found[1] for file in files if "_cp_masks" in file.name and (found := _CELLPOSE_MASK.match(str(file.place)))
-    ]
-    extras = {stem + ending for stem in masks for ending in ("_cp_outlines.txt", "_rois.zip")}
-    return extras and extras.intersection(str(file.place) for file in files if not file.named)
+    extras = set()
+    for file in files:
+        if "_cp_masks" in file.name and (found := _CELLPOSE_MASK.match(str(file.place))):
+            extras |= {f"{found[1]}_cp_outlines.txt", f"{found[1]}_rois.zip"}
+    return extras.intersection(str(file.place) for file in files if not file.named)
 
 
-def twin_notes(files: Sequence[InputFile]) -> list[str]:
-    """For other files that share a name, which may as well hold cells in one format and nuclei in another."""
+def shared_name_notes(files: Sequence[InputFile]) -> list[str]:
+    """A note on files that differ only in format. Both are read, since one may hold cells and the other nuclei."""
     if len({file.suffix for file in files}) < 2:
         return []
     firsts: dict[tuple[Location, str], Location] = {}

@@ -1,8 +1,11 @@
 """Running independent tasks on threads, on local processes, or on Dask."""
 
+import gc
 import logging
 import signal
 import sys
+import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -11,7 +14,6 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from invasion_core.errors import InvasionError, ParameterError, require
-from invasion_core.io.outlines.workers import process_pool
 from invasion_core.runtime.threads import thread_count
 
 logger = logging.getLogger(__name__)
@@ -48,10 +50,12 @@ def run_tasks(
             yield iter(())
         elif scheduler is not None:
             yield stack.enter_context(_on_dask(function, tasks, scheduler, min(workers, len(tasks))))
+        elif processes:
+            pool = stack.enter_context(process_pool(workers))
+            yield _as_finished(pool.submit, function, tasks, _AHEAD_PER_WORKER * workers)
         else:
-            pool = stack.enter_context(process_pool(workers) if processes else ThreadPoolExecutor(workers))
-            if not processes:
-                stack.callback(pool.shutdown, cancel_futures=True)
+            pool = ThreadPoolExecutor(workers)
+            stack.callback(pool.shutdown, cancel_futures=True)
             yield _as_finished(pool.submit, function, tasks, _AHEAD_PER_WORKER * workers)
 
 
@@ -67,6 +71,40 @@ def _as_finished(
             running[index].add_done_callback(lambda _, index=index: finished.put(index))
         index = finished.get()
         yield index, running.pop(index).result()
+
+
+def may_fork() -> bool:
+    """A fork spares each worker half a second of imports, but could inherit a lock that another thread holds."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+@contextmanager
+def process_pool(workers: int) -> Iterator[Any]:
+    # Unlike the standard library's pools, loky never runs the caller's script again.
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+    from loky.backend import get_context
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*fork")
+        context = get_context("fork" if may_fork() else "loky")
+        pool = ProcessPoolExecutor(workers, context=context, initializer=_start_worker, timeout=60)
+        # The first task starts every worker, before the caller can start a thread.
+        pool.submit(int)
+    try:
+        yield pool
+    except BrokenProcessPool as error:
+        raise InvasionError("a worker process died, perhaps for lack of memory; try fewer `threads`") from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start_worker() -> None:
+    # Ctrl-C reaches the whole process group, and the parent alone should answer it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A collection would walk, and so copy, all that the worker has inherited.
+    gc.freeze()
+    gc.set_threshold(100_000, 50, 100)
 
 
 @contextmanager
@@ -86,7 +124,11 @@ def _on_dask(
             futures.append(client.submit(function, task, pure=False))
             return futures[-1]
 
-        stack.callback(lambda: client.status == "running" and client.cancel([f for f in futures if not f.done()]))
+        def cancel_the_rest() -> None:
+            if client.status == "running":
+                client.cancel([future for future in futures if not future.done()])
+
+        stack.callback(cancel_the_rest)
         try:
             yield _as_finished(submit, function, tasks, _AHEAD_ON_A_CLUSTER)
         except distributed.KilledWorker as error:
