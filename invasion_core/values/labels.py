@@ -67,10 +67,11 @@ def _is_tidy(texts: pa.Array) -> bool:
     return bool(pc.all(pc.match_substring_regex(texts, "^[!-~]([ -~]*[!-~])?$")).as_py())
 
 
-def match_labels(wanted: Sequence[str], known: Sequence[str]) -> NDArray[np.intp]:
+def match_labels(wanted: Sequence[str], known: Sequence[str], *, shared: bool = False) -> NDArray[np.intp]:
     """For each of the distinct labels `wanted`, its position in `known`, or -1.
 
     The same spelling wins. Failing that, letter case and leading zeros may differ, if that leaves no doubt.
+    With `shared`, two spellings may find one label, as the genes of different gene sets do.
     """
     position = {text: index for index, text in enumerate(known)}
     matches = np.array([position.get(text, -1) for text in wanted], np.intp)
@@ -81,7 +82,7 @@ def match_labels(wanted: Sequence[str], known: Sequence[str]) -> NDArray[np.intp
     position = {key: index for index, key in enumerate(known_keys)}
     for index in np.flatnonzero(matches < 0):
         key = wanted_keys[index]
-        if wanted_counts[key] == 1 and known_counts[key] == 1:
+        if (shared or wanted_counts[key] == 1) and known_counts[key] == 1:
             matches[index] = position[key]
     return matches
 
@@ -147,7 +148,7 @@ def _folded(texts: pa.Array) -> pa.Array:
     return pc.utf8_rtrim(pc.binary_join(words, from_strings([" "])[0]), ".")
 
 
-def refuse_near_twins(labels: pa.Array, name: str) -> None:
+def refuse_near_twins(labels: pa.Array, name: str, kind: str = "column") -> None:
     """Distinct labels such as `T1` and `t1` are more likely a slip of the hand than two groups, but could be either."""
     if not is_text(labels.type):
         return
@@ -155,6 +156,6 @@ def refuse_near_twins(labels: pa.Array, name: str) -> None:
     if len(folded) < len(labels):
         second = (codes != np.arange(len(codes))).argmax()
         raise InputError(
-            f"column {name!r} has both {labels[codes[second]].as_py()!r} and {labels[second].as_py()!r}. "
+            f"{kind} {name!r} has both {labels[codes[second]].as_py()!r} and {labels[second].as_py()!r}. "
             "Spell them alike if they are one group, or rename one if they are two"
         )
