@@ -35,11 +35,11 @@ def unmix(
 
     Example: invasion-core deconvolve unmix mixed/bulk.csv --modules mixed/modules.gmt -o unmixed
     """
-    settings = {name: value for name, value in locals().items() if name not in ("bulk", "output")}
-    from invasion_core.pipeline.deconvolution import unmix_file
+    from invasion_core.pipeline.deconvolution import UnmixSettings, unmix_file
 
+    settings = UnmixSettings(k, input_scale, method, anchor, restarts, folds, max_k, seed)
     with progress_bar("Choosing k") as progress:
-        result = unmix_file(bulk, output, **settings, progress=progress)
+        result = unmix_file(bulk, output, settings, modules=modules, report=report, threads=threads, progress=progress)
     how = "" if result.cross_validation is None else ", chosen by cross-validation"
     print(f"{counted(result.k, 'population')} in {counted(len(result.fractions), 'sample')}{how}")
     print_table(result.fractions, 12)
@@ -74,10 +74,10 @@ def tree(
 
     Example: invasion-core deconvolve tree unmixed/fractions.csv unmixed/profiles.csv mixed/samples.csv -o trees
     """
-    settings = {name: value for name, value in locals().items() if name != "output"}
-    from invasion_core.pipeline.deconvolution import tree_files
+    from invasion_core.pipeline.deconvolution import TreeSettings, tree_files
 
-    result = tree_files(folder=output, **settings)
+    settings = TreeSettings(input_scale, pathways, min_fraction, min_change, top, patient, site)
+    result = tree_files(fractions, profiles, samples, output, settings, modules=modules, report=report)
     print_table(result.trees)
     print()
     print_table(result.changes, 12)
@@ -103,10 +103,10 @@ def simulate(
 
     Example: invasion-core deconvolve simulate -k 4 -o mixed
     """
-    settings = {name: value for name, value in locals().items() if name != "output"}
-    from invasion_core.pipeline.deconvolution import write_simulation
+    from invasion_core.pipeline.deconvolution import MixtureSettings, write_simulation
 
-    made = write_simulation(output, **settings)
+    settings = MixtureSettings(k, samples, modules, module_size, contrast, concentration, noise, spikes, missing, seed)
+    made = write_simulation(output, settings)
     print(f"Mixed {counted(k, 'population')} into {counted(samples, 'sample')} of {counted(len(made.bulk), 'gene')}")
     print_written(output)
 

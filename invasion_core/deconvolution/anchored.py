@@ -29,7 +29,7 @@ def unmix_anchored(
     rows = subspace.prepare(values)
     fit = subspace.fit_subspace(rows, subspace.leading_scores(rows, rows.seen, k))
     if (rank := np.linalg.matrix_rank(fit.loadings / rows.level.T, rtol=1e-7)) < k:
-        raise InputError(f"the samples are exact mixtures of {counted(int(rank), 'profile')}, not of {k}; lower -k")
+        raise InputError(f"the samples are exact mixtures of {counted(int(rank), 'profile')}, not of {k}; lower `k`")
     gene_rows = rows if gene_values is values else subspace.prepare(gene_values)
     gene_fit = fit if gene_values is values else subspace.fit_subspace(gene_rows, fit.scores, 5, move_scores=False)
     plane, uneven = _unit_plane(fit.scores, gene_fit.loadings.sum(axis=1))
@@ -46,7 +46,7 @@ def unmix_anchored(
     centre = samples.points.mean(axis=1)
     genes = _measurable_genes(gene_fit, centre)
     if anchor == "markers" and genes is None:
-        raise InputError("too few genes are measured well enough to serve as markers; leave out --anchor")
+        raise InputError("too few genes are measured well enough to serve as markers; leave out `anchor`")
 
     def blend(simplex: anchors.Simplex, markers: anchors.Markers | None) -> tuple[Matrix, Matrix, Matrix | None, float]:
         outer = None if markers is None else _marker_unmixing(markers.corners, plane)
@@ -67,7 +67,7 @@ def unmix_anchored(
     markers = max(filter(None, found), key=lambda markers: markers.merit, default=None)
     unmixing, inner, outer, trust = blend(simplex, markers)
     if anchor == "markers" and outer is None:
-        raise InputError(f"no set of markers spans {k} populations; lower -k, or leave out --anchor")
+        raise InputError(f"no set of markers spans {k} populations; lower `k`, or leave out `anchor`")
     amounts = fractions_of(unmixing) * depth
     profiles = profiles_of(amounts)
     totals = unsaturated_totals(gene_values, amounts, profiles)

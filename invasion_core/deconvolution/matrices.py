@@ -12,16 +12,21 @@ from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import find_column, fold_name, list_names
 from invasion_core.tables.frames import as_table
-from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text, validity_bitmap
-from invasion_core.values.labels import label_codes, plain_column
+from invasion_core.tables.groups import members
+from invasion_core.tables.left_out import left_out_notes
+from invasion_core.tables.results import as_column, take
+from invasion_core.tables.roles import USUAL_NAMES
+from invasion_core.values.arrays import from_strings, is_number, is_text
+from invasion_core.values.labels import label_text, plain_column, read_labels, refuse_near_twins
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
 
 GENE_COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "hugo_symbol", "gene_name", "feature", "id_ref", "probe")
-SAMPLE_COLUMNS = ("sample", "sample_id", "sample_name")
+SAMPLE_COLUMNS = USUAL_NAMES["sample"]
 MOST_ENTRIES, MOST_SAMPLES, MOST_POPULATIONS = 10**8, 20_000, 30
 
 _OTHER_LABELS = ("module", "pathway", "name", "id", "entrez_gene_id", "entrez_id", "entrez")
+_UNHEADED = ("", "column_1")
 # What featureCounts, GCT and cBioPortal put between the names and the samples.
 _ANNOTATIONS = {fold_name(name) for name in (*GENE_COLUMNS, *_OTHER_LABELS, "chr", "start", "end", "strand", "length")}
 # log2 expression stays under about 25, and linear expression reaches hundreds at least.
@@ -30,7 +35,7 @@ _MANY_NEGATIVE = 0.25
 _AMOUNT = r"^[-+]?[\d.,]+([eE][-+]?\d+)?( \S+)?$"
 
 
-class Named(NamedTuple):
+class NamedMatrix(NamedTuple):
     """`values` is rows x columns, with NaN where an entry is missing."""
 
     values: Matrix
@@ -39,27 +44,26 @@ class Named(NamedTuple):
     columns: list[str]
 
     def row_names(self) -> list[str]:
-        return [str(name) for name in self.rows.to_pylist()]
+        return [label_text(name) for name in self.rows.to_pylist()]
 
     def table(self) -> pa.Table:
-        flat, count = self.values.ravel("F"), len(self.values)
-        cells = from_numpy(flat, validity_bitmap(flat == flat))
-        columns = [cells.slice(index * count, count) for index in range(len(self.columns))]
-        return pa.table([self.rows, *columns], names=[self.label, *self.columns])
+        return pa.table([self.rows, *map(as_column, self.values.T)], names=[self.label, *self.columns])
 
 
-def named_matrix(data: Any, noun: str, notes: list[str], labels: Sequence[str] = GENE_COLUMNS) -> Named:
+def named_matrix(data: Any, noun: str, notes: list[str], labels: Sequence[str] = GENE_COLUMNS) -> NamedMatrix:
     """Take a two-dimensional array, or a table with a column of names. `noun` is what a row is."""
     if isinstance(data, np.ndarray):
         if data.ndim != 2 or data.dtype.kind not in "iuf":
             raise InputError(f"expected a two-dimensional array of numbers, with a row per {noun}")
         rows, columns = ([str(index) for index in range(size)] for size in data.shape)
-        return _checked(Named(np.ma.filled(data.astype(np.float64), np.nan), noun, from_strings(rows), columns), noun)
+        return _checked(
+            NamedMatrix(np.ma.filled(data.astype(np.float64), np.nan), noun, from_strings(rows), columns), noun
+        )
     if hasattr(data, "iloc") and not any(data.index.names) and not _has_own_names(data, labels):
         data = data.rename_axis(noun if data.index.nlevels == 1 else None)
     table = as_table(data)
     names = table.column_names
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := [name for name, count in Counter(map(label_text, names)).items() if count > 1]:
         raise InputError(f"the column names {list_names(repeated)} are repeated; give each its own")
     if len(names) < 2 or not len(table):
         raise InputError(f"expected a column of {noun} names, columns of numbers, and at least one row")
@@ -68,14 +72,14 @@ def named_matrix(data: Any, noun: str, notes: list[str], labels: Sequence[str] =
     index = data.index.names[0] if hasattr(data, "iloc") and any(data.index.names) else None
     label = str(index) if index else _label_column(table, noun, labels)
     ignored = [name for name in names if name != label and _is_annotation(table, name)]
-    if ignored:
-        notes.append(f"Left out {counted(len(ignored), 'column')} of annotation: {list_names(ignored)}.")
+    notes += left_out_notes({f"of annotation: {list_names(ignored)}": len(ignored)}, "column")
     columns = [name for name in names if name != label and name not in ignored]
     if not columns:
         raise InputError(f"no column holds numbers; the columns are {list_names(names)}")
-    values = np.stack([numbers(table, name) for name in columns]).T.copy()
+    refuse_near_twins(from_strings(columns), label, "the header beside")
+    values = np.column_stack([numbers(table, name) for name in columns])
     rows = plain_column(table[label]).combine_chunks()
-    return _checked(Named(values, label if label not in ("", "column_1") else noun, rows, columns), noun)
+    return _checked(NamedMatrix(values, noun if label in _UNHEADED else label, rows, columns), noun)
 
 
 def _has_own_names(frame: Any, labels: Sequence[str]) -> bool:
@@ -88,11 +92,13 @@ def _label_column(table: pa.Table, noun: str, labels: Sequence[str]) -> str:
     first = table.column_names[0]
     if labels != SAMPLE_COLUMNS and find_column([first], *SAMPLE_COLUMNS):
         raise InputError(f"the first column is {first!r}, but each row must be a {noun}; transpose it, or rename that")
-    known = fold_name(first) in {fold_name(name) for name in (*labels, *_OTHER_LABELS, "", "column_1")}
-    label = first if known and first not in ("", "column_1") else find_column(table.column_names, *labels)
-    if label is None and not known and is_number(table[first].type):
+    if find_column([first], *labels, *_OTHER_LABELS):
+        return first
+    if label := find_column(table.column_names, *labels):
+        return label
+    if not find_column([first], *_UNHEADED) and is_number(table[first].type):
         raise InputError(f"the first column, {first!r}, holds numbers. If they are names, head it {labels[0]!r}")
-    return first if label is None else label
+    return first
 
 
 def _is_annotation(table: pa.Table, name: str) -> bool:
@@ -102,13 +108,12 @@ def _is_annotation(table: pa.Table, name: str) -> bool:
         return True
     if not is_text(column.type) or column.null_count == len(column):
         return False
-    amounts, words = (
-        pc.mean(pc.match_substring_regex(plain_column(column), kind)).as_py() for kind in (_AMOUNT, r"\pL")
-    )
+    amounts = pc.mean(pc.match_substring_regex(column, _AMOUNT)).as_py()
+    words = pc.any(pc.match_substring_regex(column, r"\pL")).as_py()
     return bool(amounts < 0.1 and words)
 
 
-def _checked(matrix: Named, noun: str) -> Named:
+def _checked(matrix: NamedMatrix, noun: str) -> NamedMatrix:
     if not matrix.values.size:
         raise InputError("the matrix is empty")
     if (wrong := np.abs(matrix.values) > 1e100).any():
@@ -118,20 +123,27 @@ def _checked(matrix: Named, noun: str) -> Named:
     return matrix
 
 
-def merge_repeats(matrix: Named, notes: list[str]) -> Named:
+def label_texts(column: pa.Array | pa.ChunkedArray, name: str) -> list[str]:
+    """Each row's label, in a column where none may be missing."""
+    labels = read_labels(column, name)
+    if (labels.codes < 0).any():
+        raise InputError(f"column {name!r}, data row {labels.codes.argmin() + 1:,}: no name")
+    names = labels.names
+    return [names[code] for code in labels.codes]
+
+
+def merge_repeats(matrix: NamedMatrix, notes: list[str]) -> NamedMatrix:
     """Average the rows that share a name, and leave out rows with none."""
-    codes, names = label_codes(matrix.rows)
+    codes, names = read_labels(matrix.rows, matrix.label)
     if len(names) == len(codes):
         return matrix
     if not len(names):
         raise InputError(f"column {matrix.label!r} holds no names")
-    if unnamed := int((codes < 0).sum()):
-        notes.append(f"Left out {counted(unnamed, 'row')} without a name.")
-    counts = np.bincount(codes[codes >= 0])
-    groups = np.split(np.argsort(codes, kind="stable")[unnamed:], np.cumsum(counts)[:-1])
+    unnamed, *groups = members(codes + 1, len(names) + 1)
+    notes += left_out_notes({"without a name": len(unnamed)})
     values = matrix.values[[group[0] for group in groups]]
-    if len(repeated := np.flatnonzero(counts > 1)):
-        examples = list_names(names.take(from_numpy(repeated[:5])).to_pylist())
+    if len(repeated := np.flatnonzero([len(group) > 1 for group in groups])):
+        examples = list_names(take(names, repeated[:5]).to_pylist())
         notes.append(f"Averaged the rows of {counted(len(repeated), 'repeated name')}, such as {examples}.")
         values[repeated] = [mean_row(matrix.values[groups[code]]) for code in repeated]
     return matrix._replace(values=values, rows=names)
@@ -154,7 +166,7 @@ def mean_row(values: Matrix) -> Matrix:
 
 def check_scale(input_scale: str | None) -> None:
     if input_scale not in (None, "log2", "linear"):
-        raise ParameterError(f"--input-scale must be log2 or linear, not {input_scale!r}")
+        raise ParameterError(f"`input_scale` must be log2 or linear, not {input_scale!r}")
 
 
 def value_range(values: Matrix) -> tuple[float, float]:
@@ -173,10 +185,10 @@ def to_linear(values: Matrix, input_scale: str | None, notes: list[str]) -> Matr
     least, most = value_range(values)
     if input_scale is None and looks_logged(values):
         cause = f"has negative values, down to {least:.4g}" if least < 0 else f"looks logged: none is above {most:.4g}"
-        raise InputError(f"the matrix {cause}. State its scale with --input-scale log2 or --input-scale linear")
+        raise InputError(f"the matrix {cause}. State its scale with `input_scale='log2'` or `input_scale='linear'`")
     if input_scale == "log2":
         if most > _LOGGED_AT_MOST:
-            raise InputError(f"values reach {most:.4g}, too high for --input-scale log2; use --input-scale linear")
+            raise InputError(f"values reach {most:.4g}, too high for `input_scale='log2'`; use `input_scale='linear'`")
         if least == 0:
             notes.append("The least value is exactly 0, so values were read as log2(x + 1).")
         return np.exp2(values) - (least == 0)

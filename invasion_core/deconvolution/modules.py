@@ -5,58 +5,62 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from invasion_core.deconvolution.matrices import GENE_COLUMNS, Named, mean_row
+from invasion_core.deconvolution.matrices import GENE_COLUMNS, NamedMatrix, mean_row
 from invasion_core.errors import InputError
 from invasion_core.tables.columns import find_column, list_names
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.left_out import left_out_notes
 from invasion_core.values.arrays import from_strings
+from invasion_core.values.labels import label_text, match_labels, refuse_near_twins
 from invasion_core.values.wording import counted
 
 Modules: TypeAlias = Mapping[Any, Iterable[Any]]
 """The genes of each module. Functions also take a two-column table of genes and modules, in either order."""
 
 
-def compress(genes: Named, modules: Modules | Any, notes: list[str]) -> Named:
-    """A row per module: the mean of its genes' rows. Names match whatever their letter case."""
+def compress(genes: NamedMatrix, modules: Modules | Any, notes: list[str]) -> NamedMatrix:
+    """A row per module: the mean of its genes' rows."""
     names = genes.row_names()
-    exact = {name: row for row, name in enumerate(names)}
-    folded = {name.casefold(): row for name, row in exact.items()}
     if not isinstance(modules, Mapping):
-        modules = _from_pairs(modules, set(folded))
-    members: dict[str, list[int]] = {}
-    absent: dict[str, None] = {}
-    for module, listed in modules.items():
-        rows = {gene: exact.get(gene, folded.get(gene.casefold())) for gene in map(str, listed)}
-        absent.update((gene, None) for gene, row in rows.items() if row is None)
-        members[str(module)] = sorted({row for row in rows.values() if row is not None})
-    found = {module: rows for module, rows in members.items() if rows}
+        modules = _from_pairs(modules, names)
+    listed = {label_text(module): [label_text(gene) for gene in own] for module, own in modules.items()}
+    refuse_near_twins(from_strings(list(listed)), "module")
+    wanted = list(dict.fromkeys(gene for own in listed.values() for gene in own))
+    rows = match_labels(wanted, names, shared=True).tolist()
+    row_of = {gene: row for gene, row in zip(wanted, rows, strict=True) if row >= 0}
+    absent = [gene for gene in wanted if gene not in row_of]
+    rows_of = {module: sorted({row_of[gene] for gene in own if gene in row_of}) for module, own in listed.items()}
+    found = {module: rows for module, rows in rows_of.items() if rows}
     if not found:
         raise InputError(
-            f"no gene of the modules is in the matrix. The modules have {list_names(list(absent)[:3])}, "
+            f"no gene of the modules is in the matrix. The modules have {list_names(absent[:3])}, "
             f"and the matrix has {list_names(names[:3])}"
         )
     if absent:
-        examples = list_names(list(absent)[:5])
+        examples = list_names(absent[:5])
         notes.append(f"The matrix lacks {counted(len(absent), 'gene')} of the modules, such as {examples}.")
-    if empty := [module for module in members if module not in found]:
-        notes.append(f"Left out {counted(len(empty), 'module')} with no gene in the matrix: {list_names(empty)}.")
+    empty = [module for module in listed if module not in found]
+    notes += left_out_notes({f"with no gene in the matrix: {list_names(empty)}": len(empty)}, "module")
     values = np.array([mean_row(genes.values[rows]) for rows in found.values()])
-    return Named(values, "module", from_strings(list(found)), genes.columns)
+    return NamedMatrix(values, "module", from_strings(list(found)), genes.columns)
 
 
-def _from_pairs(data: Any, known: set[str]) -> Modules:
+def _from_pairs(data: Any, known: list[str]) -> Modules:
     table = as_table(data)
     if table.num_columns != 2:
         raise InputError(f"a table of modules has two columns, gene and module, not {list_names(table.column_names)}")
-    columns = [[None if cell is None else str(cell) for cell in column.to_pylist()] for column in table.columns]
-    headed = find_column(table.column_names, *GENE_COLUMNS)
-    matches = [len(known.intersection(cell.casefold() for cell in column if cell)) for column in columns]
-    genes = table.column_names.index(headed) if headed else int(matches[1] > matches[0])
-    if table.column_names[genes].casefold() in known and not headed:
-        # The file had no header, so its first pair was taken for one.
-        columns = [[name, *column] for name, column in zip(table.column_names, columns, strict=True)]
+    headings = table.column_names
+    columns = [[label_text(cell) for cell in column.to_pylist()] for column in table.columns]
+    headed = find_column(headings, *GENE_COLUMNS)
+    if headed:
+        side = headings.index(headed)
+    else:
+        side = int(np.argmax([(match_labels(list(set(cells)), known, shared=True) >= 0).sum() for cells in columns]))
     modules: dict[str, list[str]] = {}
-    for gene, module in zip(columns[genes], columns[1 - genes], strict=True):
+    if not headed and match_labels([label_text(headings[side])], known)[0] >= 0:
+        # The file had no header, so its first pair was taken for one.
+        modules[label_text(headings[1 - side])] = [headings[side]]
+    for gene, module in zip(columns[side], columns[1 - side], strict=True):
         if gene and module:
             modules.setdefault(module, []).append(gene)
     return modules

@@ -12,8 +12,9 @@ import pyarrow as pa
 from invasion_core.deconvolution import trees
 from invasion_core.deconvolution.matrices import (
     SAMPLE_COLUMNS,
-    Named,
+    NamedMatrix,
     check_scale,
+    label_texts,
     looks_logged,
     merge_repeats,
     named_matrix,
@@ -24,17 +25,19 @@ from invasion_core.deconvolution.sample_sheet import Entry, sheet_entries
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
 from invasion_core.tables.columns import list_names, make_room
-from invasion_core.tables.results import result_table
-from invasion_core.values.arrays import from_numpy
-from invasion_core.values.wording import counted
+from invasion_core.tables.left_out import left_out_notes
+from invasion_core.tables.results import result_table, take
+from invasion_core.values.labels import label_text, match_labels
 
 MOST_LEAVES = 100
 
-_COLUMNS: dict[str, dict[str, type]] = {
-    "trees": {"tree": str, "root": str, "populations": str, "n_patients": int, "newick": str},
-    "patients": {"patient": str, "tree": str},
-    "edges": {"tree": str, "parent": str, "child": str, "length": float},
-    "changes": {"tree": str, "parent": str, "child": str, "kind": str, "pathway": str, "change": float},
+_TEXT = pa.string()
+_EDGE = {"tree": _TEXT, "parent": _TEXT, "child": _TEXT}
+_SCHEMAS = {
+    "trees": pa.schema({"tree": _TEXT, "root": _TEXT, "populations": _TEXT, "n_patients": pa.int64(), "newick": _TEXT}),
+    "patients": pa.schema({"patient": _TEXT, "tree": _TEXT}),
+    "edges": pa.schema(_EDGE | {"length": pa.float64()}),
+    "changes": pa.schema(_EDGE | {"kind": _TEXT, "pathway": _TEXT, "change": pa.float64()}),
 }
 
 
@@ -88,39 +91,39 @@ def tree(
     check_scale(input_scale)
     top = whole_number("top", top, 1)
     if not (0 <= min_fraction <= 1 and min_change >= 0):
-        raise ParameterError("--min-fraction must be from 0 to 1, and --min-change at least 0")
+        raise ParameterError("`min_fraction` must be from 0 to 1, and `min_change` at least 0")
     notes: list[str] = []
     with blaming(sources[0]):
         shares = _checked_fractions(named_matrix(fractions, "sample", notes, SAMPLE_COLUMNS))
     with blaming(sources[1]):
         features = _features(named_matrix(profiles, "feature", notes), shares.columns, modules, input_scale, notes)
         listed = _pathway_rows(features, pathways)
-        pathway_names = features.rows[listed] if isinstance(listed, slice) else features.rows.take(from_numpy(listed))
     with blaming(sources[2]):
         entries = sheet_entries(samples, patient, site)
         groups, in_primaries = _group_patients(shares, entries, min_fraction, notes)
 
-    rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _COLUMNS}
+    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _SCHEMAS}
     ancestors: dict[str, Matrix] = {}
     inner_names, distances = _inner_names(shares.columns), trees.distances_between(features.values.T)
+    pathway_names = take(features.rows, listed)
     for number, (present, patients) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1])), 1):
         name, leaves = f"tree{number}", features.values.T[list(present)]
         root = int(in_primaries[list(present)].argmax())
         edges = trees.rooted(trees.join_neighbours(distances[np.ix_(present, present)]), root)
         values = [*leaves, *trees.infer_ancestors(leaves, edges)]
-        nodes = [*(shares.columns[index] for index in present), *inner_names][: len(values)]
-        populations = " ".join(nodes[: len(leaves)])
-        rows["trees"].append((name, nodes[root], populations, len(patients), trees.newick(edges, root, nodes)))
-        rows["patients"] += [(owner, name) for owner in patients]
+        populations = [shares.columns[index] for index in present]
+        nodes = populations + inner_names
+        summary = {"tree": name, "root": nodes[root], "populations": " ".join(populations)}
+        rows["trees"].append(summary | {"n_patients": len(patients), "newick": trees.newick(edges, root, nodes)})
+        rows["patients"] += [{"patient": owner, "tree": name} for owner in patients]
         ancestors |= {f"{name}_{nodes[node]}": values[node] for node in range(len(leaves), len(values))}
         for parent, child, length in edges:
-            edge, change = (name, nodes[parent], nodes[child]), (values[child] - values[parent])[listed]
-            rows["edges"].append((*edge, length))
-            for kind, size in (("gain", change), ("loss", -change)):
-                large = _largest(size, min_change, top)
-                rows["changes"] += [(*edge, kind, str(pathway_names[at]), change[at]) for at in large]
+            edge = {"tree": name, "parent": nodes[parent], "child": nodes[child]}
+            change = (values[child] - values[parent])[listed]
+            rows["edges"].append(edge | {"length": length})
+            rows["changes"] += [edge | row for row in _largest_changes(change, pathway_names, min_change, top)]
     return Phylogenies(
-        **{name: _table(rows[name], kinds) for name, kinds in _COLUMNS.items()},
+        **{name: pa.Table.from_pylist(rows[name], schema) for name, schema in _SCHEMAS.items()},
         ancestors=result_table({features.label: features.rows} | ancestors),
         fractions=shares._replace(label="sample").table(),
         features=features.table(),
@@ -128,23 +131,14 @@ def tree(
     )
 
 
-def _largest(sizes: Matrix, least: float, count: int) -> Matrix:
-    """The places of up to `count` sizes above `least`, largest first, and in order where they tie."""
-    # The largest of a sample set a bound that spares sorting them all.
-    sample = np.sort(sizes[::32])
-    bound = sample[-count] if len(sample) >= count else least
-    large = np.flatnonzero(sizes >= bound if bound > least else sizes > least)
-    return large[np.argsort(-sizes[large], kind="stable")[:count]]
-
-
-def _table(rows: list[tuple[Any, ...]], kinds: dict[str, type]) -> pa.Table:
-    cells = zip(*rows, strict=True) if rows else [()] * len(kinds)
-    return result_table(
-        {
-            name: list(own) if kind is str else np.array(own, kind)
-            for (name, kind), own in zip(kinds.items(), cells, strict=True)
-        }
-    )
+def _largest_changes(change: Matrix, pathways: pa.Array, least: float, count: int) -> list[dict[str, Any]]:
+    """Up to `count` gains above `least`, largest first, and then as many losses."""
+    rows = []
+    for kind, sizes in (("gain", change), ("loss", -change)):
+        large = np.flatnonzero(sizes > least)
+        for at in large[np.argsort(-sizes[large], kind="stable")[:count]]:
+            rows.append({"kind": kind, "pathway": label_text(pathways[at].as_py()), "change": change[at]})
+    return rows
 
 
 def _inner_names(populations: list[str]) -> list[str]:
@@ -152,12 +146,10 @@ def _inner_names(populations: list[str]) -> list[str]:
     return [name.replace("input_", "A") for name in names]
 
 
-def _checked_fractions(shares: Named) -> Named:
-    names, values = shares.row_names(), shares.values
+def _checked_fractions(shares: NamedMatrix) -> NamedMatrix:
+    names, values = label_texts(shares.rows, shares.label), shares.values
     if len(shares.columns) > MOST_LEAVES:
         raise InputError(f"it has {len(shares.columns):,} columns of populations, and the limit is {MOST_LEAVES}")
-    if shares.rows.null_count:
-        raise InputError(f"column {shares.label!r}, data row {shares.rows.to_pylist().index(None) + 1:,}: no name")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the samples {list_names(repeated)} have more than one row")
     wrong = ~((values >= -1e-6).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= 0.05))
@@ -169,14 +161,16 @@ def _checked_fractions(shares: Named) -> Named:
     return shares
 
 
-def _features(profiles: Named, populations: list[str], modules: Any, scale: str | None, notes: list[str]) -> Named:
+def _features(
+    profiles: NamedMatrix, populations: list[str], modules: Any, scale: str | None, notes: list[str]
+) -> NamedMatrix:
     """Profiles in the order of `populations`, on a scale where differences mean something."""
-    columns = {name.casefold(): index for index, name in enumerate(profiles.columns)}
-    if sorted(columns) != sorted(name.casefold() for name in populations):
+    order = match_labels([*map(label_text, populations)], [*map(label_text, profiles.columns)])
+    if sorted(order) != list(range(len(profiles.columns))):
         raise InputError(
             f"its populations are {list_names(profiles.columns)}, but the fractions have {list_names(populations)}"
         )
-    profiles = profiles._replace(values=profiles.values.T[[columns[name.casefold()] for name in populations]].T)
+    profiles = profiles._replace(values=profiles.values[:, order])
     linear = scale == "linear" or (scale is None and not looks_logged(profiles.values))
     if linear:
         profiles = profiles._replace(values=to_linear(profiles.values, "linear", notes))
@@ -185,9 +179,8 @@ def _features(profiles: Named, populations: list[str], modules: Any, scale: str 
     complete = np.asarray(~np.isnan(profiles.values).any(axis=1))
     if not complete.any():
         raise InputError("no feature has a value in every population")
-    if not complete.all():
-        notes.append(f"Left out {counted(int((~complete).sum()), 'feature')} with missing values.")
-        profiles = profiles._replace(values=profiles.values[complete], rows=profiles.rows.filter(from_numpy(complete)))
+    notes += left_out_notes({"with missing values": int((~complete).sum())}, "feature")
+    profiles = profiles._replace(values=profiles.values[complete], rows=take(profiles.rows, np.flatnonzero(complete)))
     notes.append(
         "Profiles were taken as linear, so lengths, ancestors and changes are in log2(x + 1)."
         if linear
@@ -196,29 +189,31 @@ def _features(profiles: Named, populations: list[str], modules: Any, scale: str 
     return profiles._replace(values=np.log2(profiles.values + 1)) if linear else profiles
 
 
-def _pathway_rows(features: Named, pathways: int | Sequence[str] | None) -> Any:
+def _pathway_rows(features: NamedMatrix, pathways: int | Sequence[str] | None) -> Matrix:
     count = len(features.values)
     if pathways is None or isinstance(pathways, Integral):
-        return slice(count if pathways is None else whole_number("pathways", pathways, 1, count))
-    rows = {name: row for row, name in enumerate(features.row_names())}
-    wanted = [str(name) for name in np.atleast_1d(pathways)]
-    if absent := [name for name in wanted if name not in rows]:
-        raise InputError(f"it lacks the pathways {list_names(absent)}")
-    return np.array(sorted({rows[name] for name in wanted}), np.intp)
+        return np.arange(count if pathways is None else whole_number("pathways", pathways, 1, count))
+    wanted = list(dict.fromkeys(map(label_text, np.atleast_1d(pathways))))
+    rows = match_labels(wanted, features.row_names())
+    if (rows < 0).any():
+        raise InputError(f"it lacks the pathways {list_names(wanted[at] for at in np.flatnonzero(rows < 0))}")
+    return np.sort(rows)
 
 
 def _group_patients(
-    shares: Named, entries: list[Entry], min_fraction: float, notes: list[str]
+    shares: NamedMatrix, entries: list[Entry], min_fraction: float, notes: list[str]
 ) -> tuple[dict[tuple[int, ...], list[str]], Matrix]:
     """The patients with each set of populations, and each population's median fraction in primary samples."""
-    rows = dict(zip(shares.row_names(), shares.values, strict=True))
-    if absent := [entry.sample for entry in entries if entry.sample not in rows]:
-        raise InputError(f"the fractions lack the samples {list_names(absent)}; they have {list_names(list(rows)[:3])}")
+    names, wanted = shares.row_names(), [entry.sample for entry in entries]
+    places = match_labels(wanted, names)
+    if (places < 0).any():
+        absent = list_names(wanted[at] for at in np.flatnonzero(places < 0))
+        raise InputError(f"the fractions lack the samples {absent}; they have {list_names(names[:3])}")
+    rows = dict(zip(wanted, shares.values[places], strict=True))
     primaries = [rows[entry.sample] for entry in entries if entry.primary]
     if not primaries:
         raise InputError("no sample is primary, so the trees would have no root")
-    if unlisted := len(rows) - len(entries):
-        notes.append(f"Left out {counted(unlisted, 'sample')} that the sheet does not list.")
+    notes += left_out_notes({"that the sheet does not list": len(names) - len(entries)}, "sample")
     by_patient: dict[str, list[Entry]] = {}
     for entry in entries:
         by_patient.setdefault(entry.patient, []).append(entry)
@@ -228,6 +223,6 @@ def _group_patients(
     for name, own in by_patient.items():
         present = np.flatnonzero(np.max([rows[entry.sample] for entry in own], axis=0) >= min_fraction)
         if not len(present):
-            raise ParameterError(f"no population reaches --min-fraction {min_fraction} in patient {name!r}")
+            raise ParameterError(f"no population reaches `min_fraction={min_fraction}` in patient {name!r}")
         groups.setdefault(tuple(present), []).append(name)
     return groups, np.median(primaries, axis=0)

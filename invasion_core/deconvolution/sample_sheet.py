@@ -3,14 +3,15 @@
 import re
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from invasion_core.deconvolution.matrices import SAMPLE_COLUMNS
+from invasion_core.deconvolution.matrices import SAMPLE_COLUMNS, label_texts
 from invasion_core.errors import InputError
-from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+from invasion_core.tables.columns import fold_name, list_names
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role, named_column
+from invasion_core.values.labels import label_text
 
-_PATIENT = ("patient", "patient_id", "pair", "case", "subject")
+# A patient's primary and metastasis are two tumors, so a column of tumors does not pair them.
+_PATIENT = ("patient", "patient_id", "pair", *(name for name in USUAL_NAMES["origin"] if not name.startswith("tumo")))
 _SITE = ("site", "type", "sample_type", "role", "tissue")
 _PRIMARY = ("primary", "primary_sample")
 _METASTASIS = ("metastasis", "metastatic", "met", "metastasis_sample", "metastatic_sample")
@@ -27,38 +28,32 @@ def sheet_entries(data: Any, patient: str | None = None, site: str | None = None
     """From a row per sample (sample, patient, site) or a row per pair (patient, primary, metastasis)."""
     table = as_table(data)
     names = table.column_names
-    patient = require_column(names, patient, "patient") if patient else find_column(names, *_PATIENT)
-    site = require_column(names, site, "site") if site else find_column(names, *_SITE)
-    sample, primary, metastasis = (find_column(names, *known) for known in (SAMPLE_COLUMNS, _PRIMARY, _METASTASIS))
+    patient = named_column(names, patient, "patient") if patient else find_heading(names, *_PATIENT)
+    site = named_column(names, site, "site") if site else find_heading(names, *_SITE)
+    sample = find_role(names, "sample")
+    primary, metastasis = find_heading(names, *_PRIMARY), find_heading(names, *_METASTASIS)
     if sample and patient and site:
-        rows = zip(*(_texts(table, name, required=True) for name in (sample, patient, site)), strict=True)
+        # A site is read for its meaning, so `Primary` may stand beside `primary`.
+        sites = map(label_text, table[site].to_pylist())
+        rows = zip(label_texts(table[sample], sample), label_texts(table[patient], patient), sites, strict=True)
         entries = [Entry(name, owner, _is_primary(where, name)) for name, owner, where in rows]
     elif primary and metastasis:
-        firsts, seconds = _texts(table, primary), _texts(table, metastasis)
-        owners = _texts(table, patient or primary, required=True)
-        entries = [
-            Entry(name, owner, is_primary)
-            for owner, *pair in zip(owners, firsts, seconds, strict=True)
-            for name, is_primary in zip(pair, (True, False), strict=True)
-            if name
-        ]
+        owners = label_texts(table[patient or primary], patient or primary)
+        firsts, seconds = (map(label_text, table[name].to_pylist()) for name in (primary, metastasis))
+        entries = []
+        for owner, first, second in zip(owners, firsts, seconds, strict=True):
+            entries += [Entry(first, owner, True), Entry(second, owner, False)]
+        entries = [entry for entry in entries if entry.sample]
     else:
         raise InputError(
             "a sample sheet has the columns sample, patient and site, or patient, primary and metastasis. "
-            f"This one has {list_names(names)}. Name other columns with --patient and --site"
+            f"This one has {list_names(names)}. Name other columns with `patient` and `site`"
         )
     distinct: dict[str, Entry] = {}
     for entry in entries:
         if distinct.setdefault(entry.sample, entry) != entry:
             raise InputError(f"sample {entry.sample!r} is listed twice, with different patients or sites")
     return list(distinct.values())
-
-
-def _texts(table: pa.Table, name: str, required: bool = False) -> list[str]:
-    texts = ["" if cell is None else str(cell).strip() for cell in table[name].to_pylist()]
-    if required and "" in texts:
-        raise InputError(f"column {name!r}, data row {texts.index('') + 1:,}: the cell is empty")
-    return texts
 
 
 def _is_primary(site: str, sample: str) -> bool:

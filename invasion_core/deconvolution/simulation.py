@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.deconvolution.matrices import MOST_ENTRIES, MOST_POPULATIONS, MOST_SAMPLES, Named
+from invasion_core.deconvolution.matrices import MOST_ENTRIES, MOST_POPULATIONS, MOST_SAMPLES, NamedMatrix
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.runtime.threads import thread_map
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_strings
 
@@ -61,7 +60,7 @@ def simulate(
         ("missing", missing, 0, 0.9),
     ):
         if not least <= value <= most:
-            raise ParameterError(f"{name} must be from {least} to {most}, not {value!r}")
+            raise ParameterError(f"`{name}` must be from {least} to {most}, not {value!r}")
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     levels = np.repeat(rng.normal(6, contrast, (modules, k)), module_size, axis=0)
     profiles = np.exp2(levels + rng.normal(0, contrast / 5, levels.shape))
@@ -69,23 +68,9 @@ def simulate(
     # Stored by column, as Arrow holds it, and filled block by block, so that there is only ever one matrix.
     bulk, step = np.empty(shape, order="F"), _BLOCK_ENTRIES // samples
     streams = [rng, *rng.spawn((shape[0] - 1) // step)]
-
-    def fill(index: int) -> None:
-        rows, own = slice(index * step, (index + 1) * step), streams[index]
-        block, scratch = profiles[rows] @ fractions.T, np.empty(bulk[rows].shape)
-
-        def log_normal(sd: float) -> Matrix:
-            return np.exp2(np.multiply(own.standard_normal(out=scratch), sd, out=scratch), out=scratch)
-
-        block *= log_normal(noise)
-        if spikes:
-            signs = own.integers(2, size=block.shape, dtype=np.int32).astype(np.int8) * 2 - 1
-            block += np.multiply(log_normal(spikes), signs, out=scratch)
-        if missing:
-            block[own.random(out=scratch) < missing] = np.nan
-        bulk[rows] = np.maximum(block, 0, out=block)
-
-    thread_map(fill, range(len(streams)))
+    for index, stream in enumerate(streams):
+        rows = slice(index * step, (index + 1) * step)
+        bulk[rows] = _measured(profiles[rows] @ fractions.T, noise, spikes, missing, stream)
     genes = [f"gene{number}" for number in range(1, shape[0] + 1)]
     gene_names = from_strings(genes)
     patients = [f"pt{index // 2 + 1:02}" for index in range(samples)]
@@ -93,9 +78,19 @@ def simulate(
     names = [f"{patient}_{site[0].upper()}" for patient, site in zip(patients, sites, strict=True)]
     order, populations = np.argsort(-fractions.mean(axis=0)), [f"C{number}" for number in range(1, k + 1)]
     return Simulation(
-        Named(bulk, "gene", gene_names, names).table(),
+        NamedMatrix(bulk, "gene", gene_names, names).table(),
         {f"module{index + 1}": genes[index * module_size : (index + 1) * module_size] for index in range(modules)},
         result_table({"sample": names, "patient": patients, "site": sites}),
-        Named(fractions[:, order], "sample", from_strings(names), populations).table(),
-        Named(profiles[:, order], "gene", gene_names, populations).table(),
+        NamedMatrix(fractions[:, order], "sample", from_strings(names), populations).table(),
+        NamedMatrix(profiles[:, order], "gene", gene_names, populations).table(),
     )
+
+
+def _measured(exact: Matrix, noise: float, spikes: float, missing: float, rng: np.random.Generator) -> Matrix:
+    values = exact * np.exp2(rng.normal(0, noise, exact.shape))
+    if spikes:
+        signs = 2 * rng.integers(2, size=exact.shape, dtype=np.int32) - 1
+        values += signs * np.exp2(rng.normal(0, spikes, exact.shape))
+    if missing:
+        values[rng.random(exact.shape) < missing] = np.nan
+    return np.maximum(values, 0)

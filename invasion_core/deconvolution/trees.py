@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +21,7 @@ class Edge(NamedTuple):
 
 
 def distances_between(rows: Matrix) -> Matrix:
-    """Euclidean. Importing SciPy's `pdist` would take longer than the whole command."""
-    distances = np.zeros((len(rows), len(rows)))
-    for a, b in combinations(range(len(rows)), 2):
-        distances[a, b] = distances[b, a] = np.linalg.norm(rows[a] - rows[b])
-    return distances
+    return np.array([np.linalg.norm(rows - row, axis=1) for row in rows])
 
 
 def join_neighbours(distances: Matrix) -> list[Edge]:
@@ -64,8 +59,12 @@ def infer_ancestors(leaves: Matrix, edges: Sequence[Edge]) -> Matrix:
 
 def rooted(edges: Sequence[Edge], root: int, parent: int = -1) -> list[Edge]:
     """The edges, pointing away from `root`, depth first."""
-    neighbours = sorted((a + b - root, length) for a, b, length in edges if root in (a, b) and parent not in (a, b))
-    return [edge for child, length in neighbours for edge in (Edge(root, child, length), *rooted(edges, child, root))]
+    neighbours = [(b if a == root else a, length) for a, b, length in edges if root in (a, b)]
+    directed = []
+    for child, length in sorted(neighbours):
+        if child != parent:
+            directed += [Edge(root, child, length), *rooted(edges, child, root)]
+    return directed
 
 
 def newick(edges: Sequence[Edge], root: int, names: Sequence[str]) -> str:

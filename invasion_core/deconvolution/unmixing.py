@@ -10,7 +10,7 @@ from invasion_core.deconvolution import rad
 from invasion_core.deconvolution.matrices import (
     MOST_POPULATIONS,
     MOST_SAMPLES,
-    Named,
+    NamedMatrix,
     check_scale,
     merge_repeats,
     named_matrix,
@@ -22,8 +22,9 @@ from invasion_core.deconvolution.solution import Matrix, Solution, matching
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.tables.columns import list_names
-from invasion_core.tables.results import result_table
-from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.tables.left_out import left_out_notes
+from invasion_core.tables.results import result_table, take
+from invasion_core.values.arrays import from_strings
 from invasion_core.values.wording import counted
 
 
@@ -94,11 +95,12 @@ def unmix(
     genes = named_matrix(bulk, "gene", notes)
     genes = merge_repeats(genes._replace(values=to_linear(genes.values, input_scale, notes)), notes)
     expressed = (genes.values > 0).any(axis=1)
-    if not expressed.all():
-        notes.append(f"Left {counted(int((~expressed).sum()), 'row')} out of the fit, for being empty or all zero.")
-    gene_values = genes.values if expressed.all() else genes.values[expressed]
-    values = gene_values if modules is None else compress(genes, modules, notes).values
-    values = values if modules is None else values[(values > 0).any(axis=1)]
+    notes += left_out_notes({"from the fit, for being empty or all zero": int((~expressed).sum())})
+    # A copy of the matrix is spared where it can be.
+    values = gene_values = genes.values if expressed.all() else genes.values[expressed]
+    if modules is not None:
+        values = compress(genes, modules, notes).values
+        values = values[(values > 0).any(axis=1)]
     _check_size(values, genes.columns, k, "genes" if modules is None else "modules")
 
     curve = None
@@ -113,6 +115,14 @@ def unmix(
         from invasion_core.deconvolution.anchored import unmix_anchored
 
         solution = unmix_anchored(values, gene_values, k, anchor, seeds, threads)
+    return _unmixing(solution, genes, expressed, modules, curve, notes)
+
+
+def _unmixing(
+    solution: Solution, genes: NamedMatrix, expressed: Matrix, modules: Any, curve: pa.Table | None, notes: list[str]
+) -> Unmixing:
+    """A solution for the `expressed` genes, as tables of all genes."""
+    k = len(solution.fractions)
     if solution.uneven_depth:
         notes.append("Samples differ in depth, so each was scaled, and fractions are shares of the total expression.")
     if solution.saturated:
@@ -126,7 +136,7 @@ def unmix(
     if (sparse := (~np.isnan(genes.values)).sum(axis=1) < k).any():
         profiles.values[sparse] = np.nan
         notes.append(f"No profile for {counted(int(sparse.sum()), 'gene')} measured in under {counted(k, 'sample')}.")
-    fractions = Named(solution.fractions.T, "sample", from_strings(genes.columns), populations)
+    fractions = NamedMatrix(solution.fractions.T, "sample", from_strings(genes.columns), populations)
     return Unmixing(
         k,
         fractions.table(),
@@ -142,11 +152,11 @@ def unmix(
 def _check_options(input_scale: str | None, method: str, anchor: str) -> None:
     check_scale(input_scale)
     if method not in ("anchored", "published"):
-        raise ParameterError(f"--method must be anchored or published, not {method!r}")
+        raise ParameterError(f"`method` must be anchored or published, not {method!r}")
     if anchor not in ("auto", "samples", "markers"):
-        raise ParameterError(f"--anchor must be auto, samples or markers, not {anchor!r}")
+        raise ParameterError(f"`anchor` must be auto, samples or markers, not {anchor!r}")
     if method == "published" and anchor != "auto":
-        raise ParameterError("--anchor has no meaning for --method published")
+        raise ParameterError("`anchor` has no meaning for `method='published'`")
 
 
 def _check_size(values: Matrix, samples: list[str], k: int | None, rows: str) -> None:
@@ -156,29 +166,33 @@ def _check_size(values: Matrix, samples: list[str], k: int | None, rows: str) ->
         raise InputError(f"unmixing needs at least 2 {rows} with expression, not {len(values)}")
     for count, noun in ((len(samples), "samples"), (len(values), f"{rows} with expression")):
         if k is not None and k > count:
-            raise ParameterError(f"k is {k}, but there are only {count} {noun}; lower -k")
+            raise ParameterError(f"k is {k}, but there are only {count} {noun}; lower `k`")
     blank = ~(values > 0).any(axis=0) | ((~np.isnan(values)).sum(axis=0) < (k or 1))
     if blank.any():
         names = list_names(samples[index] for index in np.flatnonzero(blank))
         raise InputError(f"the samples {names} are all zero, or have too few values to unmix; remove them")
 
 
-def _stability(solution: Solution, fractions: Named) -> tuple[pa.Table, pa.Table, float, float | None]:
+def _stability(solution: Solution, fractions: NamedMatrix) -> tuple[pa.Table, pa.Table, float, float | None]:
     answer = solution.fractions
     k, count = answer.shape
     runs = np.array([run[matching(answer, run)] for run in solution.restarts])
     anchors = {name: other[matching(answer, other)] for name, other in solution.anchors.items()}
     columns = {"fraction": answer, "restart_sd": runs.std(axis=0), **anchors}
     stability = {
-        "sample": fractions.rows.take(from_numpy(np.repeat(np.arange(count), k))),
+        "sample": take(fractions.rows, np.arange(count).repeat(k)),
         "population": fractions.columns * count,
         **{name: column.T.ravel() for name, column in columns.items()},
     }
     distances = np.sqrt(np.square(runs - answer).mean(axis=(1, 2)))
     largest = np.abs(runs - answer).max(axis=(1, 2))
+    anchor_rmse = None
+    if len(anchors) == 2:
+        first, second = anchors.values()
+        anchor_rmse = float(np.sqrt(np.square(first - second).mean()))
     return (
         result_table(stability),
         result_table({"restart": np.arange(1, len(runs) + 1), "rmse": distances, "largest_difference": largest}),
         float(np.median(distances)),
-        float(np.sqrt(np.square(np.subtract(*anchors.values())).mean())) if len(anchors) == 2 else None,
+        anchor_rmse,
     )

@@ -1,4 +1,5 @@
 import gzip
+import json
 import sys
 
 import pandas as pd
@@ -39,10 +40,29 @@ def test_each_command_feeds_the_next(cli, folder):
     assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0
     assert not (folder / "out/report.html").exists()
     assert not (folder / "out/cross_validation.csv").exists() and not (folder / "out/module_profiles.csv").exists()
-    assert {path.stem for path in (folder / "out").iterdir()} == {"fractions", "profiles", "stability", "restarts"}
+    left = {path.stem for path in (folder / "out").iterdir()}
+    assert left == {"fractions", "profiles", "stability", "restarts", "parameters"}
     (folder / "out/patients.csv").write_text("the user's own")
     assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0
     assert (folder / "out/patients.csv").read_text() == "the user's own"
+
+
+def test_trees_keep_the_record_of_their_populations(cli, folder):
+    def record(name):
+        return json.loads((folder / name / "parameters.json").read_text())
+
+    assert record(".")["parameters"]["module_size"] == 10
+    assert cli("deconvolve", "unmix", "bulk.csv", "-k", 3, "--seed", 7, "-o", "out", "--no-report").status == 0
+    unmixed = record("out")
+    assert (unmixed["parameters"]["seed"], unmixed["parameters"]["bulk"]) == (7, "bulk.csv")
+    line = ("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv", "--no-report")
+    for top, output in enumerate(("elsewhere", "out", "out", "elsewhere"), 1):
+        assert cli(*line, "--top", top, "-o", output).status == 0
+        found = record(output)["parameters"]
+        assert (found["command"], found["top"], found["unmix"]) == ("deconvolve tree", top, unmixed)
+    (folder / "out/parameters.json").unlink()
+    assert cli(*line, "-o", "elsewhere").status == 0
+    assert record("elsewhere")["parameters"]["unmix"] is None
 
 
 def test_trees_of_z_scores_get_a_report_of_their_own(cli, folder):

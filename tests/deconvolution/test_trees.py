@@ -63,6 +63,14 @@ def test_other_forms_of_the_same_input():
     assert tree(FRACTIONS, linear, SHEET, input_scale="linear").edges == expected.edges
 
 
+def test_names_follow_the_rule_for_labels():
+    fractions = FRACTIONS | {"sample": ["\u00e9", "007", "1.1", "1.10"]}
+    sheet = {"tumor": list("wxyz"), "donor": ["1E5", "1E5 ", "10E4", "10E4"], "site": ["P", "m", "p", "M"]}
+    found = tree(fractions, PROFILES, sheet | {"sample": ["e\u0301", "7", "1.1", "1.10"]}, pathways=["G"])
+    assert found.patients.to_pydict() == {"patient": ["1E5", "10E4"], "tree": ["tree1", "tree2"]}
+    assert found.changes["pathway"].to_pylist() == ["g"]
+
+
 def test_names_cannot_break_a_tree():
     names = {"X": "it's (x)", "Z": "N1"}
     fractions, profiles = (pd.DataFrame(table).rename(columns=names) for table in (FRACTIONS, PROFILES))
@@ -78,6 +86,9 @@ def test_names_cannot_break_a_tree():
         (FRACTIONS, PROFILES, SHEET | {"primary": ["a", "a"]}, "'a' is listed twice"),
         (FRACTIONS, PROFILES, {"sample": ["a"], "patient": ["p"], "site": ["liver"]}, "'liver'"),
         (FRACTIONS, PROFILES, {"sample": ["a"], "patient": ["p"], "site": ["met"]}, "no sample is primary"),
+        (FRACTIONS, PROFILES, SHEET | {"patient": ["p", "P"]}, "both 'p' and 'P'"),
+        (FRACTIONS, PROFILES | {"feature": ["f", "F"]}, SHEET, "both 'f' and 'F'"),
+        (FRACTIONS, PROFILES | {"x": [1, 2]}, SHEET, "both 'X' and 'x'"),
         (FRACTIONS, PROFILES, {"sample": ["a"]}, "patient, primary and metastasis"),
     ],
 )

@@ -88,9 +88,9 @@ def test_every_kind_of_table_gives_one_result(small, frame):
 
 
 def test_a_doubtful_scale_must_be_stated(frame):
-    with pytest.raises(InputError, match=r"looks logged.*--input-scale"):
+    with pytest.raises(InputError, match=r"looks logged.*`input_scale='log2'`"):
         unmix(np.log2(frame + 1), 3)
-    with pytest.raises(InputError, match="too high for --input-scale log2"):
+    with pytest.raises(InputError, match="too high for `input_scale='log2'`"):
         unmix(frame, 3, input_scale="log2")
     centred = frame - frame.median()
     stated = unmix(centred, 3, input_scale="linear")
@@ -130,7 +130,7 @@ def test_unusable_input_is_named(frame):
     for data, options, error, message in [
         (frame, {"k": 25}, ParameterError, "only 24 samples"),
         (frame, {"k": 0}, ParameterError, "k must be"),
-        (frame, {"method": "rad"}, ParameterError, "--method"),
+        (frame, {"method": "rad"}, ParameterError, "`method`"),
         (frame, {"modules": {"m": ["ENSG1"]}}, InputError, "'ENSG1'.*'gene1'"),
         (frame.assign(blank=np.nan), {}, InputError, "'blank'"),
         (frame.assign(huge=np.inf), {}, InputError, "'gene1', column 'huge'"),

@@ -1,6 +1,8 @@
-"""The `deconvolve` commands, from files to a folder. `options` are those of the function in `ic.deconvolution`."""
+"""The `deconvolve` commands, from files to a folder."""
 
-import os
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,10 @@ from invasion_core.deconvolution.matrices import GENE_COLUMNS, SAMPLE_COLUMNS
 from invasion_core.deconvolution.sample_sheet import SHEET_COLUMNS
 from invasion_core.errors import MissingExtraError, blaming
 from invasion_core.io.gene_sets import format_gmt, read_gene_sets
-from invasion_core.io.results import Result, check_outputs, in_folder, write_results
+from invasion_core.io.location import file_stamp, locate, open_input
+from invasion_core.io.results import PARAMETERS_FILE, Result, ResultsFolder
 from invasion_core.io.tables import read_table
+from invasion_core.runtime.threads import Progress
 
 _UNMIX_TABLES = ("fractions", "profiles", "module_profiles", "cross_validation", "stability", "restarts")
 _TREE_TABLES = ("trees", "patients", "edges", "changes", "ancestors")
@@ -21,21 +25,72 @@ _TREE_FILES = [*(f"{name}.csv" for name in _TREE_TABLES), "trees.nwk", "report.h
 _SIMULATED_FILES = ["bulk.csv", "modules.gmt", "samples.csv", "true_fractions.csv", "true_profiles.csv"]
 
 
+@dataclass(frozen=True)
+class UnmixSettings:
+    """The keywords of `deconvolution.unmix` that decide its result."""
+
+    k: int | None
+    input_scale: str | None
+    method: str
+    anchor: str
+    restarts: int
+    folds: int
+    max_k: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    """The keywords of `deconvolution.tree`."""
+
+    input_scale: str | None
+    pathways: int | None
+    min_fraction: float
+    min_change: float
+    top: int
+    patient: str | None
+    site: str | None
+
+
+@dataclass(frozen=True)
+class MixtureSettings:
+    """The keywords of `deconvolution.simulate`."""
+
+    k: int
+    samples: int
+    modules: int
+    module_size: int
+    contrast: float
+    concentration: float
+    noise: float
+    spikes: float
+    missing: float
+    seed: int
+
+
 def unmix_file(
-    bulk: Path, folder: Path | None, *, modules: Path | None = None, report: bool = True, **options: Any
+    bulk: Path,
+    folder: Path | None,
+    settings: UnmixSettings,
+    *,
+    modules: Path | None = None,
+    report: bool = True,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> "deconvolution.Unmixing":
     # Only beside the files that `tree` alone writes is a patients.csv ours to remove.
-    has_trees = folder and all(os.path.isfile(folder / name) for name in ("trees.nwk", "trees.csv"))
-    files: dict[str, Result] = dict.fromkeys(_UNMIX_FILES + (_TREE_FILES if has_trees else []))
-    check_outputs(files=in_folder(folder, files), inputs=[bulk, modules])
+    has_trees = _holds(folder, "trees.nwk", "trees.csv")
+    names = dict.fromkeys(_UNMIX_FILES + _TREE_FILES) if has_trees else _UNMIX_FILES
+    output = ResultsFolder(folder, names, command="deconvolve unmix", inputs=[bulk, modules])
     table, gene_sets = _read_features(bulk), modules and read_gene_sets(modules)
     with blaming(bulk):
-        result = deconvolution.unmix(table, modules=gene_sets, **options)
+        result = deconvolution.unmix(table, modules=gene_sets, threads=threads, progress=progress, **asdict(settings))
     if has_trees:
         result.notes.append("Removed the trees of the earlier populations; run `deconvolve tree` again for new ones.")
-    files |= {f"{name}.csv": getattr(result, name) for name in _UNMIX_TABLES}
-    files["report.html"] = _page(result) if folder and report else None
-    write_results(folder, files)
+    files: dict[str, Result] = {f"{name}.csv": getattr(result, name) for name in _UNMIX_TABLES}
+    if folder and report:
+        files["report.html"] = _page(result)
+    output.write(files, _named_inputs(bulk=bulk, modules=modules) | asdict(settings), result.notes)
     return result
 
 
@@ -44,45 +99,68 @@ def tree_files(
     profiles: Path,
     samples: Path,
     folder: Path | None,
+    settings: TreeSettings,
     *,
     modules: Path | None = None,
     report: bool = True,
-    input_scale: str | None = None,
-    **options: Any,
 ) -> "deconvolution.Phylogenies":
-    check_outputs(files=in_folder(folder, _TREE_FILES), inputs=[fractions, profiles, samples, modules])
-    unmixed = _unmixed_beside(fractions, profiles)
+    sources = fractions, profiles, samples
+    output = ResultsFolder(folder, _TREE_FILES, command="deconvolve tree", inputs=[*sources, modules])
+    unmixed, keywords = _unmixed_beside(fractions, profiles), asdict(settings)
+    if unmixed and settings.input_scale is None:
+        # `unmix` writes linear profiles, however low their values.
+        keywords["input_scale"] = "linear"
+    named = [name for name in (settings.patient, settings.site) if name]
     result = deconvolution.tree(
         read_table(fractions, text=SAMPLE_COLUMNS),
         _read_features(profiles),
-        read_table(samples, text=[*SHEET_COLUMNS, *filter(None, map(options.get, ("patient", "site")))]),
+        read_table(samples, text=[*SHEET_COLUMNS, *named]),
         modules=modules and read_gene_sets(modules),
-        # `unmix` writes linear profiles, however low their values.
-        input_scale=input_scale or ("linear" if unmixed else None),
-        sources=(fractions, profiles, samples),
-        **options,
+        sources=sources,
+        **keywords,
     )
-    files = {f"{name}.csv": getattr(result, name) for name in _TREE_TABLES}
+    files: dict[str, Result] = {f"{name}.csv": getattr(result, name) for name in _TREE_TABLES}
     files["trees.nwk"] = "".join(f"{line}\n" for line in result.trees["newick"].to_pylist())
-    files["report.html"] = None
     if folder and report:
         earlier = {name: _read_features(path) for name, path in unmixed.items()}
         with blaming(fractions.parent):
             files["report.html"] = _page(result, earlier)
-    write_results(folder, files)
+    parameters = _named_inputs(fractions=fractions, profiles=profiles, samples=samples, modules=modules) | keywords
+    # This record replaces the folder's own, so it takes over that of the tables which stay there.
+    if folder and _holds(folder, "fractions.csv", "restarts.csv"):
+        parameters["unmix"] = _unmix_record(folder)
+    elif unmixed:
+        parameters["unmix"] = _unmix_record(fractions.parent)
+    output.write(files, parameters, result.notes)
     return result
 
 
-def write_simulation(folder: Path, **options: Any) -> "deconvolution.Simulation":
-    check_outputs(files=in_folder(folder, _SIMULATED_FILES))
-    made = deconvolution.simulate(**options)
+def write_simulation(folder: Path, settings: MixtureSettings) -> "deconvolution.Simulation":
+    output = ResultsFolder(folder, _SIMULATED_FILES, command="deconvolve simulate")
+    made = deconvolution.simulate(**asdict(settings))
     contents = made.bulk, format_gmt(made.modules), made.samples, made.fractions, made.profiles
-    write_results(folder, dict(zip(_SIMULATED_FILES, contents, strict=True)))
+    output.write(dict(zip(_SIMULATED_FILES, contents, strict=True)), asdict(settings))
     return made
 
 
 def _read_features(path: Path) -> pa.Table:
     return read_table(path, text=(*GENE_COLUMNS, "module", "pathway"))
+
+
+def _named_inputs(**paths: Path | None) -> dict[str, Any]:
+    return {name: path and str(locate(path)) for name, path in paths.items()}
+
+
+def _holds(folder: Path | None, *names: str) -> bool:
+    return folder is not None and all(file_stamp(locate(folder) / name) for name in names)
+
+
+def _unmix_record(folder: Path) -> Any:
+    """What `unmix` recorded in a folder, or None if the folder has no such record."""
+    with suppress(OSError, ValueError, KeyError, TypeError), open_input(locate(folder) / PARAMETERS_FILE) as file:
+        record = json.loads(file.read())
+        return record if record["parameters"]["command"] == "deconvolve unmix" else record["parameters"]["unmix"]
+    return None
 
 
 def _unmixed_beside(fractions: Path, profiles: Path) -> dict[str, Path]:

@@ -35,7 +35,7 @@ def deconvolution_report(*results: Any) -> Page:
     for name, columns in _NEEDED.items():
         table = tables.get(name)
         if table is not None and not (len(table) and table.num_columns > 1 and columns <= set(table.column_names)):
-            raise InputError(f"the table {name!r} is not as `unmix` wrote it; run that again, or give --no-report")
+            raise InputError(f"the table {name!r} is not as `unmix` wrote it; run that again, or give `report=False`")
     page = Page("Deconvolution")
     _add_fractions(page, tables)
     if "restarts" in tables:

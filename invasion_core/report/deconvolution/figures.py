@@ -19,19 +19,6 @@ def _colour(index: int) -> Any:
     return PALETTE[index] if index < len(PALETTE) else matplotlib.colormaps["tab20b"](index * 3 % 20)
 
 
-def _named_columns(names: list[str], size: float, height: float, top: float, side: int = 3) -> tuple["Figure", Any]:
-    """Axes over a name per column, with `side` letters to their left. Ticks and a layout engine are much slower."""
-    bottom = 0.3 + 0.0105 * size * max(map(len, names), default=0)
-    left = 0.04 + 0.01 * side
-    figure = new_figure(9.4, high := bottom + height + top)
-    figure.set_layout_engine(None)
-    axes = figure.add_axes((left, bottom / high, 0.91 - left, height / high), xticks=[])
-    below = axes.get_xaxis_transform()
-    for place, name in enumerate(names):
-        axes.text(place, -0.05 / height, name, size=size, rotation=90, ha="center", va="top", transform=below)
-    return figure, axes
-
-
 def _split(table: pa.Table) -> tuple[list[Any], list[str], NDArray[np.float64]]:
     columns = table.column_names[1:]
     return table[0].to_pylist(), columns, np.column_stack([numbers(table, name) for name in columns])
@@ -40,8 +27,9 @@ def _split(table: pa.Table) -> tuple[list[Any], list[str], NDArray[np.float64]]:
 @styled
 def fraction_bars(fractions: pa.Table) -> "Figure":
     samples, populations, values = _split(fractions)
-    named, top = len(samples) <= _MOST_NAMED_SAMPLES, 0.2 + 0.2 * -(-len(populations) // 10)
-    figure, axes = _named_columns([plain(sample) for sample in samples * named], min(8, 520 / len(samples)), 2.8, top)
+    named = len(samples) <= _MOST_NAMED_SAMPLES
+    figure = new_figure(9.4, 4)
+    axes = figure.subplots()
     if not named:
         values = values[np.lexsort((-values.max(axis=1), values.argmax(axis=1)))]
     borders, tops = np.arange(len(samples) + 1) - 0.5, values.cumsum(axis=1)
@@ -50,10 +38,11 @@ def fraction_bars(fractions: pa.Table) -> "Figure":
         axes.stairs(tops[:, index], borders, baseline=bottom, fill=True, color=_colour(index), label=plain(name))
     if named:
         axes.vlines(borders, 0, 1, color="white", linewidth=0.6)
+        axes.set_xticks(range(len(samples)), map(plain, samples), rotation=90, size=min(8, 520 / len(samples)))
     else:
-        axes.set_xlabel("Samples, by their largest population")
+        axes.set(xticks=[], xlabel="Samples, by their largest population")
     axes.set(xlim=borders[[0, -1]], ylim=(0, 1), ylabel="Fraction")
-    figure.legend(loc="upper center", ncols=min(len(populations), 10))
+    figure.legend(loc="outside upper center", ncols=min(len(populations), 10))
     return figure
 
 
@@ -96,12 +85,12 @@ def profile_heat_map(profiles: pa.Table, logged: bool = False) -> "Figure":
     each = max(_HEAT_MAP_ROWS // len(populations), 1)
     rows = np.concatenate([part[np.argsort(-lead[part, column])[:each]] for column, part in enumerate(own)])
     names = [plain(features[row]) for row in usable[rows]]
-    longest = max(len(plain(name)) for name in populations)
-    figure, axes = _named_columns(names, 7, 1 + 0.28 * len(populations), 0.1, longest)
+    figure = new_figure(9.4, 1.4 + 0.28 * len(populations) + 0.07 * max(map(len, names), default=0))
+    axes = figure.subplots()
     image = axes.imshow(shown[rows].T, aspect="auto", cmap=DIVERGING, vmin=-_LARGEST_RATIO, vmax=_LARGEST_RATIO)
+    axes.set_xticks(range(len(names)), names, rotation=90, size=7)
     axes.set_yticks(range(len(populations)), map(plain, populations))
-    scale = axes.inset_axes((1.015, 0, 0.015, 1))
-    figure.colorbar(image, scale, label="Difference" if logged else "log2 ratio", extend="both")
+    figure.colorbar(image, pad=0.015, label="Difference" if logged else "log2 ratio", extend="both")
     return figure
 
 
@@ -121,7 +110,8 @@ def tree_drawing(
         parent, child = edge["parent"], edge["child"]
         axes.plot([x[parent], x[parent], x[child]], [y[parent], y[child], y[child]], color=GREY, linewidth=1.2)
         for kind, left, mark, colour in (("gain", 0, "\u25b2", PALETTE[1]), ("loss", 0.5, "\u25bc", PALETTE[0])):
-            for row in [row for row in changes if (row["child"], row["kind"]) == (child, kind)][:1]:
+            row = next((row for row in changes if row["child"] == child and row["kind"] == kind), None)
+            if row:
                 margin.text(left, y[child], f"{mark} {plain(row['pathway'])}", color=colour, va="center", fontsize=8)
     for node in x:
         axes.plot(x[node], y[node], "o", markersize=9, color=GREY if node in ancestors else _colour(leaves.index(node)))
