@@ -99,6 +99,9 @@ def analyze(
     time: Annotated[str | None, column("The time. Without it, an SVD ranks the metrics.", panel=None)] = None,
     by: Annotated[list[str] | None, column("What tells cell lines or groups apart. Repeatable.", panel=None)] = None,
     time_order: Annotated[str | None, option("Named time points, in order.", metavar="A,B")] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, option("For dates that could be read in two ways.")
+    ] = None,
     distance: Annotated[float | None, option("Which distance of a sweep to use.", metavar="D")] = None,
     top: Annotated[int, option("How many metrics count as the most influential.", min=1)] = 5,
     alpha: Annotated[float, option("The level of the Kolmogorov-Smirnov tests.")] = 0.1,
@@ -113,22 +116,20 @@ def analyze(
 
     Example: invasion-core cellgraph analyze metrics.csv --time time --by line -o analysis
     """
-    from invasion_core.pipeline.cellgraph import analyze_file
+    from invasion_core.pipeline.cellgraph import AnalysisSettings, analyze_file
 
-    analysis = analyze_file(
-        table,
-        output,
-        nodes=nodes_file,
-        report=report,
+    settings = AnalysisSettings(
         by=by or (),
         time=time,
         time_order=options.parse_names(time_order),
+        date_order=date_order,
         distance=distance,
         top=top,
         alpha=alpha,
         correction=correction,
         seed=seed,
     )
+    analysis = analyze_file(table, output, settings, nodes=nodes_file, report=report)
     print_table(analysis.ranking)
     print("\n".join(analysis.findings()))
     print_folder(output, analysis.notes)

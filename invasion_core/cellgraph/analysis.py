@@ -14,7 +14,9 @@ from invasion_core.cellgraph.study import Study, read_study
 from invasion_core.cellgraph.trends import trend_table
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.tables.frames import as_table
-from invasion_core.values.arrays import from_numpy, from_strings, to_numpy
+from invasion_core.tables.left_out import left_out_notes
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import to_numpy
 from invasion_core.values.wording import counted
 
 _SAME_VALUE = 1e-9
@@ -54,12 +56,7 @@ class Analysis:
 
     def findings(self) -> list[str]:
         """The results in a few sentences."""
-        titles = {"tucker": "Tucker3 with a core of {}", "parafac": "PARAFAC of rank {}", "svd": "SVD of rank {}"}
-        fits = [
-            titles[name].format(" x ".join(map(str, model.ranks if name == "tucker" else model.ranks[:1])))
-            + f" explains {model.explained:.1%}"
-            for name, model in self.models.items()
-        ]
+        fits = [f"{_model_title(name, model)} explains {model.explained:.1%}" for name, model in self.models.items()]
         found = [f"Most influential metrics: {', '.join(self.top)}.", f"{'; '.join(fits)}."]
         if (least := self.least_p) is not None:
             least = least[np.triu_indices(len(least), 1)]
@@ -71,12 +68,19 @@ class Analysis:
         return found
 
 
+def _model_title(name: str, model: Model) -> str:
+    if name == "tucker":
+        return f"Tucker3 with a core of {' x '.join(map(str, model.ranks))}"
+    return f"{name.upper()} of rank {model.ranks[0]}"
+
+
 def analyze(
     table: Any,
     *,
     by: str | Sequence[str] = (),
     time: str | None = None,
     time_order: Sequence[str] = (),
+    date_order: str | None = None,
     distance: float | None = None,
     top: int = 5,
     alpha: float = 0.1,
@@ -90,45 +94,31 @@ def analyze(
     by : the columns that name a cell line or other group. Rows of one group and time are replicates
     time : with it, Tucker3 and PARAFAC rank the metrics; without it, an SVD does
     time_order : the time points from first to last, where they are not numbers
+    date_order : `dmy`, `mdy` or `ymd`, for dates that could be read in two ways
     distance : which distance of a sweep to use
     correction : `holm` and `bh` test every ranked metric. `none` tests the `top` ones uncorrected, as the paper does
     """
     top, seed = whole_number("top", top, 1), whole_number("seed", seed, 0)
     if not 0 < alpha < 1:
-        raise ParameterError(f"alpha must lie between 0 and 1, not {alpha!r}")
+        raise ParameterError(f"`alpha` must lie between 0 and 1, not {alpha!r}")
     if correction not in ("holm", "bh", "none"):
-        raise ParameterError(f"correction must be 'holm', 'bh' or 'none', not {correction!r}")
-    study, notes = read_study(as_table(table), by, time, time_order, distance)
+        raise ParameterError(f"`correction` must be 'holm', 'bh' or 'none', not {correction!r}")
+    study, reasons = read_study(as_table(table), by, time, time_order, distance, date_order)
+    notes = left_out_notes(reasons)
     n_groups, timed = len(study.group_labels), len(study.time_labels) > 1
     if time and not timed:
-        notes.append("there is only one time point, so the SVD ranks the metrics")
-    # Two standardised group means are +-0.707 for every metric, which would rank them all alike.
-    by_sample = not timed and n_groups < 3
-    if by_sample:
-        notes.append("with fewer than three groups, the SVD is of the samples and not of group means")
-    data = study.means if timed else study.values if by_sample else study.means[:, 0]
-    usable = _usable_metrics(data, study.metrics, notes)
-    data = standardise(data[usable])
-    if missing := int(np.isnan(data).sum()):
-        notes.append(f"{missing:,} of {data.size:,} cells have no value, and are masked in the fits")
-
-    if timed:
-        models, columns = _tensor_influence(data, study.signal[usable], seed)
-        if not columns["influence"].any():
-            notes.append("no metric varies more than its replicates do, so the ranking means nothing")
-    else:
-        models = {"svd": fit_svd(data, seed)}
-        columns = {"influence": np.abs(models["svd"].factors[0]).sum(axis=1)}
+        notes.append("There is only one time point, so the SVD ranks the metrics.")
+    usable, models, columns = _influence(study, seed, notes)
     # Rounded, so that metrics that tie keep their usual order on any machine.
     places = np.argsort(-columns["influence"].round(9), kind="stable")
     order = usable[places].tolist()
     ranked = [study.metrics[metric] for metric in order]
-    head = {"rank": from_numpy(np.arange(1, len(order) + 1)), "metric": from_strings(ranked)}
-    ranking = pa.table(head | {name: from_numpy(values[places]) for name, values in columns.items()})
+    head = {"rank": np.arange(1, len(order) + 1), "metric": ranked}
+    ranking = result_table(head | {name: values[places] for name, values in columns.items()}, reasons)
 
     tests = matrix = None
     if n_groups > MOST_GROUPS:
-        notes.append(f"no Kolmogorov-Smirnov tests: there are {n_groups:,} groups, and the limit is {MOST_GROUPS}")
+        notes.append(f"No Kolmogorov-Smirnov tests: there are {n_groups:,} groups, and the limit is {MOST_GROUPS}.")
     elif n_groups > 1:
         tested = order[:top] if correction == "none" else order
         tests, matrix, thinned = ks_tables(study, tested, alpha, correction, seed)
@@ -139,6 +129,32 @@ def analyze(
     return Analysis(ranking, ranked[:top], trends, tests, matrix, models, modelled, study, alpha, correction, notes)
 
 
+def _influence(
+    study: Study, seed: int, notes: list[str]
+) -> tuple[NDArray[np.intp], dict[str, Model], dict[str, NDArray]]:
+    """The metrics that can be ranked, the models of them, and the ranking's columns."""
+    timed = len(study.time_labels) > 1
+    if timed:
+        data = study.means
+    elif len(study.group_labels) >= 3:
+        data = study.means[:, 0]
+    else:
+        # Two standardised group means are +-0.707 for every metric, which would rank them all alike.
+        data = study.values
+        notes.append("With fewer than three groups, the SVD is of the samples and not of group means.")
+    usable = _usable_metrics(data, study.metrics, notes)
+    data = standardise(data[usable])
+    if missing := int(np.isnan(data).sum()):
+        notes.append(f"{missing:,} of {data.size:,} cells have no value, and are masked in the fits.")
+    if not timed:
+        svd = fit_svd(data, seed)
+        return usable, {"svd": svd}, {"influence": np.abs(svd.factors[0]).sum(axis=1)}
+    models, columns = _tensor_influence(data, study.signal[usable], seed)
+    if not columns["influence"].any():
+        notes.append("No metric varies more than its replicates do, so the ranking means nothing.")
+    return usable, models, columns
+
+
 def _usable_metrics(data: NDArray, names: Sequence[str], notes: list[str]) -> NDArray[np.intp]:
     rows = data.reshape(len(data), -1)
     known = ~np.isnan(rows)
@@ -147,7 +163,7 @@ def _usable_metrics(data: NDArray, names: Sequence[str], notes: list[str]) -> ND
     constant = ~scarce & (high - low <= _SAME_VALUE * np.maximum(abs(high), abs(low)))
     for reason, dropped in (("undefined in most samples", scarce), ("the same throughout", constant)):
         if dropped.any():
-            notes.append(f"not ranked, being {reason}: {', '.join(np.array(names)[dropped])}")
+            notes.append(f"Not ranked, being {reason}: {', '.join(np.array(names)[dropped])}.")
     usable = np.flatnonzero(~scarce & ~constant)
     if len(usable) < 2:
         raise InputError("fewer than two metrics vary between the samples. Does the distance suit their coordinates?")
@@ -170,9 +186,9 @@ def _tensor_influence(data: NDArray, signal: NDArray, seed: int) -> tuple[dict[s
 def _test_notes(tests: pa.Table, thinned: int, alpha: float) -> list[str]:
     notes = []
     if thinned:
-        notes.append(f"{counted(thinned, 'test')} left out samples, to give both groups the same mix of time points")
+        notes.append(f"{counted(thinned, 'test')} left out samples, to give both groups the same mix of time points.")
     if untested := tests["p_value"].null_count:
-        notes.append(f"{counted(untested, 'test')} not made: a group has under two samples at the times in common")
+        notes.append(f"{counted(untested, 'test')} not made: a group has under two samples at the times in common.")
     if ((to_numpy(tests["statistic"]) == 1) & (to_numpy(tests["p_adjusted"]) > alpha)).any():
-        notes.append("some groups do not overlap at all in a metric, but have too few samples for a test to show it")
+        notes.append("Some groups do not overlap at all in a metric, but have too few samples for a test to show it.")
     return notes

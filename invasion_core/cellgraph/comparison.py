@@ -1,18 +1,20 @@
 """Kolmogorov-Smirnov tests between groups."""
 
 import warnings
-from collections.abc import Sequence
-from itertools import product
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations, product
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.cellgraph.study import Study
-from invasion_core.runtime.jit import lean_kernel
 from invasion_core.stats.multiplicity import benjamini_hochberg, holm
 from invasion_core.tables.columns import make_room
+from invasion_core.tables.groups import members
+from invasion_core.tables.results import as_column, result_table, take
 from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
 
 Correction = Literal["holm", "bh", "none"]
@@ -20,119 +22,108 @@ Correction = Literal["holm", "bh", "none"]
 MOST_GROUPS = 150
 
 
+class _Pair(NamedTuple):
+    """Two groups' values of a metric, in ascending order."""
+
+    first: NDArray[np.float64]
+    second: NDArray[np.float64]
+    thinned: bool
+
+
 def ks_tables(
     study: Study, order: Sequence[int], alpha: float, correction: Correction, seed: int
 ) -> tuple[pa.Table, pa.Table, int]:
     """A row per test; the matrix of each pair's least p-value; and how many tests left samples out."""
     labels, periods = from_strings(study.group_labels), _periods(study, correction)
-    tester, asked = _Tester(study, seed), list(product(order, periods))
-    found = np.stack([tester.test(metric, periods[name]) for metric, name in asked], axis=2)
-    n_first, n_second, statistic, p, thinned = found.reshape(5, -1)
-    adjusted = holm(p) if correction == "holm" else benjamini_hochberg(p) if correction == "bh" else p
-    made, (first, second) = validity_bitmap(~np.isnan(p)), tester.pairs.T
-    question = from_numpy(np.arange(len(p)) % len(asked))
+    questions = list(product(order, periods))
+    first, second = np.triu_indices(len(labels), 1)
+    shuffled = np.random.default_rng(seed).permutation(len(study.group))
+    tester = _Tester()
+    found = np.empty((len(first), len(questions), 5))
+    for index, (metric, period) in enumerate(questions):
+        found[:, index] = [tester.test(pair) for pair in _pairs(study, metric, periods[period], shuffled)]
+    n_first, n_second, statistic, p, thinned = found.reshape(-1, 5).T
+    adjusted = {"holm": holm, "bh": benjamini_hochberg, "none": np.array}[correction](p)
+
+    pair_of, question_of = np.divmod(np.arange(len(p)), len(questions))
     tests = {
-        "first": labels.take(from_numpy(first.repeat(len(asked)))),
-        "second": labels.take(from_numpy(second.repeat(len(asked)))),
-        "metric": from_strings([study.metrics[metric] for metric, _ in asked]).take(question),
-        "period": from_strings([name for _, name in asked]).take(question),
-        "n_first": from_numpy(n_first.astype(np.int64)),
-        "n_second": from_numpy(n_second.astype(np.int64)),
-        "statistic": from_numpy(statistic, made),
-        "p_value": from_numpy(p, made),
-        "p_adjusted": from_numpy(adjusted, made),
-        "different": from_numpy(adjusted <= alpha, made),
+        "first": take(labels, first[pair_of]),
+        "second": take(labels, second[pair_of]),
+        "metric": take(from_strings([study.metrics[metric] for metric, _ in questions]), question_of),
+        "period": take(from_strings([period for _, period in questions]), question_of),
+        "n_first": n_first.astype(np.int64),
+        "n_second": n_second.astype(np.int64),
+        "statistic": statistic,
+        "p_value": p,
+        "p_adjusted": adjusted,
+        "different": from_numpy(adjusted <= alpha, validity_bitmap(~np.isnan(p))),
     }
     least = np.ones((len(labels), len(labels)))
     least[first, second] = least[second, first] = np.fmin.reduce(adjusted.reshape(len(first), -1), axis=1)
-    columns = [labels, *(from_numpy(column, validity_bitmap(~np.isnan(column))) for column in least)]
-    matrix = pa.Table.from_arrays(columns, names=["group", *make_room(study.group_labels, ["group"])])
-    return pa.table(tests), matrix, int(thinned.sum())
+    names = ["group", *make_room(study.group_labels, ["group"])]
+    matrix = pa.Table.from_arrays([labels, *map(as_column, least)], names=names)
+    return result_table(tests), matrix, int(thinned.sum())
 
 
 def _periods(study: Study, correction: Correction) -> dict[str, NDArray[np.bool_]]:
     """Pooled over all times, a rising and a falling line look alike, so each half is also tested alone."""
-    early = np.arange(len(study.time_labels)) < len(study.time_labels) // 2
-    whole = {"all": np.ones(len(early), bool)}
-    return whole | {"early": early, "late": ~early} if early.any() and correction != "none" else whole
+    n_times = len(study.time_labels)
+    periods = {"all": np.ones(n_times, bool)}
+    if n_times > 1 and correction != "none":
+        early = np.arange(n_times) < n_times // 2
+        periods |= {"early": early, "late": ~early}
+    return periods
+
+
+def _pairs(study: Study, metric: int, period: NDArray[np.bool_], shuffled: NDArray[np.intp]) -> Iterator[_Pair]:
+    """Groups sampled at different times would differ through time alone, so both of a pair get the same mix.
+
+    Of a time point that has too many samples, those that come first in `shuffled` are kept.
+    """
+    values, n_times, n_groups = study.values[metric], len(study.time_labels), len(study.group_labels)
+    rows = shuffled[~np.isnan(values[shuffled]) & period[study.time[shuffled]]]
+    cells = members(study.group[rows] * n_times + study.time[rows], n_groups * n_times)
+    counts = np.reshape([len(cell) for cell in cells], (n_groups, n_times))
+    mixes = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).tolist()
+    quotas = [tuple(own) for own in counts.tolist()]
+
+    @cache
+    def drawn(group: int, quota: tuple[int, ...]) -> NDArray[np.float64]:
+        kept = [cells[group * n_times + step][:count] for step, count in enumerate(quota)]
+        return np.sort(values[rows[np.concatenate(kept)]])
+
+    for first, second in combinations(range(n_groups), 2):
+        if mixes[first] == mixes[second]:
+            yield _Pair(drawn(first, quotas[first]), drawn(second, quotas[second]), False)
+        else:
+            shared = tuple(map(min, quotas[first], quotas[second]))
+            yield _Pair(drawn(first, shared), drawn(second, shared), True)
 
 
 class _Tester:
-    """Tests all pairs of groups. A p-value depends on the sizes and the statistic alone, so SciPy is asked once."""
+    """SciPy's test depends only on the two sizes and the widest gap. Thousands of tests share a few of those."""
 
-    def __init__(self, study: Study, seed: int) -> None:
-        self._study, self._cell = study, study.group * len(study.time_labels) + study.time
-        self.pairs = np.stack(np.triu_indices(len(study.group_labels), 1), axis=1)
-        shuffled = np.random.default_rng(seed).permutation(len(study.group))
-        self._rows = shuffled[np.argsort(self._cell[shuffled], kind="stable")]
-        self._known: dict[tuple[int, ...], float] = {}
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, int, int], tuple[float, float]] = {}
 
-    def test(self, metric: int, period: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """A column per pair: its two sizes, statistic and p-value, and whether samples were left out."""
-        study = self._study
-        rows = self._rows[~np.isnan(study.values[metric, self._rows]) & period[study.time[self._rows]]]
-        places = np.arange(len(rows)) - self._cell[rows].searchsorted(self._cell[rows])
-        by_value = np.lexsort((study.values[metric, rows], study.group[rows]))
-        values, times, places = study.values[metric, rows[by_value]], study.time[rows[by_value]], places[by_value]
-        starts = study.group[rows].searchsorted(np.arange(len(study.group_labels) + 1))
-
-        # Groups sampled at different times would differ through time alone, so both get the same mix.
-        counts = (study.counts[metric].T * period).astype(np.int64)
-        mixes = np.unique(counts / np.maximum(np.diff(starts), 1)[:, None], axis=0, return_inverse=True)[1].ravel()
-        thinned, quotas = mixes[self.pairs[:, 0]] != mixes[self.pairs[:, 1]], counts.take(self.pairs, axis=0)
-        quotas[thinned] = np.minimum(quotas[thinned, :1], quotas[thinned, 1:])
-        sizes, gaps = np.einsum("pst->ps", quotas, order="C"), np.empty(len(self.pairs), np.int64)
-        _widest_gaps(values, times, places, starts, self.pairs, quotas, sizes, gaps)
-
-        def p_value(pair: int) -> float:
-            if (key := (*sizes[pair].tolist(), int(gaps[pair]))) not in self._known:
-                spans = [slice(starts[group], starts[group + 1]) for group in self.pairs[pair]]
-                sides = [
-                    values[at][places[at] < quota[times[at]]] for at, quota in zip(spans, quotas[pair], strict=True)
-                ]
-                self._known[key] = _scipy_p_value(*sides) if min(key[:2]) >= 2 else np.nan
-            return self._known[key]
-
-        kinds = np.unique(sizes[:, 0] * (len(rows) + 1) + sizes[:, 1], return_inverse=True)[1]
-        _, examples, alike = np.unique(kinds * (gaps.max() + 1) + gaps, return_index=True, return_inverse=True)
-        p = np.array([p_value(pair) for pair in examples])[alike]
-        return np.array([*sizes.T, gaps / np.maximum(sizes[:, 0] * sizes[:, 1], 1), p, thinned & (sizes[:, 0] >= 2)])
+    def test(self, pair: _Pair) -> tuple[int, int, float, float, bool]:
+        """The two sizes, the statistic, the p-value, and whether the test left samples out."""
+        first, second, thinned = pair
+        if min(len(first), len(second)) < 2:
+            return len(first), len(second), np.nan, np.nan, False
+        both = np.concatenate([first, second])
+        gaps = first.searchsorted(both, "right") * len(second) - second.searchsorted(both, "right") * len(first)
+        key = len(first), len(second), int(np.abs(gaps).max())
+        if key not in self._known:
+            self._known[key] = _ks_test(first, second)
+        return len(first), len(second), *self._known[key], thinned
 
 
-def _scipy_p_value(first: NDArray, second: NDArray) -> float:
+def _ks_test(first: NDArray, second: NDArray) -> tuple[float, float]:
     from scipy.stats import ks_2samp
 
     with warnings.catch_warnings():
         # It warns where the exact sum rounds to just above 1, and then uses the asymptotic form.
         warnings.simplefilter("ignore", RuntimeWarning)
-        return float(ks_2samp(first, second).pvalue)
-
-
-@lean_kernel
-def _widest_gaps(
-    values: NDArray,
-    times: NDArray,
-    places: NDArray,
-    starts: NDArray,
-    pairs: NDArray,
-    quotas: NDArray,
-    sizes: NDArray,
-    gaps: NDArray,
-) -> None:
-    """Each pair's statistic, times both its sizes. Group g has ascending `values` from `starts[g]` on.
-
-    A sample counts if its place among those of its group and time is below the quota for that pair, side and time.
-    """
-    for pair in range(len(pairs)):
-        first, second = pairs[pair, 0], pairs[pair, 1]
-        i, j, gap, widest = starts[first], starts[second], 0, 0
-        while i < starts[first + 1] and j < starts[second + 1]:
-            level = min(values[i], values[j])
-            while i < starts[first + 1] and values[i] == level:
-                gap += sizes[pair, 1] * (places[i] < quotas[pair, 0, times[i]])
-                i += 1
-            while j < starts[second + 1] and values[j] == level:
-                gap -= sizes[pair, 0] * (places[j] < quotas[pair, 1, times[j]])
-                j += 1
-            widest = max(widest, abs(gap))
-        gaps[pair] = widest
+        result = ks_2samp(first, second)
+    return float(result.statistic), float(result.pvalue)

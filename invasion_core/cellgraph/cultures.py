@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.tables.results import result_table, take
+from invasion_core.values.arrays import from_strings
 
 PAPER_HOURS = (10, 16, 24, 72, 120, 168)
 # The share of cells in colonies, at the first and at the last time point.
@@ -36,7 +37,7 @@ def simulate(
     cells, axes = whole_number("cells", cells, 1), whole_number("dimensions", dimensions, 2, 3)
     hours = np.unique(np.asarray(times, np.float64))
     if not 0 < len(hours) == len(times) or not np.isfinite(hours).all():
-        raise ParameterError(f"times must be distinct numbers, not {list(times)}")
+        raise ParameterError(f"`times` must be distinct numbers, not {list(times)}")
     if (n_rows := shape[0] * shape[1] * shape[2] * cells) > _MOST_ROWS:
         raise ParameterError(f"that would make {n_rows:,} nuclei, and the limit is {_MOST_ROWS:,}")
 
@@ -50,22 +51,23 @@ def simulate(
     gathered = (np.arange(cells) < n_gathered[:, None]).ravel()
     colony = (n_colonies * np.arange(len(line))).repeat(n_gathered) + rng.integers(n_colonies, size=n_gathered.sum())
 
-    names = [f"{name}_{round_ + 1}" if lines > 3 else name for round_ in range(lines // 3 + 1) for name in BEHAVIOURS]
-    whole_hours = (hours % 1 == 0).all() and np.abs(hours).max() < 2**53
+    names = list(BEHAVIOURS)
+    if lines > len(names):
+        names = [f"{name}_{number}" for number in range(1, lines // len(names) + 2) for name in names]
+    if (hours % 1 == 0).all() and np.abs(hours).max() < 2**53:
+        hours = hours.astype(np.int64)
     columns = {
-        "line": from_strings(names).take(from_numpy(line.repeat(cells))),
-        "behaviour": from_strings(list(BEHAVIOURS)).take(from_numpy(behaviour.repeat(cells))),
-        "time": from_numpy((hours.astype(np.int64) if whole_hours else hours)[time].repeat(cells)),
-        "replicate": from_numpy((replicate + 1).repeat(cells)),
+        "line": take(from_strings(names), line.repeat(cells)),
+        "behaviour": take(from_strings(list(BEHAVIOURS)), behaviour.repeat(cells)),
+        "time": hours[time].repeat(cells),
+        "replicate": (replicate + 1).repeat(cells),
     }
     side = (cells * _AREA_PER_CELL) ** 0.5
-    for axis, length in list(zip("xyz", (side, side, _DEPTH), strict=True))[:axes]:
+    for axis, length in zip("xyz"[:axes], (side, side, _DEPTH), strict=False):
         # In widths of the field, so that mirroring at its walls is the distance to the nearest even number.
         near = rng.normal(0, _COLONY_SD / length, len(colony))
         near += rng.random(len(line) * n_colonies)[colony]
-        near -= 2 * np.rint(near / 2)
         places = rng.random(n_rows)
-        places[gathered] = np.abs(near, near)
-        places *= length
-        columns[axis] = from_numpy(places.round(2, places))
-    return pa.table(columns)
+        places[gathered] = np.abs(near - 2 * np.rint(near / 2))
+        columns[axis] = np.round(places * length, 2)
+    return result_table(columns)

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core.cellgraph.neighbour_kernels import code_edges, decode_edges, find_neighbours, grid_keys
+from invasion_core.cellgraph.neighbour_kernels import find_neighbours, grid_keys
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.runtime.jit import frozen
 
@@ -33,7 +33,7 @@ def as_points(points: ArrayLike) -> NDArray[np.float64]:
     if array.size and not -_LARGEST_NUMBER < array.min() <= array.max() < _LARGEST_NUMBER:
         row = int(np.argmin((np.abs(array) < _LARGEST_NUMBER).all(axis=1)))
         raise InputError(f"point {row:,} has a coordinate that is missing or too large: {array[row].tolist()}")
-    return array if array.shape[1] == 3 else np.concatenate([array, np.zeros((len(array), 1))], axis=1)
+    return array if array.shape[1] == 3 else np.column_stack([array, np.zeros(len(array))])
 
 
 def positive_number(name: str, value: object) -> float:
@@ -94,7 +94,7 @@ class Graph:
             raise InputError(
                 f"a distance of {self._distance:g} would join {self.n_nodes:,} nuclei by about {n_edges:,.0f} edges, "
                 f"which need {needed / 1e9:,.3g} GB. The limit is {self._budget / 1e9:.3g} GB. Check that "
-                "the distance is in the unit of the coordinates, or raise the limit with --max-memory"
+                "the distance is in the unit of the coordinates, or raise the limit with `max_memory`"
             )
 
     def neighbours(self) -> NDArray[np.uint32]:
@@ -106,10 +106,21 @@ def edges(
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """The pairs of rows of `points` that are closer than `distance`, as a sorted (E, 2) array, and their lengths."""
     xyz, distance = as_points(points), positive_number("distance", distance)
-    graph = Graph(xyz, np.array([0, len(xyz)]), distance, memory_budget(max_memory), _BYTES_PER_LISTED_EDGE)
-    codes = np.empty(graph.n_edges + 1, np.int64)
-    code_edges(graph.starts, graph.neighbours(), graph.order, codes)
-    codes[:-1].sort()
-    pairs, lengths = np.empty((graph.n_edges, 2), np.int64), np.empty(graph.n_edges)
-    decode_edges(frozen(xyz), codes[:-1], pairs, lengths)
-    return pairs, lengths
+    pairs = _sorted_pairs(xyz, distance, memory_budget(max_memory))
+    # An axis at a time, to stay within the memory that was allowed for.
+    squares = np.zeros(len(pairs))
+    for axis in xyz.T:
+        squares += (axis[pairs[:, 0]] - axis[pairs[:, 1]]) ** 2
+    return pairs, np.sqrt(squares)
+
+
+def _sorted_pairs(xyz: NDArray, distance: float, budget: float) -> NDArray[np.int64]:
+    graph = Graph(xyz, np.array([0, len(xyz)]), distance, budget, _BYTES_PER_LISTED_EDGE)
+    rows = graph.order.astype(np.uint32)
+    source, target = rows.repeat(np.diff(graph.starts)), rows[graph.neighbours()]
+    upward = source < target
+    # One number an edge sorts several times as fast as two.
+    codes = source[upward].astype(np.int64) * len(xyz) + target[upward]
+    del graph, source, target, upward
+    codes.sort()
+    return np.column_stack(np.divmod(codes, len(xyz)))

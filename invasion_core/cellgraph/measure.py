@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core.cellgraph.bits import SET_SIZE
 from invasion_core.cellgraph.graphs import BYTES_PER_EDGE, Graph, as_points, memory_budget, positive_number
 from invasion_core.cellgraph.metric_kernels import count_triangles, pack_rows, summarise
 from invasion_core.cellgraph.names import COUNTS, METRICS
@@ -16,9 +15,10 @@ from invasion_core.cellgraph.neighbour_kernels import MOST_SAMPLES
 from invasion_core.cellgraph.path_kernels import plan_batches, search_batches
 from invasion_core.errors import InputError
 from invasion_core.runtime import simd
+from invasion_core.runtime.bits import SET_SIZE
 from invasion_core.runtime.jit import aligned_zeros
 from invasion_core.runtime.threads import Progress, thread_count, thread_map
-from invasion_core.values.arrays import from_numpy, validity_bitmap
+from invasion_core.tables.results import result_table
 
 MOST_NUCLEI = 2_000_000
 
@@ -44,11 +44,8 @@ def metrics(
     >>> metrics([(0, 0), (50, 0), (100, 0)])["diameter"]
     2
     """
-    row = _measure_all([as_points(points)], distance, threads, max_memory, None)[0]
-    return {
-        name: None if value != value else int(value) if name in COUNTS else value
-        for name, value in zip(METRICS, row[:-1].tolist(), strict=True)
-    }
+    row = metrics_many([points], distance, threads=threads, max_memory=max_memory).to_pylist()[0]
+    return {name: row[name] for name in METRICS}
 
 
 def metrics_many(
@@ -63,13 +60,12 @@ def metrics_many(
     checked = [as_points(points) for points in samples]
     values = _measure_all(checked, distance, threads, max_memory, progress)
     columns = {
-        "n_nodes": from_numpy(np.array([len(points) for points in checked], np.int64)),
-        "n_edges": from_numpy(values[:, -1].astype(np.int64)),
+        "n_nodes": np.array([len(points) for points in checked], np.int64),
+        "n_edges": values[:, -1].astype(np.int64),
     }
-    for name, column in zip(METRICS, values.T[:-1], strict=True):
-        stored = np.nan_to_num(column).astype(np.int64) if name in COUNTS else column
-        columns[name] = from_numpy(stored, validity_bitmap(~np.isnan(column)))
-    return pa.table(columns)
+    table = result_table(columns | dict(zip(METRICS, values.T[:-1], strict=True)))
+    whole = [field.with_type(pa.int64()) if field.name in COUNTS else field for field in table.schema]
+    return table.cast(pa.schema(whole))
 
 
 def _groups(samples: Sequence[NDArray]) -> list[Sequence[NDArray]]:

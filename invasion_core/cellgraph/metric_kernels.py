@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.cellgraph.bits import word_size
+from invasion_core.runtime.bits import word_size
 from invasion_core.runtime.jit import inline, lean_kernel
 
 # Lengths that agree to this share differ by rounding alone, and have no skewness or kurtosis.
@@ -128,12 +128,24 @@ def summarise(
         _, second, third, fourth = _length_moments(xyz, starts, neighbours, start, stop, mean)
         varied = second > (_SAME_LENGTH * mean) ** 2
         row = out[sample]
-        row[0], row[1], row[2], row[3] = (starts[stop] - starts[start]) / n, sum_c / n, sum_d / n, sum_c / joined
-        row[4], row[5], row[6] = sum_eccentricity / joined, diameter if n else np.nan, radius if joined else np.nan
-        row[7], row[8] = path_length, exponent
-        row[9], row[10], row[11] = giant / n, components, joined / components
-        row[12], row[13], row[14], row[15] = 100 * (n - joined) / n, 100 * ends / n, central, 100 * central / n
-        row[16], row[17] = mean, math.sqrt(second) if varied or not joined else 0.0
-        row[18] = third / (second * math.sqrt(second)) if varied else np.nan
-        row[19] = fourth / (second * second) if varied else np.nan
+        row[0] = (starts[stop] - starts[start]) / n  # average_degree
+        row[1] = sum_c / n  # clustering_coefficient_c
+        row[2] = sum_d / n  # clustering_coefficient_d
+        row[3] = sum_c / joined  # clustering_coefficient_e
+        row[4] = sum_eccentricity / joined  # average_eccentricity
+        row[5] = diameter if n else np.nan
+        row[6] = radius if joined else np.nan
+        row[7] = path_length
+        row[8] = exponent
+        row[9] = giant / n  # giant_component_ratio
+        row[10] = components
+        row[11] = joined / components  # average_component_size
+        row[12] = 100 * (n - joined) / n  # percent_isolated_points
+        row[13] = 100 * ends / n  # percent_end_points
+        row[14] = central
+        row[15] = 100 * central / n  # percent_central_points
+        row[16] = mean
+        row[17] = math.sqrt(second) if varied or not joined else 0.0  # edge_length_sd
+        row[18] = third / (second * math.sqrt(second)) if varied else np.nan  # edge_length_skewness
+        row[19] = fourth / (second * second) if varied else np.nan  # edge_length_kurtosis
         row[20] = (starts[stop] - starts[start]) // 2

@@ -58,22 +58,3 @@ def find_neighbours(
                 neighbours[np.uint64(min(filled, spare))] = other
                 filled += (dx * dx + dy * dy + dz * dz < limit) & (other != np.uint64(node))
         degrees[node] = filled - first
-
-
-@kernel
-def code_edges(starts: NDArray, neighbours: NDArray, rows: NDArray, codes: NDArray) -> None:
-    """Pack the ascending `rows` of each edge's two nodes into one number to sort by. `codes` needs one spare place."""
-    count = 0
-    for node, row in enumerate(rows):
-        for place in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
-            other = rows[neighbours[place]]
-            codes[np.uint64(count)] = row << 32 | other
-            count += row < other
-
-
-@exact_kernel
-def decode_edges(points: NDArray, codes: NDArray, pairs: NDArray, lengths: NDArray) -> None:
-    for edge in range(len(codes)):
-        i, j = codes[edge] >> 32, codes[edge] & 0xFFFFFFFF
-        dx, dy, dz = points[i, 0] - points[j, 0], points[i, 1] - points[j, 1], points[i, 2] - points[j, 2]
-        pairs[edge, 0], pairs[edge, 1], lengths[edge] = i, j, np.sqrt(dx * dx + dy * dy + dz * dz)

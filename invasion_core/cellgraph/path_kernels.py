@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.cellgraph.bits import SET_SIZE, set_size, union
 from invasion_core.runtime import simd
+from invasion_core.runtime.bits import SET_SIZE, set_size, union
 from invasion_core.runtime.jit import inline, lean_kernel
 
 

@@ -1,31 +1,36 @@
 """A table of metrics as an experiment: each sample's group, time point and values."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.cellgraph.names import METRICS
-from invasion_core.cellgraph.samples import group_codes, named_columns
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import find_column, list_names, require_column
-from invasion_core.values.arrays import from_numpy, is_number, to_numpy
+from invasion_core.tables.groups import group_rows
+from invasion_core.tables.left_out import no_usable_rows, usable_rows
+from invasion_core.tables.results import take
+from invasion_core.tables.roles import named_column, named_columns
+from invasion_core.values.arrays import is_number, is_text, to_numpy
+from invasion_core.values.labels import label_text, match_labels
 from invasion_core.values.numeric import numbers
+from invasion_core.values.times import parse_times
 from invasion_core.values.wording import counted
 
 MOST_CELLS = 20_000
 
-_NUMBERED = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")
-
 
 @dataclass(frozen=True)
 class Study:
-    """`values` is metric x sample. `group` and `time` index `group_labels` and the ascending `time_labels`."""
+    """The samples that an analysis uses, which are the rows of `table`.
+
+    `values` has a row per metric and a column per sample. `group` and `time` give each sample's place in
+    `group_labels` and in `time_labels`, which run from first to last.
+    """
 
     table: pa.Table
     metrics: list[str]
@@ -38,26 +43,27 @@ class Study:
     time_labels: list[str]
     time_positions: NDArray[np.float64]
 
-    def _cell_sums(self, values: NDArray) -> NDArray[np.float64]:
+    def _per_cell(self, statistic: str) -> NDArray[np.float64]:
+        import pandas as pd
+
         shape = len(self.time_labels), len(self.group_labels)
-        cell = self.time * shape[1] + self.group
-        return np.array([np.bincount(cell, np.nan_to_num(row), shape[0] * shape[1]).reshape(shape) for row in values])
+        cells = pd.DataFrame(self.values.T).groupby(self.time * shape[1] + self.group).agg(statistic)
+        return cells.reindex(range(shape[0] * shape[1])).to_numpy(np.float64, copy=True).T.reshape(-1, *shape)
 
     @cached_property
     def counts(self) -> NDArray[np.float64]:
         """Metric x time x group: how many samples have a value."""
-        return self._cell_sums(~np.isnan(self.values) * 1.0)
+        return np.nan_to_num(self._per_cell("count"))
 
     @cached_property
     def means(self) -> NDArray[np.float64]:
         """Metric x time x group, NaN where no sample has a value."""
-        return self._cell_sums(self.values) / np.where(self.counts > 0, self.counts, np.nan)
+        return self._per_cell("mean")
 
     @cached_property
     def deviations(self) -> NDArray[np.float64]:
         """Standard deviations of the replicates, NaN where there are fewer than two."""
-        squares = self._cell_sums((self.values - self.means[:, self.time, self.group]) ** 2)
-        return np.sqrt(squares / np.where(self.counts > 1, self.counts - 1, np.nan))
+        return self._per_cell("std")
 
     @cached_property
     def signal(self) -> NDArray[np.float64]:
@@ -80,47 +86,61 @@ class Study:
 
 
 def read_study(
-    table: pa.Table, by: str | Sequence[str], time: str | None, time_order: Sequence[str], distance: float | None
-) -> tuple[Study, list[str]]:
-    """The study, and notes on the rows that it leaves out."""
+    table: pa.Table,
+    by: str | Sequence[str],
+    time: str | None,
+    time_order: Sequence[str] = (),
+    distance: float | None = None,
+    date_order: str | None = None,
+) -> tuple[Study, dict[str, int]]:
+    """The study, and how many rows it leaves out for each reason."""
     found = {name: column for name in METRICS if (column := find_column(table.column_names, name))}
     if len(found) < 2:
         raise InputError(
             f"expected the output of `cellgraph metrics`, with columns such as {list_names(METRICS[:2])}; "
             f"the columns are {list_names(table.column_names)}"
         )
-    keys = named_columns(table, by, "by")
-    time_name = require_column(table.column_names, time, "time") if time else None
+    keys = named_columns(table.column_names, by, "by")
+    time_name = named_column(table.column_names, time, "time") if time else None
     if time_name in keys:
-        raise ParameterError(f"{time_name!r} cannot be both --time and --by")
+        raise ParameterError(f"{time_name!r} cannot be both `time` and `by`")
     if time_order and not time:
-        raise ParameterError("--time-order needs --time")
+        raise ParameterError("`time_order` needs `time`")
     values = np.array([numbers(table, column) for column in found.values()])
     values[~np.isfinite(values)] = np.nan
     needed = [*keys, time_name] if time_name else keys
-    chosen, labelled = _at_distance(table, distance), group_codes(table, needed)[0] >= 0
-    notes = []
-    if lacking := int((chosen & ~labelled).sum()):
-        notes.append(f"left out {counted(lacking, 'row')} without a value of {', '.join(needed)}")
-    rows = np.flatnonzero(chosen & labelled)
-    if len(rows) < 2:
-        raise InputError(f"there is nothing to compare in {counted(len(rows), 'usable sample')}")
-    table = table.take(from_numpy(rows))
+    checks = {
+        "at another distance": _at_distance(table, distance),
+        f"without a value of {', '.join(needed)}": group_rows(table, needed).codes >= 0,
+    }
+    usable, reasons = usable_rows(len(table), checks)
+    if not usable.any():
+        raise no_usable_rows(reasons)
+    if usable.sum() == 1:
+        raise InputError("there is nothing to compare in 1 usable sample")
+    table = take(table, np.flatnonzero(usable))
 
-    group, firsts = group_codes(table, keys)
-    columns = table.select(keys).take(from_numpy(firsts))
-    labels = [" / ".join(map(_text, row.values())) for row in columns.to_pylist()] if keys else ["all"]
-    steps, times, positions = _time_points(table, time_name, time_order)
+    groups = group_rows(table, keys)
+    labels = groups.names(" / ") if keys else ["all"]
+    steps, times, positions = _time_points(table, time_name, time_order, date_order)
     if len(times) * len(labels) > MOST_CELLS:
         raise InputError(
             f"{counted(len(times), 'time point')} of {counted(len(labels), 'group')} are too many; "
             f"their product may be at most {MOST_CELLS:,}"
         )
-    return Study(table, list(found), values[:, rows], group, columns, labels, steps, time_name, times, positions), notes
-
-
-def _text(value: Any) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    study = Study(
+        table=table,
+        metrics=list(found),
+        values=values[:, usable],
+        group=groups.codes,
+        group_columns=groups.labels,
+        group_labels=labels,
+        time=steps,
+        time_name=time_name,
+        time_labels=times,
+        time_positions=positions,
+    )
+    return study, reasons
 
 
 def _at_distance(table: pa.Table, distance: float | None) -> NDArray[np.bool_]:
@@ -131,37 +151,49 @@ def _at_distance(table: pa.Table, distance: float | None) -> NDArray[np.bool_]:
     distances = numbers(table, require_column(table.column_names, "distance"))
     present = np.unique(distances).tolist()
     if distance not in present:
-        raise ParameterError(f"choose one of the table's distances with --distance: {', '.join(map(_text, present))}")
+        choices = ", ".join(map(label_text, present))
+        raise ParameterError(f"choose one of the table's distances with `distance`: {choices}")
     return distances == distance
 
 
-def _time_points(table: pa.Table, name: str | None, order: Sequence[str]) -> tuple[NDArray, list[str], NDArray]:
+def _time_points(
+    table: pa.Table, name: str | None, order: Sequence[str], date_order: str | None
+) -> tuple[NDArray, list[str], NDArray]:
+    """Each row's time point, and the points' labels and positions from first to last."""
     if name is None:
         return np.zeros(len(table), np.intp), [""], np.zeros(1)
-    codes, firsts = group_codes(table, [name])
-    column = table[name].take(from_numpy(firsts))
-    labels = [_text(value) for value in column.to_pylist()]
+    points = group_rows(table, [name], natural=True)
+    labels, column = points.names(), points.labels[name]
     if order:
-        listed = [str(label) for label in order]
-        if unlisted := [label for label in labels if label not in listed]:
-            raise ParameterError(f"--time-order lacks {list_names(unlisted)}")
-        positions = np.array([float(listed.index(label)) for label in labels])
+        positions = _listed_positions(labels, order)
+    elif is_text(column.type):
+        positions = _written_positions(labels, name, date_order)
     elif is_number(column.type):
         positions = to_numpy(column).astype(np.float64)
-    elif pa.types.is_temporal(column.type):
-        positions = to_numpy(column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())) * 1.0
-    elif all(re.fullmatch(r"\d{4}-\d\d-\d\d", label) for label in labels):
-        positions = np.argsort(np.argsort(labels)) * 1.0
     else:
-        parts = [found for label in labels if (found := _NUMBERED.fullmatch(label))]
-        if len(parts) < len(labels) or len({(p[1].strip().casefold(), p[3].strip().casefold()) for p in parts}) > 1:
-            raise InputError(
-                f"the order of the time points {list_names(labels)} in {name!r} is unclear. "
-                "Use numbers in one unit, or list them with --time-order"
-            )
-        # The dash in `day-3` is no minus sign.
-        positions = np.array([abs(float(p[2])) if p[1][-1:].isalpha() else float(p[2]) for p in parts])
-    positions, first, step = np.unique(positions, return_index=True, return_inverse=True)
+        positions = np.arange(len(labels), dtype=np.float64)
     if not np.isfinite(positions).all():
         raise InputError(f"column {name!r} has an infinite time")
-    return step[codes], [labels[index] for index in first], positions
+    ascending = np.argsort(positions, kind="stable")
+    labels, positions = [labels[index] for index in ascending], positions[ascending]
+    if (tied := np.diff(positions) == 0).any():
+        at = int(tied.argmax())
+        raise InputError(
+            f"column {name!r} has both {labels[at]!r} and {labels[at + 1]!r}. Spell them alike if they are "
+            "one time point, or list all time points with `time_order` if they are two"
+        )
+    return np.argsort(ascending)[points.codes], labels, positions
+
+
+def _listed_positions(labels: list[str], order: Sequence[str]) -> NDArray[np.float64]:
+    places = match_labels(labels, list(dict.fromkeys(map(label_text, order))))
+    if (places < 0).any():
+        raise ParameterError(f"`time_order` lacks {list_names(labels[at] for at in np.flatnonzero(places < 0))}")
+    return places.astype(np.float64)
+
+
+def _written_positions(labels: list[str], name: str, date_order: str | None) -> NDArray[np.float64]:
+    try:
+        return parse_times(labels, date_order, serials=False).times
+    except InputError as error:
+        raise InputError(f"column {name!r}: {error}. Or list the time points in order with `time_order`") from error

@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from invasion_core.cellgraph.decomposition import fit_parafac, fit_tucker
 from invasion_core.cellgraph.study import read_study
 from invasion_core.cellgraph.trends import trend_table
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.left_out import left_out
 
 
 @pytest.fixture(scope="module")
@@ -140,15 +143,58 @@ def test_false_positive_rates():
     assert false_positive_rate("none", 30, False) > 0.5
 
 
-@pytest.mark.parametrize("spell", ["t{}", "{} h", "day-{}"])
+@pytest.mark.parametrize("spell", ["t{}", "{} h", "Day {}"])
 def test_time_points_are_ordered_by_their_numbers(cultures, spell):
     table = as_table(cultures[::-1].assign(time=lambda rows: rows["time"].map(spell.format)))
     assert read_study(table, "line", "time", (), None)[0].time_positions.tolist() == [10, 16, 24, 72, 120, 168]
 
 
+def with_times(labels):
+    values = np.arange(len(labels), dtype=float)
+    return as_table({"time": labels, "radius": values, "diameter": values})
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["day-7", "day0", "day7"],
+        ["day-0", "day-7", "day-14"],
+        ["30/01/2024", "02/02/2024", "01/03/2024"],
+        [date(2023, 12, 31), date(2024, 1, 2)],
+        [-1.5, 2, 10],
+    ],
+)
+def test_time_points_stay_apart_and_in_order(labels):
+    study, _ = read_study(with_times(labels[::-1]), (), "time")
+    assert study.time_labels == [str(label) for label in labels]
+    assert study.means[0, :, 0].tolist() == list(range(len(labels)))[::-1]
+
+
+@pytest.mark.parametrize("labels", [["day7", "day 7"], ["t7", "t07"], ["1.1", "1.10"], ["day-14", "day-7"]])
+def test_doubtful_time_points_are_a_question_that_an_order_settles(labels):
+    with pytest.raises(InputError, match="`time_order`"):
+        read_study(with_times(labels), (), "time")
+    assert read_study(with_times(labels), (), "time", labels[::-1])[0].time.tolist() == [1, 0]
+
+
+def test_ambiguous_dates_follow_the_date_order():
+    table = with_times(["01/02/2024", "02/01/2024"])
+    with pytest.raises(InputError, match="ambiguous"):
+        read_study(table, (), "time")
+    assert read_study(table, (), "time", date_order="dmy")[0].time.tolist() == [1, 0]
+    assert read_study(table, (), "time", date_order="mdy")[0].time.tolist() == [0, 1]
+
+
+def test_groups_follow_the_rule_for_labels_and_lost_rows_are_counted(cultures):
+    names = {"static_1": "caf\u00e9", "static_2": "cafe\u0301 ", "clustering_1": "1.1", "clustering_2": "1.10"}
+    found = cellgraph.analyze(cultures.assign(line=cultures["line"].map(names)), by="line")
+    assert found.study.group_labels == ["1.1", "caf\u00e9", "1.10"]
+    assert left_out(found.ranking) == {"without a value of line": 60}
+
+
 def test_named_time_points_need_an_order(cultures):
     table = cultures.assign(time=np.where(cultures["time"] < 50, "start", "end"))
-    with pytest.raises(InputError, match="--time-order"):
+    with pytest.raises(InputError, match="`time_order`"):
         cellgraph.analyze(table, time="time")
     trends = cellgraph.analyze(table, time="time", time_order=["start", "end"]).trends
     assert set(trends["late_times"].to_pylist()) == {"end"}

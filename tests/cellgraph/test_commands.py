@@ -1,3 +1,4 @@
+import json
 import sys
 
 import numpy as np
@@ -37,6 +38,8 @@ def test_simulate_feeds_metrics_feeds_analyze(run, tmp_path):
     assert trends["direction"].tolist()[:2] == ["up", "down"]
     page = (tmp_path / "out/report.html").read_text()
     assert page.count("<img") == 5 and "<b>" not in page
+    record = json.loads((tmp_path / "out/parameters.json").read_text())["parameters"]
+    assert (record["command"], record["by"], record["alpha"]) == ("cellgraph analyze", ["LINE"], 0.1)
 
     # Nuclei from another run must not be drawn as these, and an earlier run's trends must not linger.
     run("simulate -o other.csv --cultures 2 --times 0,1,2,3 --seed 1")
@@ -82,6 +85,17 @@ def test_the_nodes_replace_no_other_file(run, tmp_path):
 def test_labels_that_differ_in_case_alone_are_a_question(run, tmp_path):
     (tmp_path / "in.csv").write_text("well,x,y\nA1,0,0\na1,1,0\n")
     assert "both 'A1' and 'a1'" in run("metrics in.csv").stderr
+
+
+def test_columns_that_describe_cells_do_not_split_a_sample():
+    cells = {"x": [0, 1, 2, 3], "y": [0] * 4, "Tumor": [0, 1, 0, 1], "Group": list("abab"), "barcode": list("wxyz")}
+    assert cellgraph.metrics_table(cells | {"Mouse ID": [1, 1, 1, 2]})["n_nodes"].to_pylist() == [3, 1]
+
+
+def test_times_that_are_one_number_spelt_twice_are_a_question(run, tmp_path):
+    (tmp_path / "m.csv").write_text("time,radius,diameter\n1.1,1,2\n1.10,2,4\n1.2,3,5\n")
+    done = run("analyze m.csv --time time")
+    assert done.status == 1 and "'1.1' and '1.10'" in done.stderr and "--time-order" in done.stderr
 
 
 def test_z_follows_a_named_x_and_is_scaled(run, tmp_path):

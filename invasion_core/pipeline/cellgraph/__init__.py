@@ -2,26 +2,29 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from invasion_core.cellgraph import METRICS, Analysis, analyze, edges
+from invasion_core.cellgraph.comparison import Correction
 from invasion_core.cellgraph.samples import as_distances
 from invasion_core.cellgraph.study import Study
 from invasion_core.errors import ParameterError, blaming, require
 from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.location import Location, file_stamp, locate
-from invasion_core.io.results import check_outputs, in_folder, write_results
+from invasion_core.io.results import Result, ResultsFolder, check_outputs
 from invasion_core.io.tables import read_table
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.cellgraph.inputs import Reading, find_inputs, is_earlier_result, read_samples
+from invasion_core.pipeline.cellgraph.times import read_with_times
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import find_column
+from invasion_core.tables.roles import listed
 from invasion_core.values.numeric import numbers
 
 if TYPE_CHECKING:
@@ -32,6 +35,21 @@ NODES_SUFFIX = ".nodes.parquet"
 _TABLES = ("ranking", "trends", "ks_matrix", "ks_tests")
 _PICTURED_GROUPS, _PICTURED_TIMES = 12, 3
 _MOST_PICTURED_EDGES = 300_000
+
+
+@dataclass(frozen=True)
+class AnalysisSettings:
+    """The keywords of `cellgraph.analyze`."""
+
+    by: Sequence[str]
+    time: str | None
+    time_order: Sequence[str]
+    date_order: str | None
+    distance: float | None
+    top: int
+    alpha: float
+    correction: Correction
+    seed: int
 
 
 def measure_files(
@@ -47,19 +65,22 @@ def measure_files(
     progress: Progress | None = None,
 ) -> tuple[pa.Table, list[str], list[Location]]:
     """The metrics, notes on the reading, and the files written: all of them or none."""
-    distances, (files, notes) = as_distances(distance), find_inputs(inputs)
+    distances = as_distances(distance)
+    files, notes = find_inputs(inputs)
     node_list = _nodes_beside(output) if output and nodes else None
     written = [path for path in (output, node_list, edge_list) if path]
     check_outputs(*written, inputs=[file.path for file in files])
     # The user did not name this file, so it may replace only its own kind.
     if node_list and file_stamp(locate(node_list)) and not is_earlier_result(locate(node_list)):
-        raise ParameterError(f"{node_list} is in the way, and will not be overwritten; change -o, or give --no-nodes")
+        raise ParameterError(
+            f"{node_list} is in the way, and will not be overwritten; change `output`, or give `nodes=False`"
+        )
 
     samples = read_samples(files, how, threads, progress)
     table = samples.metrics(distances, threads=threads, max_memory=max_memory, progress=progress)
     notes += samples.notes
     if bare := int((numbers(table, "n_edges") == 0).sum()):
-        notes.append(f"{bare:,} of {len(table):,} graphs have no edge, so many of their metrics are null")
+        notes.append(f"{bare:,} of {len(table):,} graphs have no edge, so many of their metrics are null.")
     contents = {output: iter([table]), edge_list: samples.edges(distances, max_memory=max_memory)}
     if node_list:
         contents[node_list] = iter([samples.nodes()])
@@ -80,26 +101,27 @@ def _nodes_beside(metrics: Path) -> Path:
 
 
 def analyze_file(
-    path: Path, folder: Path | None, *, nodes: Path | None = None, report: bool = True, **options: Any
+    path: Path, folder: Path | None, settings: AnalysisSettings, *, nodes: Path | None = None, report: bool = True
 ) -> Analysis:
-    """`options` are those of `analyze`. Graphs are drawn from `nodes`, by default the file beside the metrics."""
-    check_outputs(files=in_folder(folder, [*(f"{name}.csv" for name in _TABLES), "report.html"]), inputs=[path, nodes])
-    if options.get("time"):
+    """Graphs are drawn from `nodes`, by default the file beside the metrics."""
+    names = [*(f"{name}.csv" for name in _TABLES), "report.html"]
+    output = ResultsFolder(folder, names, command="cellgraph analyze", inputs=[path, nodes])
+    if settings.time:
         require("tensorly", "cellgraph")
     if folder and report:
         require("matplotlib", "cellgraph")
-    labels = [part.strip() for name in options.get("by", ()) for part in (name, *name.split(","))]
-    table = read_table(path, expect=METRICS, text=labels)
+    labels = [part.strip() for name in settings.by for part in (name, *name.split(","))]
+    table = read_with_times(path, listed(settings.time), expect=METRICS, text=labels)
     with blaming(locate(path)):
-        analysis = analyze(table, **options)
-    results = {f"{name}.csv": getattr(analysis, name) for name in _TABLES} | {"report.html": None}
+        analysis = analyze(table, **asdict(settings))
+    results: dict[str, Result] = {f"{name}.csv": getattr(analysis, name) for name in _TABLES}
     if folder and report:
         from invasion_core.report.cellgraph import cellgraph_page
 
         if nodes is None and is_earlier_result(locate(_nodes_beside(path))):
             nodes = _nodes_beside(path)
         results["report.html"] = cellgraph_page(analysis, _pictures(analysis.study, nodes)).html()
-    write_results(folder, results)
+    output.write(results, {"table": locate(path), **asdict(settings)}, analysis.notes)
     return analysis
 
 

@@ -20,7 +20,7 @@ _LANDMARKS = ("percent_isolated_points", "clustering_coefficient_d", "connected_
 def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | str) -> Page:
     """`pictures` may be the reason why there are none."""
     study = analysis.study
-    page = Page("Cell-graph analysis", [*analysis.findings(), *(f"Note: {note}." for note in analysis.notes)])
+    page = Page("Cell-graph analysis", [*analysis.findings(), *(f"Note: {note}" for note in analysis.notes)])
     shown = list(dict.fromkeys([*analysis.top, *(name for name in _LANDMARKS if name in analysis.modelled)]))
     which = "The most influential metrics, then standard ones for compactness, clustering and uniformity"
 
@@ -48,8 +48,9 @@ def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | s
         page.figure("groups", figures.group_figure(analysis, shown), f"{which}: samples and group means.")
     else:
         page.section("Time courses")
-        cut = f" The first {figures.MOST_COURSES} groups." * (len(study.group_labels) > figures.MOST_COURSES)
-        caption = f"{which}: means and standard deviations of the replicates.{cut}"
+        caption = f"{which}: means and standard deviations of the replicates."
+        if len(study.group_labels) > figures.MOST_COURSES:
+            caption += f" The first {figures.MOST_COURSES} groups."
         page.figure("time_courses", figures.course_figure(analysis, shown), caption)
         caption = "Change from the first time points to the last. Within 10% or two standard errors counts as flat."
         page.table(_arrow_table(analysis.trends, study.group_labels, shown), caption)

@@ -1,5 +1,6 @@
 """Figures of cell-graphs and their analysis."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 from textwrap import fill
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.report.style import GREY, PALETTE, new_figure, new_panels, plain, styled
+from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
 from invasion_core.values.arrays import to_numpy
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Picture(NamedTuple):
 
 def _panels(count: int, width: float, height: float) -> tuple["Figure", list[Any]]:
     columns = min(3, count)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     figure = new_figure(width * columns, height * rows)
     panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
     for axes in panels:
@@ -42,29 +43,34 @@ def _panels(count: int, width: float, height: float) -> tuple["Figure", list[Any
 
 @styled
 def graph_figure(pictures: Sequence[Picture], time_name: str | None) -> "Figure":
-    """One pair of axes holds them all, a unit square each: laying out a pair for each would take seconds."""
+    """A row per group, or three groups to a row where each has one picture."""
     rows = [list(row) for _, row in groupby(pictures, lambda picture: picture.group)]
     if len(rows) == len(pictures):
         rows = [list(pictures[first : first + 3]) for first in range(0, len(pictures), 3)]
-    width, height = max(map(len, rows)), len(rows) + 0.1
-    figure = new_figure(2.9 * width, 2.9 * height, "none")
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(-height, 0))
-    axes.set_axis_off()
+    n_columns = max(map(len, rows))
+    figure = new_figure(2.9 * n_columns, 2.9 * len(rows))
+    grid = figure.add_gridspec(len(rows), n_columns)
     extent = max((np.ptp(each.points[:, :2], axis=0).max() for each in pictures if len(each.points)), default=0) or 1
-    scale, bar = 0.82 / extent, float(f"{extent / 4:.1g}")
+    limits = -0.58 * extent, 0.58 * extent
     for line, row in enumerate(rows):
         for column, picture in enumerate(row):
-            when = f", {plain(time_name)} {plain(picture.time_label)}" if time_name else ""
-            title = fill(plain(picture.group_label) + when, 40) + (
-                "\n(too many edges to draw)" * (picture.pairs is None)
-            )
-            axes.text(column + 0.5, -line - 0.06, title, ha="center", va="top")
+            axes = figure.add_subplot(grid[line, column], xlim=limits, ylim=limits, aspect="equal")
+            axes.set_axis_off()
+            axes.set_title(_picture_title(picture, time_name), y=0.97)
             if len(flat := picture.points[:, :2]):
-                centred = (flat - (flat.min(axis=0) + flat.max(axis=0)) / 2) * scale
-                _draw_graph(axes, centred + np.array([column + 0.5, -line - 0.55]), picture.pairs)
-    axes.plot([0.09, 0.09 + bar * scale], [0.05 - height] * 2, color="black", solid_capstyle="butt")
-    axes.text(0.12 + bar * scale, 0.05 - height, f"{bar:g}", va="center")
+                _draw_graph(axes, flat - (flat.min(axis=0) + flat.max(axis=0)) / 2, picture.pairs)
+    left, low, bar = -0.5 * extent, -0.55 * extent, float(f"{extent / 4:.1g}")
+    axes.plot([left, left + bar], [low, low], color="black", solid_capstyle="butt")
+    axes.annotate(f"{bar:g}", (left + bar, low), (4, 0), textcoords="offset points", va="center")
     return figure
+
+
+def _picture_title(picture: Picture, time_name: str | None) -> str:
+    title = plain(picture.group_label)
+    if time_name:
+        title += f", {plain(time_name)} {plain(picture.time_label)}"
+    title = fill(title, 36)
+    return title if picture.pairs is not None else f"{title}\n(too many edges to draw)"
 
 
 def _draw_graph(axes: Any, flat: NDArray[np.float64], pairs: NDArray[np.int64] | None) -> None:
@@ -80,7 +86,8 @@ def _draw_graph(axes: Any, flat: NDArray[np.float64], pairs: NDArray[np.int64] |
 @styled
 def ranking_figure(analysis: "Analysis") -> "Figure":
     names, influence = analysis.ranking["metric"].to_pylist(), to_numpy(analysis.ranking["influence"])
-    figure, (axes,) = new_panels(7, 1 + 0.2 * len(names))
+    figure = new_figure(7, 1 + 0.2 * len(names))
+    axes = figure.subplots()
     labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
     axes.barh(labels, influence, color=[PALETTE[1] if name in analysis.top else GREY for name in names])
     axes.set(xlabel="Sum of absolute scores" if "svd" in analysis.models else "Influence", ylim=(len(names), -1))
@@ -89,15 +96,15 @@ def ranking_figure(analysis: "Analysis") -> "Figure":
 
 @styled
 def influence_figure(analysis: "Analysis") -> "Figure":
-    figure, panels = new_panels(8.6, 3.6, 1, 2)
+    figure, panels = _panels(2, 4.3, 3.6)
     ranking = analysis.ranking
     colours = [PALETTE[1] if name in analysis.top else GREY for name in ranking["metric"].to_pylist()]
     for axes, (name, title) in zip(panels, (("tucker", "Tucker3"), ("parafac", "PARAFAC")), strict=True):
         x, y = to_numpy(ranking[f"{name}_t_squared"]), to_numpy(ranking[f"{name}_residual"])
         axes.scatter(x, y, c=colours, s=22)
-        axes.locator_params(nbins=4)
         # Points too close for a label each share one.
-        scaled, labels = np.stack([x / (np.ptp(x) or 1), y / (np.ptp(y) or 1)], axis=1), dict[int, list[str]]()
+        scaled = np.column_stack([x / (np.ptp(x) or 1), y / (np.ptp(y) or 1)])
+        labels: dict[int, list[str]] = {}
         for point in range(len(x)):
             near = next((other for other in labels if np.abs(scaled[other] - scaled[point]).max() < 0.05), point)
             labels.setdefault(near, []).append(str(point + 1))
@@ -120,9 +127,8 @@ def course_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
         for group in range(len(labels)):
             known, colour = study.counts[metric, :, group] > 0, PALETTE[group % 7]
             means, deviations = study.means[metric, known, group], study.deviations[metric, known, group]
-            handles += axes.plot(x[known], means, ("o-", "s--", "^:")[group // 7], color=colour, markersize=3)
-            bars = means[:, None] + deviations[:, None] * [-1, 1, np.nan]
-            axes.plot(x[known].repeat(3), bars.ravel(), color=colour, linewidth=0.6)
+            line = ("o-", "s--", "^:")[group // 7]
+            handles.append(axes.errorbar(x[known], means, deviations, fmt=line, color=colour, ms=3, elinewidth=0.6))
         axes.set(title=name, xlabel=plain(study.time_name))
         if not spaced:
             step = len(x) // 8 + 1
