@@ -96,7 +96,7 @@ def test_a_doubtful_scale_must_be_stated(frame):
     stated = unmix(centred, 3, input_scale="linear")
     assert stated.fractions == unmix(centred.clip(lower=0), 3).fractions and "z-scores" in stated.notes[1]
     frame.iloc[0, 0] = -1
-    with pytest.raises(InputError, match=r"negative.*--input-scale"):
+    with pytest.raises(InputError, match=r"negative.*`input_scale"):
         unmix(frame, 3)
     assert unmix(frame, 3, input_scale="linear").notes == ["Set 1 negative value to 0."]
 
