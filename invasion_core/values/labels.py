@@ -71,6 +71,7 @@ def match_labels(wanted: Sequence[str], known: Sequence[str], *, shared: bool = 
     """For each of the distinct labels `wanted`, its position in `known`, or -1.
 
     The same spelling wins. Failing that, letter case and leading zeros may differ, if that leaves no doubt.
+    With `shared`, each label is looked up by itself, so several may find the same one.
     With `shared`, two spellings may find one label, as the genes of different gene sets do.
     """
     position = {text: index for index, text in enumerate(known)}

@@ -36,6 +36,11 @@ def canonical_well(text: str) -> str | None:
     return None if position is None else well_name(*position)
 
 
+def well_at(row: str, column: str) -> str | None:
+    """The well in a row that is a letter or a number from 1, or None if there is no such well."""
+    return canonical_well(f"r{row}c{column}" if row.strip().isdecimal() else f"{row}{column}")
+
+
 def plate_shape(last_row: int, last_column: int) -> tuple[int, int]:
     """The rows and columns of the smallest standard plate that has this 0-based position."""
     return next(shape for shape in PLATE_SHAPES if last_row < shape[0] and last_column < shape[1])

@@ -1,22 +1,27 @@
-"""Reading what each well was given, from a table or a grid."""
+"""Reading what each well was given, for `screen profile` and `screen analyze`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
 from invasion_core.errors import InputError, blaming
-from invasion_core.io.atomic import PathLike
+from invasion_core.io.location import PathLike
 from invasion_core.io.outlines.sample_sheet import read_plate_grid
 from invasion_core.io.tables import read_table
-from invasion_core.pipeline.screen.file_names import well_at
-from invasion_core.screen.analysis.layout import ALIASES, Columns, find_metadata, label_headers
-from invasion_core.tables.columns import find_column, list_names
-from invasion_core.values.arrays import from_strings
+from invasion_core.tables.columns import list_names
+from invasion_core.tables.joins import Lookup, with_wells
+from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role, usual_names
+from invasion_core.values.labels import label_text
 from invasion_core.values.wells import canonical_well
+
+if TYPE_CHECKING:
+    from invasion_core.screen.analysis.layout import Columns
 
 Key = tuple[str, str]
 """A plate and a well."""
+
+_LABEL_ROLES = ("plate", "well", "compound", "moa", "batch")
 
 
 class PlateMap(NamedTuple):
@@ -30,42 +35,41 @@ class PlateMap(NamedTuple):
         return list(dict.fromkeys(plate for plate, _ in self.rows if plate))
 
 
-def read_map_table(path: PathLike, columns: Columns | None = None, text: Sequence[str] = ()) -> pa.Table:
-    """A plate map with a column of wells, from a file that has one, gives rows and columns, or draws a grid."""
-    columns = columns or Columns()
-    expect = (columns.concentration or "concentration", "row", "column")
-    table = read_table(path, expect=expect, text=[*label_headers(columns), *text])
-    names = table.column_names
+def read_map_table(path: PathLike, columns: "Columns | None" = None, text: Sequence[str] = ()) -> pa.Table:
+    """A plate map with a column of wells, from a file that has one, gives rows and columns, or draws grids."""
+    given = {role: getattr(columns, role, None) for role in (*_LABEL_ROLES, "concentration")}
+    labels = [name for role in _LABEL_ROLES for name in filter(None, [given[role]])] + usual_names(*_LABEL_ROLES)
+    headings = [prefix + name for name in labels for prefix in ("", "Metadata_", "Image_Metadata_")]
+    expect = (given["concentration"] or "concentration", "row", "column")
+    table = read_table(path, expect=expect, text=[*headings, *text])
     with blaming(path):
-        if find_metadata(names, columns.well or "well", *ALIASES["well"]):
+        if find_heading(table.column_names, given["well"] or "well", *USUAL_NAMES["well"]):
             return table
-        if (row := find_column(names, "row")) and (column := find_column(names, "column", "col")):
-            places = zip(_texts(table, row), _texts(table, column), strict=True)
-            return table.append_column("well", from_strings([well_at(*at) or " ".join(at) for at in places]))
-    if (grid := read_plate_grid(path)) is None:
-        raise InputError(f"{path}: a plate map is a grid, or has a column 'well'; this has {list_names(names)}")
-    return grid
+        table = with_wells(table)
+        if "well" not in table.column_names and (table := read_plate_grid(path) or table).column_names[0] != "well":
+            raise InputError(
+                "a plate map is a grid, or has a column 'well', or 'row' and 'column'; "
+                f"this has {list_names(table.column_names)}"
+            )
+    return table
 
 
 def read_plate_map(path: PathLike) -> PlateMap:
+    """A plate map in which every row names a real well."""
     table = read_map_table(path)
     with blaming(path):
-        plate, well = (find_metadata(table.column_names, *ALIASES[role]) for role in ("plate", "well"))
-        typed = _texts(table, well)
-        wells = map(canonical_well, typed)
-        rows: dict[Key, int] = {}
-        for index, (barcode, name) in enumerate(zip(_texts(table, plate), wells, strict=True)):
-            if name is None:
-                raise InputError(f"data row {index + 1:,}: {typed[index]!r} is not a well such as A1 or P24")
-            if plate and not barcode:
-                raise InputError(f"column {plate!r}, data row {index + 1:,}: the plate is missing")
-            if (first := rows.setdefault((barcode, name), index)) != index:
-                raise InputError(f"data rows {first + 1:,} and {index + 1:,} both describe well {name}")
-        if not rows:
+        if not len(table):
             raise InputError("the plate map has no rows")
-    return PlateMap(rows, table.drop_columns([name for name in (plate, well) if name]))
-
-
-def _texts(table: pa.Table, column: str | None) -> list[str]:
-    cells = table[column].to_pylist() if column else [None] * len(table)
-    return ["" if cell is None else str(cell).strip() for cell in cells]
+        keys = [name for role in ("plate", "well") if (name := find_role(table.column_names, role))]
+        for number, row in enumerate(table.select(keys).to_pylist(), 1):
+            *plate, well = map(label_text, row.values())
+            if canonical_well(well) is None:
+                raise InputError(f"data row {number:,}: {well!r} is not a well such as A1 or P24")
+            if not all(plate):
+                raise InputError(f"column {keys[0]!r}, data row {number:,}: the plate is missing")
+        groups = Lookup(table, keys).groups
+    rows = {}
+    for labels, row in zip(groups.labels.to_pylist(), groups.firsts.tolist(), strict=True):
+        *plate, well = map(label_text, labels.values())
+        rows["".join(plate), well] = row
+    return PlateMap(rows, table.drop_columns(keys))
