@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path, PurePath
-from typing import TypeAlias
+from typing import Any, Self, TypeAlias
 
 import pyarrow as pa
 
@@ -118,7 +118,19 @@ class ResultsFolder:
         self.path = path
         self._command = command
         self._names = [*names, PARAMETERS_FILE]
+        self._renames = ExitStack()
         check_outputs(files=in_folder(path, self._names), inputs=inputs)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._renames.__exit__(*failure)
+
+    def stage(self, name: str) -> Path:
+        """A file to fill, for results too many to hold in memory. It gets its name if the `with` block succeeds."""
+        (place,) = in_folder(self.path, [name])
+        return self._renames.enter_context(atomic_output(place))
 
     def write(self, results: Mapping[str, Result], parameters: Parameters, notes: Sequence[str] = ()) -> list[Location]:
         """Write `results` by name, with a record of how they were made. Earlier files of the other `names` go."""
