@@ -10,7 +10,6 @@ import numpy as np
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InvasionError
 from invasion_core.runtime.jit import inline, kernel, lean_kernel
-from invasion_core.runtime.simd import WIDTH, load, splat, store
 
 FREE, NON_NEGATIVE, SIMPLEX, MULTIPLY = range(4)
 
@@ -18,7 +17,7 @@ FREE, NON_NEGATIVE, SIMPLEX, MULTIPLY = range(4)
 _RIDGE = 1e-12
 _TINY = 1e-150
 _SLACK = 1e-11
-_BLOCK_ENTRIES, _SMALL_PRODUCT = 2**14, 2**17
+_BLOCK_ENTRIES = 2**14
 
 
 class Side(NamedTuple):
@@ -85,39 +84,14 @@ def update(weighted: Matrix, weights: Matrix, known: Matrix, unknown: Matrix, ru
     """Overwrite `unknown`, whose columns are feasible starting points. False if any solve failed."""
     k, count = unknown.shape
     shared = weights.size == 0
-    targets = _product(known, weighted)
+    targets = np.dot(known, weighted)
     pairs = np.empty((k * (k + 1) // 2, 1 if shared else known.shape[1]))
     _multiply_pairs(known, pairs, shared)
-    grams = pairs if shared else _product(pairs, weights)
+    grams = pairs if shared else np.dot(pairs, weights)
     if rule == MULTIPLY:
         _multiply(grams, targets, unknown, np.zeros((k, count)))
         return True
     return _solve_all(grams, targets, unknown, rule, np.empty((k, k)), np.empty((k, k)), np.empty((4, k)))
-
-
-@kernel
-def _product(left: Matrix, right: Matrix) -> Matrix:
-    """`left @ right`. For a few short rows, BLAS spends longer on packing them than on the arithmetic."""
-    count, inner = right.shape[1], len(right)
-    if count < 2 * WIDTH or right.size > _SMALL_PRODUCT:
-        return np.dot(left, right)
-    out = np.empty((len(left), count))
-    source, flat, last = right.reshape(-1), out.reshape(-1), len(left) - 1
-    # Tiles of three rows by two vectors. Those at the edges overlap their neighbours.
-    for block in range(0, count, 2 * WIDTH):
-        start = min(block, count - 2 * WIDTH)
-        for a in range(0, len(left), 3):
-            b, c = min(a + 1, last), min(a + 2, last)
-            a0 = a1 = b0 = b1 = c0 = c1 = splat(0.0)
-            for j in range(inner):
-                low, high = load(source, j * count + start), load(source, j * count + start + WIDTH)
-                a0, a1 = a0 + low * left[a, j], a1 + high * left[a, j]
-                b0, b1 = b0 + low * left[b, j], b1 + high * left[b, j]
-                c0, c1 = c0 + low * left[c, j], c1 + high * left[c, j]
-            for row, low, high in ((a, a0, a1), (b, b0, b1), (c, c0, c1)):
-                store(flat, row * count + start, low)
-                store(flat, row * count + start + WIDTH, high)
-    return out
 
 
 @inline
