@@ -21,6 +21,8 @@ Correction = Literal["holm", "bh", "none"]
 
 MOST_GROUPS = 150
 
+_CORRECTIONS = {"holm": holm, "bh": benjamini_hochberg}
+
 
 class _Pair(NamedTuple):
     """Two groups' values of a metric, in ascending order."""
@@ -43,7 +45,7 @@ def ks_tables(
     for index, (metric, period) in enumerate(questions):
         found[:, index] = [tester.test(pair) for pair in _pairs(study, metric, periods[period], shuffled)]
     n_first, n_second, statistic, p, thinned = found.reshape(-1, 5).T
-    adjusted = {"holm": holm, "bh": benjamini_hochberg, "none": np.array}[correction](p)
+    adjusted = p if correction == "none" else _CORRECTIONS[correction](p)
 
     pair_of, question_of = np.divmod(np.arange(len(p)), len(questions))
     tests = {

@@ -144,7 +144,7 @@ def split_samples(
         return Samples([xyz], {}, notes)
 
     groups = group_rows(table, keys)
-    checks = {
+    checks: dict[str, Any] = {
         f"without a value of {', '.join(keys)}": groups.codes >= 0,
         "without a coordinate": np.isfinite(xyz).all(axis=1),
     }

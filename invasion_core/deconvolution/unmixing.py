@@ -94,7 +94,7 @@ def unmix(
     notes: list[str] = []
     genes = named_matrix(bulk, "gene", notes)
     genes = merge_repeats(genes._replace(values=to_linear(genes.values, input_scale, notes)), notes)
-    expressed = (genes.values > 0).any(axis=1)
+    expressed = np.asarray((genes.values > 0).any(axis=1))
     notes += left_out_notes({"from the fit, for being empty or all zero": int((~expressed).sum())})
     # A copy of the matrix is spared where it can be.
     values = gene_values = genes.values if expressed.all() else genes.values[expressed]

@@ -69,6 +69,16 @@ def test_tests_equal_scipy_and_statsmodels(cultures, analysis):
     assert analysis.ks_matrix["static_1"][0].as_py() == analysis.ks_matrix["clustering_1"][2].as_py() == least
 
 
+def test_groups_sampled_at_different_times_are_compared_on_the_same_mix():
+    times = [1, 1, 1, 2, 2, 3, 3, 1, 1, 2, 2, 2]
+    values = np.array([1.0, 1, 1, 2, 2, 9, 9, 1.0, 1, 3, 3, 3])
+    table = as_table({"line": list("aaaaaaabbbbb"), "time": times, "radius": values, "diameter": values})
+    tests, _, thinned = ks_tables(read_study(table, "line", "time")[0], [0], 0.1, "none", 0)
+    (row,), expected = tests.to_pylist(), stats.ks_2samp([1, 1, 2, 2], [1, 1, 3, 3])
+    assert (row["n_first"], row["n_second"], thinned) == (4, 4, 1)
+    assert (row["statistic"], row["p_value"]) == pytest.approx((0.5, expected.pvalue))
+
+
 def test_t_squared_is_the_mahalanobis_distance_of_the_scores(analysis):
     for model in analysis.models.values():
         scores = model.factors[0]
