@@ -39,9 +39,10 @@ def run_command(*arguments, **environment):
     return run_process(Path(sys.executable).with_name("invasion-core"), *arguments, **environment)
 
 
-def run_peer(script, *arguments):
-    """Run a script from benchmarks/peers. `-P` keeps its neighbours from shadowing installed modules."""
-    return run_process(sys.executable, "-P", Path(__file__).parent / "peers" / script, *arguments)
+def run_peer(module, *arguments):
+    """Run a module of benchmarks/peers as a script."""
+    root = str(Path(__file__).parents[1])
+    return run_process(sys.executable, "-m", f"benchmarks.peers.{module}", *arguments, PYTHONPATH=root)
 
 
 def added_peak(call):

@@ -1,5 +1,6 @@
 """How the parallel jobs scale with threads. `python -m benchmarks.threads` rewrites the table; use many cores."""
 
+import os
 import tempfile
 import timeit
 from functools import partial
@@ -10,7 +11,6 @@ import numpy as np
 import invasion_core as ic
 from benchmarks.page import duration, table, write_table
 from benchmarks.processes import run_command
-from invasion_core.runtime.threads import thread_count
 
 
 def jobs(folder, scale):
@@ -42,7 +42,7 @@ def jobs(folder, scale):
 
 
 def measure(scale=1.0, rounds=2):
-    counts = [1 << power for power in range(thread_count().bit_length())]
+    counts = [1 << power for power in range(len(os.sched_getaffinity(0)).bit_length())]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for case, call in jobs(Path(folder), scale):

@@ -1,6 +1,6 @@
 """The 20 metrics from SciPy's k-d tree and igraph, each by its fastest call. The tests use it as an oracle.
 
-As a script: cellgraph.py POINTS.csv METRICS.csv, for a table with `line`, `time` and `replicate`.
+As a script: `POINTS.csv METRICS.csv`, for a table with `line`, `time` and `replicate`.
 """
 
 import sys
@@ -68,13 +68,6 @@ def spheroid(n, degree=15.0, distance=75.0, seed=0):
         ratio = (degree / n / (1 - 9 * ratio / 16 + ratio**3 / 32)) ** (1 / 3)
     directions = rng.normal(size=(n, 3))
     return directions * (distance / ratio * rng.random(n) ** (1 / 3) / np.linalg.norm(directions, axis=1))[:, None]
-
-
-def kd_tree_edges(points, distance=75.0):
-    pairs = cKDTree(points, balanced_tree=False).query_pairs(distance, output_type="ndarray")
-    pairs = np.stack(np.divmod(np.sort(pairs[:, 0] * len(points) + pairs[:, 1]), len(points)), axis=1)
-    steps = points.take(pairs[:, 0], axis=0) - points.take(pairs[:, 1], axis=0)
-    return pairs, np.sqrt(np.einsum("ij,ij->i", steps, steps))
 
 
 def pandas_samples(frame):

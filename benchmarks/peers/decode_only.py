@@ -1,30 +1,26 @@
-"""The floor for `batch`: import Numba and PyArrow, load one cached kernel, and decode a file if given one."""
+"""The floor for `batch`: import only PyArrow, and decode Parquet files on all cores. Prints the number of rows."""
 
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numba
-import numpy as np
 import pyarrow.parquet as pq
 
-
-@numba.njit(cache=True, nogil=True)
-def first(values):
-    return values[0]
+# Batches of about so many values stay in the processor's cache.
+BATCH_VALUES = 250_000
 
 
-def decode(path, metadata, groups, use_threads):
+def decode(path, metadata, index):
     file = pq.ParquetFile(path, metadata=metadata, pre_buffer=False, buffer_size=2**20)
-    group = metadata.row_group(groups[0])
+    group = metadata.row_group(index)
     values_per_row = max(group.column(i).num_values for i in range(group.num_columns)) / group.num_rows
-    rows = int(250_000 / values_per_row)
-    return sum(batch.num_rows for batch in file.iter_batches(rows, groups, use_threads=use_threads))
+    batches = file.iter_batches(int(BATCH_VALUES / values_per_row), [index], use_threads=False)
+    return sum(batch.num_rows for batch in batches)
 
 
-first(np.zeros(1))
-for path in sys.argv[1:]:
-    metadata, cores = pq.read_metadata(path), numba.config.NUMBA_NUM_THREADS
-    shares = [share.tolist() for share in np.array_split(range(metadata.num_row_groups), 8 * cores) if len(share)]
-    with ThreadPoolExecutor(cores) as pool:
-        jobs = [pool.submit(decode, path, metadata, share, len(shares) < cores) for share in shares]
-    print(sum(job.result() for job in jobs))
+jobs = []
+with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    for path in sys.argv[1:]:
+        metadata = pq.read_metadata(path)
+        jobs += [pool.submit(decode, path, metadata, index) for index in range(metadata.num_row_groups)]
+print(sum(job.result() for job in jobs))

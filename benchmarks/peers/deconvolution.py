@@ -1,6 +1,6 @@
-"""Deconvolution with NumPy and `scipy.optimize.nnls` for each row and column, scikit-learn, and pandas.
+"""Deconvolution with NumPy and `scipy.optimize.nnls` for each row and column, or with scikit-learn.
 
-As a script: deconvolution.py simulate GENES OUT, or deconvolution.py unmix|tree FOLDER OUT
+As a script: `BULK.csv K FOLDER`.
 """
 
 import sys
@@ -71,14 +71,6 @@ def unmix(values, k, restarts=10, seed=0):
     return fractions[np.argsort(-fractions.mean(axis=1))]
 
 
-def held_out_errors(values, most, folds):
-    """One of the folds, at k = 1 to `most`."""
-    rng = np.random.default_rng(0)
-    held = rng.permutation(values.size).reshape(values.shape) % folds == 0
-    fits = (descend(np.where(held, np.nan, values), *random_start(values.shape, k, rng)) for k in range(1, most + 1))
-    return [np.square(profiles @ fractions - values)[held].mean() for profiles, fractions in fits]
-
-
 def nmf(values, k, restarts=10):
     """Fractions from the best of several factorisations, with populations scaled to bring each sum nearest to 1."""
     from sklearn.decomposition import NMF
@@ -92,68 +84,9 @@ def nmf(values, k, restarts=10):
     return amounts / amounts.sum(axis=0)
 
 
-def simulate(genes, samples=100, k=3):
-    """The bulk matrix, the fractions and the profiles."""
-    rng, shape = np.random.default_rng(0), (genes, samples)
-    profiles = np.exp2(rng.normal(rng.normal(6, 2.5, (genes // 32, k)).repeat(32, axis=0), 0.5))
-    fractions = rng.dirichlet(np.ones(k), samples)
-    bulk = profiles @ fractions.T * np.exp2(rng.normal(0, 0.1, shape))
-    bulk = np.maximum(bulk + rng.choice([-1, 1], shape) * np.exp2(rng.normal(0, 4, shape)), 0)
-    names = [f"gene{number}" for number in range(genes)]
-    return pd.DataFrame(bulk, names, copy=False), pd.DataFrame(fractions), pd.DataFrame(profiles, names)
-
-
-def neighbour_joining(distances):
-    """Edges as (node, node, length). Inner nodes are numbered after the leaves."""
-    nodes, edges = list(range(len(distances))), []
-    for new in range(len(nodes), 2 * len(nodes) - 2):
-        spreads = distances.sum(axis=1) / (len(nodes) - 2)
-        costs = distances - spreads - spreads[:, None] + np.diag(np.full(len(nodes), np.inf))
-        a, b = np.unravel_index(costs.argmin(), costs.shape)
-        first = (distances[a, b] + spreads[a] - spreads[b]) / 2
-        edges += [(new, nodes[a], first), (new, nodes[b], distances[a, b] - first)]
-        kept = [index for index in range(len(nodes)) if index not in (a, b)]
-        joined = (distances[a, kept] + distances[b, kept] - distances[a, b]) / 2
-        distances = np.block([[distances[np.ix_(kept, kept)], joined[:, None]], [joined, 0]])
-        nodes = [*(nodes[index] for index in kept), new]
-    return [*edges, (*nodes, distances[0, 1])]
-
-
-def trees(fractions, profiles, samples):
-    """The edges of each distinct tree with their five largest gains and losses, and its ancestors."""
-    logs = np.log2(profiles.to_numpy().T + 1)
-    between = np.array([np.linalg.norm(logs - row, axis=1) for row in logs])
-    present = fractions.groupby(samples["patient"]).max() >= 0.025
-    rows, ancestors = [], []
-    for number, chosen in enumerate(present.drop_duplicates().to_numpy()):
-        edges, count = neighbour_joining(between[np.ix_(chosen, chosen)]), chosen.sum()
-        springs = np.zeros((len(edges) + 1,) * 2)
-        for a, b, length in edges:
-            springs[[a, b, a, b], [a, b, b, a]] += np.array([1, 1, -1, -1]) / max(length, 1e-9)
-        ancestors.append(np.linalg.solve(springs[count:, count:], -springs[count:, :count]) @ logs[chosen])
-        values = np.vstack([logs[chosen], ancestors[-1]])
-        for a, b, length in edges:
-            change = values[b] - values[a]
-            extremes = np.r_[change.argpartition(5)[:5], change.argpartition(-5)[-5:]]
-            rows.append((number, a, b, max(length, 0), " ".join(profiles.index[extremes[abs(change[extremes]) > 1]])))
-    edges = pd.DataFrame(rows, columns=["tree", "parent", "child", "length", "changes"])
-    return edges, pd.DataFrame(np.vstack(ancestors).T, profiles.index, copy=False)
-
-
 if __name__ == "__main__":
-    command, source, out = sys.argv[1:]
-
-    def read(name):
-        return pd.read_csv(Path(source, f"{name}.csv"), index_col=0)
-
-    if command == "simulate":
-        results = zip(("bulk", "true_fractions", "true_profiles"), simulate(int(source)), strict=True)
-    elif command == "unmix":
-        bulk = read("bulk")
-        shares = unmix(bulk.to_numpy(), 3).T
-        levels = pd.DataFrame([scipy.optimize.nnls(shares, row)[0] for row in bulk.to_numpy()], bulk.index)
-        results = [("fractions", pd.DataFrame(shares, bulk.columns)), ("profiles", levels)]
-    else:
-        results = zip(("edges", "ancestors"), trees(*map(read, ("fractions", "profiles", "samples"))), strict=True)
-    for name, frame in results:
-        frame.to_csv(Path(out, f"{name}.csv"))
+    bulk, folder = pd.read_csv(sys.argv[1], index_col=0, engine="pyarrow"), Path(sys.argv[3])
+    shares = nmf(bulk.to_numpy(), int(sys.argv[2])).T
+    levels = [scipy.optimize.nnls(shares, row)[0] for row in bulk.to_numpy()]
+    pd.DataFrame(shares, bulk.columns).to_csv(folder / "fractions.csv")
+    pd.DataFrame(np.array(levels), bulk.index).to_csv(folder / "profiles.csv")

@@ -139,22 +139,3 @@ def power(tumors, organoids, between, pooled):
     panels[0].set_ylabel("Organoids per tumor")
     figure.colorbar(filled, ax=panels, label="Smallest detectable R2")
     return figure
-
-
-def plates(wells, values, names):
-    """Of 384 wells each."""
-    wells, (codes, names) = pd.Series(wells), pd.factorize(np.asarray(names))
-    images = np.full((len(names), 16, 24), np.nan)
-    images[codes, wells.str[0].map(ord) - ord("A"), wells.str[1:].astype(int) - 1] = values
-    across = min(len(names), 4 if len(names) <= 24 else 6)
-    down, (low, high) = -(-len(names) // across), np.quantile(values, [0.01, 0.99])
-    figure = Figure((9 if across > 1 else 7, 0.7 + (5.6 if across > 1 else 3.7) * down / across))
-    for index, name in enumerate(names):
-        axes = figure.add_subplot(down, across, index + 1, title=name)
-        drawn = axes.imshow(images[index], vmin=low, vmax=high, interpolation="nearest")
-        if len(names) > 4:
-            axes.set_axis_off()
-        else:
-            axes.set(yticks=range(16), yticklabels="ABCDEFGHIJKLMNOP", xticks=range(24), xticklabels=range(1, 25))
-    figure.colorbar(drawn, ax=figure.axes, label="Score")
-    return figure

@@ -1,14 +1,17 @@
-"""What a skilled user would write in place of `batch`, `convert` and `simulate`.
+"""What a skilled user would write in place of `batch`.
 
 As a script: `python -m benchmarks.peers.outlines FUNCTION ARGUMENTS`. Each function imports only what it needs.
 The scorers write the score and the area, which is less than `batch` writes.
 """
 
+import gc
+import json
 import multiprocessing
 import os
 import sys
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -34,10 +37,6 @@ def texts(names):
     return pa.StringArray.from_buffers(len(names), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
-def lists(offsets, values):
-    return pa.ListArray.from_arrays(arrow(offsets.astype(np.int32)), arrow(values))
-
-
 def score_one(z):
     z = np.concatenate([z[-1:], z])
     arc = np.concatenate([[0], np.cumsum(np.abs(np.diff(z)))])
@@ -49,7 +48,7 @@ def score_one(z):
 
 
 def score_ragged(x, y, offsets, few):
-    if few and "numba" not in sys.modules:
+    if few:
         return np.array([score_one(z) for z in np.split(x + 1j * y, offsets[1:-1])]).T
     from benchmarks.peers.shape import numba_score
 
@@ -60,7 +59,7 @@ def with_scores(table, scores):
     return table.append_column("spectral_power", arrow(scores[0])).append_column("area", arrow(scores[1]))
 
 
-def score_batch(batch, few=False):
+def score_batch(batch, few):
     x, y, offsets = map(np.from_dlpack, (batch["x"].values, batch["y"].values, batch["x"].offsets))
     return with_scores(batch.drop_columns(["x", "y"]), score_ragged(x, y, offsets.astype(np.int64), few))
 
@@ -104,6 +103,33 @@ def score_csv(path, output):
     pq.write_table(with_scores(heads, score_ragged(x, y, offsets, len(x) < FEW_VERTICES)), output)
 
 
+def score_wkb(path, output):
+    import shapely
+
+    file = pq.ParquetFile(path)
+
+    def decode(batch):
+        polygons = shapely.from_wkb(batch["geometry"].to_pylist())
+        offsets = np.concatenate([[0], np.cumsum(shapely.get_num_coordinates(polygons))])
+        return batch.drop_columns("geometry"), *shapely.get_coordinates(polygons).T.copy(), offsets
+
+    few = 100 * file.metadata.num_rows < FEW_VERTICES
+    pieces = ahead(decode, file.iter_batches(2**13))
+    write_pieces((with_scores(rest, score_ragged(*ragged, few)) for rest, *ragged in pieces), output)
+
+
+def score_geojson(path, output):
+    # The collector would walk millions of lists again and again.
+    gc.disable()
+    with open(path, "rb") as file:
+        features = json.load(file)["features"]
+    rings = [feature["geometry"]["coordinates"][0] for feature in features]
+    offsets = np.cumsum([0, *map(len, rings)])
+    x, y = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2).T.copy()
+    table = pa.table([texts([feature["id"] for feature in features])], ["id"])
+    pq.write_table(with_scores(table, score_ragged(x, y, offsets, len(x) < FEW_VERTICES)), output)
+
+
 def map_files(function, folder, few):
     paths = sorted(entry.path for entry in os.scandir(folder))
     if len(paths) < few:
@@ -127,17 +153,6 @@ def score_rois(folder, output):
     pq.write_table(with_scores(pa.table([texts(paths)], ["source"]), np.array(scores).T), output)
 
 
-def read_rois(folder):
-    paths, outlines = map_files(roi_points, folder, 4 * FEW_FILES)
-    return paths, np.concatenate(outlines), np.cumsum([0, *map(len, outlines)])
-
-
-def convert_rois(folder, output):
-    paths, points, offsets = read_rois(folder)
-    table = pa.table([texts(paths), *(lists(offsets, axis) for axis in points.T)], ["source", "x", "y"])
-    write_pieces(iter([table]), output)
-
-
 def mask_scores(path):
     import cv2
     import tifffile
@@ -156,45 +171,6 @@ def score_masks(folder, output):
     files, scores = np.repeat(np.arange(len(paths)), list(map(len, scores))), np.concatenate(scores).T
     table = pa.table([texts(paths).take(arrow(files)), arrow(scores[2])], ["source", "label"])
     pq.write_table(with_scores(table, scores), output)
-
-
-def simulate_pieces(count, tumors=20):
-    """The model of `simulate_cohort`, over blocks of outlines laid end to end."""
-    effects = np.random.default_rng(0).standard_normal(tumors)
-
-    def block(first):
-        random, rows = np.random.default_rng([1, first]), np.arange(first, min(first + 500, count))
-        n, tumor = len(rows), rows * tumors // count
-        own, size, marker, length = random.standard_normal((4, n))
-        invasion = 0.28**0.5 * effects[tumor] + 0.72**0.5 * own
-        vigour, lengths = np.exp(0.45 * invasion), np.maximum(np.rint(100 * np.exp(0.5 * length)), 8).astype(int)
-        offsets, row = np.concatenate([[0], np.cumsum(lengths)]), np.repeat(np.arange(n), lengths)
-        place = (np.arange(len(row)) - offsets[row] + 0.8 * random.random(len(row))) / lengths[row]
-        direction, waves = np.exp(2j * np.pi * place), 0
-        for order in range(6, 1, -1):
-            waves = waves * direction + (random.standard_normal(2 * n).view(complex) * 0.13 * vigour / order)[row]
-        radius = np.exp((waves * direction**2).real) + 0.008 * (random.random(len(row)) - 0.5)
-        spikes, capped = np.minimum(6 * vigour + random.random(n) - 1.5, 40).astype(int), np.minimum(vigour, 2.5)
-        at = np.arange(len(row))
-        for spike in range(spikes.max()):
-            at = at[spikes[row[at]] > spike]
-            (where, height, width), owner = random.random((3, n)), row[at]
-            gap = np.abs(place[at] - where[owner])
-            rise = np.maximum(1 - np.minimum(gap, 1 - gap) / (0.012 + 0.025 * width)[owner], 0)
-            radius[at] += ((0.2 + 0.3 * height) * capped)[owner] * rise**2
-        stretch = (1 + 0.25 * capped * random.random(n))[row]
-        turn = 115 * np.exp(0.15 * invasion + 0.3 * size + 2j * np.pi * random.random(n))
-        centre = (0.4 + 0.2 * random.random((n, 2))) @ [1388, 1040j]
-        z = centre[row] + turn[row] * radius * (direction.real * stretch + 1j * direction.imag / stretch)
-        columns = map(arrow, (rows + 1, tumor, 1 / (1 + np.exp(1 - 0.45 * invasion - 0.7 * marker)), invasion))
-        names = ["organoid_id", "tumor", "k14", "true_invasion", "x", "y"]
-        return pa.table([*columns, lists(offsets, z.real), lists(offsets, z.imag)], names)
-
-    return ahead(block, range(0, count, 500))
-
-
-def simulate(count, output):
-    write_pieces(simulate_pieces(int(count)), output)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`report` and `cluster` from the other peers: `python -m benchmarks.peers.report COMMAND OUTLINES OUTPUT`."""
+"""`report` from the other peers. As a script: `OUTLINES OUTPUT`."""
 
 import sys
 from base64 import b64encode
@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.peers import fingerprints, shape, stats
+from benchmarks.peers import figures, fingerprints, shape, stats
 
 _ENDS = np.r_[:6, -6:0]
 
@@ -21,16 +21,6 @@ def ragged(batch):
 def outlines_of(batch):
     x, y, offsets = ragged(batch)
     return np.split(np.column_stack([x, y]), offsets[1:-1])
-
-
-def cluster(file, output):
-    frames, points = [], []
-    for batch in file.iter_batches(2**14):
-        spectra = shape.numba_spectrum(*ragged(batch))
-        frames.append(batch.drop_columns(["x", "y"]).to_pandas().assign(spectral_power=spectra.sum(axis=1)))
-        points.append(fingerprints.coordinates(spectra))
-    model = fingerprints.fit(np.concatenate([each[:: file.metadata.num_rows // 4000 + 1] for each in points]) ** 2)
-    pd.concat(frames).assign(cluster=np.concatenate(list(map(model.predict, points)))).to_parquet(output)
 
 
 def score(file):
@@ -66,8 +56,6 @@ def association(frame):
 
 
 def report(file, output):
-    from benchmarks.peers import figures
-
     frame, sample, extremes = score(file)
     outlines, spectra = outlines_of(sample), shape.numba_spectrum(*ragged(sample))
     scores, moments = spectra.sum(axis=1), stats.moments(frame)
@@ -94,4 +82,4 @@ def report(file, output):
 
 
 if __name__ == "__main__":
-    {"report": report, "cluster": cluster}[sys.argv[1]](pq.ParquetFile(sys.argv[2]), sys.argv[3])
+    report(pq.ParquetFile(sys.argv[1]), sys.argv[2])

@@ -1,26 +1,15 @@
-"""A screen's analysis with pycytominer, pandas, SciPy and scikit-learn. As a script: PROFILES OUTPUT_FOLDER."""
+"""A screen's analysis with pandas, SciPy and scikit-learn. As a script: `PROFILES FOLDER`."""
 
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
+from scipy import stats
 from sklearn.covariance import ledoit_wolf
 from sklearn.decomposition import PCA
 
 METADATA = ["plate", "well", "compound", "concentration", "moa"]
-
-
-def pycytominer_normalize(table):
-    """Plate by plate, as its recipe does."""
-    from pycytominer import normalize
-
-    features = [name for name in table.columns if name not in METADATA]
-    return pd.concat(
-        normalize(plate, features, meta_features=METADATA, samples="compound == 'DMSO'", method="mad_robustize")
-        for _, plate in table.groupby("plate", sort=False)
-    )
 
 
 def plain_normalize(table):
@@ -58,18 +47,6 @@ def plain_analysis(table):
     cosines[compounds[:, None] == compounds[known]] = -np.inf
     results["predicted_moa"] = results.moa.to_numpy()[known[cosines.argmax(axis=1)]]
     return normalized, results
-
-
-def scipy_ec50s(log_doses, responses, weights):
-    def curve(log_dose, start, end, log_ec50, hill):
-        return start + (end - start) / (1 + np.exp(hill * (log_ec50 - log_dose)))
-
-    return np.array(
-        [
-            np.exp(optimize.curve_fit(curve, x.clip(-50), y, [y[0], y[-1], np.median(x), 1], w**-0.5)[0][2])
-            for x, y, w in zip(log_doses, responses, weights, strict=True)
-        ]
-    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """A well's profile, written plainly with SciPy, scikit-image and PyWavelets.
 
 It takes the same short cuts as ours: the ball rolls on a shrunken image, and shapes are measured in their own boxes.
-As a script: `screen_profile.py IMAGES OUTPUT`.
+As a script: `IMAGES OUTPUT`.
 """
 
 import sys

@@ -1,9 +1,7 @@
-"""What a skilled user would write in place of `score`, `spectrum` and `resample`.
+"""What a skilled user would write in place of `score` and `spectrum`.
 
 Each scorer returns the score and the area, which is less than `score` returns.
 """
-
-from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
@@ -33,27 +31,6 @@ def paper_score(x, y, offsets):
         scores[row] = WEIGHTS @ power / power[1]
         areas[row] = abs(px[:-1] @ py[1:] - px[1:] @ py[:-1] + px[-1] * py[0] - px[0] * py[-1]) / 2
     return scores, areas
-
-
-def numpy_score(x, y, offsets):
-    """One `np.interp` over a block of outlines laid end to end, with the blocks on threads."""
-
-    def block(first):
-        bounds = offsets[first : first + BLOCK // 4 + 1]
-        z = x[bounds[0] : bounds[-1]] + 1j * y[bounds[0] : bounds[-1]]
-        bounds = bounds - bounds[0]
-        z = np.insert(z, bounds[:-1], z[bounds[1:] - 1])
-        bounds = bounds + np.arange(len(bounds))
-        arc = np.concatenate([[0], np.cumsum(np.abs(np.diff(z)))])
-        start, end = arc[bounds[:-1], None], arc[bounds[1:] - 1, None]
-        points = np.interp(start + (end - start) * (np.arange(1, M + 1) / M), arc, z)
-        spectra = fft.rfft(np.stack([points.real, points.imag]))
-        power = (spectra.real**2 + spectra.imag**2).sum(axis=0)
-        areas = np.abs(np.vecdot(points, np.roll(points, -1, axis=1)).imag) / 2
-        return np.einsum("nk,k->n", power, WEIGHTS) / power[:, 1], areas
-
-    with ThreadPoolExecutor(CORES) as pool:
-        return tuple(np.concatenate(list(pool.map(block, range(0, len(offsets) - 1, BLOCK // 4))), axis=1))
 
 
 @numba.njit(fastmath=True, error_model="numpy", cache=True)
@@ -118,9 +95,3 @@ def numba_score(x, y, offsets):
 
 def numba_spectrum(x, y, offsets):
     return _transform_blocks(x, y, offsets, np.empty((len(offsets) - 1, M // 2 + 1)), np.empty(0))
-
-
-def numba_resample(x, y, offsets):
-    points = np.empty((len(offsets) - 1, 2, M))
-    _resample_block(x, y, offsets, points, np.empty(0))
-    return points.transpose(0, 2, 1)

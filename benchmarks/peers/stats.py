@@ -1,11 +1,10 @@
-"""What a careful user of NumPy, pandas, SciPy and statsmodels would write.
+"""What a careful user of NumPy, pandas and SciPy would write.
 
-As a script: `stats.py COMMAND SCORES OUTPUT [FEATURES]`. Each job imports only what it needs.
+As a script: `variance SCORES OUTPUT` or `associate SCORES OUTPUT FEATURES`. Each job imports only what it needs.
 """
 
 import os
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -50,23 +49,9 @@ def _posterior(rng, sizes, means, squares, replicates):
     return (weights / weights.sum(axis=0)).mean(axis=1)
 
 
-def read(path, columns=None):
-    if path.suffix == ".csv":
-        return pd.read_csv(path, usecols=columns, engine="pyarrow")
-    return pd.read_parquet(path, columns=columns)
-
-
 def pandas_sums(frame):
     """One aggregation, on one scale."""
     return np.log10(frame["spectral_power"]).groupby(frame["tumor"], sort=False).agg(["count", "mean", "var"])
-
-
-def polars_sums(frame):
-    """Of a lazy frame."""
-    import polars as pl
-
-    y = pl.col("spectral_power").log10()
-    return frame.group_by("tumor").agg(count=y.count(), mean=y.mean(), var=y.var()).collect()
 
 
 def moments(frame):
@@ -106,59 +91,11 @@ def variance(frame):
     return found.assign(p_value=fdtrc(len(sizes) - 1, sizes.sum() - len(sizes), found["estimate"][0]))
 
 
-def variance_ratio(frame):
-    sizes, means, squares = moments(frame)
-    _, _, within, between, _ = _components(len(sizes), sizes.sum(), sizes @ means, sizes @ means**2, squares.sum())
-    return within / between
-
-
-def pools(frame, fraction=0.27):
-    ordered = frame.sort_values(COLUMNS)
-    groups = ordered.groupby("tumor", sort=False)
-    rank, size = groups.cumcount() + 1, groups["tumor"].transform("size")
-    lower = np.ceil(fraction * size - 1e-9)
-    listed = ordered.assign(pool=np.where(rank <= lower, "lower", "upper"), rank_in_group=rank)
-    return listed[(size > 1) & ((rank <= lower) | (rank > size - lower))]
-
-
-def holm(p):
-    order, adjusted = p.argsort(), np.empty(len(p))
-    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
-    return adjusted
-
-
-def pooling_efficiency(fraction):
-    from scipy.stats import norm
-
-    return 2 * norm.pdf(norm.isf(fraction)) ** 2 / fraction
-
-
 def critical_r2(tumors, organoids, alpha=ALPHA):
     from scipy.stats import norm
 
     needed = (norm.isf(alpha / 2) + norm.ppf(0.8)) ** 2
     return needed / (needed + tumors * (organoids - 1) - 1)
-
-
-def t_test_power(r2, information, df):
-    from statsmodels.stats.power import ttest_power
-
-    return ttest_power(np.sqrt(r2 / (1 - r2)), information, ALPHA / 2, df, "larger")
-
-
-def detectable_r2(tumors, organoids, ratio=2.6):
-    """For the between, within and pooled t tests."""
-    from scipy.optimize import brentq
-    from scipy.stats import nct, t
-
-    def least(information, df):
-        threshold = t.isf(ALPHA / 2, df)
-        needed = brentq(lambda shift: nct.sf(threshold, df, shift) - 0.8, threshold / 2, 2 * threshold) ** 2
-        return needed / (needed + information)
-
-    within = tumors * (organoids - 1) - 1
-    between = (1 + ratio / organoids) * least(tumors - 1, tumors - 2)
-    return np.array([between, least(within, within), least(pooling_efficiency(0.27) * within, tumors - 1)])
 
 
 def numpy_associate(y, codes, matrix):
@@ -197,45 +134,10 @@ def associate(frame, features):
     return pd.DataFrame(found, features.columns, ["between_p", "within_p", "within_robust_p"])
 
 
-def statsmodels_loop(y, codes, matrix):
-    """Between, within and robust p-values. Demeaning spares statsmodels a column per tumor."""
-    import statsmodels.api as sm
-    from scipy.stats import rankdata, ttest_1samp
-
-    sizes = np.bincount(codes)
-    y_means = np.bincount(codes, y) / sizes
-    dy, found = y - y_means[codes], []
-    for feature in matrix.T:
-        x = (rankdata(feature) - 0.5) / len(y)
-        x_means = np.bincount(codes, x) / sizes
-        dx = x - x_means[codes]
-        within = sm.OLS(dy, dx)
-        within.df_resid = len(y) - len(sizes) - 1
-        between = sm.OLS(y_means, sm.add_constant(x_means)).fit()
-        robust = ttest_1samp(np.bincount(codes, dx * dy) / np.sqrt(np.bincount(codes, dx * dx)), 0)
-        found.append([between.pvalues[1], within.fit().pvalues[0], robust.pvalue])
-    return np.array(found)
-
-
-def fixed_effects_loop(y, codes, matrix):
-    """The within p-value alone, as textbooks compute it: with a column per tumor."""
-    import statsmodels.api as sm
-    from scipy.stats import rankdata
-
-    design, found = np.column_stack([y, np.eye(codes.max() + 1)[codes]]), []
-    for feature in matrix.T:
-        design[:, 0] = (rankdata(feature) - 0.5) / len(y)
-        found.append(sm.OLS(y, design).fit().pvalues[0])
-    return np.array(found)
-
-
 if __name__ == "__main__":
-    scores, output, *second = map(Path, sys.argv[2:])
-    result = {
-        "models": lambda: models(read(scores, COLUMNS)),
-        "variance": lambda: variance(read(scores, COLUMNS)),
-        "associate": lambda: associate(read(scores), read(*second).set_index("organoid_id")),
-        "power": lambda: pd.DataFrame({"t_test_r2": detectable_r2(50, 100, variance_ratio(read(scores, COLUMNS)))}),
-        "pools": lambda: pools(read(scores)),
-    }[sys.argv[1]]()
+    command, scores, output = sys.argv[1:4]
+    if command == "variance":
+        result = variance(pd.read_parquet(scores, columns=COLUMNS))
+    else:
+        result = associate(pd.read_parquet(scores), pd.read_parquet(sys.argv[4]).set_index("organoid_id"))
     result.to_parquet(output)

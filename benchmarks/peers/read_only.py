@@ -1,0 +1,30 @@
+"""Floors for `batch` on other formats: `csv FILE`, `geojson FILE` or `masks FOLDER`. Each imports only its reader."""
+
+import os
+import sys
+
+
+def csv(path):
+    import pyarrow.csv
+
+    pyarrow.csv.read_csv(path)
+
+
+def geojson(path):
+    import json
+
+    with open(path, "rb") as file:
+        json.load(file)
+
+
+def masks(folder):
+    from concurrent.futures import ThreadPoolExecutor
+
+    import tifffile
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(lambda entry: tifffile.imread(entry.path).size, os.scandir(folder)))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](sys.argv[2])
