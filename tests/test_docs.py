@@ -1,16 +1,15 @@
 """The examples in docstrings and in the manual are run, and the packages in the tree are the packages that ship."""
 
 import doctest
-import glob
 import importlib
 import re
 import runpy
-import shlex
-import shutil
 import tomllib
 from pathlib import Path
 
 import pytest
+
+from tests.manual import examples, run_examples
 
 ROOT = Path(__file__).parents[1]
 WITH_EXAMPLES = [path for path in sorted(ROOT.glob("invasion_core/**/*.py")) if ">>> " in path.read_text()]
@@ -24,27 +23,11 @@ def test_docstring_examples(path):
 
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
-def test_manual_examples(page, cli, fixtures, tmp_path, monkeypatch):
-    shutil.copytree(fixtures, tmp_path / "data_fixtures")
-    monkeypatch.chdir(tmp_path)
-    namespace = {}
-    for language, code in BLOCK.findall(page.read_text()):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
-            continue
-        for program, *arguments in filter(
-            None, (shlex.split(line, True) for line in code.replace("\\\n", " ").splitlines())
-        ):
-            # CI runs the README's `make` and `pip` lines itself.
-            if program not in ("make", "pip"):
-                assert program == "invasion-core"
-                expanded = [name for word in arguments for name in sorted(glob.glob(word)) or [word]]
-                outcome = cli(*expanded)
-                assert outcome.status == 0, (arguments, outcome.stderr)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page.read_text())], ids=lambda page: page.stem)
+def test_manual_examples(page, cli, fixtures, tmp_path):
+    run_examples(page.name, page.read_text(), cli, fixtures, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
