@@ -29,7 +29,7 @@ bench: install
 	$(BIN)/python -m pytest -q benchmarks $(if $(ONLY),-k "$(ONLY)") --benchmark-quiet --write-docs
 
 bench-quick: install
-	$(BIN)/python -m pytest -q benchmarks --quick --benchmark-disable
+	$(BIN)/python -m pytest -q benchmarks -n auto --quick --benchmark-disable
 
 fixtures: install
 	$(BIN)/invasion-core simulate -n 360 --tumors 12 -o data_fixtures/organoids.parquet

@@ -111,7 +111,9 @@ def score_wkb(path, output):
     def decode(batch):
         polygons = shapely.from_wkb(batch["geometry"].to_pylist())
         offsets = np.concatenate([[0], np.cumsum(shapely.get_num_coordinates(polygons))])
-        return batch.drop_columns("geometry"), *shapely.get_coordinates(polygons).T.copy(), offsets
+        # Each ring ends with its first vertex again.
+        x, y = np.delete(shapely.get_coordinates(polygons).T, offsets[1:] - 1, axis=1)
+        return batch.drop_columns("geometry"), *map(np.ascontiguousarray, (x, y)), offsets - np.arange(len(offsets))
 
     few = 100 * file.metadata.num_rows < FEW_VERTICES
     pieces = ahead(decode, file.iter_batches(2**13))
@@ -123,7 +125,7 @@ def score_geojson(path, output):
     gc.disable()
     with open(path, "rb") as file:
         features = json.load(file)["features"]
-    rings = [feature["geometry"]["coordinates"][0] for feature in features]
+    rings = [feature["geometry"]["coordinates"][0][:-1] for feature in features]
     offsets = np.cumsum([0, *map(len, rings)])
     x, y = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2).T.copy()
     table = pa.table([texts([feature["id"] for feature in features])], ["id"])
