@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from invasion_core.values.wording import format_cell
 
 from .. import options
+from ..flags import with_flags
 from ..options import COLUMNS, column, option
 from ..parsing import Keywords
 from ..printing import print_folder, print_table
 from ..terminal import progress_bar
 
 if TYPE_CHECKING:
-    from invasion_core.screen.analysis.results import Analysis
+    from invasion_core.screen.analysis.results import ScreenAnalysis
 
 _HITS, _CLASSES = "Hits and readout", "Classification"
 _HITS_SHOWN = 15
@@ -80,17 +81,25 @@ def analyze(
     """
     from invasion_core.pipeline.screen.analysis import analyze_file
     from invasion_core.screen.analysis import Columns
+    from invasion_core.screen.analysis.settings import Settings
 
-    settings = {"control": None if no_control else control, **method, "seed": seed, "threads": threads}
+    settings = Settings(control=None if no_control else control, seed=seed, **method)
     with progress_bar("Classifying") as progress:
         result = analyze_file(
-            profiles, output, Columns(**columns), plate_map=plate_map, report=report, progress=progress, **settings
+            profiles,
+            output,
+            settings,
+            Columns(**columns),
+            plate_map=plate_map,
+            report=report,
+            threads=threads,
+            progress=progress,
         )
     _print_summary(result)
     print_folder(output, result.normalized.remarks())
 
 
-def _print_summary(result: "Analysis") -> None:
+def _print_summary(result: "ScreenAnalysis") -> None:
     for line in result.findings():
         print(format_cell(line))
     if (strongest := result.strongest_hits()) is not None and len(strongest):
@@ -98,4 +107,4 @@ def _print_summary(result: "Analysis") -> None:
         print_table(strongest, _HITS_SHOWN)
         print()
     for part, reason in result.absent.items():
-        print(f"No {part}: {format_cell(reason)}")
+        print(f"No {part}: {with_flags(format_cell(reason))}")

@@ -2,15 +2,16 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from invasion_core.errors import blaming, require
-from invasion_core.io.results import check_outputs, in_folder, write_results
+from invasion_core.io.results import ResultsFolder
 from invasion_core.io.tables import read_table
+from invasion_core.pipeline.screen.plate_maps import read_map_table
 from invasion_core.runtime.threads import Progress
 from invasion_core.screen.analysis.layout import Columns, label_headers
-from invasion_core.screen.analysis.results import Analysis
-from invasion_core.screen.analysis.run import analyze
+from invasion_core.screen.analysis.results import ScreenAnalysis
+from invasion_core.screen.analysis.run import run_analysis
+from invasion_core.screen.analysis.settings import Settings
 
 _TABLES = (
     *("dropped_features", "pca", "pca_loadings", "pca_variance", "hits", "neighbors"),
@@ -23,35 +24,31 @@ _FILES = ("normalized.parquet", *(f"{name}.csv" for name in _TABLES), "report.ht
 def analyze_file(
     profiles: Path,
     folder: Path | None,
+    settings: Settings,
     columns: Columns,
     *,
     plate_map: Path | None = None,
     report: bool = True,
     threads: int | None = None,
     progress: Progress | None = None,
-    **options: Any,
-) -> Analysis:
-    """`options` are those of `analyze`."""
-    check_outputs(files=in_folder(folder, _FILES), inputs=[profiles, plate_map])
+) -> ScreenAnalysis:
+    """Analyze a file of profiles, and write the results if there is a `folder`."""
+    results = ResultsFolder(folder, _FILES, command="screen analyze", inputs=[profiles, plate_map])
     if folder and report:
         require("matplotlib", "screen")
-    labels = list(filter(None, map(options.get, ("label", "group"))))
+    labels = settings.class_columns
     expected = [columns.concentration or "concentration"]
-    table, layout = read_table(profiles, expect=expected, text=[*label_headers(columns), *labels]), None
-    if plate_map:
-        from invasion_core.pipeline.screen.plate_maps import read_map_table
-
-        layout = read_map_table(plate_map, columns, labels)
+    table = read_table(profiles, expect=expected, text=[*label_headers(columns), *labels])
+    map_table = read_map_table(plate_map, columns, labels) if plate_map else None
     with blaming(profiles):
-        result = analyze(table, columns=columns, plate_map=layout, threads=threads, progress=progress, **options)
+        analysis = run_analysis(table, settings, columns, map_table, threads, progress)
     if folder is None:
-        return result
+        return analysis
     page = None
     if report:
         from invasion_core.report.screen import screen_page
 
-        page = screen_page(result, profiles.name).html()
-    parameters = {"command": "screen analyze", **options, "columns": asdict(columns)}
-    files = {**result.tables(), "report.html": page}
-    write_results(folder, files, parameters=parameters, inputs=[profiles, plate_map])
-    return result
+        page = screen_page(analysis, profiles.name).html()
+    parameters = {**asdict(settings), "columns": asdict(columns)}
+    results.write({**analysis.tables(), "report.html": page}, parameters, analysis.normalized.remarks())
+    return analysis

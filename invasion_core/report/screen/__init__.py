@@ -8,25 +8,31 @@ from invasion_core.report.screen import figures
 from invasion_core.values.arrays import to_numpy
 
 if TYPE_CHECKING:
-    from invasion_core.screen.analysis.results import Analysis
+    from invasion_core.screen.analysis.results import ScreenAnalysis
 
 
-def screen_page(analysis: "Analysis", name: str) -> Page:
+def screen_page(analysis: "ScreenAnalysis", name: str) -> Page:
     page = Page(f"Screen analysis of {name}", [f"{line}." for line in analysis.findings()])
     for add in (_plates, _hits, _trajectories, _mechanisms, _readout):
         add(page, analysis)
     page.section("What was left out")
-    for line in analysis.normalized.remarks() or ["Nothing"]:
-        page.paragraph(f"{line}.")
+    for line in analysis.normalized.remarks() or ["Nothing."]:
+        page.paragraph(line)
     return page
 
 
-def _plates(page: Page, analysis: "Analysis") -> None:
+def _reason(analysis: "ScreenAnalysis", part: str) -> str:
+    """Why a part is absent. A page's reader has no use for the marks round an argument's name."""
+    return analysis.absent[part].replace("`", "") + "."
+
+
+def _plates(page: Page, analysis: "ScreenAnalysis") -> None:
     page.section("Plates", "Stripes, gradients and bright edges point to the plate, and not to the compounds.")
     table, readout = analysis.normalized.table, analysis.readout
     wells, plates = table["well"].to_pylist(), table["plate"].to_pylist()
     legend = "Dots mark controls, and grey wells have no value."
-    legend += f" The first {MOST_PLATES} plates." if len(set(plates)) > MOST_PLATES else ""
+    if len(set(plates)) > MOST_PLATES:
+        legend += f" The first {MOST_PLATES} plates."
     figure = plate_figure(
         wells, analysis.well_distances, "Root mean square z", plates=plates, marked=analysis.is_control
     )
@@ -40,11 +46,11 @@ def _plates(page: Page, analysis: "Analysis") -> None:
             page.figure("readout_plates", figure, f"{readout.name} in each well. {legend}")
 
 
-def _hits(page: Page, analysis: "Analysis") -> None:
+def _hits(page: Page, analysis: "ScreenAnalysis") -> None:
     page.section("Hits", "Each treatment's wells are compared with the control wells of the same plates.")
     strongest = analysis.strongest_hits()
     if strongest is None or analysis.hits is None:
-        page.absent(f"{analysis.absent['hits']}.")
+        page.absent(_reason(analysis, "hits"))
         return
     if len(strongest):
         page.table(strongest, "Active treatments, furthest from the controls first. hits.csv has all.", 30)
@@ -57,9 +63,10 @@ def _hits(page: Page, analysis: "Analysis") -> None:
         page.table(shown, "Treatments that could not be judged, as none of their wells has a profile.")
 
 
-def _trajectories(page: Page, analysis: "Analysis") -> None:
+def _trajectories(page: Page, analysis: "ScreenAnalysis") -> None:
     page.section("Dose trajectories", "Compounds with one target tend to leave the controls along one path.")
-    paths, caption = analysis.trajectories, "Wells in the first two principal components; crosses are controls."
+    paths = analysis.trajectories
+    caption = "Wells in the first two principal components; crosses are controls."
     if paths:
         caption += " Each curve runs through a compound's active doses, and larger marks are higher doses."
         if len(paths.compounds) > figures.MOST_CURVES:
@@ -74,10 +81,10 @@ def _trajectories(page: Page, analysis: "Analysis") -> None:
         page.figure("tree", figures.tree_figure(paths), caption)
 
 
-def _mechanisms(page: Page, analysis: "Analysis") -> None:
+def _mechanisms(page: Page, analysis: "ScreenAnalysis") -> None:
     page.section("Classification")
     if (found := analysis.classification) is None:
-        page.absent(f"{analysis.absent['classification']}.")
+        page.absent(_reason(analysis, "classification"))
         return
     page.paragraph(
         f"Each well's {found.label} is predicted by a classifier that saw no well of its {found.grouped_by}, "
@@ -96,11 +103,11 @@ def _mechanisms(page: Page, analysis: "Analysis") -> None:
     page.table(found.selected, "The features that were selected most often.", 15)
 
 
-def _readout(page: Page, analysis: "Analysis") -> None:
+def _readout(page: Page, analysis: "ScreenAnalysis") -> None:
     readout = analysis.readout
     page.section(f"Readout: {readout.name}" if readout else "Readout")
     if readout is None:
-        page.absent(f"{analysis.absent['readout']}.")
+        page.absent(_reason(analysis, "readout"))
         return
     intervals = f"{100 * (1 - analysis.alpha):g}% intervals"
     page.figure("effects", figures.effect_figure(readout), f"The clearest effects, with {intervals}.")
@@ -115,6 +122,6 @@ def _readout(page: Page, analysis: "Analysis") -> None:
         )
         page.table(fitted.drop_columns(["moa", "p"]), "Four-parameter logistic fits.", 30)
     if readout.z_prime is None:
-        page.absent("Z', as no --positive-control was named.")
+        page.absent("Z', as no positive control was named.")
     else:
         page.table(readout.z_prime, "Z' above 0.5 means that single wells tell the two controls apart reliably.")

@@ -1,5 +1,6 @@
 """The figures of a screen's report."""
 
+import math
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +16,15 @@ if TYPE_CHECKING:
 
     from invasion_core.screen.analysis.classification import Classification
     from invasion_core.screen.analysis.readout import Readout
-    from invasion_core.screen.analysis.results import Analysis
+    from invasion_core.screen.analysis.results import ScreenAnalysis
     from invasion_core.screen.analysis.trajectories import Trajectories
 
-MOST_CURVES, MOST_LEAVES, MOST_PANELS, MOST_EFFECTS = 40, 80, 12, 40
+MOST_CURVES = 40
+MOST_LEAVES = 80
+MOST_PANELS = 12
+MOST_EFFECTS = 40
 
+_MOST_NUMBERED_CLASSES = 25
 _MARKERS = "os^D"
 _HUES = PALETTE[:-1]
 
@@ -43,10 +48,11 @@ def _first_two(points: np.ndarray) -> np.ndarray:
 
 
 @styled
-def trajectory_figure(analysis: "Analysis") -> "Figure":
+def trajectory_figure(analysis: "ScreenAnalysis") -> "Figure":
     """The wells in the first two components, under the curves of the strongest compounds."""
     figure = new_figure(9, 5.5)
-    axes, pca, paths = figure.subplots(), analysis.components, analysis.trajectories
+    axes = figure.subplots()
+    pca, paths = analysis.components, analysis.trajectories
     x, y = _first_two(pca.scores)
     axes.plot(x[~analysis.is_control], y[~analysis.is_control], ".", color="#d5d8dd", markersize=4)
     axes.plot(x[analysis.is_control], y[analysis.is_control], "x", color=GREY, markersize=4)
@@ -56,7 +62,8 @@ def trajectory_figure(analysis: "Analysis") -> "Figure":
         return figure
     names, mechanisms = (paths.compounds[column].to_pylist() for column in ("compound", "moa"))
     keys = [name if moa is None else moa for name, moa in zip(names, mechanisms, strict=True)]
-    styles, t = _styles(keys), np.linspace(0, 1, 40)[:, None]
+    styles = _styles(keys)
+    t = np.linspace(0, 1, 40)[:, None]
     ends = paths.linear + paths.quadratic
     for row in np.argsort(-np.linalg.norm(ends, axis=1))[:MOST_CURVES]:
         color, marker = styles.get(keys[row], (GREY, "o"))
@@ -76,14 +83,16 @@ def tree_figure(paths: "Trajectories") -> "Figure":
     names, mechanisms = (paths.compounds[column].to_pylist() for column in ("compound", "moa"))
     tree = dendrogram(paths.linkage, MOST_LEAVES, "lastp", no_plot=True)
     figure = new_figure(8, 1 + 0.18 * len(tree["leaves"]))
-    axes, styles = figure.subplots(), _styles(mechanisms)
+    axes = figure.subplots()
+    styles = _styles(mechanisms)
     axes.plot(np.transpose(tree["dcoord"]), np.transpose(tree["icoord"]), color="#3b4048", linewidth=1)
     labels = []
     for place, leaf in enumerate(tree["leaves"]):
         if leaf >= len(names):
             labels.append(f"{paths.linkage[leaf - len(names), 3]:,.0f} compounds")
             continue
-        labels.append(plain(names[leaf]) + ("" if mechanisms[leaf] is None else f" ({plain(mechanisms[leaf])})"))
+        label = plain(names[leaf])
+        labels.append(label if mechanisms[leaf] is None else f"{label} ({plain(mechanisms[leaf])})")
         color, marker = styles.get(mechanisms[leaf], (GREY, "o"))
         axes.plot(0, 10 * place + 5, marker, color=color, clip_on=False, markersize=5)
     axes.set_yticks(10 * np.arange(len(labels)) + 5, labels, size=8)
@@ -96,7 +105,8 @@ def tree_figure(paths: "Trajectories") -> "Figure":
 @styled
 def error_figure(found: "Classification") -> "Figure":
     figure = new_figure(8, 3.6)
-    axes, names = figure.subplots(), found.errors["classifier"].to_pylist()
+    axes = figure.subplots()
+    names = found.errors["classifier"].to_pylist()
     sizes, errors, spreads = (to_numpy(found.errors[column]) for column in ("n_features", "error", "error_sd"))
     for name in dict.fromkeys(names):
         own = np.array(names) == name
@@ -109,15 +119,20 @@ def error_figure(found: "Classification") -> "Figure":
 
 @styled
 def confusion_figure(found: "Classification") -> "Figure":
-    count, shares = len(found.classes), found.confusion / found.confusion.sum(axis=1, keepdims=True)
+    count = len(found.classes)
+    shares = found.confusion / found.confusion.sum(axis=1, keepdims=True)
     side = min(2.8 + 0.32 * count, 11)
     figure = new_figure(side + 1, side)
-    axes, labels, size = figure.subplots(), [plain(name) for name in found.classes], min(8, 480 / count)
+    axes = figure.subplots()
+    labels = [plain(name) for name in found.classes]
+    size = min(8, 480 / count)
     figure.colorbar(axes.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100), label="% of the row's wells", shrink=0.6)
     axes.set_xticks(range(count), labels, rotation=45, ha="right", rotation_mode="anchor", size=size)
     axes.set_yticks(range(count), labels, size=size)
     axes.set(xlabel="Predicted", ylabel="True")
-    for row, column in np.argwhere(shares >= 0.005) if count <= 25 else ():
+    if count > _MOST_NUMBERED_CLASSES:
+        return figure
+    for row, column in np.argwhere(shares >= 0.005):
         color = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, f"{100 * shares[row, column]:.0f}", ha="center", va="center", size=7, color=color)
     return figure
@@ -131,13 +146,15 @@ def _estimates(effects: pa.Table) -> tuple[np.ndarray, np.ndarray]:
 @styled
 def effect_figure(readout: "Readout") -> "Figure":
     """The treatments with the least p-values, in order of effect."""
-    effects = readout.effects.filter(readout.effects["effect"].is_valid()).sort_by("p")[:MOST_EFFECTS].sort_by("effect")
+    estimated = readout.effects.filter(readout.effects["effect"].is_valid())
+    effects = estimated.sort_by("p")[:MOST_EFFECTS].sort_by("effect")
     figure = new_figure(7, 1 + 0.18 * len(effects))
-    axes, (effect, margin) = figure.subplots(), _estimates(effects)
+    axes = figure.subplots()
+    effect, margin = _estimates(effects)
     axes.axvline(0, color=GREY, linewidth=1)
     axes.errorbar(effect, range(len(effects)), xerr=margin, fmt="o", markersize=4)
     pairs = zip(effects["compound"].to_pylist(), effects["concentration"].to_pylist(), strict=True)
-    labels = [plain(name) + ("" if dose is None else f", {dose:g}") for name, dose in pairs]
+    labels = [plain(name) if dose is None else f"{plain(name)}, {dose:g}" for name, dose in pairs]
     axes.set_yticks(range(len(effects)), labels, size=8)
     axes.set(xlabel=f"{plain(readout.name)}, less the control", ylim=(len(effects), -1))
     return figure
@@ -147,15 +164,18 @@ def effect_figure(readout: "Readout") -> "Figure":
 def dose_response_figure(readout: "Readout", curves: pa.Table) -> "Figure":
     """A panel for each row of `curves`."""
     across = min(len(curves), 4)
-    down = -(-len(curves) // across)
+    down = math.ceil(len(curves) / across)
     figure = new_figure(1 + 2 * across, 0.6 + 1.8 * down)
     panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-    compounds, doses = np.array(readout.effects["compound"].to_pylist()), to_numpy(readout.effects["concentration"])
-    (effect, margin), baseline = _estimates(readout.effects), to_numpy(readout.effects["control_mean"])
+    compounds = np.array(readout.effects["compound"].to_pylist())
+    doses = to_numpy(readout.effects["concentration"])
+    effect, margin = _estimates(readout.effects)
+    baseline = to_numpy(readout.effects["control_mean"])
     levels = []
     for axes, curve in zip(panels, curves.to_pylist(), strict=False):
         own = (compounds == curve["compound"]) & (doses > 0) & np.isfinite(effect)
-        level, x = baseline[own].mean(), np.log10(doses[own])
+        level = baseline[own].mean()
+        x = np.log10(doses[own])
         axes.axhline(level, color=GREY, linewidth=1, linestyle="--")
         axes.errorbar(x, level + effect[own], margin[own], fmt="o", markersize=3, linewidth=1)
         if curve["ec50"] is not None:

@@ -1,3 +1,3 @@
 from .layout import Columns as Columns
-from .results import Analysis as Analysis, Normalized as Normalized
+from .results import Normalized as Normalized, ScreenAnalysis as ScreenAnalysis
 from .run import analyze as analyze, normalize as normalize

@@ -4,8 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from sklearn import config_context
+from sklearn.linear_model import ridge_regression
+from sklearn.neighbors import KDTree
+from sklearn.svm import SVC
 
-from invasion_core.screen.analysis.grouping import Codes, Floats, blocks, members
+from invasion_core.screen.analysis.arrays import Codes, Floats
+from invasion_core.tables.groups import members
 
 # Features arrive with a variance of 1 within classes, so this is a small share of it.
 _RIDGE = 1e-3
@@ -17,7 +22,9 @@ class Training:
     """Wells with classes 0, 1, ..., each of which occurs."""
 
     def __init__(self, values: Floats, classes: Codes) -> None:
-        self.values, self.classes, self.sizes = values, classes, np.bincount(classes)
+        self.values = values
+        self.classes = classes
+        self.sizes = np.bincount(classes)
         self.members = members(classes, len(self.sizes))
         self.means = np.array([values[rows].mean(axis=0) for rows in self.members])
         self.residuals = values - self.means[classes]
@@ -38,12 +45,15 @@ def select_forward(training: Training, count: int) -> tuple[Codes, Floats]:
     spread = np.sqrt(within + _RIDGE * (between**2).mean(axis=0))
     # Dividing a constant by its rounding error gives numbers on which the SVC never converges.
     spread[spread < _CONSTANT] = 1.0
-    between, left = between / spread, within / spread**2 + _RIDGE
-    factor, chosen = np.zeros((count, len(spread))), np.zeros(count, np.intp)
+    between = between / spread
+    left = within / spread**2 + _RIDGE
+    factor = np.zeros((count, len(spread)))
+    chosen = np.zeros(count, np.intp)
     for step in range(count):
         gains = (between**2).sum(axis=0) / left
         gains[chosen[:step]] = -1.0
-        best = chosen[step] = gains.argmax()
+        best = gains.argmax()
+        chosen[step] = best
         covariances = training.residuals[:, best] @ training.residuals / (training.df * spread * spread[best])
         factor[step] = (covariances - factor[:step, best] @ factor[:step]) / np.sqrt(left[best])
         between = between - np.outer(between[:, best] / np.sqrt(left[best]), factor[step])
@@ -52,11 +62,12 @@ def select_forward(training: Training, count: int) -> tuple[Codes, Floats]:
 
 
 def _nearest(rows: Floats, targets: Floats) -> Codes:
-    return ((targets**2).sum(axis=1) - 2 * rows @ targets.T).argmin(axis=1)
+    """By a tree, because scikit-learn's exhaustive search starts OpenMP, which forked children do not survive."""
+    return KDTree(targets).query(rows, return_distance=False)[:, 0]
 
 
 def nearest_neighbor(training: Training, rows: Floats) -> Codes:
-    return training.classes[np.concatenate([_nearest(rows[part], training.values) for part in blocks(len(rows), 256)])]
+    return training.classes[_nearest(rows, training.values)]
 
 
 def nearest_mean(training: Training, rows: Floats) -> Codes:
@@ -64,15 +75,20 @@ def nearest_mean(training: Training, rows: Floats) -> Codes:
 
 
 def linear_bayes(training: Training, rows: Floats) -> Codes:
-    weights = np.linalg.solve(training.pooled_covariance(), training.means.T)
-    return (rows @ weights - (training.means.T * weights).sum(axis=0) / 2).argmax(axis=1)
+    """The nearest mean by Mahalanobis distance. Unlike scikit-learn's discriminant, it takes one well for a class."""
+    whitener = np.linalg.inv(np.linalg.cholesky(training.pooled_covariance())).T
+    return _nearest(rows @ whitener, training.means @ whitener)
 
 
 def quadratic_bayes(training: Training, rows: Floats) -> Codes:
-    """A class may have fewer wells than features, so it borrows a well's worth of pooled covariance per feature."""
-    pooled, borrowed = training.pooled_covariance(), rows.shape[1]
+    """A class may have fewer wells than features, so it borrows a well's worth of pooled covariance per feature.
+
+    scikit-learn's quadratic discriminant cannot borrow, and refuses such a class.
+    """
+    borrowed = rows.shape[1]
+    prior = borrowed * training.pooled_covariance()
     own = [training.residuals[part] for part in training.members]
-    factors = np.linalg.cholesky([(part.T @ part + borrowed * pooled) / (len(part) - 1 + borrowed) for part in own])
+    factors = np.linalg.cholesky([(part.T @ part + prior) / (len(part) - 1 + borrowed) for part in own])
     white = np.linalg.inv(factors) @ (rows.T - training.means[:, :, None])
     volumes = 2 * np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
     return ((white**2).sum(axis=1) + volumes[:, None]).argmin(axis=0)
@@ -80,26 +96,28 @@ def quadratic_bayes(training: Training, rows: Floats) -> Codes:
 
 def fisher(training: Training, rows: Floats) -> Codes:
     """Least squares of each class against the rest."""
+    indicators = np.eye(len(training.sizes))[training.classes]
     center = training.means.mean(axis=0)
-    centered = training.values - center
-    scatter = centered.T @ (centered / training.sizes[training.classes, None]) + _RIDGE * np.eye(len(center))
-    return ((rows - center) @ np.linalg.solve(scatter, (training.means - center).T)).argmax(axis=1)
+    weights = 1 / training.sizes[training.classes]
+    slopes = ridge_regression(training.values - center, indicators, _RIDGE, sample_weight=weights, check_input=False)
+    return ((rows - center) @ slopes.T).argmax(axis=1)
 
 
 def _svc(kernel: str, training: Training, rows: Floats) -> Codes:
     """Its time grows with the square of the wells, so large classes are thinned evenly."""
-    from sklearn import config_context
-    from sklearn.svm import SVC
-
-    own, most = training.members, max(_MOST_SVC_WELLS // len(training.sizes), 10)
-    kept = np.concatenate([part[np.linspace(0, len(part) - 1, min(len(part), most)).astype(int)] for part in own])
+    n_classes = len(training.sizes)
+    counts = np.minimum(training.sizes, max(_MOST_SVC_WELLS // n_classes, 10))
+    thinned = [
+        part[np.linspace(0, len(part) - 1, count).astype(int)]
+        for part, count in zip(training.members, counts, strict=True)
+    ]
+    kept = np.concatenate(thinned)
+    classes = training.classes[kept]
+    weights = len(kept) / n_classes / counts
     # Scaled so that C = 1 means the same for any number of features.
     scale = 1 / np.sqrt(rows.shape[1])
-    weights = len(kept) / len(own) / np.minimum(training.sizes, most)
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        model = SVC(kernel=kernel, random_state=0)
-        model.fit(training.values[kept] * scale, training.classes[kept], weights[training.classes[kept]])
-        return model.predict(rows * scale)
+    model = SVC(kernel=kernel, random_state=0).fit(training.values[kept] * scale, classes, weights[classes])
+    return model.predict(rows * scale)
 
 
 CLASSIFIERS: dict[str, Callable[[Training, Floats], Codes]] = {
@@ -111,3 +129,22 @@ CLASSIFIERS: dict[str, Callable[[Training, Floats], Codes]] = {
     "svc_linear": partial(_svc, "linear"),
     "svc_rbf": partial(_svc, "rbf"),
 }
+
+
+def predict_fold(values: Floats, classes: Codes, unseen: Floats, sizes: list[int]) -> tuple[Codes, Codes]:
+    """Learn from `values` alone, with each of the ascending `sizes` of features.
+
+    Returns the chosen features, and the classes of the `unseen` wells by classifier, size and well.
+    """
+    seen, own = np.unique(classes, return_inverse=True)
+    chosen, spread = select_forward(Training(values, own), sizes[-1])
+    center = values[:, chosen].mean(axis=0)
+    values = (values[:, chosen] - center) / spread[chosen]
+    unseen = (unseen[:, chosen] - center) / spread[chosen]
+    guesses = np.zeros((len(CLASSIFIERS), len(sizes), len(unseen)), np.intp)
+    if len(seen) > 1:
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            for column, size in enumerate(sizes):
+                training = Training(values[:, :size], own)
+                guesses[:, column] = [classify(training, unseen[:, :size]) for classify in CLASSIFIERS.values()]
+    return chosen, seen[guesses]

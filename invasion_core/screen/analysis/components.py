@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, group_means
+from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, group_means
 
 MOST_COMPONENTS = 50
 
 _EXPLAINED = 0.9
 _NEGLIGIBLE = 1e-10
 _CHANCE = 1e-3
-_BLOCK = 2048
 
 
 @dataclass(frozen=True)
@@ -42,45 +42,46 @@ def principal_components(profiles: Floats, plate: Codes, reference: Flags, count
     would then look active. So wells are centred on their whole plate, and scaled by the spread of all wells. Only
     where that is more than the controls could hide by chance is the feature left large, as one that responds.
     """
-    from scipy.special import chdtri
+    means, df = _plate_means(profiles, plate)
+    scaled = profiles - means[plate]
+    variance = np.einsum("ij,ij->j", scaled, scaled) / df
+    scale = np.minimum(variance, _most_variance(profiles[reference], plate[reference])) ** -0.5
+    scaled *= scale
+    loadings, eigenvalues, explained = _leading_axes(scaled, count)
 
-    (means, df), (n_wells, n_features) = _plate_means(profiles, plate), profiles.shape
-
-    def centered(wells: slice) -> Floats:
-        block = means[plate[wells]]
-        return np.subtract(profiles[wells], block, out=block)
-
-    steady = profiles[reference]
-    control_means, control_df = _plate_means(steady, plate[reference])
-    steady -= control_means[plate[reference]]
-    most_variance = np.einsum("ij,ij->j", steady, steady) / chdtri(control_df, 1 - _CHANCE)
-    if wide := n_wells < n_features:
-        scaled = centered(slice(None))
-        scale = np.minimum(np.einsum("ij,ij->j", scaled, scaled) / df, most_variance) ** -0.5
-        scaled *= scale
-        scatter = scaled @ scaled.T
-    else:
-        scatter = np.zeros((n_features, n_features))
-        for block in map(centered, blocks(n_wells, _BLOCK)):
-            scatter += block.T @ block
-        scale = np.minimum(np.diag(scatter) / df, most_variance) ** -0.5
-        scatter *= np.outer(scale, scale)
-    values, vectors = np.linalg.eigh(scatter)
-    values, vectors = values[::-1], vectors[:, ::-1]
-    explained = values / np.trace(scatter)
-    if count is None:
-        count = min(max(int(np.searchsorted(np.cumsum(explained), _EXPLAINED)) + 1, 3), MOST_COMPONENTS)
-    count = min(count, int((explained > _NEGLIGIBLE).sum()))
-    loadings = scaled.T @ vectors[:, :count] / np.sqrt(values[:count]) if wide else vectors[:, :count]
-    loadings = loadings * np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(count)])
-    axes, offsets, squares = loadings * scale[:, None], np.empty((n_wells, count)), np.empty((n_wells, 1))
-    for wells in blocks(n_wells, _BLOCK):
-        block = centered(wells)
-        offsets[wells], squares[wells, 0] = block @ axes, np.square(block, out=block) @ scale**2
+    offsets = scaled @ loadings
+    squares = np.vecdot(scaled, scaled)[:, None]
     along = offsets**2
     remainders = squares - np.cumsum(along, axis=1)
     remainders[remainders < _NEGLIGIBLE * squares] = 0.0
     # A well pulls the components towards itself, which shrinks its remainder as leverage does a residual.
-    leverage = 1 / np.bincount(plate)[plate, None] + np.cumsum(along / values[:count], axis=1)
+    leverage = 1 / np.bincount(plate)[plate, None] + np.cumsum(along / eigenvalues, axis=1)
     remainders /= np.maximum(1 - leverage, _NEGLIGIBLE)
-    return Components(offsets + (means @ axes)[plate], loadings, explained[:count], remainders)
+    plate_scores = (means * scale) @ loadings
+    return Components(offsets + plate_scores[plate], loadings, explained, remainders)
+
+
+def _most_variance(controls: Floats, plate: Codes) -> Floats:
+    """The upper confidence limit of each feature's variance among the controls of a plate."""
+    means, df = _plate_means(controls, plate)
+    return ((controls - means[plate]) ** 2).sum(axis=0) / chdtri(df, 1 - _CHANCE)
+
+
+def _leading_axes(centered: Floats, count: int | None) -> tuple[Floats, Floats, Floats]:
+    """The loadings, and each component's sum of squares and share of the variance."""
+    n_wells, n_features = centered.shape
+    # Both products have the same eigenvalues, so the smaller one serves.
+    wide = n_wells < n_features
+    scatter = centered @ centered.T if wide else centered.T @ centered
+    values, vectors = np.linalg.eigh(scatter)
+    values, vectors = values[::-1], vectors[:, ::-1]
+    explained = values / np.trace(scatter)
+    if count is None:
+        enough = int(np.searchsorted(np.cumsum(explained), _EXPLAINED)) + 1
+        count = min(max(enough, 3), MOST_COMPONENTS)
+    count = min(count, int((explained > _NEGLIGIBLE).sum()))
+    loadings = vectors[:, :count]
+    if wide:
+        loadings = centered.T @ loadings / np.sqrt(values[:count])
+    largest = loadings[np.abs(loadings).argmax(axis=0), np.arange(count)]
+    return loadings * np.sign(largest), values[:count], explained[:count]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from invasion_core.screen.analysis.grouping import Floats, blocks
+from invasion_core.screen.analysis.arrays import Floats, blocks
 
 FEWEST_DOSES = 4
 
@@ -44,16 +44,20 @@ def fit_curves(log_dose: Floats, response: Floats, weight: Floats) -> Curves:
     shapes = [_best_of_grid(log_dose[part], response[part], weight[part]) for part in blocks(len(low), _BLOCK)]
     best, misfit = _with_levels(np.vstack(shapes), log_dose, response, weight)
 
-    damping, rows = np.full(len(low), 1e-3), np.arange(len(low))
+    damping = np.full(len(low), 1e-3)
+    rows = np.arange(len(low))
     for _ in range(_MOST_STEPS):
         x, y, w, now = log_dose[rows], response[rows], weight[rows], best[rows]
         slopes, fitted = _linearize(now, x)
         pull = np.einsum("cdp,cd->cp", slopes, w * (y - fitted))
-        pinned = ((now[:, 2:] <= lower[rows]) & (pull[:, 2:] < 0)) | ((now[:, 2:] >= upper[rows]) & (pull[:, 2:] > 0))
+        pinned_low = (now[:, 2:] <= lower[rows]) & (pull[:, 2:] < 0)
+        pinned_high = (now[:, 2:] >= upper[rows]) & (pull[:, 2:] > 0)
+        pinned = pinned_low | pinned_high
         slopes[:, :, 2:] *= ~pinned[:, None]
         pull[:, 2:] *= ~pinned
         step = np.linalg.solve(_information(slopes, w, damping[rows]), pull[:, :, None])[:, 2:, 0]
-        trial, trial_misfit = _with_levels(np.clip(now[:, 2:] + step.clip(-1, 1), lower[rows], upper[rows]), x, y, w)
+        shape = np.clip(now[:, 2:] + step.clip(-1, 1), lower[rows], upper[rows])
+        trial, trial_misfit = _with_levels(shape, x, y, w)
         gain = misfit[rows] - trial_misfit
         better = gain > 0
         best[rows[better]], misfit[rows[better]] = trial[better], trial_misfit[better]
@@ -69,8 +73,10 @@ def _best_of_grid(log_dose: Floats, response: Floats, weight: Floats) -> Floats:
     """Each row's log EC50 and log Hill slope, among a hundred, that explain the most."""
     low, high = log_dose[:, 1:2], log_dose[:, -1:]
     midpoints = low - 1 + (high - low + 2) * np.linspace(0, 1, 25)
-    log_ec50, log_hill = midpoints.repeat(len(_GRID_HILLS), axis=1), np.tile(_GRID_HILLS, midpoints.shape[1])
-    shares, parts = occupancy(log_dose[:, :, None], log_ec50[:, None], log_hill), weight / weight.sum(axis=1)[:, None]
+    log_ec50 = midpoints.repeat(len(_GRID_HILLS), axis=1)
+    log_hill = np.tile(_GRID_HILLS, midpoints.shape[1])
+    shares = occupancy(log_dose[:, :, None], log_ec50[:, None], log_hill)
+    parts = weight / weight.sum(axis=1)[:, None]
     shares -= parts[:, None] @ shares
     explained = ((parts * response)[:, None] @ shares) ** 2 / np.maximum(parts[:, None] @ shares**2, 1e-30)
     best = explained[:, 0].argmax(axis=1)
@@ -79,8 +85,9 @@ def _best_of_grid(log_dose: Floats, response: Floats, weight: Floats) -> Floats:
 
 def _with_levels(shape: Floats, log_dose: Floats, response: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """All four parameters and the misfit, from log EC50 and log Hill slope."""
-    share, total = occupancy(log_dose, shape[:, :1], shape[:, 1:]), weight.sum(axis=1)
-    mean_share, mean = np.vecdot(weight, share) / total, np.vecdot(weight, response) / total
+    share = occupancy(log_dose, shape[:, :1], shape[:, 1:])
+    mean_share = np.average(share, axis=1, weights=weight)
+    mean = np.average(response, axis=1, weights=weight)
     x, y = share - mean_share[:, None], response - mean[:, None]
     span = np.vecdot(weight * x, y) / np.maximum(np.vecdot(weight * x, x), 1e-30)
     start = mean - span * mean_share
@@ -88,11 +95,13 @@ def _with_levels(shape: Floats, log_dose: Floats, response: Floats, weight: Floa
 
 
 def _linearize(parameters: Floats, log_dose: Floats) -> tuple[Floats, Floats]:
+    """The curve's derivatives by its four parameters, and its values."""
     start, end, log_ec50, log_hill = parameters.T[:, :, None]
     share = occupancy(log_dose, log_ec50, log_hill)
     steepness = (end - start) * share * (1 - share) * np.exp(log_hill)
     offset = np.where(np.isfinite(log_dose), log_dose - log_ec50, 0.0)
-    return np.stack([1 - share, share, -steepness, steepness * offset], axis=-1), start + (end - start) * share
+    slopes = np.stack([1 - share, share, -steepness, steepness * offset], axis=-1)
+    return slopes, start + (end - start) * share
 
 
 def _information(slopes: Floats, weight: Floats, damping: Floats) -> Floats:

@@ -2,11 +2,15 @@
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import fdtrc
 
+from invasion_core.screen.analysis.arrays import Codes, Floats, blocks, group_sums
 from invasion_core.screen.analysis.components import Components
-from invasion_core.screen.analysis.design import CONTROL, Contrasts, Design, contrast
-from invasion_core.screen.analysis.grouping import Codes, Floats, blocks, group_rows, group_sums, tabulate
+from invasion_core.screen.analysis.contrasts import Contrasts, contrast
+from invasion_core.screen.analysis.dosing import CONTROL, Dosing
 from invasion_core.stats.multiplicity import benjamini_hochberg
+from invasion_core.tables.groups import sorted_groups
+from invasion_core.tables.results import OK, result_table
 from invasion_core.values.arrays import from_numpy, validity_bitmap
 
 TESTS = ("mahalanobis", "chi_square", "wilks")
@@ -19,37 +23,38 @@ _MOST_OVER_NEXT = 3
 _BLOCK = 1024
 
 
-def find_hits(pca: Components, design: Design, *, alpha: float, test: str, count: int | None) -> tuple[pa.Table, int]:
+def find_hits(pca: Components, dosing: Dosing, *, alpha: float, test: str, count: int | None) -> tuple[pa.Table, int]:
     """A row per treatment, and how many of the leading components were tested.
 
     A rare phenotype has no component of its own, so a well's distance from the tested components is tested too.
     """
-    is_control = design.treatment == CONTROL
-    df = int(is_control.sum()) - len(np.unique(design.plate))
-    count = min(len(pca.explained), min(count, df) if count else max(df // _DF_PER_COMPONENT, 1))
+    is_control = dosing.treatment == CONTROL
+    df = int(is_control.sum()) - len(np.unique(dosing.plate))
+    count = min(count, df) if count else max(df // _DF_PER_COMPONENT, 1)
+    count = min(count, len(pca.explained))
     values, remainder = pca.scores[:, :count], pca.remainders[:, count - 1]
     if df >= count + _DF_PER_COMPONENT and remainder[is_control].any():
         # The cube root of a sum of squares is close to normal (Wilson and Hilferty 1931).
         values = np.c_[values, np.cbrt(remainder)]
-    fitted = contrast(values, design.plate, design.treatment, len(design.table))
+    fitted = contrast(values, dosing.plate, dosing.treatment, len(dosing.table))
     columns = {}
     tested = fitted.weight > 0
-    for name, (statistic, p) in treatment_tests(fitted, design.treatment, design.position).items():
+    for name, (statistic, p) in treatment_tests(fitted, dosing.treatment, dosing.position).items():
         p = np.where(tested, p, np.nan)
         columns["wilks_lambda" if name == "wilks" else name] = np.where(tested, statistic, np.nan)
-        columns[f"{name}_p"], columns[f"{name}_q"] = p, benjamini_hochberg(p)
+        columns[f"{name}_p"] = p
+        columns[f"{name}_q"] = benjamini_hochberg(p)
     # Wells without colonies have no profile to test. Losing them all is a hit, unless controls do so too often.
-    emptied = ~tested & (design.n_empty > 0)
-    killed = emptied & (len(tested) * design.empty_controls**design.n_empty <= alpha)
-    return tabulate(
-        design.table,
-        n_wells=design.n_wells,
-        n_empty=design.n_empty,
-        n_left_out=design.n_left_out,
-        active=from_numpy((columns[f"{test}_q"] <= alpha) | killed, validity_bitmap(tested | killed)),
-        **columns,
-        status=np.select([tested, emptied], ["ok", "no_colonies"], "no_usable_wells").tolist(),
-    ), count
+    emptied = ~tested & (dosing.n_empty > 0)
+    killed = emptied & (len(tested) * dosing.empty_controls**dosing.n_empty <= alpha)
+    summary = {
+        "n_wells": dosing.n_wells,
+        "n_empty": dosing.n_empty,
+        "n_left_out": dosing.n_left_out,
+        "active": from_numpy((columns[f"{test}_q"] <= alpha) | killed, validity_bitmap(tested | killed)),
+    }
+    status = np.select([tested, emptied], [OK, "no_colonies"], "no_usable_wells").tolist()
+    return result_table({**summary, **columns, "status": status}, base=dosing.table), count
 
 
 def treatment_tests(fitted: Contrasts, treatment: Codes, position: Codes) -> dict[str, tuple[Floats, Floats]]:
@@ -68,33 +73,44 @@ def treatment_tests(fitted: Contrasts, treatment: Codes, position: Codes) -> dic
     varies = fitted.control_shares > 0
     standard = controls[varies] @ whitener / np.sqrt(fitted.control_shares[varies, None])
     # Replicate plates usually share a layout, and what a well owes to its place does not average out.
-    place, first = group_rows(treatment, position)
-    sharing = np.bincount(treatment[first] + 1, np.bincount(place) ** 2, len(effect) + 1)[1:] / np.maximum(sizes, 1)
+    place, first = sorted_groups(treatment, position)
+    pairs_at_one_place = np.bincount(treatment[first] + 1, np.bincount(place) ** 2, len(effect) + 1)[1:]
+    sharing = pairs_at_one_place / np.maximum(sizes, 1)
     seen, unseen, unevenness = position_effects(standard, position[treatment == CONTROL][varies], df)
     inflation = np.maximum(1 - seen + sharing * unseen, 1.0)
     weight = fitted.weight / inflation
     # Averaging n wells divides their excess kurtosis by n.
     kurtosis = excess_kurtosis(standard, df) / np.maximum(sizes, 1) + (sharing * unevenness / inflation) ** 2
     spare = df - count + 1
-    mahalanobis = np.sqrt(df * squared), _tail(weight * squared * spare / count, count, spare, kurtosis)
+    mahalanobis_p = _tail(weight * squared * spare / count, count, spare, kurtosis)
 
-    # The sum of squared t-values. The components are correlated among the controls, which widens its distribution.
-    spread = np.sqrt(np.diag(scatter))
-    chi_square = weight * df * ((effect / spread) ** 2).sum(axis=1)
-    squares = ((scatter / np.outer(spread, spread)) ** 2).sum()
-    by_chance = count * (count - 1) / df
-    independent = count**2 / np.clip(count + (squares - count - by_chance) * df / (df - 1), count, count**2)
-    chi_square_p = _tail(chi_square / count, independent, df, kurtosis)
+    chi_square = weight * df * (effect**2 / np.diag(scatter)).sum(axis=1)
+    chi_square_p = _tail(chi_square / count, _independent_components(scatter, df), df, kurtosis)
 
     ratio = weight * _pooled_distances(white, residuals @ whitener, treatment, sizes)
     spare_pooled = spare + np.maximum(sizes - 1, 0)
-    wilks = 1 / (1 + ratio), _tail(ratio * spare_pooled / count, count, spare_pooled, kurtosis)
-    return {"mahalanobis": mahalanobis, "chi_square": (chi_square, chi_square_p), "wilks": wilks}
+    wilks_p = _tail(ratio * spare_pooled / count, count, spare_pooled, kurtosis)
+    return {
+        "mahalanobis": (np.sqrt(df * squared), mahalanobis_p),
+        "chi_square": (chi_square, chi_square_p),
+        "wilks": (1 / (1 + ratio), wilks_p),
+    }
+
+
+def _independent_components(scatter: Floats, df: int) -> float:
+    """Satterthwaite's degrees of freedom for a sum of squared t-values, which are correlated among the controls."""
+    count = len(scatter)
+    spread = np.sqrt(np.diag(scatter))
+    squared_correlations = ((scatter / np.outer(spread, spread)) ** 2).sum() - count
+    by_chance = count * (count - 1) / df
+    beyond_chance = (squared_correlations - by_chance) * df / (df - 1)
+    return float(count**2 / np.clip(count + beyond_chance, count, count**2))
 
 
 def excess_kurtosis(white: Floats, df: int) -> float:
     """By what share Mardia's kurtosis of the controls' whitened residuals exceeds what normal wells show by chance."""
-    count, squared = white.shape[1], df * np.vecdot(white, white)
+    count = white.shape[1]
+    squared = df * np.vecdot(white, white)
     normal = count * (count + 2) * df / (df + 2)
     by_chance = _ONE_SIDED * np.sqrt(8 / (count * (count + 2) * len(squared)))
     return max(float((squared**2).mean() / normal - 1 - by_chance), 0.0)
@@ -107,7 +123,9 @@ def position_effects(white: Floats, position: Codes, df: int) -> tuple[float, fl
     unless the first is beyond chance. Whitening shrinks just the directions in which the controls' own places differ,
     so a treatment's place stands out more. Taking each place's own mean out of the scatter shows by how much.
     """
-    sizes, total, count = np.bincount(position), (white**2).sum(), white.shape[1]
+    count = white.shape[1]
+    total = (white**2).sum()
+    sizes = np.bincount(position)
     pairs = sizes * (sizes - 1)
     if not pairs.any():
         return 0.0, 0.0, 0.0
@@ -120,7 +138,8 @@ def position_effects(white: Floats, position: Codes, df: int) -> tuple[float, fl
     ratios = squares / np.maximum(sizes - squares, _NEGLIGIBLE) * max(df - count - 2, 1) / count
     shares = (ratios - 1 + seen) / sizes
     # One faulty place, as under a clogged tip, says little of the others, and would otherwise hide every hit.
-    shares = np.minimum(shares, _MOST_OVER_NEXT * max(np.sort(shares)[-2:][0], seen))
+    runner_up = np.sort(shares)[-2:].min()
+    shares = np.minimum(shares, _MOST_OVER_NEXT * max(runner_up, seen))
     unseen = np.average(shares, weights=pairs)
     return seen, max(unseen, seen), np.sqrt(np.average((shares - unseen) ** 2, weights=pairs))
 
@@ -130,8 +149,6 @@ def _tail(ratio: Floats, numerator_df: float, denominator_df: float | Codes, kur
 
     Real plates have a few wild wells, and under normal theory each would make its treatment a certain hit.
     """
-    from scipy.special import fdtrc
-
     inverse_df = kurtosis / (4 * kurtosis + 2)
     return fdtrc(numerator_df, 1 / (1 / denominator_df + inverse_df), ratio / (1 - 2 * inverse_df))
 
@@ -143,7 +160,8 @@ def _pooled_distances(effect: Floats, residuals: Floats, treatment: Codes, sizes
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes[sizes > 1]):
         same = np.flatnonzero(sizes == size)
-        for block in (same[part] for part in blocks(len(same), _BLOCK)):
+        for part in blocks(len(same), _BLOCK):
+            block = same[part]
             own = residuals[ordered[starts[block, None] + np.arange(size)]]
             _, singular, axes = np.linalg.svd(own, full_matrices=False)
             along = np.einsum("tak,tk->ta", axes, effect[block])

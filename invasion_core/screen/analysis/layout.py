@@ -1,38 +1,42 @@
 """Which columns of a table describe a well, and which measure it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.layouts import attributes
 from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+from invasion_core.tables.roles import (
+    METADATA_PREFIX,
+    USUAL_NAMES,
+    bare_name,
+    find_heading,
+    find_role,
+    listed,
+    named_column,
+    usual_names,
+)
 from invasion_core.values.arrays import is_number, is_text
+from invasion_core.values.numeric import numbers
 
-ALIASES = {
-    "plate": ("plate", "plate_id", "plate_name", "plate_barcode", "barcode", "assay_plate_barcode"),
-    "well": ("well", "well_id", "well_name", "well_position"),
-    "compound": ("compound", "compound_name", "drug", "treatment", "pert_iname", "broad_sample", "jcp2022"),
-    "concentration": ("concentration", "dose", "conc", "mmoles_per_liter", "pert_dose"),
-    "moa": ("moa", "mechanism"),
-    "batch": ("batch", "batch_number", "batch_id"),
-}
+ROLES = ("plate", "well", "compound", "concentration", "moa", "batch")
+MOST_FEATURES = 10_000
+
 # Wells or rows that differ in one of these are not replicates.
-CONDITIONS = ("cell_line", "cell_type", "cell_id", "day", "time", "timepoint", "hours", "frame")
-
-_METADATA = re.compile(r"(image_)?metadata_", re.IGNORECASE)
-_UNIT = re.compile(r"(\s*[(\[].*[)\]]|[\s_][munp\u00b5\u03bc]m)$", re.IGNORECASE)
+_CONDITIONS = ("cell_line", "cell_type", "cell_id", "day", "time", "timepoint", "hours", "frame")
 _BOOKKEEPING = frozenset(
     fold_name(name)
     for name in (
-        *(alias for aliases in ALIASES.values() for alias in aliases),
-        *CONDITIONS,
-        *("x", "y", "z", "t", "row", "col", "column", "site", "field", "fov", "slice", "channel", "series", "image"),
-        *("id", "index", "label", "object", "organoid", "tumor", "replicate", "rep", "passage", "date", "week", "run"),
+        *usual_names(*ROLES, "row", "column", "replicate"),
+        *_CONDITIONS,
+        *("x", "y", "z", "t", "site", "field", "fov", "slice", "channel", "series", "image"),
+        *("id", "index", "label", "object", "organoid", "tumor", "passage", "date", "week", "run"),
         *("experiment", "n_vertices", "n_sites", "n_slices", "seeding_density", "pixel_size", "Unnamed: 0"),
         *(attributes.PIXEL_WIDTH, attributes.PIXEL_HEIGHT),
     )
@@ -41,9 +45,9 @@ _POSITION_OR_ID = re.compile(
     r"(^|_)(location|centroid|bbox|boundingbox(min|max)imum|parent|orientation|executiontime|moduleerror)(_|-|$)"
     r"|cent(er|re)_?[xyz]$|(object|image|table)_?number|[_ ](id|index|label)$|^group_|^column_\d+$"
 )
-_PEEK = 200
-
-_folded = lru_cache(maxsize=2**16)(fold_name)
+# A leading zero, or sixteen digits, marks an id.
+_NUMBER = re.compile(r"[-+]?(?!0\d|\d{16})\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_CELLS_PEEKED = 200
 
 
 @dataclass(frozen=True)
@@ -60,110 +64,143 @@ class Columns:
     exclude: Sequence[str] = field(default=(), kw_only=True)
 
     def given(self) -> dict[str, str]:
-        return {item.name: name for item in fields(self) if not item.kw_only and (name := getattr(self, item.name))}
+        """The column that was named for each role that has one."""
+        return {role: getattr(self, role) for role in ROLES if getattr(self, role)}
 
 
-@lru_cache(maxsize=2**16)
-def _bare(name: str) -> str:
-    """`Metadata_Dose` and `Dose (uM)` as `dose`."""
-    return _folded(_UNIT.sub("", _METADATA.sub("", name, count=1)))
+@dataclass(frozen=True)
+class ColumnUses:
+    """What each column of one table is used for."""
+
+    roles: dict[str, str]
+    descriptions: dict[str, str]
+    """Other columns that describe a well, by their names in the results."""
+    conditions: list[str]
+    """Those, such as a cell line or a day, in which replicates must agree."""
+    features: list[str]
+    not_features: list[str]
+    """Columns of numbers that are positions, ids or descriptions of the well."""
 
 
-def find_metadata(names: Sequence[str], *candidates: str) -> str | None:
-    """`find_column`, which here also looks past a `Metadata_` prefix and a unit."""
-    for wanted in candidates:
-        bare = _bare(wanted)
-        if close := [name for name in names if _bare(name) == bare]:
-            if found := find_column(close, wanted, f"Metadata_{wanted}"):
-                return found
-            if len(close) > 1:
-                raise InputError(f"the columns {list_names(close)} could each be {wanted!r}; name the one to use")
-            return close[0]
-    return None
-
-
-def named_column(names: Sequence[str], wanted: str, option: str | None = None) -> str:
-    return find_metadata(names, wanted) or require_column(names, wanted, option)
+def assign_columns(
+    table: pa.Table, columns: Columns, from_plate_map: Collection[str], carried: Sequence[str], readout: str | None
+) -> ColumnUses:
+    """`carried` names further columns that describe a well. `readout` is always a feature."""
+    names = table.column_names
+    roles = find_roles(names, columns)
+    descriptions = {name: named_column(names, name) for name in carried if name not in roles}
+    conditions = [name for name in _conditions(names) if name not in roles.values()]
+    descriptions |= {name: name for name in conditions if name not in descriptions.values()}
+    taken = {*roles.values(), *descriptions.values(), *from_plate_map}
+    features, not_features = _choose_features(table, taken, columns, readout)
+    return ColumnUses(roles, descriptions, conditions, features, not_features)
 
 
 def find_roles(names: Sequence[str], columns: Columns, needed: Sequence[str] = ("well", "compound")) -> dict[str, str]:
-    """The column that plays each role that the table has."""
+    """The column that plays each role that the table has. One that was named for a role plays no other."""
     roles = {role: named_column(names, name) for role, name in columns.given().items()}
     free = [name for name in names if name not in roles.values()]
-    for role, aliases in ALIASES.items():
-        if role not in roles and (found := find_metadata(free, *aliases)):
+    for role in ROLES:
+        if role not in roles and (found := find_role(free, role)):
             roles[role] = found
-        if role in needed and role not in roles:
-            remedy = "--compound, or give --plate-map" if role == "compound" else f"--{role}"
-            roles[role] = require_column(free, role, remedy)
+    for role in needed:
+        if role == "compound" and role not in roles:
+            raise InputError(
+                f"no column 'compound'; the columns are {list_names(free)}. "
+                "Name another with `compound`, or give `plate_map`"
+            )
+        if role not in roles:
+            roles[role] = require_column(free, role, role)
     return roles
 
 
 def label_headers(columns: Columns) -> list[str]:
     """The names under which a file may hold labels, which a reader must keep as typed: `1.10` is not `1.1`."""
     given = columns.given()
-    roles = [role for role in ALIASES if role != "concentration"]
-    names = [name for role in roles for name in ([given[role]] if role in given else ALIASES[role])]
+    names: list[str] = []
+    for role in ROLES:
+        if role != "concentration":
+            names += [given[role]] if role in given else USUAL_NAMES[role]
     return [prefix + name for name in names for prefix in ("", "Metadata_", "Image_Metadata_")]
+
+
+def doses_of(table: pa.Table, name: str | None) -> NDArray[np.float64]:
+    """A concentration per row; NaN without a column."""
+    if name is None:
+        return np.full(len(table), np.nan)
+    doses = numbers(table, name)
+    wrong = (doses < 0) | np.isinf(doses)
+    if wrong.any():
+        row = wrong.argmax()
+        raise InputError(f"column {name!r}, data row {row + 1:,}: {doses[row]:g} is not a concentration")
+    # 0.3 and 0.1 * 3 are one dose, also after a trip through float32.
+    distinct, codes = np.unique(doses, return_inverse=True)
+    return np.array([float(f"{dose:.6g}") for dose in distinct])[codes]
 
 
 def has_objects(names: Sequence[str]) -> bool:
     """Whether a row is an object, as in `batch` scores and CellProfiler's object tables."""
-    return not {"spectralpower", "nvertices", "objectnumber"}.isdisjoint(map(_folded, names))
+    return any(fold_name(name) in ("spectralpower", "nvertices", "objectnumber") for name in names)
 
 
-def choose_features(
+def _conditions(names: Sequence[str]) -> list[str]:
+    found = [find_heading(names, condition) for condition in _CONDITIONS]
+    # A bare `cell_id` numbers objects; `Metadata_cell_id` is the cell line of the LINCS tables.
+    return [name for name in found if name and not find_column([name], "cell_id")]
+
+
+def _choose_features(
     table: pa.Table, taken: set[str], columns: Columns, readout: str | None
 ) -> tuple[list[str], list[str]]:
-    """The features, and the other columns of numbers, which are positions, ids or descriptions of the well."""
+    """The features, and the other columns of numbers."""
     names = table.column_names
-    numeric = [
-        item.name
-        for item in table.schema
-        if item.name not in taken
-        and not _METADATA.match(item.name)
-        and (is_number(item.type) or _holds_numbers(table[item.name]))
-    ]
-    if columns.features:
-        chosen = _matching([name for name in names if name not in taken], columns.features, "--feature", numeric)
-    else:
-        chosen = [name for name in numeric if _is_phenotype(name)]
-        # `screen profile` writes the plate map's columns, then `status`, then the features.
-        if "status" in names and "n_vertices" not in names:
-            before = set(names[: names.index("status")])
-            measured = [name for name in chosen if name not in before]
-            chosen = measured if 2 * len(measured) > len(chosen) else chosen
-    excluded = set(_matching(names, columns.exclude, "--exclude-feature", names))
+    free = [name for name in names if name not in taken]
+    numeric = [name for name in free if not METADATA_PREFIX.match(name) and _holds_numbers(table[name])]
+    chosen = _matching(free, columns.features, "features", numeric) or _phenotypes(numeric, names)
+    excluded = set(_matching(names, columns.exclude, "exclude", names))
     chosen = [name for name in chosen if name not in excluded]
-    if readout and (named := find_column(names, readout)) and named not in (*chosen, *taken):
-        chosen.append(named)
+    readout_column = find_column(free, readout) if readout else None
+    if readout_column and readout_column not in chosen:
+        chosen.append(readout_column)
     if not chosen:
         raise InputError(f"no column holds a measurement; the columns are {list_names(names)}")
+    if len(chosen) > MOST_FEATURES:
+        raise InputError(f"{len(chosen):,} features are over the limit of {MOST_FEATURES:,}; choose with `features`")
     used = set(chosen) | excluded
     return chosen, [name for name in numeric if name not in used]
 
 
-@lru_cache(maxsize=2**16)
+def _phenotypes(numeric: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Those of the columns of numbers that seem to measure the well."""
+    likely = [name for name in numeric if _is_phenotype(name)]
+    if "status" not in names or "n_vertices" in names:
+        return likely
+    # `screen profile` writes the plate map's columns, then `status`, then the features.
+    before = set(names[: names.index("status")])
+    after = [name for name in likely if name not in before]
+    return after if 2 * len(after) > len(likely) else likely
+
+
 def _is_phenotype(name: str) -> bool:
-    return _bare(name) not in _BOOKKEEPING and not _POSITION_OR_ID.search(name.lower())
+    return bare_name(name) not in _BOOKKEEPING and not _POSITION_OR_ID.search(name.lower())
 
 
 def _holds_numbers(column: pa.ChunkedArray) -> bool:
     """One mistyped cell makes a feature text. It must then be reported, and not passed over as a label."""
     if not is_text(column.type):
-        return pa.types.is_decimal(column.type)
-    cells = [cell for cell in column[:_PEEK].to_pylist() if cell]
-    numbers = [cell for cell in cells if re.fullmatch(r"[-+]?(?!0\d|\d{16})\d[\d.,]*(e[-+]?\d+)?", cell, re.I)]
-    return 2 * len(numbers) > len(cells)
+        return is_number(column.type) or pa.types.is_decimal(column.type)
+    cells = [cell for cell in column[:_CELLS_PEEKED].to_pylist() if cell]
+    numeric = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    return 2 * len(numeric) > len(cells)
 
 
-def _matching(names: Sequence[str], patterns: Sequence[str], option: str, wild: Sequence[str]) -> list[str]:
+def _matching(names: Sequence[str], patterns: Sequence[str], argument: str, wild: Sequence[str]) -> list[str]:
     """The names that are given in full, and those of `wild` that fit a pattern."""
     found: set[str] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+    for pattern in listed(patterns):
         exact = find_column(names, pattern)
         matches = [exact] if exact else [name for name in wild if fnmatchcase(name.lower(), pattern.lower())]
         if not matches:
-            raise InputError(f"{option} {pattern!r} matches none of the columns {list_names(wild)}")
+            raise InputError(f"`{argument}` {pattern!r} matches none of the columns {list_names(wild)}")
         found.update(matches)
     return [name for name in names if name in found]

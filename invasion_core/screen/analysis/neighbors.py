@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.screen.analysis.design import CONTROL, Design
-from invasion_core.screen.analysis.grouping import Flags, Floats, Labels, blocks, labels_of, tabulate, take
+from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, blocks
+from invasion_core.screen.analysis.dosing import CONTROL, Dosing
+from invasion_core.tables.results import result_table, take
+from invasion_core.values.labels import read_labels
 
 _BLOCK = 512
+# Keeps the covariance invertible.
+_LEAST_SHRINKAGE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -30,74 +34,92 @@ class Neighbors:
 
 
 def shrunk_precision(rows: Floats) -> Floats:
-    """The inverse of Ledoit and Wolf's (2004) covariance. Importing scikit-learn's takes longer than an analysis."""
-    centered = rows - rows.mean(axis=0)
-    n, p = centered.shape
-    # The smaller of the two products has the same trace and norm, and Woodbury's identity turns its inverse round.
-    gram = (centered @ centered.T if n < p else centered.T @ centered) / n
-    level, size = np.trace(gram) / p, (gram**2).sum()
-    distance = size - p * level**2
-    noise = ((np.einsum("ij,ij->i", centered, centered) ** 2).mean() - size) / n
-    shrinkage = np.clip(noise / distance, 1e-6, 1.0) if distance > 0 else 1.0
-    inverse = np.linalg.inv((1 - shrinkage) * gram + shrinkage * level * np.eye(len(gram)))
-    if n >= p:
-        return inverse
-    precision = centered.T @ (inverse @ centered * ((shrinkage - 1) / (n * shrinkage * level)))
-    precision[np.diag_indices(p)] += 1 / (shrinkage * level)
-    return precision
+    """The inverse of Ledoit and Wolf's (2004) covariance."""
+    from sklearn.covariance import ledoit_wolf_shrinkage
+
+    n_rows, n_features = rows.shape
+    centered = (rows - rows.mean(axis=0)) / np.sqrt(n_rows)
+    shrinkage = max(ledoit_wolf_shrinkage(rows), _LEAST_SHRINKAGE)
+    ridge = shrinkage * (centered**2).sum() / n_features
+    centered *= np.sqrt(1 - shrinkage)
+    if n_rows >= n_features:
+        return np.linalg.inv(centered.T @ centered + ridge * np.eye(n_features))
+    # Woodbury's identity needs a matrix of wells by wells, in place of thousands of features.
+    explained = centered.T @ np.linalg.solve(centered @ centered.T + ridge * np.eye(n_rows), centered)
+    return (np.eye(n_features) - explained) / ridge
 
 
-def find_neighbors(profiles: Floats, reference: Flags, design: Design, info: pa.Table) -> Neighbors:
+def find_neighbors(profiles: Floats, reference: Flags, dosing: Dosing, info: pa.Table) -> Neighbors:
     """By the cosine of treatment means, after whitening by the reference wells. Mechanisms play no part in it."""
-    precision, means = shrunk_precision(profiles[reference]), design.means(profiles)
-    parts = (means[rows] for rows in blocks(len(means), _BLOCK))
-    lengths = np.sqrt(np.concatenate([np.vecdot(part @ precision, part) for part in parts]))
-    present = lengths > 0
+    means = dosing.means(profiles)
+    weighted = means @ shrunk_precision(profiles[reference])
+    lengths = np.sqrt(np.vecdot(weighted, means))
+    queries = np.flatnonzero(lengths > 0)
     # An unknown compound learns most from its nearest known one.
-    candidates = np.flatnonzero(present & (design.moa >= 0) if (design.moa >= 0).any() else present)
+    candidates = queries[dosing.moa[queries] >= 0] if (dosing.moa >= 0).any() else queries
+    targets = weighted[candidates] / lengths[candidates, None]
 
     batches, meaning = _batches(info)
-    treated = design.treatment != CONTROL
-    in_batch = np.zeros((len(means), len(batches.names) + 1), np.float32)
-    in_batch[design.treatment[treated], batches.codes[treated]] = 1
+    treated = dosing.treatment != CONTROL
+    in_batch = np.zeros((len(means), batches.max() + 2), np.float32)
+    in_batch[dosing.treatment[treated], batches[treated]] = 1
+    target_batches = in_batch[candidates]
 
-    nearest, similarity = np.full((2, len(means)), -1), np.full((2, len(means)), np.nan)
-    findable, queries = np.zeros((2, len(means)), bool), np.flatnonzero(present)
-    targets, target_batches = means[candidates] / lengths[candidates, None] @ precision, in_batch[candidates]
-    for part in blocks(len(queries) if len(candidates) else 0, _BLOCK):
-        rows = queries[part]
-        products, known = means[rows] @ targets.T, design.moa[rows] >= 0
-        same_moa = design.moa[rows[known], None] == design.moa[candidates]
-        same_compound = design.compound[rows, None] == design.compound[candidates]
-        for kind, barred in enumerate((same_compound, same_compound | (in_batch[rows] @ target_batches.T > 0))):
-            np.copyto(products, -np.inf, where=barred)
-            best = products.argmax(axis=1)
-            similarity[kind, rows] = products[np.arange(len(rows)), best] / lengths[rows]
-            nearest[kind, rows] = np.where(np.isfinite(similarity[kind, rows]), candidates[best], -1)
-            findable[kind, rows[known]] = (same_moa & ~barred[known]).any(axis=1)
+    near, far = _Matches(dosing.moa, candidates), _Matches(dosing.moa, candidates)
+    if len(candidates):
+        for part in blocks(len(queries), _BLOCK):
+            rows = queries[part]
+            cosines = (means[rows] / lengths[rows, None]) @ targets.T
+            other_compound = dosing.compound[rows, None] != dosing.compound[candidates]
+            other_batch = in_batch[rows] @ target_batches.T == 0
+            near.choose(rows, cosines, other_compound)
+            far.choose(rows, cosines, other_compound & other_batch)
 
-    neighbor, distant = take(design.table, nearest[0]), take(design.table, nearest[1])
-    table = tabulate(
-        design.table,
-        predicted_moa=neighbor["moa"],
-        neighbor_compound=neighbor["compound"],
-        neighbor_concentration=neighbor["concentration"],
-        similarity=similarity[0],
-        other_batch_moa=distant["moa"],
-        other_batch_compound=distant["compound"],
-        other_batch_similarity=similarity[1],
-    )
-    right = findable & (design.moa[nearest] == design.moa)
-    other_compound, other_batch = map(Agreement, right.sum(axis=1).tolist(), findable.sum(axis=1).tolist())
-    return Neighbors(table, other_compound, other_batch, meaning)
+    neighbor, distant = take(dosing.table, near.nearest), take(dosing.table, far.nearest)
+    columns = {
+        "predicted_moa": neighbor["moa"],
+        "neighbor_compound": neighbor["compound"],
+        "neighbor_concentration": neighbor["concentration"],
+        "similarity": near.similarity,
+        "other_batch_moa": distant["moa"],
+        "other_batch_compound": distant["compound"],
+        "other_batch_similarity": far.similarity,
+    }
+    return Neighbors(result_table(columns, base=dosing.table), near.agreement(), far.agreement(), meaning)
 
 
-def _batches(info: pa.Table) -> tuple[Labels, str]:
+class _Matches:
+    """Each treatment's nearest allowed candidate, or -1. It is filled a block of treatments at a time."""
+
+    def __init__(self, moa: Codes, candidates: Codes) -> None:
+        self._moa = moa
+        self._candidates = candidates
+        self._findable = np.zeros(len(moa), bool)
+        self.nearest = np.full(len(moa), -1)
+        self.similarity = np.full(len(moa), np.nan)
+
+    def choose(self, rows: Codes, cosines: Floats, allowed: Flags) -> None:
+        """`cosines` and `allowed` have a row for each of `rows` and a column per candidate."""
+        best = np.where(allowed, cosines, -np.inf).argmax(axis=1)
+        found = allowed.any(axis=1)
+        self.nearest[rows[found]] = self._candidates[best[found]]
+        self.similarity[rows[found]] = cosines[found, best[found]]
+        known = self._moa[rows] >= 0
+        same_moa = self._moa[rows[known], None] == self._moa[self._candidates]
+        self._findable[rows[known]] = (same_moa & allowed[known]).any(axis=1)
+
+    def agreement(self) -> Agreement:
+        right = self._findable & (self._moa[self.nearest] == self._moa)
+        return Agreement(int(right.sum()), int(self._findable.sum()))
+
+
+def _batches(info: pa.Table) -> tuple[Codes, str]:
+    """Each well's batch, and what was taken for one."""
     if "batch" in info.column_names:
-        return labels_of(info["batch"]), "the batch column"
-    plates = labels_of(info["plate"])
+        return read_labels(info["batch"], "batch").codes, "the batch column"
+    plates = read_labels(info["plate"], "plate")
     prefixes = [re.sub(r"[_-][^_-]*$", "", name) for name in plates.names]
     distinct, codes = np.unique(prefixes, return_inverse=True)
     if 1 < len(distinct) < len(prefixes):
-        return Labels(codes[plates.codes], distinct.tolist()), f"the start of the plate's name, such as {prefixes[0]}"
-    return plates, "the plate"
+        return codes[plates.codes], f"the start of the plate's name, such as {prefixes[0]}"
+    return plates.codes, "the plate"

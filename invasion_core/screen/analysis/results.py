@@ -2,17 +2,20 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from invasion_core.screen.analysis.arrays import Flags, Floats
 from invasion_core.screen.analysis.classification import HEADLINE, Classification
 from invasion_core.screen.analysis.components import Components
-from invasion_core.screen.analysis.grouping import Flags, Floats, tabulate
 from invasion_core.screen.analysis.neighbors import Neighbors
 from invasion_core.screen.analysis.readout import Readout
 from invasion_core.screen.analysis.trajectories import Trajectories
 from invasion_core.tables.columns import list_names
+from invasion_core.tables.left_out import left_out_notes
+from invasion_core.tables.results import result_table, take
 from invasion_core.values.arrays import from_numpy, to_numpy
 from invasion_core.values.wording import counted
 
@@ -38,19 +41,21 @@ class Normalized:
 
     def remarks(self) -> list[str]:
         """Sentences on everything that was left out or assumed."""
-        lines = [f"Left out {counted(count, 'row')} {reason}" for reason, count in self.left_out.items()]
+        lines = left_out_notes(self.left_out)
         for reason, count in Counter(self.dropped.values()).items():
             names = [name for name, own in self.dropped.items() if own == reason]
-            examples = ("such as " if count > _NAMED else "") + list_names(names[:_NAMED])
-            lines.append(f"Dropped {counted(count, 'column')} ({reason}): {examples}")
+            examples = list_names(names[:_NAMED])
+            if count > _NAMED:
+                examples = f"such as {examples}"
+            lines.append(f"Dropped {counted(count, 'column')} ({reason}): {examples}.")
         if self.n_missing:
-            lines.append(f"Missing or infinite, and taken to be like the controls: {counted(self.n_missing, 'value')}")
-        return lines + [note[0].upper() + note[1:] for note in self.notes]
+            lines.append(f"Missing or infinite, and taken to be like the controls: {counted(self.n_missing, 'value')}.")
+        return lines + [f"{note[0].upper()}{note[1:].removesuffix('.')}." for note in self.notes]
 
 
 @dataclass(frozen=True)
-class Analysis:
-    """A part that the data cannot support is None, and `absent` has the reason under its name."""
+class ScreenAnalysis:
+    """What `analyze` found. A part that the data cannot support is None, and `absent` has the reason under its name."""
 
     normalized: Normalized
     control: str | None
@@ -72,25 +77,33 @@ class Analysis:
         """The results in a few sentences."""
         wells = self.normalized.table
         controls = f", {self.is_control.sum():,} of them {self.control}," if self.control else ""
-        lines = [
+        size = (
             f"{counted(len(wells), 'well')}{controls} on {counted(len(wells['plate'].unique()), 'plate')}, "
             f"with {counted(len(self.normalized.features), 'feature')}"
+        )
+        return [size, *self._hit_findings(), *self._mechanism_findings(), *self._readout_findings()]
+
+    def _hit_findings(self) -> list[str]:
+        if self.hits is None:
+            return []
+        active = self.hits.filter(self.hits["active"])
+        untested = self.hits["active"].null_count
+        lines = [
+            f"Active: {len(active):,} of {counted(len(self.hits) - untested, 'treatment')}, from "
+            f"{counted(len(active['compound'].unique()), 'compound')} ({self.test} test on "
+            f"{counted(self.n_tested_components, 'component')}, false discovery rate {100 * self.alpha:g}%)"
         ]
-        if self.hits is not None:
-            active, untested = self.hits.filter(self.hits["active"]), self.hits["active"].null_count
-            lines.append(
-                f"Active: {len(active):,} of {counted(len(self.hits) - untested, 'treatment')}, from "
-                f"{counted(len(active['compound'].unique()), 'compound')} ({self.test} test on "
-                f"{counted(self.n_tested_components, 'component')}, false discovery rate {100 * self.alpha:g}%)"
-            )
-            if emptied := [row for row in self.emptied().to_pylist() if row["status"] == "no_colonies"]:
-                doses = ["" if row["concentration"] is None else f" at {row['concentration']:g}" for row in emptied]
-                names = [f"{row['compound']}{dose}" for row, dose in zip(emptied, doses, strict=True)]
-                lines.append(f"No colony in any well, as after a toxic dose: {list_names(names)}")
-            if partly := len(self.emptied()) - len(emptied):
-                lines.append(f"No colony in some wells, and tested on the rest: {counted(partly, 'treatment')}")
-            if untested:
-                lines.append(f"Not judged, for lack of a well with a profile: {counted(untested, 'treatment')}")
+        emptied = self.emptied().to_pylist()
+        if names := [_treatment_name(row) for row in emptied if row["status"] == "no_colonies"]:
+            lines.append(f"No colony in any well, as after a toxic dose: {list_names(names)}")
+        if partly := len(emptied) - len(names):
+            lines.append(f"No colony in some wells, and tested on the rest: {counted(partly, 'treatment')}")
+        if untested:
+            lines.append(f"Not judged, for lack of a well with a profile: {counted(untested, 'treatment')}")
+        return lines
+
+    def _mechanism_findings(self) -> list[str]:
+        lines = []
         near, far = self.neighbors.other_compound, self.neighbors.other_batch
         if near.total:
             lines.append(f"Nearest other compound has the same mechanism: {near.right:,} of {near.total:,} treatments")
@@ -105,11 +118,17 @@ class Analysis:
                 f"{found.chance_error:.1%} by chance ({HEADLINE}, {counted(found.n_features, 'feature')}, "
                 f"{len(found.classes)} classes, {found.n_wells:,} wells)"
             )
-        if self.readout:
-            changed = int((to_numpy(self.readout.effects["q"]) <= self.alpha).sum())
-            lines.append(f"{self.readout.name} differs from the control in {counted(changed, 'treatment')}")
-            if self.readout.z_prime is not None and len(known := self.readout.z_prime["z_prime"].drop_null()):
-                lines.append(f"Median Z' of {counted(len(known), 'plate')}: {np.median(to_numpy(known)):.2f}")
+        return lines
+
+    def _readout_findings(self) -> list[str]:
+        if self.readout is None:
+            return []
+        changed = int((to_numpy(self.readout.effects["q"]) <= self.alpha).sum())
+        lines = [f"{self.readout.name} differs from the control in {counted(changed, 'treatment')}"]
+        if self.readout.z_prime is not None:
+            known = to_numpy(self.readout.z_prime["z_prime"].drop_null())
+            if len(known):
+                lines.append(f"Median Z' of {counted(len(known), 'plate')}: {np.median(known):.2f}")
         return lines
 
     def emptied(self) -> pa.Table:
@@ -128,21 +147,23 @@ class Analysis:
         if len(self.emptied()):
             shown = shown.add_column(4, "n_empty", self.hits["n_empty"])
         # Those that left no colony have no distance, and come first.
-        order = np.argsort(-np.nan_to_num(to_numpy(self.hits["mahalanobis"]), nan=np.inf), kind="stable")
-        shown = shown.take(from_numpy(order[to_numpy(self.hits["active"])[order]]))
+        distances = np.nan_to_num(to_numpy(self.hits["mahalanobis"]), nan=np.inf)
+        active = np.flatnonzero(to_numpy(self.hits["active"]))
+        shown = take(shown, active[np.argsort(-distances[active], kind="stable")])
         return shown.select([name for name in shown.column_names if shown[name].null_count < max(len(shown), 1)])
 
     def tables(self) -> dict[str, pa.Table | None]:
         """Every table by the name of its file."""
         pca, paths, found, readout = self.components, self.trajectories, self.classification, self.readout
-        scores, loadings = (dict(zip(pca.names, part.T, strict=True)) for part in (pca.scores, pca.loadings))
-        normalized, dropped = self.normalized, self.normalized.dropped
+        scores = dict(zip(pca.names, pca.scores.T, strict=True))
+        loadings = dict(zip(pca.names, pca.loadings.T, strict=True))
+        dropped = self.normalized.dropped
         return {
-            "normalized.parquet": normalized.table,
-            "dropped_features.csv": tabulate(feature=list(dropped), reason=list(dropped.values())),
-            "pca.csv": tabulate(normalized.wells, **scores),
-            "pca_loadings.csv": tabulate(feature=normalized.features, **loadings),
-            "pca_variance.csv": tabulate(component=pca.names, share_of_variance=pca.explained),
+            "normalized.parquet": self.normalized.table,
+            "dropped_features.csv": result_table({"feature": list(dropped), "reason": list(dropped.values())}),
+            "pca.csv": result_table(scores, base=self.normalized.wells),
+            "pca_loadings.csv": result_table({"feature": self.normalized.features, **loadings}),
+            "pca_variance.csv": result_table({"component": pca.names, "share_of_variance": pca.explained}),
             "hits.csv": self.hits,
             "neighbors.csv": self.neighbors.table,
             "trajectories.csv": paths and paths.curve_table(),
@@ -155,3 +176,9 @@ class Analysis:
             "dose_response.csv": readout and readout.dose_response,
             "z_prime.csv": readout and readout.z_prime,
         }
+
+
+def _treatment_name(row: dict[str, Any]) -> str:
+    if row["concentration"] is None:
+        return str(row["compound"])
+    return f"{row['compound']} at {row['concentration']:g}"

@@ -4,9 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
+from scipy.special import kolmogorov
+from scipy.stats import ks_2samp
 
-from invasion_core.screen.analysis.design import CONTROL, Design
-from invasion_core.screen.analysis.grouping import Codes, Flags, Floats, blocks, group_rows, group_sums, tabulate, take
+from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, blocks, group_sums
+from invasion_core.screen.analysis.dosing import CONTROL, Dosing
+from invasion_core.tables.groups import sorted_groups
+from invasion_core.tables.results import result_table, take
 from invasion_core.values.arrays import from_numpy
 
 MOST_COMPOUNDS = 2000
@@ -35,43 +41,45 @@ class Trajectories:
 
     def curve_table(self) -> pa.Table:
         count, width = self.linear.shape
-        rows, names = take(self.compounds, np.repeat(np.arange(count), width)), self.components * count
-        return tabulate(rows, component=names, linear=self.linear.ravel(), quadratic=self.quadratic.ravel())
+        rows = take(self.compounds, np.repeat(np.arange(count), width))
+        terms = {"linear": self.linear.ravel(), "quadratic": self.quadratic.ravel()}
+        return result_table({"component": self.components * count, **terms}, base=rows)
 
     def distance_table(self) -> pa.Table:
         one, other = np.triu_indices(len(self.compounds), 1)
         names = self.compounds["compound"]
-        return tabulate(
-            compound=take(names, one), other_compound=take(names, other), distance=self.distances[one, other]
+        return result_table(
+            {"compound": take(names, one), "other_compound": take(names, other), "distance": self.distances[one, other]}
         )
 
     def tree_table(self) -> pa.Table:
         """A row per node: the compounds first, and then the merges from the closest up."""
         count = len(self.compounds)
-        nodes, parent = np.arange(2 * count - 1), np.full(2 * count - 1, -1)
+        nodes = np.arange(2 * count - 1)
+        parent = np.full(len(nodes), -1)
         parent[self.linkage[:, :2].astype(np.intp)] = nodes[count:, None]
         leaves = take(self.compounds, np.where(nodes < count, nodes, -1))
-        return tabulate(
-            node=nodes,
-            parent=take(from_numpy(nodes), parent),
-            height=np.r_[np.zeros(count), self.linkage[:, 2]],
-            n_compounds=np.r_[np.ones(count), self.linkage[:, 3]].astype(np.int64),
-            compound=leaves["compound"],
-            moa=leaves["moa"],
-        )
+        columns = {
+            "node": nodes,
+            "parent": take(from_numpy(nodes), parent),
+            "height": np.r_[np.zeros(count), self.linkage[:, 2]],
+            "n_compounds": np.r_[np.ones(count), self.linkage[:, 3]].astype(np.int64),
+            "compound": leaves["compound"],
+            "moa": leaves["moa"],
+        }
+        return result_table(columns)
 
 
-def trace_doses(scores: Floats, names: list[str], design: Design, active: Flags, alpha: float) -> Trajectories:
+def trace_doses(scores: Floats, names: list[str], dosing: Dosing, active: Flags, alpha: float) -> Trajectories:
     """`active` flags at least one treatment."""
-    from scipy.cluster.hierarchy import linkage
-
-    is_control = design.treatment == CONTROL
-    retained = _responsive(scores[is_control], scores[~is_control & active[design.treatment]], alpha)
-    means = design.means(scores[:, retained])
-    strength = np.zeros(design.compound.max() + 1)
-    np.maximum.at(strength, design.compound[active], np.linalg.norm(means[active], axis=1))
-    rows = np.flatnonzero(active & np.isin(design.compound, np.argsort(-strength, kind="stable")[:MOST_COMPOUNDS]))
-    owner, first = group_rows(design.compound[rows])
+    is_control = dosing.treatment == CONTROL
+    retained = _responsive(scores[is_control], scores[~is_control & active[dosing.treatment]], alpha)
+    means = dosing.means(scores[:, retained])
+    strength = np.zeros(dosing.compound.max() + 1)
+    np.maximum.at(strength, dosing.compound[active], np.linalg.norm(means[active], axis=1))
+    strongest = np.argsort(-strength, kind="stable")[:MOST_COMPOUNDS]
+    rows = np.flatnonzero(active & np.isin(dosing.compound, strongest))
+    owner, first = sorted_groups(dosing.compound[rows])
     points, doses = means[rows], np.bincount(owner)
 
     # Doses count by rank, so neither their unit nor a compound's potency changes its curve.
@@ -85,24 +93,21 @@ def trace_doses(scores: Floats, names: list[str], design: Design, active: Flags,
     unexplained = _unexplained(points, owner, linear, quadratic)
     distances = (unexplained + unexplained.T) / 2
     np.fill_diagonal(distances, 0.0)
-    tree = linkage(distances[np.triu_indices(len(first), 1)], "complete") if len(first) > 1 else np.empty((0, 4))
-    compounds = take(design.table.select(["compound", "moa"]), rows[first])
-    compounds = tabulate(compounds, n_doses=doses, r_squared=1 - np.diag(unexplained))
-    n_left_out = len(np.unique(design.compound[active])) - len(first)
+    tree = linkage(squareform(distances, checks=False), "complete") if len(first) > 1 else np.empty((0, 4))
+    compounds = take(dosing.table.select(["compound", "moa"]), rows[first])
+    compounds = result_table({"n_doses": doses, "r_squared": 1 - np.diag(unexplained)}, base=compounds)
+    n_left_out = len(np.unique(dosing.compound[active])) - len(first)
     kept = [names[index] for index in retained]
     return Trajectories(compounds, kept, points, owner, linear, quadratic, distances, tree, n_left_out)
 
 
 def _responsive(controls: Floats, actives: Floats, alpha: float) -> Codes:
     """The first two components, and those in which active wells differ from the controls and spread further."""
-    from scipy.special import kolmogorov
-
-    both = np.vstack([controls, actives])
-    steps = np.r_[np.full(len(controls), 1 / len(controls)), np.full(len(actives), -1 / len(actives))]
-    gap = np.abs(np.cumsum(steps[np.argsort(both.T)], axis=1)).max(axis=1)
-    differs = kolmogorov(gap * np.sqrt(len(controls) * len(actives) / len(both))) <= alpha
+    gap = ks_2samp(controls, actives, method="asymp").statistic
+    effective_size = len(controls) * len(actives) / (len(controls) + len(actives))
+    differs = kolmogorov(gap * np.sqrt(effective_size)) <= alpha
     wider = (actives**2).mean(axis=0) > (controls**2).mean(axis=0)
-    return np.flatnonzero((differs & wider) | (np.arange(both.shape[1]) < 2))
+    return np.flatnonzero((differs & wider) | (np.arange(controls.shape[1]) < 2))
 
 
 def _unexplained(points: Floats, owner: Codes, linear: Floats, quadratic: Floats) -> Floats:
@@ -111,7 +116,8 @@ def _unexplained(points: Floats, owner: Codes, linear: Floats, quadratic: Floats
     squares = (points**2).sum(axis=1)
     misses = np.zeros((len(linear), len(linear)))
     for block in blocks(len(points), _BLOCK_CELLS // len(linear)):
-        along, bend = -2 * points[block] @ linear.T, -2 * points[block] @ quadratic.T
+        along = -2 * points[block] @ linear.T
+        bend = -2 * points[block] @ quadratic.T
         least = np.zeros_like(along)
         for t, length in zip(_CURVE_STEPS, lengths, strict=True):
             np.minimum(least, (bend * t + along) * t + length, out=least)

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,9 @@ def test_every_output_is_written_and_labels_stay_text(cli, tmp_path, screen, rec
     options = ["--readout", "invasion", "--positive-control", "m1_0", "--max-features", 2, "--repeats", 1]
     outcome = cli("screen", "analyze", tmp_path / "wells.csv", "--control", "DMSO", "-o", tmp_path / "out", *options)
     assert (outcome.status, outcome.stderr) == (0, "")
-    assert len(list((tmp_path / "out").iterdir())) == 17
+    assert len(list((tmp_path / "out").iterdir())) == 18
+    record = json.loads((tmp_path / "out/parameters.json").read_text())["parameters"]
+    assert (record["command"], record["control"], record["max_features"]) == ("screen analyze", "DMSO", 2)
     assert set(pd.read_parquet(tmp_path / "out/normalized.parquet").plate) == {"007", "1.10", "1.1"}
     assert recorded(tmp_path / "out/normalized.parquet")["parameters"]["readout"] == "invasion"
     neighbors = pd.read_csv(tmp_path / "out/neighbors.csv")
@@ -45,8 +49,8 @@ def test_the_smallest_screen_gets_a_report_that_says_what_it_lacks(cli, tmp_path
         (["--control", "water"], 1, "wells.csv: no well has the control 'water'"),
         (["--readout", "nothing"], 1, "no column 'nothing'"),
         (["--label", "nothing"], 1, "no column 'nothing'"),
-        (["--exclude-feature", "g*"], 1, "matches none"),
-        (["--alpha", "5"], 2, "alpha must lie between 0 and 1"),
+        (["--exclude-feature", "g*"], 1, "--exclude-feature 'g*' matches none"),
+        (["--alpha", "5"], 2, "--alpha must lie between 0 and 1"),
         (["--positive-control", "m0_0"], 2, "--readout"),
     ],
 )

@@ -8,7 +8,7 @@ from statsmodels.multivariate.manova import MANOVA
 
 import invasion_core as ic
 from invasion_core.screen.analysis.components import principal_components
-from invasion_core.screen.analysis.design import contrast
+from invasion_core.screen.analysis.contrasts import contrast
 from invasion_core.screen.analysis.hits import TESTS, treatment_tests
 from tests.screen.analysis.plates import synthetic_screen
 
@@ -107,7 +107,7 @@ def test_one_faulty_place_of_the_controls_hides_no_hit():
 
 def test_blocks_and_threads_change_nothing(monkeypatch, screen):
     whole = ic.screen.analyze(screen, repeats=0, threads=1).tables()
-    for constant in ("components._BLOCK", "neighbors._BLOCK", "robust_z._CACHED_VALUES"):
+    for constant in ("neighbors._BLOCK", "robust_z._CACHED_VALUES"):
         monkeypatch.setattr(f"invasion_core.screen.analysis.{constant}", 7)
     parted = ic.screen.analyze(screen, repeats=0, threads=2).tables()
     for name in ("normalized.parquet", "pca.csv", "hits.csv", "neighbors.csv"):

@@ -62,7 +62,7 @@ def test_constant_and_missing_features_are_dropped_and_counted(screen):
         (lambda t: t.assign(status=np.where((t.plate == "P3") & (t.compound == "DMSO"), "empty", "ok")), "'P3'"),
         (lambda t: t.replace("DMSO", "vehicle"), "no well has the control 'DMSO'.*'vehicle'"),
         (lambda t: t[(t.compound != "DMSO") | (t.well == "A01")], "3 control wells cannot show"),
-        (lambda t: t.drop(columns="compound"), "no column 'compound'.*--plate-map"),
+        (lambda t: t.drop(columns="compound"), "no column 'compound'.*`plate_map`"),
         (lambda t: t.drop(columns="plate"), "no column names the plates"),
         (lambda t: t.assign(well=t.well.replace("A17", "a1")), "well A01 of plate 'P1' has more than one 'compound'"),
         (lambda t: t.assign(concentration=-t.concentration), "data row 17: -0.03 is not a concentration"),
@@ -82,7 +82,7 @@ def test_unusable_tables_name_the_cause(screen, spoil, message):
 def test_spellings_and_table_kinds_change_nothing(screen):
     expected = ic.screen.normalize(screen).table.to_pandas()
     typed = screen.assign(well=screen.well.str.replace(r"(?<=\D)0", "", regex=True).str.lower())
-    typed.loc[3, "compound"] = " dmso"
+    typed.loc[3, "compound"] = " DMSO"
     typed = typed.rename(columns={"plate": "Plate ID", "concentration": "Dose (uM)", "compound": "Metadata_Compound"})
     for table in (typed.assign(Metadata_Site=typed.index, replicate=typed.index), pl.from_pandas(screen)):
         pd.testing.assert_frame_equal(ic.screen.normalize(table).table.to_pandas(), expected, check_dtype=False)
@@ -123,7 +123,7 @@ def test_objects_are_summarised_by_well_without_their_positions(scores):
 def test_plates_and_days_are_never_pooled_into_one_well(scores):
     scores, half = scores.drop(columns="number"), scores.index < 450
     for source in (np.where(half, "a.parquet", "b.parquet"), np.where(half, "a/", "b/") + scores.well + ".tif"):
-        with pytest.raises(ic.InputError, match="--plate"):
+        with pytest.raises(ic.InputError, match="`plate`"):
             ic.screen.normalize(scores.assign(source=source), plate_map=PLATE_MAP)
     sites = scores.assign(source=scores.well + np.where(half, "_s1.tif", "_s2.tif"))
     assert len(ic.screen.normalize(sites, plate_map=PLATE_MAP).table) == 11

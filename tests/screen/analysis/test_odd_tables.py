@@ -46,15 +46,32 @@ def test_cell_lines_are_pooled_only_on_request():
     table = synthetic_screen()
     pooled = ic.screen.analyze(table, repeats=0).hits
     table["Metadata_cell_line"] = table.plate.map({"P1": "MCF7", "P2": "4T1", "P3": "4T1"})
-    with pytest.raises(ic.InputError, match="--exclude-feature 'Metadata_cell_line'"):
+    with pytest.raises(ic.InputError, match="`exclude` 'Metadata_cell_line'"):
         ic.screen.analyze(table, repeats=0)
     assert ic.screen.analyze(table, repeats=0, columns=Columns(exclude=["Metadata_cell_line"])).hits == pooled
 
 
-def test_a_control_typed_another_way_is_still_a_control(screen):
+@pytest.mark.parametrize(("column", "spelling"), [("compound", "dmso"), ("compound", "DMSO."), ("plate", "p1")])
+def test_labels_that_are_nearly_alike_are_refused(screen, column, spelling):
     typed = screen.copy()
-    typed.loc[1:3, "compound"] = ["DMSO.", " dmso", "\uff24MSO"]
-    assert ic.screen.normalize(typed).table == ic.screen.normalize(screen).table
+    typed.loc[1, column] = spelling
+    with pytest.raises(ic.InputError, match=f"column '{column}' has both '{screen[column][0]}' and '{spelling}'"):
+        ic.screen.normalize(typed)
+
+
+def test_a_control_is_found_whatever_its_letter_case(screen):
+    result = ic.screen.analyze(screen, "dmso", repeats=0)
+    assert (result.control, result.is_control.sum()) == ("DMSO", 48)
+
+
+def test_a_status_that_is_not_ours_is_no_label(screen):
+    table = screen.assign(status=np.where(screen.index % 2, "Pass", "pass"))
+    assert ic.screen.normalize(table).table == ic.screen.normalize(screen).table
+
+
+def test_a_well_is_the_median_of_its_finite_values(screen):
+    sites = pd.concat([screen.assign(f0=screen.f0 + shift) for shift in (-1, 0, 50, np.inf, np.nan)])
+    assert ic.screen.normalize(sites).table == ic.screen.normalize(screen).table
 
 
 def test_a_mistyped_dose_is_reported_at_its_row_of_the_plate_map(screen):

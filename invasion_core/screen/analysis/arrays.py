@@ -1,0 +1,28 @@
+"""Array types, and sums over the rows that share a code."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.integer]
+Flags = NDArray[np.bool_]
+
+
+def group_sums(values: Floats, codes: Codes, count: int) -> Floats:
+    """The sum of the rows of `values` that have each code."""
+    n_rows = len(codes)
+    membership = csc_array((np.ones(n_rows), codes, np.arange(n_rows + 1)), shape=(count, n_rows))
+    return membership @ values
+
+
+def group_means(values: Floats, codes: Codes, count: int) -> Floats:
+    """Zero for a code without rows."""
+    sizes = np.bincount(codes, minlength=count)
+    return group_sums(values, codes, count) / np.maximum(sizes, 1)[:, None]
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """Pieces of work that do not depend on the number of threads, so that no sum does."""
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, count, size)]

@@ -1,0 +1,54 @@
+"""Each treatment's difference from the controls on its own plates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from invasion_core.screen.analysis.arrays import Codes, Floats, group_means, group_sums
+from invasion_core.screen.analysis.dosing import CONTROL
+from invasion_core.tables.groups import sorted_groups
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Least squares of each treatment and the controls, with a level for every plate."""
+
+    effect: Floats
+    """A row per treatment."""
+    weight: Floats
+    """For each treatment, the variance of a well over the variance of `effect`; 0 without wells."""
+    own_share: Floats
+    """The share of the variance of `effect` that comes from the treatment's wells, not from the controls."""
+    residuals: Floats
+    """A row per well. A treatment's rows have n - 1 degrees of freedom, and the controls' have `control_df`."""
+    control_df: int
+    control_means: Floats
+    """A row per plate."""
+    control_shares: Floats
+    """For each control, the share of a well's variance that is left in its residual."""
+
+
+def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) -> Contrasts:
+    """`values` has a row per well. Every well's plate must have a control."""
+    is_control = treatment == CONTROL
+    n_plates = int(plate.max()) + 1
+    controls = np.bincount(plate[is_control], minlength=n_plates)
+    control_means = group_means(values[is_control], plate[is_control], n_plates)
+    residuals = values - control_means[plate]
+
+    # A cell is one treatment's wells on one plate.
+    rows = np.flatnonzero(~is_control)
+    cell, first = sorted_groups(treatment[rows], plate[rows])
+    owner = treatment[rows[first]]
+    size = np.bincount(cell)
+    cell_weight = 1 / (1 / size + 1 / controls[plate[rows[first]]])
+    cell_effect = group_means(residuals[rows], cell, len(first))
+    weight = np.bincount(owner, cell_weight, n_treatments).astype(np.float64)
+    divisor = np.where(weight > 0, weight, 1.0)
+    effect = group_sums(cell_effect * cell_weight[:, None], owner, n_treatments) / divisor[:, None]
+    between_plates = np.sqrt(cell_weight / size)[:, None] * (cell_effect - effect[owner])
+    residuals[rows] += (between_plates - cell_effect)[cell]
+    own_share = np.bincount(owner, cell_weight**2 / size, n_treatments) / divisor
+    control_df = int(np.maximum(controls - 1, 0).sum())
+    control_shares = 1 - 1 / controls[plate[is_control]]
+    return Contrasts(effect, weight, own_share, residuals, control_df, control_means, control_shares)
