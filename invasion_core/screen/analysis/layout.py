@@ -87,7 +87,7 @@ def assign_columns(
 ) -> ColumnUses:
     """`carried` names further columns that describe a well. `readout` is always a feature."""
     names = table.column_names
-    roles = find_roles(names, columns)
+    roles = _role_columns(names, columns)
     descriptions = {name: named_column(names, name) for name in carried if name not in roles}
     conditions = [name for name in _conditions(names) if name not in roles.values()]
     descriptions |= {name: name for name in conditions if name not in descriptions.values()}
@@ -96,21 +96,20 @@ def assign_columns(
     return ColumnUses(roles, descriptions, conditions, features, not_features)
 
 
-def find_roles(names: Sequence[str], columns: Columns, needed: Sequence[str] = ("well", "compound")) -> dict[str, str]:
+def _role_columns(names: Sequence[str], columns: Columns) -> dict[str, str]:
     """The column that plays each role that the table has. One that was named for a role plays no other."""
     roles = {role: named_column(names, name) for role, name in columns.given().items()}
     free = [name for name in names if name not in roles.values()]
     for role in ROLES:
         if role not in roles and (found := find_role(free, role)):
             roles[role] = found
-    for role in needed:
-        if role == "compound" and role not in roles:
-            raise InputError(
-                f"no column 'compound'; the columns are {list_names(free)}. "
-                "Name another with `compound`, or give `plate_map`"
-            )
-        if role not in roles:
-            roles[role] = require_column(free, role, role)
+    if "well" not in roles:
+        roles["well"] = require_column(free, "well", "well")
+    if "compound" not in roles:
+        raise InputError(
+            f"no column 'compound'; the columns are {list_names(free)}. "
+            "Name another with `compound`, or give `plate_map`"
+        )
     return roles
 
 

@@ -17,6 +17,7 @@ from invasion_core.screen.analysis.plate_map import join_plate_map
 from invasion_core.tables.columns import find_column, list_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import sorted_groups
+from invasion_core.tables.joins import with_wells
 from invasion_core.tables.left_out import no_usable_rows, usable_rows
 from invasion_core.tables.results import OK, result_table, take
 from invasion_core.values.arrays import from_strings, repeat_string
@@ -71,6 +72,8 @@ def gather_wells(
     """`carried` names further columns that describe a well, for `info`. `readout` is always a feature."""
     table = as_table(profiles)
     _check_shape(table)
+    if not columns.well:
+        table = with_wells(table)
     notes: list[str] = []
     from_plate_map: set[str] = set()
     if plate_map is not None:

@@ -129,5 +129,5 @@ def test_plates_and_days_are_never_pooled_into_one_well(scores):
     assert len(ic.screen.normalize(sites, plate_map=PLATE_MAP).table) == 11
     with pytest.raises(ic.InputError, match="more than one 'day'"):
         ic.screen.normalize(scores.assign(day=half * 1), plate_map=PLATE_MAP)
-    with pytest.raises(ic.InputError, match="A01 is listed twice"):
-        ic.screen.normalize(scores, plate_map=pd.concat([PLATE_MAP, PLATE_MAP[:1].assign(Well="A01")]))
+    with pytest.raises(ic.InputError, match=r"data rows 1 and 12 differ.*A01"):
+        ic.screen.normalize(scores, plate_map=pd.concat([PLATE_MAP, PLATE_MAP[:1].assign(Well="A01", compound="x")]))

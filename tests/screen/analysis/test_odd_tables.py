@@ -64,6 +64,13 @@ def test_a_control_is_found_whatever_its_letter_case(screen):
     assert (result.control, result.is_control.sum()) == ("DMSO", 48)
 
 
+def test_a_well_may_be_given_as_row_and_column(screen):
+    rows = screen.well.str[0]
+    placed = screen.drop(columns="well").assign(Column=screen.well.str[1:].astype(int))
+    for row in (rows, rows.map(ord) - ord("A") + 1):
+        assert ic.screen.normalize(placed.assign(Row=row)).table == ic.screen.normalize(screen).table
+
+
 def test_a_status_that_is_not_ours_is_no_label(screen):
     table = screen.assign(status=np.where(screen.index % 2, "Pass", "pass"))
     assert ic.screen.normalize(table).table == ic.screen.normalize(screen).table
