@@ -9,6 +9,7 @@ from numba import cuda
 
 import invasion_core as ic
 from invasion_core import status
+from invasion_core.runtime.cuda import any_lane, current_gpu
 from invasion_core.runtime.threads import thread_map
 from invasion_core.shape.cuda import launch, streams
 from tests import oracle
@@ -113,7 +114,7 @@ def test_offsets_on_the_device_are_checked(offsets):
 def test_an_interrupted_stream_is_idle_before_it_is_lent_again(monkeypatch):
     waited = []
     monkeypatch.setattr(streams.Stream, "wait", lambda stream: waited.append(stream))
-    with pytest.raises(KeyboardInterrupt), streams.borrowed_stream(streams.current_gpu()) as stream:
+    with pytest.raises(KeyboardInterrupt), streams.borrowed_stream(current_gpu()) as stream:
         raise KeyboardInterrupt
     assert waited == [stream]
 
@@ -142,7 +143,7 @@ def test_the_sanitizer_notices_a_broken_kernel(monkeypatch, broken, complaint):
 
     monkeypatch.setattr(
         *{
-            "sync": (walk, "sync", lambda: warp.any_lane(True)),
+            "sync": (walk, "sync", lambda: any_lane(True)),
             "totals": (walk, "totals", lambda *values: warp.totals(*values) if values[-1] else warp.shuffle(0.0, 0)),
             "at": (harmonics, "at", lambda values, index: values[index - 1]),
         }[broken]
