@@ -43,27 +43,26 @@ class Study:
     time_labels: list[str]
     time_positions: NDArray[np.float64]
 
-    def _per_cell(self, statistic: str) -> NDArray[np.float64]:
-        import pandas as pd
-
+    def _cell_sums(self, values: NDArray) -> NDArray[np.float64]:
         shape = len(self.time_labels), len(self.group_labels)
-        cells = pd.DataFrame(self.values.T).groupby(self.time * shape[1] + self.group).agg(statistic)
-        return cells.reindex(range(shape[0] * shape[1])).to_numpy(np.float64, copy=True).T.reshape(-1, *shape)
+        cell = self.time * shape[1] + self.group
+        return np.array([np.bincount(cell, np.nan_to_num(row), shape[0] * shape[1]).reshape(shape) for row in values])
 
     @cached_property
     def counts(self) -> NDArray[np.float64]:
         """Metric x time x group: how many samples have a value."""
-        return np.nan_to_num(self._per_cell("count"))
+        return self._cell_sums(~np.isnan(self.values) * 1.0)
 
     @cached_property
     def means(self) -> NDArray[np.float64]:
         """Metric x time x group, NaN where no sample has a value."""
-        return self._per_cell("mean")
+        return self._cell_sums(self.values) / np.where(self.counts > 0, self.counts, np.nan)
 
     @cached_property
     def deviations(self) -> NDArray[np.float64]:
         """Standard deviations of the replicates, NaN where there are fewer than two."""
-        return self._per_cell("std")
+        squares = self._cell_sums((self.values - self.means[:, self.time, self.group]) ** 2)
+        return np.sqrt(squares / np.where(self.counts > 1, self.counts - 1, np.nan))
 
     @cached_property
     def signal(self) -> NDArray[np.float64]:

@@ -31,14 +31,13 @@ from invasion_core.values.labels import label_text, match_labels
 
 MOST_LEAVES = 100
 
-_TEXT = pa.string()
-_EDGE = {"tree": _TEXT, "parent": _TEXT, "child": _TEXT}
-_SCHEMAS = {
-    "trees": pa.schema({"tree": _TEXT, "root": _TEXT, "populations": _TEXT, "n_patients": pa.int64(), "newick": _TEXT}),
-    "patients": pa.schema({"patient": _TEXT, "tree": _TEXT}),
-    "edges": pa.schema(_EDGE | {"length": pa.float64()}),
-    "changes": pa.schema(_EDGE | {"kind": _TEXT, "pathway": _TEXT, "change": pa.float64()}),
+_COLUMNS = {
+    "trees": ("tree", "root", "populations", "n_patients", "newick"),
+    "patients": ("patient", "tree"),
+    "edges": ("tree", "parent", "child", "length"),
+    "changes": ("tree", "parent", "child", "kind", "pathway", "change"),
 }
+_NUMBERS = {"n_patients": np.int64, "length": np.float64, "change": np.float64}
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def tree(
         entries = sheet_entries(samples, patient, site)
         groups, in_primaries = _group_patients(shares, entries, min_fraction, notes)
 
-    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _SCHEMAS}
+    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _COLUMNS}
     ancestors: dict[str, Matrix] = {}
     inner_names, distances = _inner_names(shares.columns), trees.distances_between(features.values.T)
     pathway_names = take(features.rows, listed)
@@ -123,12 +122,18 @@ def tree(
             rows["edges"].append(edge | {"length": length})
             rows["changes"] += [edge | row for row in _largest_changes(change, pathway_names, min_change, top)]
     return Phylogenies(
-        **{name: pa.Table.from_pylist(rows[name], schema) for name, schema in _SCHEMAS.items()},
+        **{name: result_table(_by_column(rows[name], columns)) for name, columns in _COLUMNS.items()},
         ancestors=result_table({features.label: features.rows} | ancestors),
         fractions=shares._replace(label="sample").table(),
         features=features.table(),
         notes=notes,
     )
+
+
+def _by_column(rows: list[dict[str, Any]], names: Sequence[str]) -> dict[str, Any]:
+    """`Table.from_pylist` would import pandas, which takes longer than the rest of the work."""
+    columns = {name: [row[name] for row in rows] for name in names}
+    return {name: np.array(cells, _NUMBERS[name]) if name in _NUMBERS else cells for name, cells in columns.items()}
 
 
 def _largest_changes(change: Matrix, pathways: pa.Array, least: float, count: int) -> list[dict[str, Any]]:
