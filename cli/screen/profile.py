@@ -7,6 +7,7 @@ from typing import Annotated
 from invasion_core.values.wording import counted, format_cell
 
 from .. import options
+from ..flags import with_flags
 from ..options import argument, column, option, path
 from ..parsing import Keywords
 from ..printing import print_counts, print_table, print_written
@@ -84,7 +85,7 @@ def profile(
         print(f"Without any colony, as after a toxic dose: {counted(empty, 'well')} (status empty)")
     print_counts("Not profiled", statuses.most_common())
     for problem in run.problems[:_PROBLEMS_SHOWN]:
-        print(f"  {format_cell(problem)}")
+        print(f"  {with_flags(format_cell(problem))}")
     if len(run.problems) > _PROBLEMS_SHOWN:
         print(f"  ... and {len(run.problems) - _PROBLEMS_SHOWN:,} more")
     print_written(output, objects, save_masks, overlays, notes=run.notes)
@@ -124,17 +125,10 @@ def simulate(
     Example: invasion-core screen simulate -o plate
     """
     from invasion_core.pipeline.screen.simulation import write_simulated_plate
+    from invasion_core.screen.profiling.simulation import simulate_plate
 
     with progress_bar("Drawing") as progress:
-        plate_map = write_simulated_plate(
-            output,
-            replicates=wells,
-            controls=controls,
-            size=size,
-            slices=slices,
-            seed=seed,
-            threads=threads,
-            progress=progress,
-        )
-    print_counts("Wells", sorted(Counter(plate_map["compound"].to_pylist()).items()))
+        plate = simulate_plate(replicates=wells, controls=controls, size=size, slices=slices, seed=seed)
+        write_simulated_plate(plate, output, threads=threads, progress=progress)
+    print_counts("Wells", sorted(Counter(plate.plate_map["compound"].to_pylist()).items()))
     print_written(output / "images", output / "plate_map.csv")

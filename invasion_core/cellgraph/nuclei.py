@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.cellgraph.graphs import positive_number
-from invasion_core.cellgraph.voxel_kernels import count_levels, join_runs
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, ParameterError, require, whole_number
+from invasion_core.imaging.components import label_pieces, typical_size
+from invasion_core.imaging.mask_values import bright_on_dark
 from invasion_core.imaging.runs import encode
-from invasion_core.runtime.jit import frozen
-from invasion_core.runtime.threads import thread_count, thread_map
+from invasion_core.runtime.threads import thread_map
 from invasion_core.values.wording import counted
 
 Kind = Literal["intensity", "labels"]
@@ -25,7 +25,6 @@ _LEAST_SHARE = 1 / 20
 # No light microscope has finer pixels, so they would be in another unit.
 _FINEST_PIXEL = 0.01
 _MOST_LEVELS = 2**16
-_VOXELS_AT_ONCE = 2**20
 
 
 def centroids(
@@ -49,7 +48,7 @@ def centroids(
     """
     points, n_specks = find_nuclei(image, voxel_size, kind, min_voxels, threads)
     if n_specks and min_voxels is None:
-        warnings.warn(f"left out {counted(n_specks, 'speck')}; min_voxels=1 keeps every object", stacklevel=2)
+        warnings.warn(f"left out {counted(n_specks, 'speck')}; `min_voxels=1` keeps every object", stacklevel=2)
     return points
 
 
@@ -59,92 +58,67 @@ def find_nuclei(
     """`centroids`, and the number of objects left out."""
     stack, axes = _as_stack(image), np.ndim(image)
     if np.ndim(voxel_size) != 1 or not axes <= len(voxel_size) <= 3:
-        raise ParameterError(f"voxel_size needs a size for each of {', '.join('xyz'[:axes])}, not {voxel_size!r}")
+        raise ParameterError(f"`voxel_size` needs a size for each of {', '.join('xyz'[:axes])}, not {voxel_size!r}")
     sizes = [positive_number("a voxel size", size) for size in voxel_size[:axes]]
     if kind not in (None, "intensity", "labels"):
-        raise ParameterError(f"kind must be 'intensity' or 'labels', not {kind!r}")
+        raise ParameterError(f"`kind` must be 'intensity' or 'labels', not {kind!r}")
     least: float = 1 if min_voxels is None else whole_number("min_voxels", min_voxels, 1)
-    height, kind = stack.shape[1], kind or image_kind(stack)
+    if kind is None:
+        stack = _as_stack(bright_on_dark(stack))
+        kind = image_kind(stack)
     if kind == "labels":
         if not _could_be_labels(stack):
             raise InputError("labels must be whole numbers, with 0 for the background and none below it")
-        row, start, end, label = _runs_above(stack, None, threads)
-        owners = np.unique(label, return_inverse=True)[1]
+        labels = stack
     else:
-        row, start, end, _ = _runs_above(stack, otsu_threshold(stack, threads), threads)
-        owners = np.arange(len(row))
-        join_runs(np.searchsorted(row, np.arange(len(stack) * height + 1)), start, end, height, owners)
-    length, (z, y) = (end - start).astype(np.float64), np.divmod(row, height)
-    volumes = np.bincount(owners, length)
-    sums = [np.bincount(owners, length * middle) for middle in (start + (length - 1) / 2, y, z)[:axes]]
+        labels = label_pieces(_above_otsu(stack))
+    volumes, centres = _volumes_and_centres(labels, threads)
     if min_voxels is None and kind == "intensity" and len(volumes):
-        least = _least_voxels(volumes, sizes[: 2 + (len(stack) > 1)])
-    return (np.array(sums) / volumes).T[volumes >= least] * sizes, int((volumes < least).sum())
+        least = _least_voxels(volumes, sizes if len(stack) > 1 else sizes[:2])
+    return centres[volumes >= least, :axes] * sizes, int((volumes < least).sum())
 
 
 def _least_voxels(volumes: NDArray, sizes: Sequence[float]) -> float:
     """A size alone would lose nuclei where the voxel size is a guess, and a share alone those beside a clump."""
     if min(sizes) < _FINEST_PIXEL:
         raise ParameterError(
-            f"a voxel size of {min(sizes):g} cannot be in micrometres. Convert it, or give --min-voxels"
+            f"a voxel size of {min(sizes):g} cannot be in micrometres. Convert it, or give `min_voxels`"
         )
     ball = math.pi / (2 * len(sizes)) * math.prod(_LEAST_DIAMETER / size for size in sizes)
-    ascending = np.sort(volumes)
-    typical = ascending[ascending.cumsum().searchsorted(volumes.sum() / 2)]
-    return min(ball, _LEAST_SHARE * float(typical))
+    return min(ball, _LEAST_SHARE * typical_size(volumes))
 
 
-def _in_blocks(stack: NDArray) -> list[tuple[int, NDArray]]:
-    """The rows of all planes in pieces that stay in the cache, each with the number of its first row."""
-    rows = stack.reshape(-1, stack.shape[2])
-    step = max(_VOXELS_AT_ONCE // rows.shape[1], 1)
-    return [(first, rows[first : first + step]) for first in range(0, len(rows), step)]
+def _volumes_and_centres(labels: NDArray, threads: int | None) -> tuple[NDArray, NDArray]:
+    """Each label's number of voxels and its mean x, y and z, from its runs along x."""
 
-
-def _runs_above(stack: NDArray, threshold: float | None, threads: int | None) -> list[NDArray]:
-    """The row, start, end and value of each run of voxels above a threshold, or else of one label."""
-    # Against a float, NumPy would first convert every voxel.
-    level = threshold if threshold is None or stack.dtype.kind == "f" else math.floor(threshold)
-
-    def find(block: tuple[int, NDArray]) -> tuple[NDArray, ...]:
-        first, voxels = block
-        runs = encode(voxels if level is None else voxels > level)
+    def runs_in(z: int) -> tuple[NDArray, ...]:
+        runs = encode(labels[z])
         wanted = runs.values != 0
         wanted[runs.ends_of_rows] = False
         kept = np.flatnonzero(wanted)
-        row = np.searchsorted(runs.rows, kept, "right") + (first - 1)
-        return row, runs.starts[kept], runs.starts[kept + 1], runs.values[kept]
+        start, length = runs.starts[kept], runs.starts[kept + 1] - runs.starts[kept]
+        y = np.searchsorted(runs.rows, kept, "right") - 1
+        return runs.values[kept], length, start + (length - 1) / 2, y, np.full(len(kept), z)
 
-    return [np.concatenate(parts) for parts in zip(*thread_map(find, _in_blocks(stack), threads), strict=True)]
-
-
-def _histogram(stack: NDArray, low: np.integer, n_levels: int, threads: int | None) -> NDArray[np.int64]:
-    def count(blocks: list[tuple[int, NDArray]]) -> NDArray[np.int64]:
-        counts = np.zeros(n_levels, np.int64)
-        for _, voxels in blocks:
-            count_levels(frozen(voxels, voxels.dtype.newbyteorder("=")).ravel(), int(low.astype(np.int64)), counts)
-        return counts
-
-    blocks = _in_blocks(stack)
-    n_jobs = min(thread_count(threads), len(blocks))
-    return np.sum(thread_map(count, [blocks[job::n_jobs] for job in range(n_jobs)], threads), axis=0)
+    planes = thread_map(runs_in, range(len(labels)), threads)
+    label, length, *middles = (np.concatenate(parts) for parts in zip(*planes, strict=True))
+    owners = np.unique(label, return_inverse=True)[1]
+    volumes = np.bincount(owners, length)
+    return volumes, np.column_stack([np.bincount(owners, length * middle) / volumes for middle in middles])
 
 
-def otsu_threshold(stack: NDArray, threads: int | None = None) -> float:
-    """The grey level that best splits the histogram in two (Otsu 1979). Nuclei lie above it."""
+def _above_otsu(stack: NDArray) -> NDArray[np.bool_]:
+    """The voxels above Otsu's threshold. scikit-image's own histogram would copy the whole stack at 8 bytes a voxel."""
+    threshold_otsu = require("skimage.filters", "formats").threshold_otsu
     low, high = stack.min(), stack.max()
     if low == high:
-        return float(high)
+        return np.zeros(stack.shape, np.bool_)
     if stack.dtype.kind != "f" and (n_levels := int(high) - int(low) + 1) <= _MOST_LEVELS:
-        counts = _histogram(stack, low, n_levels, threads)
-        levels = np.arange(n_levels) + float(low)
-    else:
-        counts, borders = np.histogram(stack, _OTSU_BINS, (float(low), float(high)))
-        levels = (borders[:-1] + borders[1:]) / 2
-    weight, moment = np.cumsum(counts, dtype=float), np.cumsum(counts * levels)
-    below, above = weight[:-1], weight[-1] - weight[:-1]
-    gap = moment[:-1] / below - (moment[-1] - moment[:-1]) / above
-    return float(levels[np.argmax(below * above * gap**2)])
+        offset = low.astype(np.int64)
+        counts = sum(np.bincount(plane.ravel().astype(np.int64) - offset, minlength=n_levels) for plane in stack)
+        return stack > int(low) + int(threshold_otsu(hist=counts))
+    counts, borders = np.histogram(stack, _OTSU_BINS, (float(low), float(high)))
+    return stack > float(threshold_otsu(hist=(counts, (borders[:-1] + borders[1:]) / 2)))
 
 
 def image_kind(image: ArrayLike) -> Kind:
@@ -175,7 +149,7 @@ def image_kind(image: ArrayLike) -> Kind:
         return "intensity"
     raise InputError(
         "the image has flat patches as a label image does, but the same value in far-apart places. "
-        "Say which it is with --kind labels or --kind intensity"
+        "Say which it is with `kind='labels'` or `kind='intensity'`"
     )
 
 

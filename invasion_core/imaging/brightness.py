@@ -60,10 +60,10 @@ def intensity(
     pixels = _checked_image(image)
     names = [f"c{index + 1}" for index in range(len(pixels))] if channel_names is None else list(channel_names)
     if isinstance(channel_names, str) or not len(names) == len(set(names)) == len(pixels):
-        raise ParameterError(f"channel_names must be {len(pixels)} distinct names, not {channel_names!r}")
+        raise ParameterError(f"`channel_names` must be {len(pixels)} distinct names, not {channel_names!r}")
     for name, value in (("rim_width", rim_width), ("saturation", saturation)):
         if value is not None and not 0 < value < 1e18:
-            raise ParameterError(f"{name} must be a positive number, not {value!r}")
+            raise ParameterError(f"`{name}` must be a positive number, not {value!r}")
     rim = (_RIM_SHARE, 1.0) if rim_width is None else (0.0, float(rim_width))
     levels = np.array([saturation or _ceiling(plane) for plane in pixels], np.float64)
 
@@ -100,7 +100,9 @@ def _ceiling(plane: NDArray[Any]) -> float:
     """The value at which a channel saturates, or NaN for floats on an unknown scale."""
     if plane.dtype.kind == "f":
         peak = float(np.fmax.reduce(plane, axis=None))
-        return 1.0 if peak <= 1 else peak if peak in (255, 65_535, *_DETECTOR_CEILINGS) else math.nan
+        if peak <= 1:
+            return 1.0
+        return peak if peak in (255, 65_535, *_DETECTOR_CEILINGS) else math.nan
     peak = int(plane.max()) if plane.itemsize > 1 else 0
     return peak if peak in (65_535, *_DETECTOR_CEILINGS) else np.iinfo(plane.dtype).max
 
@@ -117,8 +119,15 @@ def _measures(sums: NDArray[np.float64], plane: NDArray[Any], level: float) -> l
             rim_mean,
             centre_mean,
             rim_mean / centre_mean,
-            saturated / count if level == level else np.full(len(count), np.nan),
+            np.full(len(count), np.nan) if math.isnan(level) else saturated / count,
         ]
+
+
+def _list_offsets(lists: pa.Array) -> NDArray[np.int64]:
+    """Offsets into the flattened lists. Flattening drops whatever lies under a null, so they are rebuilt."""
+    if not len(lists):
+        return offsets_of([])
+    return offsets_of(np.where(null_mask(lists), 0, np.diff(to_numpy(lists.offsets))))
 
 
 def _shapes(contours: Contours) -> Shapes:
@@ -129,13 +138,9 @@ def _shapes(contours: Contours) -> Shapes:
             column = single_chunk(contours.attributes[attributes.OTHER_RINGS].cast(attributes.OTHER_RINGS_TYPE))
         except pa.ArrowException as error:
             raise InputError(f"the column {attributes.OTHER_RINGS!r} must hold lists of lists of numbers") from error
-        # Flattening drops whatever lies under a null, so the offsets are rebuilt from the lengths.
         inner = column.flatten()
         values = to_numpy(inner.flatten())
-        rings, ring_offsets = (
-            offsets_of(np.diff(to_numpy(lists.offsets)) * ~null_mask(lists) if len(lists) else [])
-            for lists in (column, inner)
-        )
+        rings, ring_offsets = _list_offsets(column), _list_offsets(inner)
         if (ring_offsets % 2).any():
             raise InputError(f"a ring in {attributes.OTHER_RINGS!r} has an x without a y")
     x, y, ring_x, ring_y = (frozen(each, np.float64) for each in (contours.x, contours.y, values[::2], values[1::2]))

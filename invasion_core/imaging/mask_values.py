@@ -8,15 +8,18 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.imaging.rings import Rings, find_rings
-from invasion_core.imaging.runs import Runs
+from invasion_core.imaging.runs import Runs, encode
 
 _FULL_SCALES = {1, 255, 4095, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1}
+_SAMPLED_RUNS = 500_000
 
 
 class Meaning(NamedTuple):
     binary: bool
+    """Every value but the background marks objects, and is no id."""
     background: Any = 0
     inverted: bool = False
+    """The background is the brighter of two values."""
 
 
 def interpret(planes: Sequence[Runs], kind: str, find_background: bool) -> Meaning:
@@ -35,7 +38,45 @@ def interpret(planes: Sequence[Runs], kind: str, find_background: bool) -> Meani
     if find_background and surrounds(planes, high):
         return Meaning(True, high, True)
     # Without a zero, as in ilastik's 1 and 2. Two labels that merely share the image stay labels.
-    return Meaning(True, low) if find_background and surrounds(planes, low) else Meaning(kind == "binary")
+    if find_background and surrounds(planes, low):
+        return Meaning(True, low)
+    return Meaning(kind == "binary")
+
+
+def object_ids(plane: NDArray[Any]) -> NDArray[Any]:
+    """A 2-D mask as `read_mask` takes it: booleans if it is binary, or else whole numbers with 0 for the background."""
+    values = plane.astype(np.uint8) if plane.dtype == np.bool_ else without_nan(plane)
+    runs = encode(values)
+    meaning = interpret([runs], "auto", find_background=True)
+    if meaning.binary:
+        return values != meaning.background
+    object_rings(runs, meaning, check=True)
+    return values.astype(np.int64)
+
+
+def bright_on_dark(stack: NDArray[Any]) -> NDArray[Any]:
+    """A (Z, Y, X) mask of dark objects on a bright ground as booleans, true on the objects. Other images stay."""
+    low, high = stack.min(), stack.max()
+    # This spares a photograph the encoding.
+    if any(((plane != low) & (plane != high)).any() for plane in stack):
+        return stack
+    meaning = interpret([encode(plane) for plane in stack], "auto", find_background=True)
+    return stack != meaning.background if meaning.inverted else stack
+
+
+def object_rings(runs: Runs, meaning: Meaning, check: bool) -> Rings:
+    """The rings round a plane's objects. With `check`, a photograph is refused."""
+    check = check and not meaning.binary
+    if check and len(runs.starts) > 8 * _SAMPLED_RUNS:
+        # A large photograph has a ring per pixel, which would fill the memory before it was recognised.
+        sample = runs.band(_SAMPLED_RUNS)
+        labels = _run_labels(sample, meaning)
+        _refuse_photograph(labels, find_rings(sample, labels))
+    labels = _run_labels(runs, meaning)
+    rings = find_rings(runs, labels)
+    if check:
+        _refuse_photograph(labels, rings)
+    return rings
 
 
 def _two_levels(planes: Sequence[Runs]) -> tuple[Any, Any] | None:
@@ -68,7 +109,7 @@ def surrounds(planes: Sequence[Runs], value: Any) -> bool:
     return bool(np.mean(shares) > (0.5 if corners >= 3 else 0.8))
 
 
-def run_labels(runs: Runs, meaning: Meaning) -> NDArray[np.int64]:
+def _run_labels(runs: Runs, meaning: Meaning) -> NDArray[np.int64]:
     """Each run's label, or 0."""
     values = without_nan(runs.values)
     if meaning.binary:
@@ -93,7 +134,7 @@ def _closed(runs: Runs, labels: NDArray[np.int64]) -> NDArray[np.int64]:
     return labels
 
 
-def refuse_photograph(labels: NDArray[np.int64], rings: Rings) -> None:
+def _refuse_photograph(labels: NDArray[np.int64], rings: Rings) -> None:
     """Labels make few, solid pieces. Grey levels make many thin ones that lie against each other."""
     n_rings, n_pieces, n_pixels = len(rings.area), np.count_nonzero(rings.area > 0), int(rings.area.sum())
     n_labels = np.count_nonzero(np.diff(np.sort(rings.label), prepend=0))

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
 from invasion_core.layouts import attributes
-from invasion_core.runtime.jit import frozen, lean_kernel
-from invasion_core.shape.formulas import MEASURES, of_row
+from invasion_core.shape.formulas import MEASURES
 from invasion_core.tables.columns import find_column, make_room, require_column
 from invasion_core.tables.frames import as_table
-from invasion_core.tables.groups import Rows, distinct_rows, is_steady
+from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady
+from invasion_core.tables.results import result_table, take
+from invasion_core.tables.roles import columns_with_roles, listed, named_columns
 from invasion_core.values.arrays import from_numpy, from_strings, to_numpy, validity_bitmap
 from invasion_core.values.numeric import numbers
 
@@ -48,8 +49,14 @@ def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.T
     """
     table = as_table(scores)
     names = table.column_names
-    wanted = IMAGE_COLUMNS if by is None else [by] if isinstance(by, str) else by
-    keys = [require_column(names, name) for name in wanted if name not in IMAGE_COLUMNS or find_column(names, name)]
+    wanted = IMAGE_COLUMNS if by is None else listed(by)
+    stored = [found for name in wanted if name in IMAGE_COLUMNS and (found := find_column(names, name))]
+    labelled = named_columns(names, [name for name in wanted if name not in IMAGE_COLUMNS], "by")
+    # File names and plane numbers count as they are stored. Other columns hold labels, which get one spelling.
+    for name in labelled:
+        labels = group_rows(table, [name], wells=columns_with_roles(names, "well"))
+        table = table.set_column(names.index(name), name, take(labels.labels[name], labels.codes))
+    keys = stored + labelled
     groups, firsts = distinct_rows(table, keys)
     leaders = firsts[groups]
     if attributes.UNIT in names and not is_steady(table, attributes.UNIT, leaders):
@@ -64,63 +71,57 @@ def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.T
     }
     kept = [name for name in names if name in keys or (name not in own and is_steady(table, name, leaders))]
     columns = [table[name].take(from_numpy(firsts)) for name in kept]
-    return pa.Table.from_arrays([*columns, *summary.values()], [*make_room(kept, summary), *summary])
+    return pa.table([*columns, *summary.columns], make_room(kept, summary.column_names) + summary.column_names)
 
 
-def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> dict[str, pa.Array]:
-    names = table.column_names
-
-    def values(name: str, otherwise: Any = None) -> NDArray[np.float64]:
-        if otherwise is not None and name not in names:
-            return frozen(np.atleast_1d(otherwise))
-        found = numbers(table, require_column(names, name))
-        return frozen(found if otherwise is None else np.where(np.isnan(found), otherwise, found))
-
-    area, x, y = values(attributes.NET_AREA, values("polygon_area")), values("centroid_x"), values("centroid_y")
+def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
+    area = _numbers(table, attributes.NET_AREA, otherwise=_numbers(table, "polygon_area"))
+    x, y = _numbers(table, "centroid_x"), _numbers(table, "centroid_y")
     scored = np.isfinite(area) & np.isfinite(x) & np.isfinite(y)
-    if "status" in names:
+    if "status" in table.column_names:
         scored &= to_numpy(pc.equal(table["status"].cast(pa.string()), from_strings(["ok"])[0]))
-    cores, sums = np.full(n_groups, -1), np.zeros((5, n_groups))
-    _add_up(
-        groups, scored, area, x, y, values(attributes.N_PARTS, 1.0), values(attributes.OTHER_AREA, 0.0), cores, sums
-    )
-    n_pieces, detached_area, n_detached, distance, greatest = sums
-    has_core, has_detached = validity_bitmap(cores >= 0), validity_bitmap(n_detached > 0)
-    of_core = {"core_area": area, "core_spectral_power": values("spectral_power"), "core_x": x, "core_y": y}
+    cores = _largest_rows(np.where(scored, area, np.nan), groups, n_groups)
+    has_core = validity_bitmap(cores >= 0)
+
+    def total(values: NDArray[np.float64], rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+        return np.bincount(groups[rows], values[rows], n_groups).astype(np.float64)
+
+    own_core = cores[groups]
+    detached = scored & (own_core != np.arange(len(table)))
+    distance = np.hypot(x - x[own_core], y - y[own_core])
+    greatest = np.full(n_groups, np.nan)
+    np.fmax.at(greatest, groups[detached], distance[detached])
+    with np.errstate(invalid="ignore"):
+        mean = total(distance, detached) / np.bincount(groups[detached], minlength=n_groups)
+    n_pieces = total(_numbers(table, attributes.N_PARTS, otherwise=1.0), scored)
+    minor_area = total(_numbers(table, attributes.OTHER_AREA, otherwise=0.0), scored)
+
+    of_core = {"core_area": area, "core_spectral_power": _numbers(table, "spectral_power"), "core_x": x, "core_y": y}
     summary = {name: from_numpy(column[cores], has_core) for name, column in of_core.items()}
-    if "touches_border" in names:
-        summary["core_touches_border"] = table["touches_border"].take(from_numpy(cores, has_core))
-    return summary | {
-        "detached_count": from_numpy(n_pieces.astype(np.int64) - 1, has_core),
-        "detached_area": from_numpy(detached_area, has_core),
-        "detached_distance_mean": from_numpy(distance / np.maximum(n_detached, 1), has_detached),
-        "detached_distance_max": from_numpy(greatest, has_detached),
-        "n_unscored": from_numpy(np.bincount(groups[~scored], minlength=n_groups)),
-    }
+    if "touches_border" in table.column_names:
+        summary["core_touches_border"] = take(table["touches_border"], cores)
+    summary["detached_count"] = from_numpy(n_pieces.astype(np.int64) - 1, has_core)
+    summary["detached_area"] = from_numpy(total(area, detached) + minor_area, has_core)
+    n_unscored = np.bincount(groups[~scored], minlength=n_groups)
+    return result_table(
+        summary | {"detached_distance_mean": mean, "detached_distance_max": greatest, "n_unscored": n_unscored}
+    )
 
 
-@lean_kernel
-def _add_up(
-    groups: Rows,
-    scored: NDArray,
-    area: NDArray,
-    x: NDArray,
-    y: NDArray,
-    n_parts: NDArray,
-    other_area: NDArray,
-    cores: Rows,
-    sums: NDArray,
-) -> None:
-    """Find each group's core, then add up its pieces, and its detached area, rows and distances, and their greatest."""
-    for row, group in enumerate(groups):
-        if scored[row] and (cores[group] < 0 or area[row] > area[cores[group]]):
-            cores[group] = row
-    for row, group in enumerate(groups):
-        if scored[row]:
-            core = cores[group]
-            distance = np.sqrt((x[row] - x[core]) ** 2 + (y[row] - y[core]) ** 2)
-            sums[0, group] += of_row(n_parts, row)
-            sums[1, group] += of_row(other_area, row) + (row != core) * area[row]
-            sums[2, group] += row != core
-            sums[3, group] += distance
-            sums[4, group] = max(sums[4, group], distance)
+def _numbers(table: pa.Table, name: str, otherwise: ArrayLike | None = None) -> NDArray[np.float64]:
+    """A column, with `otherwise` for its gaps. Without `otherwise`, the table must have it."""
+    if otherwise is None:
+        return numbers(table, require_column(table.column_names, name))
+    found = numbers(table, name) if name in table.column_names else np.full(len(table), np.nan)
+    return np.where(np.isnan(found), otherwise, found)
+
+
+def _largest_rows(area: NDArray[np.float64], groups: Rows, n_groups: int) -> Rows:
+    """Each group's first row of the greatest area, or -1 if all are NaN."""
+    greatest = np.full(n_groups, np.nan)
+    np.fmax.at(greatest, groups, area)
+    candidates = np.flatnonzero(area == greatest[groups])
+    found, firsts = np.unique(groups[candidates], return_index=True)
+    rows = np.full(n_groups, -1)
+    rows[found] = candidates[firsts]
+    return rows

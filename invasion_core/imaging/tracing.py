@@ -9,15 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.imaging.mask_values import Meaning, interpret, refuse_photograph, run_labels, without_nan
-from invasion_core.imaging.rings import Rings, find_rings
-from invasion_core.imaging.runs import Runs, encode
+from invasion_core.imaging.mask_values import interpret, object_rings, without_nan
+from invasion_core.imaging.rings import Rings
+from invasion_core.imaging.runs import encode
 from invasion_core.layouts import attributes
 from invasion_core.values.arrays import from_numpy, list_array
 
 KINDS = ("auto", "binary", "labels", "pieces")
-
-_SAMPLED_RUNS = 500_000
 
 
 def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
@@ -52,11 +50,12 @@ def trace_planes(
     photograph is refused whatever the `kind`.
     """
     if kind not in KINDS:
-        raise ParameterError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
+        raise ParameterError(f"`kind` must be one of {', '.join(KINDS)}, not {kind!r}")
     planes = [encode(_checked(mask, kind)) for mask in masks]
     meaning = interpret(planes, kind, find_background)
     by_piece = meaning.binary or kind == "pieces"
-    return [_trace_runs(runs, meaning, by_piece, check or kind == "auto") for runs in planes], meaning.inverted
+    check = check or kind == "auto"
+    return [_objects(object_rings(runs, meaning, check), by_piece) for runs in planes], meaning.inverted
 
 
 def _checked(mask: ArrayLike, kind: str) -> NDArray[Any]:
@@ -67,21 +66,9 @@ def _checked(mask: ArrayLike, kind: str) -> NDArray[Any]:
         return np.zeros((1, 1), np.uint8)
     if kind == "binary" or plane.dtype == np.bool_:
         # Pillow's booleans hold 255, and other sources may mix it with 1.
-        return np.not_equal(plane.view(np.uint8) if plane.dtype == np.bool_ else without_nan(plane), 0).view(np.uint8)
+        values = plane.view(np.uint8) if plane.dtype == np.bool_ else without_nan(plane)
+        return np.not_equal(values, 0).view(np.uint8)
     return plane
-
-
-def _trace_runs(runs: Runs, meaning: Meaning, by_piece: bool, check: bool) -> Contours:
-    if check and not meaning.binary and len(runs.starts) > 8 * _SAMPLED_RUNS:
-        # A large photograph has a ring per pixel, which would fill the memory before it was recognised.
-        sample = runs.band(_SAMPLED_RUNS)
-        labels = run_labels(sample, meaning)
-        refuse_photograph(labels, find_rings(sample, labels))
-    labels = run_labels(runs, meaning)
-    rings = find_rings(runs, labels)
-    if check and not meaning.binary:
-        refuse_photograph(labels, rings)
-    return _objects(rings, by_piece)
 
 
 def _objects(rings: Rings, by_piece: bool) -> Contours:

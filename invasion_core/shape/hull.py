@@ -10,6 +10,15 @@ from invasion_core.runtime.jit import exact_kernel
 Points = NDArray[np.float64]
 
 
+def feret_and_hull_area(vertices: Points) -> tuple[float, float]:
+    """The greatest caliper diameter of one outline's (V, 2) vertices, and the area of their convex hull."""
+    count = len(vertices)
+    points, hull = np.empty((count + 1, 2)), np.empty((2 * count, 2))
+    points[:count] = vertices - vertices[-1]
+    dx, dy, _, area = calipers(hull, convex_hull(points, count, hull))
+    return math.hypot(dx, dy), area
+
+
 @exact_kernel
 def turn(points: Points, a: int, b: int, c: int) -> float:
     """Twice the signed area of a triangle: positive if c lies to the left of the line from a to b."""

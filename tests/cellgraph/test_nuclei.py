@@ -3,7 +3,7 @@ import pytest
 from skimage import filters, measure
 
 from invasion_core import InputError, ParameterError, cellgraph
-from invasion_core.cellgraph.nuclei import image_kind, otsu_threshold
+from invasion_core.cellgraph.nuclei import image_kind
 from invasion_core.io.images import read_image
 from tests.cellgraph.stacks import CENTRES, VOXEL, label_stack, noisy_stack
 
@@ -41,7 +41,7 @@ def test_touching_labels_stay_apart():
 
 
 def test_reused_labels_are_a_question():
-    with pytest.raises(InputError, match="--kind"):
+    with pytest.raises(InputError, match="kind='labels'"):
         image_kind(np.where(label_stack() > 0, label_stack() % 2 + 1, 0))
 
 
@@ -104,7 +104,13 @@ def test_a_stack_needs_three_sizes_and_finite_voxels():
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float64])
 def test_otsu_equals_scikit_image(dtype):
     image = np.random.default_rng(0).gamma(2, 12, (4, 40, 40)).astype(dtype)
-    assert otsu_threshold(image) == pytest.approx(filters.threshold_otsu(image))
+    objects = measure.label(image > filters.threshold_otsu(image))
+    np.testing.assert_allclose(cellgraph.centroids(image, VOXEL, min_voxels=1), oracle(objects, VOXEL))
+
+
+def test_dark_nuclei_in_a_bright_mask_are_found():
+    mask = np.where(label_stack() > 0, 0, 255).astype(np.uint8)
+    np.testing.assert_allclose(in_order(cellgraph.centroids(mask, VOXEL)), in_order(CENTRES * VOXEL), atol=1e-9)
 
 
 @pytest.mark.realdata
@@ -122,8 +128,7 @@ def test_real_images_equal_scikit_image(real_data):
 
 @pytest.mark.parametrize("shape", [(9, 1, 30), (9, 2, 1), (1, 30, 30), (12, 17, 19)])
 @pytest.mark.parametrize("share", [0.05, 0.15, 0.5])
-def test_tangled_objects_equal_scikit_image(monkeypatch, shape, share):
-    monkeypatch.setattr("invasion_core.cellgraph.nuclei._VOXELS_AT_ONCE", 100)
+def test_tangled_objects_equal_scikit_image(shape, share):
     mask = np.random.default_rng(0).random(shape) < share
     labels = measure.label(mask)
     for image, kind in ((mask, "intensity"), ((mask * 7 + 300).astype(">u2"), "intensity"), (labels, "labels")):

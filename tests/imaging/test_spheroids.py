@@ -51,6 +51,17 @@ def test_grouping():
     assert spheroid_summary(SCORES[:0]).num_rows == 0
 
 
+def test_labels_follow_the_shared_rule_and_file_names_do_not():
+    wells = SCORES.append_column("Metadata_Well", pa.array(["b2", "A1", "B02", "B2 ", "B02", None]))
+    summary = spheroid_summary(wells, by="well")
+    assert summary["Metadata_Well"].to_pylist() == ["B02", "A01", None]
+    assert summary["core_area"].to_pylist() == [84, 50, None]
+    twins = pa.array(["T1", "t1", "T1", "T1", "T1", "T2"])
+    assert spheroid_summary(SCORES.set_column(0, "source", twins)).num_rows == 3
+    with pytest.raises(ic.InputError, match="both 'T1' and 't1'"):
+        spheroid_summary(SCORES.append_column("tumor", twins), by="tumor")
+
+
 def test_refusals():
     with pytest.raises(ic.InputError, match="no column 'well'"):
         spheroid_summary(SCORES, by=["well"])

@@ -129,6 +129,31 @@ def test_a_png_palette_is_measured_as_shown(tmp_path):
     assert measure_image(ic.Contours.from_arrays([SQUARE]), tmp_path / "image.png")["c1_mean"].to_pylist() == [0.2]
 
 
+def png(pixels, depth, colour, **chunks):
+    """Written by hand, since no encoder offers every depth with every chunk."""
+    height, width = pixels.shape[:2]
+    bits = (pixels.reshape(height, -1, 1) >> np.arange(depth)[::-1] & 1).astype(np.uint8).reshape(height, -1)
+    rows = np.pad(np.packbits(bits, axis=1), ((0, 0), (1, 0)))
+    header = struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, 0)
+    content = b"\x89PNG\r\n\x1a\n"
+    for name, data in {"IHDR": header, **chunks, "IDAT": zlib.compress(rows.tobytes()), "IEND": b""}.items():
+        named = name.encode() + data
+        content += struct.pack(">I", len(data)) + named + struct.pack(">I", zlib.crc32(named))
+    return content
+
+
+@pytest.mark.parametrize(("depth", "samples"), [(2, 1), (4, 1), (8, 1), (16, 1), (8, 3), (16, 3)])
+def test_a_png_gives_its_stored_values_whatever_its_colour_chunks(tmp_path, capfd, depth, samples):
+    data = noise(20, 30, samples) >> (16 - depth)
+    chunks = {"gAMA": struct.pack(">I", 30_000), "sBIT": bytes([1] * samples), "tRNS": b"\0\1" * samples}
+    chunks |= {"iCCP": b"odd\0\0" + zlib.compress(bytes(200)), "pHYs": struct.pack(">IIB", 2_000_000, 500_000, 1)}
+    (tmp_path / "image.png").write_bytes(png(data, depth, 0 if samples == 1 else 2, **chunks))
+    image = read_image(tmp_path / "image.png")
+    np.testing.assert_array_equal(image.data[0, 0], data.transpose(2, 0, 1))
+    assert image.alpha is None and image.voxel_size[:2] == pytest.approx((0.5, 2))
+    assert capfd.readouterr().err == ""
+
+
 def test_16_bit_png_under_another_name(tmp_path):
     (tmp_path / "image.tif").write_bytes(imagecodecs.png_encode(noise(20, 30)))
     np.testing.assert_array_equal(read_image(tmp_path / "image.tif").data[0, 0, 0], noise(20, 30))

@@ -8,7 +8,6 @@ from PIL import Image as Pillow
 from scipy import ndimage
 
 import invasion_core as ic
-from invasion_core.imaging import tracing
 from invasion_core.io.outlines.masks import read_mask
 
 LABELS = np.zeros((20, 30), np.uint8)
@@ -155,7 +154,7 @@ def test_photographs_are_refused(read, name):
 
 
 def test_a_large_image_is_judged_by_a_band_first(read, monkeypatch):
-    monkeypatch.setattr(tracing, "_SAMPLED_RUNS", 2000)
+    monkeypatch.setattr("invasion_core.imaging.mask_values._SAMPLED_RUNS", 2000)
     with pytest.raises(ic.InputError, match=r"lie in [12],\d{3} thin"):
         read(photographs()["noisy"])
     tiles = np.kron(np.arange(1, 10_001).reshape(100, 100), np.ones((4, 4), int)).astype(np.uint16)

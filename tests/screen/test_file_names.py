@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from invasion_core import InputError, ParameterError
+from invasion_core.imaging.channels import choose_channels
 from invasion_core.pipeline.screen.file_names import checked_pattern, name_files, names_plate
 from invasion_core.pipeline.screen.plate_maps import read_plate_map
 from invasion_core.pipeline.screen.plates import group_by_well
-from invasion_core.pipeline.screen.stacks import choose_channels
 
 GUID = "AB12CD34-AB12-4F00-8C1D-0123456789AB"
 

@@ -148,6 +148,27 @@ def test_saved_masks_give_the_same_profiles_and_are_not_taken_for_images(cli, pr
     assert {(0xD5, 0x5E, 0x00), (0x00, 0x9E, 0x73)} <= colours
 
 
+def test_folders_record_how_they_were_made(cli, profile):
+    profile("images", "--save-masks", "out", "--overlays", "out", "--nucleus-sigma", 3)
+    assert json.loads(Path("out/parameters.json").read_text())["parameters"]["nucleus_sigma"] == 3
+    small = "--size", 64, "--slices", 1, "--wells", 1, "--controls", 2
+    assert cli("screen", "simulate", "-o", "out", *small).status == 2
+    assert cli("screen", "simulate", "-o", "plate", *small, "--seed", 7).status == 0
+    parameters = json.loads(Path("plate/parameters.json").read_text())["parameters"]
+    assert (parameters["seed"], parameters["controls"]) == (7, 2)
+
+
+def test_plates_are_labels(cli):
+    save("twins/T1_A01.tif", STACKS["A01"])
+    save("twins/t1_A01.tif", STACKS["A01"])
+    assert "both 'T1' and 't1'" in cli("screen", "profile", "twins").stderr
+    for plate in ("Re\u0301a", "other"):
+        save(f"accents/{plate}_A01.tif", STACKS["A01"])
+    Path("map.csv").write_text("plate,well\nR\u00e9a,A01\nother,A01\n", "utf-8")
+    assert cli("screen", "profile", "accents", "--plate-map", "map.csv").status == 0
+    assert pd.read_parquet("profiles.parquet")["status"].tolist() == ["ok", "ok"]
+
+
 def test_colour_pictures_are_read(profile):
     dna, body = (STACKS["A01"].max(axis=0) // 16).astype(np.uint8)
     Path("pictures").mkdir()
@@ -162,7 +183,7 @@ def test_colour_pictures_are_read(profile):
         (("-o", "a.csv", "--objects", "a.csv"), 2, "named for two outputs"),
         (("--overlays", "images"), 2, "folders of their own"),
         (("--pattern", "x{well}"), 1, "fits the pattern"),
-        (("--colony-channel", "GFP"), 1, "no channel 'gfp'"),
+        (("--colony-channel", "GFP"), 1, "no channel 'GFP'"),
         (("--classifier", "map.csv"), 1, "map.csv: not a classifier"),
     ],
 )

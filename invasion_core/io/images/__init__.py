@@ -48,9 +48,9 @@ def _read(path: Path) -> Image:
     if start.startswith(_TIFF_SIGNATURES):
         return read_tiff(path)
     if start == PNG_SIGNATURE:
-        return read_png(path.read_bytes())
+        return read_png(path)
     if start.startswith(JPEG_SIGNATURE):
-        return read_jpeg(path.read_bytes())
+        return read_jpeg(path)
     raise InputError("not a TIFF, PNG or JPEG image" if start else "the file is empty")
 
 
@@ -65,6 +65,7 @@ def measure_image(
     """`imaging.intensity` of an image file, with each row in the plane that its `t` and `z` name, counted from 0."""
     # Here, so that reading an image does not load Numba.
     from invasion_core.imaging import intensity
+    from invasion_core.tables.groups import members
 
     image = _as_shown(read_image(path))
     if saturation is None and image.significant_bits and image.data.max() < 2**image.significant_bits:
@@ -72,20 +73,22 @@ def measure_image(
     with blaming(path):
         _check_frame(contours.attributes, image)
         planes = _planes(contours, *image.data.shape[:2])
-        order = np.argsort(planes, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(planes[order])) + 1)
+        used, codes = np.unique(planes if len(planes) else [0], return_inverse=True)
+        groups = members(codes, len(used))
         tables = [
             intensity(
                 contours.take(rows) if len(groups) > 1 else contours,
-                image.data[divmod(planes[rows[0]] if len(rows) else 0, image.data.shape[1])],
+                image.data[divmod(plane, image.data.shape[1])],
                 channel_names=image.channel_names,
                 rim_width=rim_width,
                 saturation=saturation,
                 threads=threads,
             )
-            for rows in groups
+            for plane, rows in zip(used, groups, strict=True)
         ]
-    return pa.concat_tables(tables).take(from_numpy(np.argsort(order))) if len(groups) > 1 else tables[0]
+    if len(groups) == 1:
+        return tables[0]
+    return pa.concat_tables(tables).take(from_numpy(np.argsort(np.concatenate(groups))))
 
 
 def _as_shown(image: Image) -> Image:
@@ -93,7 +96,8 @@ def _as_shown(image: Image) -> Image:
     if image.palette is None:
         return image
     is_rgb = bool((image.palette != image.palette[:, :1]).any())
-    data = image.palette.T[: 3 if is_rgb else 1, image.data[0, 0, 0]][np.newaxis, np.newaxis]
+    colours = image.palette.T if is_rgb else image.palette.T[:1]
+    data = colours[:, image.data[0, 0, 0]][np.newaxis, np.newaxis]
     return replace(image, data=data, channel_names=name_channels(data.shape[2], is_rgb), is_rgb=is_rgb, palette=None)
 
 
@@ -101,7 +105,9 @@ def _check_frame(table: pa.Table, image: Image) -> None:
     if set(FRAME_COLUMNS) <= set(table.column_names):
         height, width = image.data.shape[3:]
         widths, heights = (numbers(table, name) for name in FRAME_COLUMNS)
-        for row in np.flatnonzero(abs(widths - width) + abs(heights - height) > 0)[:1]:
+        differs = abs(widths - width) + abs(heights - height) > 0
+        if differs.any():
+            row = differs.argmax()
             raise InputError(
                 f"the image is {width} x {height} pixels, but the mask was {widths[row]:.0f} x {heights[row]:.0f}"
             )
@@ -128,7 +134,9 @@ def _planes(contours: Contours, n_times: int, n_slices: int) -> NDArray[np.int64
             # Outlines drawn on one plane of a stack, and that plane or a projection saved by itself.
             places[:] = 0
         places[np.isnan(places)] = 0
-        for row in np.flatnonzero((places < 0) | (places >= length) | (places != np.floor(places)))[:1]:
+        outside = (places < 0) | (places >= length) | (places != np.floor(places))
+        if outside.any():
+            row = outside.argmax()
             raise InputError(
                 f"outline {row + 1:,} has {name} = {places[row]:g}, but the image has {counted(length, noun)}, "
                 "counted from 0"

@@ -47,8 +47,9 @@ def read_tiff(path: Path) -> Image:
         data = _five_axes(np.stack(arrays) if len(chosen) > 1 else arrays[0], axes)
         if data.dtype == np.bool_:
             # tifffile marks every array of booleans MinIsWhite, without meaning that True is black.
-            white = ~data if page.photometric == _MIN_IS_WHITE and not from_array else data
-            data = white * np.uint8(255) if page.photometric != _PALETTE else data.astype(np.uint8)
+            if page.photometric == _MIN_IS_WHITE and not from_array:
+                data = ~data
+            data = data * np.uint8(1 if page.photometric == _PALETTE else 255)
 
         # Unless told otherwise, tifffile stores any three or four planes or channels as RGB and alpha.
         mistaken = from_array and (axes.endswith("SYX") or (data.shape[2] == 4 and data.itemsize > 1))

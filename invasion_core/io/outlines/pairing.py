@@ -10,6 +10,7 @@ from invasion_core.io.discovery import InputFile, find_files
 from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate
 from invasion_core.io.suffixes import IMAGE_SUFFIXES
 from invasion_core.tables.columns import list_names
+from invasion_core.values.labels import label_text
 
 _OUTLINE_WORDS = (
     r"cp_masks?|cp_outlines|masks?|labels?|seg|segmentation|outlines?|roiset|rois?|xy|contours?|annotations?"
@@ -25,12 +26,16 @@ def _stem(path: Location) -> str:
 
 def shared_name(path: Location) -> str:
     """What `day2_mask.tif`, `day2_RoiSet.zip` and `day2_image.tif` have in common."""
-    return _IMAGE_NAME.sub("", _OUTLINE_NAME.sub("", _stem(path))).casefold()
+    return _IMAGE_NAME.sub("", _OUTLINE_NAME.sub("", label_text(_stem(path)))).casefold()
 
 
 def _kinship(image: Location, path: Location) -> int:
     """In folders that mirror each other, the names of an image's folders agree best with those of its outlines."""
-    return len(set(str(absolute(image.parent)).split("/")) & set(str(absolute(path.parent)).split("/")))
+    return len(_folders(image) & _folders(path))
+
+
+def _folders(path: Location) -> set[str]:
+    return set(label_text(absolute(path.parent)).split("/"))
 
 
 class ImageFinder:
@@ -56,7 +61,7 @@ class ImageFinder:
                 for image in self._candidates(file.path, row):
                     self._closest[image] = max(self._closest[image], _kinship(image, file.path))
         if self._only and sum(file.named or absolute(file.path) not in images for file in files) > 1:
-            raise ParameterError("--image names one file, but there are several inputs; give a folder or a template")
+            raise ParameterError("`image` names one file, but there are several inputs; give a folder or a template")
         return images
 
     def find(self, path: Location, labels: dict[str, str | None]) -> Location:
@@ -66,11 +71,11 @@ class ImageFinder:
         shared = [_kinship(image, path) for image in candidates]
         best = [image for image, count in zip(candidates, shared, strict=True) if count == max(shared)]
         if len(best) > 1:
-            raise InputError(f"its image could be any of {list_names(map(str, best))}; give --image a template")
-        if not best or not file_stamp(best[0]):
-            raise InputError(
-                f"its image {best[0]} does not exist" if best else "no image under --image shares its name"
-            )
+            raise InputError(f"its image could be any of {list_names(map(str, best))}; give `image` a template")
+        if not best:
+            raise InputError("no image under `image` shares its name")
+        if not file_stamp(best[0]):
+            raise InputError(f"its image {best[0]} does not exist")
         return best[0]
 
     def _candidates(self, path: Location, labels: dict[str, str | None]) -> list[Location]:
@@ -82,5 +87,5 @@ class ImageFinder:
                 text + (str(values[name]) if name else "") for text, name, _, _ in Formatter().parse(self._template)
             ]
         except (KeyError, ValueError) as error:
-            raise ParameterError(f"the --image template can use {list_names(values)} in braces") from error
+            raise ParameterError(f"the `image` template can use {list_names(values)} in braces") from error
         return [locate("".join(pieces))]

@@ -13,14 +13,17 @@ from invasion_core.cellgraph.graphs import as_points
 from invasion_core.cellgraph.nuclei import Kind, find_nuclei, image_kind
 from invasion_core.cellgraph.samples import SAMPLE_COLUMNS, TIME_COLUMNS, X_COLUMNS, Y_COLUMNS, Samples, split_samples
 from invasion_core.errors import InputError, ParameterError, blaming
+from invasion_core.imaging.channels import find_channel, lit_channels, nuclear_channel
+from invasion_core.imaging.mask_values import bright_on_dark
 from invasion_core.io.discovery import PLAIN_INTEGER, InputFile, find_files
 from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
+from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.location import Location, PathLike, local_copy, open_input
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
 from invasion_core.io.writer import PARQUET_SUFFIXES, written_by
 from invasion_core.runtime.threads import Progress
-from invasion_core.tables.columns import find_column, fold_name, list_names, make_room
+from invasion_core.tables.columns import find_column, fold_name, make_room
 from invasion_core.tables.frames import common_schema, conform
 from invasion_core.values.arrays import from_numpy, is_text, repeat_string
 from invasion_core.values.wording import counted
@@ -93,7 +96,7 @@ def read_samples(
         raise InputError(f"{files[0].path}: the table has no rows" + (", nor has any other" if len(files) > 1 else ""))
     said = [note if len(files) == 1 else f"{note} ({counted(count, 'file')})" for note, count in notes.items()]
     if n_small:
-        said.append(f"left out {counted(n_small, 'object')} too small for a nucleus; --min-voxels 1 keeps all")
+        said.append(f"left out {counted(n_small, 'object')} too small for a nucleus; `min_voxels=1` keeps all")
     return Samples(points, _joined(tables), said)
 
 
@@ -129,7 +132,7 @@ def _joined(tables: Sequence[pa.Table]) -> dict[str, pa.ChunkedArray]:
 
 
 def _own_columns(by: Sequence[str], fields: dict[str, str]) -> list[str]:
-    """`--by` may also name what a file's name gives."""
+    """`by` may also name what a file's name gives."""
     given = set(map(fold_name, ["file", "frame", *fields]))
     return [part for name in by for part in name.split(",") if fold_name(part) not in given]
 
@@ -149,37 +152,42 @@ def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
 def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads: int | None) -> tuple[Samples, int]:
     """A sample for each frame, and the number of objects left out."""
     if unknown := _own_columns(how.by or (), fields):
-        raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with --pattern")
+        raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with `pattern`")
     with local_copy(path) as local:
         image = read_image(local)
-    frames = _nuclear_channel(image, how.channel)
-    axes = 3 if frames.shape[1] > 1 else 2
+    frames, notes = _nuclear_frames(image, how)
+    axes = 3 if len(frames[0]) > 1 else 2
     sizes = [size for size in (how.voxel_size or image.voxel_size)[:axes] if size is not None]
     if len(sizes) < axes:
         unstated = ", ".join(axis for axis, size in zip("xyz"[:axes], image.voxel_size, strict=False) if size is None)
-        example = "0.5x0.5x2 (x, y and z)" if axes == 3 else "0.5"
-        raise InputError(
-            f"the file states no voxel size in {unstated}. Give it in micrometres, such as --voxel-size {example}"
-        )
+        example = "`voxel_size='0.5x0.5x2'` (x, y and z)" if axes == 3 else "`voxel_size=0.5`"
+        raise InputError(f"the file states no voxel size in {unstated}. Give it in micrometres, such as {example}")
     kind = how.kind or image_kind(max(frames, key=np.count_nonzero))
     found = [find_nuclei(frame if axes == 3 else frame[0], sizes, kind, how.min_voxels, threads) for frame in frames]
     method = "as labels" if kind == "labels" else "by Otsu's threshold"
-    notes = [f"nuclei found {method}, with voxels of {' x '.join(f'{size:.4g}' for size in sizes)} micrometres"]
+    voxel = " x ".join(f"{size:.4g}" for size in sizes)
+    notes.append(f"nuclei found {method}, with voxels of {voxel} micrometres")
     labels = {"frame": pa.chunked_array([from_numpy(np.arange(len(frames)))])} if len(frames) > 1 else {}
     return Samples([as_points(points) for points, _ in found], labels, notes), sum(count for _, count in found)
 
 
-def _nuclear_channel(image: Image, channel: str | None) -> np.ndarray:
-    """Axes (T, Z, Y, X). Channels that are blank, or copies of another, leave no choice to make."""
-    data, names = image.data, image.channel_names
-    if channel is None:
-        used = [index for index in range(len(names)) if len(names) == 1 or data[:, :, index].any()] or [0]
-        if all(np.array_equal(data[:, :, used[0]], data[:, :, index]) for index in used[1:]):
-            return data[:, :, used[0]]
-    elif name := find_column(names, channel):
-        return data[:, :, names.index(name)]
-    elif channel.isdecimal() and 1 <= int(channel) <= len(names):
-        return data[:, :, int(channel) - 1]
-    raise InputError(
-        f"say which channel shows the nuclei with --nuclei-channel: {list_names(names)}, or 1 to {len(names)}"
-    )
+def _nuclear_frames(image: Image, how: Reading) -> tuple[Sequence[np.ndarray], list[str]]:
+    """The (Z, Y, X) stack of nuclei at each time, and notes on what was guessed."""
+    data, notes = image.data, []
+    if how.kind == "labels" and how.channel is None:
+        data = mask_labels(image)
+    names = image.channel_names[: data.shape[2]]
+    if how.channel is not None:
+        channel = find_channel(names, how.channel)
+    else:
+        lit = lit_channels(names, [data])
+        channel = nuclear_channel(lit)
+        if len(lit) > 1:
+            notes.append(f"nuclei from channel {channel!r}")
+    frames = list(data[:, :, names.index(channel)])
+    if how.kind is None:
+        turned = [bright_on_dark(frame) for frame in frames]
+        if any(new is not old for new, old in zip(turned, frames, strict=True)):
+            notes.append("the brighter of the mask's two values was taken for the background")
+        frames = turned
+    return frames, notes

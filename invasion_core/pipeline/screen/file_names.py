@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from invasion_core.errors import InputError, ParameterError
+from invasion_core.imaging.channels import BODY_STAINS, NUCLEAR_STAINS
 from invasion_core.io.naming import NamePattern
 from invasion_core.tables.columns import list_names
+from invasion_core.values.labels import label_text
 from invasion_core.values.wells import canonical_well, well_position
 
-NUCLEAR_STAINS = r"dapi|hoechst|draq5?|h2b|dna|nucle(?:i|us|ar)|nuc"
-BODY_STAINS = r"(?:f-?)?actin|phalloidin|rhodamine|cyto(?:plasm)?|cellmask|cells"
 _OTHER_STAINS = r"fitc|tritc|[egry]?[gry]fp|mcherry|cy[357]|texas ?red|txred|brightfield|phase|red|green|blue"
-USE_A_PATTERN = "Describe the names with --pattern, such as '{plate}_{well}_s{site}_c{channel}_z{z}'"
+USE_A_PATTERN = "Describe the names with `pattern`, such as '{plate}_{well}_s{site}_c{channel}_z{z}'"
 
 _ROLES = ("site", "channel", "z")
 _ALIASES = {"field": "site", "fov": "site", "slice": "z", "col": "column"}
@@ -55,7 +55,7 @@ class NamedFile(NamedTuple):
 def name_files(paths: Sequence[Path], pattern: NamePattern | None) -> list[NamedFile]:
     """The files whose names hold a well."""
     root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
-    texts = {path: unquote(Path(os.path.relpath(path, root)).as_posix()) for path in paths}
+    texts = {path: label_text(unquote(Path(os.path.relpath(path, root)).as_posix())) for path in paths}
     if pattern is not None:
         return _by_pattern(texts, pattern)
     # MetaXpress saves a thumbnail beside each image.
@@ -95,8 +95,9 @@ def _by_pattern(texts: dict[Path, str], pattern: NamePattern) -> list[NamedFile]
     for path, text in texts.items():
         if (found := pattern.match(os.path.abspath(path))) is None:
             continue
-        fields = {_field(name): value for name, value in found.items()}
-        if well := canonical_well(fields["well"]) if "well" in fields else well_at(fields["row"], fields["column"]):
+        fields = {_field(name): label_text(value) for name, value in found.items()}
+        well = canonical_well(fields["well"]) if "well" in fields else well_at(fields["row"], fields["column"])
+        if well:
             folders = "/".join(text.split("/")[: -1 - pattern.template.count("/")])
             roles = (_value(fields.get(role, "")) for role in _ROLES)
             files.append(NamedFile(path, fields.get("plate", folders), well, *roles))
@@ -120,20 +121,24 @@ def _recognise(texts: dict[Path, str]) -> list[NamedFile]:
         searches = [(word, texts) for word in _WORDS[role]] + [(letter, tails) for letter in _LETTERS[role]]
         for expression, places in searches:
             compiled = re.compile(expression, re.I)
-            values = {path: _value(["", *compiled.findall(places[path])][-1]) for path in files}
+            values = {path: _last_value(compiled, places[path]) for path in files}
             sources = {
                 path: compiled.sub("", file.source) if places is texts else file.source for path, file in files.items()
             }
             # A word that never tells one well's files apart is part of the experiment's name.
-            if len({(files[path].well, value) for path, value in values.items() if value}) > len(
-                {files[path].well for path, value in values.items() if value}
-            ):
+            pairs = {(files[path].well, value) for path, value in values.items() if value}
+            if len(pairs) > len({well for well, _ in pairs}):
                 changes: dict[Path, Any] = {path: {"source": sources[path], role: values[path]} for path in files}
                 files = {path: file._replace(**changes[path]) for path, file in files.items()}
                 break
     return [
         file._replace(source=re.sub(r"[ _.-]*/[ _./-]*", "/", file.source).strip(" _./-(")) for file in files.values()
     ]
+
+
+def _last_value(expression: re.Pattern[str], text: str) -> str:
+    found = expression.findall(text)
+    return _value(found[-1]) if found else ""
 
 
 def _after_well(text: str, well: re.Match[str]) -> str:
@@ -145,14 +150,19 @@ def _choose_wells(group: dict[Path, list[re.Match[str]]]) -> dict[Path, re.Match
     """Of the places in similar names that could be a well, take the one whose letter changes or looks most like one."""
     places = list(zip(*group.values(), strict=True))
     ranks = [_rank([match[1] for match in place]) for place in places]
-    best = [place for place, rank in zip(places, ranks, strict=True) if rank == max(ranks)]
+    highest = max(ranks)
+    # Two digits alone do not make a well.
+    if not any(highest[:3]):
+        return {}
+    best = [place for place, rank in zip(places, ranks, strict=True) if rank == highest]
     for path, *matches in zip(group, *best, strict=True):
-        if len({canonical_well(match[1]) for match in matches}) > 1 and any(max(ranks)[:3]):
+        if len({canonical_well(match[1]) for match in matches}) > 1:
             raise InputError(f"{path}: the well could be {list_names(m[1] for m in matches)}. {USE_A_PATTERN}")
-    return dict(zip(group, best[0], strict=True)) if any(max(ranks)[:3]) else {}
+    return dict(zip(group, best[0], strict=True))
 
 
 def _rank(tokens: list[str]) -> tuple[bool, bool, bool, bool]:
+    """Signs of a well, the surest first: several rows, a capital, a letter with no other meaning, and two digits."""
     rows = {(canonical_well(token) or "")[:-2] for token in tokens}
     numbered = bool(re.match(r"r\d+\D+\d", tokens[0], re.I))
     return (

@@ -15,6 +15,8 @@ from invasion_core.io.naming import NamePattern
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile, name_files
 from invasion_core.pipeline.screen.plate_maps import Key
 from invasion_core.tables.columns import list_names
+from invasion_core.values.arrays import from_strings
+from invasion_core.values.labels import label_text, read_labels
 from invasion_core.values.wording import counted
 
 
@@ -71,15 +73,17 @@ def _own_plates(files: Sequence[NamedFile], stated: bool, notes: list[str]) -> l
     sources = list(dict.fromkeys(file.source for file in files))
     repeated = len({(file.source, file.well) for file in files}) > len({file.well for file in files})
     if stated or repeated or len(sources) == 1:
-        return [file.source or folder for file in files]
+        plates = read_labels(from_strings([file.source or folder for file in files]), "plate")
+        names = plates.names
+        return [names[code] for code in plates.codes]
     notes.append(
-        f"no well comes twice, so {list_names(sources)} were taken as one plate; {{plate}} in --pattern parts them"
+        f"no well comes twice, so {list_names(sources)} were taken as one plate; {{plate}} in `pattern` parts them"
     )
-    return [folder] * len(files)
+    return [label_text(folder)] * len(files)
 
 
 def _known_plates(files: Sequence[NamedFile], plates: Sequence[str], stated: bool, notes: list[str]) -> list[str]:
-    mentions = {plate: _mention(plate) for plate in plates}
+    mentions = {plate: _mention(label_text(plate)) for plate in plates}
 
     @cache
     def plate_in(text: str) -> str | None:
@@ -98,7 +102,7 @@ def _known_plates(files: Sequence[NamedFile], plates: Sequence[str], stated: boo
 
     def plate_of(file: NamedFile) -> str | None:
         places = [file.source] if stated else [file.source, *reversed(Path(os.path.abspath(file.path)).parts)]
-        return next(filter(None, map(plate_in, places)), None)
+        return next(filter(None, map(plate_in, map(label_text, places))), None)
 
     found = [plate_of(file) for file in files]
     if any(found):

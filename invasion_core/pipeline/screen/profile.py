@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +15,14 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError, require
 from invasion_core.io.atomic import PathLike, atomic_output
-from invasion_core.io.results import check_outputs
+from invasion_core.io.naming import NamePattern
+from invasion_core.io.results import ResultsFolder, check_outputs
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.screen.file_names import NamedFile, checked_pattern, names_plate
 from invasion_core.pipeline.screen.plate_maps import Key, PlateMap, read_plate_map
 from invasion_core.pipeline.screen.plates import find_images, find_masks, group_by_well
 from invasion_core.pipeline.screen.stacks import in_order
-from invasion_core.pipeline.screen.tasks import MASK_KINDS, Request, WellResult, WellTask, run_well
+from invasion_core.pipeline.screen.tasks import MASK_KINDS, Picture, Request, WellResult, WellTask, run_well
 from invasion_core.pipeline.screen.training import read_classifier
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
@@ -33,6 +35,7 @@ from invasion_core.values.arrays import from_strings, repeat_string
 from invasion_core.values.wells import well_position
 from invasion_core.values.wording import counted
 
+_COMMAND = "screen profile"
 # Whether unnamed channels are in the usual order is judged early from this many wells, and at the end from all.
 _WELLS_CHECKED = 6
 
@@ -43,6 +46,16 @@ class ProfileRun(NamedTuple):
     """What was wrong with each well whose files could not be used."""
     notes: list[str]
     n_features: int = len(PROFILE_NAMES)
+
+
+class _Plan(NamedTuple):
+    rows: dict[Key, int | None]
+    """Every well that has images or is in the map, in order, with its row there or None."""
+    layout: PlateMap | None
+    tasks: list[WellTask]
+    inputs: set[str]
+    """The real path of every image and mask."""
+    notes: list[str]
 
 
 def profile_plates(
@@ -75,70 +88,67 @@ def profile_plates(
     check_outputs(*tables, folders=[save_masks, overlays], inputs=[plate_map, classifier])
     if overlays is not None:
         require("PIL", "screen")
-    mask_folder, overlay_folder = (None if folder is None else Path(folder) for folder in (save_masks, overlays))
     channels = colony_channel, nuclei_channel
-    request = Request(settings, pixel_size is None, channels, objects is not None, mask_folder, overlay_folder)
+    wanted = (path is not None for path in (objects, save_masks, overlays))
+    request = Request(settings, pixel_size is None, channels, *wanted)
+    not_images = [overlays, *(Path(save_masks) / kind for kind in MASK_KINDS if save_masks)]
+    plan = _plan(images, plate_map, template, (masks, nuclei_masks), not_images, request)
 
-    notes: list[str] = []
-    layout = None if plate_map is None else read_plate_map(plate_map)
-    not_images = [masks, nuclei_masks, overlays, *(mask_folder / kind for kind in MASK_KINDS if mask_folder)]
-    files = find_images(images, template, notes, skip=[folder for folder in not_images if folder is not None])
-    wells = group_by_well(files, layout.plates if layout else [], names_plate(template), notes)
-    plates = list(dict.fromkeys(plate for plate, _ in wells))
-    own = [None if folder is None else find_masks(folder, template, plates) for folder in (masks, nuclei_masks)]
-    rows = _rows(wells, layout)
-    tasks = _tasks({key: wells[key] for key, row in rows.items() if key in wells and row is not None}, own, request)
-    if not tasks:
-        raise InputError(f"{plate_map}: none of its wells has an image; the first image is of well {files[0].well}")
-
-    pictures_read = {os.path.realpath(file.path) for found in (wells, *own) if found for file in chain(*found.values())}
-    parameters = {"command": "screen profile", **asdict(settings), "pixel_size": pixel_size, "pattern": pattern}
+    parameters = {"command": _COMMAND, **asdict(settings), "pixel_size": pixel_size, "pattern": pattern}
     parameters |= {"nuclei_channel": nuclei_channel, "colony_channel": colony_channel}
     parameters |= {"masks": masks, "nuclei_masks": nuclei_masks}
     with ExitStack() as renames:
         staged = [renames.enter_context(atomic_output(path)) for path in tables]
-        results: dict[Key, WellResult] = {}
-        first_wells = [(task.plate, task.well) for task in tasks[:_WELLS_CHECKED]]
-        with run_tasks(run_well, tasks, scheduler=scheduler, threads=threads) as finished:
-            for index, result in finished:
-                for path, content in result.pictures:
-                    if os.path.realpath(path) in pictures_read:
-                        raise ParameterError(f"{path} is an input, and will not be overwritten; choose another folder")
-                    renames.enter_context(atomic_output(path)).write_bytes(content)
-                results[tasks[index].plate, tasks[index].well] = result._replace(pictures=())
-                if index < _WELLS_CHECKED and all(key in results for key in first_wells):
-                    _check_channel_order([results[key] for key in first_wells], least=_WELLS_CHECKED)
-                if progress:
-                    progress(len(results), len(tasks))
-        results = {key: results[key] for key in rows if key in results}
-        _check_channel_order(results.values(), least=1)
-        problems = [f"{plate} {well}: {result.problem}" for (plate, well), result in results.items() if result.problem]
-        if len(problems) == len(tasks):
-            raise InputError(f"no well could be profiled. {problems[0]}")
+        folders = {
+            kind: renames.enter_context(ResultsFolder(path, [], command=_COMMAND, inputs=[plate_map, classifier]))
+            for kind, path in (("masks", save_masks), ("overlays", overlays))
+            if path is not None
+        }
+        results = _run_wells(plan, partial(_save, folders, plan.inputs), scheduler, threads, progress)
+        notes = list(plan.notes)
         if pixel_size is None:
             parameters["calibrations"] = sizes = _calibrations(results)
-            notes.append(
-                f"lengths are in micrometres, from the images' pixel size of {' or '.join(map(str, sizes))}"
-                if sizes
-                else "lengths are in pixels, as the images have no calibration; --pixel-size gives one"
-            )
-        profiles = _profile_table(rows, layout, results)
+            notes.append(_unit_note(sizes))
+        notes += _channel_notes(results)
+        profiles = _profile_table(plan.rows, plan.layout, results)
         for target, temporary, table in zip(tables, staged, (profiles, _object_table(results)), strict=False):
             with table_writer(target, table.schema, parameters=parameters, staged_at=temporary) as write:
                 write(table)
-    used = Counter(result.channels for result in results.values() if result.channels)
-    for (body, dna, _), count in used.items():
-        nuclei = "" if dna is None else f" and nuclei from {dna!r}"
-        notes.append(f"colonies from channel {body!r}{nuclei} in {counted(count, 'well')}")
-    return ProfileRun(profiles, problems, notes)
+        for folder in folders.values():
+            folder.write({}, parameters, notes)
+    return ProfileRun(profiles, _problems(results), notes)
+
+
+def _plan(
+    images: PathLike | Sequence[PathLike],
+    plate_map: PathLike | None,
+    template: NamePattern | None,
+    mask_folders: Sequence[PathLike | None],
+    not_images: Sequence[PathLike | None],
+    request: Request,
+) -> _Plan:
+    """Find each well's images and masks, without opening any."""
+    notes: list[str] = []
+    layout = None if plate_map is None else read_plate_map(plate_map)
+    skip = [folder for folder in (*mask_folders, *not_images) if folder is not None]
+    files = find_images(images, template, notes, skip)
+    wells = group_by_well(files, layout.plates if layout else [], names_plate(template), notes)
+    plates = list(dict.fromkeys(plate for plate, _ in wells))
+    own = [None if folder is None else find_masks(folder, template, plates) for folder in mask_folders]
+    rows = _rows(wells, layout)
+    tasks = _tasks({key: wells[key] for key, row in rows.items() if key in wells and row is not None}, own, request)
+    if not tasks:
+        raise InputError(f"{plate_map}: none of its wells has an image; the first image is of well {files[0].well}")
+    inputs = {os.path.realpath(file.path) for found in (wells, *own) if found for file in chain(*found.values())}
+    return _Plan(rows, layout, tasks, inputs, notes)
 
 
 def _rows(wells: dict[Key, list[NamedFile]], layout: PlateMap | None) -> dict[Key, int | None]:
-    """Every well that has images or is in the map, in order, with its row there or None."""
     plates = in_order(plate for plate, _ in wells)
     rows: dict[Key, int | None] = dict.fromkeys(wells, None if layout else 0)
-    for (plate, well), row in layout.rows.items() if layout else ():
-        rows |= {(name, well): row for name in ([plate] if plate else plates)}
+    if layout:
+        for (plate, well), row in layout.rows.items():
+            rows |= {(name, well): row for name in ([plate] if plate else plates)}
     rank = {plate: index for index, plate in enumerate(in_order(plate for plate, _ in rows))}
     return {key: rows[key] for key in sorted(rows, key=lambda key: (rank[key[0]], well_position(key[1])))}
 
@@ -163,12 +173,48 @@ def _tasks(
     return tasks
 
 
+def _run_wells(
+    plan: _Plan, save: Callable[[Picture], None], scheduler: Any, threads: int | None, progress: Progress | None
+) -> dict[Key, WellResult]:
+    """Each well's result, in the plan's order. Pictures are saved as they come, and not kept."""
+    keys = [(task.plate, task.well) for task in plan.tasks]
+    first_wells = keys[:_WELLS_CHECKED]
+    results: dict[Key, WellResult] = {}
+    with run_tasks(run_well, plan.tasks, scheduler=scheduler, threads=threads) as finished:
+        for index, result in finished:
+            for picture in result.pictures:
+                save(picture)
+            results[keys[index]] = result._replace(pictures=())
+            if index < _WELLS_CHECKED and all(key in results for key in first_wells):
+                _check_channel_order([results[key] for key in first_wells], least=_WELLS_CHECKED)
+            if progress:
+                progress(len(results), len(keys))
+    results = {key: results[key] for key in keys}
+    _check_channel_order(results.values(), least=1)
+    problems = _problems(results)
+    if len(problems) == len(results):
+        raise InputError(f"no well could be profiled. {problems[0]}")
+    return results
+
+
+def _save(folders: dict[str, ResultsFolder], inputs: set[str], picture: Picture) -> None:
+    folder = folders[picture.folder]
+    path = os.path.join(str(folder.path), picture.name)
+    if os.path.realpath(path) in inputs:
+        raise ParameterError(f"{path} is an input, and will not be overwritten; choose another folder")
+    folder.stage(picture.name).write_bytes(picture.content)
+
+
+def _problems(results: dict[Key, WellResult]) -> list[str]:
+    return [f"{plate} {well}: {result.problem}" for (plate, well), result in results.items() if result.problem]
+
+
 def _check_channel_order(results: Iterable[WellResult], least: int) -> None:
     guessed = [result.looks_swapped for result in results if result.channels and result.channels.by_order]
     if guessed.count(True) >= least and guessed.count(True) > guessed.count(False):
         raise InputError(
             "the channels' names do not say which shows nuclei, and the first does not seem to: its objects are "
-            "larger than the second's. Choose with --nuclei-channel"
+            "larger than the second's. Choose with `nuclei_channel`"
         )
 
 
@@ -179,9 +225,23 @@ def _calibrations(results: dict[Key, WellResult]) -> list[float]:
     if sizes and None in wells:
         raise InputError(
             f"an image of {' '.join(wells[sizes[0]])} has pixels of {sizes[0]:g} um, but one of "
-            f"{' '.join(wells[None])} has no calibration. Give all one size with --pixel-size"
+            f"{' '.join(wells[None])} has no calibration. Give all one size with `pixel_size`"
         )
     return sizes
+
+
+def _unit_note(sizes: list[float]) -> str:
+    if not sizes:
+        return "lengths are in pixels, as the images have no calibration; `pixel_size` gives one"
+    return f"lengths are in micrometres, from the images' pixel size of {' or '.join(map(str, sizes))}"
+
+
+def _channel_notes(results: dict[Key, WellResult]) -> list[str]:
+    notes = []
+    for channels, count in Counter(result.channels for result in results.values() if result.channels).items():
+        nuclei = "" if channels.nuclei is None else f" and nuclei from {channels.nuclei!r}"
+        notes.append(f"colonies from channel {channels.colonies!r}{nuclei} in {counted(count, 'well')}")
+    return notes
 
 
 def _profile_table(rows: dict[Key, int | None], layout: PlateMap | None, results: dict[Key, WellResult]) -> pa.Table:
@@ -199,11 +259,9 @@ def _profile_table(rows: dict[Key, int | None], layout: PlateMap | None, results
 
 
 def _object_table(results: dict[Key, WellResult]) -> pa.Table:
-    parts = [
-        table.add_column(0, "well", repeat_string(well, len(table))).add_column(
-            0, "plate", repeat_string(plate, len(table))
-        )
-        for (plate, well), result in results.items()
-        if (table := result.objects) is not None
-    ]
+    parts = []
+    for (plate, well), result in results.items():
+        if (table := result.objects) is not None:
+            table = table.add_column(0, "well", repeat_string(well, len(table)))
+            parts.append(table.add_column(0, "plate", repeat_string(plate, len(table))))
     return pa.concat_tables(parts) if parts else pa.table({})

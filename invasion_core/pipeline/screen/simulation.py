@@ -1,56 +1,60 @@
 """Writing a simulated plate as image files and a plate map."""
 
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import pyarrow as pa
-
 from invasion_core.errors import ParameterError, require
-from invasion_core.io.atomic import PathLike, atomic_output
-from invasion_core.io.results import check_outputs
-from invasion_core.io.writer import table_writer
+from invasion_core.io.atomic import PathLike
+from invasion_core.io.results import PARAMETERS_FILE, ResultsFolder, check_outputs
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress, thread_count
-from invasion_core.screen.profiling.simulation import CHANNELS, SimulatedPlate, simulate_plate
+from invasion_core.screen.profiling.simulation import CHANNELS, SimulatedPlate
 
+_MAP_FILE = "plate_map.csv"
 _SOFTWARE = "invasion-core screen simulate"
 # Drawing holds the GIL for much of its time, so from this many wells on, processes repay their start.
 _WELLS_FOR_PROCESSES = 50
 
 
 def write_simulated_plate(
-    folder: PathLike, *, threads: int | None = None, progress: Progress | None = None, **design: int
-) -> pa.Table:
-    """Write `images/PLATE_WELL.tif` and `plate_map.csv`, and return the map. `design` is for `simulate_plate`."""
+    plate: SimulatedPlate, folder: PathLike, *, threads: int | None = None, progress: Progress | None = None
+) -> None:
+    """Write `images/PLATE_WELL.tif` and `plate_map.csv`, in place of an earlier simulation's."""
     require("tifffile", "screen")
     threads = thread_count(threads)
-    images, map_path = Path(folder) / "images", Path(folder) / "plate_map.csv"
-    check_outputs(map_path, folders=[images])
-    plate = simulate_plate(**design)
-    paths = [images / f"{row['plate']}_{row['well']}.tif" for row in plate.plate_map.to_pylist()]
-    earlier = sorted(images.glob("[!.]*"))
-    foreign = [path for path in earlier if not _is_simulated(path)] if earlier else [map_path] * map_path.exists()
-    if foreign:
-        raise ParameterError(f"{foreign[0]} is not from a simulation, and will not be touched; choose another folder")
-    processes = threads > 1 and len(paths) >= _WELLS_FOR_PROCESSES
-    with ExitStack() as renames:
-        staged = renames.enter_context(atomic_output(map_path))
-        with table_writer(map_path, plate.plate_map.schema, staged_at=staged) as write:
-            write(plate.plate_map)
-        wells = list(enumerate(renames.enter_context(atomic_output(path)) for path in paths))
+    results = ResultsFolder(folder, [_MAP_FILE], command="screen simulate")
+    earlier = _earlier_images(Path(folder))
+    names = [f"images/{row['plate']}_{row['well']}.tif" for row in plate.plate_map.to_pylist()]
+    processes = threads > 1 and len(names) >= _WELLS_FOR_PROCESSES
+    with results:
+        wells = list(enumerate(map(results.stage, names)))
         with run_tasks(partial(_write_well, plate), wells, threads=threads, processes=processes) as written:
             for done, _ in enumerate(written, 1):
                 if progress:
-                    progress(done, len(paths))
+                    progress(done, len(names))
+        parameters = {"replicates": plate.replicates, "controls": plate.controls, "size": plate.shape}
+        results.write({_MAP_FILE: plate.plate_map}, parameters | {"slices": plate.slices, "seed": plate.seed})
     # The wells of an earlier, larger plate would be taken for part of this one.
-    for path in set(earlier) - set(paths):
+    for path in set(earlier) - {Path(folder) / name for name in names}:
         path.unlink()
-    return plate.plate_map
+
+
+def _earlier_images(folder: Path) -> list[Path]:
+    """Those of an earlier simulation. Anyone else's images, plate map or parameters are refused."""
+    check_outputs(folders=[folder / "images"])
+    earlier = sorted((folder / "images").glob("[!.]*"))
+    if earlier:
+        foreign = [path for path in earlier if not _is_simulated(path)]
+    else:
+        foreign = [folder / name for name in (_MAP_FILE, PARAMETERS_FILE) if (folder / name).exists()]
+    if foreign:
+        raise ParameterError(f"{foreign[0]} is not from a simulation, and will not be touched; choose another folder")
+    return earlier
 
 
 def _write_well(plate: SimulatedPlate, well: tuple[int, Path]) -> None:
-    (row, path), metadata = well, {"axes": "ZCYX", "Labels": list(CHANNELS) * plate.slices}
+    row, path = well
+    metadata = {"axes": "ZCYX", "Labels": list(CHANNELS) * plate.slices}
     stack = plate.well(row).stack
     require("tifffile", "screen").imwrite(path, stack, imagej=True, metadata=metadata, software=_SOFTWARE)
 

@@ -1,28 +1,21 @@
 """Reading one site: which channel shows what, and the stacks, masks and pixel size."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
+from invasion_core.imaging.channels import Channels, UnclearChannelsError, choose_channels, lit_channels
 from invasion_core.io.images import Image, read_image
+from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.images.model import VoxelSize
-from invasion_core.pipeline.screen.file_names import BODY_STAINS, NUCLEAR_STAINS, USE_A_PATTERN, NamedFile
+from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile
 from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE
-from invasion_core.tables.columns import list_names
 from invasion_core.values.labels import natural_key
-
-
-class Channels(NamedTuple):
-    colonies: str
-    nuclei: str | None
-    by_order: bool
-    """Neither the user nor the channels' names said which is which."""
 
 
 class WellError(InputError):
@@ -34,44 +27,6 @@ class WellError(InputError):
 def in_order(values: Iterable[str]) -> list[str]:
     """The distinct values, with 2 before 10."""
     return sorted(set(values), key=natural_key)
-
-
-def choose_channels(names: Sequence[str], colonies: str | None, nuclei: str | None) -> Channels:
-    def named(stains: str, options: Sequence[str]) -> str | None:
-        found = [name for name in options if re.search(rf"(?<![a-z])({stains})(?![a-z])", name, re.I)]
-        return found[0] if len(found) == 1 else None
-
-    without_nuclei = nuclei is not None and nuclei.casefold() == "none"
-    body = None if colonies is None else _find_channel(names, colonies)
-    dna = None if nuclei is None or without_nuclei else _find_channel(names, nuclei)
-    if len(names) == 1 and nuclei is None:
-        raise WellError("missing_channel", "there is one channel; if no image has nuclei, pass --nuclei-channel none")
-    if nuclei is None:
-        dna = named(f"{NUCLEAR_STAINS}|blue", [name for name in names if name != body])
-    body = body or named(BODY_STAINS, [name for name in names if name != dna])
-    by_order = body is None and dna is None and not without_nuclei
-    rest = [name for name in names if name not in (body, dna)]
-    if len(rest) > (body is None) + (dna is None and not without_nuclei) and not (body and (dna or without_nuclei)):
-        raise WellError(
-            "unclear_channels",
-            f"the channels are {list_names(names)}; choose with --nuclei-channel and --colony-channel",
-        )
-    if dna is None and not without_nuclei:
-        dna = rest.pop(0)
-    if body is None and not rest:
-        raise WellError("missing_channel", "there is one channel, and it is the nuclei's")
-    return Channels(body or rest[0], dna, by_order)
-
-
-def _find_channel(names: Sequence[str], wanted: str) -> str:
-    wanted = wanted.strip().casefold()
-    for name in names:
-        if name.casefold() == (str(int(wanted)) if wanted.isdecimal() else wanted):
-            return name
-    # Where file names number the channels, those numbers are the only ones.
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names) and not all(map(str.isdecimal, names)):
-        return names[int(wanted) - 1]
-    raise WellError("missing_channel", f"there is no channel {wanted!r}, only {list_names(names)}")
 
 
 def _open(path: Path) -> Image:
@@ -109,18 +64,23 @@ def read_stacks(
     images = [] if by_file else [_read(paths[files[0].channel, z]) for z in depths]
     if len({image.data.shape[2] for image in images}) > 1:
         raise WellError("unusable_image", f"{files[0].path}: its slices differ in their number of channels")
-    names = plate_channels if by_file else _lit_channels(images)
+    names: Sequence[str] = plate_channels if by_file else images[0].channel_names
+    if not by_file and images[0].is_rgb:
+        names = lit_channels(names, [image.data for image in images])
     try:
         channels = choose_channels(names, *wanted)
-    except WellError as error:
-        raise WellError(error.status, f"{files[0].path}: {error}") from error
+    except InputError as error:
+        status = "unclear_channels" if isinstance(error, UnclearChannelsError) else "missing_channel"
+        raise WellError(status, f"{files[0].path}: {error}") from error
 
     def stack(channel: str) -> NDArray[Any]:
         if not by_file:
             parts = [image.data[0, :, images[0].channel_names.index(channel)] for image in images]
         elif lost := [z for z in depths if (channel, z) not in paths]:
-            status, what = ("channel", "") if lost == depths else ("slice", f", slice {lost[0]}")
-            raise WellError(f"missing_{status}", f"{files[0].path}: has no partner for channel {channel!r}{what}")
+            problem = f"{files[0].path}: has no partner for channel {channel!r}"
+            if lost == depths:
+                raise WellError("missing_channel", problem)
+            raise WellError("missing_slice", f"{problem}, slice {lost[0]}")
         else:
             images.extend(_read(paths[channel, z]) for z in depths)
             parts = [_grey(paths[channel, z], image) for z, image in zip(depths, images[-len(depths) :], strict=True)]
@@ -134,17 +94,8 @@ def read_stacks(
     return colonies, nuclei, channels, images[0].voxel_size
 
 
-def _lit_channels(images: list[Image]) -> Sequence[str]:
-    """A colour picture of two stains has a black channel, and a grey one has three equal channels."""
-    names = images[0].channel_names
-    if not images[0].is_rgb:
-        return names
-    if all((image.data == image.data[:, :, :1]).all() for image in images):
-        return names[:1]
-    return [name for index, name in enumerate(names) if any(image.data[:, :, index].any() for image in images)]
-
-
-def read_mask(files: list[NamedFile], site: str, n_sites: int) -> NDArray[Any]:
+def site_mask(files: list[NamedFile], site: str, n_sites: int) -> NDArray[Any]:
+    """The one of a well's masks that belongs to this site."""
     found = [
         file.path for file in files if file.site == site or (n_sites == 1 == len(files) and "" in (site, file.site))
     ]
@@ -153,9 +104,12 @@ def read_mask(files: list[NamedFile], site: str, n_sites: int) -> NDArray[Any]:
             "missing_mask", f"{len(found)} masks are named after it" + (f" and site {site}" if site else "")
         )
     image = _open(found[0])
-    planes = image.data.reshape(-1, *image.data.shape[-2:])
+    try:
+        planes = mask_labels(image).reshape(-1, *image.data.shape[-2:])
+    except InputError as error:
+        raise WellError("unusable_image", f"{found[0]}: {error}") from error
     if (planes != planes[0]).any():
-        raise WellError("unusable_image", f"{found[0]}: a mask must be one flat, grey image")
+        raise WellError("unusable_image", f"{found[0]}: a mask must be one flat image")
     return planes[0]
 
 
@@ -166,6 +120,6 @@ def square_pixel_size(path: Path, voxel: VoxelSize) -> float | None:
     if not math.isclose(width, height, rel_tol=0.01):
         raise WellError(
             "unusable_image",
-            f"{path}: its pixels are {width:g} x {height:g} um. Resample it, or call them square with --pixel-size",
+            f"{path}: its pixels are {width:g} x {height:g} um. Resample it, or call them square with `pixel_size`",
         )
     return math.sqrt(width * height)

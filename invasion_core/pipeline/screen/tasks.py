@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -12,13 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, require
+from invasion_core.imaging.channels import Channels
 from invasion_core.pipeline.screen.file_names import NamedFile
 from invasion_core.pipeline.screen.stacks import (
-    Channels,
     WellError,
     in_order,
-    read_mask,
     read_stacks,
+    site_mask,
     square_pixel_size,
 )
 from invasion_core.screen.profiling.catalog import CLASSES
@@ -37,8 +36,8 @@ class Request(NamedTuple):
     channels: tuple[str | None, str | None]
     """Those of the colonies and of the nuclei."""
     objects: bool
-    masks: Path | None
-    overlays: Path | None
+    masks: bool
+    overlays: bool
 
 
 class WellTask(NamedTuple):
@@ -52,12 +51,19 @@ class WellTask(NamedTuple):
     request: Request
 
 
+class Picture(NamedTuple):
+    folder: str
+    """`masks` or `overlays`."""
+    name: str
+    content: bytes
+
+
 class WellResult(NamedTuple):
     status: str
     problem: str = ""
     features: NDArray[np.float64] | None = None
     objects: pa.Table | None = None
-    pictures: tuple[tuple[Path, bytes], ...] = ()
+    pictures: tuple[Picture, ...] = ()
     channels: Channels | None = None
     looks_swapped: bool | None = None
     """None for a well that shows nothing."""
@@ -74,7 +80,7 @@ def run_well(task: WellTask) -> WellResult:
             colonies, nuclei, channels, voxel = read_stacks(files, task.plate_channels, task.request.channels)
             sizes.append(square_pixel_size(files[0].path, voxel) if task.request.use_calibration else None)
             settings = replace(task.request.settings, pixel_size=sizes[-1] or task.request.settings.pixel_size)
-            masks = [None if own is None else read_mask(own, name, len(names)) for own in task.masks]
+            masks = [None if own is None else site_mask(own, name, len(names)) for own in task.masks]
             try:
                 sites.append(measure_site(colonies, nuclei, masks, settings))
             except InputError as error:
@@ -99,7 +105,7 @@ def _looks_swapped(sites: list[MeasuredSite]) -> bool | None:
     return bool(nuclei > 1.3 * colonies) if nuclei or colonies else None
 
 
-def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[tuple[Path, bytes]]:
+def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[Picture]:
     stem = quote(f"{task.plate}_{task.well}" + (f"_s{name}" if name else ""), safe=" ").lstrip("._")
     if task.request.masks:
         tifffile = require("tifffile", "screen")
@@ -108,11 +114,11 @@ def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[tuple[P
             if labels is not None:
                 file = io.BytesIO()
                 tifffile.imwrite(file, labels.astype(np.uint16) if labels.max() < 2**16 else labels, compression="zlib")
-                yield task.request.masks / kind / f"{stem}.tif", file.getvalue()
+                yield Picture("masks", f"{kind}/{stem}.tif", file.getvalue())
     if task.request.overlays:
         from invasion_core.report.screen.overlays import overlay
 
         classes = [CLASSES[branched] for branched in site.branched.tolist()]
         numbers = list(zip(site.objects["colony"], site.objects["x"], site.objects["y"], strict=True))
         picture = overlay(site.colony_image, site.nuclei_image, site.colonies, site.nuclei, classes, numbers)
-        yield task.request.overlays / f"{stem}.png", picture
+        yield Picture("overlays", f"{stem}.png", picture)

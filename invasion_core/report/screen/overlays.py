@@ -1,6 +1,7 @@
 """A well's segmentation, drawn over its image pixel for pixel."""
 
 import io
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ def overlay(
     numbers: Sequence[tuple[int, float, float]],
 ) -> bytes:
     """A PNG of the two channels side by side, with colonies outlined by class and numbered at (x, y)."""
-    scale = -(-_LEAST_WIDTH // max(body.shape))
+    scale = math.ceil(_LEAST_WIDTH / max(body.shape))
     panels = [_outlined(body, colonies, [COLOURS[name] for name in classes], scale)]
     if nuclei is not None:
         panels.append(_outlined(body if dna is None else dna, nuclei, [COLOURS["nuclei"]] * nuclei.max(), scale))

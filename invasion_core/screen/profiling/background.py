@@ -126,7 +126,7 @@ def level_and_noise(plane: Plane) -> tuple[float, float]:
 def least_noise(stack: NDArray[Any], plane: Plane, background: Plane) -> float:
     """A floor for the noise: rounding, the background's own error, and noise whose lower half was clipped."""
     lowest, highest, rows = float(plane.min()), float(plane.max()), plane[::4]
-    rounding = max(0.5 * (stack.dtype.kind in "iub"), 1e-3 * (highest - lowest), 1e-5 * abs(highest))
+    rounding = max(0.0 if stack.dtype.kind == "f" else 0.5, 1e-3 * (highest - lowest), 1e-5 * abs(highest))
     clipped = float(np.median(np.abs(np.diff(rows)))) if np.mean(rows == lowest) > 0.05 else 0.0
     return max(rounding, _BACKGROUND_ERROR * float(np.ptp(background)), clipped)
 

@@ -14,8 +14,8 @@ from invasion_core.errors import InputError, ParameterError, require, whole_numb
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.frames import as_table
-from invasion_core.values.arrays import from_numpy, from_strings
-from invasion_core.values.labels import label_codes
+from invasion_core.tables.results import result_table
+from invasion_core.values.labels import label_codes, label_text
 from invasion_core.values.numeric import numbers
 
 _KIND, _VERSION = "invasion-core colony classifier", 1
@@ -100,37 +100,27 @@ def train_classifier(
             f"and has {counts[0]:,} spherical and {counts[1]:,} branched"
         )
     require("sklearn", "screen")
-    from sklearn import config_context
     from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import StratifiedKFold
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
 
+    scaler = StandardScaler()
+    regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky", tol=1e-7)
+    model = make_pipeline(scaler, regression)
     folds = StratifiedKFold(min(_FOLDS, counts.min()), shuffle=True, random_state=whole_number("seed", seed, 0) % 2**32)
-    # Each fit starts where the last one ended, and has one optimum whatever its start.
-    model = LogisticRegression(solver="newton-cholesky", tol=1e-7, warm_start=True)
-    guesses = np.empty(len(classes), np.bool_)
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        for seen, held in folds.split(values, classes):
-            weights, intercept = _fit(model, values[seen], classes[seen])
-            guesses[held] = values[held] @ weights + intercept > 0
-        weights, intercept = _fit(model, values, classes)
+    guesses = cross_val_predict(model, values, classes, cv=folds)
+    model.fit(values, classes)
+    # In the features' own units, so that the file needs no scaler.
+    weights = regression.coef_[0] / scaler.scale_
+    intercept = float(regression.intercept_[0] - weights @ scaler.mean_)
     right = np.bincount(classes[guesses == classes], minlength=2)
     return Training(
         Classifier(dict(zip(names, weights.tolist(), strict=True)), intercept),
         float(np.mean(right / counts)),
-        pa.table({"class": from_strings(CLASSES), "labelled": from_numpy(counts), "right": from_numpy(right)}),
+        result_table({"class": list(CLASSES), "labelled": counts, "right": right}),
         +left_out,
     )
-
-
-def _fit(model: Any, values: NDArray[np.float64], classes: NDArray[np.intp]) -> tuple[NDArray[np.float64], float]:
-    """The weights and intercept in the features' own units. Both classes weigh the same."""
-    from sklearn.preprocessing import StandardScaler
-
-    scaler, balance = StandardScaler(), len(classes) / 2 / np.bincount(classes)
-    # Sums down a few long columns are far quicker in column order.
-    model.fit(scaler.fit_transform(np.asfortranarray(values)), classes, balance[classes])
-    weights = model.coef_[0] / scaler.scale_
-    return weights, float(model.intercept_[0] - weights @ scaler.mean_)
 
 
 def _feature_names(wanted: Sequence[str]) -> list[str]:
@@ -145,7 +135,7 @@ def _classes(table: pa.Table, column: str) -> NDArray[np.intp]:
     rows, labels = label_codes(table[column])
     known, codes = {"": -1} | {name: code for code, name in enumerate(CLASSES)}, []
     for index, cell in enumerate(labels.to_pylist()):
-        if (code := known.get(str(cell).strip().casefold())) is None:
+        if (code := known.get(label_text(cell).casefold())) is None:
             row = np.argmax(rows == index) + 1
             raise InputError(f"column {column!r}, data row {row:,}: {cell!r} is neither 'spherical' nor 'branched'")
         codes.append(code)

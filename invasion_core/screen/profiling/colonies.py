@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from invasion_core.imaging.components import LabelImage, keep_labels, label_pieces
 from invasion_core.screen.profiling.background import NOISE_MULTIPLE, Blocks, flatten
-from invasion_core.screen.profiling.labels import Labels, keep_labels
 from invasion_core.screen.profiling.projection import Plane, median_filter
 
 _NIBLACK_K = 0.2
@@ -13,11 +13,11 @@ _NIBLACK_K = 0.2
 _LEAST_SHARE, _MOST_SHARE = 0.25, 0.5
 
 
-def segment_colonies(plane: Plane, background: Plane, least_noise: float, radius: int, min_area: int) -> Labels:
+def segment_colonies(plane: Plane, background: Plane, least_noise: float, radius: int, min_area: int) -> LabelImage:
     """Median filter, background subtraction and Niblack's threshold. Specks and holes under `min_area` go."""
     flat, noise = flatten(median_filter(plane), background)
     mask = flat > niblack_threshold(flat, radius, NOISE_MULTIPLE * max(noise, least_noise))
-    labels, _ = ndimage.label(_fill_small_holes(mask, min_area), np.ones((3, 3)))
+    labels = label_pieces(_fill_small_holes(mask, min_area))
     return keep_labels(labels, np.bincount(labels[labels > 0], minlength=1) >= min_area)
 
 
@@ -40,7 +40,7 @@ def niblack_threshold(flat: Plane, radius: int, floor: float) -> Plane:
 
 
 def _fill_small_holes(mask: NDArray[np.bool_], min_area: int) -> NDArray[np.bool_]:
-    gaps, _ = ndimage.label(~mask)
+    gaps = label_pieces(~mask, corners=False)
     small = np.bincount(gaps.ravel()) < min_area
     small[0] = True
     return small.take(gaps)

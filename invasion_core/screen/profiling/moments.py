@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from invasion_core.runtime.jit import kernel
 from invasion_core.screen.profiling.catalog import HU_DEGREES, ZERNIKE_INDICES, ZERNIKE_ORDER
-from invasion_core.screen.profiling.labels import Regions, Values, ratio
+from invasion_core.screen.profiling.regions import Regions, Values, ratio
 
 Complex = NDArray[np.complex128]
 

@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist
 
 from invasion_core.contours import Contours
 from invasion_core.errors import require
 from invasion_core.imaging import trace
+from invasion_core.imaging.components import label_pieces
 from invasion_core.layouts.attributes import N_HOLES
 from invasion_core.screen.profiling.catalog import SPECTRUM_BANDS, band_name
-from invasion_core.screen.profiling.labels import Regions, Values, connected_pieces, ratio
 from invasion_core.screen.profiling.moments import Moments
+from invasion_core.screen.profiling.regions import Regions, Values, ratio
+from invasion_core.shape.hull import feret_and_hull_area
 from invasion_core.shape.spectra import spectrum
 from invasion_core.values.arrays import to_numpy
 
@@ -33,14 +33,13 @@ def measure_shapes(regions: Regions, moments: Moments, edge: NDArray[np.bool_]) 
     perimeter = np.pi / 4 * (straight + slanted / 2**0.5)
     distance = np.abs(moments.places)
     mean, square = (regions.mean(edge * distance**power) / regions.mean(edge) for power in (1, 2))
-    hulls = [ConvexHull(outlines[row]) for row in range(len(regions))]
-    convex_area = np.array([hull.volume for hull in hulls])
+    feret, convex_area = np.array([feret_and_hull_area(outlines[row]) for row in range(len(regions))]).T
     power = spectrum(outlines, threads=1)
     return {
         "area": area,
         "perimeter": perimeter,
         "diameter": np.sqrt(4 * area / np.pi),
-        "feret_diameter": np.array([pdist(hull.points[hull.vertices]).max() for hull in hulls]),
+        "feret_diameter": feret,
         "convex_area": convex_area,
         "solidity": area / convex_area,
         "circularity": 4 * np.pi * area / perimeter**2,
@@ -106,5 +105,5 @@ def _count_clusters(skeleton: Regions, chosen: NDArray[np.bool_]) -> Values:
     """How many groups of touching chosen pixels each object has."""
     index, owner, labels = skeleton.index[chosen], skeleton.owner[chosen], np.zeros_like(skeleton.labels)
     labels.put(index, owner + 1)
-    _, leaders = np.unique(connected_pieces(labels, connectivity=2).take(index), return_index=True)
+    _, leaders = np.unique(label_pieces(labels).take(index), return_index=True)
     return np.bincount(owner[leaders], minlength=len(skeleton)).astype(np.float64)

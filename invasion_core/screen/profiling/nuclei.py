@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from invasion_core.imaging.components import LabelImage, keep_labels, label_pieces, typical_size
 from invasion_core.runtime.jit import inline, kernel
 from invasion_core.screen.profiling.background import NOISE_MULTIPLE, level_and_noise
-from invasion_core.screen.profiling.labels import Labels, connected_pieces, keep_labels
 from invasion_core.screen.profiling.projection import Plane
 
 # A basin holds a nucleus if its smoothed peak is this many of the smoothed background's deviations high.
@@ -19,7 +19,7 @@ _LEAST_CONTRAST = 0.2
 _LEAST_BRIGHTNESS = 0.1
 
 
-def segment_nuclei(flat: Plane, least_noise: float, sigma: float) -> Labels:
+def segment_nuclei(flat: Plane, least_noise: float, sigma: float) -> LabelImage:
     """Split the smoothed image into basins, then each basin's raw pixels into two classes.
 
     `flat` has its background subtracted. A nucleus is the largest piece of a basin's bright class, with its
@@ -32,9 +32,7 @@ def segment_nuclei(flat: Plane, least_noise: float, sigma: float) -> Labels:
     first, second, heights = _saddles(smooth, basins, peaks, _LEAST_DIP)
     order = np.argsort(-heights, kind="stable")
     partner = _merge(first[order], second[order], heights[order], peaks, _LEAST_DIP)
-    # Weighted by height, so that a swarm of faint specks does not set the standard.
-    tops = np.sort(peaks[np.unique(partner)])
-    typical = tops[np.searchsorted(np.cumsum(tops), tops.sum() / 2)]
+    typical = typical_size(peaks[np.unique(partner)])
     partner[peaks[partner] < _LEAST_BRIGHTNESS * typical] = 0
     basins = partner.take(basins)
     index = np.flatnonzero(basins.ravel() > 0)
@@ -44,8 +42,8 @@ def segment_nuclei(flat: Plane, least_noise: float, sigma: float) -> Labels:
     return _largest_pieces(basins, min_area=2 * sigma**2 + 2)
 
 
-def _largest_pieces(classes: Labels, min_area: float) -> Labels:
-    pieces = connected_pieces(classes, connectivity=1)
+def _largest_pieces(classes: LabelImage, min_area: float) -> LabelImage:
+    pieces = label_pieces(classes, corners=False)
     index = np.flatnonzero(pieces.ravel() > 0)
     area = np.bincount(pieces.take(index), minlength=1)
     basin = np.zeros(len(area), np.int32)
@@ -54,13 +52,13 @@ def _largest_pieces(classes: Labels, min_area: float) -> Labels:
     kept = np.zeros(len(area), np.bool_)
     kept[by_size[np.unique(basin[by_size], return_index=True)[1]]] = True
     nuclei = keep_labels(pieces, kept & (area >= min_area))
-    gaps, n_gaps = ndimage.label(nuclei == 0)
-    _fill_holes(nuclei, gaps, n_gaps)
+    gaps = label_pieces(nuclei == 0, corners=False)
+    _fill_holes(nuclei, gaps, int(gaps.max()))
     return nuclei
 
 
 @inline
-def _root(parent: Labels, node: int) -> int:
+def _root(parent: LabelImage, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
         node = parent[node]
@@ -68,7 +66,7 @@ def _root(parent: Labels, node: int) -> int:
 
 
 @kernel
-def _basins(smooth: Plane, least_peak: float) -> tuple[Labels, Plane]:
+def _basins(smooth: Plane, least_peak: float) -> tuple[LabelImage, Plane]:
     """Label each pixel by the peak that steepest ascent leads to, or 0 if that peak is low. Also the peaks' heights."""
     height, width = smooth.shape
     parent = np.empty(height * width, np.int32)
@@ -94,7 +92,7 @@ def _basins(smooth: Plane, least_peak: float) -> tuple[Labels, Plane]:
 
 
 @kernel
-def _saddles(smooth: Plane, basins: Labels, peaks: Plane, least_dip: float) -> tuple[Labels, Labels, Plane]:
+def _saddles(smooth: Plane, basins: LabelImage, peaks: Plane, least_dip: float) -> tuple[LabelImage, LabelImage, Plane]:
     """The pairs of basins that meet high enough to be merged, and the height at each such place."""
     height, width = smooth.shape
     first, second = np.empty(2 * smooth.size, np.int32), np.empty(2 * smooth.size, np.int32)
@@ -114,7 +112,7 @@ def _saddles(smooth: Plane, basins: Labels, peaks: Plane, least_dip: float) -> t
 
 
 @kernel
-def _merge(first: Labels, second: Labels, heights: Plane, peaks: Plane, least_dip: float) -> Labels:
+def _merge(first: LabelImage, second: LabelImage, heights: Plane, peaks: Plane, least_dip: float) -> LabelImage:
     """Join basins across shallow dips, from the highest saddle down. Return each basin's highest partner."""
     parent = np.arange(len(peaks), dtype=np.int32)
     for saddle in range(len(heights)):
@@ -129,7 +127,7 @@ def _merge(first: Labels, second: Labels, heights: Plane, peaks: Plane, least_di
 
 
 @kernel
-def _two_means(values: Plane, owner: Labels, n_basins: int, least_contrast: float) -> NDArray[np.float64]:
+def _two_means(values: Plane, owner: LabelImage, n_basins: int, least_contrast: float) -> NDArray[np.float64]:
     """Each basin's threshold between its two classes, or infinity where they barely differ."""
     thresholds, faint = np.zeros(n_basins), np.zeros(n_basins, np.bool_)
     for round_ in range(30):
@@ -155,7 +153,7 @@ def _two_means(values: Plane, owner: Labels, n_basins: int, least_contrast: floa
 
 
 @kernel
-def _fill_holes(nuclei: Labels, gaps: Labels, n_gaps: int) -> None:
+def _fill_holes(nuclei: LabelImage, gaps: LabelImage, n_gaps: int) -> None:
     """Give each gap that a single nucleus surrounds to that nucleus."""
     height, width = nuclei.shape
     around = np.zeros(n_gaps + 1, np.int32)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES, POPULATIONS, PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
-from invasion_core.screen.profiling.labels import Values, ratio
+from invasion_core.screen.profiling.regions import Values, ratio
 from invasion_core.screen.profiling.sites import MeasuredSite, Settings, measure_site
 from invasion_core.tables.results import result_table
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.tables.results import result_table
 from invasion_core.values.wells import PLATE_SHAPES, well_name
 
 CHANNELS = ("Hoechst", "Actin")
@@ -73,6 +73,8 @@ class SimulatedPlate:
     shape: tuple[int, int]
     slices: int
     seed: int
+    replicates: int
+    controls: int
 
     def well(self, row: int) -> SimulatedWell:
         """Draw the well in this row of the plate map. It is the same whenever it is drawn."""
@@ -99,24 +101,25 @@ def simulate_plate(
     height, width = (whole_number("size", side, _CELL, 4096) for side in np.broadcast_to(size, 2).tolist())
     slices, seed = whole_number("slices", slices, 1, 64), whole_number("seed", seed, 0)
     treatments = [(compound, dose, moa) for compound, (moa, _) in COMPOUNDS.items() for dose in DOSES]
-    treatments *= whole_number("replicates", replicates, 1, 54)
-    treatments += [("DMSO", 0.0, None)] * whole_number("controls", controls, 1, 1508)
+    replicates, controls = whole_number("replicates", replicates, 1, 54), whole_number("controls", controls, 1, 1508)
+    treatments *= replicates
+    treatments += [("DMSO", 0.0, None)] * controls
     columns = next((columns for rows, columns in PLATE_SHAPES if rows * columns >= len(treatments)), None)
     if columns is None:
         raise ParameterError(f"these replicates and controls need {len(treatments):,} wells, and a plate has 1,536")
     order = np.random.default_rng([seed, 0]).permutation(len(treatments))
     compound, concentration, moa = zip(*(treatments[index] for index in order), strict=True)
     wells = [well_name(*divmod(index, columns)) for index in range(len(order))]
-    plate_map = pa.table(
+    plate_map = result_table(
         {
-            "plate": from_strings([_PLATE] * len(wells)),
-            "well": from_strings(wells),
-            "compound": from_strings(compound),
-            "concentration": from_numpy(np.array(concentration)),
-            "moa": from_strings(moa),
+            "plate": [_PLATE] * len(wells),
+            "well": wells,
+            "compound": list(compound),
+            "concentration": concentration,
+            "moa": list(moa),
         }
     )
-    return SimulatedPlate(plate_map, (height, width), slices, seed)
+    return SimulatedPlate(plate_map, (height, width), slices, seed, replicates, controls)
 
 
 def draw_well(phenotype: Phenotype, shape: tuple[int, int], slices: int, rng: np.random.Generator) -> SimulatedWell:

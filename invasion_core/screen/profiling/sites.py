@@ -9,18 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
-from invasion_core.imaging.mask_values import interpret
-from invasion_core.imaging.runs import encode
-from invasion_core.imaging.tracing import trace_planes
+from invasion_core.imaging.components import LabelImage, label_pieces
+from invasion_core.imaging.mask_values import object_ids
 from invasion_core.screen.profiling.background import flatten, least_noise, rolling_ball
 from invasion_core.screen.profiling.catalog import OBJECT_FEATURES, OBJECT_NAMES, ZERNIKE_ORDER
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.colonies import segment_colonies
-from invasion_core.screen.profiling.labels import Labels, Regions, Values, connected_pieces, ratio
 from invasion_core.screen.profiling.moments import Moments
 from invasion_core.screen.profiling.morphology import edge_pixels, measure_shapes
 from invasion_core.screen.profiling.nuclei import segment_nuclei
 from invasion_core.screen.profiling.projection import Plane, project
+from invasion_core.screen.profiling.regions import Regions, Values, ratio
 from invasion_core.screen.profiling.texture import measure_channel, pixel_pairs
 
 MOST_PIXELS = 2**27
@@ -40,11 +39,11 @@ class Settings:
     classifier: Classifier = DEFAULT_CLASSIFIER
 
     def __post_init__(self) -> None:
-        whole_number("the ball radius", self.ball_radius, 8, 10_000)
-        whole_number("the least colony area", self.min_colony_area, 1)
+        whole_number("`ball_radius`", self.ball_radius, 8, 10_000)
+        whole_number("`min_colony_area`", self.min_colony_area, 1)
         for name, value, least, most in (
-            ("the pixel size", self.pixel_size, LEAST_PIXEL_SIZE, 1e12),
-            ("the nucleus sigma", self.nucleus_sigma, 0.5, 50),
+            ("`pixel_size`", self.pixel_size, LEAST_PIXEL_SIZE, 1e12),
+            ("`nucleus_sigma`", self.nucleus_sigma, 0.5, 50),
         ):
             if not (isinstance(value, Real) and least <= float(value) <= most):
                 raise ParameterError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
@@ -54,8 +53,8 @@ class MeasuredSite(NamedTuple):
     colony_image: Plane
     """The projection, less its background."""
     nuclei_image: Plane | None
-    colonies: Labels
-    nuclei: Labels | None
+    colonies: LabelImage
+    nuclei: LabelImage | None
     objects: dict[str, NDArray[Any]]
     """`colony`, `x`, `y`, `touches_border` and the features, for the pieces of `colonies` in order."""
     branched: NDArray[np.bool_]
@@ -96,7 +95,7 @@ def measure_site(
 
 
 def _measure_colonies(
-    regions: Regions, body: Plane, dna: Plane | None, nuclei: Labels | None, pixel_size: float
+    regions: Regions, body: Plane, dna: Plane | None, nuclei: LabelImage | None, pixel_size: float
 ) -> dict[str, NDArray[Any]]:
     moments, (height, width) = Moments(regions, order=ZERNIKE_ORDER), body.shape
     found = dict.fromkeys(OBJECT_NAMES, np.full(len(regions), np.nan))
@@ -164,16 +163,12 @@ def _refuse_dark_objects(plane: Plane) -> None:
         raise InputError("the colony image shows dark objects on a bright ground; invert it, or give masks")
 
 
-def _own_mask(mask: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[NDArray[Any], Labels]:
+def _own_mask(mask: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[NDArray[Any], LabelImage]:
     """The user's ids, and a label for each connected piece of one id. In a binary mask the two are the same."""
     stack = _checked_stack(mask, name, shape)
     if len(stack) > 1:
         raise InputError(f"{name} has {len(stack)} slices; it must be flat")
-    plane = stack[0].astype(np.uint8) if stack.dtype == np.bool_ else stack[0]
     with blaming(name):
-        # The tracer refuses photographs and probability maps, and knows an inverted mask.
-        trace_planes([plane], find_background=True)
-    meaning = interpret([encode(plane)], "auto", True)
-    ids = (plane != meaning.background if meaning.binary else plane).astype(np.int64)
-    pieces = connected_pieces(ids, connectivity=2)
-    return (pieces if meaning.binary else ids), pieces
+        ids = object_ids(stack[0])
+    pieces = label_pieces(ids)
+    return (pieces if ids.dtype == np.bool_ else ids), pieces

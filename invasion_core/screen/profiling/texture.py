@@ -6,9 +6,9 @@ from scipy.special import entr
 
 from invasion_core.errors import require
 from invasion_core.screen.profiling.catalog import GREY_LEVELS, PAIR_DISTANCE, WAVELET_LEVELS
-from invasion_core.screen.profiling.labels import Regions, Values, ratio
 from invasion_core.screen.profiling.moments import Complex, Moments
 from invasion_core.screen.profiling.projection import Plane
+from invasion_core.screen.profiling.regions import Regions, Values, ratio
 
 pywt = require("pywt", "screen")
 
@@ -47,15 +47,9 @@ def measure_channel(
 
 
 def _quantiles(regions: Regions, values: Values) -> dict[str, Values]:
-    ordered = values.copy()
-    for part in np.split(ordered, regions.offsets[1:-1]):
-        part.sort()
-    found = {}
-    for name, level in _QUANTILES.items():
-        rank = level * (regions.area - 1)
-        below, above = (ordered[regions.offsets[:-1] + step(rank).astype(np.intp)] for step in (np.floor, np.ceil))
-        found[name] = below + (above - below) * (rank % 1)
-    return found
+    levels = list(_QUANTILES.values())
+    found = np.array([np.quantile(part, levels) for part in np.split(values, regions.offsets[1:-1])])
+    return dict(zip(_QUANTILES, found.T, strict=True))
 
 
 def _wavelets(regions: Regions, flat: Plane) -> dict[str, Values]:

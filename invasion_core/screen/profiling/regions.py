@@ -1,4 +1,4 @@
-"""Label images, and their pixels gathered object by object."""
+"""A label image's pixels, gathered object by object."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,21 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.errors import require
+from invasion_core.imaging.components import LabelImage
 
-Labels = NDArray[np.int32]
 Values = NDArray[np.float64]
-
-
-def connected_pieces(ids: NDArray[Any], connectivity: int) -> Labels:
-    """A label for each connected piece of one id."""
-    return require("skimage.measure", "screen").label(ids, connectivity=connectivity).astype(np.int32, copy=False)
-
-
-def keep_labels(labels: Labels, kept: NDArray[np.bool_]) -> Labels:
-    """Number the labels for which `kept` is true from 1, and clear the others."""
-    kept = np.concatenate([[False], kept[1:]])
-    return (np.cumsum(kept) * kept).astype(np.int32).take(labels)
 
 
 def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = np.nan) -> Values:
@@ -31,7 +19,7 @@ def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = np.nan) ->
 class Regions:
     """The pixels of labels 1 to N, with each object's side by side."""
 
-    labels: Labels
+    labels: LabelImage
     index: NDArray[np.intp]
     """Each pixel's place in the flattened image."""
     y: NDArray[np.intp]
@@ -41,7 +29,7 @@ class Regions:
     offsets: NDArray[np.intp]
 
     @classmethod
-    def of(cls, labels: Labels) -> Self:
+    def of(cls, labels: LabelImage) -> Self:
         index = np.flatnonzero(labels.ravel() > 0)
         index = index[np.argsort(labels.take(index), kind="stable")]
         owner = labels.take(index).astype(np.intp) - 1

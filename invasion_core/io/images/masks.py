@@ -1,0 +1,49 @@
+"""An image file's pixels as a mask's values, for every command that takes masks."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core.errors import InputError
+from invasion_core.imaging.components import label_pieces
+from invasion_core.imaging.mask_values import surrounds
+from invasion_core.imaging.runs import encode
+from invasion_core.io.images.model import Image
+
+
+def mask_labels(image: Image) -> NDArray[Any]:
+    """The (T, Z, C, Y, X) values of a mask, in which each connected piece of a colour has a number of its own."""
+    values, coloured = mask_values(image)
+    if not coloured:
+        return values
+    return np.stack([label_pieces(frame[:, 0]) for frame in values])[:, :, np.newaxis]
+
+
+def mask_values(image: Image) -> tuple[NDArray[Any], bool]:
+    """The (T, Z, C, Y, X) values of a mask, and whether they stand for colours. Colours get reused, so are not ids."""
+    if image.format == "jpeg":
+        raise InputError("JPEG compression changes pixel values, so it cannot hold a mask. Use PNG or TIFF")
+    data, visible = image.data, None
+    if image.alpha is not None and not image.alpha.all():
+        visible = image.alpha != 0
+        data = data * visible
+        if not data.any():
+            return visible, False
+    if not image.is_rgb:
+        return data, False
+    red, green, blue = np.split(data, 3, axis=2)
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return red, False
+    if data.dtype not in (np.uint8, np.uint16):
+        return data, False
+    bits = 8 * data.itemsize
+    colours = (red.astype(f"u{4 * data.itemsize}") << bits | green) << bits | blue
+    if visible is not None:
+        return colours + visible, True
+    planes = [encode(colours[index]) for index in np.ndindex(colours.shape[:3])]
+    for corner in np.unique(colours[0, 0, 0][[0, 0, -1, -1], [0, -1, 0, -1]]):
+        if corner and surrounds(planes, corner):
+            # Black is then an object's colour like any other.
+            return colours ^ corner, True
+    return colours, True
