@@ -119,7 +119,7 @@ def test_channels_are_not_guessed(names, colonies, nuclei):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("well,compound\nA1,x\nA01,y\n", "rows 1 and 2 both describe well A01"),
+        ("well,compound\nA1,x\nA01,y\n", "rows 1 and 2 differ, but have the same"),
         ("well,compound\nA1,x\nZ99,y\n", "row 2: 'Z99' is not a well"),
         ("plate,well\np,A1\n,A2\n", "row 2: the plate is missing"),
         ("place,compound\nA1,x\n", "has a column 'well'"),

@@ -13,7 +13,7 @@ from invasion_core.imaging.channels import BODY_STAINS, NUCLEAR_STAINS
 from invasion_core.io.naming import NamePattern
 from invasion_core.tables.columns import list_names
 from invasion_core.values.labels import label_text
-from invasion_core.values.wells import canonical_well, well_position
+from invasion_core.values.wells import canonical_well, well_at, well_position
 
 _OTHER_STAINS = r"fitc|tritc|[egry]?[gry]fp|mcherry|cy[357]|texas ?red|txred|brightfield|phase|red|green|blue"
 USE_A_PATTERN = "Describe the names with `pattern`, such as '{plate}_{well}_s{site}_c{channel}_z{z}'"
@@ -74,11 +74,6 @@ def checked_pattern(template: str | None) -> NamePattern | None:
 
 def names_plate(pattern: NamePattern | None) -> bool:
     return pattern is not None and "plate" in map(_field, pattern.fields)
-
-
-def well_at(row: str, column: str) -> str | None:
-    """The well in a row that is a letter or a number from 1."""
-    return canonical_well(f"r{row}c{column}" if row.strip().isdecimal() else f"{row}{column}")
 
 
 def _field(name: str) -> str:
