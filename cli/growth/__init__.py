@@ -80,16 +80,16 @@ def _print_fit(result: "GrowthFit") -> None:
         "with Holm's correction over the pairs": result.tests.select(["comparison", "p_value", "chi2", "df", "p_chi2"]),
         f"Growth rates of {result.curves.value_name!r} in {result.curves.rate_unit}, "
         f"with {result.confidence * 100:g}% bootstrap intervals": (
-            result.rates.drop_columns(["se"] + ["halving_time"] * (not shrinks))
+            result.rates.drop_columns(["se"] if shrinks else ["se", "halving_time"])
         ),
         "Differences in growth rate": result.differences.drop_columns("se"),
         "Their posteriors; p_positive is P(effect > 0)": result.effects.drop_columns(["sd", "median", "ess_tail"]),
-        f"Readings, with a random {'level and rate' if result.model.design.slopes else 'level'} for {levels}": (
+        f"Readings, with a random {'level and rate' if result.model.reduced.slopes else 'level'} for {levels}": (
             result.readings
         ),
     }
     for index, (heading, table) in enumerate(parts.items()):
-        print("\n" * (index > 0) + heading)
+        print(f"\n{heading}" if index else heading)
         print_table(table, 50)
 
 
@@ -117,10 +117,10 @@ def randomize(
     from invasion_core.pipeline.growth import randomize_file
 
     named = options.parse_names(names)
-    if groups not in (None, len(named)) if named else groups is None:
+    wanted = named or groups
+    if wanted is None or (named and groups not in (None, len(named))):
         raise ParameterError("give --groups, or --names, or both with a name for each group")
-    settings = reading | {"groups": named or groups, "block": block, "steps": steps, "seed": seed}
-    result = randomize_file(file, output, report=report, **settings)
+    result = randomize_file(file, output, wanted, report=report, steps=steps, seed=seed, block=block, **reading)
     print_table(result.assignment.drop_columns("seed"), 25 if output else len(result.assignment))
     print(f"\nImbalance {result.imbalance:.3g}, from {result.trace['total'][0].as_py():.3g} at random; seed {seed}")
     print_table(result.balance, 50)

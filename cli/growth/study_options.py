@@ -41,9 +41,9 @@ def _reading(
 def _arms(
     treatment: Annotated[str | None, column("The arm.")] = None,
     cage: Annotated[str | None, column("The cage, or any other cluster, which may hold several arms.")] = None,
-    ignore_cages: Annotated[bool, option("Model no cages.", "--ignore-cages", panel=COLUMNS)] = False,
+    no_cage: Annotated[bool, option("Model no cages.", "--ignore-cages", panel=COLUMNS)] = False,
 ) -> Keywords:
-    return {"treatment": treatment, "cage": False if ignore_cages else cage}
+    return {"treatment": treatment, "cage": False if no_cage else cage}
 
 
 def _prior(text: str, name: str, metavar: str = "SCALE") -> Any:

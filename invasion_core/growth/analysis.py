@@ -1,9 +1,10 @@
 """The whole analysis of a treatment study."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +13,12 @@ from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth import tables
 from invasion_core.growth.bootstrap import Intervals, RateTest, compare_rates, intervals
 from invasion_core.growth.curves import Curves, Results
-from invasion_core.growth.design import Design, build_design
-from invasion_core.growth.mixed import MixedModel, fit_design
+from invasion_core.growth.mixed import MixedModel, fit_model
 from invasion_core.growth.posterior import Pair, Posterior, draw_posterior, fitted_curves
 from invasion_core.growth.predictive import PredictiveCheck, predictive_check
-from invasion_core.growth.preparation import as_curves
+from invasion_core.growth.preparation import StudyOptions, as_curves
 from invasion_core.growth.priors import Priors
+from invasion_core.growth.reduction import CAGE, ReducedStudy, reduce_curves
 from invasion_core.growth.sampler import CHAINS
 from invasion_core.growth.splines import SplineContrast, spline_contrast
 from invasion_core.runtime.threads import Progress, thread_count, thread_map
@@ -67,7 +68,7 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[StudyOptions],
 ) -> GrowthFit:
     """Fit log10 y ~ time * treatment from time 0 on, and compare the arms' growth rates.
 
@@ -85,7 +86,7 @@ def fit(
     whole_number("seed", seed, 0)
     whole_number("spline_df", spline_df, 1, 10)
     if not 0.5 <= confidence < 1:
-        raise ParameterError(f"confidence must be at least 0.5 and under 1, such as 0.95, not {confidence!r}")
+        raise ParameterError(f"`confidence` must be at least 0.5 and under 1, such as 0.95, not {confidence!r}")
     everything = _arms(data, control, options)
     curves, treated = _fitted(everything), everything.time >= 0
     compared = _pairs(curves, pairs)
@@ -93,31 +94,33 @@ def fit(
     for_intervals = replicates or _USUAL_REPLICATES
     length = _chain_length(draws)
 
-    design = build_design(curves, random)
-    model = fit_design(design, reml=True)
-    overall = compare_rates(design, for_tests, [seed, 3], threads)
+    reduced = reduce_curves(curves, random)
+    model = fit_model(reduced, reml=True)
+    overall = compare_rates(reduced, for_tests, [seed, 3], threads)
     rates = intervals(model, model.rate_weights(), confidence, for_intervals, [seed, 4], threads)
-    models, inner = _pair_models(curves, random, compared, threads), -(-thread_count(threads) // len(compared))
+    models = _pair_models(curves, random, compared, threads)
+    inner = math.ceil(thread_count(threads) / len(compared))
 
     def compare(pair: Pair) -> tuple[RateTest, Intervals, SplineContrast | None]:
         own, stream = models[pair], [seed, 5, *pair]
         return (
-            compare_rates(own.design, for_tests, [*stream, 0], inner) if len(curves.arms) > 2 else overall,
+            compare_rates(own.reduced, for_tests, [*stream, 0], inner) if len(curves.arms) > 2 else overall,
             intervals(own, own.difference_weights(), confidence, for_intervals, [*stream, 1], inner),
             spline_contrast(curves.of_arms(*pair), random, spline_df, confidence, for_intervals, [*stream, 2], inner),
         )
 
     tests, differences, contrasts = zip(*thread_map(compare, compared, threads, progress), strict=True)
     posterior = draw_posterior(curves, model, models, priors or Priors(), length, seed, threads)
-    predictive, diagnostics = predictive_check(curves, posterior, seed), posterior.summary(confidence)
+    predictive = predictive_check(curves, posterior, seed)
+    diagnostics = posterior.summary(confidence)
 
     names = posterior.labels["effect"][1]
-    notes = [*everything.notes, *everything.zero_notes(treated), *_cautions(design, diagnostics, predictive.table)]
-    uncaged = [name for name, own in zip(names, models.values(), strict=True) if 2 not in own.design.levels]
-    if uncaged and 2 in design.levels:
+    notes = [*everything.notes, *everything.zero_notes(treated), *_cautions(reduced, diagnostics, predictive.table)]
+    uncaged = [name for name, own in zip(names, models.values(), strict=True) if CAGE not in own.reduced.levels]
+    if uncaged and CAGE in reduced.levels:
         notes.append(f"Cage effects cannot be estimated within {list_names(uncaged)}, and are left out there.")
     if len(compared) / (for_tests + 1) > 0.05:
-        notes.append(f"With {for_tests:,} replicates no corrected p-value can fall under 0.05; raise --replicates.")
+        notes.append(f"With {for_tests:,} replicates no corrected p-value can fall under 0.05; raise `replicates`.")
     return GrowthFit(
         tests=tables.tests(overall, names, tests),
         rates=tables.rates(curves.arms, rates),
@@ -128,7 +131,7 @@ def fit(
         diagnostics=diagnostics,
         fitted_curves=fitted_curves(curves, posterior, confidence),
         predictive_check=predictive.table,
-        coefficients=tables.coefficients(curves.arms, [model, fit_design(design)]),
+        coefficients=tables.coefficients(curves.arms, [model, fit_model(reduced)]),
         variances=tables.variances(model),
         units=tables.units(curves, model),
         readings=everything.counts(treated),
@@ -143,11 +146,17 @@ def fit(
 
 
 def mixed_model(
-    data: Any, *, control: object, random: str = "slope", reml: bool = True, common_rate: bool = False, **options: Any
+    data: Any,
+    *,
+    control: object,
+    random: str = "slope",
+    reml: bool = True,
+    common_rate: bool = False,
+    **options: Unpack[StudyOptions],
 ) -> MixedModel:
     """The model alone. With `common_rate` it is the null model, log10 y ~ time + treatment."""
-    design = build_design(_fitted(_arms(data, control, options)), random)
-    return fit_design(design, reml=reml, common_rate=common_rate)
+    reduced = reduce_curves(_fitted(_arms(data, control, options)), random)
+    return fit_model(reduced, reml=reml, common_rate=common_rate)
 
 
 def rate_test(
@@ -157,11 +166,11 @@ def rate_test(
     replicates: int = _USUAL_REPLICATES,
     seed: int = 0,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[StudyOptions],
 ) -> RateTest:
     """The overall test alone, as for a simulation of power."""
-    design = build_design(_fitted(as_curves(data, options)), random)
-    return compare_rates(design, _replicates(replicates), [whole_number("seed", seed, 0), 3], threads)
+    reduced = reduce_curves(_fitted(as_curves(data, options)), random)
+    return compare_rates(reduced, _replicates(replicates), [whole_number("seed", seed, 0), 3], threads)
 
 
 def sample_posterior(
@@ -174,11 +183,12 @@ def sample_posterior(
     draws: int = 8000,
     seed: int = 0,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[StudyOptions],
 ) -> Posterior:
     """The Bayesian fit alone."""
     curves = _fitted(_arms(data, control, options))
-    model, seed = fit_design(build_design(curves, random), reml=True), whole_number("seed", seed, 0)
+    seed = whole_number("seed", seed, 0)
+    model = fit_model(reduce_curves(curves, random), reml=True)
     models = _pair_models(curves, random, _pairs(curves, pairs), threads)
     return draw_posterior(curves, model, models, priors or Priors(), _chain_length(draws), seed, threads)
 
@@ -188,22 +198,22 @@ def _replicates(replicates: int) -> int:
 
 
 def _chain_length(draws: int) -> int:
-    return -(-whole_number("draws", draws, 100, _MOST_DRAWS) // CHAINS)
+    return math.ceil(whole_number("draws", draws, 100, _MOST_DRAWS) / CHAINS)
 
 
-def _arms(data: Any, control: object, options: dict[str, Any]) -> Curves:
+def _arms(data: Any, control: object, options: StudyOptions) -> Curves:
     curves = as_curves(data, options)
     return curves.with_control(control) if len(curves.arms) > 1 else curves
 
 
 def _pairs(curves: Curves, pairs: str) -> Sequence[Pair]:
     if pairs not in ("all", "control"):
-        raise ParameterError(f"pairs must be 'all' or 'control', not {pairs!r}")
+        raise ParameterError(f"`pairs` must be 'all' or 'control', not {pairs!r}")
     return [pair for pair in combinations(range(len(curves.arms)), 2) if pairs == "all" or pair[0] == 0]
 
 
 def _pair_models(curves: Curves, random: str, pairs: Sequence[Pair], threads: int | None) -> dict[Pair, MixedModel]:
-    models = thread_map(lambda pair: fit_design(build_design(curves.of_arms(*pair), random), reml=True), pairs, threads)
+    models = thread_map(lambda pair: fit_model(reduce_curves(curves.of_arms(*pair), random), reml=True), pairs, threads)
     return dict(zip(pairs, models, strict=True))
 
 
@@ -212,7 +222,7 @@ def _fitted(everything: Curves) -> Curves:
     arms, treated = everything.arms, everything.time >= 0
     if len(arms) < 2:
         found = "no column 'treatment'" if arms == ["all"] else f"only the arm {arms[0]!r}"
-        raise InputError(f"there is {found}, and a fit compares two or more. Name the arms' column with --treatment")
+        raise InputError(f"there is {found}, and a fit compares two or more. Name the arms' column with `treatment`")
     everything.check_arms(MOST_ARMS)
     curves = everything.select(treated).loggable()
     sizes = curves.animals_per_arm(np.flatnonzero(np.bincount(curves.unit) > 1))
@@ -225,15 +235,15 @@ def _fitted(everything: Curves) -> Curves:
     return curves
 
 
-def _cautions(design: Design, diagnostics: pa.Table, check: pa.Table) -> list[str]:
+def _cautions(reduced: ReducedStudy, diagnostics: pa.Table, check: pa.Table) -> list[str]:
     notes = []
-    if not design.slopes:
+    if not reduced.slopes:
         notes.append("Without random slopes the tests reject too often wherever units grow at different rates.")
-    elif not design.residual:
+    elif not reduced.residual:
         notes.append("No unit has three readings, so noise and differences in rate are estimated only as a sum.")
     rows = diagnostics.to_pylist()
     if unsettled := [row["parameter"] for row in rows if not (row["r_hat"] <= 1.01 and row["ess_bulk"] >= 400)]:
-        notes.append(f"R-hat is over 1.01 or the effective size under 400 for {list_names(unsettled)}; raise --draws.")
+        notes.append(f"R-hat is over 1.01 or the effective size under 400 for {list_names(unsettled)}; raise `draws`.")
     if misfits := [row["statistic"] for row in check.to_pylist() if row["p_value"] < 0.02]:
         advice = " Growth is not exponential: see the spline contrasts." if "curvature" in misfits else ""
         notes.append(f"New studies from the model differ from this one in: {', '.join(misfits)}.{advice}")

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from invasion_core.growth.curves import Floats
-from invasion_core.growth.design import ENDS_CAGE, Design
-from invasion_core.growth.mixed import MixedModel, fit_design
+from invasion_core.growth.mixed import MixedModel, fit_model
 from invasion_core.growth.optimizer import Optima, minimise
+from invasion_core.growth.reduction import CAGE, ENDS_CAGE, UNIT, ReducedStudy
 from invasion_core.runtime.threads import thread_map
 
 _TOLERANCE = 1e-5
@@ -34,11 +34,11 @@ class Intervals(NamedTuple):
     high: Floats
 
 
-def compare_rates(design: Design, replicates: int, seed: Sequence[int], threads: int | None) -> RateTest:
-    full, null = fit_design(design), fit_design(design, common_rate=True)
-    chi2, df = max(null.deviance - full.deviance, 0.0), len(design.arms) - 1
+def compare_rates(reduced: ReducedStudy, replicates: int, seed: Sequence[int], threads: int | None) -> RateTest:
+    full, null = fit_model(reduced), fit_model(reduced, common_rate=True)
+    chi2, df = max(null.deviance - full.deviance, 0.0), len(reduced.arms) - 1
     # Maximum likelihood understates the variances, so the null is simulated from its REML fit.
-    truth = fit_design(design, reml=True, common_rate=True)
+    truth = fit_model(reduced, reml=True, common_rate=True)
 
     def statistics(responses: Floats, residuals: Floats) -> Floats:
         nulls = _refit(null, responses, residuals, truth.parameters)
@@ -71,15 +71,15 @@ def _estimates(factors: Floats, weights: Floats, df: int) -> tuple[Floats, Float
 
 def _refit(model: MixedModel, responses: Floats, residuals: Floats, starts: Floats) -> Optima:
     """From one start, or from one for each response."""
-    diagonal = np.tile([True, False, True] if model.design.slopes else [True], len(model.design.levels))
+    diagonal = np.tile([True, False, True] if model.reduced.slopes else [True], len(model.reduced.levels))
     starts = np.where(diagonal & (np.abs(starts) < _LEAST_START), np.copysign(_LEAST_START, starts), starts)
-    return minimise(model.design, model.columns, responses, residuals, starts, model.reml, _TOLERANCE)
+    return minimise(model.reduced, model.columns, responses, residuals, starts, model.reml, _TOLERANCE)
 
 
 def _replicate(
     model: MixedModel, analyse: Callable[[Floats, Floats], Floats], count: int, seed: Sequence[int], threads: int | None
 ) -> Floats:
-    size = int(np.clip(_BLOCK_LEAVES // len(model.design.response), 1, _BLOCK_REPLICATES))
+    size = int(np.clip(_BLOCK_LEAVES // len(model.reduced.response), 1, _BLOCK_REPLICATES))
 
     def block(first: int) -> Floats:
         return analyse(*draw_statistics(model, min(size, count - first), np.random.default_rng([*seed, first])))
@@ -89,15 +89,15 @@ def _replicate(
 
 def draw_statistics(model: MixedModel, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Responses and residuals of `n` new studies. Coefficients of 0 and noise of 1 change no test or pivot."""
-    design, tree = model.design, model.design.tree
+    reduced, tree = model.reduced, model.reduced.tree
     line, leaves = tree.basis[:, :, :2], len(tree.members)
-    root = np.linalg.cholesky(np.eye(2) + line @ model.relative_covariance(0) @ line.swapaxes(1, 2))
-    r11, r21, r22 = (root * design.live[:, :, None]).reshape(-1, 4).T[[0, 2, 3]]
+    root = np.linalg.cholesky(np.eye(2) + line @ model.relative_covariance(UNIT) @ line.swapaxes(1, 2))
+    r11, r21, r22 = (root * reduced.live[:, :, None]).reshape(-1, 4).T[[0, 2, 3]]
     responses = np.zeros((n, leaves, 5))
     first, second = rng.standard_normal((2, n, leaves)) / np.sqrt(tree.members)
     responses[:, :, 0], responses[:, :, 1] = r11 * first, r21 * first + r22 * second
-    for level in design.levels[1:]:
-        ends = tree.ending == ENDS_CAGE if level == 2 else tree.ending > 0
+    for level in reduced.levels[1:]:
+        ends = tree.ending == ENDS_CAGE if level == CAGE else tree.ending > 0
         effects = rng.multivariate_normal(
             [0, 0], model.relative_covariance(level), (n, ends.sum()), "ignore", method="eigh"
         )
@@ -110,7 +110,7 @@ def draw_statistics(model: MixedModel, n: int, rng: np.random.Generator) -> tupl
     leading, trailing = np.sqrt(_chi_square(rng, count - 1, shape)), _chi_square(rng, count - 2, shape)
     upper, lower = r11[pooled] * leading, r21[pooled] * leading + r22[pooled] * rng.standard_normal(shape)
     responses[:, pooled, 2:] = np.stack([upper**2, upper * lower, lower**2 + r22[pooled] ** 2 * trailing], axis=2)
-    return responses, _chi_square(rng, design.n_readings - tree.members @ design.live.sum(axis=1), (n,))
+    return responses, _chi_square(rng, reduced.n_readings - tree.members @ reduced.live.sum(axis=1), (n,))
 
 
 def _chi_square(rng: np.random.Generator, df: Floats | float, shape: tuple[int, ...]) -> Floats:

@@ -12,15 +12,11 @@ from invasion_core.errors import InputError
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.values.labels import label_text, match_labels
 from invasion_core.values.wording import counted
 
 Codes = NDArray[np.intp]
 Floats = NDArray[np.float64]
-
-
-def distinct(codes: Codes) -> Codes:
-    """`np.unique`, without its sorting or hashing."""
-    return np.flatnonzero(np.bincount(codes))
 
 
 def names_of(names: list[str], codes: Codes) -> pa.Array:
@@ -86,9 +82,10 @@ class Curves:
 
     def with_control(self, control: object) -> "Curves":
         """The same curves, with the control as the first arm."""
-        name = str(control).strip()
-        spellings = name.casefold(), f"{name}.0", name.removesuffix(".0")
-        matches = [index for spelling in spellings for index, arm in enumerate(self.arms) if arm.casefold() == spelling]
+        name = label_text(control)
+        # A column of doses may have been saved with 0 as `0.0`.
+        spellings = name, f"{name}.0", name.removesuffix(".0")
+        matches = [index for spelling in spellings if (index := match_labels([spelling], self.arms)[0]) >= 0]
         if not matches:
             raise InputError(f"no arm is called {name!r}; the arms are {list_names(self.arms)}")
         order = np.array([matches[0], *(index for index in range(len(self.arms)) if index != matches[0])])
@@ -105,16 +102,16 @@ class Curves:
     def animals_per_arm(self, units: Codes) -> Codes:
         arm = np.zeros(len(self.animal_names), np.intp)
         arm[self.unit_animal] = self.unit_arm
-        return np.bincount(arm[distinct(self.unit_animal[units])], minlength=len(self.arms))
+        return np.bincount(arm[np.unique(self.unit_animal[units])], minlength=len(self.arms))
 
     def check_arms(self, most: int) -> None:
         if (count := len(self.arms)) > most:
-            raise InputError(f"{count:,} arms are more than the limit of {most:,}; is --treatment the right column?")
+            raise InputError(f"{count:,} arms are more than the limit of {most:,}; is `treatment` the right column?")
 
     def counts(self, in_window: NDArray[np.bool_]) -> pa.Table:
         """Per arm, what an analysis of the readings `in_window` uses, and what it leaves out."""
         used = self.unit[in_window & ~np.isnan(self.log_value)]
-        units = distinct(used)
+        units = np.unique(used)
         columns = {
             "treatment": self.arms,
             "animals": self.animals_per_arm(units),
@@ -133,7 +130,7 @@ class Curves:
         fate = (
             f"They were raised to the floor of {self.floor:g}."
             if self.floor
-            else "They have no logarithm and were left out, which can hide a regression; --floor keeps them."
+            else "They have no logarithm and were left out, which can hide a regression; `floor` keeps them."
         )
         return [f"{counted(int(zeros.sum()), 'reading')} of zero or less: {where}. {fate}"]
 

@@ -1,6 +1,5 @@
 """Rank-normalised split R-hat and effective sample sizes, after Vehtari et al. (2021)."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,14 +24,12 @@ def convergence(draws: Floats) -> Convergence:
     return Convergence(max(_r_hat(bulk), _r_hat(folded)), _effective_size(bulk), tail)
 
 
-@lru_cache(maxsize=1)
-def _scores_of_half_ranks(size: int) -> Floats:
-    return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
-
-
 def _normal_scores(chains: Floats) -> Floats:
-    _, which, ties = np.unique(chains, return_inverse=True, return_counts=True)
-    return _scores_of_half_ranks(chains.size)[2 * np.cumsum(ties) - ties - 1][which].reshape(chains.shape)
+    # scipy.stats is slow to import, and only a Bayesian fit needs it.
+    from scipy.stats import rankdata
+
+    ranks = rankdata(chains).reshape(chains.shape)
+    return ndtri((ranks - 3 / 8) / (chains.size + 1 / 4))
 
 
 def _r_hat(chains: Floats) -> float:
@@ -43,7 +40,7 @@ def _r_hat(chains: Floats) -> float:
 def _effective_size(chains: Floats) -> float:
     n, means = chains.shape[1], chains.mean(axis=1, keepdims=True)
     spectrum = np.fft.rfft(chains - means, 2 * n)
-    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=0))[:n] / n
+    covariance = np.fft.irfft((np.abs(spectrum) ** 2).mean(axis=0))[:n] / n
     total = covariance[0] + means.var(ddof=1)
     if not total:
         return 0.0

@@ -1,14 +1,15 @@
 """Mean curves, and flags on what looks like a failed measurement or graft. Nothing is removed."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import ParameterError
-from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, unit_lines
-from invasion_core.growth.preparation import as_curves
+from invasion_core.growth.curves import Codes, Curves, Floats, Results, names_of, unit_lines
+from invasion_core.growth.preparation import StudyOptions, as_curves
+from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table
 
 MOST_ARMS = 1000
@@ -17,7 +18,7 @@ MOST_ARMS = 1000
 @dataclass(frozen=True)
 class Exploration(Results):
     flags: pa.Table
-    """`exclude` holds what to give `--exclude` in order to act on a flag."""
+    """`exclude` holds what to give the argument of that name in order to act on a flag."""
     arm_curves: pa.Table
     unit_curves: pa.Table
     readings: pa.Table
@@ -25,13 +26,13 @@ class Exploration(Results):
     notes: list[str]
 
 
-def explore(data: Any, *, drop_fold: float = 3.0, **options: Any) -> Exploration:
+def explore(data: Any, *, drop_fold: float = 3.0, **options: Unpack[StudyOptions]) -> Exploration:
     """Summarise a table (with the `options` of `prepare`) at all its times.
 
     A reading is flagged if it is `drop_fold` times lower than both its neighbours, and that is beyond the noise.
     """
     if not drop_fold > 1:
-        raise ParameterError(f"drop_fold must be above 1, not {drop_fold!r}")
+        raise ParameterError(f"`drop_fold` must be above 1, not {drop_fold!r}")
     curves = as_curves(data, options)
     curves.check_arms(MOST_ARMS)
     unit_curves = {
@@ -56,8 +57,11 @@ def find_flags(curves: Curves, drop_fold: float = 3.0) -> dict[str, Any]:
     """The columns of `Exploration.flags`."""
     drops = _drops(curves, drop_fold)
     # A drop would tilt its unit's line, and pass for a failed graft too.
-    grafts = _failed_grafts(curves.select(np.bincount(np.fromiter(drops, np.intp), minlength=len(curves.unit)) == 0))
-    units, times = [*grafts, *curves.unit[list(drops)]], np.r_[[np.nan] * len(grafts), curves.time[list(drops)]]
+    sound = np.ones(len(curves.unit), np.bool_)
+    sound[list(drops)] = False
+    grafts = _failed_grafts(curves.select(sound))
+    units = [*grafts, *curves.unit[~sound]]
+    times = np.append(np.full(len(grafts), np.nan), curves.time[~sound])
     names = [curves.unit_names[unit] for unit in units]
     return {
         "id": names,
@@ -71,14 +75,13 @@ def find_flags(curves: Curves, drop_fold: float = 3.0) -> dict[str, Any]:
 
 def arm_curves(curves: Curves, heading: str = "treatment") -> pa.Table:
     """Each arm's mean at each time on both scales. Animals, not their glands, count towards its standard error."""
-    times = np.unique(curves.time)
-    keys = curves.arm * len(times) + np.searchsorted(times, curves.time)
-    cells, cell = np.unique(keys, return_inverse=True)
+    cell, firsts = sorted_groups(curves.arm, curves.time)
+    columns = {heading: names_of(curves.arms, curves.arm[firsts]), "time": curves.time[firsts]}
     scales = {"": curves.value, "_log10": curves.log_value}
     if np.bincount(curves.unit_animal).max() > 1:
-        visits, visit = np.unique(curves.unit_animal[curves.unit] * len(cells) + cell, return_inverse=True)
-        cell, scales = visits % len(cells), {suffix: _means(visit, values)[1] for suffix, values in scales.items()}
-    columns = {heading: names_of(curves.arms, cells // len(times)), "time": times[cells % len(times)]}
+        visit, visits = sorted_groups(curves.unit_animal[curves.unit], cell)
+        scales = {suffix: _means(visit, values)[1] for suffix, values in scales.items()}
+        cell = cell[visits]
     for suffix, values in scales.items():
         columns |= zip((f"animals{suffix}", f"mean{suffix}", f"se{suffix}"), _means(cell, values), strict=True)
     return result_table(columns)
@@ -97,9 +100,8 @@ def _robust(values: Floats) -> tuple[float, float]:
     """The median, and the SD that the median absolute deviation implies."""
     if not len(values):
         return 0.0, 0.0
-    middle = [len(values) // 2, ~(len(values) // 2)]  # `np.median` is several times slower than a sort.
-    median = np.sort(values)[middle].mean()
-    return float(median), float(1.4826 * np.sort(np.abs(values - median))[middle].mean())
+    median = np.median(values)
+    return float(median), float(1.4826 * np.median(np.abs(values - median)))
 
 
 def _drops(curves: Curves, fold: float) -> dict[int, str]:
@@ -121,7 +123,7 @@ def _drops(curves: Curves, fold: float) -> dict[int, str]:
 def _failed_grafts(curves: Curves) -> dict[int, str]:
     """Details by unit. Judged before treatment where there are such readings, and otherwise within each arm."""
     n_units, usable = len(curves.unit_arm), curves.loggable()
-    units = distinct(curves.unit)
+    units = np.unique(curves.unit)
     found = dict.fromkeys(units[np.bincount(curves.unit, curves.value > 0)[units] == 0], "no positive reading")
     lines = overall = unit_lines(usable.unit, usable.time, usable.log_value, n_units)
     peers, whom = curves.unit_arm, "its arm"
@@ -130,7 +132,8 @@ def _failed_grafts(curves: Curves) -> dict[int, str]:
         lines = unit_lines(usable.unit, usable.time, usable.log_value, n_units)
     peers_of_reading = peers[usable.unit]
     for index in np.flatnonzero(np.bincount(peers[lines.count > 2]) > 2):
-        units, times = np.flatnonzero((peers == index) & (lines.count > 2)), usable.time[peers_of_reading == index]
+        units = np.flatnonzero((peers == index) & (lines.count > 2))
+        times = usable.time[peers_of_reading == index]
         rates, levels = lines.slope[units], lines.at(units, float(times.mean()))
         (usual, rate_sd), (level, level_sd) = _robust(rates), _robust(levels)
         # A slow start that picks up later is no failure.

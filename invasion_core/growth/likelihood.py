@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from invasion_core.growth.curves import Codes, Floats
-from invasion_core.growth.design import ENDS_CAGE, Tree
+from invasion_core.growth.reduction import ENDS_CAGE, Tree
 from invasion_core.runtime.jit import inline, lean_kernel
 
 Three = tuple[float, float, float]

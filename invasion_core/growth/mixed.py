@@ -7,8 +7,8 @@ import numpy as np
 
 from invasion_core.errors import InputError
 from invasion_core.growth.curves import Codes, Curves, Floats
-from invasion_core.growth.design import LEVELS, Design
 from invasion_core.growth.optimizer import minimise
+from invasion_core.growth.reduction import LEVELS, ReducedStudy
 
 _STARTS = 8
 _TOLERANCE = 1e-10
@@ -16,9 +16,12 @@ _TOLERANCE = 1e-10
 
 @dataclass(frozen=True)
 class MixedModel:
-    """Properties are in the data's own units; the fields are in the design's."""
+    """A fitted model of log10 y, with its `coefficients`, `random_covariance`, `noise_variance` and `log_likelihood`.
 
-    design: Design
+    Those are in the data's unit of time. The fields hold the optimiser's result, in which time is scaled.
+    """
+
+    reduced: ReducedStudy
     columns: Codes
     reml: bool
     deviance: float
@@ -28,11 +31,12 @@ class MixedModel:
 
     @property
     def df(self) -> int:
-        return self.design.n_readings - (len(self.factor) - 1) * self.reml
+        n_coefficients = len(self.factor) - 1
+        return self.reduced.n_readings - (n_coefficients if self.reml else 0)
 
     @property
     def log_likelihood(self) -> float:
-        rescaling = len(set(self.columns[:, 1])) * np.log(self.design.scale) * self.reml
+        rescaling = len(set(self.columns[:, 1])) * np.log(self.reduced.scale) if self.reml else 0
         return float(-self.deviance / 2 - rescaling)
 
     @property
@@ -47,7 +51,7 @@ class MixedModel:
     def coefficients(self) -> Floats:
         """In R's order for `time * treatment`: intercept, time, each later arm, and each later arm by time."""
         coefficients = self._contrasts() @ self.scaled_coefficients
-        coefficients[0] += self.design.centre
+        coefficients[0] += self.reduced.centre
         return coefficients
 
     @property
@@ -61,7 +65,7 @@ class MixedModel:
         unscale = self._unscale()
         return {
             LEVELS[level]: self.noise_variance * unscale @ self.relative_covariance(level) @ unscale.T
-            for level in self.design.levels
+            for level in self.reduced.levels
         }
 
     def relative_covariance(self, level: int) -> Floats:
@@ -69,7 +73,7 @@ class MixedModel:
 
     def rate_weights(self) -> Floats:
         """(arms, coefficients): the combination of scaled coefficients that is each arm's growth rate."""
-        return np.eye(len(self.factor) - 1)[self.columns[:, 1]] / self.design.scale
+        return np.eye(len(self.factor) - 1)[self.columns[:, 1]] / self.reduced.scale
 
     def difference_weights(self) -> Floats:
         """Likewise for each later arm's rate minus the first one's."""
@@ -78,15 +82,15 @@ class MixedModel:
 
     def unit_effects(self, curves: Curves) -> tuple[Codes, Floats]:
         """The units, and each one's predicted departure from its arm in level at time 0 and growth rate."""
-        design = self.design
+        reduced = self.reduced
         units, unit = np.unique(curves.unit, return_inverse=True)
-        line = np.column_stack([np.ones(len(unit)), (curves.time - design.origin) / design.scale])
-        fixed = self.scaled_coefficients[self.columns[np.searchsorted(design.arms, curves.arm)]]
-        residual = curves.log_value - design.centre - (line * fixed).sum(axis=1)
+        line = np.column_stack([np.ones(len(unit)), (curves.time - reduced.origin) / reduced.scale])
+        fixed = self.scaled_coefficients[self.columns[np.searchsorted(reduced.arms, curves.arm)]]
+        residual = curves.log_value - reduced.centre - (line * fixed).sum(axis=1)
         # Up the tree, each node sums Z' V^-1 [Z r] over its children. Down it, each adds its own effect.
         terms = line[:, :, None] * np.column_stack([line, residual])[:, None]
         node, steps = np.arange(len(unit)), []
-        for level in design.levels:
+        for level in reduced.levels:
             labels = (curves.unit, curves.unit_animal[curves.unit], curves.unit_cage[curves.unit])[level]
             above = np.unique(labels, return_inverse=True)[1]
             parent, sums = np.empty(len(terms), np.intp), np.zeros((above.max() + 1, 2, 3))
@@ -102,28 +106,28 @@ class MixedModel:
         return units, effects @ self._unscale().T
 
     def _unscale(self) -> Floats:
-        return np.array([[1, -self.design.origin / self.design.scale], [0, 1 / self.design.scale]])
+        return np.array([[1, -self.reduced.origin / self.reduced.scale], [0, 1 / self.reduced.scale]])
 
     def _contrasts(self) -> Floats:
         rates = self.rate_weights()
-        levels = np.eye(rates.shape[1])[self.columns[:, 0]] - self.design.origin * rates
+        levels = np.eye(rates.shape[1])[self.columns[:, 0]] - self.reduced.origin * rates
         rows = np.vstack([levels[0], rates[0], levels[1:] - levels[0], self.difference_weights()])
         return rows[: rates.shape[1]]
 
 
-def fit_design(design: Design, *, reml: bool = False, common_rate: bool = False) -> MixedModel:
+def fit_model(reduced: ReducedStudy, *, reml: bool = False, common_rate: bool = False) -> MixedModel:
     """The best of several fixed starts, since small unbalanced studies can have more than one optimum."""
-    columns = design.columns(common_rate)
-    if design.n_readings <= columns.max() + 1:
-        raise InputError(f"{design.n_readings} readings are too few for {columns.max() + 1} coefficients")
-    usual = np.tile([0.8, 0.0, 0.5] if design.slopes else [0.8], len(design.levels))
+    columns = reduced.columns(common_rate)
+    if reduced.n_readings <= columns.max() + 1:
+        raise InputError(f"{reduced.n_readings} readings are too few for {columns.max() + 1} coefficients")
+    usual = np.tile([0.8, 0.0, 0.5] if reduced.slopes else [0.8], len(reduced.levels))
     starts = np.vstack([usual, usual / 4, usual * 4, np.random.default_rng(0).normal(size=(_STARTS - 3, len(usual)))])
-    responses, residuals = np.tile(design.response, (_STARTS, 1, 1)), np.full(_STARTS, design.residual)
+    responses, residuals = np.tile(reduced.response, (_STARTS, 1, 1)), np.full(_STARTS, reduced.residual)
     # A second pass forgets the curvature that the first gathered far from the optimum.
     for _ in range(2):
-        optima = minimise(design, columns, responses, residuals, starts, reml, _TOLERANCE)
+        optima = minimise(reduced, columns, responses, residuals, starts, reml, _TOLERANCE)
         starts = optima.parameters
     best = int(optima.deviance.argmin())
     if not np.isfinite(optima.deviance[best]):
         raise InputError("the model cannot be fitted: the readings do not determine each arm's curve")
-    return MixedModel(design, columns, reml, float(optima.deviance[best]), *(part[best] for part in optima[1:]))
+    return MixedModel(reduced, columns, reml, float(optima.deviance[best]), *(part[best] for part in optima[1:]))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from invasion_core.growth.curves import Codes, Floats
-from invasion_core.growth.design import Design, Tree
 from invasion_core.growth.likelihood import cholesky, scratch, weighted_gram
+from invasion_core.growth.reduction import ReducedStudy, Tree
 from invasion_core.runtime.jit import lean_kernel
 
 _STEP = 1e-6
@@ -37,15 +37,21 @@ class _Problem(NamedTuple):
 
 
 def minimise(
-    design: Design, columns: Codes, responses: Floats, residuals: Floats, starts: Floats, reml: bool, tolerance: float
+    reduced: ReducedStudy,
+    columns: Codes,
+    responses: Floats,
+    residuals: Floats,
+    starts: Floats,
+    reml: bool,
+    tolerance: float,
 ) -> Optima:
     """Fit response i from `starts[i]`, or all from one start: one parameter a level, or three with slopes."""
     n, n_parameters, size = len(responses), starts.shape[-1], columns.max() + 2
     optima = Optima(np.empty(n), np.full((n, n_parameters), starts), np.zeros((n, 3, 3)), np.zeros((n, size, size)))
-    df = float(design.n_readings - (size - 1) * reml)
-    problem = _Problem(design.tree, columns, design.levels, design.mean_time, df, bool(reml), scratch(columns))
+    df = float(reduced.n_readings - (size - 1 if reml else 0))
+    problem = _Problem(reduced.tree, columns, reduced.levels, reduced.mean_time, df, bool(reml), scratch(columns))
     # The deviance curves about twice as sharply as there are groups to learn a variance from.
-    reach = (0.5 / design.level_sizes).repeat(n_parameters // len(design.levels))
+    reach = (0.5 / reduced.level_sizes).repeat(n_parameters // len(reduced.levels))
     work = np.empty((n_parameters + 5, n_parameters))
     _minimise_each(problem, np.ascontiguousarray(responses), residuals, reach, tolerance, optima, work)
     return optima

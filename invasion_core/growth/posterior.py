@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.growth.curves import Curves, Floats
-from invasion_core.growth.design import LEVELS
 from invasion_core.growth.diagnostics import Convergence, convergence
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
+from invasion_core.growth.reduction import LEVELS
 from invasion_core.growth.sampler import sample
 from invasion_core.runtime.threads import thread_map
 from invasion_core.tables.results import result_table
@@ -39,11 +39,12 @@ class Posterior:
 
     def summary(self, confidence: float = 0.95) -> pa.Table:
         """A row per parameter, with R-hat and effective sample sizes."""
-        names = [
-            full
-            for name in self.draws
-            for full in ([f"{name}[{label}]" for label in self.labels[name][1]] if name in self.labels else [name])
-        ]
+        names = []
+        for name in self.draws:
+            if name in self.labels:
+                names += [f"{name}[{label}]" for label in self.labels[name][1]]
+            else:
+                names.append(name)
         return result_table({"parameter": names} | _describe(np.dstack(list(self.draws.values())), confidence))
 
     def effects(self, confidence: float = 0.95) -> pa.Table:
@@ -60,7 +61,7 @@ def _describe(draws: Floats, confidence: float) -> dict[str, Floats]:
     """Columns with a row for each quantity along the third axis."""
     rows = [
         (own.mean(), own.std(ddof=1), *np.quantile(own, _middle(confidence)), *convergence(own))
-        for own in map(np.ascontiguousarray, np.moveaxis(draws, 2, 0))
+        for own in np.moveaxis(draws, 2, 0)
     ]
     return dict(zip(("mean", "sd", "median", "low", "high", *Convergence._fields), np.transpose(rows), strict=True))
 
@@ -79,9 +80,9 @@ def draw_posterior(
     threads: int | None,
 ) -> Posterior:
     """`pairs` holds each pair's own model, and `draws` is the length of each chain."""
-    design, shared = model.design, priors.scaled_to(curves)
+    reduced, shared = model.reduced, priors.scaled_to(curves)
     points, coefficients = sample(model, shared, draws, [seed, 1], threads)
-    rate = coefficients[:, :, model.columns[:, 1]] / design.scale
+    rate = coefficients[:, :, model.columns[:, 1]] / reduced.scale
 
     def effect(pair: Pair) -> Floats:
         # Variances pooled over all arms would let a third arm's spread decide this comparison.
@@ -91,17 +92,17 @@ def draw_posterior(
     named = {
         "effect": np.dstack(thread_map(effect, list(pairs), threads)) if len(curves.arms) > 2 else np.diff(rate),
         "rate": rate,
-        "level": coefficients[:, :, model.columns[:, 0]] + design.centre,
+        "level": coefficients[:, :, model.columns[:, 0]] + reduced.centre,
         "noise_sd": np.exp(points[:, :, 0]),
     }
-    for level, own in zip(design.levels, np.split(points[:, :, 1:], len(design.levels), axis=2), strict=True):
+    for level, own in zip(reduced.levels, np.split(points[:, :, 1:], len(reduced.levels), axis=2), strict=True):
         named[f"{LEVELS[level]}_level_sd"] = np.exp(own[:, :, 0])
-        if design.slopes:
-            named[f"{LEVELS[level]}_rate_sd"] = np.exp(own[:, :, 1]) / design.scale
+        if reduced.slopes:
+            named[f"{LEVELS[level]}_rate_sd"] = np.exp(own[:, :, 1]) / reduced.scale
             named[f"{LEVELS[level]}_correlation"] = np.tanh(own[:, :, 2])
     arms = "treatment", curves.arms
     comparisons = "comparison", [f"{curves.arms[other]} vs {curves.arms[reference]}" for reference, other in pairs]
-    return Posterior(named, {"effect": comparisons, "rate": arms, "level": arms}, shared, design.origin)
+    return Posterior(named, {"effect": comparisons, "rate": arms, "level": arms}, shared, reduced.origin)
 
 
 def fitted_curves(curves: Curves, posterior: Posterior, confidence: float) -> pa.Table:
@@ -112,7 +113,7 @@ def fitted_curves(curves: Curves, posterior: Posterior, confidence: float) -> pa
         own = curves.time[curves.arm == index]
         times = np.linspace(own.min(), own.max(), _CURVE_POINTS)
         rises = np.outer(times - posterior.first_time, posterior.flat("rate")[:, index])
-        bands = np.quantile(np.sort(posterior.flat("level")[:, index] + rises), shares, axis=1)
+        bands = np.quantile(posterior.flat("level")[:, index] + rises, shares, axis=1)
         tables.append(
             result_table({"treatment": [name] * len(times), "time": times} | dict(zip(columns, bands, strict=True)))
         )

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
-from invasion_core.growth.design import LEVELS
 from invasion_core.growth.posterior import Posterior
+from invasion_core.growth.reduction import LEVELS
 from invasion_core.tables.results import result_table
 
 _MOST_VALUES = 2_000_000

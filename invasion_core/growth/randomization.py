@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth.annealing import FIGURES, anneal, group_figures
-from invasion_core.growth.curves import Codes, Curves, Floats, Results, distinct, names_of, unit_lines
+from invasion_core.growth.curves import Codes, Curves, Floats, Results, names_of, unit_lines
 from invasion_core.growth.exploration import arm_curves, find_flags
-from invasion_core.growth.preparation import as_curves
+from invasion_core.growth.preparation import StudyOptions, as_curves
 from invasion_core.tables.columns import list_names, make_room
+from invasion_core.tables.left_out import left_out_notes
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_numpy
-from invasion_core.values.wording import counted
+from invasion_core.values.labels import label_text
 
 MOST_GROUPS, MOST_ANIMALS = 50, 100_000
 
@@ -40,7 +41,7 @@ def randomize(
     *,
     steps: int | None = None,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[StudyOptions],
 ) -> Randomization:
     """Balance growth rate, level at the last measurement, and the spread of each.
 
@@ -52,7 +53,10 @@ def randomize(
     steps : proposed swaps. By default 20,000 for up to 12 animals, and otherwise 120,000 or 1,200 an animal
     """
     names, seed = _group_names(groups), whole_number("seed", seed, 0)
-    everything = as_curves(data, options if isinstance(data, Curves) else {"treatment": False, "cage": False} | options)
+    if not isinstance(data, Curves):
+        options.setdefault("treatment", False)
+        options.setdefault("cage", False)
+    everything = as_curves(data, options)
     untreated = everything.time <= (0 if everything.time.min() < 0 else np.inf)
     curves = everything.select(untreated).loggable()
     animals, figures = _animal_figures(everything, curves)
@@ -95,7 +99,7 @@ def randomize(
 def _group_names(groups: int | Sequence[str]) -> list[str]:
     if isinstance(groups, str) or not isinstance(groups, Sequence):
         return [f"Group {number}" for number in range(1, whole_number("groups", groups, 2, MOST_GROUPS) + 1)]
-    names = [str(name).strip() for name in groups]
+    names = [label_text(name) for name in groups]
     whole_number("the number of groups", len(names), 2, MOST_GROUPS)
     if len({name.casefold() for name in names} - {""}) < len(names):
         raise ParameterError(f"the groups need distinct names, not {list_names(names)}")
@@ -107,26 +111,28 @@ def _animal_figures(everything: Curves, curves: Curves) -> tuple[Codes, Floats]:
     lines = unit_lines(curves.unit, curves.time, curves.log_value, len(curves.unit_arm))
     units = np.flatnonzero(lines.count > 1)
     animals, animal = np.unique(curves.unit_animal[units], return_inverse=True)
-    if len(lacking := np.setdiff1d(distinct(everything.unit_animal[everything.unit]), animals, True)):
+    if len(lacking := np.setdiff1d(everything.unit_animal[everything.unit], animals)):
         raise InputError(
             f"no growth rate can be found for {list_names(curves.animal_names[code] for code in lacking)}: that needs "
-            "positive readings at 2 times before treatment. Leave out each such animal with --exclude"
+            "positive readings at 2 times before treatment. Leave out each such animal with `exclude`"
         )
     per_unit = lines.slope[units], lines.at(units, float(curves.time.max()))
     return animals, np.column_stack([np.bincount(animal, values) / np.bincount(animal) for values in per_unit])
 
 
 def _notes(everything: Curves, untreated: np.ndarray) -> list[str]:
-    notes = [note for note in everything.notes if "--start" not in note] + everything.zero_notes(untreated)
+    notes = [note for note in everything.notes if "`start`" not in note] + everything.zero_notes(untreated)
     if everything.time.min() >= 0:
-        notes.append("No time is negative, so all readings count as before treatment; --start leaves out later ones.")
-    left_out = {reason: int(counts.sum()) for reason, counts in everything.left_out.items()}
-    for reason, count in (left_out | {"after time 0": int((~untreated).sum())}).items():
-        if count:
-            notes.append(f"Left out {counted(count, 'reading')}: {reason}.")
+        notes.append("No time is negative, so all readings count as before treatment; `start` leaves out later ones.")
+    reasons = {
+        "with no value": everything.left_out["missing"].sum(),
+        "named in `exclude`": everything.left_out["excluded"].sum(),
+        "after time 0": np.count_nonzero(~untreated),
+    }
+    notes += left_out_notes(reasons, "reading")
     readings = np.bincount(everything.unit_animal[everything.unit], minlength=len(everything.animal_names))
     if len(absent := np.flatnonzero(readings == 0)):
         notes.append(f"Not assigned: {list_names(everything.animal_names[code] for code in absent)}.")
     if flagged := dict.fromkeys(find_flags(everything.select(untreated))["exclude"]):
-        notes.append(f"Flagged as a failed graft or a drop, and kept unless given to --exclude: {list_names(flagged)}.")
+        notes.append(f"Flagged as a failed graft or a drop, and kept unless given to `exclude`: {list_names(flagged)}.")
     return notes

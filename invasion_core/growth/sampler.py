@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from invasion_core.growth.curves import Codes, Floats
-from invasion_core.growth.design import Tree
 from invasion_core.growth.likelihood import cholesky, scratch, weighted_gram
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
+from invasion_core.growth.reduction import Tree
 from invasion_core.runtime.jit import lean_kernel
 from invasion_core.runtime.threads import thread_map
 
@@ -56,7 +56,7 @@ def sample(
     streams = [np.random.default_rng([*seed, chain]) for chain in range(CHAINS)]
     centre = _first_guess(model)
     n, size = len(centre), len(model.factor)
-    groups = np.r_[model.design.n_readings, model.design.level_sizes.repeat((n - 1) // len(target.levels))]
+    groups = np.r_[model.reduced.n_readings, model.reduced.level_sizes.repeat((n - 1) // len(target.levels))]
     steps = 2 * max(n - 1, 2) if thinned else 2 * len(target.levels) ** 2
     root = np.diag(groups**-0.5)
     current = np.array([centre + 2 * root @ stream.standard_normal(n) for stream in streams])
@@ -87,26 +87,26 @@ def sample(
 
 
 def _target(model: MixedModel, priors: Priors) -> _Target:
-    design = model.design
+    reduced = model.reduced
     assert priors.level and priors.rate and priors.rate_sd
-    n_arms = len(design.arms)
-    means = np.repeat([priors.level[0] - design.centre, priors.rate[0] * design.scale], n_arms)
-    spreads = np.repeat([priors.level[1], priors.rate[1] * design.scale], n_arms)
+    n_arms = len(reduced.arms)
+    means = np.repeat([priors.level[0] - reduced.centre, priors.rate[0] * reduced.scale], n_arms)
+    spreads = np.repeat([priors.level[1], priors.rate[1] * reduced.scale], n_arms)
     rows = np.column_stack([np.eye(2 * n_arms), means]) / spreads[:, None]
-    per_level = [priors.level_sd, priors.rate_sd * design.scale, -priors.correlation][: 3 if design.slopes else 1]
-    scales = np.array([priors.noise_sd, *per_level * len(design.levels)], np.float64)
-    readings = float(design.n_readings)
+    per_level = [priors.level_sd, priors.rate_sd * reduced.scale, -priors.correlation][: 3 if reduced.slopes else 1]
+    scales = np.array([priors.noise_sd, *per_level * len(reduced.levels)], np.float64)
+    readings = float(reduced.n_readings)
     return _Target(
-        design.tree, model.columns, design.levels, design.response, design.residual, readings, rows.T @ rows, scales
+        reduced.tree, model.columns, reduced.levels, reduced.response, reduced.residual, readings, rows.T @ rows, scales
     )
 
 
 def _first_guess(model: MixedModel) -> Floats:
-    variances = model.covariance[model.design.levels][:, [0, 2]]
+    variances = model.covariance[model.reduced.levels][:, [0, 2]]
     # Where the readings cannot separate noise from slopes, the fit may have put all of it in the slopes.
-    noise = model.noise_variance * (1 if model.design.residual else 1 + variances.sum() / 4)
+    noise = model.noise_variance * (1 if model.reduced.residual else 1 + variances.sum() / 4)
     logs = np.log(model.noise_variance * variances + noise / 25) / 2
-    per_level = np.column_stack([logs, np.zeros(len(logs))]) if model.design.slopes else logs[:, 0]
+    per_level = np.column_stack([logs, np.zeros(len(logs))]) if model.reduced.slopes else logs[:, 0]
     return np.r_[np.log(noise) / 2, per_level.ravel()]
 
 

@@ -1,14 +1,13 @@
 """Synthetic treatment studies with known growth rates."""
 
+import math
 from collections.abc import Mapping, Sequence
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from invasion_core.errors import ParameterError, whole_number
-from invasion_core.growth.curves import Codes, names_of
+from invasion_core.growth.curves import names_of
 from invasion_core.growth.layout import MOST_READINGS
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_numpy, from_strings
@@ -53,35 +52,36 @@ def simulate(
     if not (np.isfinite([*time, *slopes, level]).all() and all(0 <= sd < 100 for sd in (level_sd, rate_sd, noise_sd))):
         raise ParameterError("times, rates and the level must be finite, and SDs from 0 to 100")
     if not 0 <= missing < 1:
-        raise ParameterError(f"missing must be at least 0 and under 1, not {missing!r}")
+        raise ParameterError(f"`missing` must be at least 0 and under 1, not {missing!r}")
     rng = np.random.default_rng(whole_number("seed", seed, 0))
 
     unit = np.arange(n_units)
     animal = unit // glands
     arm = animal // animals
-    labels = {"id": _numbered(m=animal)}
+    labels = {"id": from_strings([f"m{code + 1}" for code in animal])}
     effects = rng.standard_normal((animal[-1] + 1, 2))[animal]
     if glands > 1:
-        labels = {"id": _numbered(m=animal, g=unit % glands), "animal": labels["id"]}
+        ids = [f"m{code // glands + 1}g{code % glands + 1}" for code in range(n_units)]
+        labels = {"id": from_strings(ids), "animal": labels["id"]}
         effects += rng.standard_normal((n_units, 2)) / 2
     if cage_size is not None:
-        per_arm = -(-animals // whole_number("cage_size", cage_size, 1))
+        per_arm = math.ceil(animals / whole_number("cage_size", cage_size, 1))
         cage = arm * per_arm + animal % animals // cage_size
-        labels["cage"] = _numbered(c=cage)
+        labels["cage"] = from_strings([f"c{code + 1}" for code in cage])
         effects += rng.standard_normal((cage[-1] + 1, 2))[cage] / 2
-    # One matrix, changed in place: at the size limit, each new one costs more than its arithmetic.
-    log = np.where(time < 0, slopes[0], slopes[:, None]).repeat(animals * glands, axis=0)
-    log += rate_sd * effects[:, 1:]
-    log *= time
+    arm_rate = np.where(time < 0, slopes[0], slopes[arm, None])
+    log = (arm_rate + rate_sd * effects[:, 1:]) * time
     failed = rng.choice(n_units, whole_number("failed_grafts", failed_grafts, 0, n_units), replace=False)
     log[failed] = slopes[0] * time[0]
     log += level + level_sd * effects[:, :1]
     log += rng.normal(0, noise_sd, log.shape)
-    dropped = rng.choice(n_units, whole_number("drops", drops, 0, n_units * (len(time) > 2)), replace=False)
+    most_drops = n_units if len(time) > 2 else 0
+    dropped = rng.choice(n_units, whole_number("drops", drops, 0, most_drops), replace=False)
     log[dropped, 1 + rng.integers(max(len(time) - 2, 1), size=drops)] -= 2
-    if max(log.max(), -log.min()) > 300:
+    if np.abs(log).max() > 300:
         raise ParameterError("these rates and times give readings beyond 1e300; rates are in log10 per unit of time")
-    labels["treatment"], values = names_of(list(map(str, rates)), arm), np.power(10, log, out=log)
+    labels["treatment"] = names_of(list(map(str, rates)), arm)
+    values = 10**log
     if missing:
         values[rng.random(log.shape) < missing] = np.nan
     if wide:
@@ -90,9 +90,3 @@ def simulate(
     readings = {"time": np.tile(time, n_units), "y": values.ravel()}
     table = result_table({name: column.take(rows) for name, column in labels.items()} | readings)
     return table.drop_null()
-
-
-def _numbered(**codes: Codes) -> pa.Array:
-    """Labels such as `m3g1`, from each letter's codes."""
-    parts = [(from_strings([letter])[0], from_numpy(own + 1).cast(pa.string())) for letter, own in codes.items()]
-    return pc.binary_join_element_wise(*chain(*parts), from_strings([""])[0])

@@ -7,8 +7,8 @@ import numpy as np
 
 from invasion_core.growth.bootstrap import Intervals, intervals
 from invasion_core.growth.curves import Curves, Floats
-from invasion_core.growth.design import build_design
-from invasion_core.growth.mixed import fit_design
+from invasion_core.growth.mixed import fit_model
+from invasion_core.growth.reduction import reduce_curves
 
 _CURVE_POINTS = 25
 
@@ -45,11 +45,13 @@ def spline_contrast(
     sparser = min(days, key=len)
     df = max(min(df, len(sparser) - 1, np.bincount(pair.unit).max() - 1, len(pair.time) // 4 - 1), 1)
     knots = np.quantile(sparser, np.linspace(0, 1, df + 1))
-    design = build_design(pair, random, (lambda time: natural_bends(time, knots)) if df > 1 else None)
-    model = fit_design(design, reml=True)
+    reduced = reduce_curves(pair, random, (lambda time: natural_bends(time, knots)) if df > 1 else None)
+    model = fit_model(reduced, reml=True)
 
     times = np.linspace(start, end, _CURVE_POINTS)
-    basis = np.column_stack([np.ones(len(times)), (times - design.origin) / design.scale, natural_bends(times, knots)])
+    basis = np.column_stack(
+        [np.ones(len(times)), (times - reduced.origin) / reduced.scale, natural_bends(times, knots)]
+    )
     weights = np.zeros((len(times), model.columns.size))
     weights[:, model.columns[1]], weights[:, model.columns[0]] = basis, -basis
     bounds = intervals(model, np.vstack([weights, weights[-1] - weights[0]]), level, replicates, seed, threads)

@@ -96,7 +96,7 @@ def variances(model: MixedModel) -> pa.Table:
         {
             "source": [*model.random_covariance, "noise"],
             "level_sd": np.append(level, model.noise_variance**0.5),
-            "rate_sd": np.append(np.where(model.design.slopes, rate, np.nan), np.nan),
+            "rate_sd": np.append(np.where(model.reduced.slopes, rate, np.nan), np.nan),
             "correlation": np.append(correlation, np.nan),
         }
     )

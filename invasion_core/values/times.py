@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _PART = rf"(\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]*)(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{_PART}[-/., ]+{_PART}[-/., ]+{_PART}"
-    r"(?:[ t,]+(\d\d?):(\d\d)(?::(\d\d))? ?([ap]m)?)?"
+    r"(?:[ t,]+(\d\d?:\d\d(?::\d\d)? ?(?:[ap]m)?))?"
 )
 _ISO = re.compile(r"(19|20)\d\d(-\d\d-\d\d([T ]\d\d.*)?|[01]\d[0-3]\d)")
 _LABEL = re.compile(r"(.*?)([-+]?\d+(?:[.,]\d+)?)(\D*|\D*[(\[].*[)\]])")
@@ -39,13 +39,15 @@ def label_kind(text: str) -> str | None:
     if match is None:
         return None
     words = f"{match[1]} {match[3]}"
-    return re.sub(r"[\s_-]", "", words).replace("days", "day") if not words.strip() or _UNIT.search(words) else None
+    if words.strip() and not _UNIT.search(words):
+        return None
+    return re.sub(r"[\s_-]", "", words).replace("days", "day")
 
 
 def parse_times(cells: Sequence[object], date_order: str | None = None, *, serials: bool = True) -> Clock:
     """Read distinct cells together, since one date can settle the order of day and month in another."""
     if date_order not in (None, *DATE_ORDERS):
-        raise ParameterError(f"date_order must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
+        raise ParameterError(f"`date_order` must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
     if all(isinstance(cell, timedelta) for cell in cells):
         return Clock(np.array([cell / timedelta(days=1) for cell in cells if isinstance(cell, timedelta)]))
     texts = [cell.isoformat() if isinstance(cell, date) else str(cell).strip().removesuffix(".0") for cell in cells]
@@ -87,17 +89,20 @@ def _numbers(texts: Sequence[str]) -> NDArray[np.float64]:
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", match[2]):
             raise InputError(f"it is unclear whether the comma in the time {match[0]!r} is a decimal one")
     values = np.array([float(match[2].replace(",", ".")) for match in matches])
-    if not all(match[1][-1:].isalpha() and match[2].startswith("-") for match in matches):
+    dashed = np.array([match[1][-1:].isalpha() and match[2].startswith("-") for match in matches])
+    dashed_negative = np.array([match[1].endswith("-") for match in matches])
+    # Beside a `day7` or `day0`, the dash in `day-7` is a minus sign.
+    if not (dashed | dashed_negative).all():
         return values
-    # Only a `day-0` shows that the dash is no minus sign.
-    if 0 not in values:
+    # Only a `day-0` or a `day--7` shows that it is none.
+    if 0 not in values and not dashed_negative.any():
         raise InputError(f"it is unclear whether the dash in {texts[0]!r} is a minus sign; write 'Day 7' or 'Day -7'")
-    return np.abs(values)
+    return np.where(dashed, np.abs(values), values)
 
 
 def _dates(texts: Sequence[str], date_order: str | None) -> Clock:
     orders = [date_order] if date_order else DATE_ORDERS
-    readings = {order: np.array([_days(text, order) for text in texts]) for order in orders}
+    readings = {order: _days(texts, order) for order in orders}
     valid = {order: days for order, days in readings.items() if not np.isnan(days).any()}
     if not date_order and len(valid) > 1 and not any(re.match(r"\d\d-\d\d-\d\d\b", text) for text in texts):
         # A two-digit year comes first only in imitation of 2024-02-01.
@@ -112,24 +117,25 @@ def _dates(texts: Sequence[str], date_order: str | None) -> Clock:
             at = int(differs.argmax())
             raise InputError(
                 f"the date {texts[at]!r} is ambiguous: it could be {date_text(days[at])} or "
-                f"{date_text(alternative[at])}. Add --date-order {order} or --date-order {other}"
+                f"{date_text(alternative[at])}. Add `date_order='{order}'` or `date_order='{other}'`"
             )
     return Clock(days, order if not others else "")
 
 
-def _days(text: str, order: str) -> float:
-    try:
-        moment = datetime.fromisoformat(text) if _ISO.fullmatch(text) else _written_date(text, order)
-    except ValueError:
-        return np.nan
-    moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return (moment - _EPOCH) / timedelta(days=1)
+def _days(texts: Sequence[str], order: str) -> NDArray[np.float64]:
+    """Since 1970, and NaN for what is no date in this order."""
+    import pandas as pd
+
+    # Left to itself, pandas swaps day and month in any date that needs it.
+    moments = pd.to_datetime([_year_first(text, order) for text in texts], format="mixed", utc=True, errors="coerce")
+    return np.asarray((moments.tz_localize(None) - _EPOCH) / timedelta(days=1), np.float64)
 
 
-def _written_date(text: str, order: str) -> datetime:
+def _year_first(text: str, order: str) -> str | None:
     match = _DATE.fullmatch(_tidy(text))
-    assert match
-    parts = match.groups()[:3]
+    if not match or _ISO.fullmatch(text):
+        return text
+    *parts, clock = match.groups("")
     if parts[0].isalpha():
         order = "mdy"
     elif len(parts[0]) == 4:
@@ -137,14 +143,7 @@ def _written_date(text: str, order: str) -> datetime:
     elif parts[1].isalpha():
         order = "dmy"
     year, month, day = (parts[order.index(letter)] for letter in "ymd")
-    if len(year) not in (2, 4):
-        raise ValueError(text)
-    hour, minute, second = (int(part or 0) for part in match.groups()[3:6])
-    return datetime(
-        int(year) + 2000 * (len(year) == 2),
-        _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month),
-        int(day),
-        hour % 12 + 12 * (match[7] == "pm") if match[7] else hour,
-        minute,
-        second,
-    )
+    if len(year) not in (2, 4) or not (year + day).isdigit() or len(day) > 2:
+        return None
+    century = "20" if len(year) == 2 else ""
+    return f"{century}{year}-{month[:3]}-{day} {clock}".strip()

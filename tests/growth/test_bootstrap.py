@@ -7,7 +7,7 @@ from statsmodels.stats.multitest import multipletests
 
 from invasion_core import growth
 from invasion_core.growth.bootstrap import draw_statistics
-from invasion_core.growth.design import build_design
+from invasion_core.growth.reduction import reduce_curves
 from tests.growth import calibration
 from tests.growth.calibration import TIMES
 from tests.growth.dense import Dense
@@ -50,16 +50,16 @@ def test_drawn_statistics_are_those_of_simulated_readings():
     covariance = Dense(frame, ("id", "animal", "cage")).covariance(
         model.noise_variance, model.random_covariance.values()
     )
-    line = model.design.tree.basis[:, :, 0]
+    line = model.reduced.tree.basis[:, :, 0]
     reduced = []
     for log in rng.standard_normal((1500, len(frame))) @ np.linalg.cholesky(covariance / model.noise_variance).T:
-        design = build_design(growth.Curves(**vars(curves) | {"value": 10**log}), "slope")
-        design.response[:, :2] += design.centre * line
-        reduced.append([*design.response.ravel(), design.residual])
+        study = reduce_curves(growth.Curves(**vars(curves) | {"value": 10**log}), "slope")
+        study.response[:, :2] += study.centre * line
+        reduced.append([*study.response.ravel(), study.residual])
     responses, residuals = draw_statistics(model, 30_000, rng)
     drawn, reduced = np.column_stack([responses.reshape(len(residuals), -1), residuals]), np.array(reduced)
     varies = drawn.std(axis=0) > 0
-    assert np.allclose(reduced[:, ~varies], 0) and model.design.tree.members.max() == 3
+    assert np.allclose(reduced[:, ~varies], 0) and model.reduced.tree.members.max() == 3
     drawn, reduced = drawn[:, varies], reduced[:, varies]
     assert stats.ks_2samp(drawn, reduced, method="asymp").pvalue.min() > 1e-4
     assert np.abs(np.corrcoef(drawn.T) - np.corrcoef(reduced.T)).max() < 0.16

@@ -117,11 +117,11 @@ def test_batch_scores_feed_a_fit(cli, tmp_path, suffix):
     [
         (("fit", "--control", "Vehicle"), 1, "study.csv: no arm is called 'Vehicle'"),
         (("fit", "--control", "Drug", "--prior-level", "7"), 2, "a mean and an SD"),
-        (("fit", "--control", "Drug", "--confidence", "95"), 2, "confidence must be"),
+        (("fit", "--control", "Drug", "--confidence", "95"), 2, "--confidence must be"),
         (("fit", "--control", "Drug", "--replicates", "5"), 2, "replicates must be"),
         (("randomize", "--groups", "3", "--names", "a,b"), 2, "a name for each group"),
         (("randomize", "--groups", "2", "--block", "sex"), 1, "no column 'sex'"),
-        (("explore", "--floor", "0"), 2, "floor must be"),
+        (("explore", "--floor", "0"), 2, "--floor must be"),
     ],
 )
 def test_failures_write_nothing(cli, study, tmp_path, arguments, status, message):
@@ -136,3 +136,15 @@ def test_a_missing_extra_is_named_and_the_input_is_safe(cli, study, tmp_path, mo
     assert study.read_bytes() == before
     monkeypatch.setitem(sys.modules, "netCDF4", None)
     assert "'growth' extra" in cli("growth", "fit", study, "--control", "Drug", "-o", tmp_path / "out").stderr
+
+
+def test_the_remedy_in_a_message_works_as_printed(cli, tmp_path):
+    frame = growth.simulate(animals=2).to_pandas()
+    ids = frame["id"].map({"m1": "1.1", "m2": "1.10", "m3": "1.1", "m4": "1.10"})
+    frame.assign(id=ids).to_csv(tmp_path / "again.csv", index=False)
+    assert "add --id treatment,id." in cli("growth", "explore", tmp_path / "again.csv").stderr
+    done = cli("growth", "explore", tmp_path / "again.csv", "--id", "treatment,id")
+    assert done.stdout.splitlines()[1].split()[:4] == ["Control", "2", "2", "18"]
+    frame.assign(cage=frame["time"] > 0).to_csv(tmp_path / "moved.csv", index=False)
+    assert "add --ignore-cages" in cli("growth", "explore", tmp_path / "moved.csv").stderr
+    assert cli("growth", "explore", tmp_path / "moved.csv", "--ignore-cages").status == 0

@@ -59,7 +59,7 @@ def test_a_spreadsheets_serial_numbers_are_dates(frame):
 
 
 def test_an_ambiguous_date_is_named_until_its_order_is_given():
-    with pytest.raises(InputError, match=r"'01/02/2024' is ambiguous.*2024-02-01 or 2024-01-02.*--date-order"):
+    with pytest.raises(InputError, match=r"'01/02/2024' is ambiguous.*2024-02-01 or 2024-01-02.*`date_order='dmy'`"):
         parse_times(["01/02/2024", "08/02/2024"])
     assert np.diff(parse_times(["01/02/2024", "08/02/2024"], "dmy").times) == 7
 
@@ -69,6 +69,10 @@ def test_an_ambiguous_date_is_named_until_its_order_is_given():
     [
         (["day-0", "day-7"], [0, 7]),
         (["d-14", "d-7", "d0"], [-14, -7, 0]),
+        (["day-0", "day-3", "day-7"], [0, 3, 7]),
+        (["day-7", "day7"], [-7, 7]),
+        (["day-7", "day-0", "day7"], [-7, 0, 7]),
+        (["day--7", "day-0", "day-7"], [-7, 0, 7]),
         (["d -7", "d -14"], [-7, -14]),
         (["0", "3,5"], [0, 3.5]),
     ],
@@ -112,12 +116,12 @@ def test_row_order_and_blank_treatments_before_the_start_change_nothing(frame):
         (lambda f: pd.concat([f, f[:1]]), "'m1' has repeated readings at time -(21|14) "),
         (lambda f: f[~f["id"].isin(["m5", "m6", "m7"])], "too small to fit.*'Drug' has 1"),
         (lambda f: f.assign(y=f["y"] * (f["treatment"] == "Control")), "'Drug' has 0.*zero or less"),
-        (lambda f: f.assign(treatment=f["treatment"].mask(f["id"] == "m1", "control")), "both 'Control' and 'control'"),
-        (lambda f: f.assign(id=f["id"].mask(f.index == 2, "M1")), "both 'M1' and 'm1'"),
+        (lambda f: f.assign(treatment=f["treatment"].mask(f["id"] == "m1", "control")), "both 'control' and 'Control'"),
+        (lambda f: f.assign(id=f["id"].mask(f.index == 2, "M1")), "both 'm1' and 'M1'"),
         (lambda f: f.assign(cage=f["time"] > 0), "'m1' is in two or more cages"),
         (lambda f: f.assign(treatment=f["treatment"].str[0]), "no arm is called 'Control'; the arms are 'C', 'D'"),
         (lambda f: f.drop(columns="treatment"), "no column 'treatment'"),
-        (lambda f: f.drop(columns="y"), "no column 'y'.*--value"),
+        (lambda f: f.drop(columns="y"), "no column 'y'.*`value`"),
         (lambda f: f.assign(y=5.0), "no noise"),
         (lambda f: f.assign(y=10 ** (f["time"] / 10)), "no noise"),
         (lambda f: f.assign(y=np.nan), "no row has"),
@@ -176,7 +180,7 @@ def test_readings_left_out_are_counted_per_arm():
     assert floored.rates == growth.fit(frame.assign(y=frame["y"].clip(1000)), **options).rates
     assert floored.rates["growth_rate"][0].as_py() < 0 < result.rates["growth_rate"][0].as_py()
     for unknown in ("m9", "m3@8"):
-        with pytest.raises(InputError, match=f"--exclude {unknown}"):
+        with pytest.raises(InputError, match=f"`exclude` {unknown}"):
             growth.prepare(frame, exclude=unknown)
 
 
@@ -247,7 +251,7 @@ def test_a_lone_candidate_needs_no_option(frame, time, value, others):
 
 @pytest.mark.parametrize("names", [("Left volume", "Right volume"), ("length", "width")])
 def test_two_candidates_need_the_option(frame, names):
-    with pytest.raises(InputError, match="--value"):
+    with pytest.raises(InputError, match="`value`"):
         growth.prepare(frame.assign(**dict.fromkeys(names, frame["y"])).drop(columns="y"))
 
 
@@ -274,7 +278,38 @@ def test_text_in_arrow_views_as_polars_streams_it():
     assert ours == plain
 
 
-@pytest.mark.parametrize("twins", [("a  b", "A\u00a0b."), ("\u00e9", "e\u0301"), ("Gro\u00df", "GROSS")])
+@pytest.mark.parametrize("twins", [("a  b", "A\u00a0b."), ("Gro\u00df", "GROSS")])
 def test_arms_spelt_nearly_alike_are_refused(twins):
     with pytest.raises(InputError, match="has both"):
         growth.prepare(growth.simulate(dict.fromkeys(twins, 0.01)))
+
+
+def test_an_accent_is_one_label_however_it_is_stored(frame):
+    composed, decomposed = "Trait\u00e9", "Traite\u0301"
+    mixed = frame["treatment"].mask(frame["treatment"] == "Drug", np.where(frame.index % 2, composed, decomposed))
+    assert growth.prepare(frame.assign(treatment=mixed)).with_control(decomposed).arms == [composed, "Control"]
+
+
+def test_sd_is_an_animal_unless_a_mean_stands_beside_it(frame):
+    initials = frame.replace({"id": {"m8": "SD"}})
+    curves = growth.prepare(initials)
+    assert "SD" in curves.unit_names and len(curves.time) == len(frame)
+    summaries = pd.DataFrame({"id": ["Mean", "MEAN", "SD"], "treatment": "All", "time": 0, "y": 1.0})
+    curves = growth.prepare(pd.concat([frame, summaries]))
+    assert curves.arms == ["Control", "Drug"] and len(curves.time) == len(frame)
+    assert curves.notes == [f"Left out 3 rows with no id (or one such as 'Mean'), from data row {len(frame) + 1} on."]
+
+
+def test_a_name_to_exclude_finds_its_label(frame):
+    assert readings(frame, exclude=["M2", "M3@7"]) == readings(frame, exclude=["m2", "m3@7"]) != readings(frame)
+
+
+def test_days_win_over_a_count_of_visits(frame):
+    visits = frame.assign(timepoint=frame["time"] / 7)
+    assert readings(visits.rename(columns={"time": "day"})) == readings(frame)
+    assert readings(frame.rename(columns={"time": "timepoint"})) == readings(frame)
+
+
+def test_a_column_named_as_the_value_is_no_label(frame):
+    counts = frame.rename(columns={"id": "well", "y": "organoid_number"})
+    assert readings(counts, value="organoid_number") == readings(frame)

@@ -10,8 +10,8 @@ from hypothesis import given, settings, strategies as st
 from scipy.interpolate import CubicSpline
 
 from invasion_core import growth
-from invasion_core.growth.design import build_design
-from invasion_core.growth.mixed import fit_design
+from invasion_core.growth.mixed import fit_model
+from invasion_core.growth.reduction import reduce_curves
 from invasion_core.growth.splines import natural_bends, spline_contrast
 from tests.growth.calibration import REAL, TIMES
 from tests.growth.dense import Dense
@@ -113,7 +113,7 @@ def test_spline_contrast_is_that_of_a_dense_fit_on_scipys_natural_splines():
 
 def test_nested_spline_likelihood_is_the_dense_one():
     frame, knots = nested(5, True), np.array([2.0, 8, 20])
-    model = fit_design(build_design(growth.prepare(frame), "slope", lambda time: natural_bends(time, knots)))
+    model = fit_model(reduce_curves(growth.prepare(frame), "slope", lambda time: natural_bends(time, knots)))
     basis = CubicSpline(knots, np.eye(3), bc_type="natural")(frame["time"])
     dense = Dense(frame, ("id", "animal", "cage"), basis=basis)
     covariance = dense.covariance(model.noise_variance, model.random_covariance.values())
@@ -155,4 +155,4 @@ def test_memory_is_linear_in_the_units_of_one_tumor():
     units, _ = model.unit_effects(curves)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (len(units), len(model.design.response)) == (18_000, 6) and peak < 1000 * len(curves.time)
+    assert (len(units), len(model.reduced.response)) == (18_000, 6) and peak < 1000 * len(curves.time)

@@ -1,93 +1,134 @@
 """The `growth` commands, from a file to a folder. `options` are those of the function in `ic.growth`."""
 
-import json
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Required, Unpack
 
 import pyarrow as pa
 
-from invasion_core import __version__, growth
+from invasion_core import growth
 from invasion_core.errors import blaming, require
-from invasion_core.growth.labels import ORIGINS, USUAL_NAMES, listed
+from invasion_core.growth.layout import MEASURE_NAMES
+from invasion_core.growth.preparation import StudyOptions
+from invasion_core.growth.units import LABEL_NAMES
 from invasion_core.io.draws import draws_netcdf, require_netcdf
-from invasion_core.io.results import Result, check_outputs, in_folder, write_results
+from invasion_core.io.results import Result, ResultsFolder, check_outputs
 from invasion_core.io.tables import read_table
 from invasion_core.io.writer import write_table
+from invasion_core.runtime.threads import Progress
+from invasion_core.tables.roles import listed
+
+_REPORT, _DRAWS = "report.html", "draws.nc"
 
 
-def read_study(file: Path, options: dict[str, Any]) -> pa.Table:
-    def names(*roles: str) -> list[str]:
-        return [name for role in roles for name in listed(options.get(role)) or USUAL_NAMES.get(role, ())]
+class FitOptions(StudyOptions, total=False):
+    """The keywords of `growth.fit`."""
 
-    labels = [*names("id", "animal", "cage", "treatment", "block"), *ORIGINS, "plate"]
-    return read_table(file, expect=names("time", "value"), text=labels)
+    control: Required[object]
+    random: str
+    pairs: str
+    replicates: int | None
+    confidence: float
+    spline_df: int
+    priors: "growth.Priors | None"
+    draws: int
+    seed: int
+    threads: int | None
+    progress: Progress | None
 
 
-def explore_file(file: Path, folder: Path | None, *, report: bool = True, **options: Any) -> "growth.Exploration":
-    _check_folder(folder, file, growth.Exploration, report)
+def read_study(file: Path, options: StudyOptions) -> pa.Table:
+    """A table in which the columns that may hold labels stay as typed."""
+    measures = [
+        *(listed(options.get("time")) or MEASURE_NAMES["time"]),
+        *(listed(options.get("value")) or MEASURE_NAMES["value"]),
+    ]
+    labels = [name for name in LABEL_NAMES if name not in measures]
+    for given in (
+        options.get("id"),
+        options.get("animal"),
+        options.get("cage"),
+        options.get("treatment"),
+        options.get("block"),
+    ):
+        for name in listed(given or None):
+            labels += [name, *name.split(",")]
+    return read_table(file, expect=measures, text=labels)
+
+
+def explore_file(
+    file: Path, folder: Path | None, *, report: bool = True, drop_fold: float = 3.0, **options: Unpack[StudyOptions]
+) -> "growth.Exploration":
+    results = _results_folder(folder, file, "explore", growth.Exploration, report)
     with blaming(file):
-        result = growth.explore(read_study(file, options), **options)
+        result = growth.explore(read_study(file, options), drop_fold=drop_fold, **options)
     if folder:
-        _write(folder, file, "explore", result, report, options)
+        _write(results, result, report, {"input": file.name, **options, "drop_fold": drop_fold})
     return result
 
 
-def fit_file(file: Path, folder: Path | None, *, report: bool = True, **options: Any) -> "growth.GrowthFit":
-    _check_folder(folder, file, growth.GrowthFit, report, "draws.nc")
+def fit_file(
+    file: Path, folder: Path | None, *, report: bool = True, **options: Unpack[FitOptions]
+) -> "growth.GrowthFit":
+    results = _results_folder(folder, file, "fit", growth.GrowthFit, report, _DRAWS)
     if folder:
         require_netcdf()
     with blaming(file):
         result = growth.fit(read_study(file, options), **options)
     if folder:
-        options |= {"replicates": result.replicates, "priors": asdict(result.posterior.priors)}
-        _write(folder, file, "fit", result, report, options, {"draws.nc": draws_netcdf(result)})
+        used = {"replicates": result.replicates, "priors": asdict(result.posterior.priors)}
+        _write(results, result, report, {"input": file.name, **options, **used}, {_DRAWS: draws_netcdf(result)})
     return result
 
 
-def randomize_file(file: Path, output: Path | None, *, report: bool = True, **options: Any) -> "growth.Randomization":
+def randomize_file(
+    file: Path,
+    output: Path | None,
+    groups: int | Sequence[str],
+    *,
+    report: bool = True,
+    steps: int | None = None,
+    seed: int = 0,
+    **options: Unpack[StudyOptions],
+) -> "growth.Randomization":
     """An `output` with an extension gets the assignment sheet alone."""
     is_sheet = output and output.suffix[1:].isalpha() and not os.path.isdir(output)
     sheet, folder = (output, None) if is_sheet else (None, output)
     check_outputs(sheet, inputs=[file])
-    _check_folder(folder, file, growth.Randomization, report)
+    results = _results_folder(folder, file, "randomize", growth.Randomization, report)
     with blaming(file):
-        result = growth.randomize(read_study(file, options), **options)
+        result = growth.randomize(read_study(file, options), groups, steps=steps, seed=seed, **options)
+    parameters = {"input": file.name, **options, "groups": groups, "steps": steps, "seed": seed}
     if sheet:
-        write_table(result.assignment, sheet, parameters=_parameters("randomize", file, options))
+        write_table(result.assignment, sheet, parameters={"command": "growth randomize"} | parameters)
     if folder:
-        _write(folder, file, "randomize", result, report, options)
+        _write(results, result, report, parameters)
     return result
 
 
-def _check_folder(folder: Path | None, file: Path, results: type, report: bool, *others: str) -> None:
-    tables = [f"{field.name}.csv" for field in fields(results) if field.type is pa.Table]
-    check_outputs(files=in_folder(folder, [*tables, "report.html", "parameters.json", *others]), inputs=[file])
+def _results_folder(
+    folder: Path | None, file: Path, command: str, kind: type, report: bool, *others: str
+) -> ResultsFolder:
+    """With a file for each table in a result of this `kind`."""
+    tables = [f"{field.name}.csv" for field in fields(kind) if field.type is pa.Table]
+    results = ResultsFolder(folder, [*tables, _REPORT, *others], command=f"growth {command}", inputs=[file])
     if folder and report:
         require("matplotlib", "growth")
-
-
-def _parameters(command: str, file: Path, options: dict[str, Any]) -> dict[str, Any]:
-    decisive = {name: value for name, value in options.items() if name not in ("threads", "progress")}
-    return {"command": f"growth {command}", "input": file.name} | decisive
+    return results
 
 
 def _write(
-    folder: Path,
-    file: Path,
-    command: str,
-    result: Any,
+    folder: ResultsFolder,
+    result: "growth.Exploration | growth.GrowthFit | growth.Randomization",
     report: bool,
-    options: dict[str, Any],
-    others: dict[str, Result] | None = None,
+    parameters: Mapping[str, object],
+    others: Mapping[str, Result] | None = None,
 ) -> None:
-    record = {"version": __version__, "parameters": _parameters(command, file, options), "notes": result.notes}
-    files = {f"{name}.csv": table for name, table in result.tables().items()}
-    files["report.html"] = None
+    files: dict[str, Result] = {f"{name}.csv": table for name, table in result.tables().items()}
     if report:
-        from invasion_core.report.growth import PAGES
+        from invasion_core.report.growth import results_page
 
-        files["report.html"] = PAGES[command](result).html()
-    files["parameters.json"] = json.dumps(record, indent=2) + "\n"
-    write_results(folder, files | (others or {}))
+        files[_REPORT] = results_page(result).html()
+    folder.write({**files, **(others or {})}, parameters, result.notes)

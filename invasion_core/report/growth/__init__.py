@@ -1,27 +1,23 @@
 """The pages of `growth explore`, `growth fit` and `growth randomize`."""
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 
+from invasion_core.growth import Exploration, GrowthFit, Randomization
 from invasion_core.report.growth import figures
 from invasion_core.report.page import Page
 from invasion_core.values.wording import counted, format_cell
-
-if TYPE_CHECKING:
-    from invasion_core.growth import Exploration, GrowthFit, Randomization
 
 
 def _cut(count: int, noun: str, most: int = figures.MOST_PANELS) -> str:
     return f" The first {most} of {count:,} {noun}." if count > most else ""
 
 
-def explore_page(result: "Exploration") -> Page:
+def explore_page(result: Exploration) -> Page:
     curves = result.curves
-    sizes = counted(len(np.unique(curves.unit)), "unit"), counted(len(curves.arms), "arm")
-    found = f"{sizes[0]} in {sizes[1]}, with {counted(len(result.flags), 'flag')}. Flagged readings are still included."
+    units, arms = counted(len(np.unique(curves.unit)), "unit"), counted(len(curves.arms), "arm")
+    found = f"{units} in {arms}, with {counted(len(result.flags), 'flag')}. Flagged readings are still included."
     page = Page("Growth curves", [found, *result.notes])
-    page.section("Flags", "Check each against the images. To leave one out, give its last cell to --exclude.")
+    page.section("Flags", "Check each against the images. To leave one out, give its last cell to `exclude`.")
     if len(result.flags):
         page.table(result.flags)
     else:
@@ -46,7 +42,7 @@ def explore_page(result: "Exploration") -> Page:
     return page
 
 
-def _fit_findings(result: "GrowthFit") -> list[str]:
+def _fit_findings(result: GrowthFit) -> list[str]:
     overall, *tests = result.tests.to_pylist()
     verdict = "differ between arms" if overall["p_value"] <= 0.05 else "are not shown to differ between arms"
     findings = [
@@ -65,8 +61,9 @@ def _fit_findings(result: "GrowthFit") -> list[str]:
     return findings
 
 
-def fit_page(result: "GrowthFit") -> Page:
-    page, level = Page("Growth rates", [*_fit_findings(result), *result.notes]), f"{result.confidence * 100:g}%"
+def fit_page(result: GrowthFit) -> Page:
+    page = Page("Growth rates", [*_fit_findings(result), *result.notes])
+    level = f"{result.confidence * 100:g}%"
     pairs = len(result.effects)
     page.section("Growth rates", "A mixed model of log10 y on time and treatment, from time 0 on.")
     caption = (
@@ -110,7 +107,7 @@ def fit_page(result: "GrowthFit") -> Page:
     return page
 
 
-def randomize_page(result: "Randomization") -> Page:
+def randomize_page(result: Randomization) -> Page:
     found = (
         f"{counted(len(result.assignment), 'animal')} in {len(result.balance)} groups, with seed {result.seed}. "
         f"The imbalance fell from {result.trace['total'][0].as_py():.3g} to {result.imbalance:.3g}."
@@ -128,4 +125,9 @@ def randomize_page(result: "Randomization") -> Page:
     return page
 
 
-PAGES: dict[str, Any] = {"explore": explore_page, "fit": fit_page, "randomize": randomize_page}
+def results_page(result: Exploration | GrowthFit | Randomization) -> Page:
+    if isinstance(result, Exploration):
+        return explore_page(result)
+    if isinstance(result, GrowthFit):
+        return fit_page(result)
+    return randomize_page(result)

@@ -1,5 +1,6 @@
 """Figures of growth curves, their comparison and their randomisation."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,33 +32,21 @@ def _colour(arm: int) -> str:
 def _panels(
     titles: Sequence[str], x: str, y: str, across: int = 3, height: float = 2.0, shared: str = "xy"
 ) -> tuple["Figure", list[Any]]:
-    """A grid with margins set in inches, since a layout engine would take longer than the drawing."""
+    """A panel for each title, `height` inches high, with one label for all on each axis."""
     titles = titles[:MOST_PANELS]
     across = 2 if len(titles) == 4 else min(across, len(titles))
-    down, size = -(-len(titles) // across), 8.5 if across < 4 else 7
-    above = 0.14 + 0.018 * size * max(title.count("\n") + 1 for title in titles)
-    between = 0.5 if y and "y" not in shared else 0.22, above + (0.05 if "x" in shared else 0.25)
-    wide, high = 9 if across > 1 else 6, down * (height + between[1]) - between[1] + above + 0.55
-    left = 0.85 if y else 0.2
-    figure = new_figure(wide, high)
-    figure.set_layout_engine(None)
-    margins = {"left": left / wide, "right": 1 - 0.2 / wide, "bottom": 0.55 / high, "top": 1 - above / high}
-    width = (wide - left - 0.2 + between[0]) / across - between[0]
-    margins |= {"wspace": between[0] / width, "hspace": between[1] / height}
-    grid = figure.subplots(down, across, squeeze=False, sharex="x" in shared, sharey="y" in shared, gridspec_kw=margins)
-    for index, axes in enumerate(grid.flat):
-        if index < len(titles):
-            # A title or label with a set place spares measuring every tick.
-            axes.set_title(titles[index], fontsize=size, y=1.0)
-            axes.xaxis.set_label_coords(0, 0)
-            axes.yaxis.set_label_coords(0, 0)
-            axes.locator_params(nbins=5 if across < 4 else 3, steps=[1, 2, 5, 10])
-        else:
-            axes.remove()
-            grid.flat[index - across].tick_params(labelbottom=True)
-    figure.supxlabel(x, fontsize=9, y=0.08 / high)
-    figure.supylabel(y, fontsize=9, x=0.08 / wide)
-    return figure, list(grid.flat[: len(titles)])
+    down = math.ceil(len(titles) / across)
+    title_height = 0.2 + 0.15 * max(title.count("\n") + 1 for title in titles)
+    figure = new_figure(9 if across > 1 else 6, down * (height + title_height) + 0.5)
+    grid = figure.subplots(down, across, squeeze=False, sharex="x" in shared, sharey="y" in shared).ravel()
+    for axes, title in zip(grid, titles, strict=False):
+        axes.set_title(title, fontsize=8.5 if across < 4 else 7)
+    for index in range(len(titles), len(grid)):
+        grid[index].remove()
+        grid[index - across].tick_params(labelbottom=True)
+    figure.supxlabel(x, fontsize=9)
+    figure.supylabel(y, fontsize=9)
+    return figure, list(grid[: len(titles)])
 
 
 def _rows(table: pa.Table, label: str) -> dict[str, Any]:
@@ -67,7 +56,8 @@ def _rows(table: pa.Table, label: str) -> dict[str, Any]:
 
 
 def _pair_title(name: str) -> str:
-    return ("\nvs " if len(name) > 28 else " vs ").join(map(plain, name.split(" vs ", 1)))
+    separator = "\nvs " if len(name) > 28 else " vs "
+    return separator.join(map(plain, name.split(" vs ", 1)))
 
 
 def _spaghetti(axes: Any, curves: "Curves", log: bool, **style: Any) -> None:
@@ -84,7 +74,8 @@ def _arm_panels(curves: "Curves", log: bool) -> tuple["Figure", list[Any]]:
 
 
 def _value_label(curves: "Curves", log: bool) -> str:
-    return "log10 " * log + plain(curves.value_name)
+    name = plain(curves.value_name)
+    return f"log10 {name}" if log else name
 
 
 @styled
@@ -92,13 +83,13 @@ def unit_curves(curves: "Curves", flags: pa.Table, log: bool) -> "Figure":
     figure, panels = _arm_panels(curves, log)
     codes = {name: code for code, name in enumerate(curves.unit_names)}
     failed = [codes[row["id"]] for row in flags.to_pylist() if row["time"] is None]
-    dropped = [complex(codes[row["id"]], row["time"]) for row in flags.to_pylist() if row["time"] is not None]
+    dropped = {(codes[row["id"]], row["time"]) for row in flags.to_pylist()}
     lowest = np.fmin.reduce(curves.log_value)
     for arm, axes in enumerate(panels):
         own = curves.of_arms(arm)
         _spaghetti(axes, own, log, color=_colour(arm), alpha=0.6)
         _spaghetti(axes, own.select(np.isin(own.unit, failed)), log, color="black", ls="--")
-        drops = own.select(np.isin(own.unit + 1j * own.time, dropped))
+        drops = own.select(np.array([reading in dropped for reading in zip(own.unit, own.time, strict=True)], np.bool_))
         heights = np.nan_to_num(drops.log_value, nan=lowest) if log else drops.value
         axes.plot(drops.time, heights, "s", mfc="none", mec="black", ms=8)
     return figure

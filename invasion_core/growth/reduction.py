@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
+from invasion_core.tables.groups import sorted_groups
 
 LEVELS = ("unit", "animal", "cage")
+UNIT, ANIMAL, CAGE = range(3)
 ENDS_BLOCK, ENDS_CAGE = 1, 2
 
 
@@ -30,7 +32,9 @@ class Tree(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class ReducedStudy:
+    """All that the likelihood needs of a study. Time is scaled, as (time - `origin`) / `scale`."""
+
     tree: Tree
     response: Floats
     """(leaves, 5): the mean of the two coordinates of log10 y - `centre`, and their scatter 11, 12 and 22."""
@@ -59,10 +63,10 @@ class Design:
         return columns
 
 
-def build_design(curves: Curves, random: str, bends: Callable[[Floats], Floats] | None = None) -> Design:
+def reduce_curves(curves: Curves, random: str, bends: Callable[[Floats], Floats] | None = None) -> ReducedStudy:
     """Reduce curves whose readings all have logarithms. `bends` gives basis functions beyond 1 and time."""
     if random not in ("slope", "intercept"):
-        raise ParameterError(f"random must be 'slope' or 'intercept', not {random!r}")
+        raise ParameterError(f"`random` must be 'slope' or 'intercept', not {random!r}")
     units, unit = np.unique(curves.unit, return_inverse=True)
     arms, arm = np.unique(curves.unit_arm[units], return_inverse=True)
     animal, cage = curves.unit_animal[units], curves.unit_cage[units]
@@ -74,7 +78,7 @@ def build_design(curves: Curves, random: str, bends: Callable[[Floats], Floats] 
     time, centre = (curves.time - origin) / scale, log_value.mean()
     further = bends(curves.time).T if bends else ()
     coordinates, remainders = _project(unit, time, [*further, log_value - centre], len(units))
-    family = np.column_stack([cage * has_cages, arm, animal * (1 in levels)])
+    family = np.column_stack([np.where(has_cages, cage, 0), arm, np.where(ANIMAL in levels, animal, 0)])
     keys, basis, count, response = _pool(family, coordinates)
     live = np.abs(basis[:, :, :2]).sum(axis=2) > 0
 
@@ -95,8 +99,8 @@ def build_design(curves: Curves, random: str, bends: Callable[[Floats], Floats] 
         raise InputError(f"the readings of {names} lie exactly on their curves, so there is no noise to test against")
 
     changes = np.vstack([keys[1:] != keys[:-1], [True] * 3])
-    ending = np.where(changes[:, 0], ENDS_CAGE, ENDS_BLOCK * changes.any(axis=1))
-    return Design(
+    ending = np.select([changes[:, 0], changes.any(axis=1)], [ENDS_CAGE, ENDS_BLOCK])
+    return ReducedStudy(
         tree=Tree(np.ascontiguousarray(basis), count, keys[:, 1].copy(), ending),
         response=response,
         residual=float(residual) if spare else 0.0,
@@ -128,12 +132,11 @@ def _project(unit: Codes, time: Floats, columns: list[Floats], n_units: int) -> 
 
 
 def _pool(family: Codes, coordinates: Floats) -> tuple[Codes, Floats, Floats, Floats]:
+    """Merge the units of one family and basis into leaves: their family, basis, size and response."""
     basis, values = coordinates[:, :, :-1], coordinates[:, :, -1]
-    keys = np.column_stack([family, basis.reshape(len(basis), -1)])
-    order = np.lexsort(keys.T[::-1])
-    firsts = np.flatnonzero(np.r_[True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1)])
-    count = np.diff(firsts, append=len(order))
-    means = np.add.reduceat(values[order], firsts) / count[:, None]
-    first, second = (values[order] - means.repeat(count, axis=0)).T
-    scatter = np.add.reduceat(np.column_stack([first * first, first * second, second * second]), firsts)
-    return family[order[firsts]], basis[order[firsts]], count.astype(np.float64), np.hstack([means, scatter])
+    leaf, firsts = sorted_groups(*family.T, *basis.reshape(len(basis), -1).T)
+    count = np.bincount(leaf).astype(np.float64)
+    means = np.column_stack([np.bincount(leaf, column) / count for column in values.T])
+    first, second = (values - means[leaf]).T
+    scatter = [np.bincount(leaf, product) for product in (first * first, first * second, second * second)]
+    return family[firsts], basis[firsts], count, np.column_stack([means, *scatter])

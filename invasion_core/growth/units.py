@@ -1,0 +1,191 @@
+"""Which unit, animal, arm, cage and block each of a table's rows belongs to."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.errors import InputError
+from invasion_core.growth.curves import Codes
+from invasion_core.tables.columns import list_names, require_column
+from invasion_core.tables.groups import group_rows
+from invasion_core.tables.results import take
+from invasion_core.tables.roles import Names, find_heading, find_role, listed, named_columns, usual_names
+from invasion_core.values.labels import label_codes, label_text, plain_column
+
+LABEL_NAMES = ["id", *usual_names("organoid", "well", "animal", "cage", "treatment", "origin", "plate")]
+"""The headings that can play one of these roles unasked."""
+
+_AVERAGES, _SPREADS = ("mean", "average", "avg", "median", "total"), ("sd", "stdev", "sem")
+
+
+class LabelColumns(NamedTuple):
+    id: list[str]
+    animal: list[str]
+    arm: list[str]
+    cage: list[str]
+    block: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for role in self for name in role))
+
+
+class Units(NamedTuple):
+    """Everything is numbered in natural order, so that the order of rows has no effect. -1 is a missing label."""
+
+    of_row: Codes
+    names: list[str]
+    animal: Codes
+    animal_names: list[str]
+    animal_labels: pa.Table
+    arms: list[str]
+    animal_arm: Codes
+    animal_cage: Codes
+    animal_block: Codes
+
+
+def find_label_columns(
+    table: pa.Table,
+    notes: list[str],
+    *,
+    id: Names,
+    animal: Names,
+    treatment: str | Literal[False] | None,
+    cage: str | Literal[False] | None,
+    block: Names,
+    measures: Sequence[str],
+) -> LabelColumns:
+    """The columns that were named, or else those with usual headings. `measures` are never taken for labels."""
+    spare = [name for name in table.column_names if name not in measures]
+
+    def columns(role: str, given: Names | Literal[False]) -> list[str]:
+        if given is False:
+            return []
+        return named_columns(table.column_names, given or None, role) or listed(find_role(spare, role))
+
+    animals, arms, cages = columns("animal", animal), columns("treatment", treatment), columns("cage", cage)
+    origin, well = columns("origin", None), columns("well", None)
+    ids = named_columns(table.column_names, id, "id")
+    if not ids:
+        # A gland keeps its name throughout a study, unlike an organoid.
+        organoid = columns("organoid", None)
+        lasting = listed(find_heading(spare, "id", "gland"))
+        ids = lasting or organoid or listed(find_heading(spare, "tumor_id")) or well
+        if organoid and "spectral_power" in spare:
+            # Among scores an `id` names one outline, and does not last from day to day.
+            ids = organoid
+        if ids and ids != lasting and ids in (organoid, well) and not animals:
+            ids = _with_outer_columns(table, ids, origin + columns("plate", None) + (well or organoid), arms)
+            notes.append(f"Units are told apart by {list_names(ids)}; `id` sets other columns.")
+    if not animals and set(well) & set(ids) and (inner := find_heading(ids, *usual_names("organoid"), "label", "name")):
+        animals, ids = [name for name in ids if name != inner], [inner]
+        notes.append("The units of one well are not independent, so wells count as animals.")
+    ids = ids or animals or [require_column(table.column_names, "id", "id")]
+    own = animals or ids
+    # Units from one tumor are alike. A column that changes within an animal means something else.
+    if cage is None and not cages and origin not in ([], own) and _count(table, own + origin) == _count(table, own):
+        cages = origin
+    return LabelColumns(ids, animals, arms, cages, named_columns(table.column_names, block, "block"))
+
+
+def _with_outer_columns(table: pa.Table, ids: list[str], outer: list[str], arms: list[str]) -> list[str]:
+    """Organoids and wells are numbered afresh in each tumor and plate, and often in each arm."""
+    outer = [name for name in outer if table[name].null_count < len(table)] or ids
+    if _count(table, arms + outer) > 1.5 * _count(table, outer):
+        outer = arms + outer
+    return list(dict.fromkeys(outer + ids))
+
+
+def _count(table: pa.Table, columns: list[str]) -> int:
+    return len(group_rows(table, columns).firsts)
+
+
+def find_units(table: pa.Table, columns: LabelColumns) -> Units:
+    unit_columns = [*columns.animal, *columns.id]
+    labels = take(table.select(columns.names), np.where(_summary_rows(table, unit_columns), -1, np.arange(len(table))))
+    units = group_rows(labels, unit_columns, natural=True)
+    if not len(units.firsts):
+        raise InputError(f"no row has a label in {list_names(dict.fromkeys(unit_columns))}")
+    animals, unit_names = units, units.names()
+    if columns.animal:
+        animals = group_rows(labels, columns.animal, natural=True)
+        # Ids that do not start again in each animal name their units alone.
+        ids = group_rows(units.labels, columns.id).names()
+        if len(ids) == len(unit_names):
+            unit_names = ids
+    animal_names = animals.names()
+    argument, own = ("animal", columns.animal) if columns.animal else ("id", columns.id)
+    label_rows = dict.fromkeys(own, animals.firsts)
+
+    def per_animal(names: list[str], plural: str, other_remedy: str = "") -> tuple[Codes, list[str], Codes]:
+        """Each animal's group, the groups' names, and their first rows. A label on one row is enough."""
+        if not names:
+            return np.zeros(len(animal_names), np.intp), ["all"], np.zeros(1, np.intp)
+        groups = group_rows(labels, names, natural=True)
+        known = (animals.codes >= 0) & (groups.codes >= 0)
+        animal, group = animals.codes[known], groups.codes[known]
+        codes = np.full(len(animal_names), -1)
+        codes[animal] = group
+        if len(split := np.unique(animal[codes[animal] != group])):
+            found = list_names(np.array(groups.names(), object)[np.unique(group[animal == split[0]])])
+            more = f", as are {list_names(animal_names[code] for code in split[1:])}" if len(split) > 1 else ""
+            raise InputError(
+                f"{animal_names[split[0]]!r} is in two or more {plural} ({found}){more}. Correct the label or, if the "
+                f"numbering starts again in each, add `{argument}='{','.join([*names, *own])}'`{other_remedy}"
+            )
+        return codes, groups.names(), groups.firsts
+
+    arm, arms, _ = per_animal(columns.arm, "arms", ". If it is a tumor that several arms share, name it with `cage`")
+    cage, _, _ = per_animal(columns.cage, "cages", ". If it was moved, add `cage=False`")
+    block, _, block_rows = per_animal(columns.block, "blocks")
+    for name in columns.block:
+        label_rows.setdefault(name, np.append(block_rows, -1)[block])
+    return Units(
+        of_row=units.codes,
+        names=unit_names,
+        animal=animals.codes[units.firsts],
+        animal_names=animal_names,
+        animal_labels=pa.table({name: take(plain_column(table[name]), rows) for name, rows in label_rows.items()}),
+        arms=arms,
+        animal_arm=arm,
+        animal_cage=cage,
+        animal_block=block,
+    )
+
+
+def _summary_rows(table: pa.Table, names: Sequence[str]) -> NDArray[np.bool_]:
+    """A sheet's own statistics. With no average beside it, `SD` is somebody's name."""
+    found = np.zeros(len(table), np.bool_)
+    for name in names:
+        codes, values = label_codes(table[name])
+        words = [label_text(value).casefold() for value in values.to_pylist()]
+        if any(word in _AVERAGES for word in words):
+            found |= np.isin(codes, [code for code, word in enumerate(words) if word in _AVERAGES + _SPREADS])
+    return found
+
+
+def modelled_cages(units: Units, present: Codes, column: str, asked: bool, notes: list[str]) -> Codes:
+    """Each animal's cage, or zeros where cages stay out of the model. `present` are the animals with readings.
+
+    Unasked, cages enter where leaving them out would overstate the evidence.
+    """
+    uncaged = units.animal_cage < 0
+    if 0 < len(alone := present[uncaged[present]]) < len(present):
+        names = list_names(units.animal_names[animal] for animal in alone)
+        notes.append(f"With no cage named, these count as living alone: {names}.")
+    cages = np.where(uncaged, units.animal_cage.max() + 1 + np.arange(len(uncaged)), units.animal_cage)
+    cage, arm = cages[present], units.animal_arm[present]
+    n_cages, n_cages_by_arm = len(set(cage)), len(set(zip(arm, cage, strict=True)))
+    if n_cages_by_arm == len(set(arm)):
+        if n_cages > 1:
+            notes.append(f"Each arm has a single {column!r}, whose effect cannot be told from the treatment's.")
+    elif asked or n_cages_by_arm < len(present):
+        if "cage" not in column.lower():
+            notes.append(f"Each {column!r} is modelled as a cage: a cluster with its own random effects.")
+        return cages
+    elif n_cages < len(present):
+        notes.append(f"No {column!r} holds two animals of one arm, so it is not modelled; `cage` adds it.")
+    return np.zeros_like(cages)
