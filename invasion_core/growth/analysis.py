@@ -14,13 +14,15 @@ from invasion_core.growth import tables
 from invasion_core.growth.bootstrap import Intervals, RateTest, compare_rates, intervals
 from invasion_core.growth.curves import Curves, Results
 from invasion_core.growth.mixed import MixedModel, fit_model
+from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.posterior import Pair, Posterior, draw_posterior, fitted_curves
 from invasion_core.growth.predictive import PredictiveCheck, predictive_check
-from invasion_core.growth.preparation import StudyOptions, as_curves
+from invasion_core.growth.preparation import as_curves
 from invasion_core.growth.priors import Priors
 from invasion_core.growth.reduction import CAGE, ReducedStudy, reduce_curves
 from invasion_core.growth.sampler import CHAINS
 from invasion_core.growth.splines import SplineContrast, spline_contrast
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress, thread_count, thread_map
 from invasion_core.tables.columns import list_names
 
@@ -54,6 +56,7 @@ class GrowthFit(Results):
     notes: list[str]
 
 
+@spelled_out(StudyOptions)
 def fit(
     data: Any,
     *,
@@ -68,7 +71,7 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
-    **options: Unpack[StudyOptions],
+    **options: Unpack[StudyKeywords],
 ) -> GrowthFit:
     """Fit log10 y ~ time * treatment from time 0 on, and compare the arms' growth rates.
 
@@ -145,6 +148,7 @@ def fit(
     )
 
 
+@spelled_out(StudyOptions)
 def mixed_model(
     data: Any,
     *,
@@ -152,13 +156,14 @@ def mixed_model(
     random: str = "slope",
     reml: bool = True,
     common_rate: bool = False,
-    **options: Unpack[StudyOptions],
+    **options: Unpack[StudyKeywords],
 ) -> MixedModel:
     """The model alone. With `common_rate` it is the null model, log10 y ~ time + treatment."""
     reduced = reduce_curves(_fitted(_arms(data, control, options)), random)
     return fit_model(reduced, reml=reml, common_rate=common_rate)
 
 
+@spelled_out(StudyOptions)
 def rate_test(
     data: Any,
     *,
@@ -166,13 +171,14 @@ def rate_test(
     replicates: int = _USUAL_REPLICATES,
     seed: int = 0,
     threads: int | None = None,
-    **options: Unpack[StudyOptions],
+    **options: Unpack[StudyKeywords],
 ) -> RateTest:
     """The overall test alone, as for a simulation of power."""
     reduced = reduce_curves(_fitted(as_curves(data, options)), random)
     return compare_rates(reduced, _replicates(replicates), [whole_number("seed", seed, 0), 3], threads)
 
 
+@spelled_out(StudyOptions)
 def sample_posterior(
     data: Any,
     *,
@@ -183,7 +189,7 @@ def sample_posterior(
     draws: int = 8000,
     seed: int = 0,
     threads: int | None = None,
-    **options: Unpack[StudyOptions],
+    **options: Unpack[StudyKeywords],
 ) -> Posterior:
     """The Bayesian fit alone."""
     curves = _fitted(_arms(data, control, options))
@@ -201,7 +207,7 @@ def _chain_length(draws: int) -> int:
     return math.ceil(whole_number("draws", draws, 100, _MOST_DRAWS) / CHAINS)
 
 
-def _arms(data: Any, control: object, options: StudyOptions) -> Curves:
+def _arms(data: Any, control: object, options: StudyKeywords) -> Curves:
     curves = as_curves(data, options)
     return curves.with_control(control) if len(curves.arms) > 1 else curves
 

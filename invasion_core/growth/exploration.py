@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from invasion_core.errors import ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats, Results, names_of, unit_lines
-from invasion_core.growth.preparation import StudyOptions, as_curves
+from invasion_core.growth.options import StudyKeywords, StudyOptions
+from invasion_core.growth.preparation import as_curves
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table
 
@@ -26,7 +28,8 @@ class Exploration(Results):
     notes: list[str]
 
 
-def explore(data: Any, *, drop_fold: float = 3.0, **options: Unpack[StudyOptions]) -> Exploration:
+@spelled_out(StudyOptions)
+def explore(data: Any, *, drop_fold: float = 3.0, **options: Unpack[StudyKeywords]) -> Exploration:
     """Summarise a table (with the `options` of `prepare`) at all its times.
 
     A reading is flagged if it is `drop_fold` times lower than both its neighbours, and that is beyond the noise.

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
+from invasion_core.growth.options import StudyOptions
 from invasion_core.growth.units import LABEL_NAMES
 from invasion_core.layouts.attributes import UNIT
 from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
@@ -39,10 +40,9 @@ class Cells(NamedTuple):
     time_name: str
 
 
-def find_cells(
-    table: pa.Table, time: str | None, value: str | None, date_order: str | None, used: list[str], notes: list[str]
-) -> Cells:
+def find_cells(table: pa.Table, options: StudyOptions, used: list[str], notes: list[str]) -> Cells:
     """`used` are the columns that hold labels."""
+    time, value = options.time, options.value
     headings: dict[str, list[int]] = defaultdict(list)
     for index, name in enumerate(table.column_names):
         if name not in used and (kind := label_kind(name)) is not None:
@@ -51,7 +51,7 @@ def find_cells(
     if not time and any(len(indices) > 1 for indices in headings.values()):
         value_names = [value] if value else MEASURE_NAMES["value"]
         if not (find_column(names, *MEASURE_NAMES["time"]) and find_column(names, *value_names)):
-            return _wide(table, headings, value, date_order, used, notes)
+            return _wide(table, headings, options, used, notes)
     if value:
         used = [*used, named_column(names, value, "value")]
     time_name = _column(table, "time", time, used, notes)
@@ -60,7 +60,7 @@ def find_cells(
     _refuse_mixed_units(table, value_name)
     codes, cells = label_codes(table[time_name])
     try:
-        clock = parse_times(cells.to_pylist(), date_order)
+        clock = parse_times(cells.to_pylist(), options.date_order)
     except InputError as error:
         raise InputError(f"column {time_name!r}: {error}") from error
     clock = clock._replace(times=np.append(clock.times, np.nan)[codes])
@@ -89,14 +89,9 @@ def _column(table: pa.Table, role: str, given: str | None, used: list[str], note
 
 
 def _wide(
-    table: pa.Table,
-    headings: dict[str, list[int]],
-    value: str | None,
-    date_order: str | None,
-    used: list[str],
-    notes: list[str],
+    table: pa.Table, headings: dict[str, list[int]], options: StudyOptions, used: list[str], notes: list[str]
 ) -> Cells:
-    names = table.column_names
+    names, value = table.column_names, options.value
     kinds = [kind for kind in headings if value and fold_name(value) in kind] or list(headings)
     if len(kinds) > 1:
         raise InputError(
@@ -105,7 +100,7 @@ def _wide(
         )
     chosen = headings[kinds[0]]
     _check_size(len(table) * len(chosen))
-    clock = parse_times([names[index] for index in chosen], date_order)
+    clock = parse_times([names[index] for index in chosen], options.date_order)
     values = np.concatenate([numbers(table.select([index]), names[index]) for index in chosen])
     others = [name for index, name in enumerate(names) if index not in chosen and name not in used]
     if others:

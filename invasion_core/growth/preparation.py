@@ -1,7 +1,7 @@
 """From a table to checked curves."""
 
 from datetime import date
-from typing import Any, Literal, TypedDict
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,50 +9,21 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats
 from invasion_core.growth.layout import Cells, find_cells
+from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.units import Units, find_label_columns, find_units, modelled_cages
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.tables.columns import fold_name, list_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.left_out import left_out_notes, usable_rows
-from invasion_core.tables.roles import Names, find_heading, listed
+from invasion_core.tables.roles import listed
 from invasion_core.values.labels import label_text, match_labels
 from invasion_core.values.times import date_text, parse_times
 from invasion_core.values.wording import counted
 
 
-class StudyOptions(TypedDict, total=False):
-    """The keywords of `prepare`, which every function that takes a table passes on to it."""
-
-    id: Names
-    treatment: str | Literal[False] | None
-    time: str | None
-    value: str | None
-    animal: Names
-    cage: str | Literal[False] | None
-    block: Names
-    start: float | str | date | None
-    date_order: str | None
-    exclude: Names
-    floor: float | None
-    average_repeats: bool
-
-
-def prepare(
-    data: Any,
-    *,
-    id: Names = None,
-    treatment: str | Literal[False] | None = None,
-    time: str | None = None,
-    value: str | None = None,
-    animal: Names = None,
-    cage: str | Literal[False] | None = None,
-    block: Names = None,
-    start: float | str | date | None = None,
-    date_order: str | None = None,
-    exclude: Names = None,
-    floor: float | None = None,
-    average_repeats: bool = False,
-) -> Curves:
+@spelled_out(StudyOptions)
+def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
     """Check a long table, or a wide one with a column per time.
 
     Parameters
@@ -66,17 +37,13 @@ def prepare(
     floor : a detection limit, to which lower readings are raised
     average_repeats : take the mean of a unit's readings at one time, which are otherwise an error
     """
-    if floor is not None and not 0 < floor < np.inf:
-        raise ParameterError(f"`floor` must be above 0, not {floor!r}")
+    given = StudyOptions(**options)
     table = as_table(data)
     if not len(table):
         raise InputError("the table has no rows")
     notes: list[str] = []
-    measures = [found for name in (time, value) if name and (found := find_heading(table.column_names, name))]
-    columns = find_label_columns(
-        table, notes, id=id, animal=animal, treatment=treatment, cage=cage, block=block, measures=measures
-    )
-    cells = find_cells(table, time, value, date_order, columns.names, notes)
+    columns = find_label_columns(table, given, notes)
+    cells = find_cells(table, given, columns.names, notes)
     units = find_units(table, columns)
     unit, unit_arm = units.of_row[cells.row], units.animal_arm[units.animal]
 
@@ -84,18 +51,20 @@ def prepare(
     measured = placed & np.isfinite(cells.value)
     if not measured.any():
         raise InputError(" ".join([f"no row has a time, a treatment and a number for {cells.value_name!r}.", *notes]))
-    times = _from_start(cells, start, units.animal[unit], measured, notes)
-    excluded = measured & _excluded(listed(exclude), units, unit, times)
+    times = _from_start(cells, given.start, units.animal[unit], measured, notes)
+    excluded = measured & _excluded(listed(given.exclude), units, unit, times)
     kept = np.flatnonzero(measured & ~excluded)
     if not len(kept):
         raise InputError("every reading is excluded")
-    kept, values = _in_order(cells, kept, unit, times, units.names, average_repeats)
+    kept, values = _in_order(cells, kept, unit, times, units.names, given.average_repeats)
 
     present = np.unique(units.animal[unit[kept]])
     if len(unblocked := present[units.animal_block[present] < 0]):
         names = list_names(units.animal_names[code] for code in unblocked)
         raise InputError(f"no {list_names(columns.block)} is given for {names}")
-    cages = modelled_cages(units, present, columns.cage[0], bool(cage), notes) if columns.cage else units.animal_cage
+    cages = units.animal_cage
+    if columns.cage:
+        cages = modelled_cages(units, present, columns.cage[0], bool(given.cage), notes)
     left_out = {"missing": placed & ~measured, "excluded": excluded}
     return Curves(
         unit=unit[kept],
@@ -115,11 +84,11 @@ def prepare(
         notes=notes,
         value_name=cells.value_name,
         time_name="day" if cells.clock.date_order is not None else cells.time_name,
-        floor=floor,
+        floor=given.floor,
     )
 
 
-def as_curves(data: Any, options: StudyOptions) -> Curves:
+def as_curves(data: Any, options: StudyKeywords) -> Curves:
     if not isinstance(data, Curves):
         return prepare(data, **options)
     if options:

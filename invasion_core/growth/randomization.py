@@ -11,7 +11,9 @@ from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth.annealing import FIGURES, anneal, group_figures
 from invasion_core.growth.curves import Codes, Curves, Floats, Results, names_of, unit_lines
 from invasion_core.growth.exploration import arm_curves, find_flags
-from invasion_core.growth.preparation import StudyOptions, as_curves
+from invasion_core.growth.options import StudyKeywords, StudyOptions
+from invasion_core.growth.preparation import as_curves
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.tables.columns import list_names, make_room
 from invasion_core.tables.left_out import left_out_notes
 from invasion_core.tables.results import result_table
@@ -35,13 +37,14 @@ class Randomization(Results):
     notes: list[str]
 
 
+@spelled_out(StudyOptions)
 def randomize(
     data: Any,
     groups: int | Sequence[str],
     *,
     steps: int | None = None,
     seed: int = 0,
-    **options: Unpack[StudyOptions],
+    **options: Unpack[StudyKeywords],
 ) -> Randomization:
     """Balance growth rate, level at the last measurement, and the spread of each.
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.growth.curves import Codes
+from invasion_core.growth.options import StudyOptions
 from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.groups import group_rows
 from invasion_core.tables.results import take
@@ -47,38 +48,30 @@ class Units(NamedTuple):
     animal_block: Codes
 
 
-def find_label_columns(
-    table: pa.Table,
-    notes: list[str],
-    *,
-    id: Names,
-    animal: Names,
-    treatment: str | Literal[False] | None,
-    cage: str | Literal[False] | None,
-    block: Names,
-    measures: Sequence[str],
-) -> LabelColumns:
-    """The columns that were named, or else those with usual headings. `measures` are never taken for labels."""
+def find_label_columns(table: pa.Table, options: StudyOptions, notes: list[str]) -> LabelColumns:
+    """The columns that were named, or else those with usual headings."""
+    measures = [find_heading(table.column_names, name) for name in (options.time, options.value) if name]
     spare = [name for name in table.column_names if name not in measures]
 
-    def columns(role: str, given: Names | Literal[False]) -> list[str]:
+    def columns(role: str, given: Names | Literal[False] = None) -> list[str]:
         if given is False:
             return []
         return named_columns(table.column_names, given or None, role) or listed(find_role(spare, role))
 
-    animals, arms, cages = columns("animal", animal), columns("treatment", treatment), columns("cage", cage)
-    origin, well = columns("origin", None), columns("well", None)
-    ids = named_columns(table.column_names, id, "id")
+    animals = columns("animal", options.animal)
+    arms, cages = columns("treatment", options.treatment), columns("cage", options.cage)
+    origin, well = columns("origin"), columns("well")
+    ids = named_columns(table.column_names, options.id, "id")
     if not ids:
         # A gland keeps its name throughout a study, unlike an organoid.
-        organoid = columns("organoid", None)
+        organoid = columns("organoid")
         lasting = listed(find_heading(spare, "id", "gland"))
         ids = lasting or organoid or listed(find_heading(spare, "tumor_id")) or well
         if organoid and "spectral_power" in spare:
             # Among scores an `id` names one outline, and does not last from day to day.
             ids = organoid
         if ids and ids != lasting and ids in (organoid, well) and not animals:
-            ids = _with_outer_columns(table, ids, origin + columns("plate", None) + (well or organoid), arms)
+            ids = _with_outer_columns(table, ids, origin + columns("plate") + (well or organoid), arms)
             notes.append(f"Units are told apart by {list_names(ids)}; `id` sets other columns.")
     if not animals and set(well) & set(ids) and (inner := find_heading(ids, *usual_names("organoid"), "label", "name")):
         animals, ids = [name for name in ids if name != inner], [inner]
@@ -86,9 +79,10 @@ def find_label_columns(
     ids = ids or animals or [require_column(table.column_names, "id", "id")]
     own = animals or ids
     # Units from one tumor are alike. A column that changes within an animal means something else.
-    if cage is None and not cages and origin not in ([], own) and _count(table, own + origin) == _count(table, own):
+    may_cluster = options.cage is None and not cages and origin not in ([], own)
+    if may_cluster and _count(table, own + origin) == _count(table, own):
         cages = origin
-    return LabelColumns(ids, animals, arms, cages, named_columns(table.column_names, block, "block"))
+    return LabelColumns(ids, animals, arms, cages, named_columns(table.column_names, options.block, "block"))
 
 
 def _with_outer_columns(table: pa.Table, ids: list[str], outer: list[str], arms: list[str]) -> list[str]:

@@ -31,7 +31,7 @@ class Clock(NamedTuple):
     """Set if the times are dates, as days since 1970."""
 
 
-def label_kind(text: str) -> str | None:
+def label_kind(text: str, any_unit: bool = False) -> str | None:
     """What a heading says besides its time: `day` for `Day 7`, nothing for `7`, and None if it holds no time."""
     if _is_date(text):
         return "date"
@@ -39,13 +39,19 @@ def label_kind(text: str) -> str | None:
     if match is None:
         return None
     words = f"{match[1]} {match[3]}"
-    if words.strip() and not _UNIT.search(words):
+    if words.strip() and not (any_unit or _UNIT.search(words)):
         return None
     return re.sub(r"[\s_-]", "", words).replace("days", "day")
 
 
-def parse_times(cells: Sequence[object], date_order: str | None = None, *, serials: bool = True) -> Clock:
-    """Read distinct cells together, since one date can settle the order of day and month in another."""
+def parse_times(
+    cells: Sequence[object], date_order: str | None = None, *, serials: bool = True, any_unit: bool = False
+) -> Clock:
+    """Read distinct cells together, since one date can settle the order of day and month in another.
+
+    `serials` lets numbers be a spreadsheet's dates. With `any_unit`, the words round a number need not be words of
+    time, as in `E12.5` or `passage 2`, if all the cells share them.
+    """
     if date_order not in (None, *DATE_ORDERS):
         raise ParameterError(f"`date_order` must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
     if all(isinstance(cell, timedelta) for cell in cells):
@@ -53,7 +59,7 @@ def parse_times(cells: Sequence[object], date_order: str | None = None, *, seria
     texts = [cell.isoformat() if isinstance(cell, date) else str(cell).strip().removesuffix(".0") for cell in cells]
     if all(isinstance(cell, int | float) for cell in cells) and not all(map(_ISO.fullmatch, texts)):
         return _clock(np.array(cells, np.float64), serials)
-    kinds = [label_kind(text) for text in texts]
+    kinds = [label_kind(text, any_unit) for text in texts]
     for text, kind in zip(texts, kinds, strict=True):
         if kind is None:
             raise InputError(
@@ -61,7 +67,7 @@ def parse_times(cells: Sequence[object], date_order: str | None = None, *, seria
             )
         if kind != kinds[0]:
             raise InputError(f"the times {texts[0]!r} and {text!r} are of different kinds; write them all alike")
-    return _dates(texts, date_order) if kinds[0] == "date" else _clock(_numbers(texts), serials)
+    return _dates(texts, date_order) if _is_date(texts[0]) else _clock(_numbers(texts), serials)
 
 
 def _clock(numbers: NDArray[np.float64], serials: bool) -> Clock:

@@ -313,3 +313,16 @@ def test_days_win_over_a_count_of_visits(frame):
 def test_a_column_named_as_the_value_is_no_label(frame):
     counts = frame.rename(columns={"id": "well", "y": "organoid_number"})
     assert readings(counts, value="organoid_number") == readings(frame)
+
+
+def test_a_column_known_to_be_time_may_have_any_unit():
+    assert parse_times(["E12.5", "E9"], any_unit=True).times.tolist() == [12.5, 9]
+    with pytest.raises(InputError, match="different kinds"):
+        parse_times(["10 min", "2 h"], any_unit=True)
+    with pytest.raises(InputError, match="not a time"):
+        parse_times(["E12.5", "E9"])
+
+
+def test_a_misspelt_keyword_is_named(frame):
+    with pytest.raises(TypeError, match=r"explore.*'flor'"):
+        growth.explore(frame, flor=1)

@@ -11,19 +11,20 @@ import pyarrow as pa
 from invasion_core import growth
 from invasion_core.errors import blaming, require
 from invasion_core.growth.layout import MEASURE_NAMES
-from invasion_core.growth.preparation import StudyOptions
+from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.units import LABEL_NAMES
 from invasion_core.io.draws import draws_netcdf, require_netcdf
 from invasion_core.io.results import Result, ResultsFolder, check_outputs
 from invasion_core.io.tables import read_table
 from invasion_core.io.writer import write_table
+from invasion_core.runtime.keywords import keywords_for
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.roles import listed
 
 _REPORT, _DRAWS = "report.html", "draws.nc"
 
 
-class FitOptions(StudyOptions, total=False):
+class FitKeywords(StudyKeywords, total=False):
     """The keywords of `growth.fit`."""
 
     control: Required[object]
@@ -39,27 +40,19 @@ class FitOptions(StudyOptions, total=False):
     progress: Progress | None
 
 
-def read_study(file: Path, options: StudyOptions) -> pa.Table:
+def read_study(file: Path, options: StudyKeywords) -> pa.Table:
     """A table in which the columns that may hold labels stay as typed."""
-    measures = [
-        *(listed(options.get("time")) or MEASURE_NAMES["time"]),
-        *(listed(options.get("value")) or MEASURE_NAMES["value"]),
-    ]
+    study = StudyOptions(**keywords_for(StudyOptions, options))
+    measures = [*(listed(study.time) or MEASURE_NAMES["time"]), *(listed(study.value) or MEASURE_NAMES["value"])]
     labels = [name for name in LABEL_NAMES if name not in measures]
-    for given in (
-        options.get("id"),
-        options.get("animal"),
-        options.get("cage"),
-        options.get("treatment"),
-        options.get("block"),
-    ):
+    for given in (study.id, study.animal, study.cage, study.treatment, study.block):
         for name in listed(given or None):
             labels += [name, *name.split(",")]
     return read_table(file, expect=measures, text=labels)
 
 
 def explore_file(
-    file: Path, folder: Path | None, *, report: bool = True, drop_fold: float = 3.0, **options: Unpack[StudyOptions]
+    file: Path, folder: Path | None, *, report: bool = True, drop_fold: float = 3.0, **options: Unpack[StudyKeywords]
 ) -> "growth.Exploration":
     results = _results_folder(folder, file, "explore", growth.Exploration, report)
     with blaming(file):
@@ -70,7 +63,7 @@ def explore_file(
 
 
 def fit_file(
-    file: Path, folder: Path | None, *, report: bool = True, **options: Unpack[FitOptions]
+    file: Path, folder: Path | None, *, report: bool = True, **options: Unpack[FitKeywords]
 ) -> "growth.GrowthFit":
     results = _results_folder(folder, file, "fit", growth.GrowthFit, report, _DRAWS)
     if folder:
@@ -91,7 +84,7 @@ def randomize_file(
     report: bool = True,
     steps: int | None = None,
     seed: int = 0,
-    **options: Unpack[StudyOptions],
+    **options: Unpack[StudyKeywords],
 ) -> "growth.Randomization":
     """An `output` with an extension gets the assignment sheet alone."""
     is_sheet = output and output.suffix[1:].isalpha() and not os.path.isdir(output)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
+from invasion_core.report.style import GREY, PALETTE, new_figure, new_panels, plain, styled
 from invasion_core.values.arrays import to_numpy
 
 if TYPE_CHECKING:
@@ -107,8 +107,8 @@ def animal_curves(curves: "Curves", animals: Sequence[int]) -> "Figure":
 
 @styled
 def mean_curves(curves: "Curves", means: pa.Table) -> "Figure":
-    figure = new_figure(9, 3.7)
-    for axes, suffix in zip(figure.subplots(1, 2), ("_log10", ""), strict=True):
+    figure, panels = new_panels(9, 3.7, columns=2)
+    for axes, suffix in zip(panels, ("_log10", ""), strict=True):
         lines = []
         for arm, name in enumerate(curves.arms[:MOST_PANELS]):
             own = _rows(means, name)

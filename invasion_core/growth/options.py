@@ -1,0 +1,44 @@
+"""How to read a study's table. `prepare` describes each option."""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, TypedDict
+
+from invasion_core.errors import ParameterError
+from invasion_core.tables.roles import Names
+
+
+@dataclass(frozen=True)
+class StudyOptions:
+    id: Names = None
+    treatment: str | Literal[False] | None = None
+    time: str | None = None
+    value: str | None = None
+    animal: Names = None
+    cage: str | Literal[False] | None = None
+    block: Names = None
+    start: float | str | date | None = None
+    date_order: str | None = None
+    exclude: Names = None
+    floor: float | None = None
+    average_repeats: bool = False
+
+    def __post_init__(self) -> None:
+        if self.floor is not None and not 0 < self.floor < math.inf:
+            raise ParameterError(f"`floor` must be above 0, not {self.floor!r}")
+
+
+class StudyKeywords(TypedDict, total=False):
+    id: Names
+    treatment: str | Literal[False] | None
+    time: str | None
+    value: str | None
+    animal: Names
+    cage: str | Literal[False] | None
+    block: Names
+    start: float | str | date | None
+    date_order: str | None
+    exclude: Names
+    floor: float | None
+    average_repeats: bool
