@@ -15,11 +15,11 @@ from scipy.spatial.distance import cdist, pdist
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, whole_number
-from invasion_core.runtime.jit import frozen, inline, kernel
 from invasion_core.runtime.threads import thread_map
 from invasion_core.shape.spectra import spectrum
 from invasion_core.tables.columns import find_column
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import (
     from_numpy,
     from_strings,
@@ -73,7 +73,10 @@ class Fingerprints:
 
         def assign(block: Floats) -> Indices:
             usable = np.isfinite(_totals(block))
-            return np.where(usable, vq(_coordinates(block), self.centres, check_finite=False)[0], np.int64(-1))
+            nearest = np.full(len(block), -1, np.int64)
+            if usable.any():
+                nearest[usable] = vq(_coordinates(block[usable]), self.centres, check_finite=False)[0]
+            return nearest
 
         nearest = _by_block(assign, as_spectra(spectra), threads)
         valid = validity_bitmap(nearest >= 0)
@@ -83,10 +86,9 @@ class Fingerprints:
     def summary(self, counts: Any = None) -> pa.Table:
         """A row per cluster. `counts` are its members, if not just the fitted ones."""
         sizes = np.array([len(rows) for rows in self.typical] if counts is None else counts, np.int64)
-        columns = {"cluster": from_numpy(np.arange(len(sizes)) + 1), "fingerprint": from_strings(self.names)}
-        columns |= {"n_obs": from_numpy(sizes), "share": from_numpy(sizes / sizes.sum())}
-        shares = zip(TRAITS, self.traits.T, strict=True)
-        return pa.table(columns | {name.replace(" ", "_"): from_numpy(each.round(3)) for name, each in shares})
+        columns = {"cluster": np.arange(len(sizes)) + 1, "fingerprint": list(self.names), "n_obs": sizes}
+        traits = {name.replace(" ", "_"): shares.round(3) for name, shares in zip(TRAITS, self.traits.T, strict=True)}
+        return result_table({**columns, "share": sizes / sizes.sum(), **traits})
 
 
 def cluster(spectra: Any, k: int | None = None, seed: int = 0, *, threads: int | None = None) -> pa.Table:
@@ -112,14 +114,16 @@ def fit(spectra: Any, k: int | None = None, seed: int = 0, *, threads: int | Non
     power = as_spectra(spectra)
     k = None if k is None else whole_number("the number of clusters", k, 1, MOST_CLUSTERS)
     rows = _fitted_rows(_by_block(_totals, power, threads), seed)
-    fitted = frozen(power[rows])
+    fitted = power[rows]
     points = _coordinates(fitted)
     distinct = len(set(map(bytes, points.round(6))))
     if k is not None and k > distinct:
         raise InputError(f"{counted(distinct, 'different spectrum', 'different spectra')} cannot make {k} clusters")
     distances = cdist(points[:_SILHOUETTE_ROWS], points[:_SILHOUETTE_ROWS])
     best, labels = -np.inf, np.zeros(len(rows), np.int64)
-    for count in range(2, min(_MOST_CHOSEN, distinct, len(rows) // 2) + 1) if k is None else [k]:
+    most = min(_MOST_CHOSEN, distinct, len(rows) // 2)
+    counts = range(2, most + 1) if k is None else [k]
+    for count in counts:
         _, centres, found = min(_k_means(points, count, seed), key=lambda start: start[0], default=(0, None, None))
         if found is None and k is not None:
             raise InputError(f"the spectra are too alike to make {k} clusters")
@@ -137,26 +141,10 @@ def from_labels(
     """Describe clusters that were found earlier. A label is a position in `names`, or negative for none."""
     power = as_spectra(spectra)
     rows = _fitted_rows(np.where(labels >= 0, _by_block(_totals, power, threads), np.nan), seed)
-    fitted = frozen(power[rows])
+    fitted = power[rows]
     first = _coordinates(fitted[:_SILHOUETTE_ROWS])
     found = _describe(fitted, rows, labels[rows], cdist(first, first))
     return replace(found, names=[names[labels[own[0]]] for own in found.typical])
-
-
-def priorities(scores: Floats, seed: int) -> NDArray[np.uint64]:
-    """A random rank for each row that depends on its score alone, so that every reader draws the same sample."""
-    with np.errstate(over="ignore"):
-        bits = scores.astype(np.float32).view(np.uint32).astype(np.uint64)
-    for key in np.random.SeedSequence(whole_number("seed", seed, 0)).generate_state(3, np.uint64):
-        bits = (bits + key) * (key | np.uint64(1))
-        bits ^= bits >> np.uint64(32)
-    return bits
-
-
-def lowest(keys: NDArray[Any], count: int) -> Indices:
-    """The positions of the lowest keys, in order, and the earlier first among equals."""
-    near = np.flatnonzero(keys <= np.partition(keys, count)[count]) if len(keys) > count else np.arange(len(keys))
-    return near[np.argsort(keys[near], kind="stable")[:count]]
 
 
 def as_spectra(data: Any) -> Floats:
@@ -184,7 +172,7 @@ def _unpack(column: pa.Array) -> Floats:
     present = ~null_mask(lists)
     widths = np.unique(to_numpy(pc.list_value_length(lists.drop_null())))
     if len(widths) > 1:
-        raise InputError("column 'spectrum' holds lists of different lengths; score with one --points")
+        raise InputError("column 'spectrum' holds lists of different lengths; score them all with one `n_points`")
     if len(widths) and present.all():
         return to_numpy(lists.flatten()).reshape(len(lists), widths[0])
     power = np.full((len(lists), widths[0] if len(widths) else _FIRST_FINE_MODE + 1), np.nan)
@@ -194,59 +182,53 @@ def _unpack(column: pa.Array) -> Floats:
 
 def _by_block(function: Callable[[Floats], Any], power: Floats, threads: int | None) -> Any:
     starts = range(0, len(power) or 1, _BLOCK_ROWS)
-    return np.concatenate(thread_map(lambda start: function(frozen(power[start:][:_BLOCK_ROWS])), starts, threads))
+    return np.concatenate(thread_map(lambda start: function(power[start:][:_BLOCK_ROWS]), starts, threads))
 
 
 def _fitted_rows(totals: Floats, seed: int) -> Indices:
     rows = np.flatnonzero(np.isfinite(totals))
     if not len(rows):
         raise InputError("no outline has a spectrum to cluster")
-    return rows[lowest(priorities(totals[rows], seed), FITTED_ROWS)]
+    return rows[np.argsort(_lottery(totals[rows], seed))[:FITTED_ROWS]]
 
 
-@kernel
+def _lottery(scores: Floats, seed: int) -> NDArray[np.uint64]:
+    """A random number for each row, made from its score, so that the order of the rows does not matter."""
+    with np.errstate(over="ignore"):
+        bits = scores.astype(np.float32).view(np.uint32).astype(np.uint64)
+    # Equal scores are numbered, or they would all be drawn together or not at all.
+    order = np.argsort(scores, kind="stable")
+    repeats = np.arange(len(bits)) - np.searchsorted(bits[order], bits[order])
+    bits[order] |= repeats.astype(np.uint64) << np.uint64(32)
+    for key in np.random.SeedSequence(whole_number("seed", seed, 0)).generate_state(3, np.uint64):
+        bits = (bits + key) * (key | np.uint64(1))
+        bits ^= bits >> np.uint64(32)
+    return bits
+
+
 def _totals(power: Floats) -> Floats:
     """Each row's score, which is not finite unless the row is a spectrum."""
-    totals = np.empty(len(power))
-    for row in range(len(power)):
-        total = 0.0
-        for mode in range(power.shape[1]):
-            total += power[row, mode] if power[row, mode] >= 0 else np.nan
-        totals[row] = total
-    return totals
+    with np.errstate(all="ignore"):
+        return np.where((power >= 0).all(axis=1), power.sum(axis=1), np.nan)
 
 
-@kernel
 def _coordinates(power: Floats) -> Floats:
     """The traits, and with less weight the cumulative spectrum, which tells three lobes from six."""
     n_modes = power.shape[1]
     half = n_modes // 2 if n_modes // 2 >= _FIRST_NOISE_MODE else n_modes
-    points = np.empty((len(power), len(TRAITS) + len(_DETAIL_MODES)))
-    for row in range(len(power)):
-        own, point = power[row], points[row]
-        coarse = _sum(own, 2, _FIRST_FINE_MODE)
-        lower, upper = _sum(own, _FIRST_FINE_MODE, half), _sum(own, half, n_modes)
-        # m lobes put equal power at modes m - 1 and m + 1, so what mode 3 has over mode 5 is elongation.
-        # An ellipse has overtones at modes 5 and 7, which belong to its elongation too.
-        elongated = min(max(2 * (own[3] - own[5]), 0.0), own[3] + own[5] + min(own[5], own[7]))
-        lobed = max(coarse - elongated, 0.0)
-        # Jitter fills both halves of the modes, and spikes or ripples only one.
-        fine = max(lower - _JITTER_RATIO * upper, upper - _JITTER_RATIO * lower, 0.0)
-        for trait, part in enumerate((_ROUND_POWER, elongated, lobed, fine)):
-            point[trait] = part / (_ROUND_POWER + elongated + lobed + fine)
-        cumulative, start, scale = 0.0, 0, _DETAIL_WEIGHT / (own[0] + own[1] + coarse + lower + upper + _ROUND_POWER)
-        for detail, mode in enumerate(_DETAIL_MODES):
-            cumulative, start = cumulative + _sum(own, start, min(mode + 1, n_modes)), mode + 1
-            point[len(TRAITS) + detail] = scale * cumulative
-    return points
-
-
-@inline
-def _sum(values: Floats, start: int, stop: int) -> float:
-    total = 0.0
-    for index in range(start, stop):
-        total += values[np.uint64(index)]
-    return total
+    coarse = power[:, 2:_FIRST_FINE_MODE].sum(axis=1)
+    lower, upper = power[:, _FIRST_FINE_MODE:half].sum(axis=1), power[:, half:].sum(axis=1)
+    # m lobes put equal power at modes m - 1 and m + 1, so what mode 3 has over mode 5 is elongation.
+    # An ellipse has overtones at modes 5 and 7, which belong to its elongation too.
+    third, fifth, seventh = power[:, [3, 5, 7]].T
+    elongated = np.clip(2 * (third - fifth), 0, third + fifth + np.minimum(fifth, seventh))
+    lobed = np.maximum(coarse - elongated, 0)
+    # Jitter fills both halves of the modes, and spikes or ripples only one.
+    fine = np.maximum(lower - _JITTER_RATIO * upper, upper - _JITTER_RATIO * lower).clip(min=0)
+    traits = np.column_stack([np.full(len(power), _ROUND_POWER), elongated, lobed, fine])
+    cumulative = power[:, : _DETAIL_MODES[-1] + 1].cumsum(axis=1).take(_DETAIL_MODES, axis=1, mode="clip")
+    total = power[:, 0] + power[:, 1] + coarse + lower + upper + _ROUND_POWER
+    return np.hstack([traits / traits.sum(axis=1, keepdims=True), _DETAIL_WEIGHT * cumulative / total[:, np.newaxis]])
 
 
 def _worth_parting(centres: Any) -> bool:

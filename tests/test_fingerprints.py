@@ -102,6 +102,13 @@ def test_row_order_does_not_matter_even_when_sampling():
     assert fingerprints.cluster(power[::-1], 3).to_pylist() == fingerprints.cluster(power, 3).to_pylist()[::-1]
 
 
+def test_repeated_shapes_are_sampled_in_proportion():
+    shapes = ic.spectrum(families(THREE, 1)[0])
+    found = fingerprints.fit(np.repeat(shapes, [10_000, 6_000, 4_000], axis=0), k=3)
+    shares = dict(zip(found.names, found.summary()["share"].to_pylist(), strict=True))
+    assert shares == pytest.approx(dict(zip(THREE, [0.5, 0.3, 0.2], strict=True)), abs=0.03)
+
+
 @given(st.integers(0, 99), st.integers(1, 12), st.sampled_from([0, 1e-12, 1, 1e9]))
 def test_any_few_spectra_get_distinct_names(seed, count, height):
     power = height * np.random.default_rng(seed).random((3, 17))[np.arange(count) % 3] ** 8

@@ -7,7 +7,7 @@ from invasion_core.errors import ParameterError, blaming
 
 from .. import options
 from ..options import column, option, path
-from ..printing import print_table, print_written
+from ..printing import print_written
 from ..terminal import progress_bar
 from . import stats_options as stats
 
@@ -54,7 +54,8 @@ def associate(
     from invasion_core.pipeline.outlines.statistics import read_scores
     from invasion_core.stats.association import FRACTIONS
 
-    features, adjust, inputs = features or [], adjust or [], [scores, *filter(None, [feature_table])]
+    features, adjust = features or [], adjust or []
+    inputs = [scores, feature_table] if feature_table else [scores]
     if not (features or feature_table):
         raise ParameterError("name at least one --feature, or give a --feature-table")
     check_outputs(output, tails, inputs=inputs)
@@ -63,7 +64,7 @@ def associate(
     second = read_table(feature_table, expect=features, text=keys, only=bool(features)) if feature_table else None
     settings: dict[str, Any] = {**columns, "id": id, "adjust": adjust, "degree": degree, "rank": rank}
     settings |= {"min_size": min_size, "paper": paper}
-    with blaming(scores if second is None else " with ".join(inputs)), progress_bar("Testing features") as progress:
+    with blaming(" with ".join(inputs)), progress_bar("Testing features") as progress:
         study = ic.stats.Association(
             table, features, feature_table=second, threads=threads, progress=progress, **settings
         )
@@ -71,11 +72,11 @@ def associate(
         if tails or fractions or len(study.features) <= _FEW_FEATURES:
             results.append((tails, study.tail_tests(fractions or FRACTIONS)))
     recorded = {"features": features, "feature_table": feature_table, "fractions": fractions or FRACTIONS}
-    stats.save(results, command="associate", **settings, **recorded)
+    stats.save(results, "associate", settings | recorded)
     _print_tests(results[0][1])
     for _, tail_tests in results[1:]:
         print()
-        _print_columns(tail_tests, ["feature", "fraction", "n_obs", "tail_p", "pooled_p"], 40)
+        stats.print_columns(tail_tests, ["feature", "fraction", "n_obs", "tail_p", "pooled_p"], 40)
     stats.print_left_out(ic.stats.left_out(results[0][1]))
     print_written(output, tails)
 
@@ -87,9 +88,4 @@ def _print_tests(tests: "pa.Table") -> None:
     if len(tests) > _MOST_ROWS:
         print("The strongest within-tumor associations:")
         tests = tests.sort_by([("within_neg_log10_p", "descending")])
-    _print_columns(tests, [*shown, "within_q", "within_robust_p"], _MOST_ROWS)
-
-
-def _print_columns(table: "pa.Table", names: list[str], most_rows: int) -> None:
-    troubled = set(table["status"][:most_rows].to_pylist()) != {"ok"}
-    print_table(table.select(names + ["status"] * troubled), most_rows)
+    stats.print_columns(tests, [*shown, "within_q", "within_robust_p"], _MOST_ROWS)

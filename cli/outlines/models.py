@@ -7,7 +7,7 @@ import invasion_core as ic
 from invasion_core.errors import blaming
 
 from .. import options
-from ..printing import print_table, print_written
+from ..printing import print_written
 from ..terminal import progress_bar
 from . import stats_options as stats
 
@@ -44,11 +44,11 @@ def models(
     settings: dict[str, Any] = {"replicates": replicates, "min_sizes": min_sizes or list(range(1, 11)), "seed": seed}
     with blaming(scores), progress_bar("Resampling") as progress:
         table = ic.stats.compare_models(sums, **settings, threads=threads, progress=progress)
-    stats.save([(output, table)], command="models", **columns, **settings)
+    stats.save([(output, table)], "models", {**columns, **settings})
     rows = table.to_pylist()
     chance = "p" if replicates else "posterior"
     shown = ["min_size", "n_groups", "n_obs", *(f"{name}_model{k}" for name in ("score", chance) for k in range(3))]
-    print_table(table.select(shown + ["status"] * any(row["status"] != "ok" for row in rows)), len(rows))
+    stats.print_columns(table, shown, len(rows))
     print("\n" + "; ".join(f"model {index}: {text}" for index, text in enumerate(_MODELS)))
     if errors := [row[f"se_model{k}"] for row in rows for k in range(3) if row[f"se_model{k}"] is not None]:
         print(f"Means of {replicates:,} bootstrap replicates, with a Monte Carlo error of at most {max(errors):.2g}")

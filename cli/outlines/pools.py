@@ -10,8 +10,6 @@ from ..options import column
 from ..printing import print_table, print_written
 from . import stats_options as stats
 
-_IDS = ("organoid_id", "id", "name")
-
 
 def pools(
     scores: stats.Scores,
@@ -27,17 +25,18 @@ def pools(
     """
     from invasion_core.io.results import check_outputs
     from invasion_core.pipeline.outlines.statistics import read_scores
-    from invasion_core.tables.columns import find_column, require_column
+    from invasion_core.tables.columns import require_column
+    from invasion_core.tables.roles import find_role, usual_names
 
     check_outputs(output, inputs=[scores])
-    table = read_scores(scores, columns["group"], [columns["value"]], [id] if id else _IDS, only=False)
+    table = read_scores(scores, columns["group"], [columns["value"]], [id] if id else usual_names("id"), only=False)
     settings: dict[str, Any] = {"fraction": fraction, **columns}
     with blaming(scores):
         names = table.column_names
-        label = require_column(names, id, "id") if id else find_column(names, *_IDS)
+        label = find_role(names, "id", id)
         listed = ic.stats.assign_pools(table, **settings)
         shown = [listed.column_names[0], "pool", label or "input_row", require_column(names, columns["value"])]
-    stats.save([(output, listed)], command="pools", **settings)
+    stats.save([(output, listed)], "pools", settings)
     # Without a file, the printed list is the one that goes to the bench.
     print_table(listed.select([name for name in shown if name in listed.column_names]), 25 if output else len(listed))
     print(f"\nPooled {len(listed):,} of {counted(len(table), 'organoid')}")

@@ -36,7 +36,9 @@ def power(
     check_outputs(output, inputs=[pilot])
     if pilot and ratio is not None:
         raise ParameterError("give a pilot table or --ratio, not both")
-    tests, alpha = tests or (GENES if alpha is None else 1), 0.05 if alpha is None else alpha
+    if alpha is None:
+        alpha, tests = 0.05, tests or GENES
+    tests = tests or 1
     if not 0 < alpha < 1:
         raise ParameterError(f"--alpha must be between 0 and 1, not {alpha}")
     left_out = {}

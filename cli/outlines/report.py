@@ -7,6 +7,7 @@ from invasion_core.errors import require
 from invasion_core.values.wording import format_cell
 
 from .. import options
+from ..flags import with_flags
 from ..options import option
 from ..printing import fail_if_skipped, print_written
 from ..terminal import progress_bar
@@ -59,6 +60,7 @@ def report(
             **shape,
             **reading,
         )
+        made.page.reword(with_flags)
         made.save(output, figures, figure_format)
     for finding in made.page.findings:
         print(format_cell(finding.replace("\u00b2", "2")))

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import invasion_core as ic
-from invasion_core.values.wording import counted, format_cell
+from invasion_core.values.wording import format_cell
 
 from .. import options
 from ..options import column, option
 from ..parsing import Keywords
+from ..printing import print_table
 from ..terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -46,14 +47,23 @@ def read_sums(scores: str, columns: Keywords, threads: int | None = None) -> "Gr
         return stats_files.read_sums(scores, **columns, threads=threads, progress=progress)
 
 
-def save(results: Sequence[tuple[str | None, "pa.Table"]], **parameters: Any) -> None:
+def save(results: Sequence[tuple[str | None, "pa.Table"]], command: str, settings: Mapping[str, Any]) -> None:
     """Write each result that has a path, with the rows that the first left out."""
     from invasion_core.io.results import write_files
 
-    parameters["left_out"] = ic.stats.left_out(results[0][1])
+    parameters = {"command": command, **settings, "left_out": ic.stats.left_out(results[0][1])}
     write_files([(path, table) for path, table in results if path], parameters=parameters)
 
 
+def print_columns(table: "pa.Table", names: list[str], most_rows: int) -> None:
+    """With `status` too, if a printed row has something to say in it."""
+    if set(table["status"][:most_rows].to_pylist()) != {"ok"}:
+        names = [*names, "status"]
+    print_table(table.select(names), most_rows)
+
+
 def print_left_out(reasons: Mapping[str, int]) -> None:
-    for reason, count in reasons.items():
-        print(f"Left out {counted(count, 'row')} {format_cell(reason)}")
+    from invasion_core.tables.left_out import left_out_notes
+
+    for note in left_out_notes(reasons):
+        print(format_cell(note))

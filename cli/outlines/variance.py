@@ -32,7 +32,7 @@ def variance(
     settings: dict[str, Any] = {"replicates": replicates, "confidence": confidence, "seed": seed}
     with blaming(scores), progress_bar("Resampling") as progress:
         table = ic.stats.variance_components(sums, **settings, threads=threads, progress=progress)
-    stats.save([(output, table)], command="variance", **columns, **settings)
+    stats.save([(output, table)], "variance", {**columns, **settings})
     _print_estimates(table.to_pylist()[0], replicates, confidence)
     stats.print_left_out(ic.stats.left_out(table))
     print_written(output)

@@ -1,8 +1,9 @@
 """One self-contained HTML page. Every string given to it is text, never markup."""
 
+import re
 from base64 import b64encode
-from collections.abc import Iterable
-from html import escape
+from collections.abc import Callable, Iterable
+from html import escape, unescape
 
 import pyarrow as pa
 from matplotlib.figure import Figure
@@ -11,6 +12,7 @@ from invasion_core import __version__
 from invasion_core.report.style import render
 from invasion_core.values.wording import format_cell
 
+_IN_BACKTICKS = re.compile(r'`[^`<>"]+`')
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #1c2026; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
@@ -72,6 +74,15 @@ class Page:
             f'<figure><div class="table"><table><tr>{head}</tr>{rows}</table></div>'
             f"<figcaption>{escape(caption)}</figcaption></figure>"
         )
+
+    def reword(self, rule: Callable[[str], str]) -> None:
+        """Pass each phrase in backticks through `rule`, as a command does to show arguments as its flags."""
+
+        def reworded(found: re.Match[str]) -> str:
+            return escape(rule(unescape(found[0])))
+
+        self.findings = list(map(rule, self.findings))
+        self._body = [_IN_BACKTICKS.sub(reworded, part) for part in self._body]
 
     def html(self) -> str:
         findings = "".join(f"<li>{escape(finding)}</li>" for finding in self.findings)

@@ -12,15 +12,17 @@ from invasion_core.runtime.simd import WIDTH
 from invasion_core.runtime.threads import Progress, thread_count, thread_map
 from invasion_core.stats import observations
 from invasion_core.stats.association_columns import Columns, corrected, describe_tails, describe_tests
+from invasion_core.stats.association_regressions import Sample, SampleRegressions
 from invasion_core.stats.blocks import Scratch
-from invasion_core.stats.design import Design, Sample
 from invasion_core.stats.features import find_features, refuse_shared_ids
 from invasion_core.stats.observations import Floats
 from invasion_core.stats.pools import BEST_FRACTION, tail_sides
-from invasion_core.stats.regression import HIGHEST_DEGREE, Settings, Sums
+from invasion_core.stats.regression import HIGHEST_DEGREE, RegressionSettings, Sums
 from invasion_core.tables.columns import require_column
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.results import result_table
+from invasion_core.tables.roles import listed
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.numeric import numbers
 
@@ -38,14 +40,46 @@ class Points(NamedTuple):
     """A row per organoid: `group`, `input_row` (from 1), the deviations `x` and `y`, and `tail` (-1, 0 or 1)."""
 
 
-def associate(table: Any, features: str | Sequence[str] | None = None, **options: Any) -> pa.Table:
+def associate(
+    table: Any,
+    features: str | Sequence[str] | None = None,
+    *,
+    group: str = "tumor",
+    value: str = "spectral_power",
+    scale: str = "log10",
+    feature_table: Any = None,
+    id: str = "organoid_id",
+    adjust: str | Sequence[str] = (),
+    degree: int | None = None,
+    rank: bool = True,
+    min_size: int = 5,
+    paper: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> pa.Table:
     """A row per feature with its between and within tests. Short for `Association(...).tests()`.
 
     >>> scores = {"tumor": list("aaabbb"), "spectral_power": [1, 2, 4, 2, 4, 8], "k14": [1, 2, 3, 4, 5, 6]}
     >>> round(associate(scores, "k14", min_size=3)["within_r2"][0].as_py(), 6)
     1.0
     """
-    return Association(table, features, **options).tests()
+    study = Association(
+        table,
+        features,
+        group=group,
+        value=value,
+        scale=scale,
+        feature_table=feature_table,
+        id=id,
+        adjust=adjust,
+        degree=degree,
+        rank=rank,
+        min_size=min_size,
+        paper=paper,
+        threads=threads,
+        progress=progress,
+    )
+    return study.tests()
 
 
 class Association:
@@ -84,35 +118,39 @@ class Association:
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> None:
-        table, adjust, min_size = as_table(table), _listed(adjust), whole_number("min_size", min_size, 1)
+        table, min_size = as_table(table), whole_number("min_size", min_size, 1)
+        features, adjust = list(map(str, listed(features))), list(map(str, listed(adjust)))
         if degree is not None:
             degree = whole_number("degree", degree, 1, HIGHEST_DEGREE)
             if not adjust:
-                raise ParameterError("--degree applies to covariates; name them with --adjust")
+                raise ParameterError("`degree` applies to covariates; name them with `adjust`")
         self._threads, self._progress = thread_count(threads), progress
-        self._features = find_features(table, _listed(features), feature_table, id, (group, value, *adjust))
+        self._features = find_features(table, features, feature_table, id, (group, value, *adjust))
         covariates = [numbers(table, require_column(table.column_names, name, "adjust")) for name in adjust]
         needs = {f"with no {name}": np.isfinite(each) for name, each in zip(adjust, covariates, strict=True)}
         needs["with no match in the feature table"] = self._features.rows >= 0
         seen = observations.observe(table, group, value, scale, needs)
         if not len(seen.values):
-            raise observations.refuse_no_rows(seen.left_out)
+            raise no_usable_rows(seen.left_out)
         refuse_shared_ids(self._features, seen.codes, seen.usable, table, id)
         sizes = np.bincount(seen.codes)
         if sizes.max() < min_size:
-            raise InputError(f"no group has {min_size} usable rows; the largest has {sizes.max()}. Lower --min-size")
+            raise InputError(f"no group has {min_size} usable rows; the largest has {sizes.max()}. Lower `min_size`")
         small = Counter({f"in groups of fewer than {min_size}": int(sizes[sizes < min_size].sum())})
         self.left_out, self._labels = dict(seen.left_out + small), seen.labels
-        reference = observations.typical_value(seen.values)
+        reference = float(np.median(seen.values))
         order = seen.order()
-        rows, y = np.flatnonzero(seen.usable)[order], observations.from_reference(seen.values[order], reference, scale)
+        rows = np.flatnonzero(seen.usable)[order]
+        y = observations.from_reference(seen.values[order], reference, scale)
         known = np.array([y, *(each[rows] for each in covariates)])
-        if not np.abs(known[: 1 if rank else None]).max() < 1e140:
+        if not np.abs(y if rank else known).max() < 1e140:
             raise InputError("the values are too far apart to square")
         self._origin = observations.origin_of(reference, scale)
         self._sample = Sample(rows, self._features.rows[rows], seen.codes[order], known)
         noise = observations.rounding_noise(np.abs(y).max(), reference, scale)
-        self._settings = Settings(rank, min_size, paper, noise, len(adjust), degree or (None if rank else 1))
+        if degree is None and not rank:
+            degree = 1
+        self._settings = RegressionSettings(rank, min_size, paper, noise, len(adjust), degree)
 
     @property
     def features(self) -> list[str]:
@@ -136,7 +174,7 @@ class Association:
     def tail_tests(self, fractions: Sequence[float] = FRACTIONS) -> pa.Table:
         """A row per feature and fraction, for the `tail` and `pooled` tests. Each fraction is corrected on its own."""
         if not len(fractions):
-            raise ParameterError("fractions is empty")
+            raise ParameterError("`fractions` is empty")
         columns = self._run(fractions, describe_tails)
         for name in ("tail", "pooled"):
             by_fraction = [corrected(name, p) for p in columns[f"{name}_p"].T]
@@ -153,39 +191,39 @@ class Association:
         """The data behind one feature's between and within plots."""
         index = self.features.index(require_column(self.features, feature))
         values = self._features.values(index, index + 1, Scratch())
-        design = self._design(values[0], ())
-        if design is None:
+        regressions = self._regressions(values[0], ())
+        if regressions is None:
             raise InputError(f"no group has {self._settings.min_size} values of {feature!r}")
         with np.errstate(all="ignore"):
-            between_x, within_x = design.points(values)
-        groups = self._labels.take(from_numpy(design.sample.codes))
+            between_x, within_x = regressions.points(values)
+        groups = self._labels.take(from_numpy(regressions.sample.codes))
         between = {
-            "group": groups.take(from_numpy(design.within.offsets[:-1])),
-            "n_obs": design.sizes,
+            "group": groups.take(from_numpy(regressions.within.offsets[:-1])),
+            "n_obs": regressions.sizes,
             "x": between_x,
-            "y": design.between.y + design.between.means[0] + self._origin,
+            "y": regressions.between.y + regressions.between.means[0] + self._origin,
         }
         within = {
             "group": groups,
-            "input_row": design.sample.input_rows + 1,
+            "input_row": regressions.sample.input_rows + 1,
             "x": within_x,
-            "y": design.within.y,
-            "tail": tail_sides(design.sizes, fraction),
+            "y": regressions.within.y,
+            "tail": tail_sides(regressions.sizes, fraction),
         }
         return Points(result_table(between), result_table(within))
 
     def _present(self, feature: Floats) -> np.ndarray:
         return np.isfinite(feature[self._sample.feature_rows])
 
-    def _design(self, feature: Floats, fractions: Sequence[float]) -> Design | None:
+    def _regressions(self, feature: Floats, fractions: Sequence[float]) -> SampleRegressions | None:
         sample = self._sample.where(self._present(feature))
         large_enough = np.bincount(sample.codes, minlength=1).max() >= self._settings.min_size
-        return Design(sample, self._settings, fractions) if large_enough else None
+        return SampleRegressions(sample, self._settings, fractions) if large_enough else None
 
     def _run(self, fractions: Sequence[float], describe: Callable[[Floats], Columns]) -> Columns:
         count = len(self.features)
         chunk = WIDTH * max(_CHUNK_VALUES // (WIDTH * max(len(self._features.data), len(self._sample.codes))), 1)
-        complete = Design(self._sample, self._settings, fractions, reused=count > chunk)
+        complete = SampleRegressions(self._sample, self._settings, fractions, reused=count > chunk)
         step, scratch = min(chunk, 256) * _CHUNKS_PER_TASK, Scratch()
 
         def run(first: int) -> Columns:
@@ -200,16 +238,12 @@ class Association:
         parts = thread_map(run, range(0, count, step), self._threads, self._progress)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _sums(self, values: Floats, complete: Design, scratch: Scratch) -> Floats:
+    def _sums(self, values: Floats, complete: SampleRegressions, scratch: Scratch) -> Floats:
         """Features that turn out to have gaps are done again, together if they miss the same rows."""
         sums, patterns = complete.sums(values, scratch), dict[bytes, list[int]]()
         for feature in np.flatnonzero(~np.isfinite(Sums(*sums[1].T).unadjusted_xx)).tolist():
             patterns.setdefault(self._present(values[feature]).tobytes(), []).append(feature)
         for alike in patterns.values():
-            design = self._design(values[alike[0]], complete.fractions)
-            sums[:, alike] = design.sums(values[alike], scratch) if design else 0
+            regressions = self._regressions(values[alike[0]], complete.fractions)
+            sums[:, alike] = regressions.sums(values[alike], scratch) if regressions else 0
         return sums
-
-
-def _listed(names: str | Sequence[str] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(map(str, names))

@@ -3,8 +3,6 @@
 Every draw is a hash of the seed and of its own position, so no result depends on which thread made it.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,23 +25,17 @@ _HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)
 
 
 def group_terms(moments: Moments) -> Floats:
-    """(groups, 8). Means are measured from the middle one, which an outlying group cannot move."""
+    """(groups, 8). Means are measured from their median, which an outlying group cannot move."""
     sizes, means, squares, _ = moments
     terms = aligned_zeros(len(sizes) * WIDTH).reshape(-1, WIDTH)
-    _fill_terms(sizes, means - np.sort(means)[len(means) // 2], squares, terms)
+    means = means - np.median(means)
+    varies = squares > 0
+    with np.errstate(all="ignore"):
+        terms[:, SIZE], terms[:, LOG_SIZE], terms[:, GROUPS] = sizes, np.log(sizes), 1
+        terms[:, TOTAL], terms[:, MEAN_SQUARE], terms[:, WITHIN] = sizes * means, sizes * means**2, squares
+        terms[:, LOG_VARIANCE] = np.where(varies, sizes * np.log(squares / sizes), 0)
+    terms[:, CONSTANT_SIZE] = np.where(varies, 0, sizes)
     return terms
-
-
-@lean_kernel
-def _fill_terms(sizes: Floats, means: Floats, squares: Floats, terms: Floats) -> None:
-    for group in range(len(sizes)):
-        size, own = sizes[group], terms[group]
-        own[SIZE], own[LOG_SIZE], own[GROUPS] = size, math.log(size), 1
-        own[TOTAL], own[MEAN_SQUARE], own[WITHIN] = size * means[group], size * means[group] ** 2, squares[group]
-        if squares[group] > 0:
-            own[LOG_VARIANCE] = size * math.log(squares[group] / size)
-        else:
-            own[CONSTANT_SIZE] = size
 
 
 def stream_key(seed: int) -> np.uint64:

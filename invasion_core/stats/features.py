@@ -2,20 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
 from invasion_core.tables.frames import as_table
-from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text, single_chunk, to_numpy
-from invasion_core.values.labels import label_codes
+from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text
+from invasion_core.values.labels import Labels, label_text, match_labels, read_labels
 from invasion_core.values.numeric import numbers
 
 _TENSOR_TYPES = frozenset(kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32()))
@@ -69,19 +67,20 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
     """`skip` names the columns that are no features when a second table's columns are all taken."""
     if source is None:
         if not names:
-            raise ParameterError("name at least one --feature, or give a --feature-table")
+            raise ParameterError("name what to test with `features`, or give a `feature_table`")
         return _named_columns(table, names, np.arange(len(table)))
     if isinstance(source, np.ndarray):
         return _from_matrix(source, names, len(table))
     source = as_table(source)
-    ids, headings = table[require_column(table.column_names, id, "id")], source.column_names
+    id_column = require_column(table.column_names, id, "id")
+    ids, headings = read_labels(table[id_column], id_column), source.column_names
     # Row names, as R writes them. Mere row numbers could match ids by accident.
     row_names = [name for name in headings[:1] if name in _ROW_NUMBERS and is_text(source.field(0).type)]
     key = find_column(headings, id)
-    if not key and len(headings) > 1 and pc.any(pc.is_in(_as_ids(ids), _as_ids(from_strings(headings)))).as_py():
+    if not key and len(headings) > 1 and (match_labels(ids.names, list(map(label_text, headings))) >= 0).any():
         return _from_rows(source, ids, names)
     if key := key or next(iter(row_names), None):
-        rows = _match(ids, source.column(headings.index(key)))
+        rows = _match(ids, read_labels(source.column(headings.index(key)), key))
         if names:
             return _named_columns(source, names, rows)
         others = set(map(fold_name, (key, *skip, *_ROW_NUMBERS)))
@@ -90,7 +89,7 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
         return Features([headings[index] for index in chosen], source, rows, {}, chosen)
     raise InputError(
         f"the feature table has no column {id!r}, nor a column per id; its columns are {list_names(headings)}. "
-        "Name the column that both tables share with --id"
+        "Name the column that both tables share with `id`"
     )
 
 
@@ -124,15 +123,15 @@ def _from_matrix(matrix: np.ndarray, names: Sequence[str] | None, n_rows: int) -
     return Features(names, np.asarray(matrix), np.arange(n_rows), {})
 
 
-def _from_rows(source: pa.Table, ids: pa.ChunkedArray, names: Sequence[str] | None) -> Features:
+def _from_rows(source: pa.Table, ids: Labels, names: Sequence[str] | None) -> Features:
     """An expression matrix: a row per feature and a column per id. The first other column names the features."""
-    places = _match(ids, from_strings(source.column_names))
+    places = _match(ids, read_labels(from_strings(source.column_names), "headings"))
     used = np.unique(places[places >= 0])
     spare = np.setdiff1d(np.arange(source.num_columns), used).tolist()
     naming = [index for index in spare if index == 0 or not is_number(source.field(index).type)]
     if not (naming and len(source)):
         raise InputError("the feature table has a column per id, but no column that names the features")
-    labels = [label or "" for label in _as_text(source.column(naming[0])).to_pylist()]
+    labels = list(map(label_text, source.column(naming[0]).to_pylist()))
     chosen = np.array(_positions(labels, names) if names else range(len(labels)))
     matrix, headings = np.empty((len(used), len(chosen))), source.column_names
     for row, index in zip(matrix, used.tolist(), strict=True):
@@ -142,36 +141,21 @@ def _from_rows(source: pa.Table, ids: pa.ChunkedArray, names: Sequence[str] | No
     )
 
 
-def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    try:
-        return single_chunk(column.cast(pa.large_string()))
-    except pa.ArrowException as error:
-        raise InputError(f"values of type {column.type} cannot serve as ids") from error
-
-
-def _as_ids(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """As text, so that a number matches its spelling in a CSV. A whole number is one id, as `1` or as `1.0`."""
-    if pa.types.is_floating(column.type):
-        # Arrow would spell ten digits or more with an exponent.
-        with suppress(pa.ArrowInvalid):
-            column = column.cast(pa.int64())
-    return pc.replace_substring_regex(_as_text(column), r"^(-?\d+)[.,]0+$", r"\1")
-
-
-def _match(ids: pa.ChunkedArray, keys: pa.Array | pa.ChunkedArray) -> Indices:
-    """Where each id is among `keys`, or -1."""
-    ids, keys = _as_ids(ids), _as_ids(keys)
-    codes, labels = label_codes(keys)
-    counts = np.bincount(codes[codes >= 0], minlength=1)
+def _match(ids: Labels, keys: Labels) -> Indices:
+    """For each row of `ids`, the row of `keys` that has its id, or -1."""
+    keyed_rows = np.flatnonzero(keys.codes >= 0)
+    counts = np.bincount(keys.codes[keyed_rows], minlength=1)
     if counts.max() > 1:
-        raise InputError(f"the id {labels[int(counts.argmax())].as_py()!r} is in the feature table more than once")
-    places = np.nan_to_num(to_numpy(pc.index_in(ids, keys, skip_nulls=True)), nan=-1).astype(np.int64)
-    if len(ids) and places.max() < 0:
+        raise InputError(f"the id {keys.names[counts.argmax()]!r} is in the feature table more than once")
+    # Each key is there once, so the labels are in the order of their rows. A last -1 answers an index of -1.
+    row_of_id = np.append(keyed_rows, -1)[match_labels(ids.names, keys.names)]
+    rows = np.append(row_of_id, -1)[ids.codes]
+    if len(rows) and rows.max() < 0:
         raise InputError(
-            f"no id is in both tables: the scores have {list_names(ids[:3].to_pylist())} "
-            f"and the feature table has {list_names(keys[:3].to_pylist())}"
+            f"no id is in both tables: the scores have {list_names(ids.names[:3])} "
+            f"and the feature table has {list_names(keys.names[:3])}"
         )
-    return places
+    return rows
 
 
 def refuse_shared_ids(features: Features, codes: np.ndarray, usable: np.ndarray, table: pa.Table, id: str) -> None:

@@ -1,12 +1,11 @@
 """Per-group sums, gathered in one pass. Model selection and variance components need nothing else."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +18,9 @@ from invasion_core.runtime.threads import Progress, ordered_chain, thread_count,
 from invasion_core.stats import observations
 from invasion_core.stats.observations import SCALES, Floats, Indices
 from invasion_core.tables.frames import as_table
-from invasion_core.values.arrays import from_numpy
-from invasion_core.values.labels import label_codes
+from invasion_core.tables.left_out import no_usable_rows
+from invasion_core.values.arrays import from_numpy, is_text
+from invasion_core.values.labels import label_codes, refuse_near_twins
 
 _PIECE_ROWS = 2**18
 _ROWS_AHEAD = 2**20
@@ -97,28 +97,28 @@ def sum_tables(
     progress: Progress | None = None,
 ) -> GroupSums:
     """Reduce the pieces of a table, holding a few at a time. The next is fetched meanwhile."""
-    totals = _Totals(scale)
+    totals = _Totals(scale, group)
     wholes = map(as_table, tables)
     pieces = (table.slice(start, _PIECE_ROWS) for table in wholes for start in range(0, len(table) or 1, _PIECE_ROWS))
-    observe, threads = partial(observations.observe, group=group, value=value, scale=scale), thread_count(threads)
-    ahead = threads > 1 and not isinstance(tables, list)
-    done, seen = 0, list[Any]()
-    with closing(ordered_chain([lambda: pieces], 1, len, _ROWS_AHEAD) if ahead else pieces) as stream:
-        # Hashing the labels takes most of the time, and needs no order. The last batch is added up meanwhile.
-        while batch := list(islice(stream, min(2 * threads, 16))):
-            adding: list[Callable[[], Any]] = [partial(totals.add, seen)] if seen else []
-            tasks = adding + [partial(observe, piece) for piece in batch]
-            seen = thread_map(call, tasks, threads)[len(adding) :]
+    observe = partial(observations.observe, group=group, value=value, scale=scale)
+    threads, done = thread_count(threads), 0
+    if threads > 1 and not isinstance(tables, list):
+        pieces = ordered_chain([partial(iter, pieces)], 1, len, _ROWS_AHEAD)
+    with closing(pieces):
+        # Hashing the labels takes most of the time, and needs no order.
+        while batch := list(islice(pieces, min(2 * threads, 16))):
+            totals.add(thread_map(observe, batch, threads))
             done += sum(map(len, batch))
             if progress:
                 progress(done, None)
-    totals.add(seen)
     return totals.finish()
 
 
 class _Totals:
-    def __init__(self, scale: str) -> None:
-        self.scale = scale
+    """Running sums, with a row for each label that any piece has had."""
+
+    def __init__(self, scale: str, group: str) -> None:
+        self.scale, self.group = scale, group
         self.labels: pa.Array | None = None
         self.reference = np.nan
         self.scales = list(SCALES)
@@ -128,14 +128,16 @@ class _Totals:
     def add(self, pieces: Iterable[observations.Observations]) -> None:
         for values, codes, labels, _, left_out in pieces:
             self.left_out += left_out
+            if not len(labels):
+                continue
+            places = frozen(self._places(labels), np.int32)
             if not len(values):
                 continue
-            if self.labels is None:
-                self.reference = observations.typical_value(values)
+            if np.isnan(self.reference):
+                self.reference = float(np.median(values))
             if values.min() <= 0:
                 self.scales = ["linear"]
             scaled = [observations.from_reference(values, self.reference, name) for name in self.scales]
-            places = frozen(self._places(labels), np.int32)
             _accumulate(scaled[0], scaled[-1], frozen(codes, np.int32), places, self.sums)
 
     def _places(self, labels: pa.Array) -> NDArray[np.integer]:
@@ -143,6 +145,9 @@ class _Totals:
         if self.labels is None:
             places, self.labels = np.arange(len(labels), dtype=np.int32), labels
         else:
+            if is_text(labels.type) and not is_text(self.labels.type):
+                # As numbers, `1.1` and `1.10` would be one.
+                self.labels = self.labels.cast(labels.type)
             places, self.labels = label_codes(pa.chunked_array([self.labels, labels.cast(self.labels.type)]))
         if len(self.labels) > len(self.sums):
             known = self.sums
@@ -151,8 +156,10 @@ class _Totals:
         return places[-len(labels) :]
 
     def finish(self) -> GroupSums:
-        if self.labels is None:
-            raise observations.refuse_no_rows(self.left_out)
+        if self.labels is None or np.isnan(self.reference):
+            raise no_usable_rows(self.left_out)
+        # No one piece need have had both spellings.
+        refuse_near_twins(self.labels, self.group)
         with np.errstate(all="ignore"):
             found = {name: self._moments(name) for name in self.scales}
         # An order that the values decide, so that a seed gives one result however the rows were sorted.
@@ -165,8 +172,10 @@ class _Totals:
         return GroupSums(self.labels.take(from_numpy(order)), self.scale, ordered, dict(self.left_out))
 
     def _moments(self, scale: str) -> Moments:
-        sizes, firsts, totals, squares = self.sums[:, 0], *(self.sums.T[1:4] if scale == "log10" else self.sums.T[4:7])
-        means, squares = firsts + totals / sizes, np.maximum(squares - totals * totals / sizes, 0)
+        sizes = self.sums[:, 0]
+        firsts, totals, squares = self.sums.T[1:4] if scale == "log10" else self.sums.T[4:7]
+        means = firsts + totals / sizes
+        squares = np.maximum(squares - totals * totals / sizes, 0)
         squares[np.sqrt(squares / sizes) <= observations.rounding_noise(means, self.reference, scale)] = 0
         return Moments(sizes, means, squares, observations.origin_of(self.reference, scale))
 

@@ -14,9 +14,8 @@ from invasion_core.runtime.simd import WIDTH
 from invasion_core.runtime.threads import Progress, thread_count, thread_map
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import CONSTANT_SIZE, LOG_SIZE, LOG_VARIANCE, MEAN_SQUARE, SIZE, TOTAL, WITHIN
-from invasion_core.stats.elementary import exp, log
 from invasion_core.stats.groups import GroupSums, Moments, as_group_sums
-from invasion_core.stats.observations import SCALES, Floats, Indices
+from invasion_core.stats.observations import Floats, Indices
 from invasion_core.tables.results import OK, result_table
 
 RELIABLE_SIZE = 5
@@ -59,7 +58,7 @@ def compare_models(
     min_sizes = min_sizes if isinstance(min_sizes, Iterable) else [min_sizes]
     sizes = np.array([whole_number("each minimum size", size, 1, 2**62) for size in min_sizes], np.int64)
     if not len(sizes):
-        raise ParameterError("min_sizes is empty")
+        raise ParameterError("`min_sizes` is empty")
     key, threads = bootstrap.stream_key(seed), thread_count(threads)
     sums = as_group_sums(values, groups, scale)
     moments = sums.comparable()
@@ -71,7 +70,6 @@ def compare_models(
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     counts, means, errors = _bootstrap(terms, usable, len(starts), replicates, key, threads, progress)
     by_model = {"score": scores, "p": means, "se": errors, "posterior": weights / weights.sum(axis=1, keepdims=True)}
-    better = [SCALES[each < 0] if math.isfinite(each) else None for each in advantage[back].tolist()]
     return result_table(
         {
             "min_size": sizes,
@@ -79,12 +77,18 @@ def compare_models(
             "n_obs": _sums_from(moments.sizes, starts).astype(np.int64)[back],
             **{f"{name}_model{model}": each[back, model] for name, each in by_model.items() for model in range(3)},
             "n_replicates": counts[back],
-            "better_scale": better,
+            "better_scale": list(map(_better_scale, advantage[back])),
             "log10_scale_advantage": advantage[back],
             "status": [obstacles[row] or OK for row in back],
         },
         sums.left_out,
     )
+
+
+def _better_scale(log10_advantage: float) -> str | None:
+    if not math.isfinite(log10_advantage):
+        return None
+    return "linear" if log10_advantage < 0 else "log10"
 
 
 def _sums_from(values: Floats, starts: Indices) -> Floats:
@@ -103,7 +107,8 @@ def _log10_advantage(sums: GroupSums, starts: Indices, scores: Floats) -> Floats
     """The natural log of the Bayes factor of the log10 scale over the linear one, each over its three models."""
     if len(sums.by_scale) < 2:
         return np.full(len(starts), np.nan)
-    other, logs = SCALES[sums.scale == SCALES[0]], sums.by_scale["log10"]
+    other = "linear" if sums.scale == "log10" else "log10"
+    logs = sums.by_scale["log10"]
     by_scale = {sums.scale: scores, other: _scores_from(sums.by_scale[other], starts)[2]}
     jacobian = -_sums_from(logs.sizes * ((logs.means + logs.origin) * math.log(10) + math.log(math.log(10))), starts)
     with np.errstate(invalid="ignore"):
@@ -120,23 +125,24 @@ def _bootstrap(
     progress: Progress | None,
 ) -> tuple[NDArray[np.int64], Floats, Floats]:
     """Per row, from the groups after its start: the count of posteriors, their mean, and its standard error."""
-    spans = [
-        (row, start, span.start, span.stop)
+    tasks = [
+        (row, span)
         for row, start in starts.items()
         for span in bootstrap.split_replicates(replicates, len(terms) - start)
     ]
-    tasks, merged = np.array(spans, np.int64).reshape(-1, 4), np.zeros((n_rows, 7))
-    # A small study is one call a thread, since handing the GIL back and forth would cost as much as the work.
-    step = min(threads, len(tasks)) if len(tasks) <= len(starts) else len(tasks)
-    shares = [tasks[first::step].copy() for first in range(step)]
 
-    def run(own: Indices) -> Floats:
-        totals = np.empty((len(own), 7))
-        _run_tasks(terms, key, own, *bootstrap.draw_buffers(len(terms)), aligned_zeros(_BATCH * WIDTH), totals)
+    def run(task: tuple[int, range]) -> Floats:
+        row, span = task
+        totals = np.zeros(7)
+        words, picks = bootstrap.draw_buffers(len(terms))
+        _add_posteriors(
+            terms[starts[row] :], key, span.start, span.stop, words, picks, aligned_zeros(_BATCH * WIDTH), totals
+        )
         return totals
 
-    for own, totals in zip(shares, thread_map(run, shares, threads, progress), strict=True):
-        merged[own[:, 0]] += totals
+    merged = np.zeros((n_rows, 7))
+    for (row, _), totals in zip(tasks, thread_map(run, tasks, threads, progress), strict=True):
+        merged[row] += totals
     counts = merged[:, :1]
     with np.errstate(invalid="ignore", divide="ignore"):
         means = merged[:, 1:4] / counts
@@ -162,40 +168,38 @@ def _scores(sums: Floats, at: int) -> tuple[float, float, float]:
     size, total, within = sums[at + SIZE], sums[at + TOTAL], sums[at + WITHIN]
     share = 1 / size
     between = max(sums[at + MEAN_SQUARE] - total * total * share, 0.0)
-    log_size, log_sizes, log_within = log(size), sums[at + LOG_SIZE], log(within * share)
+    log_size, log_sizes, log_within = math.log(size), sums[at + LOG_SIZE], math.log(within * share)
     shared = size * _LOG_2_PI_E
     return (
-        -0.5 * (shared + size * log((within + between) * share)) - log_size,
+        -0.5 * (shared + size * math.log((within + between) * share)) - log_size,
         -0.5 * (shared + size * log_within + log_size + log_sizes),
         -0.5 * (shared + sums[at + LOG_VARIANCE] + sums[at + CONSTANT_SIZE] * log_within) - log_sizes,
     )
 
 
 @lean_kernel
-def _run_tasks(
+def _add_posteriors(
     terms: Floats,
     key: np.uint64,
-    tasks: Indices,
+    first: int,
+    stop: int,
     words: NDArray[np.uint64],
     picks: NDArray[np.uint32],
     scratch: Floats,
     totals: Floats,
 ) -> None:
-    """Per task, the count, the three posteriors and their squares. A replicate without variance has no posterior."""
-    for task in range(len(tasks)):
-        kept, first, stop = terms[tasks[task, 1] :], tasks[task, 2], tasks[task, 3]
-        count = sum0 = sum1 = sum2 = squares0 = squares1 = squares2 = 0.0
-        for start in range(first, stop, _BATCH):
-            batch = min(_BATCH, stop - start)
-            bootstrap.resample_sums(kept, key, start, batch, words, picks, scratch)
-            for replicate in range(batch):
-                score0, score1, score2 = _scores(scratch, WIDTH * replicate)
-                best = max(score0, score1, score2)
-                weight0, weight1, weight2 = exp(score0 - best), exp(score1 - best), exp(score2 - best)
-                varies = scratch[WIDTH * replicate + WITHIN] > 0
-                scale = 1 / (weight0 + weight1 + weight2) if varies else 0.0
-                p0, p1, p2 = weight0 * scale, weight1 * scale, weight2 * scale
-                count, sum0, sum1, sum2 = count + (1.0 if varies else 0.0), sum0 + p0, sum1 + p1, sum2 + p2
-                squares0, squares1, squares2 = squares0 + p0 * p0, squares1 + p1 * p1, squares2 + p2 * p2
-        for index, total in enumerate((count, sum0, sum1, sum2, squares0, squares1, squares2)):
-            totals[task, index] = total
+    """Add up the count, the three posteriors and their squares. A replicate without variance has no posterior."""
+    for start in range(first, stop, _BATCH):
+        batch = min(_BATCH, stop - start)
+        bootstrap.resample_sums(terms, key, start, batch, words, picks, scratch)
+        for replicate in range(batch):
+            if scratch[WIDTH * replicate + WITHIN] <= 0:
+                continue
+            scores = _scores(scratch, WIDTH * replicate)
+            best = max(scores)
+            weights = math.exp(scores[0] - best), math.exp(scores[1] - best), math.exp(scores[2] - best)
+            totals[0] += 1
+            for model in range(3):
+                posterior = weights[model] / (weights[0] + weights[1] + weights[2])
+                totals[1 + model] += posterior
+                totals[4 + model] += posterior * posterior

@@ -9,11 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.stats.ordering import float_order, integer_order
 from invasion_core.tables.columns import require_column
-from invasion_core.tables.left_out import left_out as left_out
+from invasion_core.tables.left_out import left_out as left_out, usable_rows
 from invasion_core.values.arrays import from_numpy
-from invasion_core.values.labels import label_codes
+from invasion_core.values.labels import read_labels
 from invasion_core.values.numeric import numbers
 
 Floats = NDArray[np.float64]
@@ -22,8 +21,6 @@ Indices = NDArray[np.int64]
 SCALES = ("log10", "linear")
 ROUNDING = 4 * np.finfo(np.float64).eps
 """A relative spread below this is noise in the last digits, and counts as none."""
-
-_REFERENCE_SAMPLE = 1001
 
 
 class Observations(NamedTuple):
@@ -38,8 +35,7 @@ class Observations(NamedTuple):
 
     def order(self) -> Indices:
         """By group and then by value. Of equal values the earlier row ranks higher, as in the paper's results."""
-        by_value = len(self.values) - 1 - float_order(self.values[::-1])
-        return by_value[integer_order(self.codes[by_value])]
+        return len(self.values) - 1 - np.lexsort((self.values[::-1], self.codes[::-1]))
 
 
 def one_column(data: Any) -> Any:
@@ -58,7 +54,7 @@ def one_column(data: Any) -> Any:
 
 def check_scale(scale: str) -> None:
     if scale not in SCALES:
-        raise ParameterError(f"scale must be log10 or linear, not {scale!r}")
+        raise ParameterError(f"`scale` must be log10 or linear, not {scale!r}")
 
 
 def observe(
@@ -66,34 +62,23 @@ def observe(
 ) -> Observations:
     """`needs` maps further reasons for leaving a row out to the rows that pass. A row counts under its first."""
     check_scale(scale)
-    codes, labels = label_codes(table[require_column(table.column_names, group, "group")])
+    group = require_column(table.column_names, group, "group")
+    codes, labels = read_labels(table[group], group)
     values = numbers(table, require_column(table.column_names, value, "value"))
     checks = {"with no group": codes >= 0, "with a missing or infinite value": np.isfinite(values)}
     if scale == "log10":
         checks["with a value of zero or less, which has no logarithm"] = values > 0
-    usable, reasons = np.ones(len(table), np.bool_), Counter[str]()
-    for reason, passes in (checks | dict(needs or {})).items():
-        if not passes.all():
-            reasons[reason] = int(np.count_nonzero(usable & ~passes))
-            usable &= passes
+    usable, reasons = usable_rows(len(table), checks | dict(needs or {}))
     if reasons:
         values, codes = values[usable], codes[usable]
-    return Observations(values, codes, labels, usable, +reasons)
-
-
-def refuse_no_rows(reasons: Mapping[str, int]) -> InputError:
-    listed = "; ".join(f"{count:,} {reason}" for reason, count in reasons.items())
-    return InputError(f"no row can be used: {listed}" if listed else "the table has no rows")
-
-
-def typical_value(values: Floats) -> float:
-    """A reference to measure from, so that values near 1e9 keep the digits in which they differ."""
-    sample = np.sort(values[:: len(values) // _REFERENCE_SAMPLE + 1])
-    return float(sample[len(sample) // 2])
+    return Observations(values, codes, labels, usable, reasons)
 
 
 def from_reference(values: Floats, reference: float, scale: str) -> Floats:
-    """`values - reference`, or `log10(values / reference)`."""
+    """`values - reference`, or `log10(values / reference)`.
+
+    Measured from a typical value, values near 1e9 keep the digits in which they differ.
+    """
     with np.errstate(over="ignore", divide="ignore"):
         if scale == "linear":
             return values - reference

@@ -9,9 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
-from invasion_core.stats.observations import Indices, observe, refuse_no_rows
+from invasion_core.stats.observations import Indices, observe
 from invasion_core.tables.columns import make_room, require_column
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_numpy, from_strings
 
@@ -72,7 +73,7 @@ def assign_pools(
         }
     )
     if not len(order):
-        raise refuse_no_rows(reasons)
+        raise no_usable_rows(reasons)
     sizes = sizes[varies]
     sides = tail_sides(sizes, fraction)
     ranks = np.arange(1, len(order) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)

@@ -49,8 +49,7 @@ def critical_r2(
     """
     needed = (special.ndtri(power) - special.ndtri(np.divide(alpha, 2))) ** 2
     dilution = _dilution(organoids, test, ratio)
-    # In this order NumPy does every step in one array.
-    return (_information(tumors, organoids, test, fraction) + needed) ** -1 * (needed * dilution)
+    return needed * dilution / (_information(tumors, organoids, test, fraction) + needed)
 
 
 def study_power(
@@ -74,7 +73,7 @@ def study_power(
 
 def _t_test(test: str, tumors: ArrayLike, information: ArrayLike, alpha: ArrayLike) -> Callable[[Any], Floats]:
     """The power of a design's t test, as a function of its non-centrality."""
-    df = information if test == "within" else np.subtract(tumors, 2.0 if test == "between" else 1.0)
+    df = {"between": np.subtract(tumors, 2.0), "within": information, "pooled": np.subtract(tumors, 1.0)}[test]
     with np.errstate(over="ignore"):
         threshold = special.stdtrit(df, np.divide(alpha, 2)) ** 2
 
@@ -106,12 +105,14 @@ def solve_power(
     [3131, 31, 39]
     """
     given = {"tumors": tumors, "organoids": organoids, "r2": r2}
-    unknown = [name for name, number in given.items() if number is None] or ["power"] * (power is None)
+    unknown = [name for name, number in given.items() if number is None]
+    if not unknown and power is None:
+        unknown = ["power"]
     if len(unknown) != 1:
         raise ParameterError("give two of tumors, organoids and r2 to solve for the third, or all three but no power")
     given["power"] = 0.8 if power is None else power
     _check(given, alpha, ratio, fraction)
-    rows = [_solve(test, unknown[0], given, alpha=alpha, ratio=ratio, fraction=fraction) for test in TESTS]
+    rows = [_solve(test, unknown[0], given, alpha, ratio, fraction) for test in TESTS]
     columns: dict[str, Any] = {name: np.array([row[name] for row in rows], np.float64) for name in rows[0]}
     settings = {"alpha": [alpha] * 3, "ratio": [ratio, np.nan, np.nan], "fraction": [np.nan, np.nan, fraction]}
     columns |= {name: np.array(cells, np.float64) for name, cells in settings.items()}
@@ -144,10 +145,8 @@ def _information(tumors: ArrayLike, organoids: ArrayLike, test: str, fraction: A
     count, size = np.asarray(tumors, np.float64), np.asarray(organoids, np.float64)
     if test == "between":
         return np.where(count > 1, count - 1, np.nan)
-    information = np.asarray(count * (size - 1) - 1)
-    # Looking at the two sides of a grid is far quicker than looking at its cells.
-    if not count.min(initial=2) * max(size.min(initial=2) - 1, 0) > 1:
-        information[information <= 0] = np.nan
+    information = count * (size - 1) - 1
+    information = np.where(information > 0, information, np.nan)
     return information * pooling_efficiency(fraction) if test == "pooled" else information
 
 
@@ -156,11 +155,15 @@ def _dilution(organoids: ArrayLike, test: str, ratio: ArrayLike) -> Any:
     return 1 + np.divide(ratio, organoids) if test == "between" else 1.0
 
 
-def _solve(test: str, unknown: str, given: dict[str, Any], **settings: Any) -> dict[str, float]:
+def _solve(
+    test: str, unknown: str, given: dict[str, Any], alpha: float, ratio: float, fraction: float
+) -> dict[str, float]:
+    power_of = partial(study_power, test=test, alpha=alpha, ratio=ratio, fraction=fraction)
+
     def achieved(value: float, t_test: bool) -> float:
         design = given | {unknown: value}
         r2 = design["r2"] if design["r2"] < 1 else np.nan
-        return float(study_power(r2, design["tumors"], design["organoids"], test, t_test=t_test, **settings))
+        return float(power_of(r2, design["tumors"], design["organoids"], t_test=t_test))
 
     def least(reaches: Callable[[int], Any]) -> float:
         """The first step with enough power."""
@@ -172,10 +175,12 @@ def _solve(test: str, unknown: str, given: dict[str, Any], **settings: Any) -> d
         return given | {"power": achieved(np.nan, False), "t_test_power": achieved(np.nan, True)}
     if unknown == "r2":
         tumors, organoids = given["tumors"], given["organoids"]
-        solved = float(critical_r2(tumors, organoids, test, power=given["power"], **settings))
-        information = float(_information(tumors, organoids, test, settings["fraction"]))
-        dilution = float(_dilution(organoids, test, settings["ratio"]))
-        power = _t_test(test, tumors, information, settings["alpha"])
+        solved = float(
+            critical_r2(tumors, organoids, test, power=given["power"], alpha=alpha, ratio=ratio, fraction=fraction)
+        )
+        information = float(_information(tumors, organoids, test, fraction))
+        dilution = float(_dilution(organoids, test, ratio))
+        power = _t_test(test, tumors, information, alpha)
         strict = least(lambda step: power(information * step / (dilution * _MOST - step))) / _MOST
     else:
         solved, strict = (least(partial(achieved, t_test=t_test)) for t_test in (False, True))

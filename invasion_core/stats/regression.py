@@ -78,7 +78,7 @@ class Fit(NamedTuple):
     means: Floats
 
 
-class Settings(NamedTuple):
+class RegressionSettings(NamedTuple):
     rank: bool
     min_size: int
     paper: bool
@@ -104,12 +104,12 @@ class Regression:
     """
 
     def __init__(
-        self, rows: Indices, sizes: Indices, known: Floats, settings: Settings, intercepts: bool = True
+        self, rows: Indices, sizes: Indices, known: Floats, settings: RegressionSettings, intercepts: bool = True
     ) -> None:
         self.rows, self.sizes, self.intercepts = rows, sizes, intercepts
         self.offsets = np.concatenate([[0], np.cumsum(sizes)])
         self.means = np.add.reduceat(known, self.offsets[:-1], axis=1) / sizes
-        df = len(rows) - len(sizes) * intercepts
+        df = len(rows) - len(sizes) if intercepts else len(rows)
         used = 1 + settings.n_covariates * settings.degree_for(df)
         y, *terms = known[:used] - np.repeat(self.means[:used], sizes, axis=1) if intercepts else known[:used]
         basis: list[Floats] = []
@@ -125,7 +125,8 @@ class Regression:
 
     def fit(self, blocks: Floats, scratch: Scratch, name: str, residuals_too: bool = False) -> Fit:
         """The means last until `name` is used again with this scratch space. So do the residuals, if asked for."""
-        residuals = scratch.get(f"{name} residuals", len(blocks) * residuals_too, len(self.rows), blocks.shape[2])
+        n_residual_blocks = len(blocks) if residuals_too else 0
+        residuals = scratch.get(f"{name} residuals", n_residual_blocks, len(self.rows), blocks.shape[2])
         means = scratch.get(f"{name} means", len(blocks), len(self.sizes), WIDTH)
         sums = np.empty((len(blocks), len(Sums._fields), WIDTH))
         shared = np.array([self.yy, self.df, len(self.rows), len(self.sizes), self.n_covariates, 1])

@@ -71,7 +71,7 @@ def variance_ratio(values: Any, groups: Any = None, *, scale: str | None = None)
     terms = bootstrap.group_terms(as_group_sums(values, groups, scale).comparable())
     _, _, within, between, _ = _estimates(terms.sum(axis=0))
     if between <= 0:
-        raise InputError("the pilot shows no variance between groups, so it gives no ratio; choose one with --ratio")
+        raise InputError("the pilot shows no variance between groups, so it gives no ratio; choose one with `ratio`")
     return float(within / between)
 
 

@@ -1,7 +1,7 @@
 """Which column plays which role: the usual headings, and the one way to look for them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from invasion_core.errors import InputError
@@ -20,6 +20,7 @@ USUAL_NAMES = {
     "animal": _and_ids("animal", "mouse"),
     "cage": _and_ids("cage"),
     "organoid": _and_ids("organoid", "spheroid", "gland", "embryo"),
+    "id": ("organoid_id", "cell_id", "label_id", "id", "name", "organoid", "label"),
     "sample": _and_ids("sample"),
     "image": _and_ids("image", "file", "slide"),
     "field": (*_and_ids("fov", "roi"), "field", "site"),
@@ -42,7 +43,9 @@ _UNIT = re.compile(r"(\s*[(\[].*[)\]]|[\s_][munp\u00b5\u03bc]m)$", re.IGNORECASE
 
 
 def listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(names)
 
 
 def usual_names(*roles: str) -> list[str]:
@@ -90,5 +93,10 @@ def find_role(names: Sequence[str], role: str, given: str | None = None, argumen
 
 def columns_with_roles(names: Sequence[str], *roles: str) -> list[str]:
     """Every column with a usual heading of one of these roles, in the table's order."""
-    usual = set(map(bare_name, usual_names(*roles)))
-    return [name for name in names if bare_name(name) in usual]
+    return columns_named(names, usual_names(*roles))
+
+
+def columns_named(names: Sequence[str], wanted: Iterable[str]) -> list[str]:
+    """Every column that could be one of `wanted`, in the table's order."""
+    bare = set(map(bare_name, wanted))
+    return [name for name in names if bare_name(name) in bare]

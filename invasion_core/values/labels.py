@@ -70,7 +70,8 @@ def _is_tidy(texts: pa.Array) -> bool:
 def match_labels(wanted: Sequence[str], known: Sequence[str], *, shared: bool = False) -> NDArray[np.intp]:
     """For each of the distinct labels `wanted`, its position in `known`, or -1.
 
-    The same spelling wins. Failing that, letter case and leading zeros may differ, if that leaves no doubt.
+    The same spelling wins. Failing that, letter case and the zeros round a whole number (`007`, `7.0`) may differ,
+    if that leaves no doubt.
     With `shared`, each label is looked up by itself, so several may find the same one.
     With `shared`, two spellings may find one label, as the genes of different gene sets do.
     """
@@ -90,7 +91,7 @@ def match_labels(wanted: Sequence[str], known: Sequence[str], *, shared: bool = 
 
 def _loose_keys(texts: Sequence[str]) -> list[str]:
     folded = _folded(from_strings(texts))
-    return list(pc.replace_substring_regex(folded, r"^0+(\d+)$", r"\1").to_pylist())
+    return list(pc.replace_substring_regex(folded, r"^(-?)0*(\d+)(\.0+|,00?)?$", r"\1\2").to_pylist())
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:

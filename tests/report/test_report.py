@@ -1,4 +1,5 @@
 import html
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ import tifffile
 from scipy import stats
 
 import invasion_core as ic
+from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.pipeline.report import make_report, sample
 from invasion_core.pipeline.report.inputs import Request, Scored
 from invasion_core.report import page
@@ -151,7 +153,7 @@ def test_the_published_study(undrawn, real_data):
 @pytest.mark.parametrize(
     ("columns", "reason"),
     [
-        ({"spectral_power": [1.0]}, "name the column of groups with --group"),
+        ({"spectral_power": [1.0]}, "name the column of groups with `group`"),
         ({"spectral_power": [1.0, 2, 3], "tumor": [7, 7, 7]}, "only one group"),
         ({"spectral_power": [1.0, 2, 3], "tumor": list("abc"), "area": [1, 1, 1]}, "every group has a single value"),
         ({"spectral_power": [1.0] * 10, "tumor": list("ab") * 5, "area": [0] * 10}, "constant within every group"),
@@ -187,7 +189,7 @@ def test_the_sample_is_bounded_and_the_same_however_it_is_read(tmp_path, monkeyp
     for part in range(10):
         pq.write_table(cohort.to_table().slice(300 * part, 300), tmp_path / f"{part}.parquet")
     whole, parts = (
-        sample.gather(Scored(data, Request(ShapeOptions.checked(), {}, threads=threads)), [], 0)
+        sample.gather(Scored(data, Request(ShapeOptions(), ReadOptions(), threads=threads)), [], 0)
         for data, threads in ((cohort, 1), (tmp_path, 3))
     )
     scores = ic.score(cohort)["spectral_power"].to_numpy()
@@ -195,6 +197,19 @@ def test_the_sample_is_bounded_and_the_same_however_it_is_read(tmp_path, monkeyp
     assert {*scores.argsort()[:6], *scores.argsort()[-6:]} <= set(parts.rows)
     np.testing.assert_array_equal(parts.outlines.x, cohort.take(parts.rows).x)
     assert stats.ks_2samp(scores[parts.rows[parts.random]], scores).pvalue > 0.01
+
+
+def test_a_grade_is_sampled_in_proportion():
+    grades = np.repeat([1, 2, 3, 4], [20_000, 15_000, 10_000, 5_000])
+    gathered = sample.gather(Scored({"grade": grades}, Request(ShapeOptions(), ReadOptions(), "grade")), [], 0)
+    counts = np.bincount(grades[gathered.rows[gathered.random]])[1:]
+    assert counts.sum() == 12_000 and counts / 12_000 == pytest.approx([0.4, 0.3, 0.2, 0.1], abs=0.015)
+
+
+def test_plates_and_wells_are_found_by_their_usual_headings(undrawn):
+    columns = {"spectral_power": [1.0, 2], "Metadata_Well": ["A1", "A1"], "Plate ID": ["1.1", "1.10"]}
+    axes = make_report(columns).page.figures["plates"].axes[0]
+    assert [text.get_text() for text in axes.texts] == ["1.1", "1.10"]
 
 
 def test_a_thousand_groups_are_sampled_and_it_says_so():
@@ -272,9 +287,11 @@ def test_command_saves_figures(undrawn, cli, tmp_path, kind, start):
     options = "--figures", tmp_path / "figures", "--figure-format", kind
     outcome = cli("report", tmp_path / "scores.csv", "-o", tmp_path / "report.html", *options)
     assert outcome.status == 0 and "of 2 organoids in 1 tumor is 2," in outcome.stdout
-    assert {path.name: path.read_bytes()[: len(start)] for path in (tmp_path / "figures").iterdir()} == {
-        f"boxes.{kind}": start
-    }
+    assert {path.name for path in (tmp_path / "figures").iterdir()} == {f"boxes.{kind}", "parameters.json"}
+    assert (tmp_path / f"figures/boxes.{kind}").read_bytes().startswith(start)
+    assert json.loads((tmp_path / "figures/parameters.json").read_text())["parameters"]["scale"] == "log10"
+    assert "name one with --feature" in outcome.stdout
+    assert "Not shown: name one with --feature" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_an_unreadable_file_is_named_and_the_rest_reported(undrawn, cli, fixtures, tmp_path):

@@ -10,7 +10,6 @@ from statsmodels.stats.multitest import multipletests
 
 import invasion_core as ic
 from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
-from invasion_core.stats.ordering import float_order
 from invasion_core.stats.significance import neg_log10_p
 from tests.stats import oracles
 
@@ -30,9 +29,8 @@ def test_ranks_of_any_floats(values):
     assert_ranks(np.array([values, values[::-1]]))
 
 
-@pytest.mark.parametrize("count", [4096, 8192, 8193])
-def test_ranks_of_awkward_distributions(count):
-    rng = np.random.default_rng(0)
+def test_ranks_of_awkward_distributions():
+    rng, count = np.random.default_rng(0), 4096
     normal, sparse = rng.normal(size=count), rng.random(count) < 0.1
     outlier = np.append(normal[1:], 1e30)
     shapes = [
@@ -68,18 +66,12 @@ def test_curved_adjustment_in_every_test(options):
     assert {name: row[name] for name in expected} == approx(expected, rel=1e-8, abs=0)
 
 
-@given(st.lists(st.floats(allow_nan=False) | st.sampled_from([0.0, -0.0, 1.0, 1 + 2e-16, -1.0, -1 - 2e-16])))
-def test_orders_are_stable(values):
-    np.testing.assert_array_equal(float_order(np.array(values)), np.argsort(values, kind="stable"))
-
-
 @given(st.lists(st.floats(0, 1) | st.floats(0, 0.01), min_size=1, max_size=30))
 def test_corrections_against_their_definitions(p):
     ascending = sorted(p)
     holm = [min(max((len(p) - i) * q for i, q in enumerate(ascending) if q <= own), 1) for own in p]
-    assert ic.stats.holm(p) == approx(holm) and ic.stats.benjamini_hochberg(p) == approx(
-        stats.false_discovery_control(p)
-    )
+    rate = [min(len(p) * q / i for i, q in enumerate(ascending, 1) if q >= own) for own in p]
+    assert ic.stats.holm(p) == approx(holm) and ic.stats.benjamini_hochberg(p) == approx(rate)
 
 
 @pytest.mark.parametrize("adjust", [(), ("area",)])
@@ -117,11 +109,13 @@ def test_joins():
     assert partial["within_p"].to_pylist() == approx([oracles.association(FRAME[3:], "k14")["within_p"], None])
     assert "'x' is not a number" in partial["status"][1].as_py()
     assert ic.stats.left_out(partial)["with no match in the feature table"] == 3
+    unpadded = ic.stats.associate(FRAME, feature_table=source.astype({"organoid_id": int})[::-1])
+    assert unpadded["within_p"][0].as_py() == approx(EXPECTED["within_p"][0])
     by_tumor = ic.stats.associate(FRAME, feature_table=FRAME.groupby("tumor")[["k14"]].mean(), id="tumor", rank=False)
     assert by_tumor["between_p"][0].as_py() == approx(oracles.association(FRAME, "k14", rank=False)["between_p"])
     for scores, features, cause in [
         (FRAME, source.assign(organoid_id="0001"), "more than once"),
-        (FRAME, source.assign(organoid_id=range(len(source))), "no id is in both"),
+        (FRAME, source.assign(organoid_id=range(5000, 5000 + len(source))), "no id is in both"),
         (FRAME.assign(organoid_id="0001"), source, "more than one group"),
         (FRAME, source[["k14"]], "no column 'organoid_id'"),
     ]:

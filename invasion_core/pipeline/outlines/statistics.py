@@ -9,8 +9,6 @@ from invasion_core.errors import blaming
 from invasion_core.io.location import PathLike
 from invasion_core.io.tables import iter_table, read_table
 from invasion_core.runtime.threads import Progress
-from invasion_core.tables.columns import require_column
-from invasion_core.values.labels import label_codes, refuse_near_twins
 
 
 def read_sums(
@@ -19,14 +17,9 @@ def read_sums(
     """Each group's sums, in flat memory."""
     pieces = iter_table(scores, expect=[value], text=[group])
     with blaming(scores):
-        sums = stats.sum_tables(pieces, group=group, value=value, scale=scale, threads=threads, progress=progress)
-        refuse_near_twins(sums.labels, group)
-    return sums
+        return stats.sum_tables(pieces, group=group, value=value, scale=scale, threads=threads, progress=progress)
 
 
 def read_scores(scores: PathLike, group: str, numbers: Sequence[str], ids: Sequence[str], only: bool) -> pa.Table:
     """The whole table, or `only` these columns."""
-    table = read_table(scores, expect=numbers, text=[group, *ids], only=only)
-    with blaming(scores):
-        refuse_near_twins(label_codes(table[require_column(table.column_names, group, "group")])[1], group)
-    return table
+    return read_table(scores, expect=numbers, text=[group, *ids], only=only)

@@ -1,8 +1,8 @@
 """`cluster`: fit fingerprints to a sample, then label every row in a second pass."""
 
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,14 @@ import pyarrow as pa
 from invasion_core import fingerprints
 from invasion_core.errors import blaming, whole_number
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.outlines.plan import ReadOptions
+from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.report.inputs import Request, Scored
 from invasion_core.pipeline.report.sample import gather
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress
-from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.shape.options import CurveKeywords, ShapeOptions
 from invasion_core.tables.columns import find_column, make_room
 from invasion_core.tables.frames import conform
 from invasion_core.values.arrays import to_numpy
@@ -31,6 +32,11 @@ class Clustered:
     notes: list[str]
 
 
+class ClusterKeywords(CurveKeywords, ReadKeywords):
+    pass
+
+
+@spelled_out(ShapeOptions, ReadOptions)
 def cluster_files(
     inputs: Any,
     output: PathLike,
@@ -38,13 +44,9 @@ def cluster_files(
     k: int | None = None,
     seed: int = 0,
     spectrum: bool = False,
-    n_points: int = 256,
-    pixel_size: PixelSize = None,
-    resample: bool = True,
-    smooth: str | float = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
-    **reading: Any,
+    **options: Unpack[ClusterKeywords],
 ) -> Clustered:
     """Write the scores of any number of outlines, or a table of scores with spectra, with their fingerprints.
 
@@ -52,17 +54,14 @@ def cluster_files(
     """
     if k is not None:
         whole_number("the number of clusters", k, 1, fingerprints.MOST_CLUSTERS)
-    shape = ShapeOptions.checked(n_points, "published", pixel_size, resample, smooth)
+    shape, reading = ShapeOptions.from_keywords(options), ReadOptions.from_keywords(options)
     source = Scored(inputs, Request(shape, reading, threads=threads, progress=progress))
     check_outputs(output, inputs=source.paths)
     gathered = gather(source, [], seed, read_all=True)
     with blaming(source.name):
         found = fingerprints.fit(gathered.spectra, k, seed, threads=threads)
     schema, counts, n_rows = gathered.schema, np.zeros(len(found.names), np.int64), len(gathered.scores)
-    parameters = {"command": "cluster", "k": len(counts), "seed": seed, **ReadOptions(**reading).recorded}
-    parameters |= (
-        {"pixel_size": "as scored" if source.in_micrometres == {True} else None} if source.is_scores else asdict(shape)
-    )
+    parameters = {"command": "cluster", "k": len(counts), "seed": seed, **source.parameters}
     with ExitStack() as stack:
         write = None
         for scores, _ in stack.enter_context(closing(source.pieces(spectrum=True))):

@@ -42,13 +42,15 @@ def _overview(study: Study) -> Iterator[str]:
     if study.group:
         labels = study.groups.filter(from_numpy(scored))
         groups = f" in {counted(len(labels.drop_null().unique()), study.noun)}"
-        groups += f" ({labels.null_count:,} in none)" * bool(labels.null_count)
-    yield (
+        if labels.null_count:
+            groups += f" ({labels.null_count:,} in none)"
+    text = (
         f"The median {study.score_name} of {counted(study.n_scored, 'organoid')}{groups} is {median:.3g}, and the "
         f"middle half lie between {low:.3g} and {high:.3g}."
-        + " A circle scores 0, and a more invasive outline scores higher."
-        * (study.score_name == "score")
     )
+    if study.score_name == "score":
+        text += " A circle scores 0, and a more invasive outline scores higher."
+    yield text
 
 
 def _heterogeneity(study: Study) -> Iterator[str]:
@@ -84,11 +86,12 @@ def _model(row: dict[str, Any], noun: str) -> str:
     )
     _, second, best = np.argsort(shares).tolist()
     share = "over 99%" if shares[best] > 0.99 else f"{shares[best]:.0%}"
-    return (
+    text = (
         f"In the best model for the {row['n_groups']:,} {groups}, {wording[best]} (model {best}, probability {share})."
-        + f" It is also possible that {wording[second]} (model {second}, {shares[second]:.0%})."
-        * (shares[second] >= _LEVEL)
     )
+    if shares[second] >= _LEVEL:
+        text += f" It is also possible that {wording[second]} (model {second}, {shares[second]:.0%})."
+    return text
 
 
 def _scale(row: dict[str, Any], used: str) -> str:
@@ -97,7 +100,7 @@ def _scale(row: dict[str, Any], used: str) -> str:
     if abs(row["log10_scale_advantage"]) < np.log(3):
         return " The logarithmic and the linear scale fit about equally well."
     winner, loser = ("logarithmic", "linear") if better == "log10" else ("linear", "logarithmic")
-    advice = f"; to analyse on it, give --scale {better}" * (better != used)
+    advice = "" if better == used else f"; to analyse on it, give `scale='{better}'`"
     return f" The {winner} scale fits better than the {loser} one{advice}."
 
 
@@ -111,9 +114,10 @@ def _features(study: Study) -> Iterator[str]:
         if test["within_p"] is None and test["between_p"] is None:
             yield f"{name} could not be tested: {test['status']}."
         else:
-            links = (_association(test, level, name, study, len(tests) > 1) for level in ("within", "between"))
-            gaps = test["n_left_out"]
-            yield " ".join(links) + f" Missing values of {name} leave out {counted(gaps, 'row')}." * bool(gaps)
+            sentences = [_association(test, level, name, study, len(tests) > 1) for level in ("within", "between")]
+            if gaps := test["n_left_out"]:
+                sentences.append(f"Missing values of {name} leave out {counted(gaps, 'row')}.")
+            yield " ".join(sentences)
     if len(tests) > PLOTTED_FEATURES:
         yield f"The table of features has {len(tests) - PLOTTED_FEATURES:,} more."
 
@@ -122,16 +126,17 @@ def _association(test: dict[str, Any], level: str, name: str, study: Study, seve
     place, p = f"{level.capitalize()} {study.noun}s", test[f"{level}_p_holm"]
     if p is None:
         return f"{place}, {name} could not be tested."
-    evidence = f"(R\u00b2 = {test[f'{level}_r2']:.2g}, {'adjusted ' * several}{p_text(p)})"
+    adjusted = "adjusted " if several else ""
+    evidence = f"(R\u00b2 = {test[f'{level}_r2']:.2g}, {adjusted}{p_text(p)})"
     if p >= _LEVEL:
         return f"{place}, {name} shows no clear link {evidence}."
     rises = test[f"{level}_slope"] > 0
     outcome = f"{'higher' if rises else 'lower'} {study.score_name}"
     if study.score_name == "score":
         outcome = "more invasion" if rises else "less invasion"
-    doubtful = level == "within" and (test["within_robust_p_holm"] or 0) >= _LEVEL
-    caveat = f", though these {study.noun}s are too few or too unlike to show that it holds in others" * doubtful
-    return f"{place}, higher {name} goes with {outcome} {evidence}{caveat}."
+    if level == "within" and (test["within_robust_p_holm"] or 0) >= _LEVEL:
+        evidence += f", though these {study.noun}s are too few or too unlike to show that it holds in others"
+    return f"{place}, higher {name} goes with {outcome} {evidence}."
 
 
 def _fingerprints(study: Study) -> Iterator[str]:
@@ -145,17 +150,16 @@ def _fingerprints(study: Study) -> Iterator[str]:
     listed = "; ".join(f"{name}, {share:.0%}" for name, share in zip(found.names, shares, strict=True))
     apart = "They are distinct." if found.silhouette >= DISTINCT else "They shade into each other."
     fitted = sum(map(len, found.typical))
-    whose = f" of a sample of {fitted:,}" * (fitted < study.n_scored)
+    whose = f" of a sample of {fitted:,}" if fitted < study.n_scored else ""
     yield f"The shapes{whose} fall into {len(shares)} fingerprints: {listed}. {apart}"
 
 
 def _flagged(study: Study) -> Iterator[str]:
     if listed := "; ".join(f"{text}, {rows.sum():,}" for text, rows in study.flags.items() if rows.any()):
-        sampled = study.outlines is not None and len(study.sampled_rows) < study.n_scored
-        yield (
-            f"Some outlines are flagged under Quality control, and stay in the statistics ({listed})."
-            + " Crossings were sought only in a sample." * sampled
-        )
+        text = f"Some outlines are flagged under Quality control, and stay in the statistics ({listed})."
+        if study.outlines is not None and len(study.sampled_rows) < study.n_scored:
+            text += " Crossings were sought only in a sample."
+        yield text
 
 
 def _left_out(study: Study) -> Iterator[str]:
@@ -166,13 +170,17 @@ def _left_out(study: Study) -> Iterator[str]:
         for entry in statuses.value_counts().to_pylist():
             causes[cause(entry["values"])] += entry["counts"]
         listed = "; ".join(f"{text}, {count:,}" for text, count in causes.most_common(12))
-        first = ", ".join(study.ids(unscored[:5])) + ", ..." * (len(unscored) > 5)
+        first = ", ".join(study.ids(unscored[:5]))
+        if len(unscored) > 5:
+            first += ", ..."
         yield f"{len(unscored):,} of {counted(len(study.values), 'row')} had no score ({listed}): {first}."
     else:
         yield "Every row has a score."
     told = {_NO_VALUE}
     for analysis, result in (("The statistics", study.heterogeneity), ("The feature tests", study.associations)):
-        for reason, count in () if isinstance(result, str) else result.left_out.items():
+        if isinstance(result, str):
+            continue
+        for reason, count in result.left_out.items():
             if reason not in told:
                 told.add(reason)
                 yield f"{analysis} leave out {counted(count, 'row')} {format_cell(reason)}."

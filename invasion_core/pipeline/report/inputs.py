@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,8 @@ from invasion_core.errors import InputError, ParameterError, blaming, without_se
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
 from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location, locate
-from invasion_core.io.outlines.plan import Reading, ReadOptions, Unit, make_plan
+from invasion_core.io.outlines.options import ReadOptions
+from invasion_core.io.outlines.plan import Reading, Unit, make_plan
 from invasion_core.io.outlines.units import ReadLog, read_unit
 from invasion_core.io.outlines.workers import in_order
 from invasion_core.io.parquet import open_parquet
@@ -26,11 +27,11 @@ from invasion_core.layouts import contour_parts
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
-from invasion_core.tables.columns import find_column, fold_name
+from invasion_core.tables.columns import fold_name
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.roles import columns_named, listed, usual_names
 
 SCORE = "spectral_power"
-IDS = ("organoid_id", "cell_id", "label_id", "id", "name", "organoid", "label")
 
 _ROWS_AT_ONCE = 2**15
 
@@ -42,10 +43,10 @@ class Piece(NamedTuple):
 
 @dataclass
 class Request:
-    """How to come by scores. `reading` holds the options of `read_contours`."""
+    """How to come by scores."""
 
     shape: ShapeOptions
-    reading: dict[str, Any]
+    reading: ReadOptions
     value: str = SCORE
     group: str = "tumor"
     threads: int | None = None
@@ -54,7 +55,7 @@ class Request:
     @property
     def ids(self) -> list[str]:
         """The columns that may name a row, the likeliest first."""
-        return [*reversed(ReadOptions(**self.reading).named.ids), *IDS]
+        return [*reversed(self.reading.named.ids), *usual_names("id")]
 
 
 class Scored:
@@ -72,22 +73,37 @@ class Scored:
         self._tables: dict[Location, pa.Table] = {}
         if isinstance(data, str | os.PathLike | list | tuple):
             paths = as_paths(data)
-            self.name = ", ".join(map(without_secrets, paths[:3])) + ", ..." * (len(paths) > 3)
-            self.files = _find(data, request.reading.get("metadata"))
+            self.name = ", ".join(map(without_secrets, paths[:3]))
+            if len(paths) > 3:
+                self.name += ", ..."
+            self.files = _find(data, request.reading.metadata)
             self.is_scores = self._files_hold_scores()
         else:
             self.data = data if isinstance(data, Contours) else as_table(data)
             self.is_scores = not isinstance(data, Contours) and _holds_scores(self.data.schema, request.value)
-        unusable = set(request.reading) - {"metadata", "on"} if self.is_scores or not self.files else set()
-        unusable |= {"pixel_size"} if self.is_scores and request.shape.pixel_size else set()
+        self._refuse_unusable_options()
+
+    def _refuse_unusable_options(self) -> None:
+        unusable = set[str]()
+        if self.is_scores or not self.files:
+            unusable |= self.request.reading.recorded.keys() - {"metadata", "on"}
+        if self.is_scores and self.request.shape.pixel_size:
+            unusable.add("pixel_size")
         if unusable:
-            option = "--" + min(unusable).replace("_", "-")
-            raise ParameterError(f"{option} applies to files of outlines, and not to {self.name}")
+            raise ParameterError(f"`{min(unusable)}` applies to files of outlines, and not to {self.name}")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The options of reading and scoring, as outputs record them."""
+        recorded = self.request.reading.recorded
+        if self.is_scores:
+            return recorded | {"pixel_size": "as scored" if self.in_micrometres == {True} else None}
+        return recorded | asdict(self.request.shape)
 
     @property
     def paths(self) -> list[Location]:
         """What must not be overwritten."""
-        sheet = self.request.reading.get("metadata")
+        sheet = self.request.reading.metadata
         return [file.path for file in self.files] + ([locate(sheet)] if sheet else [])
 
     def pieces(self, wanted: Collection[str] | None = None, spectrum: bool = False) -> Generator[Piece, None, None]:
@@ -107,7 +123,7 @@ class Scored:
 
     def _files_hold_scores(self) -> bool:
         tables = all(file.path.name.lower().endswith(PARQUET_SUFFIXES + TABLE_SUFFIXES) for file in self.files)
-        if not tables or {"x", "y", "outline"} & set(self.request.reading):
+        if not tables or {"x", "y", "outline"} & self.request.reading.recorded.keys():
             return False
         try:
             return _holds_scores(self._schema(self.files[0].path), self.request.value)
@@ -123,18 +139,19 @@ class Scored:
 
     def _text_table(self, path: Location) -> pa.Table:
         if path not in self._tables:
-            self._tables = {path: read_table(path, expect=[self.request.value], text=[self.request.group, *IDS])}
+            labels = [self.request.group, "fingerprint", *usual_names("id", "plate")]
+            self._tables = {path: read_table(path, expect=[self.request.value], text=labels)}
         return self._tables[path]
 
     def _joined(self, wanted: Collection[str] | None, spectrum: bool) -> Generator[Piece, None, None]:
         """Scores, or data in memory, with the sample sheet's columns."""
-        options = ReadOptions(**self.request.reading)
+        options = self.request.reading
         if options.metadata is None:
             yield from self._given(wanted, spectrum)
             return
         from invasion_core.io.outlines.sample_sheet import Matches, SampleSheet
 
-        on = (options.on,) if isinstance(options.on, str) else tuple(options.on)
+        on = tuple(listed(options.on))
         sheet, matches = SampleSheet(options.metadata, on, []), Matches()
         for scores, outlines in self._given(None, spectrum):
             yield Piece(sheet.join(scores, matches), outlines)
@@ -161,10 +178,10 @@ class Scored:
             self.in_micrometres.add(bool(json.loads(schema.metadata[METADATA_KEY])["parameters"]["pixel_size"]))
         names = [*schema.names, *file.partitions]
         self.names |= dict.fromkeys(names)
-        yield from iter_table(file.path, expect=names if wanted is None else matching(names, wanted))
+        yield from iter_table(file.path, expect=names if wanted is None else columns_named(names, wanted))
 
     def _score_files(self, spectrum: bool) -> Generator[Piece, None, None]:
-        plan = make_plan(self.files, ReadOptions(**self.request.reading))
+        plan = make_plan(self.files, self.request.reading)
         units, log, begun = plan.units(plan.sources), ReadLog(dict(plan.skipped)), dict[str, Unit]()
         work = partial(_score_unit, reading=plan.reading, shape=self.request.shape, spectrum=spectrum)
         with closing(in_order(work, units, log, thread_count(self.request.threads), False, 2**25)) as items:
@@ -172,14 +189,10 @@ class Scored:
                 begun[unit.sources[0].name] = unit
                 yield Piece(next(items)[1], outlines)
         # Rows of a file that failed halfway have been counted already, and cannot be taken back.
-        for unit in filter(log.spoils, begun.values()):
-            raise InputError(log.skipped[unit.sources[0].name])
+        for name, unit in begun.items():
+            if log.spoils(unit):
+                raise InputError(log.skipped[name])
         self.skipped, self.notes = log.skipped, [*plan.notes, *log.messages(plan.reading)]
-
-
-def matching(names: Sequence[str], wanted: Collection[str]) -> list[str]:
-    folded = set(map(fold_name, wanted))
-    return [name for name in names if fold_name(name) in folded]
 
 
 def _find(inputs: Any, sheet: Any) -> list[InputFile]:
@@ -196,12 +209,13 @@ def _is_parquet(path: Location) -> bool:
 
 def _holds_scores(schema: pa.Schema, value: str) -> bool:
     """Outlines that carry an old score are scored again."""
+    folded = set(map(fold_name, schema.names))
     nested = any(field.type.num_fields for field in schema if fold_name(field.name) != "spectrum")
-    if nested or matching(schema.names, ["geometry"]):
+    if nested or "geometry" in folded:
         return False
-    if matching(schema.names, [SCORE, "spectrum"]):
+    if fold_name(SCORE) in folded or "spectrum" in folded:
         return True
-    return bool(find_column(schema.names, value)) and not matching(schema.names, ["x", "vertex_x"])
+    return fold_name(value) in folded and not folded & {"x", fold_name("vertex_x")}
 
 
 def _score_unit(

@@ -1,32 +1,35 @@
 """From outlines or scores to one page that a biologist can read."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from operator import call
-from typing import Any
+from typing import Any, Unpack
 
 # Loaded here, since two threads must not import SciPy at once.
 import scipy.fft  # noqa: F401
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
 from invasion_core.fingerprints import MOST_CLUSTERS
-from invasion_core.io.atomic import PathLike
+from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.location import Location, locate
-from invasion_core.io.results import Paths, check_outputs, in_folder, write_files
+from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
+from invasion_core.io.results import Paths, ResultsFolder, check_outputs, in_folder
 from invasion_core.pipeline.report import sections
 from invasion_core.pipeline.report.findings import findings
 from invasion_core.pipeline.report.inputs import SCORE, Request, Scored
 from invasion_core.pipeline.report.quality import add_quality
 from invasion_core.pipeline.report.sample import gather
-from invasion_core.pipeline.report.study import COLUMNS, PLOTTED_FEATURES, Settings, Study, attempt
+from invasion_core.pipeline.report.study import COLUMNS, PLOTTED_FEATURES, ReportSettings, Study, attempt
 from invasion_core.report.page import Page
 from invasion_core.report.style import render
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress, thread_map
-from invasion_core.shape.options import PixelSize, ShapeOptions
+from invasion_core.shape.options import ShapeOptions, WeightKeywords
 from invasion_core.stats.bootstrap import MOST_REPLICATES
 from invasion_core.stats.medians import rank_groups
 from invasion_core.stats.observations import check_scale
+from invasion_core.tables.roles import listed
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 FIGURES = (
@@ -43,31 +46,37 @@ class Report:
     skipped: dict[str, str]
     """The message for each input file that could not be read."""
     inputs: list[Location]
+    parameters: dict[str, Any]
 
     def save(self, output: PathLike, figures: PathLike | None = None, figure_format: str = "svg") -> None:
         """Write the page, and each figure into the folder `figures`: all of them or none."""
-        paths = check_report_outputs(output, figures, figure_format, self.inputs)
-        page, drawn = self.page.html(), self.page.figures
-        # An earlier report's figure that this one lacks is removed.
-        pictures = [
-            (path, render(drawn[path.stem], figure_format, 300) if path.stem in drawn else None) for path in paths
-        ]
-        write_files([(output, page), *pictures])
+        folder = check_report_outputs(output, figures, figure_format, self.inputs)
+        with atomic_output(locate(output)) as staged:
+            staged.write_bytes(self.page.html().encode(errors="backslashreplace"))
+            if figures is not None:
+                drawn = self.page.figures.items()
+                pictures = {f"{name}.{figure_format}": render(figure, figure_format, 300) for name, figure in drawn}
+                folder.write(pictures, self.parameters)
 
 
 def check_report_outputs(
     output: PathLike, figures: PathLike | None, figure_format: str, inputs: Paths
-) -> list[Location]:
-    """Refuse what `Report.save` could not write, and give the figures' paths."""
+) -> ResultsFolder:
+    """Refuse what `Report.save` could not write, and give the folder of figures."""
     if locate(output).suffix.lower() not in (".html", ".htm"):
         raise ParameterError(f"{locate(output)}: a report's name must end in .html")
     if figure_format not in FIGURE_FORMATS:
         raise ParameterError(f"figures are saved as {', '.join(FIGURE_FORMATS)}, not as {figure_format!r}")
-    paths = in_folder(figures, (f"{name}.{figure_format}" for name in FIGURES))
-    check_outputs(files=[output, *paths], inputs=inputs)
-    return paths
+    names = [f"{name}.{figure_format}" for name in FIGURES]
+    check_outputs(files=[output, *in_folder(figures, names)], inputs=inputs)
+    return ResultsFolder(figures, names, command="report", inputs=inputs)
 
 
+class ReportKeywords(WeightKeywords, ReadKeywords):
+    pass
+
+
+@spelled_out(ShapeOptions, ReadOptions)
 def make_report(
     data: Any,
     *,
@@ -80,14 +89,9 @@ def make_report(
     clusters: int | None = None,
     title: str = "Invasion report",
     seed: int = 0,
-    n_points: int = 256,
-    weights: str = "published",
-    pixel_size: PixelSize = None,
-    resample: bool = True,
-    smooth: str | float = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
-    **reading: Any,
+    **options: Unpack[ReportKeywords],
 ) -> Report:
     """Score, analyse and draw. The statistics use every row, and the figures a sample where there are many.
 
@@ -102,16 +106,16 @@ def make_report(
     The other arguments are those of `batch`.
     """
     check_scale(scale)
-    settings = Settings(
+    settings = ReportSettings(
         group,
-        [features] if isinstance(features, str) else list(features),
+        listed(features),
         scale,
         whole_number("min_size", min_size, 1),
         whole_number("replicates", replicates, 0, MOST_REPLICATES),
         None if clusters is None else whole_number("the number of clusters", clusters, 1, MOST_CLUSTERS),
         whole_number("seed", seed, 0),
     )
-    shape = ShapeOptions.checked(n_points, weights, pixel_size, resample, smooth)
+    shape, reading = ShapeOptions.from_keywords(options), ReadOptions.from_keywords(options)
     source = Scored(data, Request(shape, reading, value, group or "tumor", threads, progress))
     gathered = gather(
         source, [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features], seed
@@ -131,7 +135,8 @@ def make_report(
         sections.add_fingerprints(page, study)
         add_quality(page, study)
     page.section("Method", _method(study))
-    return Report(page, source.skipped, source.paths)
+    parameters = {**asdict(settings), "value": value, **source.parameters}
+    return Report(page, source.skipped, source.paths, parameters)
 
 
 def _describe(page: Page, study: Study) -> None:
@@ -146,9 +151,13 @@ def _method(study: Study) -> str:
     shape = study.source.request.shape
     points = f"{shape.n_points:,} points at equal arc length" if shape.resample else "the vertices as given"
     sizes = " by ".join(f"{size:g}" for size in dict.fromkeys(shape.pixel_size or ()))
-    scoring = f"Scored from {points}, with {shape.weights} weights" + f" and pixels of {sizes} \u00b5m" * bool(sizes)
+    scoring = f"Scored from {points}, with {shape.weights} weights"
+    if sizes:
+        scoring += f" and pixels of {sizes} \u00b5m"
+    if study.source.is_scores:
+        scoring = "Scores are as given"
     return (
-        f"Input: {study.source.name}. {'Scores are as given' if study.source.is_scores else scoring}. Seed "
+        f"Input: {study.source.name}. {scoring}. Seed "
         f"{study.settings.seed}. The score and the statistics follow Padmanaban, Tsehay, Cheung, Ewald and Bader, "
         "PLoS Computational Biology, doi:10.1371/journal.pcbi.1007464."
     )

@@ -1,21 +1,19 @@
 """A report's quality control: the outlines worth a second look, and plates."""
 
-import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InvasionError
-from invasion_core.fingerprints import Indices, lowest
+from invasion_core.fingerprints import Indices
 from invasion_core.io.location import local_copy, locate
 from invasion_core.io.outlines.units import IMAGE, SOURCE
 from invasion_core.io.suffixes import MASK_SUFFIXES
 from invasion_core.pipeline.report.findings import cause
-from invasion_core.pipeline.report.sample import EXTREMES, FLAGS, MOST_FLAGGED
+from invasion_core.pipeline.report.sample import FLAGS, MOST_FLAGGED, extremes
 from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines.examples import Backdrop, finite_vertices, gallery_figure, middle
 from invasion_core.report.page import Page
@@ -23,8 +21,8 @@ from invasion_core.report.plates import MOST_PLATES, plate_figure
 from invasion_core.shape.calibration import row_scales
 from invasion_core.stats.medians import rank_groups
 from invasion_core.tables.results import result_table
-from invasion_core.values.arrays import from_numpy, from_strings
-from invasion_core.values.labels import label_codes
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.labels import read_labels
 from invasion_core.values.wells import canonical_well
 from invasion_core.values.wording import counted, format_cell
 
@@ -34,8 +32,8 @@ _BACKDROP_PIXELS = 300
 
 def add_quality(page: Page, study: Study) -> None:
     page.section("Quality control", "A mistake in tracing tends to show as an extreme score, so look at these first.")
-    scored = np.flatnonzero(np.isfinite(study.values))
-    highest, least = (scored[lowest(sign * study.values[scored], EXTREMES)] for sign in (-1, 1))
+    kept = study.gathered.rows
+    least, highest = (kept[places] for places in extremes(study.values[kept]))
     rows = np.concatenate([highest, least[~np.isin(least, highest)]])
     reasons = ["highest" if place < len(highest) else "lowest" for place in range(len(rows))]
     _show(page, study, "extremes", rows, reasons, "The highest and the lowest scores.")
@@ -63,8 +61,10 @@ def _add_flagged(page: Page, study: Study) -> None:
         ("flagged", suspect, "Flagged outlines."),
     ):
         if len(rows := np.flatnonzero(chosen)[:_LISTED]):
-            reasons = [", ".join(text for text, marks in flags.items() if marks[row]) for row in rows]
-            reasons = list(map(cause, study.cells(study.column("status"), rows))) if name == "unscored" else reasons
+            if name == "unscored":
+                reasons = list(map(cause, study.cells(study.column("status"), rows)))
+            else:
+                reasons = [", ".join(text for text, marks in flags.items() if marks[row]) for row in rows]
             more = f" The first {len(rows)} of {chosen.sum():,}." if chosen.sum() > len(rows) else ""
             _show(page, study, name, rows, reasons, caption, more)
 
@@ -88,7 +88,7 @@ def _show(page: Page, study: Study, name: str, rows: Indices, reasons: list[str]
 
 
 def _backdrops(page: Page, study: Study, places: Indices) -> list[Backdrop | None]:
-    """What lies behind each outline: its `--image`, or else the mask that it was traced from."""
+    """What lies behind each outline: its `image`, or else the mask that it was traced from."""
     assert study.gathered.outlines is not None
     request, read, failures = study.source.request, lru_cache(1)(_read_pixels), dict[str, None]()
     backdrops: list[Backdrop | None] = [None] * len(places)
@@ -98,7 +98,7 @@ def _backdrops(page: Page, study: Study, places: Indices) -> list[Backdrop | Non
         source = str(row.get(SOURCE) or "")
         path = str(row.get(IMAGE) or (source if source.lower().endswith(MASK_SUFFIXES) else ""))
         # A name inside a data file must not make us fetch anything that the user did not ask for.
-        asked = "image" in request.reading or any(str(file) == path for file in study.source.paths)
+        asked = request.reading.image is not None or any(str(file) == path for file in study.source.paths)
         if path and len(finite_vertices(outline[0])) and (asked or isinstance(locate(path), Path)):
             try:
                 backdrops[index] = _crop(read(path), outline, row, request.shape.pixel_size)
@@ -125,13 +125,14 @@ def _crop(image: Any, outline: Contours, row: dict[str, Any], pixel_size: Any) -
     if right <= left or bottom <= top:
         return None
     step = max(right - left, bottom - top) // _BACKDROP_PIXELS + 1
-    t, z, channel = (own if isinstance(own := row.get(name), int) else 0 for name in ("t", "z", "channel"))
+    t, z, channel = (row[name] if isinstance(row.get(name), int) else 0 for name in ("t", "z", "channel"))
     n_times, n_slices, n_channels = image.data.shape[:3]
     # A plain stack does not say whether it runs through time or depth.
-    plane = image.data.reshape(-1, *image.data.shape[2:])[
-        np.clip(t * n_slices + z if min(n_times, n_slices) > 1 else max(t, z), 0, n_times * n_slices - 1)
-    ]
-    plane = plane if row.get(IMAGE) or image.is_rgb else plane[np.clip([channel], 0, n_channels - 1)]
+    index = t * n_slices + z if min(n_times, n_slices) > 1 else max(t, z)
+    planes = image.data.reshape(-1, *image.data.shape[2:])
+    plane = planes[np.clip(index, 0, len(planes) - 1)]
+    if not (row.get(IMAGE) or image.is_rgb):
+        plane = plane[np.clip([channel], 0, n_channels - 1)]
     pixels = np.nan_to_num(plane[:, top:bottom:step, left:right:step].astype(np.float64), posinf=0, neginf=0)
     if row.get(IMAGE):
         axes = None if image.is_rgb else (1, 2)
@@ -144,16 +145,21 @@ def _crop(image: Any, outline: Contours, row: dict[str, Any], pixel_size: Any) -
 
 
 def _add_plates(page: Page, study: Study) -> None:
-    well, plate = study.column("well"), study.column("plate")
+    well, plate = study.well, study.plate
     if well is None:
         page.absent("plate heat maps, since there is no column 'well'.")
         return
-    codes, labels = label_codes(study.scores[well])
-    spelled, wells = label_codes(from_strings([canonical_well(format_cell(each)) for each in labels.to_pylist()]))
-    codes = np.append(spelled, -1)[codes]
-    plate_codes, plates = label_codes(study.scores[plate]) if plate else (np.full(len(codes), -1), pa.nulls(0))
-    names = [re.sub(r"^(?=\d+$)", "Plate ", format_cell(each)) for each in plates.to_pylist()] + ["no plate"]
-    placed = (codes >= 0) & np.isfinite(study.values)
+    codes, wells = read_labels(study.scores[well], well, wells=True)
+    well_names = [canonical_well(format_cell(label)) for label in wells.to_pylist()]
+    is_well = np.array([name is not None for name in well_names] + [False])
+    plate_codes, names = np.full(len(codes), -1), []
+    if plate:
+        plates = read_labels(study.scores[plate], plate)
+        plate_codes = plates.codes
+        names = [f"Plate {name}" if name.isdigit() else name for name in plates.names]
+    n_plates = len(names)
+    names.append("no plate")
+    placed = is_well[codes] & np.isfinite(study.values)
     if not placed.any():
         page.absent(f"plate heat maps, since no scored row has a well such as B03 in column {well!r}.")
         return
@@ -162,14 +168,17 @@ def _add_plates(page: Page, study: Study) -> None:
     order = np.argsort(found := np.array(ranked.labels.to_pylist()))
     on_plate, in_well = np.divmod(found[order], len(wells))
     figure = plate_figure(
-        wells.take(from_numpy(in_well)).to_pylist(),
+        [well_names[index] for index in in_well],
         ranked.medians[order],
         f"Median {study.score_name}",
         plates=[names[index] for index in on_plate] if plate else None,
     )
     assert figure is not None
     caption = "Each well's median. A gradient or a ring that the layout does not explain points to the plate."
-    caption += " With no column 'plate', all rows count as one plate." * (plate is None)
-    caption += f" The first {MOST_PLATES} plates of {len(plates):,}." * (len(plates) > MOST_PLATES)
-    unplaced = study.n_scored - int(placed.sum())
-    page.figure("plates", figure, caption + f" Left out: {counted(unplaced, 'row')} with no well." * bool(unplaced))
+    if plate is None:
+        caption += " With no column 'plate', all rows count as one plate."
+    if n_plates > MOST_PLATES:
+        caption += f" The first {MOST_PLATES} plates of {n_plates:,}."
+    if unplaced := study.n_scored - int(placed.sum()):
+        caption += f" Left out: {counted(unplaced, 'row')} with no well."
+    page.figure("plates", figure, caption)

@@ -11,12 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError, blaming
-from invasion_core.fingerprints import Floats, Indices, as_spectra, lowest, priorities
-from invasion_core.pipeline.report.inputs import SCORE, Piece, Scored, matching
+from invasion_core.errors import InputError, blaming, whole_number
+from invasion_core.fingerprints import Floats, Indices, as_spectra
+from invasion_core.pipeline.report.inputs import SCORE, Piece, Scored
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.tables.columns import find_column, require_column
 from invasion_core.tables.frames import common_schema, conform
+from invasion_core.tables.roles import columns_named
 from invasion_core.values.arrays import from_numpy, to_numpy
 from invasion_core.values.numeric import numbers
 
@@ -30,7 +31,8 @@ _SAMPLED_VERTICES, _LEAST_SAMPLED = 8_000_000, 100
 class _Kept(NamedTuple):
     rows: Indices
     values: Floats
-    ranks: NDArray[np.uint64]
+    tickets: Floats
+    """A random number for each row. The lowest make the sample."""
     flagged: NDArray[np.bool_]
     outlines: Contours | None
     spectra: pa.Table | None
@@ -39,7 +41,7 @@ class _Kept(NamedTuple):
         outlines = None if self.outlines is None else self.outlines.take(chosen)
         spectra = None if self.spectra is None else self.spectra.take(from_numpy(chosen))
         return _Kept(
-            self.rows[chosen], self.values[chosen], self.ranks[chosen], self.flagged[chosen], outlines, spectra
+            self.rows[chosen], self.values[chosen], self.tickets[chosen], self.flagged[chosen], outlines, spectra
         )
 
 
@@ -64,27 +66,38 @@ class Gathered:
             parts, options = [self.outlines.take(self.random)], replace(self.source.request.shape, weights="published")
             return spectrum_of_parts(parts, options, self.source.request.threads)
         if self.given_spectra is None:
-            raise InputError("the table has no 'spectrum' column; give the outlines, or score them with --spectrum")
+            raise InputError(
+                "the table has no 'spectrum' column; give the outlines, or score them with `spectrum=True`"
+            )
         return as_spectra(self.given_spectra.take(from_numpy(self.random)))
 
 
 def gather(source: Scored, wanted: Collection[str], seed: int, *, read_all: bool = False) -> Gathered:
-    """Which rows are sampled depends on their scores and the seed alone, and not on threads, order or format."""
+    """Which rows are sampled depends on their positions and the seed, and not on threads or on how rows are split."""
+    random = np.random.default_rng(whole_number("seed", seed, 0))
     reservoir, tables, schemas, n_rows = _Reservoir(), [], [], 0
     wanted = [*wanted, source.request.value, *FLAGS]
     with closing(source.pieces(None if read_all else [*wanted, "spectrum"])) as pieces:
         for piece in filter(lambda piece: len(piece.scores), pieces):
             schemas.append(piece.scores.schema)
-            tables.append(piece.scores.select(matching(piece.scores.column_names, wanted)))
+            tables.append(piece.scores.select(columns_named(piece.scores.column_names, wanted)))
             with blaming(source.name):
-                reservoir.add(_candidates(piece, n_rows, source.request.value, seed))
+                reservoir.add(_candidates(piece, n_rows, source.request.value, random))
             n_rows += len(piece.scores)
-    kept, random = reservoir.finish()
+    kept, sampled = reservoir.finish()
     # Arrow would hoard what the stream used, while NumPy asks for more.
     pa.default_memory_pool().release_unused()
     return Gathered(
-        source, _concatenate(tables), common_schema(schemas), kept.rows, random, kept.outlines, kept.spectra
+        source, _concatenate(tables), common_schema(schemas), kept.rows, sampled, kept.outlines, kept.spectra
     )
+
+
+def extremes(values: Floats) -> tuple[Indices, Indices]:
+    """The positions of the lowest and of the highest values, the most extreme first."""
+    scored = np.flatnonzero(np.isfinite(values))
+    ascending = scored[np.argsort(values[scored], kind="stable")]
+    descending = scored[np.argsort(-values[scored], kind="stable")]
+    return ascending[:EXTREMES], descending[:EXTREMES]
 
 
 def flag(table: pa.Table, name: str) -> NDArray[np.bool_]:
@@ -99,7 +112,7 @@ def _concatenate(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables([conform(table, schema, len(table)) for table in tables])
 
 
-def _candidates(piece: Piece, first_row: int, value: str, seed: int) -> _Kept:
+def _candidates(piece: Piece, first_row: int, value: str, random: np.random.Generator) -> _Kept:
     scores, outlines = piece
     name = find_column(scores.column_names, "spectrum") if outlines is None else None
     spectra = scores.select([name]) if name else None
@@ -108,7 +121,7 @@ def _candidates(piece: Piece, first_row: int, value: str, seed: int) -> _Kept:
     else:
         values = numbers(scores, require_column(scores.column_names, value, "value"))
     flagged = np.logical_or.reduce([flag(scores, name) for name in FLAGS])
-    return _Kept(first_row + np.arange(len(scores)), values, priorities(values, seed), flagged, outlines, spectra)
+    return _Kept(first_row + np.arange(len(scores)), values, random.random(len(scores)), flagged, outlines, spectra)
 
 
 class _Reservoir:
@@ -116,13 +129,13 @@ class _Reservoir:
 
     def __init__(self) -> None:
         self.parts: list[_Kept] = []
-        self.worst_rank, self.low, self.high = np.uint64(2**64 - 1), np.inf, -np.inf
+        self.last_ticket, self.low, self.high = np.inf, np.inf, -np.inf
         self.room = {"flagged": MOST_FLAGGED, "unscored": MOST_FLAGGED}
         self.new_rows = self.new_vertices = 0
 
     def add(self, part: _Kept) -> None:
         scored = np.isfinite(part.values)
-        wanted = scored & ((part.ranks < self.worst_rank) | (part.values < self.low) | (part.values > self.high))
+        wanted = scored & ((part.tickets < self.last_ticket) | (part.values < self.low) | (part.values > self.high))
         for kind, rows in (("flagged", part.flagged & scored), ("unscored", ~scored)):
             first = np.flatnonzero(rows)[: self.room[kind]]
             wanted[first] = True
@@ -136,11 +149,11 @@ class _Reservoir:
 
     def finish(self) -> tuple[_Kept, Indices]:
         """What is kept, and the positions in it of the random sample."""
-        rows, values, ranks, flagged, outlines, spectra = zip(*self.parts, strict=True)
+        rows, values, tickets, flagged, outlines, spectra = zip(*self.parts, strict=True)
         whole = _Kept(
             np.concatenate(rows),
             np.concatenate(values),
-            np.concatenate(ranks),
+            np.concatenate(tickets),
             np.concatenate(flagged),
             None if outlines[0] is None else Contours.concatenate(outlines),
             None if any(each is None for each in spectra) else _concatenate(spectra),
@@ -148,15 +161,15 @@ class _Reservoir:
         finite = np.isfinite(whole.values)
         scored = np.flatnonzero(finite)
         # An extreme that was kept past the cut-off is no part of the random sample.
-        drawn = scored[whole.ranks[scored] <= self.worst_rank]
-        drawn = drawn[np.argsort(whole.ranks[drawn], kind="stable")]
+        drawn = scored[whole.tickets[scored] <= self.last_ticket]
+        drawn = drawn[np.argsort(whole.tickets[drawn], kind="stable")]
         count = SAMPLED_ROWS
         if whole.outlines is not None:
             fitting = int(whole.outlines.n_vertices[drawn].cumsum().searchsorted(_SAMPLED_VERTICES))
             count = min(count, max(fitting, _LEAST_SAMPLED))
         if len(drawn) > count:
-            drawn, self.worst_rank = drawn[:count], whole.ranks[drawn[count - 1]]
-        least, highest = (scored[lowest(sign * whole.values[scored], EXTREMES)] for sign in (1, -1))
+            drawn, self.last_ticket = drawn[:count], whole.tickets[drawn[count - 1]]
+        least, highest = extremes(whole.values)
         if len(least) == EXTREMES:
             self.low, self.high = whole.values[least[-1]], whole.values[highest[-1]]
         first = [np.flatnonzero(each)[:MOST_FLAGGED] for each in (whole.flagged & finite, ~finite)]

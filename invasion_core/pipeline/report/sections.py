@@ -29,7 +29,9 @@ def _labels(study: Study) -> dict[str, str]:
 
 def _sampled(study: Study) -> str:
     count = len(study.sampled_rows)
-    return f" Drawn from a random sample of {count:,} of the {study.n_scored:,} outlines." * (count < study.n_scored)
+    if count == study.n_scored:
+        return ""
+    return f" Drawn from a random sample of {count:,} of the {study.n_scored:,} outlines."
 
 
 def add_stacks(page: Page, study: Study, ranked: RankedGroups | str) -> None:
@@ -57,16 +59,21 @@ def add_examples(page: Page, study: Study) -> None:
         "spikes. The score adds up their weighted power, and does not depend on size, position or rotation.",
     )
     spectra = attempt(lambda: study.gathered.spectra)
-    if isinstance(spectra, str) or not np.isfinite(totals := spectra.sum(axis=1)).any():
-        page.absent(f"{spectra if isinstance(spectra, str) else 'no outline has a spectrum'}.")
+    if isinstance(spectra, str):
+        page.absent(f"{spectra}.")
+        return
+    totals = spectra.sum(axis=1)
+    if not np.isfinite(totals).any():
+        page.absent("no outline has a spectrum.")
         return
     ranks = np.unique(np.rint(_EXAMPLE_QUANTILES * (np.isfinite(totals).sum() - 1)).astype(int))
     chosen = np.argsort(totals, kind="stable")[ranks]
     outlines = None if study.outlines is None else study.outlines.take(study.gathered.random[chosen])
     figure = example_figure(outlines, spectra[chosen], study.ids(study.sampled_rows[chosen]), unit=study.unit)
     caption = "The organoids at the 5th, 50th and 95th percentile of the score, and their spectra."
-    reweighted = outlines is not None and study.source.request.shape.weights != "published"
-    page.figure("examples", figure, caption + " These use the published weights." * reweighted + _sampled(study))
+    if outlines is not None and study.source.request.shape.weights != "published":
+        caption += " These use the published weights."
+    page.figure("examples", figure, caption + _sampled(study))
 
 
 def add_sizes(page: Page, study: Study) -> None:
@@ -79,9 +86,11 @@ def add_sizes(page: Page, study: Study) -> None:
     if not columns:
         page.absent("this needs a column 'n_vertices', or 'effective_diameter' or 'area' in one unit.")
         return
-    caption = "The effective diameter is that of a circle with the organoid's area." * (diameters is not None)
-    if study.unit != "\u00b5m" and diameters is not None:
-        caption += " Lengths are in the input's own units. For micrometres, score the outlines with --pixel-size."
+    caption = ""
+    if diameters is not None:
+        caption = "The effective diameter is that of a circle with the organoid's area."
+        if study.unit != "\u00b5m":
+            caption += " Lengths are in the input's own units. For micrometres, score the outlines with `pixel_size`."
     page.figure("sizes", histogram_figure(columns), caption)
 
 
@@ -94,8 +103,10 @@ def add_boxes(page: Page, study: Study, ranked: RankedGroups | str) -> None:
         "Boxes span the middle half, with the median in orange. Whiskers reach at most 1.5 boxes further, and dots lie "
         "beyond. A scale suits the statistics if its boxes are symmetric and of like height."
     )
-    caption += f" At most {MOST_OUTLIERS:,} dots are drawn." * (study.n_scored > MOST_OUTLIERS)
-    caption += f" {MOST_BOXES:,} {study.noun}s are drawn, evenly spaced in rank." * (len(ranked.sizes) > MOST_BOXES)
+    if study.n_scored > MOST_OUTLIERS:
+        caption += f" At most {MOST_OUTLIERS:,} dots are drawn."
+    if len(ranked.sizes) > MOST_BOXES:
+        caption += f" {MOST_BOXES:,} {study.noun}s are drawn, evenly spaced in rank."
     if count := int((study.values[ranked.places >= 0] <= 0).sum()):
         caption += f" The logarithmic scale cannot show {counted(count, 'value')} of zero or less."
     page.figure("boxes", box_figure(study.values, ranked, **_labels(study)), caption)
@@ -106,15 +117,14 @@ def add_models(page: Page, study: Study) -> None:
     if isinstance(study.heterogeneity, str):
         page.absent(f"{study.heterogeneity}.")
         return
-    count = study.settings.replicates
-    page.figure(
-        "models",
-        model_figure(study.heterogeneity.models, groups=f"{study.noun.capitalize()}s"),
-        f"The probability of three models of {scaled_name(study)}"
-        + f", averaged over {count:,} bootstrap samples of whole {study.noun}s" * bool(count)
-        + f". Small {study.noun}s are left out from left to right; a sound conclusion holds all the way. "
-        f"Model 2 is unduly favoured while {study.noun}s of two to four remain. There is no bar where too few do.",
+    caption = f"The probability of three models of {scaled_name(study)}"
+    if count := study.settings.replicates:
+        caption += f", averaged over {count:,} bootstrap samples of whole {study.noun}s"
+    caption += (
+        f". Small {study.noun}s are left out from left to right; a sound conclusion holds all the way. "
+        f"Model 2 is unduly favoured while {study.noun}s of two to four remain. There is no bar where too few do."
     )
+    page.figure("models", model_figure(study.heterogeneity.models, groups=f"{study.noun.capitalize()}s"), caption)
 
 
 def add_features(page: Page, study: Study) -> None:
@@ -123,13 +133,14 @@ def add_features(page: Page, study: Study) -> None:
     if isinstance(found, str):
         page.absent(f"{found}.")
         return
-    page.paragraph(
+    introduction = (
         f"Features are tested by rank, from 0 to 1, in {study.noun}s of at least {study.settings.min_size} organoids. "
         "R\u00b2 is the share of variance explained. A link does not show a cause. Where there are several features, "
         "the findings above give p-values adjusted by Holm's method, and the figures give plain ones."
-        + " Only area was tested: name other columns with --feature."
-        * (not study.settings.features)
     )
+    if not study.settings.features:
+        introduction += " Only area was tested: name other columns with `features`."
+    page.paragraph(introduction)
     per_feature = len(found.tails) // len(found.tests)
     for index, (points, test) in enumerate(zip(found.points, found.tests.to_pylist(), strict=False)):
         name = test["feature"]
@@ -137,15 +148,15 @@ def add_features(page: Page, study: Study) -> None:
             page.absent(f"{name}: {points if isinstance(points, str) else test['status']}.")
             continue
         tails = found.tails.slice(index * per_feature, per_feature)
-        page.figure(
-            f"feature-{index + 1}",
-            association_figure(points, test, tails, score=scaled_name(study), noun=study.noun),
+        caption = (
             f"{name}. Left: a point per {study.noun}. Middle: a point per organoid, with each {study.noun}'s highest "
             f"{BEST_FRACTION:.0%} in orange and its lowest in blue. Right: the evidence that remains if only the two "
             f"tails are measured, singly or as two pools per {study.noun}."
-            + f" A random {MOST_POINTS:,} points are drawn; the tests use all."
-            * (len(points.within) > MOST_POINTS),
         )
+        if len(points.within) > MOST_POINTS:
+            caption += f" A random {MOST_POINTS:,} points are drawn; the tests use all."
+        figure = association_figure(points, test, tails, score=scaled_name(study), noun=study.noun)
+        page.figure(f"feature-{index + 1}", figure, caption)
     shown = ["feature", "n_groups", "n_obs", "between_r2", "between_p", "within_r2", "within_p", "within_robust_p"]
     caption = f"within_robust_p allows for the link to differ from {study.noun} to {study.noun}."
     page.table(found.tests.select([*shown, "status"]), caption, most_rows=len(found.tests))
@@ -165,14 +176,14 @@ def add_power(page: Page, study: Study) -> None:
     between, pooled = (
         stats.critical_r2(tumors, organoids[:, None], test, ratio=ratio) for test in ("between", "pooled")
     )
-    page.figure(
-        "power",
-        power_figure(tumors, organoids, between, pooled, study=(count, size) if size >= 2 else None, noun=noun),
+    caption = (
         f"The weakest link that a study would find with 80% power among {GENES:,} genes: darker is better, and above 1 "
         f"nothing can be found. The variance within {noun}s is taken as {ratio:.3g} times that between, {origin}."
-        + " The star is this study."
-        * (size >= 2),
     )
+    star = (count, size) if size >= 2 else None
+    if star:
+        caption += " The star is this study."
+    page.figure("power", power_figure(tumors, organoids, between, pooled, study=star, noun=noun), caption)
 
 
 def add_fingerprints(page: Page, study: Study) -> None:

@@ -23,14 +23,15 @@ from invasion_core.stats.groups import sum_groups
 from invasion_core.stats.models import compare_models
 from invasion_core.stats.variance import variance_components
 from invasion_core.tables.columns import find_column, fold_name, require_column
+from invasion_core.tables.roles import find_role, usual_names
 from invasion_core.values.arrays import from_numpy, is_text, repeat_string, validity_bitmap
-from invasion_core.values.labels import label_codes, refuse_near_twins
+from invasion_core.values.labels import read_labels
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import format_cell
 
 Result = TypeVar("Result")
 
-COLUMNS = ("source", "status", "unit", "area", "effective_diameter", "n_vertices", "well", "plate")
+COLUMNS = ("source", "status", "unit", "area", "effective_diameter", "n_vertices", *usual_names("well", "plate"))
 """What a report reads, beside the columns that the user names."""
 PLOTTED_FEATURES = 12
 MIXED_UNITS = "mixed units"
@@ -39,7 +40,7 @@ _UNITS = {"um": "\u00b5m", "px": "px"}
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReportSettings:
     group: str | None
     features: Sequence[str]
     scale: str
@@ -71,7 +72,9 @@ def attempt(work: Callable[[], Result]) -> Result | str:
 
 
 class Study:
-    def __init__(self, gathered: Gathered, settings: Settings) -> None:
+    """The data of one report. `analyse` adds the statistics."""
+
+    def __init__(self, gathered: Gathered, settings: ReportSettings) -> None:
         self.gathered, self.settings, self.scores = gathered, settings, gathered.scores
         self.source, self.threads = gathered.source, gathered.source.request.threads
         names = list(self.source.names)
@@ -86,10 +89,11 @@ class Study:
             self.features = [name for name in [self.measure("area")] if name and name != self.value]
         self.groups = repeat_string("all", len(self.scores))
         if self.group:
-            codes, labels = label_codes(self.scores[self.group])
-            refuse_near_twins(labels, self.group)
+            codes, labels = read_labels(self.scores[self.group], self.group)
             # Encoded once, so that no later step hashes a million names again.
             self.groups = pa.DictionaryArray.from_arrays(from_numpy(codes, validity_bitmap(codes >= 0)), labels)
+        self.well = find_role(self.scores.column_names, "well")
+        self.plate = find_role(self.scores.column_names, "plate")
         self.noun = "tumor" if fold_name(self.group or "") in ("tumor", "tumour") else "group"
         self.score_name = "score" if fold_name(self.value) == fold_name(SCORE) else self.value
 
@@ -99,11 +103,13 @@ class Study:
     def measure(self, name: str) -> str | None:
         """The column, unless it is the user's own and holds words."""
         column = self.column(name)
-        return None if not column or isinstance(attempt(partial(numbers, self.scores, column)), str) else column
+        if column is None or isinstance(attempt(partial(numbers, self.scores, column)), str):
+            return None
+        return column
 
     def analyse(self) -> None:
         """Each of the first three becomes a result, or the reason why there is none."""
-        no_groups = "there is no column 'tumor'; name the column of groups with --group"
+        no_groups = "there is no column 'tumor'; name the column of groups with `group`"
         self.associations = attempt(partial(self._associate, self.group)) if self.group else no_groups
         self.heterogeneity = attempt(self._compare) if self.group else no_groups
         self.clusters = attempt(self._cluster)
@@ -125,7 +131,7 @@ class Study:
 
     def _associate(self, group: str) -> Associations:
         if not self.features:
-            raise InputError("name one with --feature")
+            raise InputError("name one with `features`")
         table = self.scores.set_column(self.scores.column_names.index(group), group, self.groups)
         settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
         study = Association(table, self.features, group=group, value=self.value, threads=self.threads, **settings)
@@ -135,7 +141,7 @@ class Study:
     def _cluster(self) -> fingerprints.Fingerprints:
         spectra, earlier = self.gathered.spectra, self.column("fingerprint")
         if earlier and self.source.is_scores and self.settings.clusters is None:
-            codes, labels = label_codes(self.scores[earlier].take(from_numpy(self.sampled_rows)))
+            codes, labels = read_labels(self.scores[earlier].take(from_numpy(self.sampled_rows)), earlier)
             if 0 < len(labels) <= fingerprints.MOST_CLUSTERS:
                 names = list(map(format_cell, labels.to_pylist()))
                 return fingerprints.from_labels(spectra, codes, names, self.settings.seed, threads=self.threads)
@@ -170,7 +176,9 @@ class Study:
             return None
         if name := self.measure("effective_diameter"):
             return numbers(self.scores, name)
-        return 2 * np.sqrt(np.abs(numbers(self.scores, name)) / np.pi) if (name := self.measure("area")) else None
+        if name := self.measure("area"):
+            return 2 * np.sqrt(np.abs(numbers(self.scores, name)) / np.pi)
+        return None
 
     def ids(self, rows: Indices) -> list[str]:
         """What a user would look each row up by: its own id, its file where that is needed, or its number."""
@@ -179,9 +187,12 @@ class Study:
         ids = []
         for row, name, source in zip(rows, *cells, strict=True):
             file = PurePath(source).stem
-            ids.append(name if name and (not file or file in name) else f"{file}: {name}" if name else file)
-            ids[-1] = ids[-1] or f"row {row + 1:,}"
-        return [f"{own} {each}" if each.isdigit() and own else each for each in ids]
+            if file and file not in name:
+                name = f"{file}: {name}" if name else file
+            if own and name.isdigit():
+                name = f"{own} {name}"
+            ids.append(name or f"row {row + 1:,}")
+        return ids
 
     def cells(self, name: str | None, rows: Indices) -> list[str]:
         return [format_cell(self.scores[name][row].as_py()) if name else "" for row in rows.tolist()]

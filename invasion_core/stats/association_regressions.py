@@ -1,18 +1,16 @@
 """The between, within, tail and pooled tests for one set of organoids."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 
-from invasion_core.stats.blocks import Scratch, by_feature, normalised_ranks, to_blocks
+from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
 from invasion_core.stats.observations import Floats, Indices
-from invasion_core.stats.ordering import integer_order
 from invasion_core.stats.pools import tail_sides, tail_sizes
-from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, Settings, Sums
+from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, RegressionSettings, Sums
 
 
 class Sample(NamedTuple):
@@ -30,11 +28,14 @@ class Sample(NamedTuple):
         return Sample(self.input_rows[kept], self.feature_rows[kept], self.codes[kept], self.known[:, kept])
 
 
-class Design:
-    """Ranks are taken over the whole sample, and small groups are then left out. One group must be large enough."""
+class SampleRegressions:
+    """Every test's regression on one sample, ready for any number of features.
+
+    Ranks are taken over the whole sample, and small groups are then left out. One group must be large enough.
+    """
 
     def __init__(
-        self, sample: Sample, settings: Settings, fractions: Sequence[float] = (), reused: bool = False
+        self, sample: Sample, settings: RegressionSettings, fractions: Sequence[float] = (), reused: bool = False
     ) -> None:
         self.settings, self.fractions = settings, fractions
         # Features are taken in their own order, which often needs no copy, and the sample then points into that.
@@ -42,7 +43,7 @@ class Design:
         self._leading = np.array_equal(self._taken, np.arange(len(self._taken)))
         if not self._leading:
             places = np.empty_like(self._taken)
-            places[integer_order(sample.feature_rows)] = np.arange(len(places))
+            places[np.argsort(sample.feature_rows, kind="stable")] = np.arange(len(places))
             sample = sample._replace(feature_rows=places)
         if settings.n_covariates:
             sample = sample._replace(known=np.vstack([sample.known[0], _terms(sample.known[1:], settings)]))
@@ -76,9 +77,12 @@ class Design:
         """(tests, features, fields of `Sums`): between, within, and then tail and pooled for each fraction."""
         blocks = self.blocks(values, scratch)
         between, within = self.fit(blocks, scratch, residuals_too=self.settings.paper)
-        # With `map`, one fraction's tails are freed before the next's are made.
-        tails = chain(*map(methodcaller("sums", blocks, within, scratch), self._kept_tails or self._tails()))
-        return np.array([between.sums, within.sums, *tails])[:, : len(values)]
+        sums = [between.sums, within.sums]
+        for tails in self._kept_tails or self._tails():
+            sums += tails.sums(blocks, within, scratch)
+            # Freed before the next fraction's are made.
+            del tails
+        return np.array(sums)[:, : len(values)]
 
     def points(self, values: Floats) -> tuple[Floats, Floats]:
         """The x of one feature's between and within plots: net of covariates, and for the first about its mean."""
@@ -88,10 +92,10 @@ class Design:
         return by_feature(between.residuals + between.means)[0] + origin, by_feature(within.residuals)[0]
 
 
-def _terms(covariates: Floats, settings: Settings) -> Floats:
+def _terms(covariates: Floats, settings: RegressionSettings) -> Floats:
     """Polynomials in the covariates or in their ranks, by rising degree. Ranks bend even a straight relation."""
     if settings.rank:
-        scaled = 2 * np.array(list(map(normalised_ranks, covariates))) - 1
+        scaled = 2 * (rankdata(covariates, axis=1) - 0.5) / covariates.shape[1] - 1
     else:
         scaled = covariates - np.median(covariates, axis=1, keepdims=True)
         scaled /= np.abs(scaled).max(axis=1, keepdims=True).clip(1e-300)
@@ -99,28 +103,30 @@ def _terms(covariates: Floats, settings: Settings) -> Floats:
     return np.concatenate(np.moveaxis(powers, 2, 0)[1:])
 
 
-def _one_group(rows: Indices, known: Floats, settings: Settings, intercept: bool = True) -> Regression:
+def _one_group(rows: Indices, known: Floats, settings: RegressionSettings, intercept: bool = True) -> Regression:
     return Regression(rows, np.array([len(rows)]), known, settings, intercept)
 
 
 class _Tails:
     """The extreme-tail test and the pooled test at one fraction."""
 
-    def __init__(self, design: Design, fraction: float) -> None:
-        sample, sizes, settings, self._paper = design.sample, design.sizes, design.settings, design.settings.paper
+    def __init__(self, whole: SampleRegressions, fraction: float) -> None:
+        sample, sizes, settings = whole.sample, whole.sizes, whole.settings
+        self._paper = settings.paper
         plain = settings._replace(n_covariates=0, noise=0)
         lower, upper = tail_sizes(sizes, fraction)
         extreme = tail_sides(sizes, fraction) != 0
         rows, known = sample.feature_rows[extreme], sample.known[:, extreme]
         if self._paper:
             # The paper keeps the deviations from the means of whole groups, and fits one intercept.
-            self._tail = _one_group(np.flatnonzero(extreme), design.within.y[np.newaxis, extreme], plain)
-            self._tail.df -= len(design.within.basis)
-            self._tail.yy *= design.within.yy > 0
+            self._tail = _one_group(np.flatnonzero(extreme), whole.within.y[np.newaxis, extreme], plain)
+            self._tail.df -= len(whole.within.basis)
+            if not whole.within.yy:
+                self._tail.yy = 0.0
         else:
             self._tail = Regression(rows, lower + upper, known, settings)
         self._pools = None
-        if design.within.yy:
+        if whole.within.yy:
             if not upper.all():
                 paired = np.repeat(upper > 0, lower + upper)
                 rows, known = rows[paired], known[:, paired]
@@ -132,7 +138,7 @@ class _Tails:
             differences[0] = 1
             # The plain test bears pools of unequal size. One with covariates needs each pair weighted by its precision.
             precision = (lower * upper / (lower + upper))[upper > 0]
-            self._weights = np.sqrt(precision) if len(design.within.basis) else np.ones_like(precision)
+            self._weights = np.sqrt(precision) if len(whole.within.basis) else np.ones_like(precision)
             # Pools differ most in the covariates, so their curves need the within test's degree, if pairs suffice.
             affordable = max(len(precision) // (4 * max(settings.n_covariates, 1)), 1)
             degree = settings.degree or min(settings.degree_for(len(sample.codes) - len(sizes)), affordable)
@@ -143,7 +149,9 @@ class _Tails:
         tail = self._tail.fit_uneven(within.residuals if self._paper else blocks, scratch, "tail")
         if self._pools is None:
             # Without variation there are no pools, for the same reason as there is no tail test.
-            return tail, tail * [field != "n_obs" for field in Sums._fields]
+            pooled = tail.copy()
+            pooled[:, Sums._fields.index("n_obs")] = 0
+            return tail, pooled
         means = self._pools.fit(blocks, scratch, "tail").means
         differences = (means[:, 1::2] - means[:, ::2]) * self._weights[:, np.newaxis]
         return tail, self._paired.fit(differences, scratch, "paired").sums
