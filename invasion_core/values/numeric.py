@@ -31,6 +31,21 @@ def numbers(table: pa.Table, name: str) -> NDArray[np.float64]:
         raise InputError(f"column {name!r} holds values of type {column.type}, and not numbers") from error
 
 
+def holds_numbers(column: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether a column is of numbers, or is text only because it spells one in two ways, as `1.1` and `1.10`."""
+    if not is_text(column.type):
+        return is_number(column.type)
+    cells = column.cast(pa.large_string())
+    # Leading zeros, and more digits than a float holds, mark an id.
+    if cells.null_count == len(cells) or pc.any(pc.match_substring_regex(cells, r"^0\d|^\d{16,}$")).as_py():
+        return False
+    try:
+        _parse(cells, "")
+    except InputError:
+        return False
+    return True
+
+
 def _parse(column: pa.ChunkedArray, name: str) -> NDArray[np.float64]:
     cells = pc.utf8_trim_whitespace(column)
     absent = pc.is_in(pc.utf8_lower(cells), from_strings(["", *MISSING_NUMBER]))
