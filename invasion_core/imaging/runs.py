@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
+from invasion_core.runtime.bits import trailing_zeros
 from invasion_core.runtime.jit import frozen, lean_kernel
 
 MAX_RUNS = 200_000_000
@@ -78,7 +78,7 @@ def _fill_runs(
         for index in range(len(words)):
             word = words[index]
             while word:
-                change = 8 * index + (np.int64(trailing_zeros(word)) >> 3)
+                change = 8 * index + (trailing_zeros(word) >> 3)
                 starts[run], values[run] = change + 1, right[change]
                 run += 1
                 word &= word - np.uint64(1)

@@ -1,4 +1,4 @@
-"""Sets of nodes as bits: 64 in a word, or 512 in the eight lanes of a `runtime.simd` vector."""
+"""Sets as bits: 64 in a word, or 512 in the eight lanes of a `runtime.simd` vector."""
 
 from typing import Any
 
@@ -28,3 +28,9 @@ def set_size(emit: Any, lanes: Any) -> Any:
 @operation(types.int64, types.int64)
 def word_size(emit: Any, word: Any) -> Any:
     return emit.builder.ctpop(word)
+
+
+@operation(types.int64, types.uint64)
+def trailing_zeros(emit: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set, in a word that is not 0."""
+    return emit.builder.cttz(word, ir.IntType(1)(1))

@@ -5,6 +5,7 @@ Kernels are serial and release the GIL; `invasion_core.runtime.threads` spreads 
 
 import os
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,6 +13,7 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
+from invasion_core.errors import InvasionError
 from invasion_core.runtime.cache import enable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,8 +29,17 @@ _OPTIONS = {
 }
 
 
-def _compile(function: Function, *, entry: bool, **options: Any) -> Function:
-    dispatcher = numba.njit(**_OPTIONS | options, no_cpython_wrapper=not entry)(function)
+def require_compiler() -> None:
+    """Kernels use vector operations and integer overflow, which plain Python does not have."""
+    if numba.config.DISABLE_JIT:
+        raise InvasionError("this needs Numba's compiler, which NUMBA_DISABLE_JIT turns off; unset that variable")
+
+
+def _compile(function: Function, *, entry: bool, **flags: bool) -> Function:
+    if numba.config.DISABLE_JIT:
+        # Refused when called and not when imported, so that whatever needs no kernel still works.
+        return cast(Function, wraps(function)(lambda *_, **__: require_compiler()))
+    dispatcher = numba.njit(**_OPTIONS | flags, no_cpython_wrapper=not entry)(function)
     if entry:
         enable_cache(dispatcher)
     return cast(Function, dispatcher)

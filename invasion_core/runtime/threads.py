@@ -37,7 +37,8 @@ def thread_map(
     """Map in order, telling `progress` from one thread at a time. An error or Ctrl-C cancels what has not started."""
     results: dict[int, Result] = {}
     errors: dict[int, BaseException] = {}
-    positions, finished, stopped, telling = count(), count(1), threading.Event(), threading.Lock()
+    positions, finished = count(), count(1)
+    stopped, telling = threading.Event(), threading.Lock()
 
     def work() -> None:
         index = -1
@@ -106,7 +107,8 @@ class _Chain(Generic[Item]):
     def produce(self, index: int) -> None:
         ending = None
         try:
-            for item in self._streams[index]() if self._wait_for_room(index) else ():
+            items = self._streams[index]() if self._wait_for_room(index) else ()
+            for item in items:
                 size = self._size(item)
                 with self._changed:
                     self._waiting.setdefault(index, deque()).append((item, size))

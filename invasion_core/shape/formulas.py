@@ -20,8 +20,7 @@ MEASURES = (
 )
 POWER, AREA, POLYGON_AREA, PERIMETER, DIAMETER, FORM_FACTOR, CENTROID_X, CENTROID_Y = range(len(MEASURES))
 
-# Each weighting is that of the difference z[j + lag] - z[j]. No weighting has lag 0.
-WEIGHT_LAGS = {"published": 4, "equation": 2, "none": 0}
+# The largest of `options.WEIGHT_LAGS`.
 LONGEST_LAG = 4
 
 # Centroids need the cube of a length, which must neither overflow nor underflow.

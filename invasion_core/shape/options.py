@@ -16,6 +16,7 @@ Smoothing = str | float
 
 LEAST_POINTS, MOST_POINTS = 4, 65_536
 MOST_SIGMA = 1000
+# Each weighting is that of the difference z[j + lag] - z[j]. No weighting has lag 0.
 WEIGHT_LAGS = {"published": 4, "equation": 2, "none": 0}
 DEVICES = ("cpu", "cuda")
 _NAMED_SIGMAS = {"auto": 2.5, "off": 0.0}
@@ -115,6 +116,10 @@ class ShapeOptions:
 
 
 def require_gpu() -> None:
+    # Here, so that `convert` does not load Numba.
+    from invasion_core.runtime.jit import require_compiler
+
+    require_compiler()
     require("numba_cuda", "cuda")
     if not require("numba.cuda", "cuda").is_available():
         raise InvasionError("the device is cuda, but there is no NVIDIA GPU with a working driver. Use the device cpu")
