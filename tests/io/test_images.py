@@ -150,8 +150,17 @@ def test_a_png_gives_its_stored_values_whatever_its_colour_chunks(tmp_path, capf
     (tmp_path / "image.png").write_bytes(png(data, depth, 0 if samples == 1 else 2, **chunks))
     image = read_image(tmp_path / "image.png")
     np.testing.assert_array_equal(image.data[0, 0], data.transpose(2, 0, 1))
-    assert image.alpha is None and image.voxel_size[:2] == pytest.approx((0.5, 2))
+    assert image.alpha is None and image.voxel_size == (0.5, 2, None)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("colour", [0, 3])
+def test_a_png_whose_pixels_fail_their_checksum_is_refused(tmp_path, colour):
+    content = bytearray(png(noise(20, 30) >> 8, 8, colour, **({"PLTE": bytes(768)} if colour else {})))
+    content[-13] ^= 1
+    (tmp_path / "image.png").write_bytes(content)
+    with pytest.raises(ic.InputError, match="damaged"):
+        read_image(tmp_path / "image.png")
 
 
 def test_16_bit_png_under_another_name(tmp_path):

@@ -15,7 +15,7 @@ RGB_NAMES = ("red", "green", "blue")
 
 VoxelSize = tuple[float | None, float | None, float | None]
 
-MICROMETRES_PER_INCH = 25_400
+_MICROMETRES_PER_INCH = 25_400
 _DEVICE_DPI = (1, 72, 96, 120, 144, 150, 180, 192, 240, 300, 600, 1200, 1440, 2400, 2880, 4800, 5760, 9600)
 _MOST_DPI_OF_DOCUMENTS = 1250
 
@@ -80,7 +80,7 @@ def real_size(micrometres: float, *, stated: bool) -> float | None:
     """
     if not (math.isfinite(micrometres) and micrometres > 0):
         return None
-    dpi = MICROMETRES_PER_INCH / micrometres
+    dpi = _MICROMETRES_PER_INCH / micrometres
     usual = any(math.isclose(dpi, device, rel_tol=2e-4) for device in _DEVICE_DPI)
     coarse = dpi <= _MOST_DPI_OF_DOCUMENTS
     from_device = (usual and coarse) if stated else (usual or coarse)

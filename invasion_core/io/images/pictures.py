@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, require
-from invasion_core.io.images.model import MICROMETRES_PER_INCH, Image, check_size, name_channels, real_size
+from invasion_core.io.images.model import Image, check_size, name_channels, real_size
 
 PNG_SIGNATURE, JPEG_SIGNATURE = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 
@@ -16,16 +16,21 @@ PNG_SIGNATURE, JPEG_SIGNATURE = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 _PNG_DEPTH_BYTE = 24
+_METRES_PER_INCH = 0.0254
 
 
 def read_png(path: Path) -> Image:
     content = path.read_bytes()
     depth, palette, bits = content[_PNG_DEPTH_BYTE], None, None
-    with require("PIL.PngImagePlugin", "formats").PngImageFile(path) as picture:
+    open_png = require("PIL.PngImagePlugin", "formats").PngImageFile
+    with open_png(path) as picture:
         check_size((picture.height, picture.width, len(picture.getbands())))
         if picture.is_animated:
             raise InputError("the PNG file is animated. Save its frames as a TIFF stack")
         if picture.mode == "P":
+            # Pillow reads the checksums only when asked, and on a file of its own.
+            with open_png(path) as unread:
+                unread.verify()
             pixels = np.array(picture)
             palette = np.frombuffer(bytes(picture.getpalette()).ljust(768, b"\0"), np.uint8).reshape(-1, 3)
         else:
@@ -37,8 +42,8 @@ def read_png(path: Path) -> Image:
             if depth in (2, 4):
                 # The decoder stretches these to 8 bits.
                 pixels, bits = pixels // (255 // (2**depth - 1)), depth
-        dots_per_inch = picture.info.get("dpi", (0, 0))
-    x, y = (real_size(MICROMETRES_PER_INCH / dpi, stated=False) if dpi else None for dpi in dots_per_inch)
+        per_metre = [round(dpi / _METRES_PER_INCH) for dpi in picture.info.get("dpi", (0, 0))]
+    x, y = (real_size(1e6 / count, stated=False) if count else None for count in per_metre)
     data, alpha = _as_channels(pixels), None
     if data.shape[2] in (2, 4):
         data, alpha = data[:, :, :-1], data[:, :, -1:]
