@@ -193,6 +193,6 @@ def _listed_positions(labels: list[str], order: Sequence[str]) -> NDArray[np.flo
 
 def _written_positions(labels: list[str], name: str, date_order: str | None) -> NDArray[np.float64]:
     try:
-        return parse_times(labels, date_order, serials=False).times
+        return parse_times(labels, date_order, serials=False, any_unit=True).times
     except InputError as error:
         raise InputError(f"column {name!r}: {error}. Or list the time points in order with `time_order`") from error

@@ -153,7 +153,7 @@ def test_false_positive_rates():
     assert false_positive_rate("none", 30, False) > 0.5
 
 
-@pytest.mark.parametrize("spell", ["t{}", "{} h", "Day {}"])
+@pytest.mark.parametrize("spell", ["t{}", "{} h", "Day {}", "{} min", "E{}"])
 def test_time_points_are_ordered_by_their_numbers(cultures, spell):
     table = as_table(cultures[::-1].assign(time=lambda rows: rows["time"].map(spell.format)))
     assert read_study(table, "line", "time", (), None)[0].time_positions.tolist() == [10, 16, 24, 72, 120, 168]

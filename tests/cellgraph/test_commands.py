@@ -180,3 +180,9 @@ def test_real_embryos_grow_by_stage(cli, run, real_data):
     assert len(table) == 139 and table["n_nodes"].sum() == 11_580
     found = cellgraph.analyze(table, time="Stage", time_order=["32_64", "64_90", "90_120", "120_150", ">150"])
     assert found.trends.to_pandas().set_index("metric")["direction"]["average_component_size"] == "up"
+
+
+def test_samples_at_times_that_are_one_number_spelt_twice_stay_apart(run, tmp_path):
+    (tmp_path / "in.csv").write_text("time,x,y\n1.1,0,0\n1.10,1,0\n1.10,2,0\nNA,3,0\n")
+    assert run("metrics in.csv -o m.parquet").status == 0
+    assert pd.read_parquet("m.parquet")[["time", "n_nodes"]].to_numpy().tolist() == [["1.1", 1], ["1.10", 2]]
