@@ -81,17 +81,13 @@ def in_folder(folder: PathLike | None, names: Iterable[str]) -> list[Location]:
     return [place / name for name in names]
 
 
-def write_files(
-    results: Sequence[tuple[PathLike, Result]], *, parameters: Parameters | None = None, inputs: Paths = ()
-) -> list[Location]:
+def write_files(results: Sequence[tuple[PathLike, Result]], *, parameters: Parameters | None = None) -> list[Location]:
     """Write tables, text or bytes, and rename them only once every one is written.
 
     A result of None is one that this run does not make: an earlier run's file of that name is removed, so
     that it cannot be taken for part of this one.
     """
-    placed, sources = [(locate(path), result) for path, result in results], _located(inputs)
-    for path, _ in placed:
-        _refuse_to_overwrite(path, sources)
+    placed = [(locate(path), result) for path, result in results]
     with ExitStack() as renames:
         for path, result in placed:
             if result is None:
@@ -143,11 +139,3 @@ class ResultsFolder:
         files[PARAMETERS_FILE] = without_secrets(json.dumps(record, indent=2, default=str)) + "\n"
         placed = zip(in_folder(self.path, files), files.values(), strict=True)
         return write_files(list(placed), parameters=parameters)
-
-
-def write_results(
-    folder: PathLike | None, results: Mapping[str, Result], *, parameters: Parameters | None = None, inputs: Paths = ()
-) -> list[Location]:
-    """`write_files` by name into one folder, if there is one."""
-    placed = list(zip(in_folder(folder, results), results.values(), strict=False))
-    return write_files(placed, parameters=parameters, inputs=inputs)

@@ -41,7 +41,6 @@ def simulate_cohort(
     are log-normal with median `vertices`. `n_outlines` times `vertices` may be up to ten billion.
     """
     with closing(cohort_pieces(n_outlines, n_tumors, vertices, seed, threads)) as pieces:
-        # The mean count is 1.13 times the median.
         return Contours.concatenate(pieces)
 
 
@@ -53,7 +52,8 @@ def cohort_pieces(
     whole_number("the median number of vertices", vertices, _LEAST_VERTICES, 100_000)
     whole_number(f"the number of outlines of {vertices:,} vertices", n_outlines, 1, MOST_VERTICES // vertices)
     effects = np.random.default_rng([whole_number("seed", seed, 0), 0]).standard_normal(min(n_tumors, n_outlines))
-    step, threads = _VERTICES_PER_PIECE // vertices, thread_count(threads)
+    step = _VERTICES_PER_PIECE // vertices
+    threads = thread_count(threads)
 
     def piece(start: int) -> list[Contours]:
         rows = np.arange(start, min(start + step, n_outlines))

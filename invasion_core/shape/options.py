@@ -85,10 +85,6 @@ class ShapeOptions:
             require_gpu()
         return checked
 
-    @classmethod
-    def checked(cls, *values: Any) -> Self:
-        return cls.from_keywords(vars(cls(*values)))
-
     @property
     def lag(self) -> int:
         return WEIGHT_LAGS[self.weights]

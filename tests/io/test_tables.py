@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import invasion_core as ic
-from invasion_core.io.results import write_results
+from invasion_core.io.results import ResultsFolder
 from invasion_core.io.tables import iter_table, read_table, sheets
 from invasion_core.io.writer import write_table
 from invasion_core.values.labels import label_codes, refuse_near_twins
@@ -145,12 +145,13 @@ def test_what_we_write_reads_back(tmp_path, rows, name):
 
 
 def test_a_folder_of_results_is_written_whole_or_not_at_all(tmp_path):
-    write_results(tmp_path, {"a.csv": pa.table({"v": [1]}), "b.html": "old", "c.txt": "stale"})
+    folder = ResultsFolder(tmp_path, ["a.csv", "a.unknown", "b.html", "c.txt"], command="test")
+    folder.write({"a.csv": pa.table({"v": [1]}), "b.html": "old", "c.txt": "stale"}, {})
     with pytest.raises(ic.ParameterError):
-        write_results(tmp_path, {"b.html": "new", "a.unknown": pa.table({"v": [2]})})
+        folder.write({"b.html": "new", "a.unknown": pa.table({"v": [2]})}, {})
     assert (tmp_path / "b.html").read_text() == "old"
-    write_results(tmp_path, {"b.html": "new", "c.txt": None})
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "b.html"]
+    folder.write({"b.html": "new"}, {})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["b.html", "parameters.json"]
 
 
 def test_a_partitioned_folder_reads_whole_or_in_pieces(tmp_path):
