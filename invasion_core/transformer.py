@@ -37,7 +37,8 @@ class InvasionScorer(TransformerMixin, BaseEstimator):
         self.features = features
         self.threads = threads
         # scikit-learn wants each parameter as an attribute, unchecked.
-        vars(self).update(asdict(ShapeOptions()), **options)
+        for name, default in asdict(ShapeOptions()).items():
+            setattr(self, name, options.get(name, default))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self
