@@ -3,6 +3,8 @@
 Outer spaces and the way that an accent is stored cannot be seen, so they make no difference. Any other spelling is
 another label: `1.1` is not `1.10`, nor `7` `007`. One column may not hold labels as close as `T1` and `t1`, which
 could be one group or two. A name from elsewhere, such as an option or another table, finds its label even so.
+
+`pyarrow.compute` is imported where it is used, since `batch` needs only the rules for file names.
 """
 
 import re
@@ -13,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
@@ -64,6 +65,8 @@ def read_labels(column: pa.Array | pa.ChunkedArray, name: str, *, wells: bool = 
 
 def _is_tidy(texts: pa.Array) -> bool:
     """Whether `label_text` would change nothing, which spares a million ids a loop in Python."""
+    import pyarrow.compute as pc
+
     return bool(pc.all(pc.match_substring_regex(texts, "^[!-~]([ -~]*[!-~])?$")).as_py())
 
 
@@ -90,6 +93,8 @@ def match_labels(wanted: Sequence[str], known: Sequence[str], *, shared: bool = 
 
 
 def _loose_keys(texts: Sequence[str]) -> list[str]:
+    import pyarrow.compute as pc
+
     folded = _folded(from_strings(texts))
     return list(pc.replace_substring_regex(folded, r"^(-?)0*(\d+)(\.0+|,00?)?$", r"\1\2").to_pylist())
 
@@ -102,6 +107,8 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
 
 def natural_order(values: pa.Array) -> NDArray[np.intp]:
     """The order in which people list these labels. Numbers and dates go by their value."""
+    import pyarrow.compute as pc
+
     if not is_text(values.type):
         return to_numpy(pc.sort_indices(values)).astype(np.intp)
     keys = [natural_key(text) for text in values.to_pylist()]
@@ -110,6 +117,8 @@ def natural_order(values: pa.Array) -> NDArray[np.intp]:
 
 def label_codes(column: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
     """A code per row, -1 for a null, and the distinct values exactly as stored, in order of appearance."""
+    import pyarrow.compute as pc
+
     column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
     if pa.types.is_null(column.type):
         return np.full(len(column), -1, np.int32), pa.nulls(0)
@@ -144,6 +153,8 @@ def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArr
 
 def _folded(texts: pa.Array) -> pa.Array:
     """Without what a slip of the hand changes: letter case, repeated spaces and a final full stop."""
+    import pyarrow.compute as pc
+
     upper = pc.utf8_upper(pc.utf8_normalize(texts.cast(pa.string()), "NFKD"))
     # Arrow's capital of a sharp s is one letter, where people type two.
     words = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.replace_substring(upper, "\u1e9e", "SS")))

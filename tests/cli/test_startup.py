@@ -19,7 +19,7 @@ def test_help_imports_nothing_heavy(arguments):
 @pytest.mark.parametrize(
     ("line", "unneeded"),
     [
-        ("batch contours.parquet", {"scipy.fft", "numba.cuda", "numba_cuda"}),
+        ("batch contours.parquet", {"scipy.fft", "numba.cuda", "numba_cuda", "pyarrow.compute"}),
         ("models scores.parquet", set()),
         ("pools scores.parquet", {"numba"}),
         ("power --tumors 9 --organoids 9", {"numba"}),
