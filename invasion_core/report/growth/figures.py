@@ -40,7 +40,9 @@ def _panels(
     figure = new_figure(9 if across > 1 else 6, down * (height + title_height) + 0.5)
     grid = figure.subplots(down, across, squeeze=False, sharex="x" in shared, sharey="y" in shared).ravel()
     for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(title, fontsize=8.5 if across < 4 else 7)
+        # Measuring ticks is most of the drawing time. A title with a set height needs none measured.
+        axes.set_title(title, fontsize=8.5 if across < 4 else 7, y=1.0)
+        axes.locator_params(nbins=5 if across < 4 else 3, steps=[1, 2, 5, 10])
     for index in range(len(titles), len(grid)):
         grid[index].remove()
         grid[index - across].tick_params(labelbottom=True)
