@@ -1,9 +1,8 @@
 """Kolmogorov-Smirnov tests between groups."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import combinations, product
+from collections.abc import Sequence
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,9 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.cellgraph.study import Study
+from invasion_core.runtime.jit import lean_kernel
 from invasion_core.stats.multiplicity import benjamini_hochberg, holm
 from invasion_core.tables.columns import make_room
-from invasion_core.tables.groups import members
+from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import as_column, result_table, take
 from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
 
@@ -24,26 +24,15 @@ MOST_GROUPS = 150
 _CORRECTIONS = {"holm": holm, "bh": benjamini_hochberg}
 
 
-class _Pair(NamedTuple):
-    """Two groups' values of a metric, in ascending order."""
-
-    first: NDArray[np.float64]
-    second: NDArray[np.float64]
-    thinned: bool
-
-
 def ks_tables(
     study: Study, order: Sequence[int], alpha: float, correction: Correction, seed: int
 ) -> tuple[pa.Table, pa.Table, int]:
     """A row per test; the matrix of each pair's least p-value; and how many tests left samples out."""
     labels, periods = from_strings(study.group_labels), _periods(study, correction)
     questions = list(product(order, periods))
-    first, second = np.triu_indices(len(labels), 1)
-    shuffled = np.random.default_rng(seed).permutation(len(study.group))
-    tester = _Tester()
-    found = np.empty((len(first), len(questions), 5))
-    for index, (metric, period) in enumerate(questions):
-        found[:, index] = [tester.test(pair) for pair in _pairs(study, metric, periods[period], shuffled)]
+    tester = _Tester(study, seed)
+    first, second = tester.pairs.T
+    found = np.stack([tester.test(metric, periods[period]) for metric, period in questions], axis=1)
     n_first, n_second, statistic, p, thinned = found.reshape(-1, 5).T
     adjusted = p if correction == "none" else _CORRECTIONS[correction](p)
 
@@ -77,55 +66,101 @@ def _periods(study: Study, correction: Correction) -> dict[str, NDArray[np.bool_
     return periods
 
 
-def _pairs(study: Study, metric: int, period: NDArray[np.bool_], shuffled: NDArray[np.intp]) -> Iterator[_Pair]:
-    """Groups sampled at different times would differ through time alone, so both of a pair get the same mix.
-
-    Of a time point that has too many samples, those that come first in `shuffled` are kept.
-    """
-    values, n_times, n_groups = study.values[metric], len(study.time_labels), len(study.group_labels)
-    rows = shuffled[~np.isnan(values[shuffled]) & period[study.time[shuffled]]]
-    cells = members(study.group[rows] * n_times + study.time[rows], n_groups * n_times)
-    counts = np.reshape([len(cell) for cell in cells], (n_groups, n_times))
-    mixes = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).tolist()
-    quotas = [tuple(own) for own in counts.tolist()]
-
-    @cache
-    def drawn(group: int, quota: tuple[int, ...]) -> NDArray[np.float64]:
-        kept = [cells[group * n_times + step][:count] for step, count in enumerate(quota)]
-        return np.sort(values[rows[np.concatenate(kept)]])
-
-    for first, second in combinations(range(n_groups), 2):
-        if mixes[first] == mixes[second]:
-            yield _Pair(drawn(first, quotas[first]), drawn(second, quotas[second]), False)
-        else:
-            shared = tuple(map(min, quotas[first], quotas[second]))
-            yield _Pair(drawn(first, shared), drawn(second, shared), True)
-
-
 class _Tester:
-    """SciPy's test depends only on the two sizes and the widest gap. Thousands of tests share a few of those."""
+    """Tests all pairs of groups. SciPy's p-value depends only on the two sizes and the widest gap, which many share."""
 
-    def __init__(self) -> None:
-        self._known: dict[tuple[int, int, int], tuple[float, float]] = {}
+    def __init__(self, study: Study, seed: int) -> None:
+        self._study = study
+        self._cell = study.group * len(study.time_labels) + study.time
+        self.pairs = np.stack(np.triu_indices(len(study.group_labels), 1), axis=1)
+        shuffled = np.random.default_rng(seed).permutation(len(study.group))
+        self._rows = shuffled[np.argsort(self._cell[shuffled], kind="stable")]
+        self._known: dict[tuple[int, ...], float] = {}
 
-    def test(self, pair: _Pair) -> tuple[int, int, float, float, bool]:
-        """The two sizes, the statistic, the p-value, and whether the test left samples out."""
-        first, second, thinned = pair
-        if min(len(first), len(second)) < 2:
-            return len(first), len(second), np.nan, np.nan, False
-        both = np.concatenate([first, second])
-        gaps = first.searchsorted(both, "right") * len(second) - second.searchsorted(both, "right") * len(first)
-        key = len(first), len(second), int(np.abs(gaps).max())
-        if key not in self._known:
-            self._known[key] = _ks_test(first, second)
-        return len(first), len(second), *self._known[key], thinned
+    def test(self, metric: int, period: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """A row per pair: its two sizes, statistic and p-value, and whether samples were left out."""
+        samples = self._samples(metric, period)
+        quotas, thinned = self._quotas(metric, period)
+        sizes = quotas.sum(axis=2)
+        gaps = np.empty(len(self.pairs), np.int64)
+        _widest_gaps(*samples, self.pairs, quotas, sizes, gaps)
+        alike, examples = sorted_groups(*sizes.T, gaps)
+        p = np.full(len(examples), np.nan)
+        for kind, pair in enumerate(examples):
+            key = (*sizes[pair].tolist(), int(gaps[pair]))
+            if key not in self._known and sizes[pair].min() >= 2:
+                self._known[key] = _p_value(*map(samples.kept, self.pairs[pair], quotas[pair]))
+            p[kind] = self._known.get(key, np.nan)
+        tested = sizes.min(axis=1) >= 2
+        statistic = np.where(tested, gaps / np.maximum(sizes.prod(axis=1), 1), np.nan)
+        return np.column_stack([sizes, statistic, p[alike], thinned & tested])
+
+    def _samples(self, metric: int, period: NDArray[np.bool_]) -> "_Samples":
+        study = self._study
+        rows = self._rows[~np.isnan(study.values[metric, self._rows]) & period[study.time[self._rows]]]
+        places = np.arange(len(rows)) - self._cell[rows].searchsorted(self._cell[rows])
+        starts = study.group[rows].searchsorted(np.arange(len(study.group_labels) + 1))
+        order = np.lexsort((study.values[metric, rows], study.group[rows]))
+        return _Samples(study.values[metric, rows[order]], study.time[rows[order]], places[order], starts)
+
+    def _quotas(self, metric: int, period: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """Groups sampled at different times would differ through time alone, so both of a pair get the same mix."""
+        counts = (self._study.counts[metric].T * period).astype(np.int64)
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        mixes = np.unique(shares, axis=0, return_inverse=True)[1].ravel()
+        thinned = mixes[self.pairs[:, 0]] != mixes[self.pairs[:, 1]]
+        quotas = counts.take(self.pairs, axis=0)
+        quotas[thinned] = quotas[thinned].min(axis=1, keepdims=True)
+        return quotas, thinned
 
 
-def _ks_test(first: NDArray, second: NDArray) -> tuple[float, float]:
+class _Samples(NamedTuple):
+    """Group g's ascending values begin at `starts[g]`. `places` shuffle the samples of each group and time."""
+
+    values: NDArray[np.float64]
+    times: NDArray[np.intp]
+    places: NDArray[np.intp]
+    starts: NDArray[np.intp]
+
+    def kept(self, group: int, quota: NDArray[np.int64]) -> NDArray[np.float64]:
+        own = slice(self.starts[group], self.starts[group + 1])
+        return self.values[own][self.places[own] < quota[self.times[own]]]
+
+
+def _p_value(first: NDArray, second: NDArray) -> float:
     from scipy.stats import ks_2samp
 
     with warnings.catch_warnings():
         # It warns where the exact sum rounds to just above 1, and then uses the asymptotic form.
         warnings.simplefilter("ignore", RuntimeWarning)
-        result = ks_2samp(first, second)
-    return float(result.statistic), float(result.pvalue)
+        return float(ks_2samp(first, second).pvalue)
+
+
+@lean_kernel
+def _widest_gaps(
+    values: NDArray,
+    times: NDArray,
+    places: NDArray,
+    starts: NDArray,
+    pairs: NDArray,
+    quotas: NDArray,
+    sizes: NDArray,
+    gaps: NDArray,
+) -> None:
+    """Each pair's statistic, times both its sizes. With 150 groups, a loop in Python would take most of the run.
+
+    A sample counts if its place among those of its group and time is below the quota for that pair, side and time.
+    """
+    for pair in range(len(pairs)):
+        first, second = pairs[pair, 0], pairs[pair, 1]
+        i, j, gap, widest = starts[first], starts[second], 0, 0
+        while i < starts[first + 1] and j < starts[second + 1]:
+            level = min(values[i], values[j])
+            while i < starts[first + 1] and values[i] == level:
+                gap += sizes[pair, 1] * (places[i] < quotas[pair, 0, times[i]])
+                i += 1
+            while j < starts[second + 1] and values[j] == level:
+                gap -= sizes[pair, 0] * (places[j] < quotas[pair, 1, times[j]])
+                j += 1
+            widest = max(widest, abs(gap))
+        gaps[pair] = widest

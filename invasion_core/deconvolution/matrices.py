@@ -134,7 +134,7 @@ def label_texts(column: pa.Array | pa.ChunkedArray, name: str) -> list[str]:
 
 def merge_repeats(matrix: NamedMatrix, notes: list[str]) -> NamedMatrix:
     """Average the rows that share a name, and leave out rows with none."""
-    codes, names = read_labels(matrix.rows, matrix.label)
+    codes, names = read_labels(matrix.rows, matrix.label, ids=True)
     if len(names) == len(codes):
         return matrix
     if not len(names):

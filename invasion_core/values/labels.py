@@ -48,8 +48,11 @@ def label_text(value: object) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def read_labels(column: pa.Array | pa.ChunkedArray, name: str, *, wells: bool = False) -> Labels:
-    """The labels of the column `name`, in order of appearance. With `wells`, `a1` and `A01` are both `A01`."""
+def read_labels(column: pa.Array | pa.ChunkedArray, name: str, *, wells: bool = False, ids: bool = False) -> Labels:
+    """The labels of the column `name`, in order of appearance. With `wells`, `a1` and `A01` are both `A01`.
+
+    `ids` come from a catalogue and not from a hand, so they may differ in case alone: `ACTB` is human, `Actb` mouse.
+    """
     codes, values = label_codes(column)
     if not is_text(values.type):
         return Labels(codes, values)
@@ -59,7 +62,8 @@ def read_labels(column: pa.Array | pa.ChunkedArray, name: str, *, wells: bool = 
             texts = [canonical_well(text) or text for text in texts]
         merged, values = label_codes(from_strings([text or None for text in texts]).cast(values.type))
         codes = np.append(merged, np.int32(-1))[codes]
-    refuse_near_twins(values, name)
+    if not ids:
+        refuse_near_twins(values, name)
     return Labels(codes, values)
 
 

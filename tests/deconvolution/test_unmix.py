@@ -190,3 +190,10 @@ def test_the_matrix_is_made_once_and_unmixed_in_under_three_copies():
     result, unmixing = copies(lambda: unmix(made.bulk, 2, restarts=1))
     assert simulating < 1.3 + 0.3 * min(thread_count(), 10) and unmixing < 3
     assert rmse(matrix(result.fractions), matrix(made.fractions)) < 0.025
+
+
+def test_genes_of_two_species_stay_apart():
+    mixed = simulate(k=2, modules=6, module_size=10, samples=12).bulk
+    names = ["ACTB", "Actb", *mixed.column(0).to_pylist()[2:]]
+    result = unmix(mixed.set_column(0, "gene", [names]), k=2)
+    assert result.profiles.column(0).to_pylist() == names
