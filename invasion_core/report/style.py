@@ -81,5 +81,5 @@ def _write_png(figure: Figure, file: io.BytesIO, dpi: int) -> None:
     """`savefig` would go through every artist twice."""
     own_dpi = figure.dpi
     figure.dpi = dpi
-    FigureCanvasAgg(figure).print_png(file, pil_kwargs={"compress_level": 2})  # type: ignore[no-untyped-call]
+    FigureCanvasAgg(figure).print_png(file, pil_kwargs={"compress_level": 2})
     figure.dpi = own_dpi

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
 from invasion_core.stats.observations import Floats, Indices
@@ -95,6 +94,8 @@ class SampleRegressions:
 def _terms(covariates: Floats, settings: RegressionSettings) -> Floats:
     """Polynomials in the covariates or in their ranks, by rising degree. Ranks bend even a straight relation."""
     if settings.rank:
+        from scipy.stats import rankdata
+
         scaled = 2 * (rankdata(covariates, axis=1) - 0.5) / covariates.shape[1] - 1
     else:
         scaled = covariates - np.median(covariates, axis=1, keepdims=True)

@@ -18,15 +18,13 @@ def holm(p: ArrayLike) -> Floats:
 
 def benjamini_hochberg(p: ArrayLike) -> Floats:
     """Benjamini and Hochberg's q-values, which hold the false discovery rate."""
-    from scipy.stats import false_discovery_control
-
-    return _adjust(p, false_discovery_control)
+    return _adjust(p, _benjamini_hochberg)
 
 
 def _adjust(p: ArrayLike, rule: Callable[[Floats], Floats]) -> Floats:
     adjusted = np.array(p, dtype=np.float64)
     tested = ~np.isnan(adjusted)
-    if tested.any():
+    if np.count_nonzero(tested) > 1:
         adjusted[tested] = rule(adjusted[tested])
     return adjusted
 
@@ -37,3 +35,10 @@ def _holm(p: Floats) -> Floats:
     adjusted = np.empty(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * remaining)
     return np.minimum(adjusted, 1)
+
+
+def _benjamini_hochberg(p: Floats) -> Floats:
+    # Slow to import, and a single test needs no correction.
+    from scipy.stats import false_discovery_control
+
+    return np.asarray(false_discovery_control(p))
