@@ -147,7 +147,7 @@ def test_the_published_study(undrawn, real_data):
     assert "Between tumors, k14_total shows no clear link" in text
     assert len(outlines.page.figures["outlines"].axes[0].collections[0].get_paths()) == 823
     outlines.page.figures["outlines"].draw_without_rendering()
-    assert outlines.page.figures["outlines"].axes[0].xaxis.label.get_window_extent().y0 >= 0
+    assert outlines.page.figures["outlines"].get_tightbbox().y0 >= 0
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_plates_and_wells_are_found_by_their_usual_headings(undrawn):
 def test_a_thousand_groups_are_sampled_and_it_says_so():
     made = make_report(ic.simulate_cohort(15_000, n_tumors=1000, vertices=20))
     assert "random sample of 12,000 of the 15,000" in text_of(made) and len(made.page.html()) < 3e6
-    assert made.page.figures["outlines"].axes[0].get_xlabel().endswith("of 15,000 outlines, from 60 of 1,000")
+    assert made.page.figures["outlines"].get_supxlabel().endswith("of 15,000 outlines, from 60 of 1,000")
 
 
 @pytest.mark.parametrize("with_image", [True, False])

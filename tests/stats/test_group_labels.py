@@ -21,9 +21,7 @@ CALLS = {
     "sum_tables": lambda labels: ic.stats.sum_tables(scores(labels).to_batches(6)).labels.to_pylist(),
     "associate": lambda labels: ic.stats.associate(scores(labels), "k14").to_pylist(),
     "assign_pools": lambda labels: ic.stats.assign_pools(scores(labels))["input_row"].to_pylist(),
-    "box_figure": lambda labels: [
-        each.get_text() for each in ic.report.box_figure(VALUES, labels).axes[1].get_xticklabels()
-    ],
+    "box_figure": lambda labels: [each.get_text() for each in ic.report.box_figure(VALUES, labels).axes[1].texts],
     "make_report": lambda labels: make_report(scores(labels), replicates=0).page.findings,
 }
 

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
 from invasion_core.report.style import plain
@@ -24,13 +26,21 @@ def evenly(count: int, most: int) -> NDArray[np.int64]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
-def name_groups(axes: Axes, positions: Any, labels: pa.Array) -> None:
-    """Names under an axes, turned upright if they do not fit side by side."""
+def name_groups(axes: Axes, positions: Any, labels: pa.Array) -> Text:
+    """Write names under an axes, upright if they do not fit side by side, and give the longest.
+
+    They are free text, because sixty ticks would take longer than the rest of the figure.
+    """
     names = [plain(label_text(label)) for label in labels.to_pylist()]
-    axes.set_xticks(positions, names)
-    axes.tick_params("x", length=0)
-    if len(names) * (max(map(len, names)) + 2) >= _LETTERS_ACROSS:
-        axes.tick_params("x", labelrotation=90, labelsize=7)
+    fit = len(names) * (max(map(len, names)) + 2) < _LETTERS_ACROSS
+    rotation, size = (0, 9) if fit else (90, 7)
+    below = axes.get_xaxis_transform() + ScaledTranslation(0, -0.05, axes.figure.dpi_scale_trans)
+    texts = [
+        axes.text(position, 0, name, transform=below, ha="center", va="top", rotation=rotation, size=size)
+        for position, name in zip(positions, names, strict=True)
+    ]
+    axes.set_xticks([])
+    return max(texts, key=lambda text: len(text.get_text()))
 
 
 def log_ticks(axis: Any, low: float, high: float) -> None:

@@ -73,7 +73,7 @@ def box_figure(values: Any, groups: Any, *, label: str = SCORE_LABEL, group: str
     named = evenly(len(shown), MOST_NAMED if len(shown) <= MOST_NAMED else 21)
     name_groups(logarithmic, named, ranked.labels.take(from_numpy(shown[named])))
     some = f" ({len(named)} of {count:,} are named)" if len(named) < count else ""
-    logarithmic.set_xlabel(f"{plain(group)}, in order of median{some}")
+    figure.supxlabel(f"{plain(group)}, in order of median{some}", size="medium")
     return figure
 
 
@@ -85,21 +85,22 @@ def _draw_boxes(axes: Axes, samples: list[Floats], log: bool) -> None:
         boxes = [{name: 10 ** box[name] for name in ("whislo", "q1", "med", "q3", "whishi", "fliers")} for box in logs]
     else:
         boxes = boxplot_stats([samples[place] for place in places])
-    if sum(len(box["fliers"]) for box in boxes) > MOST_OUTLIERS:
-        for box in boxes:
-            box["fliers"] = np.sort(box["fliers"])[evenly(len(box["fliers"]), MOST_OUTLIERS // len(boxes))]
     drawn = axes.bxp(
         boxes,
         places,
         widths=0.7,
         patch_artist=True,
         showcaps=False,
+        showfliers=False,
         manage_ticks=False,
         boxprops={"facecolor": PALETTE[5], "linewidth": 0},
         whiskerprops={"color": GREY, "linewidth": 0.8},
         medianprops={"color": PALETTE[1], "linewidth": 1.6},
-        flierprops={"marker": ".", "markersize": 4, "markerfacecolor": "#444444", "markeredgewidth": 0},
     )
     for artist in chain(*drawn.values()):
         # They lie inside the axes, so the layout need not measure them.
         artist.set_in_layout(False)
+    far_y = np.concatenate([box["fliers"] for box in boxes])
+    far_x = np.repeat(places, [len(box["fliers"]) for box in boxes])
+    kept = np.argsort(far_y)[evenly(len(far_y), MOST_OUTLIERS)]
+    axes.plot(far_x[kept], far_y[kept], ".", color="#444444", markersize=4, markeredgewidth=0)

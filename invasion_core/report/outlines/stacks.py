@@ -60,20 +60,19 @@ def stack_figure(
 
     inches = min(9 / across, 0.6)
     tall = max(inches * height, 2.2)
-    figure = new_figure(max(inches * across, 4) + 1.3, tall + 0.2, "compressed")
+    figure = new_figure(max(inches * across, 4) + 1.3, tall + 0.5, "compressed")
     axes = figure.subplots()
     axes.set(xlim=(-0.3, across + 0.3), ylim=(-0.1, tall / inches + 0.1), yticks=[], aspect="equal", frame_on=False)
     _draw_coloured(figure, axes, polygons, values[rows], label)
-    name_groups(axes, np.arange(len(shown)) * pitch + lanes / 2, ranked.labels.take(from_numpy(shown)))
+    longest = name_groups(axes, np.arange(len(shown)) * pitch + lanes / 2, ranked.labels.take(from_numpy(shown)))
     caption = f"{plain(group)}, in order of median"
     if len(rows) < ranked.sizes.sum():
         caption += f": {len(rows):,} of {ranked.sizes.sum():,} outlines"
     if len(shown) < len(ranked.sizes):
         caption += f", from {len(shown)} of {len(ranked.sizes):,}"
-    axes.set_xlabel(caption)
+    figure.supxlabel(caption, size="medium")
     # Long names make the figure taller, and not the outlines smaller.
-    if below := axes.xaxis.get_tightbbox():
-        figure.set_figheight(figure.get_figheight() + below.height / figure.dpi + 0.1)
+    figure.set_figheight(figure.get_figheight() + longest.get_window_extent().height / figure.dpi)
     return figure
 
 
