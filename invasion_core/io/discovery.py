@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
+from unicodedata import normalize
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -84,8 +85,12 @@ def _is_wanted(name: str, suffixes: tuple[str, ...], with_scores: bool) -> bool:
 
 
 def _partitions(folder: str) -> dict[str, str | None]:
-    pairs = [name.split("=", 1) for name in PurePath(folder).parts if re.fullmatch(r"[\w%-]+=.+", name)]
-    return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
+    partitions: dict[str, str | None] = {}
+    for name in PurePath(normalize("NFC", folder)).parts:
+        if re.fullmatch(r"[\w%-]+=.+", name):
+            key, value = (normalize("NFC", unquote(part)) for part in name.split("=", 1))
+            partitions[key] = None if value == HIVE_NULL else value
+    return partitions
 
 
 def _local_files(path: Path) -> Iterator[tuple[str, InputFile]]:

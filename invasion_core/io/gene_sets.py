@@ -9,7 +9,8 @@ from invasion_core.errors import InputError
 from invasion_core.io.failures import reading
 from invasion_core.io.location import PathLike
 from invasion_core.io.tables import read_table
-from invasion_core.io.tables.sheets import decode
+from invasion_core.io.tables.parser import as_utf8
+from invasion_core.values.labels import label_text
 
 _COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "module", "pathway", "gene_set", "set", "term")
 
@@ -24,13 +25,13 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]] | pa.Table:
             )
         return table
     with reading(path), pa.input_stream(Path(path)) as stream:
-        return _parse_gmt(decode(stream.read())[0].removeprefix("\ufeff"))
+        return _parse_gmt(as_utf8(stream.read()).decode())
 
 
 def _parse_gmt(text: str) -> dict[str, list[str]]:
     sets: dict[str, list[str]] = {}
     for number, line in enumerate(text.splitlines(), 1):
-        cells = [cell.strip().strip('"') for cell in line.split("\t")]
+        cells = [label_text(cell).strip('"') for cell in line.split("\t")]
         if not any(cells) or line.startswith("#"):
             continue
         if len(cells) < 2 or not cells[0]:

@@ -3,6 +3,7 @@
 import os
 import re
 from string import Formatter
+from unicodedata import normalize
 
 from invasion_core.errors import ParameterError
 
@@ -14,7 +15,7 @@ class NamePattern:
     """A template such as `{tumor}_Day{day}_*`, for a file's name with or without its extension.
 
     A field or `*` takes as little as it can, and never a `/`. With slashes, the template covers folders too.
-    Letter case is ignored.
+    Letter case is ignored, and so is the way that an accent is stored.
 
     >>> NamePattern("{plate}/{well}_t{time}").match("run/P1/A01_t0.5.tif")
     {'plate': 'P1', 'well': 'A01', 'time': '0.5'}
@@ -22,7 +23,7 @@ class NamePattern:
 
     def __init__(self, template: str) -> None:
         try:
-            pieces = [(text, name) for text, name, _, _ in Formatter().parse(template)]
+            pieces = [(text, name) for text, name, _, _ in Formatter().parse(normalize("NFC", template))]
         except ValueError as error:
             raise ParameterError(f"the pattern {template!r} has unpaired braces") from error
         self.template = template
@@ -40,6 +41,7 @@ class NamePattern:
 
     def match(self, path: object) -> dict[str, str] | None:
         name = "/".join(str(path).replace(os.sep, "/").split("/")[-self._depth :])
+        name = normalize("NFC", name)
         # Most names that cannot match lack one of the fixed texts, and would make the expression backtrack.
         if not all(text in name.casefold() for text in self._texts):
             return None

@@ -62,14 +62,15 @@ def test_spellings_of_one_table(tmp_path, spelling, expect):
 @pytest.mark.parametrize("ending", ["", "   \n"])
 def test_files_longer_than_the_sample(tmp_path, monkeypatch, text, encoding, ending):
     monkeypatch.setattr(sheets, "_SAMPLE_BYTES", 300)
+    monkeypatch.setattr(sheets, "_LARGE_BYTES", 300)
     header, body = text.split("\n", 1)
     content = gzip.compress(f"A title\n\n{header}\n{body * 30}{ending}".encode(encoding))
     assert read(tmp_path, content, "t.csv.gz").to_pydict() == {name: cells * 30 for name, cells in EXPECTED.items()}
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_spellings_in_arrows_reader(tmp_path, monkeypatch, spelling):
-    monkeypatch.setattr(sheets, "_BYTES_FOR_ARROW", 0)
+def test_spellings_in_a_large_file(tmp_path, monkeypatch, spelling):
+    monkeypatch.setattr(sheets, "_LARGE_BYTES", 0)
     assert read(tmp_path, SPELLINGS[spelling]).to_pydict() == EXPECTED
 
 
@@ -167,6 +168,7 @@ def any_size(request, monkeypatch):
     """Send a file down the path for large ones too."""
     if request.param == "large":
         monkeypatch.setattr(sheets, "_SAMPLE_BYTES", 200)
+        monkeypatch.setattr(sheets, "_LARGE_BYTES", 0)
 
 
 @pytest.mark.parametrize("sign", ["\u2212", "-"])

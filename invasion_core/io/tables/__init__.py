@@ -1,10 +1,12 @@
 """The one reader of tables: Parquet, delimited text and workbooks."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from invasion_core.errors import InputError
 from invasion_core.io.discovery import find_files, label_fields, with_partitions
 from invasion_core.io.failures import reading, reading_parquet
 from invasion_core.io.location import PathLike, is_folder, local_copy, locate
@@ -16,6 +18,8 @@ from invasion_core.values.arrays import is_text
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
+_WORKBOOK_STARTS = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
+_MARKUP = (b"<html", b"<!doctype", b"<?xml", b"<table")
 _PIECE_ROWS = 2**20
 _COLUMNS_AT_ONCE = 1000
 _FOOTER_BYTES_KEPT = 2**23
@@ -27,7 +31,8 @@ def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
 
     In text and workbooks the separator, decimal mark, header row and column types are recognised. Blank
     rows are left out, and cells such as `NA` are null. A column stays text unless every cell is a number
-    that loses nothing by it, so `007` survives. `values.numbers` names the cell that is in the way.
+    that loses nothing by it, so `007` survives, and so does `1.10` beside `1.1`. `values.numbers` takes any column
+    as numbers, or names the cell that is in the way.
 
     Parameters
     ----------
@@ -36,13 +41,13 @@ def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
     only : read just the columns in `expect` and `text`, if all of those are there
     """
     wanted = {fold_name(name) for name in (*expect, *text)}
-    if _is_parquet(path):
+    if is_parquet(path):
         return without_views(pa.concat_tables(_parquet_pieces(path, wanted if only else set(), None)))
     from invasion_core.io.tables.headers import Hints
 
     hints = Hints(wanted, {fold_name(name) for name in text}, only)
     with reading(locate(path)), local_copy(locate(path)) as file:
-        if file.suffix.lower() in WORKBOOK_SUFFIXES:
+        if is_workbook(file):
             from invasion_core.io.tables.workbooks import read_workbook
 
             return read_workbook(file, hints)
@@ -55,13 +60,24 @@ def iter_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
     """`read_table(..., only=True)` as one or more pieces of one schema. Parquet is never held whole,
     and its `text` columns stay dictionary-encoded.
     """
-    if _is_parquet(path):
+    if is_parquet(path):
         yield from _parquet_pieces(path, {fold_name(name) for name in (*expect, *text)}, _PIECE_ROWS, text)
     else:
         yield read_table(path, expect=expect, text=text, only=True)
 
 
-def _is_parquet(path: PathLike) -> bool:
+def is_workbook(file: Path) -> bool:
+    """ImageJ and plate readers give the name `.xls` to plain text."""
+    if file.suffix.lower() != ".xls":
+        return file.suffix.lower() in WORKBOOK_SUFFIXES
+    with file.open("rb") as stream:
+        start = stream.read(64)
+    if start.removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(_MARKUP):
+        raise InputError("it is a web page or XML named .xls; open it in a spreadsheet and save it as .xlsx or CSV")
+    return start.startswith(_WORKBOOK_STARTS)
+
+
+def is_parquet(path: PathLike) -> bool:
     place = locate(path)
     with reading_parquet(place):
         return place.suffix.lower() in PARQUET_SUFFIXES or is_folder(place)

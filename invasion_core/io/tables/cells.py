@@ -1,39 +1,44 @@
 """From cells of text to typed columns, without guessing at a number that could be read two ways."""
 
-import logging
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from invasion_core.errors import InputError
 from invasion_core.io.delimited_writer import FORMULA_START
 from invasion_core.runtime.threads import thread_map
+from invasion_core.tables.columns import fold_name
+from invasion_core.tables.roles import bare_name, usual_names
 from invasion_core.values.arrays import from_strings, to_numpy
-from invasion_core.values.numeric import MISSING_NUMBER
+from invasion_core.values.numeric import MISSING_NUMBER, numbers
 
-logger = logging.getLogger(__name__)
-
-_MISSING = (
+NO_VALUE = (
     *("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
-NO_NUMBER = sorted({*_MISSING, *(case(word) for word in MISSING_NUMBER for case in (str.lower, str.upper, str.title))})
 STORED_NUMBER = "\1"
+"""Follows a number that a workbook stored as one."""
+QUOTED = "\2"
+"""Follows a word such as `NA` that stood in quotes. It is a label among labels, and missing among numbers."""
+_MARKS = STORED_NUMBER + QUOTED
+_QUOTED_WORDS = [word + QUOTED for word in NO_VALUE]
+ABSENT_NUMBER = sorted({*MISSING_NUMBER, *map(str.lower, _QUOTED_WORDS)})
+NO_NUMBER = sorted(
+    {*NO_VALUE, *_QUOTED_WORDS, *(case(word) for word in MISSING_NUMBER for case in (str.lower, str.upper, str.title))}
+)
 NUMBER_LIKE = re.compile(rf"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?{STORED_NUMBER}?")
 
 _BLANKS = " \t\r\n\0\u00a0\u202f\u200b\ufeff"
 _GROUPERS = " '\u00a0\u202f\u2019"
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd|std|stdev|sem)\s*:?", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[].*[)\]]|-")
-# No unit starts with a number or holds one as a word, but for reciprocals and powers of ten: 1/um2, x 10^3.
-_QUANTITY = re.compile(r"(^\W*| )(?!1 ?/ ?[^\W\d]|10\^)\d")
+_LABEL_ROLES = ("origin", "line", "animal", "cage", "organoid", "sample", "image", "field", "batch", "plate")
+_LABEL_HEADINGS = frozenset(map(bare_name, ("id", "label", "name", "group", *usual_names(*_LABEL_ROLES))))
 _PEEK, _ROWS_FOR_THREADS = 64, 100_000
-_MISSING_CELLS, _MISSING_NUMBERS, _NULL = from_strings(_MISSING), from_strings(MISSING_NUMBER), pa.nulls(1, "string")[0]
+_MISSING_CELLS, _MISSING_NUMBERS, _NULL = from_strings(NO_VALUE), from_strings(ABSENT_NUMBER), pa.nulls(1, "string")[0]
 _ONE = from_strings(["1"])[0]
 _LETTER = re.compile("[b-df-hj-z]")
 # A fraction that cannot be a number of thousands, as 1.234 can.
@@ -48,8 +53,13 @@ def _number_pattern(mark: str) -> str:
 
 def clean_name(cell: str) -> str:
     """A heading, without the apostrophe that our writer puts before text that looks like a formula."""
-    text = unicodedata.normalize("NFC", cell.removesuffix(STORED_NUMBER).strip().strip(_BLANKS))
+    text = unicodedata.normalize("NFC", cell.rstrip(_MARKS).strip().strip(_BLANKS))
     return text[1:] if text.startswith("'") and re.match(f"(?s)'{FORMULA_START}", text) else text
+
+
+def heads_labels(name: str) -> bool:
+    """Whether a heading, such as `patient` or `cell_id`, is that of names and not of measurements."""
+    return bare_name(name) in _LABEL_HEADINGS or name.lower().endswith(("_id", " id"))
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
@@ -57,31 +67,37 @@ def decimal_mark(cells: Iterable[str]) -> str:
     return next((found[1] for found in map(_CLEAR_FRACTION.fullmatch, cells) if found), "")
 
 
-def typed_table(
-    names: Sequence[str],
-    columns: Sequence[pa.ChunkedArray],
-    is_text: Callable[[str], bool],
-    separator: str,
-    mark: str = "",
-) -> pa.Table:
-    """Unnamed empty columns are left out.
+def tidy_columns(columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    """Without outer spaces, with accents composed, and with nulls for cells such as `NA`."""
+    return thread_map(_tidy, columns, _threads(columns))
 
-    `is_text` tells by its name whether a column stays text, and `mark` is the decimal mark of those that
-    are numbers already.
+
+def typed_columns(
+    names: Sequence[str], columns: Sequence[pa.ChunkedArray], text: Collection[str], separator: str, mark: str = ""
+) -> list[pa.ChunkedArray]:
+    """Tidy columns as numbers, where that loses nothing.
+
+    `text` holds the folded names of those that stay text, and `mark` is the decimal mark of those that are numbers
+    already.
     """
-    threads = None if len(columns[0]) >= _ROWS_FOR_THREADS else 1
-    columns = _without_furniture(thread_map(_tidy, columns, threads))
-    named = [
-        (name or f"column_{index}", column)
-        for index, (name, column) in enumerate(zip(names, columns, strict=True), 1)
-        if name or column.null_count < len(column)
-    ]
-    readings = thread_map(lambda each: {} if is_text(each[0]) else _readings(each[1]), named, threads)
+
+    def read(index: int) -> dict[str, pa.ChunkedArray]:
+        return {} if text and fold_name(names[index]) in text else number_readings(columns[index])
+
+    readings = thread_map(read, range(len(names)), _threads(columns))
     # A column such as `1,234` reads either way; the file's other columns may show which is meant.
     shown = {mark, *(mark for reading in readings if len(reading) == 1 for mark in reading)} - {""}
     marks = shown or ({"."} if separator != ";" else {","})
-    typed = [_choose(column, reading, marks, bool(shown)) for (_, column), reading in zip(named, readings, strict=True)]
-    return pa.Table.from_arrays(typed, names=[name for name, _ in named])
+
+    def settle(index: int) -> pa.ChunkedArray:
+        values = _choose(columns[index], readings[index], marks, bool(shown))
+        return _keep_spellings(names[index], columns[index], values)
+
+    return thread_map(settle, range(len(names)), _threads(columns))
+
+
+def _threads(columns: Sequence[pa.ChunkedArray]) -> int | None:
+    return None if columns and len(columns[0]) >= _ROWS_FOR_THREADS else 1
 
 
 def _bytes_within(column: pa.ChunkedArray, least: str, most: str = "~") -> bool:
@@ -113,66 +129,14 @@ def _nulled(column: pa.ChunkedArray, absent: pa.ChunkedArray) -> pa.ChunkedArray
     return pc.if_else(absent, _NULL, column) if pc.any(absent).as_py() else column
 
 
-def _without_furniture(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
-    """Leave out blank rows, a row of units under the header, and totals under the data."""
-    if all(column.null_count for column in columns):
-        filled = reduce(pc.or_, [column.is_valid() for column in columns])
-        columns = [column.filter(filled) for column in columns]
-    count = len(columns[0])
-    if count < 3:
-        return columns
-    start, stop = int(_starts_with_units(columns)), count
-    texts = [column for column in columns if column.type == pa.string()]
-    while stop > start + 1:
-        cells = [column[stop - 1].as_py() for column in texts]
-        words = [cell for cell in cells if isinstance(cell, str) and not NUMBER_LIKE.fullmatch(cell)]
-        if len(words) != 1 or not _SUMMARY.fullmatch(words[0]):
-            break
-        # A label that other rows have too is a group, and not a summary.
-        if pc.sum(pc.equal(texts[cells.index(words[0])], words[0])).as_py() > 1:
-            break
-        logger.warning("left out the row %r below the data", words[0])
-        stop -= 1
-    if start:
-        logger.warning("left out the row of units below the header")
-    return columns if stop - start == count else [column[start:stop] for column in columns]
-
-
-def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:
-    """Whether every cell of the first row is a dash, is in brackets, or is a word above a number.
-
-    Two different words above numbers are proof enough for other words, such as `name`, to stand above text.
-    """
-    units, above_numbers, captioned, any_numbers, any_words = 0, set(), False, False, False
-    for column in columns:
-        cell, *rest = column[:_PEEK].to_pylist()
-        below = next((each for each in rest if each is not None), None)
-        is_number = below is not None and bool(not isinstance(below, str) or NUMBER_LIKE.fullmatch(below))
-        any_numbers, any_words = any_numbers or is_number, any_words or not (is_number or below is None)
-        if cell is None:
-            continue
-        if not isinstance(cell, str) or (cell != "-" and cell.lower() in MISSING_NUMBER):
-            return False
-        if is_number and not _QUANTITY.search(cell):
-            above_numbers.add(cell)
-        elif not _UNIT.fullmatch(cell):
-            if not cell.isalpha():
-                return False
-            captioned = True
-        units += 1
-    if captioned:
-        return len(above_numbers - {"-"}) > 1
-    return any_numbers and (units > 1 or (units == 1 and any_words))
-
-
-def _readings(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
+def number_readings(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
     """The column as numbers, by the decimal mark that makes it so; by "" if the mark does not matter."""
     if column.type != pa.string():
         return {"": column}
     if column.null_count == len(column):
         return {"": column.cast(pa.float64())}
     peeked = [cell.casefold() for cell in column[:_PEEK].to_pylist() if cell]
-    if any(_LETTER.search(cell) and cell.lstrip("+-") not in (*MISSING_NUMBER, "inf", "infinity") for cell in peeked):
+    if any(_LETTER.search(cell) and cell.lstrip("+-") not in (*ABSENT_NUMBER, "inf", "infinity") for cell in peeked):
         return {}
     # The common cases first, which need no patterns.
     with suppress(pa.ArrowInvalid):
@@ -213,8 +177,31 @@ def _choose(
         # Without evidence, a mark is a decimal one if it is the usual one beside this separator.
         if len(marks) == 1 and (shown or written in marks):
             return readings[min(marks)]
+    return _as_typed(column)
+
+
+def _as_typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without our marks, and the apostrophe that our writer puts before text that looks like a formula."""
     if _bytes_within(column, "("):
         return column
-    if pc.any(pc.or_(pc.starts_with(column, "'"), pc.ends_with(column, STORED_NUMBER))).as_py():
-        return pc.replace_substring_regex(pc.utf8_rtrim(column, STORED_NUMBER), f"(?s)^'({FORMULA_START})", r"\1")
+    column = pc.utf8_rtrim(column, _MARKS)
+    if pc.any(pc.starts_with(column, "'")).as_py():
+        return pc.replace_substring_regex(column, f"(?s)^'({FORMULA_START})", r"\1")
     return column
+
+
+def _keep_spellings(name: str, cells: pa.ChunkedArray, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text in place of numbers that would merge labels, as of `1.1` and `1.10`, or respell an id such as `1E5`."""
+    if cells.type != pa.string() or values.type != pa.float64():
+        return values
+    spellings = pc.utf8_rtrim(_nulled(cells, values.is_null()), STORED_NUMBER)
+    if not (heads_labels(name) and pc.any(pc.match_substring_regex(spellings, r"[.,]\d+0$|\d[eE]")).as_py()):
+        n_values = pc.count_distinct(values).as_py()
+        if n_values == len(values) - values.null_count or n_values == pc.count_distinct(spellings).as_py():
+            return values
+    # The column may be a measurement all the same, so `numbers` must be able to read it.
+    spellings = pc.replace_substring(spellings, ",", ".")
+    with suppress(InputError):
+        if np.array_equal(numbers(pa.table([spellings], [name]), name), to_numpy(values), equal_nan=True):
+            return spellings
+    return values

@@ -1,12 +1,14 @@
 """Finding a table's header among titles, notes and blank rows."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from invasion_core.errors import InputError
-from invasion_core.io.tables.cells import NUMBER_LIKE, clean_name
+from invasion_core.io.tables.cells import NUMBER_LIKE, clean_name, heads_labels
 from invasion_core.tables.columns import fold_name
+from invasion_core.tables.roles import USUAL_NAMES, columns_with_roles
 
 Row = Sequence[str]
 
@@ -60,13 +62,31 @@ def find_header(rows: Sequence[Row], hints: Hints, separator: str) -> tuple[int,
     if all(NUMBER_LIKE.fullmatch(name) for name in names if name) and names[0]:
         return first, [""] * len(names)
     body = [row for row in rows[first + 1 :] if filled(row)]
-    if body and all(len(row) == len(names) + 1 for row in body) and any(row[-1].strip() for row in body):
-        # R's write.table gives the row names no heading. They are distinct.
-        labels = [row[0] for row in body]
-        split_decimals = separator == "," and all(row[-1].strip().isdigit() for row in body)
-        if len(set(labels)) == len(labels) and not split_decimals:
-            names.insert(0, "")
+    if _has_row_names(names, body, separator):
+        names.insert(0, "")
     return first + 1, names
+
+
+def _has_row_names(names: Row, body: Sequence[Row], separator: str) -> bool:
+    """R's write.table gives the row names, which are distinct, no heading."""
+    if not all(len(row) == len(names) + 1 for row in body) or not any(row[-1].strip() for row in body):
+        return False
+    if len({row[0] for row in body}) < len(body):
+        return False
+    lasts = [row[-1].strip() for row in body]
+    if separator != "," or not all(map(str.isdigit, lasts)):
+        return True
+    # Whole numbers at the end could instead be the decimals of an unquoted `1,5`.
+    if any(cell != "0" and cell.startswith("0") for cell in lasts):
+        return False
+    if any("." in cell and NUMBER_LIKE.fullmatch(cell) for row in body for cell in row[1:]):
+        return True
+    if len(names) > 1 and len({re.sub(r"\d+", "", name) for name in names}) == 1:
+        return True
+    # Otherwise it must be a matrix of counts, whose first heading is not that of the names.
+    is_matrix = len(names) > 2 and all(not _has_numbers(row[:1]) and _has_numbers(row[1:2]) for row in body)
+    names_rows = heads_labels(names[0]) or columns_with_roles(names[:1], *USUAL_NAMES) or "gene" in names[0].lower()
+    return is_matrix and not names_rows
 
 
 def _best_header(rows: Sequence[Row], counts: Sequence[int], likely: int, hints: Hints) -> int:

@@ -1,119 +1,120 @@
-"""From a text file to rows of cells, and from those to a table."""
+"""From a text file to a table: its separator, its header and its rows."""
 
-import codecs
-import csv
-import io
 import math
 import os
 import re
 import sys
-from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-import numpy as np
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from invasion_core.errors import InputError
-from invasion_core.io.tables.cells import NO_NUMBER, decimal_mark, typed_table
+from invasion_core.io.tables.cells import NO_NUMBER, decimal_mark, heads_labels, tidy_columns, typed_columns
+from invasion_core.io.tables.furniture import without_furniture
 from invasion_core.io.tables.headers import HEAD_ROWS, Hints, Row, filled, find_header, is_remark
+from invasion_core.io.tables.parser import as_utf8, check_quotes, mark_quoted_words, parse, split_rows
 from invasion_core.values.arrays import from_strings
 
 MOST_TEXT_BYTES = 2**33
-# What a cell takes in Arrow's reader and in Python's, and the address space of libraries and threads.
+# What a cell takes in Arrow and as a Python string, and the address space of libraries and threads.
 _ARROW_CELL_BYTES, _PYTHON_CELL_BYTES, _MAPPED_BYTES = 20, 100, 2**31
-_SAMPLE_BYTES, _BYTES_FOR_ARROW = 2**21, 2**17
-_FEWEST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 4, 2**26
+_COPIES_WHILE_DECODING = 4
+_SAMPLE_BYTES, _LARGE_BYTES = 2**21, 2**17
+_FEWEST_SAMPLE_LINES = 4
 _WIDE, _LABEL_COLUMNS = 500, 50
+_MOST_LABELS = 50
 _SEPARATORS = "\t;,| "
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _COUNT = re.compile(r"0|-?[1-9]\d{0,8}")
-
-# The default is too small for an outline written as text in one cell.
-csv.field_size_limit(max(csv.field_size_limit(), _MOST_SAMPLE_BYTES))
-
-
-def decode(data: bytes) -> tuple[str, str]:
-    """Text, and the name of its encoding."""
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
-    # Its ranking is made for prose. Valid UTF-8 is no accident, however odd a table looks in it.
-    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if match is None or str(match).count("\0") > len(data) // 500 + 2:
-        raise InputError("it is not a text file in UTF-8, UTF-16 or Windows-1252, a workbook or Parquet")
-    return str(match), match.encoding
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def read_delimited(path: Path, hints: Hints) -> pa.Table:
-    sample, encoding, whole = _sample(path)
-    present = [candidate for candidate in _SEPARATORS if candidate == "\t" or candidate in sample]
-    separator = max(present, key=lambda candidate: _separator_merit(sample, candidate, hints))
-    try:
-        if whole and len(sample) < _BYTES_FOR_ARROW:
-            return _from_text(sample, separator, hints)
+    text = _read_text(path)
+    sample = _first_lines(text)
+    separator, head = _find_separator(sample, path, hints)
+    if len(text) >= _LARGE_BYTES:
         with suppress(pa.ArrowInvalid):
-            return _read_regular(path, sample, encoding, separator, hints)
-        _survey(path, 6 + _PYTHON_CELL_BYTES * (sample.count(separator) + 2 * _n_lines(sample)) / len(sample))
-        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as stream:
-            return _from_text(stream.read().removeprefix("\ufeff"), separator, hints)
-    except UnicodeError as error:
-        raise InputError(f"it starts as {encoding} text and then is not; save it as UTF-8") from error
-    except csv.Error as error:
-        raise InputError(f"its quotes do not pair up ({error})") from error
+            return _read_regular(text, head, len(text) / len(sample), separator, hints)
+    rows = head
+    if len(sample) < len(text):
+        _require_memory(6 * len(text) + _PYTHON_CELL_BYTES * (text.count(separator.encode()) + 2 * _n_lines(text)))
+        rows = split_rows(text, separator)
+    if b'"' in text:
+        check_quotes(text, separator)
+    return table_from_rows(rows, hints, separator, text.endswith((b"\n", b"\r")))
 
 
-def _sample(path: Path) -> tuple[str, str, bool]:
-    """The first lines of a file, their encoding, and whether they are all of it."""
+def delimited_rows(path: Path, hints: Hints, *, whole: bool) -> tuple[list[list[str]], str]:
+    """The cells of all rows or just the first, with no header sought, and their separator."""
+    text = _read_text(path)
+    separator, head = _find_separator(_first_lines(text), path, hints)
+    if whole and b'"' in text:
+        check_quotes(text, separator)
+    return split_rows(text, separator) if whole else head, separator
+
+
+def _read_text(path: Path) -> bytes:
+    blocks, size = [], 0
     with pa.input_stream(path) as stream:
-        head = stream.read(_SAMPLE_BYTES)
-        while max(head.count(b"\n"), head.count(b"\r")) < _FEWEST_SAMPLE_LINES and len(head) < _MOST_SAMPLE_BYTES:
-            if not (more := stream.read(_SAMPLE_BYTES)):
-                break
-            head += more
-        whole = not stream.read(1)
-    if not whole:
-        # Cut at a line end, so that no character is cut in two. In UTF-16 that leaves an even length.
-        cut = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)
-        head = head[: cut + cut % 2 * head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))]
-    return *decode(head), whole
+        while block := stream.read(2**20):
+            size += len(block)
+            if size > MOST_TEXT_BYTES:
+                raise InputError("it holds more than the limit of 8 GiB of text; save it as Parquet, or split it")
+            _require_memory(size * _COPIES_WHILE_DECODING)
+            blocks.append(block)
+    data = b"".join(blocks)
+    blocks.clear()
+    return mark_quoted_words(as_utf8(data))
 
 
-def _n_lines(text: str) -> int:
-    return max(text.count("\n"), text.count("\r"))
+def _first_lines(text: bytes) -> bytes:
+    for count, end in enumerate(_LINE_END.finditer(text), 1):
+        if count == HEAD_ROWS or (count >= _FEWEST_SAMPLE_LINES and end.end() > _SAMPLE_BYTES):
+            return text[: end.end()]
+    return text
 
 
-def _split(text: str | Iterable[str], separator: str, strict: bool = False) -> Any:
-    lines = io.StringIO(text, newline="") if isinstance(text, str) else text
-    tidied = (line.strip() + "\n" for line in lines) if separator == " " else lines
-    return csv.reader(tidied, delimiter=separator, skipinitialspace=True, strict=strict)
+def _n_lines(text: bytes) -> int:
+    ends = max(text.count(b"\n"), text.count(b"\r") if b"\r" in text else 0)
+    return ends if text.endswith((b"\n", b"\r")) else ends + 1
 
 
-def _separator_merit(sample: str, separator: str, hints: Hints) -> tuple[int, float]:
+def _find_separator(sample: bytes, path: Path, hints: Hints) -> tuple[str, list[list[str]]]:
+    """The separator, and the sample's rows."""
+    splits = {each: split_rows(sample, each) for each in _SEPARATORS if each.encode() in sample}
+    merits = {"\t": (0, 0.0)} | {each: _separator_merit(rows, each, hints) for each, rows in splits.items()}
+    if "\t" not in splits:
+        # Without its separator, each line is one cell.
+        merits["\t"] = max((hints.found_in([line]) for line in sample.decode().splitlines()[:50]), default=0), 0.0
+    best = max(merits, key=merits.__getitem__)
+    named_tsv = ".tsv" in (suffix.lower() for suffix in path.suffixes[-2:])
+    if named_tsv and best != "\t" and "\t" not in splits and _is_one_column(splits[best], hints):
+        best = "\t"
+    return best, splits.get(best) or split_rows(sample, best)
+
+
+def _separator_merit(rows: Sequence[Row], separator: str, hints: Hints) -> tuple[int, float]:
     """The right separator reveals the expected names, and gives most rows the same number of cells."""
-    try:
-        rows = [row for row in islice(_split(sample, separator), HEAD_ROWS) if any(map(str.strip, row))]
-    except csv.Error:
-        return -1, 0.0
+    rows = [row for row in rows if any(map(str.strip, row))]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     regular = max(widths.values(), default=0) / max(len(rows), 1)
     found = max((hints.found_in(row) for row in rows[:50]), default=0)
     if separator == " ":
         # Spaces occur within names too, so they must do much better than any other separator.
-        return found - 1 if found else 0, regular * 0.5 - 0.4
+        return max(found - 1, 0), regular * 0.5 - 0.4
     return found, regular * (0.95 if separator in ",|" else 1.0)
 
 
-def _from_text(text: str, separator: str, hints: Hints) -> pa.Table:
-    reader = _split(text, separator)
-    rows = list(reader)
-    if reader.line_num > len(rows):
-        # A cell holds line ends. That is right if its quotes pair up, and otherwise it has swallowed rows.
-        rows = list(_split(text, separator, strict=True))
-    return table_from_rows(rows, hints, separator, text.endswith(("\n", "\r")))
+def _is_one_column(rows: Sequence[Row], hints: Hints) -> bool:
+    """Whether a lone first cell is the heading of the lines below, and not a title above a header."""
+    if len(rows) < 2 or len(rows[0]) > 1 or is_remark(rows[0]) or not filled(rows[1]):
+        return False
+    return not any(map(hints.found_in, rows[1:50]))
 
 
 def table_from_rows(rows: Sequence[Row], hints: Hints, separator: str, complete: bool) -> pa.Table:
@@ -136,88 +137,83 @@ def table_from_rows(rows: Sequence[Row], hints: Hints, separator: str, complete:
     columns = list(zip_longest(names, *body, fillvalue=""))
     chosen = hints.select(names)
     cells = [pa.chunked_array([from_strings(columns[index][1:])]) for index in chosen]
-    return typed_table([names[index] for index in chosen], cells, hints.keeps_text, separator)
+    return _typed_table([names[index] for index in chosen], cells, hints, separator)
 
 
-def _read_regular(path: Path, sample: str, encoding: str, separator: str, hints: Hints) -> pa.Table:
-    """Arrow's parallel reader, for large files whose rows all have the header's width."""
-    reader = _split(sample, separator)
-    numbered = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
-    rows = [row for row, _ in numbered]
-    start, names = find_header(rows, hints, separator)
-    columns = list(zip(names, *(row for row in rows[start:] if len(row) == len(names)), strict=True))
+def _read_regular(text: bytes, head: Sequence[Row], scale: float, separator: str, hints: Hints) -> pa.Table:
+    """A large file whose rows all have the header's width, in parallel. It is `scale` times as long as `head`."""
+    start, names = find_header(head, hints, separator)
     chosen = hints.select(names)
-    # Parsing straight to floats saves most of the time and memory. If a later cell disagrees, start again.
+    _require_memory(2 * len(text) + _ARROW_CELL_BYTES * len(chosen) * len(head) * scale)
+    columns = list(zip(names, *(row for row in head[start:] if len(row) == len(names)), strict=True))
     samples = {index: columns[index][1:] for index in chosen if not hints.keeps_text(names[index])}
     marks = {index: decimal_mark(cells) for index, cells in samples.items()}
     mark = "," if "." not in marks.values() and ("," in marks.values() or separator == ";") else "."
-    fractions = {index for index in marks if marks[index] == mark}
-    # So it does for counts, but an id such as 007 further down would be lost. Only the body of a matrix is worth that.
-    body = list(samples)[_LABEL_COLUMNS:] if len(chosen) > _WIDE else []
+    # Parsing straight to numbers saves most of the time and memory, but loses spellings such as 1.10 and 007.
+    # That is safe in the body of a matrix, and for fractions that are too varied to be labels.
+    body = set(list(samples)[_LABEL_COLUMNS:]) if len(chosen) > _WIDE else set()
     counts = {index for index in body if all(map(_COUNT.fullmatch, samples[index]))}
-    cells_per_byte = len(chosen) * _n_lines(sample) / len(sample)
-    quoted, n_lines = _survey(path, 1 + len(chosen) / len(names) + _ARROW_CELL_BYTES * cells_per_byte)
-    skipped = numbered[start - 1][1] if start else 0
+    fractions = {index for index in marks if marks[index] == mark}
+    fractions = {index for index in fractions if index in body or _is_measured(names[index], samples[index], mark)}
+    skipped = start + sum(len(_LINE_END.findall(cell.encode())) for row in head[:start] for cell in row)
 
     def skip_blank(row: Any) -> str:
         return "skip" if not row.text.strip(f" \t{separator}") or is_remark([row.text]) else "error"
 
-    def read(floats: set[int], careful: bool) -> list[pa.ChunkedArray]:
-        keys = [str(index) for index in range(len(names))]
-        return arrow_csv.read_csv(
-            pa.input_stream(path),
-            arrow_csv.ReadOptions(
-                column_names=keys,
-                skip_rows=skipped,
-                encoding=encoding.replace("utf_8", "utf8"),
-                block_size=min(max(2**21, 2**11 * len(keys)), 2**28),
-            ),
-            # Expecting line ends in cells costs a pass on one core. Without that, one that cuts a block is an error.
-            arrow_csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=quoted and careful,
-                invalid_row_handler=skip_blank if careful else None,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types={keys[index]: pa.float64() if index in floats else pa.string() for index in chosen},
-                include_columns=[keys[index] for index in chosen],
-                null_values=NO_NUMBER,
-                decimal_point=mark,
-            ),
-        ).columns
-
+    types = {index: pa.float64() if index in fractions or index in counts else pa.string() for index in chosen}
     try:
-        cells = read(fractions | counts, careful=False)
+        # Expecting line ends in cells costs a pass on one core. Without that, one that cuts a block is an error.
+        cells = parse(
+            text,
+            separator,
+            len(names),
+            types=types,
+            skip_lines=skipped,
+            multiline=False,
+            decimal_mark=mark,
+            no_number=NO_NUMBER,
+        )
+        may_hide_rows = b'"' in text and skipped + len(cells[0]) < _n_lines(text)
     except pa.ArrowInvalid:
-        cells, fractions = read(set(), careful=True), set()
-    if quoted and skipped + len(cells[0]) < n_lines:
-        # Arrow lets a stray quote swallow the rows after it. The strict reader raises.
-        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as stream:
-            deque(_split(islice(stream, skipped, None), separator, strict=True), 0)
-    for place in (place for place, index in enumerate(chosen) if index in counts and cells[place].type == pa.float64()):
-        with suppress(pa.ArrowInvalid):
-            cells[place] = cells[place].cast(pa.int64())
-    return typed_table(
-        [names[index] for index in chosen], cells, hints.keeps_text, separator, mark if fractions else ""
-    )
+        types, fractions = dict.fromkeys(chosen, pa.string()), set()
+        cells = parse(text, separator, len(names), types=types, skip_lines=skipped, on_odd_row=skip_blank)
+        may_hide_rows = b'"' in text
+    if may_hide_rows:
+        check_quotes(text, separator)
+    for place, index in enumerate(chosen):
+        if index in counts and cells[place].type == pa.float64():
+            with suppress(pa.ArrowInvalid):
+                cells[place] = cells[place].cast(pa.int64())
+    return _typed_table([names[index] for index in chosen], cells, hints, separator, mark if fractions else "")
 
 
-def _survey(path: Path, memory_per_byte: float) -> tuple[bool, int]:
-    """Whether a file holds a quote, and at least its number of lines. Stops at once if it is too large to read."""
-    quoted, feeds, returns, open_ended, size = False, 0, 0, False, 0
-    most = min(_memory_bytes() / memory_per_byte, MOST_TEXT_BYTES)
-    with pa.input_stream(path) as stream:
-        while block := stream.read(2**18):
-            if (size := size + len(block)) > most:
-                raise InputError(
-                    f"it holds more than {most / 1e6:,.0f} MB of text, which is the limit for such a table in this "
-                    "much memory; save it as Parquet, or split it"
-                )
-            codes = np.frombuffer(block, np.uint8)
-            quoted, open_ended = quoted or b'"' in block, block[-1] not in b"\r\n"
-            feeds += int(np.count_nonzero(codes == ord("\n")))
-            returns += int(np.count_nonzero(codes == ord("\r"))) if b"\r" in block else 0
-    return quoted, max(feeds, returns) + open_ended
+def _typed_table(
+    names: Sequence[str], cells: Sequence[pa.ChunkedArray], hints: Hints, separator: str, mark: str = ""
+) -> pa.Table:
+    """Unnamed empty columns are left out."""
+    cells = without_furniture(tidy_columns(cells))
+    kept = [index for index, column in enumerate(cells) if names[index] or column.null_count < len(column)]
+    names = [names[index] or f"column_{index + 1}" for index in kept]
+    columns = typed_columns(names, [cells[index] for index in kept], hints.text, separator, mark)
+    return pa.Table.from_arrays(columns, names=names)
+
+
+def _is_measured(name: str, cells: Sequence[str], mark: str) -> bool:
+    """Whether a column's first cells are many different numbers, each in one spelling."""
+    spellings = set(cells).difference(NO_NUMBER)
+    if heads_labels(name) or len(spellings) < min(_MOST_LABELS, len(cells) / 2):
+        return False
+    try:
+        return len({float(cell.replace(mark, ".")) for cell in spellings}) == len(spellings)
+    except ValueError:
+        return False
+
+
+def _require_memory(n_bytes: float) -> None:
+    if n_bytes > (room := _memory_bytes()):
+        raise InputError(
+            f"it holds too much text to read in this much memory, {room / 1e6:,.0f} MB; save it as Parquet, or split it"
+        )
 
 
 def _memory_bytes() -> float:

@@ -21,27 +21,40 @@ MOST_UNZIPPED_BYTES = 2**31
 
 
 def read_workbook(path: Path, hints: Hints) -> pa.Table:
+    sheets = {sheet.name: sheet for sheet in _visible_sheets(path)}
+    heads = {name: _sheet_rows(sheet, _has_merges(path), HEAD_ROWS) for name, sheet in sheets.items()}
+    merits = {name: (max(map(hints.found_in, rows), default=-1), len(rows) > 1) for name, rows in heads.items()}
+    best = max(merits, key=merits.__getitem__)
+    if list(merits.values()).count(merits[best]) > 1:
+        logger.warning("%s: several sheets could hold the table; read the first, %r", path, best)
+    return table_from_rows(_sheet_rows(sheets[best], _has_merges(path)), hints, "", True)
+
+
+def workbook_rows(path: Path, count: int | None) -> dict[str, list[list[str]]]:
+    """The first `count` rows of each visible sheet, by its name."""
+    return {sheet.name: _sheet_rows(sheet, _has_merges(path), count) for sheet in _visible_sheets(path)}
+
+
+def _has_merges(path: Path) -> bool:
+    return path.suffix.lower() != ".ods"
+
+
+def _visible_sheets(path: Path) -> list[Any]:
     if zipfile.is_zipfile(path):
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_UNZIPPED_BYTES:
                 raise InputError("the workbook unzips to more than the limit of 2 GiB; save the table as CSV")
-    merges = path.suffix.lower() != ".ods"
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
             shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=_has_merges(path)) for name in names]
     except CalamineError as error:
         raise InputError(f"the file is truncated, damaged or not a workbook ({error})") from error
     if not sheets:
         raise InputError("the workbook has no visible sheet of cells")
-    heads = [_sheet_rows(sheet, merges, HEAD_ROWS) for sheet in sheets]
-    merits = [(max(map(hints.found_in, rows), default=-1), len(rows) > 1) for rows in heads]
-    sheet = sheets[merits.index(max(merits))]
-    if merits.count(max(merits)) > 1:
-        logger.warning("%s: several sheets could hold the table; read the first, %r", path, sheet.name)
-    return table_from_rows(_sheet_rows(sheet, merges), hints, "", True)
+    return sheets
 
 
 def _sheet_rows(sheet: Any, merges: bool, count: int | None = None) -> list[list[str]]:

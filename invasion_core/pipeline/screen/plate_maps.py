@@ -7,8 +7,7 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import PathLike
-from invasion_core.io.outlines.sample_sheet import read_plate_grid
-from invasion_core.io.tables import read_table
+from invasion_core.io.tables.plate_maps import read_sheet
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.joins import Lookup, with_wells
 from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role, usual_names
@@ -41,12 +40,12 @@ def read_map_table(path: PathLike, columns: "Columns | None" = None, text: Seque
     labels = [name for role in _LABEL_ROLES for name in filter(None, [given[role]])] + usual_names(*_LABEL_ROLES)
     headings = [prefix + name for name in labels for prefix in ("", "Metadata_", "Image_Metadata_")]
     expect = (given["concentration"] or "concentration", "row", "column")
-    table = read_table(path, expect=expect, text=[*headings, *text])
+    table = read_sheet(path, expect=expect, text=[*headings, *text])
     with blaming(path):
         if find_heading(table.column_names, given["well"] or "well", *USUAL_NAMES["well"]):
             return table
         table = with_wells(table)
-        if "well" not in table.column_names and (table := read_plate_grid(path) or table).column_names[0] != "well":
+        if "well" not in table.column_names:
             raise InputError(
                 "a plate map is a grid, or has a column 'well', or 'row' and 'column'; "
                 f"this has {list_names(table.column_names)}"
