@@ -16,12 +16,12 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.atomic import describe_os_error
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, list_files, locate
 from invasion_core.values.arrays import repeat_string
+from invasion_core.values.labels import natural_key
 
 SCORES_SUFFIX = ".scores.parquet"
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
-_DIGITS = re.compile("([0-9]+)")
 
 
 class InputFile(NamedTuple):
@@ -72,12 +72,6 @@ def find_files(
     return list(found.values())
 
 
-def natural_order(name: str) -> list[str | int]:
-    parts = _DIGITS.split(name)
-    parts[1::2] = map(int, parts[1::2])
-    return parts
-
-
 def _is_wanted(name: str, suffixes: tuple[str, ...], with_scores: bool) -> bool:
     # By the convention of Parquet data sets, names with a leading underscore hold metadata.
     hidden = name.startswith(".") or (name.startswith("_") and name.endswith((".parquet", ".json")))
@@ -96,7 +90,7 @@ def _partitions(folder: str) -> dict[str, str | None]:
 def _local_files(path: Path) -> Iterator[tuple[str, InputFile]]:
     """Each file after its real path, as in the functions below."""
     exists = os.path.lexists(path)
-    matches = [str(path)] if exists else sorted(glob.glob(str(path), recursive=True), key=natural_order)
+    matches = [str(path)] if exists else sorted(glob.glob(str(path), recursive=True), key=natural_key)
     if not matches:
         raise InputError(f"{path}: no such file or folder")
     describe = cache(_describe)
@@ -118,7 +112,7 @@ def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Input
     real, partitions = _describe(folder)
     if real in above:
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name)):
+    for entry in sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name)):
         place = entry.name if folder == "." else entry.path
         if not entry.is_dir():
             file = InputFile(place, entry.name, partitions, False, file_stamp(place) or (0, 0))
@@ -131,7 +125,7 @@ def _remote_files(path: RemotePath) -> Iterator[tuple[RemotePath, InputFile]]:
     if stamp := file_stamp(path):
         yield path, InputFile(path, path.name, _partitions(path.parent.key), True, stamp)
         return
-    entries = sorted(list_files(path), key=lambda entry: natural_order(entry[0]))
+    entries = sorted(list_files(path), key=lambda entry: natural_key(entry[0]))
     if not entries:
         raise InputError(f"{path}: no such file or folder")
     for name, stamp in entries:

@@ -10,9 +10,9 @@ import pyarrow as pa
 from invasion_core.errors import InputError
 from invasion_core.tables.columns import fold_name, list_names
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows
-from invasion_core.tables.results import take
+from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import columns_with_roles, find_role
-from invasion_core.values.arrays import from_strings, is_text
+from invasion_core.values.arrays import from_strings, is_number, is_text
 from invasion_core.values.labels import label_codes, label_text, match_labels
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wells import canonical_well, well_at
@@ -29,7 +29,7 @@ class Lookup:
     """
 
     def __init__(self, table: pa.Table, keys: Sequence[str], *, wells: str | None = None) -> None:
-        self.keys = list(keys)
+        self._table, self.keys = table, list(keys)
         self._wells = [key for key in keys if key == wells or "well" in fold_name(key)]
         self.groups = group_rows(table, keys, wells=self._wells)
         self._refuse_conflicts(table.drop_columns(self.keys))
@@ -49,24 +49,28 @@ class Lookup:
             positions = np.append(self._match(key, wanted, known), -1)
             matched.append(positions[codes].tolist())
         rows = [self._row_of.get(combination, -1) for combination in zip(*matched, strict=True)]
-        return np.array(rows, np.intp)[groups]
+        found = np.array(rows, np.intp)[groups]
+        # A stored number has no spelling, so 0.5 finds `0.50`, and 2 finds `02` though another row says `2`.
+        spelt = [
+            key
+            for key, name in zip(self.keys, columns, strict=True)
+            if is_number(table[name].type) and is_text(self._table[key].type)
+        ]
+        if spelt and (found < 0).any():
+            with suppress(InputError):
+                by_value = result_table({key: numbers(self._table, key) for key in spelt}, base=self._table)
+                return np.where(found < 0, Lookup(by_value, self.keys).rows_for(table, columns), found)
+        return found
 
     def _match(self, key: str, wanted: pa.Array, known: pa.Array) -> Rows:
         wanted_texts, known_texts = _texts(wanted), _texts(known)
         if key in self._wells:
             wanted_texts = [canonical_well(text) or text for text in wanted_texts]
         positions = match_labels(wanted_texts, known_texts, shared=True)
-        if (positions >= 0).all():
+        if (positions >= 0).all() or not columns_with_roles([key], "plate"):
             return positions
-        if pa.types.is_floating(wanted.type) and is_text(known.type):
-            # A stored number has no spelling, so 0.5 finds `0.50`.
-            with suppress(InputError):
-                known_texts = [label_text(value) for value in numbers(pa.table({key: known}), key).tolist()]
-        elif columns_with_roles([key], "plate"):
-            wanted_texts = [_WORD_PLATE.sub("", text) for text in wanted_texts]
-            known_texts = [_WORD_PLATE.sub("", text) for text in known_texts]
-        else:
-            return positions
+        wanted_texts = [_WORD_PLATE.sub("", text) for text in wanted_texts]
+        known_texts = [_WORD_PLATE.sub("", text) for text in known_texts]
         if len(set(known_texts)) < len(known_texts):
             return positions
         return np.where(positions < 0, match_labels(wanted_texts, known_texts, shared=True), positions)

@@ -34,6 +34,11 @@ def test_the_same_spelling_wins_and_a_near_one_serves(key, known, wanted, rows):
     assert Lookup(pa.table({key: known}), [key]).rows_for(pa.table({"own": wanted}), ["own"]).tolist() == rows
 
 
+def test_a_number_finds_any_spelling_that_leaves_no_doubt():
+    lookup = Lookup(pa.table({"tumor": ["a", "b"], "day": ["03", "3"]}), ["tumor", "day"])
+    assert lookup.rows_for(pa.table({"t": ["b", "a"], "d": [3, 3]}), ["t", "d"]).tolist() == [1, 0]
+
+
 def test_only_different_rows_conflict():
     assert Lookup(pa.table({"well": ["A1", "A01"], "v": [1, 1]}), ["well"]).groups.firsts.tolist() == [0]
     with pytest.raises(ic.InputError, match="rows 1 and 2 differ"):

@@ -1,26 +1,22 @@
 """Reading what each well was given, for `screen profile` and `screen analyze`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.location import PathLike
 from invasion_core.io.tables.plate_maps import read_sheet
+from invasion_core.screen.analysis.layout import Columns, label_headers
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.joins import Lookup, with_wells
-from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role, usual_names
+from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role
 from invasion_core.values.labels import label_text
 from invasion_core.values.wells import canonical_well
 
-if TYPE_CHECKING:
-    from invasion_core.screen.analysis.layout import Columns
-
 Key = tuple[str, str]
 """A plate and a well."""
-
-_LABEL_ROLES = ("plate", "well", "compound", "moa", "batch")
 
 
 class PlateMap(NamedTuple):
@@ -34,15 +30,13 @@ class PlateMap(NamedTuple):
         return list(dict.fromkeys(plate for plate, _ in self.rows if plate))
 
 
-def read_map_table(path: PathLike, columns: "Columns | None" = None, text: Sequence[str] = ()) -> pa.Table:
+def read_map_table(path: PathLike, columns: Columns | None = None, text: Sequence[str] = ()) -> pa.Table:
     """A plate map with a column of wells, from a file that has one, gives rows and columns, or draws grids."""
-    given = {role: getattr(columns, role, None) for role in (*_LABEL_ROLES, "concentration")}
-    labels = [name for role in _LABEL_ROLES for name in filter(None, [given[role]])] + usual_names(*_LABEL_ROLES)
-    headings = [prefix + name for name in labels for prefix in ("", "Metadata_", "Image_Metadata_")]
-    expect = (given["concentration"] or "concentration", "row", "column")
-    table = read_sheet(path, expect=expect, text=[*headings, *text])
+    columns = columns or Columns()
+    expect = (columns.concentration or "concentration", "row", "column")
+    table = read_sheet(path, expect=expect, text=[*label_headers(columns), *text])
     with blaming(path):
-        if find_heading(table.column_names, given["well"] or "well", *USUAL_NAMES["well"]):
+        if find_heading(table.column_names, columns.well or "well", *USUAL_NAMES["well"]):
             return table
         table = with_wells(table)
         if "well" not in table.column_names:

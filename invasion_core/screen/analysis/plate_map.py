@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError, blaming
-from invasion_core.screen.analysis.layout import Columns
+from invasion_core.screen.analysis.layout import Columns, doses_of
 from invasion_core.tables.columns import find_column, list_names, require_column
+from invasion_core.tables.groups import Rows
 from invasion_core.tables.joins import Lookup, with_wells
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role
-from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
 
 _DESCRIBED = ("compound", "concentration", "moa", "batch")
@@ -19,7 +19,6 @@ def join_plate_map(
     table: pa.Table, plate_map: pa.Table, columns: Columns, notes: list[str]
 ) -> tuple[pa.Table, set[str]]:
     """The table with the plate map's columns in place of its own. A map without plates serves every plate."""
-    table = table if columns.well else with_wells(table)
     names = table.column_names
     own_plate = find_role(names, "plate", columns.plate)
     own_well = find_role(names, "well", columns.well) or require_column(names, "well", "well")
@@ -29,7 +28,9 @@ def join_plate_map(
         mapped = plate_map.column_names
         well = find_heading(mapped, own_well, *USUAL_NAMES["well"]) or require_column(mapped, "well")
         plate = find_heading(mapped, own_plate, *USUAL_NAMES["plate"]) if own_plate else None
-        _check_doses(plate_map, columns)
+        # A mistyped dose must be reported at its row of the map, and not at a row of the table.
+        headings = [columns.concentration] if columns.concentration else USUAL_NAMES["concentration"]
+        doses_of(plate_map, find_heading(mapped, *headings))
         keys = {plate: own_plate, well: own_well} if plate and own_plate else {well: own_well}
         try:
             lookup = Lookup(plate_map, list(keys), wells=well)
@@ -53,18 +54,7 @@ def join_plate_map(
     return result_table({name: take(plate_map[name], rows) for name in added}, base=table), set(added)
 
 
-def _check_doses(plate_map: pa.Table, columns: Columns) -> None:
-    """A mistyped dose must be reported at its row of the map, and not at a row of the table."""
-    headings = [columns.concentration] if columns.concentration else USUAL_NAMES["concentration"]
-    if name := find_heading(plate_map.column_names, *headings):
-        doses = numbers(plate_map, name)
-        wrong = (doses < 0) | np.isinf(doses)
-        if wrong.any():
-            row = wrong.argmax()
-            raise InputError(f"column {name!r}, data row {row + 1:,}: {doses[row]:g} is not a concentration")
-
-
-def _absent_wells(lookup: Lookup, rows: np.ndarray) -> list[str]:
+def _absent_wells(lookup: Lookup, rows: Rows) -> list[str]:
     """The map's wells that no row found, on plates that the table has."""
     found = np.isin(lookup.groups.firsts, rows)
     absent = ~found
