@@ -16,7 +16,7 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.atomic import describe_os_error
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, list_files, locate
 from invasion_core.values.arrays import repeat_string
-from invasion_core.values.labels import natural_key
+from invasion_core.values.wording import natural_key
 
 SCORES_SUFFIX = ".scores.parquet"
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

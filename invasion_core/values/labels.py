@@ -7,7 +7,6 @@ could be one group or two. A name from elsewhere, such as an option or another t
 `pyarrow.compute` is imported where it is used, since `batch` needs only the rules for file names.
 """
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 from invasion_core.values.arrays import from_numpy, from_strings, is_text, single_chunk, to_numpy, without_view
 from invasion_core.values.wells import canonical_well
+from invasion_core.values.wording import natural_key
 
 
 class Labels(NamedTuple):
@@ -101,12 +101,6 @@ def _loose_keys(texts: Sequence[str]) -> list[str]:
 
     folded = _folded(from_strings(texts))
     return list(pc.replace_substring_regex(folded, r"^(-?)0*(\d+)(\.0+|,00?)?$", r"\1\2").to_pylist())
-
-
-def natural_key(text: str) -> tuple[list[str | int], str]:
-    """A sort key that puts `m2` before `m10`, whatever the letter case."""
-    parts = re.split(r"(\d{1,30})", text.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
 def natural_order(values: pa.Array) -> NDArray[np.intp]:

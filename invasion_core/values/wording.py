@@ -1,4 +1,6 @@
-"""How values read in messages, printed tables and reports."""
+"""How values read, and in what order, in messages, printed tables and reports."""
+
+import re
 
 
 def format_cell(value: object) -> str:
@@ -16,3 +18,9 @@ def format_cell(value: object) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 row`, or `1,200 rows`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def natural_key(text: str) -> tuple[list[str | int], str]:
+    """A sort key that puts `m2` before `m10`, whatever the letter case."""
+    parts = re.split(r"(\d{1,30})", text.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text

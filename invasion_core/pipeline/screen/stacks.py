@@ -15,7 +15,7 @@ from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.images.model import VoxelSize
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile
 from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE
-from invasion_core.values.labels import natural_key
+from invasion_core.values.wording import natural_key
 
 
 class WellError(InputError):
