@@ -25,7 +25,8 @@ def as_utf8(data: bytes) -> bytes:
     match = charset_normalizer.from_bytes(
         data, steps=1, chunk_size=1, threshold=100.0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
-    text = str(match).encode()
+    # Most files need no copy.
+    text = data if match is not None and match.encoding == "utf_8" and not match.bom else str(match).encode()
     if match is None or (b"\0" in text and text.count(b"\0") > len(data) // 500 + 2):
         raise InputError("it is not a text file in UTF-8, UTF-16 or Windows-1252, a workbook or Parquet")
     return text
