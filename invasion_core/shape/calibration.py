@@ -74,6 +74,11 @@ def _calibration(attributes: pa.Table, name: str) -> NDArray[np.float64]:
 
 def _numbers(attributes: pa.Table, name: str) -> NDArray[np.float64]:
     kind = attributes[name].type
+    if is_text(kind):
+        from invasion_core.values.numeric import holds_numbers, numbers
+
+        if holds_numbers(attributes[name]):
+            return numbers(attributes, name)
     if not (is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
         raise InputError(f"column {name!r} has a meaning for scoring and cannot hold {kind}; rename it")
     return to_numpy(attributes[name]).astype(np.float64, copy=False)

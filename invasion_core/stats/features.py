@@ -14,7 +14,7 @@ from invasion_core.tables.columns import find_column, fold_name, list_names, req
 from invasion_core.tables.frames import as_table
 from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text
 from invasion_core.values.labels import Labels, label_text, match_labels, read_labels
-from invasion_core.values.numeric import numbers
+from invasion_core.values.numeric import holds_numbers, numbers
 
 _TENSOR_TYPES = frozenset(kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32()))
 # The unnamed index that pandas and R write, as our reader and theirs call it.
@@ -128,7 +128,7 @@ def _from_rows(source: pa.Table, ids: Labels, names: Sequence[str] | None) -> Fe
     places = _match(ids, read_labels(from_strings(source.column_names), "headings"))
     used = np.unique(places[places >= 0])
     spare = np.setdiff1d(np.arange(source.num_columns), used).tolist()
-    naming = [index for index in spare if index == 0 or not is_number(source.field(index).type)]
+    naming = [index for index in spare if index == 0 or not holds_numbers(source.column(index))]
     if not (naming and len(source)):
         raise InputError("the feature table has a column per id, but no column that names the features")
     labels = list(map(label_text, source.column(naming[0]).to_pylist()))

@@ -150,3 +150,19 @@ def test_names_of_files_and_folders_keep_spellings_and_compose_accents(tmp_path)
         "line": ["3.1", "3.10"],
         "arm": ["a", "b"],
     }
+
+
+def test_a_summary_of_csv_scores_keeps_the_spelling_of_a_field(tmp_path):
+    (tmp_path / "4.20_a.txt").write_text(SQUARE)
+    ic.batch(tmp_path / "4.20_a.txt", tmp_path / "s.csv", pattern="{clone}_*", summary=tmp_path / "sum.parquet")
+    assert read_table(tmp_path / "sum.parquet")["clone"].to_pylist() == ["4.20"]
+
+
+def test_a_pixel_size_in_two_spellings_is_a_number(tmp_path):
+    rows = [
+        f"{size},{name},{x},{y}\n" for name, size in (("a", "0.5"), ("b", "0.50")) for x, y in ((0, 0), (4, 0), (4, 4))
+    ]
+    (tmp_path / "v.csv").write_text("pixel_width,id,x,y\n" + "".join(rows))
+    (tmp_path / "w.csv").write_text("pixel_width,id,x,y\n" + "".join(rows).replace("0.50", "0.5"))
+    spelt, plain = (ic.score(ic.read_contours(tmp_path / name)) for name in ("v.csv", "w.csv"))
+    assert spelt.select(["polygon_area", "spectral_power"]) == plain.select(["polygon_area", "spectral_power"])

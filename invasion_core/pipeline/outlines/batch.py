@@ -10,10 +10,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Unpack
 
+import pyarrow as pa
+
 from invasion_core.errors import ParameterError
 from invasion_core.io.atomic import no_empty_folder
 from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, is_folder, locate
+from invasion_core.io.naming import NamePattern
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.outlines.plan import Reading, make_plan
 from invasion_core.io.results import check_outputs, lies_in
@@ -74,9 +77,9 @@ def batch(
     run = _run(inputs, output, partial(Job, shape=shape, spectrum=spectrum, strict=strict), options, per_image)
     if per_image:
         from invasion_core.imaging import spheroid_summary
-        from invasion_core.io.tables import read_table
 
-        write_table(spheroid_summary(read_table(locate(output))), per_image, parameters={"command": "batch --summary"})
+        scores = _read_scores(locate(output), options.get("pattern"))
+        write_table(spheroid_summary(scores), per_image, parameters={"command": "batch --summary"})
     return run
 
 
@@ -94,6 +97,16 @@ def convert(inputs: Inputs, output: PathLike, **options: Unpack[ConvertKeywords]
     if not is_data_set(output):
         check_outline_path(output)
     return _run(inputs, output, partial(Job, shape=None), options)
+
+
+def _read_scores(output: Location, pattern: str | None) -> pa.Table:
+    """A field of a file's name is never a fraction, so its `1.10` must not come back from CSV as 1.1."""
+    from invasion_core.io.tables import read_table
+
+    scores = read_table(output)
+    fields = NamePattern(pattern).fields if pattern else []
+    respelt = [field.name for field in scores.schema if field.name in fields and pa.types.is_floating(field.type)]
+    return read_table(output, text=respelt) if respelt else scores
 
 
 def _run(
