@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
@@ -120,7 +121,7 @@ def test_every_stored_table_reads_whole(stored):
         written = as_written(path)
         assert read_table(path).select(written.column_names).to_pydict() == written.to_pydict(), path
     for path in text:
-        assert read_table(path).to_pydict() == pd.read_csv(path, float_precision="round_trip").to_dict("list"), path
+        assert read_table(path).to_pydict() == pyarrow.csv.read_csv(path).to_pydict(), path
 
 
 @pytest.mark.realdata
