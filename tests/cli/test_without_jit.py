@@ -36,8 +36,6 @@ def test_every_command(examples, tmp_path):
     folder, made = examples
     copy = shutil.copytree(folder, tmp_path / "copy")
     lines = {name: example.arguments for name, example in made.items()}
-    # The simulations go last, since they refuse to write over themselves or would replace the others' inputs.
-    lines = dict(sorted(lines.items(), key=lambda item: "simulate" in item[0]))
     done = python("-c", EVERY_COMMAND, json.dumps(lines), cwd=copy, NUMBA_DISABLE_JIT="1")
     assert done.returncode == 0, done.stderr
     failed = {name: errors for name, (status, errors) in json.loads(done.stdout).items() if status}
