@@ -84,6 +84,7 @@ def plates(first, second, **columns):
     [
         ({"Sheet1": DRUG + GAP + DOSE}, VARIABLES),
         ({"Sheet1": DRUG + DOSE}, VARIABLES),
+        ({"Sheet1": DRUG + DOSE[:1] + GAP + DOSE[1:]}, VARIABLES),
         ({"Sheet1": [[*left, None, *right] for left, right in zip(DRUG, DOSE, strict=True)]}, VARIABLES),
         ({"Sheet1": grid(None, "DMSO", "taxol", title="drug") + GAP + grid(None, 0, 2.5, title="dose")}, VARIABLES),
         ({"drug": grid(None, "DMSO", "taxol"), "dose": grid(None, 0, 2.5)}, VARIABLES),

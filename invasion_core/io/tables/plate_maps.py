@@ -75,9 +75,10 @@ def _find_grids(sheets: Sheets) -> Iterator[_Grid]:
     """A grid has column numbers to the right of its corner, and row letters below it."""
     for sheet, rows in sheets.items():
         for top, header in enumerate(rows[:-1]):
+            below = next(filter(filled, rows[top + 1 : top + 4]), [])
             end = 0
             for left in range(len(header) - 2):
-                if left < end or not _is_row_letter(_cell(rows[top + 1], left)) or _is_row_letter(_cell(header, left)):
+                if left < end or not _is_row_letter(_cell(below, left)) or _is_row_letter(_cell(header, left)):
                     continue
                 numbers = _column_numbers(header, left)
                 if numbers and (grid := _grid_at(rows, top, left, numbers, sheet)):
