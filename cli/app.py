@@ -14,8 +14,8 @@ import typer
 
 from invasion_core import __version__
 from invasion_core.errors import InvasionError, ParameterError
+from invasion_core.values.flags import use_flags_of, with_flags
 
-from .flags import with_flags
 from .parsing import add_command
 from .terminal import showing_notices
 
@@ -67,6 +67,13 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    try:
+        return _status_of(arguments)
+    finally:
+        use_flags_of([])
+
+
+def _status_of(arguments: Sequence[str]) -> int:
     try:
         with showing_notices():
             build_app(arguments)(list(arguments), prog_name="invasion-core")

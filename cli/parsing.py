@@ -9,8 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from invasion_core.io.suffixes import SUFFIXES
-
-from .flags import use_flags_of
+from invasion_core.values.flags import use_flags_of
 
 Keywords = dict[str, Any]
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from invasion_core.errors import without_secrets
+from invasion_core.values.flags import with_flags
 from invasion_core.values.wording import counted, format_cell
-
-from .flags import with_flags
 
 if TYPE_CHECKING:
     import pyarrow as pa

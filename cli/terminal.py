@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from invasion_core.values.flags import with_flags
 from invasion_core.values.wording import format_cell
-
-from .flags import with_flags
 
 _QUIET_SECONDS = 0.5
 _COMPILER = "invasion_core.runtime.cache"

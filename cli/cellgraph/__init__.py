@@ -99,9 +99,7 @@ def analyze(
     time: Annotated[str | None, column("The time. Without it, an SVD ranks the metrics.", panel=None)] = None,
     by: Annotated[list[str] | None, column("What tells cell lines or groups apart. Repeatable.", panel=None)] = None,
     time_order: Annotated[str | None, option("Named time points, in order.", metavar="A,B")] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None, option("For dates that could be read in two ways.")
-    ] = None,
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, option("How to read a date such as 01/02/2024.")] = None,
     distance: Annotated[float | None, option("Which distance of a sweep to use.", metavar="D")] = None,
     top: Annotated[int, option("How many metrics count as the most influential.", min=1)] = 5,
     alpha: Annotated[float, option("The level of the Kolmogorov-Smirnov tests.")] = 0.1,

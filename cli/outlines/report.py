@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from invasion_core.errors import require
+from invasion_core.values.flags import with_flags
 from invasion_core.values.wording import format_cell
 
 from .. import options
-from ..flags import with_flags
 from ..options import option
 from ..printing import fail_if_skipped, print_written
 from ..terminal import progress_bar
@@ -60,9 +60,8 @@ def report(
             **shape,
             **reading,
         )
-        made.page.reword(with_flags)
         made.save(output, figures, figure_format)
     for finding in made.page.findings:
-        print(format_cell(finding.replace("\u00b2", "2")))
+        print(with_flags(format_cell(finding.replace("\u00b2", "2"))))
     print_written(output, figures)
     fail_if_skipped(made.skipped)

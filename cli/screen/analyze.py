@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from invasion_core.values.flags import with_flags
 from invasion_core.values.wording import format_cell
 
 from .. import options
-from ..flags import with_flags
 from ..options import COLUMNS, column, option
 from ..parsing import Keywords
 from ..printing import print_folder, print_table

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
+from invasion_core.values.flags import with_flags
 from invasion_core.values.wording import counted, format_cell
 
 from .. import options
-from ..flags import with_flags
 from ..options import argument, column, option, path
 from ..parsing import Keywords
 from ..printing import print_counts, print_table, print_written
@@ -124,9 +124,11 @@ def simulate(
 
     Example: invasion-core screen simulate -o plate
     """
+    from invasion_core.io.results import check_outputs
     from invasion_core.pipeline.screen.simulation import write_simulated_plate
     from invasion_core.screen.profiling.simulation import simulate_plate
 
+    check_outputs(folders=[output / "images"])
     with progress_bar("Drawing") as progress:
         plate = simulate_plate(replicates=wells, controls=controls, size=size, slices=slices, seed=seed)
         write_simulated_plate(plate, output, threads=threads, progress=progress)

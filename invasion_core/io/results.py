@@ -16,6 +16,7 @@ from invasion_core.io.atomic import PathLike, atomic_output, check_writable
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, remove
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
+from invasion_core.values.flags import with_flags
 
 PARAMETERS_FILE = "parameters.json"
 
@@ -134,7 +135,7 @@ class ResultsFolder:
             return []
         decisive = {name: value for name, value in parameters.items() if name not in ("threads", "progress")}
         parameters = {"command": self._command} | decisive
-        record = {"version": __version__, "parameters": parameters, "notes": list(notes)}
+        record = {"version": __version__, "parameters": parameters, "notes": list(map(with_flags, notes))}
         files: dict[str, Result] = dict.fromkeys(self._names) | dict(results)
         files[PARAMETERS_FILE] = without_secrets(json.dumps(record, indent=2, default=str)) + "\n"
         placed = zip(in_folder(self.path, files), files.values(), strict=True)

@@ -1,18 +1,17 @@
 """One self-contained HTML page. Every string given to it is text, never markup."""
 
-import re
 from base64 import b64encode
-from collections.abc import Callable, Iterable
-from html import escape, unescape
+from collections.abc import Iterable
+from html import escape
 
 import pyarrow as pa
 from matplotlib.figure import Figure
 
 from invasion_core import __version__
 from invasion_core.report.style import render
+from invasion_core.values.flags import with_flags
 from invasion_core.values.wording import format_cell
 
-_IN_BACKTICKS = re.compile(r'`[^`<>"]+`')
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #1c2026; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
@@ -47,11 +46,11 @@ class Page:
             self.paragraph(introduction)
 
     def paragraph(self, text: str) -> None:
-        self._body.append(f"<p>{escape(text)}</p>")
+        self._body.append(f"<p>{escape(with_flags(text))}</p>")
 
     def absent(self, reason: str) -> None:
         """Say why the data cannot support what would stand here."""
-        self._body.append(f'<p class="absent">Not shown: {escape(reason)}</p>')
+        self._body.append(f'<p class="absent">Not shown: {escape(with_flags(reason))}</p>')
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """`name` is the figure's key in `figures`, fit for a file name."""
@@ -59,7 +58,7 @@ class Page:
         picture, width = b64encode(render(figure, "png")).decode(), round(figure.get_figwidth() * 105)
         self._body.append(
             f'<figure><img width="{width}" alt="{escape(caption)}" src="data:image/png;base64,{picture}">'
-            f"<figcaption>{escape(caption)}</figcaption></figure>"
+            f"<figcaption>{escape(with_flags(caption))}</figcaption></figure>"
         )
 
     def table(self, table: pa.Table, caption: str = "", most_rows: int = 60) -> None:
@@ -72,20 +71,11 @@ class Page:
         )
         self._body.append(
             f'<figure><div class="table"><table><tr>{head}</tr>{rows}</table></div>'
-            f"<figcaption>{escape(caption)}</figcaption></figure>"
+            f"<figcaption>{escape(with_flags(caption))}</figcaption></figure>"
         )
 
-    def reword(self, rule: Callable[[str], str]) -> None:
-        """Pass each phrase in backticks through `rule`, as a command does to show arguments as its flags."""
-
-        def reworded(found: re.Match[str]) -> str:
-            return escape(rule(unescape(found[0])))
-
-        self.findings = list(map(rule, self.findings))
-        self._body = [_IN_BACKTICKS.sub(reworded, part) for part in self._body]
-
     def html(self) -> str:
-        findings = "".join(f"<li>{escape(finding)}</li>" for finding in self.findings)
+        findings = "".join(f"<li>{escape(with_flags(finding))}</li>" for finding in self.findings)
         links = "".join(f'<a href="#section-{n}">{escape(heading)}</a>' for n, heading in enumerate(self._sections, 1))
         return "\n".join(
             [

@@ -21,7 +21,6 @@ from invasion_core.io.results import Result, ResultsFolder, check_outputs
 from invasion_core.io.tables import read_table
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.cellgraph.inputs import Reading, find_inputs, is_earlier_result, read_samples
-from invasion_core.pipeline.cellgraph.times import read_with_times
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import find_column
 from invasion_core.tables.roles import listed
@@ -111,7 +110,7 @@ def analyze_file(
     if folder and report:
         require("matplotlib", "cellgraph")
     labels = [part.strip() for name in settings.by for part in (name, *name.split(","))]
-    table = read_with_times(path, listed(settings.time), expect=METRICS, text=labels)
+    table = read_table(path, expect=METRICS, text=labels)
     with blaming(locate(path)):
         analysis = analyze(table, **asdict(settings))
     results: dict[str, Result] = {f"{name}.csv": getattr(analysis, name) for name in _TABLES}

@@ -20,9 +20,8 @@ from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
 from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.location import Location, PathLike, local_copy, open_input
 from invasion_core.io.naming import NamePattern
-from invasion_core.io.tables import WORKBOOK_SUFFIXES
+from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
 from invasion_core.io.writer import PARQUET_SUFFIXES, written_by
-from invasion_core.pipeline.cellgraph.times import read_with_times
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import find_column, fold_name, make_room
 from invasion_core.tables.frames import common_schema, conform
@@ -142,7 +141,7 @@ def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
     listed = [part.strip() for name in how.by or () for part in (name, *name.split(","))]
     expect = [*([how.x] if how.x else X_COLUMNS), *([how.y] if how.y else Y_COLUMNS)]
     ids = [name for name in (*listed, *SAMPLE_COLUMNS) if fold_name(name) not in TIME_COLUMNS]
-    table = read_with_times(path, TIME_COLUMNS, expect=expect, text=ids)
+    table = read_table(path, expect=expect, text=ids)
     by = how.by
     if by:
         present = [name for name in listed if find_column(table.column_names, name)]

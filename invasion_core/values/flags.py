@@ -1,4 +1,4 @@
-"""The library's messages name arguments in backticks. A command's user knows them as flags."""
+"""The library's messages name arguments in backticks. While a command runs, they are shown as its flags."""
 
 import re
 from collections.abc import Iterable

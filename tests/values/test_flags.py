@@ -1,7 +1,8 @@
 from types import SimpleNamespace
 
 import pytest
-from invasion_core.cli.flags import use_flags_of, with_flags
+
+from invasion_core.values.flags import use_flags_of, with_flags
 
 
 @pytest.mark.parametrize(
@@ -17,3 +18,5 @@ def test_arguments_are_printed_as_the_commands_flags(message, printed):
     flags = {"min_size": "--min-size", "order": "--date-order", "strict": "--strict", "feature": "--feature"}
     use_flags_of(SimpleNamespace(name=name, opts=[flag]) for name, flag in flags.items())
     assert with_flags(message) == printed
+    use_flags_of([])
+    assert with_flags(message) == message
