@@ -124,13 +124,18 @@ def simulate(
 
     Example: invasion-core screen simulate -o plate
     """
-    from invasion_core.io.results import check_outputs
     from invasion_core.pipeline.screen.simulation import write_simulated_plate
-    from invasion_core.screen.profiling.simulation import simulate_plate
 
-    check_outputs(folders=[output / "images"])
     with progress_bar("Drawing") as progress:
-        plate = simulate_plate(replicates=wells, controls=controls, size=size, slices=slices, seed=seed)
-        write_simulated_plate(plate, output, threads=threads, progress=progress)
+        plate = write_simulated_plate(
+            output,
+            replicates=wells,
+            controls=controls,
+            size=size,
+            slices=slices,
+            seed=seed,
+            threads=threads,
+            progress=progress,
+        )
     print_counts("Wells", sorted(Counter(plate.plate_map["compound"].to_pylist()).items()))
     print_written(output / "images", output / "plate_map.csv")

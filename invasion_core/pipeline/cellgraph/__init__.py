@@ -23,7 +23,6 @@ from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.cellgraph.inputs import Reading, find_inputs, is_earlier_result, read_samples
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import find_column
-from invasion_core.tables.roles import listed
 from invasion_core.values.numeric import numbers
 
 if TYPE_CHECKING:

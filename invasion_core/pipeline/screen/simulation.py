@@ -8,7 +8,7 @@ from invasion_core.io.atomic import PathLike
 from invasion_core.io.results import PARAMETERS_FILE, ResultsFolder, check_outputs
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress, thread_count
-from invasion_core.screen.profiling.simulation import CHANNELS, SimulatedPlate
+from invasion_core.screen.profiling.simulation import CHANNELS, SimulatedPlate, simulate_plate
 
 _MAP_FILE = "plate_map.csv"
 _SOFTWARE = "invasion-core screen simulate"
@@ -17,13 +17,23 @@ _WELLS_FOR_PROCESSES = 50
 
 
 def write_simulated_plate(
-    plate: SimulatedPlate, folder: PathLike, *, threads: int | None = None, progress: Progress | None = None
-) -> None:
+    folder: PathLike,
+    *,
+    replicates: int,
+    controls: int,
+    size: int,
+    slices: int,
+    seed: int,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> SimulatedPlate:
     """Write `images/PLATE_WELL.tif` and `plate_map.csv`, in place of an earlier simulation's."""
     require("tifffile", "screen")
     threads = thread_count(threads)
     results = ResultsFolder(folder, [_MAP_FILE], command="screen simulate")
     earlier = _earlier_images(Path(folder))
+    parameters = {"replicates": replicates, "controls": controls, "size": size, "slices": slices, "seed": seed}
+    plate = simulate_plate(**parameters)
     names = [f"images/{row['plate']}_{row['well']}.tif" for row in plate.plate_map.to_pylist()]
     processes = threads > 1 and len(names) >= _WELLS_FOR_PROCESSES
     with results:
@@ -32,11 +42,11 @@ def write_simulated_plate(
             for done, _ in enumerate(written, 1):
                 if progress:
                     progress(done, len(names))
-        parameters = {"replicates": plate.replicates, "controls": plate.controls, "size": plate.shape}
-        results.write({_MAP_FILE: plate.plate_map}, parameters | {"slices": plate.slices, "seed": plate.seed})
+        results.write({_MAP_FILE: plate.plate_map}, parameters)
     # The wells of an earlier, larger plate would be taken for part of this one.
     for path in set(earlier) - {Path(folder) / name for name in names}:
         path.unlink()
+    return plate
 
 
 def _earlier_images(folder: Path) -> list[Path]:
