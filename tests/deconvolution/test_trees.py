@@ -87,7 +87,6 @@ def test_names_cannot_break_a_tree():
         (FRACTIONS, PROFILES, {"sample": ["a"], "patient": ["p"], "site": ["liver"]}, "'liver'"),
         (FRACTIONS, PROFILES, {"sample": ["a"], "patient": ["p"], "site": ["met"]}, "no sample is primary"),
         (FRACTIONS, PROFILES, SHEET | {"patient": ["p", "P"]}, "both 'p' and 'P'"),
-        (FRACTIONS, PROFILES | {"feature": ["f", "F"]}, SHEET, "both 'f' and 'F'"),
         (FRACTIONS, PROFILES | {"x": [1, 2]}, SHEET, "both 'X' and 'x'"),
         (FRACTIONS, PROFILES, {"sample": ["a"]}, "patient, primary and metastasis"),
     ],

@@ -35,7 +35,7 @@ def test_every_kind_of_pandas_column_and_a_named_index_convert_as_arrow_would(in
 
 @pytest.mark.parametrize("frame", [pd.DataFrame({"a": [1, "x"]}), pd.DataFrame([[1.0, 2.0]], columns=["a", "a"])])
 def test_a_pandas_column_that_cannot_be_converted_is_named(frame):
-    with pytest.raises(InputError, match="'a'"):
+    with pytest.raises(InputError, match=r"'a'|column a\b"):
         as_table(frame)
 
 

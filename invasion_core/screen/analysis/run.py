@@ -185,7 +185,7 @@ def _why_absent(settings: Settings, readout: Readout | None, trajectories: Traje
         return dict.fromkeys(("hits", "trajectories", "readout"), "there is no control to compare with")
     absent = {}
     if readout is None:
-        absent["readout"] = "no feature was named as the `readout`"
+        absent["readout"] = "no feature was named with `readout`"
     if trajectories is None:
         absent["trajectories"] = "no treatment with colonies is active"
     return absent
