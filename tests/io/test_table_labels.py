@@ -100,6 +100,44 @@ def test_without_ids_the_numbers_tell_a_summary(read, last, rows):
     assert len(read(f"response,v\nPD,1\nPR,3\nCR,5\n{last}\n")) == rows
 
 
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("response,vol,note\nPD,10,a\nPR,30,b\nCR,55,c\nSD,71,\n", 4),
+        ("patient,vol,response\nP1,10,\nP2,30,\nP3,55,\nP4,71,SD\n", 4),
+        ("tumor,area\nT1,1.2\nT2,1.3\nT3,1.5\nT4,1.1\nSD,0.2\n", 4),
+    ],
+)
+def test_stable_disease_and_a_rounded_spread(read, content, rows):
+    assert len(read(content)) == rows
+
+
+def test_numbered_rows_from_r_under_two_headings(read):
+    table = read('"tumor","v"\n"1","T1",1.5\n"2","T2",2.5\n"3","T3",2\n')
+    assert table.to_pydict() == {"column_1": [1, 2, 3], "tumor": ["T1", "T2", "T3"], "v": [1.5, 2.5, 2]}
+
+
+def test_the_label_na_among_numbered_ones(read):
+    assert read('tumor,v\n1,1\n"NA",2\nNA,3\n')["tumor"].to_pylist() == ["1", "NA", None]
+
+
+def test_spellings_stay_apart_between_files(tmp_path):
+    for clone in ("2.1", "2.10"):
+        rows = "".join(f"{clone},a,{x},{y}\n" for x, y in ((0, 0), (4, 0), (4, 4)))
+        (tmp_path / f"{clone}.csv").write_text("clone,id,x,y\n" + rows)
+    assert sorted(ic.read_contours(tmp_path).attributes["clone"].to_pylist()) == ["2.1", "2.10"]
+
+
+@pytest.mark.parametrize("header", ["Plate ID,well", "Metadata_Plate,Well ID"])
+def test_a_sheet_describes_only_its_own_plate_under_any_usual_heading(tmp_path, header):
+    (tmp_path / "in").mkdir()
+    for plate in ("P1", "P2"):
+        (tmp_path / "in" / f"{plate}_A01.txt").write_text(SQUARE)
+    (tmp_path / "m.csv").write_text(f"{header},drug\nP1,A1,taxol\n")
+    found = ic.read_contours(tmp_path / "in", pattern="{plate}_{well}", metadata=tmp_path / "m.csv")
+    assert found.attributes["drug"].to_pylist() == ["taxol", None]
+
+
 @pytest.mark.parametrize("header", ["s1,s2", "liver,lung,bone"])
 def test_a_header_from_r_is_one_cell_short(read, header):
     names = header.split(",")

@@ -17,7 +17,7 @@ from invasion_core.tables.columns import find_column, fold_name, list_names, req
 from invasion_core.tables.groups import distinct_rows
 from invasion_core.tables.joins import Lookup, with_wells
 from invasion_core.tables.results import take
-from invasion_core.tables.roles import columns_with_roles
+from invasion_core.tables.roles import columns_with_roles, find_role
 from invasion_core.values.arrays import from_strings, is_number
 from invasion_core.values.labels import label_codes, label_text
 from invasion_core.values.wording import counted
@@ -96,9 +96,9 @@ class SampleSheet:
         sheet, both = self.table, (self.table, outlines)
         if not self._on and all(len(columns_with_roles(side.column_names, "row", "column")) > 1 for side in both):
             return sheet, outlines
-        if find_column(self._on or sheet.column_names, "well"):
+        if columns_with_roles(self._on or sheet.column_names, "well"):
             return sheet, with_wells(outlines)
-        if find_column(outlines.column_names, "well") and not self._on:
+        if columns_with_roles(outlines.column_names, "well") and not self._on:
             return with_wells(sheet), outlines
         return sheet, outlines
 
@@ -114,7 +114,9 @@ class SampleSheet:
             if listed & _distinct(self._comparable(name, outlines[first])):
                 return first
         own = find_column(names, name, "source") if name in self._depths else find_column(names, name)
-        if own is None or self._on:
+        if own is None:
+            return _same_place(name, sheet.column_names, names)
+        if self._on:
             return own
         # A sheet's `label` of words has nothing to do with a mask's `label` of numbers.
         if own == "label" and is_number(outlines[own].type) and not any(map(str.isdigit, _distinct(sheet[name]))):
@@ -149,6 +151,14 @@ class SheetError(InputError):
     """A fault of the sheet, which is no reason to skip the file that it was being joined to."""
 
     affects_whole_run = True
+
+
+def _same_place(name: str, sheet: Sequence[str], outlines: Sequence[str]) -> str | None:
+    """The outlines' plate or well, if that is what the sheet's `name` is under another heading, such as `Plate ID`."""
+    for role in ("plate", "well"):
+        if role in fold_name(name) and find_role(sheet, role) == name:
+            return find_role(outlines, role)
+    return None
 
 
 def _count_unmatched(keys: pa.Table, counts: Counter[str]) -> None:

@@ -36,7 +36,20 @@ NUMBER_LIKE = re.compile(rf"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?{STORED_NUMBER}?")
 _BLANKS = " \t\r\n\0\u00a0\u202f\u200b\ufeff"
 _GROUPERS = " '\u00a0\u202f\u2019"
 _LABEL_ROLES = ("origin", "line", "animal", "cage", "organoid", "sample", "image", "field", "batch", "plate")
-_LABEL_HEADINGS = frozenset(map(bare_name, ("id", "label", "name", "group", *usual_names(*_LABEL_ROLES))))
+_OTHER_LABELS = (
+    "id",
+    "label",
+    "name",
+    "code",
+    "group",
+    "clone",
+    "strain",
+    "genotype",
+    "construct",
+    "guide",
+    "experiment",
+)
+_LABEL_HEADINGS = frozenset(map(bare_name, (*_OTHER_LABELS, *usual_names(*_LABEL_ROLES))))
 _PEEK, _ROWS_FOR_THREADS = 64, 100_000
 _MISSING_CELLS, _MISSING_NUMBERS, _NULL = from_strings(NO_VALUE), from_strings(ABSENT_NUMBER), pa.nulls(1, "string")[0]
 _ONE = from_strings(["1"])[0]
@@ -194,6 +207,8 @@ def _keep_spellings(name: str, cells: pa.ChunkedArray, values: pa.ChunkedArray) 
     """Text in place of numbers that would merge labels, as of `1.1` and `1.10`, or respell an id such as `1E5`."""
     if cells.type != pa.string() or values.type != pa.float64():
         return values
+    if heads_labels(name) and pc.any(pc.ends_with(cells, QUOTED)).as_py():
+        return _as_typed(cells)
     spellings = pc.utf8_rtrim(_nulled(cells, values.is_null()), STORED_NUMBER)
     if not (heads_labels(name) and pc.any(pc.match_substring_regex(spellings, r"[.,]\d+0$|\d[eE]")).as_py()):
         n_values = pc.count_distinct(values).as_py()

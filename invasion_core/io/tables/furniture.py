@@ -61,36 +61,44 @@ def _is_summary(columns: list[pa.ChunkedArray], row: int, place: int, word: str)
     blank, or beside numbers that sum up those above.
     """
     above = columns[place][:row]
-    if above.null_count == row or number_readings(above):
+    could_be_response = word.upper() == "SD"
+    if above.null_count == row:
+        return not (could_be_response and columns[0][row].is_valid and place > 0)
+    if number_readings(above):
         return True
     others = columns[:place] + columns[place + 1 :]
     blank = [column for column in others if not column[row].is_valid and not column[:row].null_count]
     starts_row = not any(column[row].is_valid for column in columns[:place])
-    if starts_row and any(column is columns[0] or not number_readings(column[:row]) for column in blank):
+    lacks_id = any(column is columns[0] for column in blank)
+    lacks_label = any(not number_readings(column[:row]) for column in blank)
+    if starts_row and (lacks_id or (lacks_label and not could_be_response)):
         return True
+    among_ids = bool(pc.all(pc.match_substring_regex(above, r"\d")).as_py())
     agreements = []
     for column in others:
         if column[row].is_valid and (readings := number_readings(column[: row + 1])):
-            agreements.append(any(_sums_up(to_numpy(values), word) for values in readings.values()))
+            agreements.append(any(_sums_up(to_numpy(values), word, among_ids) for values in readings.values()))
     if not agreements:
         return len(blank) > 1 or word.endswith(":")
     return 2 * sum(agreements) > len(agreements) or (starts_row and any(agreements)) or word.endswith(":")
 
 
-def _sums_up(values: NDArray[np.float64], word: str) -> bool:
+def _sums_up(values: NDArray[np.float64], word: str, among_ids: bool) -> bool:
     """Whether the last value is what `word` says of the others."""
     stated = values[-1]
     data = values[:-1][np.isfinite(values[:-1])]
     if len(data) < 2 or not np.isfinite(stated):
         return False
     word = word.lower().rstrip(": ")
+    decimals = len(np.format_float_positional(float(stated), trim="-").partition(".")[2])
+    rounding = 0.5 * 10.0**-decimals
     if word in ("sd", "std", "stdev"):
-        # The tolerance is narrow, since a patient's value could be near the others' spread.
-        return bool(np.isclose(stated, [data.std(), data.std(ddof=1)], rtol=0.02, atol=0).any())
+        # Among words the tolerance is narrow, since a patient's value could be near the others' spread.
+        spreads = [data.std(), data.std(ddof=1)]
+        return bool(np.isclose(stated, spreads, rtol=0.02, atol=rounding if among_ids else 0).any())
     statistics = {"mean": data.mean(), "average": data.mean(), "median": np.median(data)}
     statistics["sem"] = data.std(ddof=1) / np.sqrt(len(data))
-    decimals = len(np.format_float_positional(float(stated), trim="-").partition(".")[2])
-    return bool(np.isclose(stated, statistics.get(word, data.sum()), rtol=0.01, atol=0.5 * 10.0**-decimals))
+    return bool(np.isclose(stated, statistics.get(word, data.sum()), rtol=0.01, atol=rounding))
 
 
 def _starts_with_units(columns: list[pa.ChunkedArray]) -> bool:

@@ -52,7 +52,7 @@ def find_header(rows: Sequence[Row], hints: Hints, separator: str) -> tuple[int,
     data_width = Counter(len(rows[index]) for index in wide).most_common(1)[0][0]
     wide = [index for index in wide if len(rows[index]) >= data_width - 1 and not is_remark(rows[index])] or wide
     first = wide[0]
-    if first and _lacks_a_corner(rows[first - 1], rows[first]):
+    if first and _lacks_a_corner(rows[first - 1], rows[first:]):
         first -= 1
     # A title or a row of group names is less full than the header just below it.
     while first + 1 < len(rows) and counts[first + 1] > counts[first] and not _has_numbers(rows[first + 1]):
@@ -102,12 +102,16 @@ def _best_header(rows: Sequence[Row], counts: Sequence[int], likely: int, hints:
     return best if merit(best)[0] else likely
 
 
-def _lacks_a_corner(above: Row, row: Row) -> bool:
+def _lacks_a_corner(above: Row, body: Sequence[Row]) -> bool:
     """Whether `above` heads a matrix, and gives its column of row names no heading."""
+    row = body[0]
     if filled(above) != filled(row) - 1 or _has_numbers(above) or not _has_numbers(row[1:]):
         return False
-    # Without an empty first cell to show the gap, a single word is a title.
-    return (len(above) == len(row) and not above[0].strip()) or (filled(above) > 1 and not _has_numbers(row[:1]))
+    if len(above) == len(row) and not above[0].strip():
+        return True
+    # Without an empty first cell to show the gap, a single word is a title. R numbers rows that have no names.
+    numbered = [cells[:1] for cells in map(list, body[:3])] == [["1"], ["2"], ["3"]]
+    return filled(above) > 1 and (numbered or not _has_numbers(row[:1]))
 
 
 def _has_numbers(row: Row) -> bool:
