@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
-from invasion_core.screen.analysis.dose_response import occupancy
+from invasion_core.stats.dose_response import occupancy
 from invasion_core.values.arrays import to_numpy
 
 if TYPE_CHECKING:

@@ -1,28 +1,31 @@
 """One feature in its own units: effects, dose-response curves and the quality of the assay."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.special import fdtrc, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, group_means
 from invasion_core.screen.analysis.contrasts import Contrasts, contrast
-from invasion_core.screen.analysis.dose_response import FEWEST_DOSES, Curves, fit_curves
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing, find_treatments
 from invasion_core.screen.analysis.settings import Settings
 from invasion_core.screen.analysis.well_table import WellTable
+from invasion_core.stats.dose_response import FEWEST_DOSES, fit_dose_responses
 from invasion_core.stats.multiplicity import benjamini_hochberg
 from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import find_heading
+from invasion_core.values.arrays import to_numpy
 
 INVASION_READOUTS = ("spectral_power", "all_spectral_power_mean")
 
-_WIDEST_INTERVAL = 1e4
+# How far under zero, as a share of the controls, a signal may lie after its blank was subtracted.
+_BLANK_NOISE = 0.25
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,13 @@ class _Fit:
     baseline: Floats
     """The mean of the controls on their plates."""
     control_variance: float
+    floor: float
+    """The least that the readout can be; minus infinity for one without a zero point, such as a z-score."""
+
+    @property
+    def whole(self) -> Floats:
+        """What counts as 100%."""
+        return np.where((self.baseline > 0) & np.isfinite(self.floor), self.baseline, np.nan)
 
 
 def analyze_readout(wells: WellTable, is_control: Flags, settings: Settings) -> Readout | None:
@@ -103,7 +113,10 @@ def _fit(values: Floats, plate: Codes, treatment: Codes, count: int) -> _Fit:
     squares = np.bincount(treatment[treated], residuals[treated] ** 2, count).astype(np.float64)
     baseline = group_means(contrasts.control_means[plate[treated]], treatment[treated], count)[:, 0]
     baseline[sizes == 0] = np.nan
-    return _Fit(contrasts, sizes, squares, baseline, (residuals[~treated] ** 2).sum() / contrasts.control_df)
+    control_variance = (residuals[~treated] ** 2).sum() / contrasts.control_df
+    has_zero = values.min() >= -_BLANK_NOISE * max(values[~treated].mean(), 0)
+    floor = min(values.min(), 0.0) if has_zero else -np.inf
+    return _Fit(contrasts, sizes, squares, baseline, control_variance, floor)
 
 
 def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Codes]:
@@ -119,42 +132,16 @@ def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Code
     error = np.sqrt(variance / weight)
     margin = stdtrit(df, 1 - alpha / 2) * error
     p = 2 * stdtr(df, -np.abs(effect) / error)
-    # A percentage means nothing for a readout that can be negative, such as a z-score.
-    whole = np.where((fit.baseline > 0) & (values.min() >= 0), fit.baseline, np.nan)
     return {
         "n_wells": fit.sizes,
         "control_mean": fit.baseline,
         "effect": effect,
         "effect_low": effect - margin,
         "effect_high": effect + margin,
-        "percent_of_control": 100 * (1 + effect / whole),
+        "percent_of_control": 100 * (1 + effect / fit.whole),
         "p": p,
         "q": benjamini_hochberg(p),
     }
-
-
-def _fit_compounds(
-    contrasts: Contrasts, concentration: Floats, series: list[Codes], unit: float
-) -> tuple[Curves, Floats]:
-    """A curve through each of the `series` of treatments, and the misfit of a flat line. NaN for too few doses."""
-    parameters = np.full((len(series), 4), np.nan)
-    misfit, flat_misfit, ec50_variance = np.full((3, len(series)), np.nan)
-    doses = np.array([len(rows) for rows in series])
-    for count in np.unique(doses[doses >= FEWEST_DOSES]):
-        same = np.flatnonzero(doses == count)
-        own = np.array([series[compound] for compound in same])
-        # The controls are one more point, at no dose, which weighs as much as their wells.
-        controls = (contrasts.weight[own] / (1 - contrasts.own_share[own])).mean(axis=1)
-        weight = np.c_[controls, contrasts.weight[own] / contrasts.own_share[own]]
-        response = np.c_[np.zeros(len(same)), contrasts.effect[own, 0]]
-        log_dose = np.c_[np.full(len(same), -np.inf), np.log(concentration[own])]
-        curves = fit_curves(log_dose, response / unit, weight)
-        parameters[same] = curves.parameters * [unit, unit, 1, 1]
-        misfit[same] = curves.misfit * unit**2
-        ec50_variance[same] = curves.log_ec50_variance / unit**2
-        level = np.average(response, axis=1, weights=weight, keepdims=True)
-        flat_misfit[same] = (weight * (response - level) ** 2).sum(axis=1)
-    return Curves(parameters, misfit, ec50_variance), flat_misfit
 
 
 def _dose_response(dosing: Dosing, fit: _Fit, alpha: float) -> pa.Table | None:
@@ -163,43 +150,61 @@ def _dose_response(dosing: Dosing, fit: _Fit, alpha: float) -> pa.Table | None:
     doses = np.bincount(owner)
     if not (doses >= FEWEST_DOSES).any():
         return None
-    unit = np.abs(fit.contrasts.effect).max() or 1.0
-    curves, flat_misfit = _fit_compounds(fit.contrasts, dosing.concentration, np.split(rows, first[1:]), unit)
-    at_no_dose, at_full_dose, log_ec50, log_hill = curves.parameters.T
-
-    scatter = np.bincount(owner, fit.squares[rows])
-    own_df = np.maximum(np.bincount(owner, fit.sizes[rows]) - 3, 1)
-    own_variance = (scatter + curves.misfit) / own_df
-    variance = np.maximum(own_variance, max(fit.control_variance, (1e-12 * unit) ** 2))
-    df = np.where(own_variance > fit.control_variance, own_df, own_df + fit.contrasts.control_df)
-    p = fdtrc(3, df, np.maximum(flat_misfit - curves.misfit, 0) / 3 / variance)
-    log_doses = np.log(dosing.concentration[rows])
-    margin = stdtrit(df, 1 - alpha / 2) * np.sqrt(np.abs(curves.log_ec50_variance) * variance)
-    # A step between two doses, or a slope that never levels off, leaves the midpoint no interval worth the name.
-    margin[~(margin < np.log(_WIDEST_INTERVAL) / 2)] = np.nan
-    causes = {
-        "too_few_doses": doses < FEWEST_DOSES,
-        "no_response": p > alpha,
-        "ec50_below_doses": log_ec50 < log_doses[first],
-        "ec50_above_doses": log_ec50 > log_doses[first + doses - 1],
-        "ec50_uncertain": np.isnan(margin),
-    }
-    status = np.select(list(causes.values()), list(causes), OK)
-    has_curve = np.isin(status, [OK, "ec50_uncertain"])
-    level = np.bincount(owner, fit.baseline[rows]) / doses
-    estimates = {
-        "ec50": np.exp(log_ec50),
-        "ec50_low": np.exp(log_ec50 - margin),
-        "ec50_high": np.exp(log_ec50 + margin),
-        "hill": np.exp(log_hill),
-        "at_no_dose": level + at_no_dose,
-        "at_full_dose": level + at_full_dose,
-        "r_squared": 1 - (scatter + curves.misfit) / np.where(p <= alpha, scatter + flat_misfit, np.nan),
-    }
+    parts = []
+    for count in np.unique(doses):
+        series = rows[first[doses == count, None] + np.arange(count)]
+        parts.append(result_table(_curve_columns(dosing.concentration[series], series, fit, alpha)))
+    curves = take(pa.concat_tables(parts), np.argsort(np.argsort(doses, kind="stable")))
+    curves = curves.add_column(
+        curves.column_names.index("p") + 1, "q", result_table({"q": benjamini_hochberg(to_numpy(curves["p"]))})["q"]
+    )
     compounds = take(dosing.table.select(["compound", "moa"]), rows[first])
-    shown = {name: np.where(has_curve, values, np.nan) for name, values in estimates.items()}
-    columns = {"n_doses": doses, **shown, "p": p, "q": benjamini_hochberg(p), "status": status.tolist()}
-    return result_table(columns, base=compounds)
+    return result_table(dict(zip(curves.column_names, curves.columns, strict=True)), base=compounds)
+
+
+def _curve_columns(dose: Floats, series: Codes, fit: _Fit, alpha: float) -> dict[str, Any]:
+    """For compounds with equally many doses. `series` has a row of treatments for each."""
+    weight, own_share = fit.contrasts.weight[series], fit.contrasts.own_share[series]
+    baseline, effect = fit.baseline[series], fit.contrasts.effect[series, 0]
+    level = baseline.mean(axis=1)
+    fraction = 1 + effect / fit.whole[series]
+    # Doses may lie on plates whose controls differ, and a kill is the same share of each.
+    response = np.where(np.isnan(fraction), level[:, None] + effect, level[:, None] * fraction)
+    # The controls are one more point, at no dose, which weighs as much as their wells.
+    curves = fit_dose_responses(
+        np.c_[np.zeros(len(dose)), dose],
+        np.c_[level, response],
+        np.c_[(weight / (1 - own_share)).mean(axis=1), weight / own_share],
+        variance=fit.control_variance,
+        df=fit.contrasts.control_df,
+        scatter=fit.squares[series].sum(axis=1),
+        scatter_df=(fit.sizes[series] - 1).sum(axis=1),
+        floor=fit.floor,
+        alpha=alpha,
+    )
+    falls = (curves.status != "no_response") & (curves.parameters[:, 1] < curves.parameters[:, 0])
+    ic50 = np.where(falls, curves.dose_at(level / 2), np.inf)
+    causes = {
+        "no_zero_point": np.isnan(fraction).any(axis=1),
+        "too_few_doses": curves.status == "too_few_doses",
+        "below_doses": ic50 < dose[:, 0],
+        "above_doses": (ic50 > dose[:, -1]) & (fraction[:, -1] > 0.5),
+        "uncertain": ~(ic50 <= dose[:, -1]),
+    }
+    ic50_status = np.select(list(causes.values()), list(causes), OK)
+    log_dose = np.log(dose)
+    span = np.ptp(log_dose, axis=1)
+    estimates = ("ec50", "ec50_low", "ec50_high", "hill", "at_no_dose", "at_full_dose", "r_squared", "p")
+    return {
+        "n_doses": np.full(len(dose), dose.shape[1]),
+        **{name: getattr(curves, name) for name in estimates},
+        "status": curves.status.tolist(),
+        "ic50": np.where(ic50_status == OK, ic50, np.nan),
+        "ic50_status": ic50_status.tolist(),
+        "auc": np.trapezoid(fraction, log_dose) / np.where(span > 0, span, np.nan),
+        "lowest_dose": dose[:, 0],
+        "highest_dose": dose[:, -1],
+    }
 
 
 def _z_prime(values: Floats, plate: Codes, plate_names: pa.Array, controls: Flags, positives: Flags) -> pa.Table:
