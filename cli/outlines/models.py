@@ -38,6 +38,7 @@ def models(
     Example: invasion-core models scores.parquet -o models.csv
     """
     from invasion_core.io.results import check_outputs
+    from invasion_core.pipeline.outlines.statistics import model_verdict
 
     check_outputs(output, inputs=[scores])
     sums = stats.read_sums(scores, columns, threads)
@@ -48,11 +49,14 @@ def models(
     rows = table.to_pylist()
     chance = "p" if replicates else "posterior"
     shown = ["min_size", "n_groups", "n_obs", *(f"{name}_model{k}" for name in ("score", chance) for k in range(3))]
-    stats.print_columns(table, shown, len(rows))
+    any_biased = any(row["biased"] for row in rows)
+    stats.print_columns(table, [*shown, "biased"] if any_biased else shown, len(rows))
     print("\n" + "; ".join(f"model {index}: {text}" for index, text in enumerate(_MODELS)))
     if errors := [row[f"se_model{k}"] for row in rows for k in range(3) if row[f"se_model{k}"] is not None]:
         print(f"Means of {replicates:,} bootstrap replicates, with a Monte Carlo error of at most {max(errors):.2g}")
-    _warn_of_small_groups(rows, sums.comparable().sizes.tolist())
+    if any_biased:
+        print("A biased row has groups of two to four, which favour model 2 even where all share one variance")
+    print(model_verdict(table, "group"))
     if rows[0]["better_scale"]:
         digits = abs(rows[0]["log10_scale_advantage"]) / math.log(10)
         print(f"The {rows[0]['better_scale']} scale fits better, by a Bayes factor of 10^{digits:.1f}")
@@ -60,14 +64,3 @@ def models(
         print("The scales were not compared, because some values have no logarithm")
     stats.print_left_out(ic.stats.left_out(table))
     print_written(output)
-
-
-def _warn_of_small_groups(rows: list[dict[str, Any]], sizes: list[float]) -> None:
-    from invasion_core.stats.models import RELIABLE_SIZE
-
-    least = min((row["min_size"] for row in rows if row["status"] == "ok"), default=RELIABLE_SIZE)
-    if small := sum(size in (2, 3) and size >= least for size in sizes):
-        print(
-            f"Groups of two or three favour model 2 even where all share one variance, and this table has {small:,}. "
-            f"Go by a min_size of {RELIABLE_SIZE} or more"
-        )

@@ -6,7 +6,7 @@ import invasion_core as ic
 from invasion_core.errors import ParameterError, blaming
 
 from ..options import argument, option
-from ..printing import print_table, print_written
+from ..printing import print_written
 from . import stats_options as stats
 
 
@@ -24,6 +24,7 @@ def power(
     ] = None,
     ratio: Annotated[float | None, option("The variance within tumors over that between them.", unset="2.6")] = None,
     fraction: stats.Fraction = 0.27,
+    paper: Annotated[bool, option("Use the paper's formulas, which ask for too few tumors.", "--paper")] = False,
     columns: stats.Columns,
 ) -> None:
     """Plan a study: solve for whichever of --tumors, --organoids, --r2 and --power is not given.
@@ -48,15 +49,17 @@ def power(
             ratio, left_out = ic.stats.variance_ratio(sums), sums.left_out
     ratio = PUBLISHED_RATIO if ratio is None else ratio
     design: dict[str, Any] = {"tumors": tumors, "organoids": organoids, "r2": r2, "power": power}
-    design |= {"alpha": alpha / tests, "ratio": ratio, "fraction": fraction}
+    design |= {"alpha": alpha / tests, "ratio": ratio, "fraction": fraction, "paper": paper}
     table = ic.stats.solve_power(**design)
     write_files(
         [(output, table)] if output else [],
         parameters={"command": "power", "pilot": pilot, **design, "left_out": left_out},
     )
-    print_table(table.drop_columns(["alpha", "ratio", "fraction", "solved_for"]))
+    beside = [name for name in table.column_names if paper and name.startswith("t_test_")]
+    stats.print_columns(table, ["test", "tumors", "organoids", "r2", "power", *beside], len(table))
     print(f"\nSolved for {table['solved_for'][0]}, at a level of {alpha:g} / {tests:,} = {alpha / tests:.3g} per test")
     print(f"Variance within tumors is {ratio:.3g} times that between; each pool takes {100 * fraction:g}% of a tumor")
-    print("The paper's formulas take variances as known. Plan by the t_test columns, which allow for estimating them")
+    if paper:
+        print("The paper's formulas take variances as known. The t_test columns allow for estimating them")
     stats.print_left_out(left_out)
     print_written(output)

@@ -160,7 +160,8 @@ class Association:
         """A row per feature, for the `between`, `within` and `within_robust` tests.
 
         Each test has `_p`, `_neg_log10_p`, `_q` (Benjamini-Hochberg) and `_p_holm`; the first two also `_slope` and
-        `_r2`. Where a test is null, `status` says why. `n_left_out` counts the rows lost to the feature's own gaps.
+        `_r2`, and the last `_sign`. Where a test is null, `status` says why.
+        `n_left_out` counts the rows lost to the feature's own gaps.
         """
         columns = self._run((), describe_tests)
         sizes = np.bincount(self._sample.codes)

@@ -21,6 +21,7 @@ def describe_tests(sums: Floats) -> Columns:
     robust = np.where(np.isnan(columns["within_p"]), np.nan, within.robust_test())
     status = _statuses("between groups", "within groups")[between.obstacle(), within.obstacle()]
     status[(status == OK) & np.isnan(robust)] = "the feature varies within too few groups for the robust test"
+    columns["within_robust_sign"] = np.where(np.isnan(robust), np.nan, np.sign(within.slope_total))
     return columns | _significance("within_robust", robust) | {"status": status}
 
 

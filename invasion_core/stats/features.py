@@ -12,8 +12,10 @@ from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.joins import Lookup
+from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text
-from invasion_core.values.labels import Labels, label_text, match_labels, read_labels
+from invasion_core.values.labels import label_text, match_labels, read_labels
 from invasion_core.values.numeric import holds_numbers, numbers
 
 _TENSOR_TYPES = frozenset(kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32()))
@@ -78,9 +80,9 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
     row_names = [name for name in headings[:1] if name in _ROW_NUMBERS and is_text(source.field(0).type)]
     key = find_column(headings, id)
     if not key and len(headings) > 1 and (match_labels(ids.names, list(map(label_text, headings))) >= 0).any():
-        return _from_rows(source, ids, names)
+        return _from_rows(source, table, id_column, names)
     if key := key or next(iter(row_names), None):
-        rows = _match(ids, read_labels(source.column(headings.index(key)), key))
+        rows = _match(table, id_column, source.column(headings.index(key)))
         if names:
             return _named_columns(source, names, rows)
         others = set(map(fold_name, (key, *skip, *_ROW_NUMBERS)))
@@ -123,9 +125,9 @@ def _from_matrix(matrix: np.ndarray, names: Sequence[str] | None, n_rows: int) -
     return Features(names, np.asarray(matrix), np.arange(n_rows), {})
 
 
-def _from_rows(source: pa.Table, ids: Labels, names: Sequence[str] | None) -> Features:
+def _from_rows(source: pa.Table, table: pa.Table, id_column: str, names: Sequence[str] | None) -> Features:
     """An expression matrix: a row per feature and a column per id. The first other column names the features."""
-    places = _match(ids, read_labels(from_strings(source.column_names), "headings"))
+    places = _match(table, id_column, from_strings(source.column_names))
     used = np.unique(places[places >= 0])
     spare = np.setdiff1d(np.arange(source.num_columns), used).tolist()
     naming = [index for index in spare if index == 0 or not holds_numbers(source.column(index))]
@@ -141,19 +143,18 @@ def _from_rows(source: pa.Table, ids: Labels, names: Sequence[str] | None) -> Fe
     )
 
 
-def _match(ids: Labels, keys: Labels) -> Indices:
-    """For each row of `ids`, the row of `keys` that has its id, or -1."""
-    keyed_rows = np.flatnonzero(keys.codes >= 0)
-    counts = np.bincount(keys.codes[keyed_rows], minlength=1)
+def _match(table: pa.Table, id_column: str, keys: pa.Array | pa.ChunkedArray) -> Indices:
+    """For each row of `table`, the position of its id in `keys`, or -1."""
+    known = read_labels(keys, id_column)
+    counts = np.bincount(known.codes[known.codes >= 0], minlength=1)
     if counts.max() > 1:
-        raise InputError(f"the id {keys.names[counts.argmax()]!r} is in the feature table more than once")
-    # Each key is there once, so the labels are in the order of their rows. A last -1 answers an index of -1.
-    row_of_id = np.append(keyed_rows, -1)[match_labels(ids.names, keys.names)]
-    rows = np.append(row_of_id, -1)[ids.codes]
+        raise InputError(f"the id {known.names[counts.argmax()]!r} is in the feature table more than once")
+    rows = Lookup(result_table({id_column: keys}), [id_column]).rows_for(table, [id_column])
     if len(rows) and rows.max() < 0:
+        ids = read_labels(table[id_column], id_column)
         raise InputError(
             f"no id is in both tables: the scores have {list_names(ids.names[:3])} "
-            f"and the feature table has {list_names(keys.names[:3])}"
+            f"and the feature table has {list_names(known.names[:3])}"
         )
     return rows
 

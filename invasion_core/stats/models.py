@@ -19,7 +19,7 @@ from invasion_core.stats.observations import Floats, Indices
 from invasion_core.tables.results import OK, result_table
 
 RELIABLE_SIZE = 5
-"""Among groups of two or three, BIC picks model 2 nearly always, even where all share one variance."""
+"""Smaller groups favour model 2 even where all share one variance. Among pairs it nearly always wins."""
 _BATCH = 256
 _LOG_2_PI_E = math.log(2 * math.pi) + 1
 
@@ -48,7 +48,7 @@ def compare_models(
     -------
     `min_size`, `n_groups`, `n_obs`, `score_model0..2`, the bootstrap means `p_model0..2` with their Monte Carlo
     errors `se_model0..2`, the data's own `posterior_model0..2`, `n_replicates`, `better_scale`,
-    `log10_scale_advantage` and `status`.
+    `log10_scale_advantage`, `biased` (the row has groups of two to four, which favour model 2) and `status`.
 
     >>> table = compare_models([1, 2, 3, 100, 200, 300], list("aaabbb"), min_sizes=[1])
     >>> round(table["posterior_model1"][0].as_py(), 2), table["better_scale"][0].as_py()
@@ -69,6 +69,7 @@ def compare_models(
     advantage = _log10_advantage(sums, starts, scores)
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     counts, means, errors = _bootstrap(terms, usable, len(starts), replicates, key, threads, progress)
+    small = (moments.sizes > 1) & (moments.sizes < RELIABLE_SIZE)
     by_model = {"score": scores, "p": means, "se": errors, "posterior": weights / weights.sum(axis=1, keepdims=True)}
     return result_table(
         {
@@ -79,6 +80,7 @@ def compare_models(
             "n_replicates": counts[back],
             "better_scale": list(map(_better_scale, advantage[back])),
             "log10_scale_advantage": advantage[back],
+            "biased": _sums_from(small.astype(np.float64), starts)[back] > 0,
             "status": [obstacles[row] or OK for row in back],
         },
         sums.left_out,

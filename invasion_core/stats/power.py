@@ -21,7 +21,8 @@ GENES = 20_000
 GENOME_WIDE = 0.05 / GENES
 PUBLISHED_RATIO = 2.6
 _MOST = 10**12
-_ROUNDING = 1e-13
+_ROUNDING = 1e-10
+_LOG_RANGE, _BISECTIONS = 30.0, 50
 
 
 def pooling_efficiency(fraction: ArrayLike) -> Floats:
@@ -38,18 +39,23 @@ def critical_r2(
     alpha: ArrayLike = GENOME_WIDE,
     ratio: ArrayLike = PUBLISHED_RATIO,
     fraction: ArrayLike = BEST_FRACTION,
+    t_test: bool = False,
 ) -> Floats:
     """The smallest share of variance that a `between`, `within` or `pooled` test detects. Arrays broadcast.
 
     `alpha` is the two-sided level of one test, and `ratio` is the variance within tumors over that between.
     A result above 1 means that no effect is detectable, and NaN that the design leaves no degrees of freedom.
+    This is the paper's formula, which takes variances as known. With `t_test` they are estimated, as in `associate`.
 
     >>> critical_r2([20, 50], 100, "pooled").round(4).tolist()
     [0.0189, 0.0076]
     """
-    needed = (special.ndtri(power) - special.ndtri(np.divide(alpha, 2))) ** 2
-    dilution = _dilution(organoids, test, ratio)
-    return needed * dilution / (_information(tumors, organoids, test, fraction) + needed)
+    information = _information(tumors, organoids, test, fraction)
+    if t_test:
+        needed = needed_noncentrality(_degrees_of_freedom(test, tumors, information), alpha, power)
+    else:
+        needed = (special.ndtri(power) - special.ndtri(np.divide(alpha, 2))) ** 2
+    return needed * _dilution(organoids, test, ratio) / (information + needed)
 
 
 def study_power(
@@ -67,22 +73,38 @@ def study_power(
     information = _information(tumors, organoids, test, fraction)
     noncentrality = information * np.divide(r2, _dilution(organoids, test, ratio) - np.asarray(r2))
     if t_test:
-        return _t_test(test, tumors, information, alpha)(noncentrality)
+        return t_test_power(noncentrality, _degrees_of_freedom(test, tumors, information), alpha)
     return special.ndtr(np.sqrt(noncentrality) + special.ndtri(np.divide(alpha, 2)))
 
 
-def _t_test(test: str, tumors: ArrayLike, information: ArrayLike, alpha: ArrayLike) -> Callable[[Any], Floats]:
-    """The power of a design's t test, as a function of its non-centrality."""
-    df = {"between": np.subtract(tumors, 2.0), "within": information, "pooled": np.subtract(tumors, 1.0)}[test]
+def _degrees_of_freedom(test: str, tumors: ArrayLike, information: Floats) -> Floats:
+    return {"between": np.subtract(tumors, 2.0), "within": information, "pooled": np.subtract(tumors, 1.0)}[test]
+
+
+def t_test_power(noncentrality: Any, df: ArrayLike, alpha: ArrayLike) -> Floats:
+    """The power of a two-sided t test. `noncentrality` is the square of the effect over its standard error."""
     with np.errstate(over="ignore"):
         threshold = special.stdtrit(df, np.divide(alpha, 2)) ** 2
+    missed = special.ncfdtr(1, df, noncentrality, threshold)
+    # SciPy gives NaN where the chance of a miss underflows.
+    return np.where(np.isnan(missed) & (noncentrality > threshold), 1.0, 1 - missed)
 
-    def power(noncentrality: Any) -> Floats:
-        missed = special.ncfdtr(1, df, noncentrality, threshold)
-        # SciPy gives NaN where the chance of a miss underflows.
-        return np.where(np.isnan(missed) & (noncentrality > threshold), 1.0, 1 - missed)
 
-    return power
+def needed_noncentrality(df: ArrayLike, alpha: ArrayLike, power: ArrayLike) -> Floats:
+    """The inverse of `t_test_power`, by bisection. SciPy's own stops short of what a few tumors need."""
+    low, high = np.array(-_LOG_RANGE), np.array(_LOG_RANGE)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        enough = t_test_power(np.exp(middle), df, alpha) >= np.asarray(power)
+        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+    return np.where(high < _LOG_RANGE, np.exp(high), np.nan)
+
+
+def least_count(power_of: Callable[[int], Any], power: float) -> float:
+    """The first whole number at which a rising `power_of` reaches `power`, or NaN."""
+    goal = power * (1 - _ROUNDING)
+    count = bisect_left(range(_MOST), True, 1, key=lambda count: float(power_of(count)) >= goal)
+    return count if count < _MOST else np.nan
 
 
 def solve_power(
@@ -94,14 +116,17 @@ def solve_power(
     alpha: float = GENOME_WIDE,
     ratio: float = PUBLISHED_RATIO,
     fraction: float = BEST_FRACTION,
+    paper: bool = False,
 ) -> pa.Table:
     """Solve for whichever of `tumors`, `organoids`, `r2` and `power` is not given. Power is 0.8 unless solved for.
 
-    Returns a row for each of the `between`, `within` and `pooled` tests. Counts are rounded up, and
-    `t_test_power` is what the row's design achieves with a t test. `t_test_tumors`, `t_test_organoids` or
-    `t_test_r2` is the answer to the same question for a t test.
+    Returns a row for each of the `between`, `within` and `pooled` tests, as `associate` runs them. Counts are rounded
+    up, and `t_test_power` is what the row's design achieves. `paper` answers by the paper's formulas, which take
+    variances as known; the t test's answer is then only in `t_test_tumors`, `t_test_organoids` or `t_test_r2`.
 
     >>> solve_power(organoids=100, r2=0.01)["tumors"].to_pylist()
+    [3142, 31, 49]
+    >>> solve_power(organoids=100, r2=0.01, paper=True)["tumors"].to_pylist()
     [3131, 31, 39]
     """
     given = {"tumors": tumors, "organoids": organoids, "r2": r2}
@@ -112,7 +137,7 @@ def solve_power(
         raise ParameterError("give two of tumors, organoids and r2 to solve for the third, or all three but no power")
     given["power"] = 0.8 if power is None else power
     _check(given, alpha, ratio, fraction)
-    rows = [_solve(test, unknown[0], given, alpha, ratio, fraction) for test in TESTS]
+    rows = [_solve(test, unknown[0], given, alpha, ratio, fraction, paper) for test in TESTS]
     columns: dict[str, Any] = {name: np.array([row[name] for row in rows], np.float64) for name in rows[0]}
     settings = {"alpha": [alpha] * 3, "ratio": [ratio, np.nan, np.nan], "fraction": [np.nan, np.nan, fraction]}
     columns |= {name: np.array(cells, np.float64) for name, cells in settings.items()}
@@ -156,35 +181,26 @@ def _dilution(organoids: ArrayLike, test: str, ratio: ArrayLike) -> Any:
 
 
 def _solve(
-    test: str, unknown: str, given: dict[str, Any], alpha: float, ratio: float, fraction: float
+    test: str, unknown: str, given: dict[str, Any], alpha: float, ratio: float, fraction: float, paper: bool
 ) -> dict[str, float]:
-    power_of = partial(study_power, test=test, alpha=alpha, ratio=ratio, fraction=fraction)
+    settings: dict[str, Any] = {"test": test, "alpha": alpha, "ratio": ratio, "fraction": fraction}
 
     def achieved(value: float, t_test: bool) -> float:
         design = given | {unknown: value}
         r2 = design["r2"] if design["r2"] < 1 else np.nan
-        return float(power_of(r2, design["tumors"], design["organoids"], t_test=t_test))
+        return float(study_power(r2, design["tumors"], design["organoids"], **settings, t_test=t_test))
 
-    def least(reaches: Callable[[int], Any]) -> float:
-        """The first step with enough power."""
-        goal = given["power"] * (1 - _ROUNDING)
-        steps = bisect_left(range(_MOST), True, 1, key=lambda step: float(reaches(step)) >= goal)
-        return steps if steps < _MOST else np.nan
+    def answer(t_test: bool) -> float:
+        if unknown == "power":
+            return achieved(np.nan, t_test)
+        if unknown == "r2":
+            size = given["tumors"], given["organoids"]
+            return float(critical_r2(*size, power=given["power"], **settings, t_test=t_test))
+        return least_count(partial(achieved, t_test=t_test), given["power"])
 
-    if unknown == "power":
-        return given | {"power": achieved(np.nan, False), "t_test_power": achieved(np.nan, True)}
-    if unknown == "r2":
-        tumors, organoids = given["tumors"], given["organoids"]
-        solved = float(
-            critical_r2(tumors, organoids, test, power=given["power"], alpha=alpha, ratio=ratio, fraction=fraction)
-        )
-        information = float(_information(tumors, organoids, test, fraction))
-        dilution = float(_dilution(organoids, test, ratio))
-        power = _t_test(test, tumors, information, alpha)
-        strict = least(lambda step: power(information * step / (dilution * _MOST - step))) / _MOST
-    else:
-        solved, strict = (least(partial(achieved, t_test=t_test)) for t_test in (False, True))
-    return given | {unknown: solved, "t_test_power": achieved(solved, True), f"t_test_{unknown}": strict}
+    by_t_test = answer(t_test=True)
+    solved = answer(t_test=False) if paper else by_t_test
+    return given | {unknown: solved, "t_test_power": achieved(solved, True), f"t_test_{unknown}": by_t_test}
 
 
 def _status(row: dict[str, float], unknown: str) -> str:

@@ -113,6 +113,25 @@ def test_findings_agree_with_scipy(undrawn):
     assert "Not shown: the input is a table of scores" in text_of(made)
 
 
+def test_a_finding_holds_for_tumors_in_general_and_says_what_size_explains(undrawn):
+    rng, tumor = np.random.default_rng(1), np.repeat(np.arange(12), [400] + [30] * 11)
+    size, own, local, noise = rng.normal(size=(4, len(tumor)))
+    columns = {"tumor": tumor, "area": np.exp(size), "own": own, "local": local, "total": size + noise / 2}
+    columns["spectral_power"] = np.exp(size + own + local * np.where(tumor == 0, 3, -0.1) + rng.normal(size=len(tumor)))
+    assert ic.stats.associate(columns, "local")["within_p"][0].as_py() < 1e-20
+    own, local, total = make_report(columns, features=["own", "local", "total"], replicates=0).page.findings[3:6]
+    assert "higher own goes with more" in own and "The link survives adjusting for size" in own
+    assert local.startswith("Within tumors, local shows no clear link")
+    assert "higher total goes with more" in total and "The link does not survive adjusting for size" in total
+
+
+def test_groups_that_differ_are_not_said_to_share_a_mean(undrawn):
+    rng, tumor = np.random.default_rng(0), np.repeat(np.arange(40), 20)
+    values = np.exp(rng.normal(size=800) + 0.25 * rng.normal(size=40)[tumor])
+    text = text_of(make_report({"tumor": tumor, "spectral_power": values}, replicates=0))
+    assert "Tumors differ" in text and "(model 0, probability" in text and "share one mean" not in text
+
+
 def test_findings_count_what_was_used(undrawn):
     values = np.random.default_rng(0).lognormal(size=20).tolist()
     columns = {"spectral_power": [*values, None], "tumor": [None, *"a" * 9, *"b" * 10, "c"]}
@@ -144,6 +163,7 @@ def test_the_published_study(undrawn, real_data):
     for part in ("823 organoids in 52 tumors", "28% of the variance", "model 1", "logarithmic scale fits better"):
         assert part in text
     assert "also possible that each tumor has its own mean and its own variance" in text
+    assert "k14_total goes with more invasion (R\u00b2 = 0.22, p = 6.9e-08). The link does not survive" in text
     assert "Between tumors, k14_total shows no clear link" in text
     assert len(outlines.page.figures["outlines"].axes[0].collections[0].get_paths()) == 823
     outlines.page.figures["outlines"].draw_without_rendering()

@@ -103,7 +103,7 @@ def test_the_bench_list_keeps_ids_and_runs_no_formula(cli, tmp_path):
 
 def test_alpha_is_divided_only_by_the_tests_that_were_asked_for(cli):
     outputs = {
-        cli("power", "--tumors", 50, "--organoids", 20, *options).stdout.partition("Solved")[0]
+        cli("power", "--tumors", 50, "--organoids", 20, "--paper", *options).stdout.partition("Solved")[0]
         for options in ([], ["--alpha", 2.5e-6], ["--alpha", 0.005, "--tests", 2000])
     }
     assert len(outputs) == 1 and "0.03143" in outputs.pop()
@@ -153,9 +153,20 @@ def test_row_names_serve_as_ids(cli, scores, tmp_path):
     assert joined.status == 0 and joined == cli("associate", scores, "--feature", "k14")
 
 
-def test_models_says_when_small_groups_favour_model_2(cli, scores):
-    assert "favour model 2 even where all share one variance, and this table has 2." in cli("models", scores).stdout
-    assert "favour" not in cli("models", scores, "--min-size", 5).stdout
+def test_power_answers_for_the_test_that_will_be_run(cli):
+    line = "power", "--organoids", 100, "--r2", 0.01
+    assert "pooled   49 " in cli(*line).stdout and "t_test" not in cli(*line).stdout
+    assert "pooled   39 " in cli(*line, "--paper").stdout
+
+
+def test_models_takes_its_verdict_from_the_rows_without_small_groups(cli, tmp_path):
+    oracles.cohort([2] * 80 + [1, 4] + [20] * 12).to_csv(tmp_path / "t.csv")
+    outcome = cli("models", tmp_path / "t.csv", "-o", tmp_path / "models.csv")
+    found = pd.read_csv(tmp_path / "models.csv")
+    assert found["biased"].tolist() == [True] * 4 + [False] * 6 and found["p_model2"][0] > 0.9
+    assert "12 groups of at least 5 organoids, each group has its own mean, and all share one" in outcome.stdout
+    assert "biased" not in cli("models", tmp_path / "t.csv", "--min-size", 5).stdout
+    assert "No model was chosen" in cli("models", tmp_path / "t.csv", "--min-size", 2).stdout
     values, groups = FRAME["spectral_power"], FRAME["tumor"]
     assert ic.stats.compare_models(values, groups, min_sizes=5) == ic.stats.compare_models(
         values, groups, min_sizes=[5]

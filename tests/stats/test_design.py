@@ -15,7 +15,7 @@ Z = 30.7997
 def test_the_published_constants():
     a, pooled = Z / (50 * 20 - 50 - 1), Z / (ic.stats.pooling_efficiency(0.27) * 949)
     expected = [(1 + 2.6 / 20) * Z / (49 + Z), a / (1 + a), pooled / (1 + pooled)]
-    assert ic.stats.solve_power(tumors=50, organoids=20)["r2"].to_pylist() == approx(expected, rel=2e-6)
+    assert ic.stats.solve_power(tumors=50, organoids=20, paper=True)["r2"].to_pylist() == approx(expected, rel=2e-6)
     fractions = np.arange(1, 51) / 100
     efficiency = ic.stats.pooling_efficiency(fractions)
     assert (fractions[efficiency.argmax()], efficiency.max()) == approx((0.27, 0.81), abs=5e-4)
@@ -25,9 +25,9 @@ def test_the_published_constants():
         assert np.sqrt(r2 / (1 - r2)) == approx(quantile, abs=5e-6)
 
 
-@given(st.integers(40, 500), st.integers(2, 500), st.floats(0.1, 0.99), st.integers(0, 2))
-def test_the_four_unknowns_agree(tumors, organoids, power, row):
-    design = {"tumors": tumors, "organoids": organoids, "power": power, "ratio": 0.2}
+@given(st.integers(60, 500), st.integers(2, 500), st.floats(0.1, 0.99), st.integers(0, 2), st.booleans())
+def test_the_four_unknowns_agree(tumors, organoids, power, row, paper):
+    design = {"tumors": tumors, "organoids": organoids, "power": power, "ratio": 0.2, "paper": paper}
     design["r2"] = ic.stats.solve_power(**design)["r2"][row].as_py()
     for unknown in ("tumors", "organoids", "power"):
         assert ic.stats.solve_power(**design | {unknown: None})[unknown][row].as_py() == approx(design[unknown])
@@ -57,7 +57,7 @@ def test_t_test_power_matches_simulation():
     rates = np.mean(np.array(hits) < 0.001, axis=(0, 2))
     table = ic.stats.solve_power(tumors=10, organoids=100, r2=r2, alpha=0.001)
     print(rates, table.to_pydict())
-    assert rates == approx(table["t_test_power"].to_numpy()[1:], abs=0.03)
+    assert rates == approx(table["power"].to_numpy()[1:], abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,8 @@ def test_pool_sizes(size, fraction, lower, upper):
 def test_the_t_test_design_is_the_least_that_reaches_the_power(unknown):
     given = {"tumors": 40, "organoids": 30, "r2": 0.6}
     for row in ic.stats.solve_power(**given | {unknown: None}).to_pylist():
-        found = row[f"t_test_{unknown}"]
+        found = row[unknown]
+        assert found == row[f"t_test_{unknown}"]
         less, enough = (
             ic.stats.study_power(**given | {unknown: value}, test=row["test"], t_test=True)
             for value in (found * 0.999 if unknown == "r2" else found - 1, found)

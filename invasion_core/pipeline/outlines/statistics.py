@@ -1,4 +1,4 @@
-"""Reading tables of scores for the statistics."""
+"""Reading tables of scores for the statistics, and wording what a command and the report both say."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,10 @@ from invasion_core.errors import blaming
 from invasion_core.io.location import PathLike
 from invasion_core.io.tables import iter_table, read_table
 from invasion_core.runtime.threads import Progress
+from invasion_core.stats.models import RELIABLE_SIZE
+from invasion_core.tables.results import OK
+
+LEVEL = 0.05
 
 
 def read_sums(
@@ -23,3 +27,35 @@ def read_sums(
 def read_scores(scores: PathLike, group: str, numbers: Sequence[str], ids: Sequence[str], only: bool) -> pa.Table:
     """The whole table, or `only` these columns."""
     return read_table(scores, expect=numbers, text=[group, *ids], only=only)
+
+
+def model_verdict(models: pa.Table, noun: str, means_differ: bool = False) -> str:
+    """The best model, by the row with the most groups among those that small groups do not bias.
+
+    BIC asks for more evidence than the F test does, so model 0 can win although that test says that `means_differ`.
+    """
+    sound = [row for row in models.to_pylist() if row["status"] == OK and not row["biased"]]
+    if not sound:
+        return (
+            f"No model was chosen: that needs two or more {noun}s of at least {RELIABLE_SIZE} organoids whose scores "
+            "vary, with smaller ones left out."
+        )
+    row = min(sound, key=lambda row: row["min_size"])
+    kind = "posterior" if row["p_model0"] is None else "p"
+    shares = [row[f"{kind}_model{model}"] for model in range(3)]
+    wording = [
+        f"all {noun}s share one mean and one variance",
+        f"each {noun} has its own mean, and all share one variance",
+        f"each {noun} has its own mean and its own variance",
+    ]
+    if means_differ:
+        wording[0] = "the differences are small enough to do without"
+    best, second, _ = sorted(range(3), key=lambda model: -shares[model])
+    share = "over 99%" if shares[best] > 0.99 else f"{shares[best]:.0%}"
+    groups = f"{row['n_groups']:,} {noun}s"
+    if row["min_size"] > 1:
+        groups += f" of at least {row['min_size']} organoids"
+    text = f"In the best model for the {groups}, {wording[best]} (model {best}, probability {share})."
+    if shares[second] >= LEVEL:
+        text += f" It is also possible that {wording[second]} (model {second}, {shares[second]:.0%})."
+    return text

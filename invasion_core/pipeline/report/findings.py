@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.fingerprints import DISTINCT
-from invasion_core.pipeline.report.study import MIXED_UNITS, PLOTTED_FEATURES, Study
+from invasion_core.pipeline.outlines.statistics import LEVEL, model_verdict
+from invasion_core.pipeline.report.study import MIXED_UNITS, PLOTTED_FEATURES, Associations, Study
 from invasion_core.report.outlines.inference import p_text
-from invasion_core.stats.models import RELIABLE_SIZE
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.wording import counted, format_cell
 
-_LEVEL = 0.05
 _CAUSES = {
     "null": "missing outline",
     "empty": "no vertices",
@@ -60,38 +59,17 @@ def _heterogeneity(study: Study) -> Iterator[str]:
         return
     share, low, high = (found.variance[f"fraction_between{end}"] for end in ("", "_low", "_high"))
     interval = "" if low is None else f"95% interval {low:.0%} to {high:.0%}; "
-    verdict = "differ" if found.variance["p_value"] < _LEVEL else "cannot be shown to differ"
+    differ = found.variance["p_value"] < LEVEL
+    verdict = "differ" if differ else "cannot be shown to differ"
     yield (
         f"{nouns.capitalize()} {verdict}: {share:.0%} of the variance in {scaled_name(study)} lies between {nouns} "
         f"({interval}{p_text(found.variance['p_value'])}), and {1 - share:.0%} between organoids of one {study.noun}."
     )
-    models = {row["min_size"]: row for row in found.models.to_pylist()}
-    yield _model(models[RELIABLE_SIZE], study.noun) + _scale(models[1], study.settings.scale)
+    yield model_verdict(found.models, study.noun, differ) + _scale(found.models.to_pylist()[0], study.settings.scale)
 
 
 def scaled_name(study: Study) -> str:
     return f"log10 {study.score_name}" if study.settings.scale == "log10" else study.score_name
-
-
-def _model(row: dict[str, Any], noun: str) -> str:
-    groups = f"{noun}s of at least {RELIABLE_SIZE} organoids"
-    if row["posterior_model0"] is None:
-        return f"No model was chosen: that needs two or more {groups} whose scores vary."
-    kind = "posterior" if row["p_model0"] is None else "p"
-    shares = [row[f"{kind}_model{model}"] for model in range(3)]
-    wording = (
-        f"all {noun}s share one mean and one variance",
-        f"each {noun} has its own mean, and all share one variance",
-        f"each {noun} has its own mean and its own variance",
-    )
-    _, second, best = np.argsort(shares).tolist()
-    share = "over 99%" if shares[best] > 0.99 else f"{shares[best]:.0%}"
-    text = (
-        f"In the best model for the {row['n_groups']:,} {groups}, {wording[best]} (model {best}, probability {share})."
-    )
-    if shares[second] >= _LEVEL:
-        text += f" It is also possible that {wording[second]} (model {second}, {shares[second]:.0%})."
-    return text
 
 
 def _scale(row: dict[str, Any], used: str) -> str:
@@ -114,7 +92,7 @@ def _features(study: Study) -> Iterator[str]:
         if test["within_p"] is None and test["between_p"] is None:
             yield f"{name} could not be tested: {test['status']}."
         else:
-            sentences = [_association(test, level, name, study, len(tests) > 1) for level in ("within", "between")]
+            sentences = [_association(test, level, study, study.associations) for level in ("within", "between")]
             if gaps := test["n_left_out"]:
                 sentences.append(f"Missing values of {name} leave out {counted(gaps, 'row')}.")
             yield " ".join(sentences)
@@ -122,21 +100,35 @@ def _features(study: Study) -> Iterator[str]:
         yield f"The table of features has {len(tests) - PLOTTED_FEATURES:,} more."
 
 
-def _association(test: dict[str, Any], level: str, name: str, study: Study, several: bool) -> str:
-    place, p = f"{level.capitalize()} {study.noun}s", test[f"{level}_p_holm"]
-    if p is None:
+def _association(test: dict[str, Any], level: str, study: Study, found: Associations) -> str:
+    place, name = f"{level.capitalize()} {study.noun}s", format_cell(test["feature"])
+    if test[f"{level}_p"] is None:
         return f"{place}, {name} could not be tested."
-    adjusted = "adjusted " if several else ""
-    evidence = f"(R\u00b2 = {test[f'{level}_r2']:.2g}, {adjusted}{p_text(p)})"
-    if p >= _LEVEL:
+    robust = level == "within" and test["within_robust_p"] is not None
+    p_column = "within_robust_p_holm" if robust else f"{level}_p_holm"
+    direction = "within_robust_sign" if robust else f"{level}_slope"
+    corrected = "corrected " if len(found.tests) > 1 else ""
+    evidence = f"(R\u00b2 = {test[f'{level}_r2']:.2g}, {corrected}{p_text(test[p_column])})"
+    if test[p_column] >= LEVEL:
         return f"{place}, {name} shows no clear link {evidence}."
-    rises = test[f"{level}_slope"] > 0
+    rises = test[direction] > 0
     outcome = f"{'higher' if rises else 'lower'} {study.score_name}"
     if study.score_name == "score":
         outcome = "more invasion" if rises else "less invasion"
-    if level == "within" and (test["within_robust_p_holm"] or 0) >= _LEVEL:
-        evidence += f", though these {study.noun}s are too few or too unlike to show that it holds in others"
-    return f"{place}, higher {name} goes with {outcome} {evidence}."
+    if level == "within" and not robust:
+        evidence += f", though it varies in too few {study.noun}s to show that this holds in others"
+    text = f"{place}, higher {name} goes with {outcome} {evidence}."
+    if test["feature"] == study.size:
+        return text
+    if not (sized := found.given_size.get(test["feature"])):
+        return f"{text} The link was not adjusted for size, which needs a column 'area' in one unit."
+    if sized[p_column] is None:
+        return f"{text} These data cannot tell that link from one with size."
+    if sized[p_column] >= LEVEL:
+        verdict = "does not survive"
+    else:
+        verdict = "survives" if (sized[direction] > 0) == rises else "is reversed by"
+    return f"{text} The link {verdict} adjusting for size ({corrected}{p_text(sized[p_column])})."
 
 
 def _fingerprints(study: Study) -> Iterator[str]:

@@ -20,11 +20,12 @@ from invasion_core.report.page import Page
 from invasion_core.report.plates import MOST_PLATES, plate_figure
 from invasion_core.shape.calibration import row_scales
 from invasion_core.stats.medians import rank_groups
+from invasion_core.tables.left_out import left_out_notes
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import read_labels
 from invasion_core.values.wells import canonical_well
-from invasion_core.values.wording import counted, format_cell
+from invasion_core.values.wording import format_cell
 
 _LISTED = 60
 _BACKDROP_PIXELS = 300
@@ -179,6 +180,5 @@ def _add_plates(page: Page, study: Study) -> None:
         caption += " With no column 'plate', all rows count as one plate."
     if n_plates > MOST_PLATES:
         caption += f" The first {MOST_PLATES} plates of {n_plates:,}."
-    if unplaced := study.n_scored - int(placed.sum()):
-        caption += f" Left out: {counted(unplaced, 'row')} with no well."
-    page.figure("plates", figure, caption)
+    unplaced = left_out_notes({"with no well": study.n_scored - int(placed.sum())})
+    page.figure("plates", figure, " ".join([caption, *unplaced]))

@@ -15,6 +15,7 @@ from invasion_core.report.page import Page
 from invasion_core.stats.medians import RankedGroups
 from invasion_core.stats.pools import BEST_FRACTION
 from invasion_core.stats.power import GENES, PUBLISHED_RATIO
+from invasion_core.tables.results import as_column
 from invasion_core.values.arrays import from_strings
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
@@ -121,8 +122,8 @@ def add_models(page: Page, study: Study) -> None:
     if count := study.settings.replicates:
         caption += f", averaged over {count:,} bootstrap samples of whole {study.noun}s"
     caption += (
-        f". Small {study.noun}s are left out from left to right; a sound conclusion holds all the way. "
-        f"Model 2 is unduly favoured while {study.noun}s of two to four remain. There is no bar where too few do."
+        f". Small {study.noun}s are left out from left to right, and there is no bar where too few remain. "
+        f"A pale bar includes {study.noun}s of two to four, which unduly favour model 2."
     )
     page.figure("models", model_figure(study.heterogeneity.models, groups=f"{study.noun.capitalize()}s"), caption)
 
@@ -158,8 +159,12 @@ def add_features(page: Page, study: Study) -> None:
         figure = association_figure(points, test, tails, score=scaled_name(study), noun=study.noun)
         page.figure(f"feature-{index + 1}", figure, caption)
     shown = ["feature", "n_groups", "n_obs", "between_r2", "between_p", "within_r2", "within_p", "within_robust_p"]
-    caption = f"within_robust_p allows for the link to differ from {study.noun} to {study.noun}."
-    page.table(found.tests.select([*shown, "status"]), caption, most_rows=len(found.tests))
+    table = found.tests.select(shown)
+    caption = f"The findings rest on within_robust_p, which allows the link to differ among {study.noun}s."
+    if found.given_size:
+        adjusted = [found.given_size.get(name, {}).get("within_robust_p") for name in table["feature"].to_pylist()]
+        table = table.append_column("robust_p_given_size", as_column(np.array(adjusted, np.float64)))
+    page.table(table.append_column("status", found.tests["status"]), caption, most_rows=len(table))
 
 
 def add_power(page: Page, study: Study) -> None:
@@ -174,7 +179,7 @@ def add_power(page: Page, study: Study) -> None:
     tumors = np.geomspace(min(5, 0.8 * count), max(200, 2 * count), 60)
     organoids = np.geomspace(min(5, max(0.8 * size, 1.8)), max(1000, 2 * size), 60)
     between, pooled = (
-        stats.critical_r2(tumors, organoids[:, None], test, ratio=ratio) for test in ("between", "pooled")
+        stats.critical_r2(tumors, organoids[:, None], test, ratio=ratio, t_test=True) for test in ("between", "pooled")
     )
     caption = (
         f"The weakest link that a study would find with 80% power among {GENES:,} genes: darker is better, and above 1 "

@@ -18,7 +18,7 @@ from invasion_core.pipeline.report.inputs import SCORE
 from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag
 from invasion_core.shape.calibration import row_scales
 from invasion_core.shape.scoring import score_parts
-from invasion_core.stats.association import Association
+from invasion_core.stats.association import Association, associate
 from invasion_core.stats.groups import sum_groups
 from invasion_core.stats.models import compare_models
 from invasion_core.stats.variance import variance_components
@@ -54,6 +54,8 @@ class Associations(NamedTuple):
     tests: pa.Table
     tails: pa.Table
     points: list[Any]
+    given_size: dict[str, dict[str, Any]]
+    """Each feature's row of tests after adjusting for size, if sizes are known."""
     left_out: dict[str, int]
 
 
@@ -134,9 +136,15 @@ class Study:
             raise InputError("name one with `features`")
         table = self.scores.set_column(self.scores.column_names.index(group), group, self.groups)
         settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
-        study = Association(table, self.features, group=group, value=self.value, threads=self.threads, **settings)
+        settings |= {"group": group, "value": self.value, "threads": self.threads}
+        study = Association(table, self.features, **settings)
         points = [attempt(partial(study.points, name)) for name in self.features[:PLOTTED_FEATURES]]
-        return Associations(study.tests(), study.tail_tests(), points, study.left_out)
+        given_size = {}
+        if self.size and (others := [name for name in self.features if name != self.size]):
+            adjusted = attempt(partial(associate, table, others, adjust=self.size, **settings))
+            if not isinstance(adjusted, str):
+                given_size = {row["feature"]: row for row in adjusted.to_pylist()}
+        return Associations(study.tests(), study.tail_tests(), points, given_size, study.left_out)
 
     def _cluster(self) -> fingerprints.Fingerprints:
         spectra, earlier = self.gathered.spectra, self.column("fingerprint")
@@ -150,6 +158,12 @@ class Study:
     @property
     def sampled_rows(self) -> Indices:
         return self.gathered.rows[self.gathered.random]
+
+    @cached_property
+    def size(self) -> str | None:
+        """The column by which links are adjusted for size."""
+        name = self.measure("area") or self.measure("effective_diameter")
+        return None if self.unit == MIXED_UNITS or name == self.value else name
 
     @cached_property
     def unit(self) -> str:

@@ -36,6 +36,9 @@ def model_figure(models: pa.Table, *, groups: str = "Tumors") -> Figure:
         share = np.nan_to_num(numbers(models, f"posterior_model{model}") if np.isnan(mean).all() else mean)
         posteriors.bar(sizes, share, bottom=bottom, color=color, label=f"Model {model}: {MODELS[model]}")
         bottom = bottom + share
+    if "biased" in models.column_names:
+        biased = np.array(models["biased"].to_pylist())
+        posteriors.bar(sizes[biased], 1, color="white", alpha=0.6)
     posteriors.set(ylabel="Posterior probability", ylim=(0, 1))
     posteriors.legend(loc="lower left", bbox_to_anchor=(0, 1), fontsize=8)
     for axes in (kept, posteriors):
@@ -69,6 +72,8 @@ def association_figure(
         result = "no test"
         if test[f"{name}_p"] is not None:
             result = f"R\u00b2 = {test[f'{name}_r2']:.2g}, {p_text(test[f'{name}_p'])}"
+            if name == "within" and test["within_robust_p"] is not None:
+                result = f"R\u00b2 = {test['within_r2']:.2g}, robust {p_text(test['within_robust_p'])}"
             ends = np.array([x.min(), x.max()])
             axes.plot(ends, y.mean() + test[f"{name}_slope"] * (ends - x.mean()), "--", color="black", linewidth=1.2)
         axes.set_title(f"{name.capitalize()} {plain(noun)}s\n{result}", y=1)
