@@ -19,6 +19,10 @@ class InputError(InvasionError, ValueError):
     """The data cannot be used. The command exits 1."""
 
 
+class NoOutlinesError(InputError):
+    """A sound file of another kind, such as a table of measurements. In a folder it is passed over."""
+
+
 class ParameterError(InvasionError, ValueError):
     """An argument is outside its range. The command exits 2."""
 

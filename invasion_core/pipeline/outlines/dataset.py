@@ -190,7 +190,7 @@ def write_part(job: Job, folder: PartFolder, most_kept: int, task: Task) -> tupl
         for member, source in zip(task.members, unit.sources, strict=True)
         if member.name not in log.skipped
     ]
-    if not members:
+    if not head or not members:
         return summary, log
     schema = common_schema([table.schema for table in head], job.first_result)
     # A folder such as `status=treated` has made room for the scores' column of that name.
