@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.errors import InputError
+from invasion_core.errors import InputError, NoOutlinesError
+from invasion_core.imaging.components import label_pieces
 from invasion_core.imaging.rings import Rings, find_rings
 from invasion_core.imaging.runs import Runs, encode
+from invasion_core.imaging.soft_edges import sharpen
 
 _FULL_SCALES = {1, 255, 4095, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1}
 _SAMPLED_RUNS = 500_000
+_LEAST_OBJECT_PIXELS, _LEAST_SHARE_OF_LARGEST = 32, 0.02
 
 
 class Meaning(NamedTuple):
@@ -20,14 +23,18 @@ class Meaning(NamedTuple):
     background: Any = 0
     inverted: bool = False
     """The background is the brighter of two values."""
+    zero_label: int = 0
+    """The label that stands for 0, where 0 marks objects."""
 
 
 def interpret(planes: Sequence[Runs], kind: str, find_background: bool) -> Meaning:
     """One meaning for all planes of a mask."""
     levels = None if kind == "labels" else _two_levels(planes)
     if levels is None:
-        return Meaning(kind == "binary")
+        return _many_levels(planes, kind) if find_background else Meaning(kind == "binary")
     low, high = levels
+    if find_background and low == high:
+        return Meaning(True, low)
     if 0 in levels or low == high:
         value = high or low
         full = value in _FULL_SCALES or value < 0 or value % 1 or (value >= 100 and planes[0].values.itemsize == 1)
@@ -38,20 +45,60 @@ def interpret(planes: Sequence[Runs], kind: str, find_background: bool) -> Meani
     if find_background and surrounds(planes, high):
         return Meaning(True, high, True)
     # Without a zero, as in ilastik's 1 and 2. Two labels that merely share the image stay labels.
-    if find_background and surrounds(planes, low):
+    if find_background and (surrounds(planes, low) or _encloses(planes, low)):
         return Meaning(True, low)
     return Meaning(kind == "binary")
+
+
+def _many_levels(planes: Sequence[Runs], kind: str) -> Meaning:
+    """The background is 0, unless 0 is in no corner and another value frames the image."""
+    binary = kind == "binary"
+    corners = np.concatenate([without_nan(_corners(runs)) for runs in planes])
+    if not corners.all():
+        return Meaning(binary)
+    values, counts = np.unique(corners, return_counts=True)
+    background = values[counts.argmax()].item()
+    zeros = [without_nan(runs.values) == 0 for runs in planes]
+    if not surrounds(planes, background):
+        background = min(without_nan(runs.values).min().item() for runs in planes)
+        if any(zero.any() for zero in zeros) or not _encloses(planes, background):
+            return Meaning(binary)
+    # A watershed draws thin lines of 0 between its labels.
+    lengths = np.concatenate([np.diff(runs.starts, append=0)[zero] for runs, zero in zip(planes, zeros, strict=True)])
+    solid = len(lengths) > 0 and np.median(lengths) > 2
+    highest = max(without_nan(runs.values).max().item() for runs in planes)
+    return Meaning(binary, background, zero_label=int(highest) + 1 if solid and np.isfinite(highest) else 0)
+
+
+def is_class_map(planes: Sequence[Rings]) -> bool:
+    """Whether the values name classes of objects. An id may lie in two large pieces by chance, but few ids do."""
+    n_labels, n_further = np.sum([count_large_pieces(rings) for rings in planes], axis=0)
+    return bool(n_further >= max(2, n_labels / 2))
+
+
+def count_large_pieces(rings: Rings) -> tuple[int, int]:
+    """The number of labels, and of pieces that could be objects of their own beside each label's largest."""
+    is_piece = rings.area > 0
+    areas = np.bincount(rings.outer, rings.area, len(is_piece))[is_piece]
+    labels, codes = np.unique(rings.label[is_piece], return_inverse=True)
+    largest = np.zeros(len(labels))
+    np.maximum.at(largest, codes, areas)
+    large = areas >= np.maximum(_LEAST_OBJECT_PIXELS, _LEAST_SHARE_OF_LARGEST * largest[codes])
+    return len(labels), int(large.sum() - (largest >= _LEAST_OBJECT_PIXELS).sum())
 
 
 def object_ids(plane: NDArray[Any]) -> NDArray[Any]:
     """A 2-D mask as `read_mask` takes it: booleans if it is binary, or else whole numbers with 0 for the background."""
     values = plane.astype(np.uint8) if plane.dtype == np.bool_ else without_nan(plane)
-    runs = encode(values)
+    (runs,), threshold = sharpen([encode(values)])
+    if threshold is not None:
+        values = values > threshold
     meaning = interpret([runs], "auto", find_background=True)
     if meaning.binary:
         return values != meaning.background
-    object_rings(runs, meaning, check=True)
-    return values.astype(np.int64)
+    rings = object_rings(runs, meaning, check=True)
+    ids = _ids(values, meaning).astype(np.int64)
+    return label_pieces(ids).astype(np.int64) if meaning.zero_label or is_class_map([rings]) else ids
 
 
 def bright_on_dark(stack: NDArray[Any]) -> NDArray[Any]:
@@ -67,16 +114,28 @@ def bright_on_dark(stack: NDArray[Any]) -> NDArray[Any]:
 def object_rings(runs: Runs, meaning: Meaning, check: bool) -> Rings:
     """The rings round a plane's objects. With `check`, a photograph is refused."""
     check = check and not meaning.binary
+    labels = _run_labels(runs, meaning)
+    if meaning.binary:
+        runs, labels = _joined(runs, labels)
     if check and len(runs.starts) > 8 * _SAMPLED_RUNS:
         # A large photograph has a ring per pixel, which would fill the memory before it was recognised.
         sample = runs.band(_SAMPLED_RUNS)
-        labels = _run_labels(sample, meaning)
-        _refuse_photograph(labels, find_rings(sample, labels))
-    labels = _run_labels(runs, meaning)
+        sampled = _run_labels(sample, meaning)
+        _refuse_photograph(sampled, find_rings(sample, sampled))
     rings = find_rings(runs, labels)
     if check:
         _refuse_photograph(labels, rings)
     return rings
+
+
+def _joined(runs: Runs, labels: NDArray[np.int64]) -> tuple[Runs, NDArray[np.int64]]:
+    """One run for neighbours that differ in value but are both foreground."""
+    repeats = np.flatnonzero(labels[1:] & labels[:-1]) + 1
+    if not len(repeats):
+        return runs, labels
+    rows = runs.rows - np.searchsorted(repeats, runs.rows)
+    starts, values = np.delete(runs.starts, repeats), np.delete(runs.values, repeats)
+    return Runs(rows, starts, values, runs.width), np.delete(labels, repeats)
 
 
 def _two_levels(planes: Sequence[Runs]) -> tuple[Any, Any] | None:
@@ -99,7 +158,7 @@ def without_nan(values: NDArray[Any]) -> NDArray[Any]:
 
 def surrounds(planes: Sequence[Runs], value: Any) -> bool:
     """Whether one connected piece of this value frames the image, as a background does."""
-    corners = np.mean([(runs.values[[0, runs.rows[1] - 1, runs.rows[-2], -1]] == value).sum() for runs in planes])
+    corners = np.mean([(_corners(runs) == value).sum() for runs in planes])
     if corners < 2:
         return False
     shares = []
@@ -109,11 +168,35 @@ def surrounds(planes: Sequence[Runs], value: Any) -> bool:
     return bool(np.mean(shares) > (0.5 if corners >= 3 else 0.8))
 
 
+def _corners(runs: Runs) -> NDArray[Any]:
+    return runs.values[[0, runs.rows[1] - 1, runs.rows[-2], -1]]
+
+
+def _encloses(planes: Sequence[Runs], value: Any) -> bool:
+    """Whether this value holds a third of the border and has objects inside it, as a crowded background does."""
+    shares, n_holes = [], 0
+    for runs in planes:
+        rings = find_rings(runs, _closed(runs, (runs.values == value).astype(np.int64)))
+        shares.append(rings.border.sum() / (2 * (runs.width + len(runs.rows) - 1)))
+        n_holes += np.count_nonzero(rings.area < 0)
+    return bool(n_holes and np.mean(shares) > 1 / 3)
+
+
+def _ids(values: NDArray[Any], meaning: Meaning) -> NDArray[Any]:
+    """The values with 0 for the background."""
+    if meaning.background == 0:
+        return values
+    ids = np.where(values == 0, np.int64(meaning.zero_label), values) if meaning.zero_label else values.copy()
+    ids[values == meaning.background] = 0
+    return ids
+
+
 def _run_labels(runs: Runs, meaning: Meaning) -> NDArray[np.int64]:
     """Each run's label, or 0."""
     values = without_nan(runs.values)
     if meaning.binary:
         return _closed(runs, (values != meaning.background).astype(np.int64))
+    values = _ids(values, meaning)
     if values.dtype.kind == "f" and len(odd := values[~np.isfinite(values) | (values != np.floor(values))]):
         raise InputError(
             f"the mask holds values that are not whole numbers, such as {odd[0]:g}, so it looks like a probability "
@@ -146,7 +229,8 @@ def _refuse_photograph(labels: NDArray[np.int64], rings: Rings) -> None:
     thin = contacts > 0.1 * n_pixels and n_rings >= 1.8 * n_labels
     scattered = contacts > 0.5 * np.count_nonzero(filled) and n_labels >= 16 and n_pieces > 5 * n_labels
     if noise or thin or scattered:
-        raise InputError(
+        # Thin pieces alone are more often a spoilt mask, which must not be passed over.
+        raise (NoOutlinesError if noise or scattered else InputError)(
             f"this looks like a photograph or a blurred mask, not a mask: {n_labels:,} of its values lie in "
             f"{n_pieces:,} thin or scattered pieces. Threshold or segment it first"
         )

@@ -1,7 +1,7 @@
 """Masks to outlines."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.imaging.mask_values import interpret, object_rings, without_nan
+from invasion_core.imaging.mask_values import (
+    Meaning,
+    count_large_pieces,
+    interpret,
+    is_class_map,
+    object_rings,
+    without_nan,
+)
 from invasion_core.imaging.rings import Rings
-from invasion_core.imaging.runs import encode
+from invasion_core.imaging.runs import Runs, encode
+from invasion_core.imaging.soft_edges import sharpen
 from invasion_core.layouts import attributes
 from invasion_core.values.arrays import from_numpy, list_array
 
@@ -38,36 +46,70 @@ def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
         With `label`, `n_pixels` (of all parts), `n_parts`, `n_holes` and `net_area` (of the outlined part),
         `other_area`, `touches_border` (any part), `pixel_trace` and `other_rings`.
     """
-    return trace_planes([mask], kind=kind)[0][0]
+    _check_kind(kind)
+    runs = encode(_checked(mask))
+    meaning = Meaning(True) if kind == "binary" else interpret([runs], kind, find_background=False)
+    rings = object_rings(runs, meaning, check=kind == "auto")
+    return _objects(rings, meaning.binary or kind == "pieces")
 
 
-def trace_planes(
-    masks: Iterable[ArrayLike], *, kind: str = "auto", find_background: bool = False, check: bool = False
-) -> tuple[list[Contours], bool]:
-    """Trace planes whose values all mean the same, and say whether the mask was found to be inverted.
+class Traced(NamedTuple):
+    planes: list[Contours]
+    guesses: dict[str, Any]
+    """Whichever of `inverted`, `background` and `threshold` were found."""
+    n_joined: int
+    """Large pieces that share a row with a larger piece of their label."""
 
-    With `find_background`, the background of a two-valued mask is the value that frames it. With `check`, a
-    photograph is refused whatever the `kind`.
+
+def trace_planes(masks: Iterable[ArrayLike], *, kind: str = "auto", coloured: bool = False) -> Traced:
+    """Trace the planes of one file, finding its background, its grey edges and whether its values are classes.
+
+    `labels` takes the values as they are. With `coloured`, they stand for colours, and 0 for the background.
     """
+    _check_kind(kind)
+    planes: Sequence[Runs] = [encode(_checked(mask)) for mask in masks]
+    guess = kind != "labels" and not coloured
+    planes, threshold = sharpen(planes) if guess else (planes, None)
+    if kind == "binary" and any((without_nan(runs.values) == 0).any() for runs in planes):
+        meaning = Meaning(True)
+    else:
+        meaning = interpret(planes, kind, find_background=guess)
+    rings = [object_rings(runs, meaning, check=kind == "auto") for runs in planes]
+
+    by_id = not meaning.binary and kind != "pieces"
+    if by_id and kind == "auto":
+        by_id = not (coloured or meaning.zero_label or is_class_map(rings))
+    traced = [_objects(each, by_piece=not by_id) for each in rings]
+    if not (by_id or meaning.binary or coloured):
+        traced = [_with_classes(*pair, meaning) for pair in zip(traced, rings, strict=True)]
+    found = {"inverted": meaning.inverted, "threshold": threshold}
+    guesses = {name: value for name, value in found.items() if value}
+    if meaning.background and not meaning.binary:
+        guesses["background"] = meaning.background
+    n_joined = sum(count_large_pieces(each)[1] for each in rings) if by_id and kind == "auto" else 0
+    return Traced(traced, guesses, n_joined)
+
+
+def _check_kind(kind: str) -> None:
     if kind not in KINDS:
         raise ParameterError(f"`kind` must be one of {', '.join(KINDS)}, not {kind!r}")
-    planes = [encode(_checked(mask, kind)) for mask in masks]
-    meaning = interpret(planes, kind, find_background)
-    by_piece = meaning.binary or kind == "pieces"
-    check = check or kind == "auto"
-    return [_objects(object_rings(runs, meaning, check), by_piece) for runs in planes], meaning.inverted
 
 
-def _checked(mask: ArrayLike, kind: str) -> NDArray[Any]:
+def _with_classes(contours: Contours, rings: Rings, meaning: Meaning) -> Contours:
+    values = rings.label[rings.area > 0]
+    values[values == meaning.zero_label] = 0
+    return contours.with_attributes(contours.attributes.add_column(1, "class", from_numpy(values)))
+
+
+def _checked(mask: ArrayLike) -> NDArray[Any]:
     plane = np.ma.filled(mask, 0) if hasattr(mask, "filled") else np.asarray(mask)
     if plane.ndim != 2 or plane.dtype.kind not in "buif" or plane.itemsize > 8:
         raise InputError(f"a mask must be a 2-D array of real numbers, not {plane.dtype} of shape {plane.shape}")
     if plane.size == 0:
         return np.zeros((1, 1), np.uint8)
-    if kind == "binary" or plane.dtype == np.bool_:
+    if plane.dtype == np.bool_:
         # Pillow's booleans hold 255, and other sources may mix it with 1.
-        values = plane.view(np.uint8) if plane.dtype == np.bool_ else without_nan(plane)
-        return np.not_equal(values, 0).view(np.uint8)
+        return np.not_equal(plane.view(np.uint8), 0).view(np.uint8)
     return plane
 
 

@@ -2,8 +2,9 @@
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 JSON_SUFFIXES = (".geojson", ".json", ".geojson.gz", ".json.gz")
-MASK_SUFFIXES = (".tif", ".tiff", ".btf", ".png")
-IMAGE_SUFFIXES = (*MASK_SUFFIXES, ".jpg", ".jpeg")
+_PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".bmp", ".zarr")
+MASK_SUFFIXES = (*_PICTURE_SUFFIXES, ".npy", ".h5", ".hdf5")
+IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".jpg", ".jpeg", ".czi", ".nd2", ".lif")
 TABLE_SUFFIXES = (".txt", ".xy", ".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")
 SUFFIXES = (*PARQUET_SUFFIXES, ".roi", ".zip", *JSON_SUFFIXES, *MASK_SUFFIXES, *TABLE_SUFFIXES)
 """Everything that can hold outlines."""

@@ -234,7 +234,7 @@ def test_other_refusals(tmp_path, tiff):
     with pytest.raises(ic.InputError, match=r"absent\.tif: No such file"):
         read_image(tmp_path / "absent.tif")
     (tmp_path / "text.png").write_text("x,y\n")
-    with pytest.raises(ic.InputError, match="not a TIFF, PNG or JPEG"):
+    with pytest.raises(ic.InputError, match="not a TIFF, PNG, JPEG"):
         read_image(tmp_path / "text.png")
     with pytest.raises(ic.InputError, match="complex"):
         read_image(tiff(np.zeros((5, 5), np.complex64)))

@@ -143,7 +143,7 @@ def photographs():
         "16-bit": rng.integers(0, 65_535, (64, 64), np.uint16),
         "colour": np.dstack([noisy, noisy.T, noisy[::-1]]),
         "float": blob.astype(np.float32) / 200,
-        "soft edges": ndimage.gaussian_filter(np.uint8(255) * (blob > 50), 1),
+        "blurred": ndimage.gaussian_filter(255.0 * (blob > 150), 5).round().astype(np.uint8),
     }
 
 

@@ -9,7 +9,7 @@ from invasion_core.errors import InputError
 from invasion_core.imaging.components import label_pieces
 from invasion_core.imaging.mask_values import surrounds
 from invasion_core.imaging.runs import encode
-from invasion_core.io.images.model import Image
+from invasion_core.io.images.model import Image, as_shown
 
 
 def mask_labels(image: Image) -> NDArray[Any]:
@@ -24,6 +24,8 @@ def mask_values(image: Image) -> tuple[NDArray[Any], bool]:
     """The (T, Z, C, Y, X) values of a mask, and whether they stand for colours. Colours get reused, so are not ids."""
     if image.format == "jpeg":
         raise InputError("JPEG compression changes pixel values, so it cannot hold a mask. Use PNG or TIFF")
+    if image.palette is not None and not _is_indexed_from_background(image):
+        image = as_shown(image)
     data, visible = image.data, None
     if image.alpha is not None and not image.alpha.all():
         visible = image.alpha != 0
@@ -32,6 +34,7 @@ def mask_values(image: Image) -> tuple[NDArray[Any], bool]:
             return visible, False
     if not image.is_rgb:
         return data, False
+    data = np.asarray(data)
     red, green, blue = np.split(data, 3, axis=2)
     if np.array_equal(red, green) and np.array_equal(red, blue):
         return red, False
@@ -47,3 +50,17 @@ def mask_values(image: Image) -> tuple[NDArray[Any], bool]:
             # Black is then an object's colour like any other.
             return colours ^ corner, True
     return colours, True
+
+
+def _is_indexed_from_background(image: Image) -> bool:
+    """Whether a palette's first entry is the background, so that the indices are labels."""
+    assert image.palette is not None
+    if image.alpha is not None and not image.alpha.all():
+        return not image.alpha[image.data == 0].any()
+    runs = encode(image.data[0, 0, 0])
+    for corner in np.unique(image.data[0, 0, 0][[0, 0, -1, -1], [0, -1, 0, -1]]):
+        if surrounds([runs], corner):
+            return bool(corner == 0)
+    used = np.unique(runs.values)
+    black = used[~image.palette[used].any(axis=1)]
+    return 0 in black or not len(black)

@@ -1,50 +1,44 @@
 """TIFF: ImageJ hyperstacks, OME and plain pages."""
 
 import logging
-import math
+import re
 import struct
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, require
-from invasion_core.io.images.model import Image, VoxelSize, check_size, name_channels, real_size
+from invasion_core.io.images.model import Image, check_one_image, name_channels, narrow_bits
+from invasion_core.io.images.planes import check_array, five_axes, is_plain_stack, with_channels_last
+from invasion_core.io.images.tiff_metadata import describe
+from invasion_core.io.images.tiff_sets import own_planes, read_planes
 
 # Its complaints would reach the terminal beside our own message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _MIN_IS_WHITE, _RGB, _PALETTE, _YCBCR = 0, 2, 3, 6
 _DESCRIPTION_AND_RESOLUTION = (270, 282, 283)
-_TAG_UNITS = {2: 25_400.0, 3: 1e4, 4: 1e3, 5: 1.0}
-_MICROMETRES = {
-    **dict.fromkeys(["um", "\u03bcm", "\\u00b5m", "micron", "microns", "micrometer", "micrometre"], 1.0),
-    **dict.fromkeys(["nm", "nanometer", "nanometre"], 1e-3),
-    **dict.fromkeys(["mm", "millimeter", "millimetre"], 1e3),
-    **dict.fromkeys(["cm", "centimeter", "centimetre"], 1e4),
-    **dict.fromkeys(["m", "meter", "metre"], 1e6),
-    **dict.fromkeys(["\u00e5", "\\u00c5", "angstrom"], 1e-4),
-}
+_SIGNED_16_BITS = {"cf": 0, "c0": -32768, "c1": 1}
 
 
 def read_tiff(path: Path) -> Image:
     with require("tifffile", "formats").TiffFile(path) as tiff:
-        chosen = _main_series(tiff)
-        series, page = chosen[0], chosen[0].keyframe
-        axes, shape = series.axes, series.shape
-        from_array = series.kind == "shaped"
-        if from_array and axes.endswith("QYX") and shape[-1] <= 8 and min(shape[-3:-1]) > 16:
-            # An array with its channels last, which tifffile stored as many narrow pages.
-            axes = axes[:-3] + "YXC"
-        if len(chosen) > 1:
-            axes, shape = "Q" + axes, (len(chosen), *shape)
-        check_size(shape, math.prod(length for axis, length in zip(axes, shape, strict=True) if axis not in "YXS"))
-        if series.dtype.kind not in "buif":
-            raise InputError(f"its pixels are of type {series.dtype}, not real numbers")
-        arrays = [_decode(tiff, each) for each in chosen]
-        data = _five_axes(np.stack(arrays) if len(chosen) > 1 else arrays[0], axes)
+        if not _is_whole(tiff):
+            raise InputError("the TIFF file is cut short or damaged: pages or tags are missing")
+        if planes := own_planes(tiff):
+            data, axes = read_planes(planes)
+            page, from_array, index = planes[0].page, False, planes[0].image
+        else:
+            chosen = _main_series(tiff)
+            data, axes = _read_series(tiff, chosen)
+            page, from_array, index = chosen[0].keyframe, chosen[0].kind == "shaped", tiff.series.index(chosen[0])
+        plain = is_plain_stack(data.shape, axes)
+        data = five_axes(data, axes)
+        if data.dtype == np.uint16 and _SIGNED_16_BITS.items() <= (tiff.imagej_metadata or {}).items():
+            # ImageJ stores signed values with 32,768 added.
+            data = (data ^ np.uint16(2**15)).view(np.int16)
         if data.dtype == np.bool_:
             # tifffile marks every array of booleans MinIsWhite, without meaning that True is black.
             if page.photometric == _MIN_IS_WHITE and not from_array:
@@ -59,51 +53,69 @@ def read_tiff(path: Path) -> Image:
             data, alpha = data[:, :, :-1], data[:, :, -1:]
         is_rgb = one_picture and page.photometric in (_RGB, _YCBCR) and data.shape[2] == 3
 
-        bits = page.bitspersample
-        if series.kind == "ome":
-            names, voxel_size, stated_bits = _ome_metadata(tiff.ome_metadata, tiff.series.index(series))
-            bits = stated_bits or bits
-        elif tiff.is_imagej:
-            names, voxel_size = _imagej_metadata(tiff.imagej_metadata or {}, page, data.shape[2])
-        else:
-            names, voxel_size = [], _tag_size(page)
-        narrow = data.dtype.kind == "u" and isinstance(bits, int) and 1 < bits < 8 * data.itemsize
+        names, voxel_size, bits = describe(tiff, page, index, data.shape[2], sorted({plane.c for plane in planes}))
         channel_names = name_channels(data.shape[2], is_rgb, names)
-        return Image(data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits if narrow else None)
+        bits = narrow_bits(bits or page.bitspersample, data.dtype)
+        return Image(data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits, plain_stack=plain)
+
+
+def _read_series(tiff: Any, chosen: list[Any]) -> tuple[NDArray[Any], str]:
+    axes, shape = chosen[0].axes, chosen[0].shape
+    if chosen[0].kind == "shaped":
+        # tifffile stores such an array as many narrow pages.
+        axes = with_channels_last(shape, axes)
+    if len(chosen) > 1:
+        axes, shape = "Q" + axes, (len(chosen), *shape)
+    check_array(shape, axes, chosen[0].dtype)
+    arrays = [_decode(tiff, each) for each in chosen]
+    return np.stack(arrays) if len(chosen) > 1 else arrays[0], axes
 
 
 def _is_whole(tiff: Any) -> bool:
     """Whether the last page says so, and no tag that we need is lost. tifffile returns whatever it can reach."""
     if not len(tiff.pages):
         return False
-    file, layout, first = tiff.filehandle, tiff.tiff, tiff.pages.first
-    file.seek(first.offset)
-    (n_tags,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
-    listed = np.frombuffer(file.read(n_tags * layout.tagsize), f"{layout.byteorder}u2")[:: layout.tagsize // 2]
+    first = tiff.pages.first
+    listed = _tag_codes(tiff, first.offset)
     if any((listed == code).sum() > len(first.tags.getall(code, [])) for code in _DESCRIPTION_AND_RESOLUTION):
         return False
-    file.seek(tiff.pages.next_page_offset)
-    return bool(file.read(layout.offsetsize) == bytes(layout.offsetsize))
+    # Where a copy stopped and left zeros, they read as a last page with empty tags, or with none.
+    end, size = tiff.pages.next_page_offset, tiff.tiff.tagsize
+    tiff.filehandle.seek(end - size)
+    last_tag, following = tiff.filehandle.read(size), tiff.filehandle.read(tiff.tiff.offsetsize)
+    if following != bytes(tiff.tiff.offsetsize) or not any(last_tag[2:4]):
+        return False
+    return bool(len(_tag_codes(tiff, tiff.pages[-1].offset)))
+
+
+def _tag_codes(tiff: Any, offset: int) -> NDArray[np.uint16]:
+    file, layout = tiff.filehandle, tiff.tiff
+    file.seek(offset)
+    (n_tags,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    return np.frombuffer(file.read(n_tags * layout.tagsize), f"{layout.byteorder}u2")[:: layout.tagsize // 2]
 
 
 def _main_series(tiff: Any) -> list[Any]:
     """The full-size series, without thumbnails, slide labels and lower pyramid levels."""
-    if not _is_whole(tiff):
-        raise InputError("the TIFF file is cut short or damaged: pages or tags are missing")
     largest = max(tiff.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength).keyframe
-    chosen = [
-        series
-        for series in tiff.series
-        if series.keyframe is largest
-        or not (
-            series.keyframe.is_reduced
-            or series.name.lower() in ("thumbnail", "label", "macro", "overview")
-            or 2 * series.keyframe.imagewidth <= largest.imagewidth + 1
-        )
-    ]
-    if len(chosen) > 1 and (chosen[0].kind == "ome" or len({(each.shape, each.dtype) for each in chosen}) > 1):
-        raise InputError(f"the file holds {len(chosen):,} separate images. Save each in a file of its own")
+    chosen = [series for series in tiff.series if series.keyframe is largest or not _is_preview(series, largest)]
+    if chosen[0].kind == "ome" or len({(each.shape, each.dtype) for each in chosen}) > 1:
+        check_one_image(len(chosen))
     return chosen
+
+
+def _is_preview(series: Any, main: Any) -> bool:
+    page = series.keyframe
+    if page.is_reduced or re.fullmatch(r"(thumbnail|label|macro|overview)( image)?", series.name.lower()):
+        return True
+    if series.kind in ("ome", "shaped"):
+        # Their writers list an image only if they mean it.
+        return False
+    scale = page.imagewidth / main.imagewidth
+    small = 2 * page.imagewidth <= main.imagewidth + 1 and 2 * page.imagelength <= main.imagelength + 1
+    same_shape = abs(page.imagelength - scale * main.imagelength) <= 2
+    other_type = (page.dtype, page.samplesperpixel) != (main.dtype, main.samplesperpixel)
+    return bool(small and (same_shape or other_type))
 
 
 def _decode(tiff: Any, series: Any) -> NDArray[Any]:
@@ -114,64 +126,3 @@ def _decode(tiff: Any, series: Any) -> NDArray[Any]:
     ):
         raise InputError("some of its planes are missing: it is cut short, or belongs with files that are not there")
     return np.asarray(series.asarray(maxworkers=1)).reshape(series.shape)
-
-
-def _five_axes(data: NDArray[Any], axes: str) -> NDArray[Any]:
-    """Unnamed axes become Z, then T, then C, from the innermost outwards."""
-    used = [index for index, axis in enumerate(axes) if data.shape[index] > 1 or axis in "YX"]
-    kept, data = [axes[index] for index in used], data.reshape([data.shape[index] for index in used])
-    unnamed = [index for index, axis in enumerate(kept) if axis not in "TZCSYX"]
-    free = [axis for axis in "ZTC" if axis not in kept]
-    if len(unnamed) > len(free) or "X" not in kept or "Y" not in kept:
-        raise InputError(f"its axes, {axes}, do not fit time, depth, channel, y and x")
-    for index, axis in zip(unnamed, sorted(free[: len(unnamed)], key="TZC".index), strict=True):
-        kept[index] = axis
-    lengths = dict(zip(kept, data.shape, strict=True))
-    t, z, channels, samples, y, x = (lengths.get(axis, 1) for axis in "TZCSYX")
-    data = data.transpose([kept.index(axis) for axis in "TZCSYX" if axis in kept])
-    return data.reshape(t, z, channels * samples, y, x)
-
-
-def _stated_size(value: Any, unit: Any) -> float | None:
-    try:
-        return real_size(float(value) * _MICROMETRES[str(unit).strip().casefold()], stated=True)
-    except (KeyError, TypeError, ValueError):
-        return None
-
-
-def _units_per_pixel(page: Any) -> list[float]:
-    tags = [page.tags.valueof(name, (0, 1)) for name in ("XResolution", "YResolution")]
-    return [tag[1] / tag[0] if isinstance(tag, tuple) and tag[0] else math.nan for tag in tags]
-
-
-def _tag_size(page: Any) -> VoxelSize:
-    unit = _TAG_UNITS.get(page.resolutionunit, math.nan)
-    x, y = (real_size(size * unit, stated=False) for size in _units_per_pixel(page))
-    return x, y, None
-
-
-def _imagej_metadata(metadata: dict[str, Any], page: Any, n_channels: int) -> tuple[list[Any], VoxelSize]:
-    labels = metadata.get("Labels")
-    # There is a label per plane. They name channels only if they repeat in step with them.
-    names = labels[:n_channels] if isinstance(labels, list) and len(set(labels)) == n_channels > 1 else []
-    unit = metadata.get("unit")
-    if unit in (None, "inch"):
-        return names, _tag_size(page)
-    width, height = _units_per_pixel(page)
-    # ImageJ saves a spacing of 1 and one that was never set alike, so neither counts as stated.
-    depth = metadata.get("spacing")
-    return names, (
-        _stated_size(width, unit),
-        _stated_size(height, metadata.get("yunit", unit)),
-        _stated_size(depth, metadata.get("zunit", unit)),
-    )
-
-
-def _ome_metadata(xml: str, index: int) -> tuple[list[Any], VoxelSize, int | None]:
-    pixels = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[index]
-    x, y, z = (
-        _stated_size(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "XYZ"
-    )
-    bits = pixels.get("SignificantBits", "")
-    names = [channel.get("Name") for channel in pixels.findall("{*}Channel")]
-    return names, (x, y, z), int(bits) if bits.isdecimal() else None

@@ -1,0 +1,69 @@
+"""Black-and-white masks whose edges turned grey through resizing, blurring or JPEG compression."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core.errors import InputError
+from invasion_core.imaging.runs import Runs, encode
+
+_WHITES = (255, 65_535)
+_TOLERANCE = 0.01
+"""The share of white by which JPEG shifts a flat area."""
+_WIDEST_EDGE, _WIDEST_RIPPLE = 2.5, 8
+"""Mid-grey and grey pixels for each pixel's length of outline."""
+
+
+class _Counts(NamedTuple):
+    pixels: int
+    grey: int
+    mid_grey: int
+    sloping: int
+    """Grey, and beside a brighter pixel."""
+    white: int
+    bright: int
+    """Over half of white."""
+    outline: int
+
+
+def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
+    """Cut grey edges halfway between black and white, which keeps the area. Also gives that threshold, if it did."""
+    white = max(runs.values.max().item() for runs in planes)
+    if white not in _WHITES or not any(_is_grey(runs.values, white).any() for runs in planes):
+        return planes, None
+    n = _Counts(*np.sum([_count(_decode(runs), white) for runs in planes], axis=0))
+    # Labels and classes are flat, so few of their pixels have a brighter neighbour. Photographs are mostly grey.
+    if n.sloping < n.grey / 2 or n.grey > n.pixels / 2:
+        return planes, None
+    if n.white < n.bright / 2 or n.mid_grey > _WIDEST_EDGE * n.outline or n.grey > _WIDEST_RIPPLE * n.outline:
+        raise InputError(
+            "this looks like a photograph or a blurred mask: it has wide grey areas. Threshold or segment it first"
+        )
+    return [encode((_decode(runs) > white / 2).view(np.uint8)) for runs in planes], white / 2
+
+
+def _is_grey(values: NDArray[Any], white: float, margin: float = _TOLERANCE) -> NDArray[np.bool_]:
+    return (values > margin * white) & (values < (1 - margin) * white)
+
+
+def _decode(runs: Runs) -> NDArray[Any]:
+    lengths = np.diff(runs.starts, append=0).clip(min=0)
+    return np.repeat(runs.values, lengths).reshape(-1, runs.width)
+
+
+def _count(plane: NDArray[Any], white: float) -> _Counts:
+    grey, bright, padded = _is_grey(plane, white), plane > white / 2, np.pad(plane, 1)
+    below_neighbour = np.zeros(plane.shape, np.bool_)
+    for neighbour in (padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]):
+        below_neighbour |= neighbour > plane
+    return _Counts(
+        pixels=plane.size,
+        grey=grey.sum(),
+        mid_grey=_is_grey(plane, white, margin=0.1).sum(),
+        sloping=(grey & below_neighbour).sum(),
+        white=(bright & ~grey).sum(),
+        bright=bright.sum(),
+        outline=np.diff(bright, axis=0).sum() + np.diff(bright, axis=1).sum(),
+    )
