@@ -21,7 +21,7 @@ from .terminal import showing_notices
 
 COMMANDS = {
     "Score outlines": ("batch", "convert", "report", "cluster", "simulate"),
-    "Compare tumors and design studies": ("models", "variance", "associate", "power", "pools"),
+    "Compare tumors and design studies": ("compare", "models", "variance", "associate", "power", "pools"),
     "Other tool sets": ("screen", "cellgraph", "growth", "deconvolve"),
 }
 # A tool set's package has a tuple `SUBCOMMANDS`. Any other command is a function in `outlines/<name>.py`.

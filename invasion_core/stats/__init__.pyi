@@ -1,4 +1,5 @@
 from .association import Association as Association, associate as associate
+from .comparison import Comparison as Comparison, compare as compare, compare_arms as compare_arms
 from .groups import GroupSums as GroupSums, sum_groups as sum_groups, sum_tables as sum_tables
 from .models import compare_models as compare_models
 from .multiplicity import benjamini_hochberg as benjamini_hochberg, holm as holm

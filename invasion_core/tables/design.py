@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.tables.groups import Rows, group_rows, sorted_groups
+from invasion_core.tables.groups import Rows, distinct_rows, group_rows, sorted_groups
 from invasion_core.tables.roles import (
     USUAL_NAMES,
     Names,
@@ -151,12 +151,29 @@ def design_columns(names: Sequence[str], unit: Names = None, ignore: Sequence[st
 
     Objects' ids are among them only if they are named, or if a column of times or slices says that objects recur.
     """
-    named = [] if _is_each_row(names, unit) else named_columns(names, unit, "unit")
+    named = [] if is_each_row(names, unit) else named_columns(names, unit, "unit")
     others = [name for name in names if name not in ignore]
-    recur = bool(columns_named(others, _REPEATS))
+    recur = bool(time_columns(others))
     kinds = [kind for kind in _KINDS if recur or kind.tier != Tier.OBJECT]
     found = [name for kind in kinds for name in columns_named(others, kind.headings)]
     return list(dict.fromkeys([*named, *found]))
+
+
+def time_columns(names: Sequence[str]) -> list[str]:
+    """The columns of times or slices, along which one object may have several rows."""
+    return columns_named(names, _REPEATS)
+
+
+def grouping_only(table: pa.Table, columns: Sequence[str], keep: Names) -> list[str]:
+    """`columns`, less the names of files and objects that each have one row of `table`, and so group nothing."""
+    kept = columns_named(columns, ",".join(listed(keep)).split(","))
+    kinds = [kind for kind in _KINDS if kind.tier >= Tier.PART and kind.noun != "well"]
+    ids = [name for kind in kinds for name in columns_named(columns, kind.headings) if name not in kept]
+    grouping = [name for name in columns if name not in ids]
+    for name in ids:
+        if len(distinct_rows(table, [*grouping, name])[1]) < len(table):
+            grouping.append(name)
+    return grouping
 
 
 def find_design(table: pa.Table, treatment: str, *, unit: Names = None, ignore: Sequence[str] = ()) -> StudyDesign:
@@ -171,7 +188,7 @@ def find_design(table: pa.Table, treatment: str, *, unit: Names = None, ignore: 
     names = table.column_names
     grouped = group_rows(table, [treatment], natural=True)
     arms = grouped.codes
-    each_row = _is_each_row(names, unit)
+    each_row = is_each_row(names, unit)
     named = [] if each_row else named_columns(names, unit, "unit")
     others = [name for name in names if name not in (treatment, *ignore)]
     found = [name for kind in _KINDS for name in columns_named(others, kind.headings)]
@@ -216,7 +233,7 @@ def find_design(table: pa.Table, treatment: str, *, unit: Names = None, ignore: 
     return StudyDesign(arms, grouped.names(), tuple(levels), chosen, inner, blocks, repeated, notes)
 
 
-def _is_each_row(names: Sequence[str], unit: Names) -> bool:
+def is_each_row(names: Sequence[str], unit: Names) -> bool:
     return listed(unit) == [EACH_ROW] and not find_heading(names, EACH_ROW)
 
 

@@ -83,6 +83,11 @@ def is_parquet(path: PathLike) -> bool:
         return place.suffix.lower() in PARQUET_SUFFIXES or is_folder(place)
 
 
+def parquet_columns(path: PathLike) -> list[str]:
+    """The names of the columns of a Parquet file or folder."""
+    return list(next(_parquet_pieces(path, set(), 1)).column_names)
+
+
 def _parquet_pieces(
     path: PathLike, wanted: set[str], piece_rows: int | None, text: Sequence[str] = ()
 ) -> Iterator[pa.Table]:

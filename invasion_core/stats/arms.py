@@ -1,0 +1,58 @@
+"""Which arm each row of a table is in, which is the control, and the order in which arms are listed."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from invasion_core.errors import InputError, ParameterError
+from invasion_core.tables.columns import list_names
+from invasion_core.tables.groups import Rows, group_rows, sorted_groups
+from invasion_core.values.labels import label_text, match_labels
+from invasion_core.values.numeric import numbers
+
+
+class Arms(NamedTuple):
+    """The control is arm 0. The rest follow in natural order, and then by dose."""
+
+    codes: Rows
+    """Each row's arm, or -1."""
+    names: list[str]
+    treatments: list[str]
+    doses: NDArray[np.float64]
+
+
+def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None, all_pairs: bool) -> Arms:
+    """With `dose`, each dose of a treatment is an arm, and dose 0 of any is the control."""
+    grouped = group_rows(table, [treatment], natural=True)
+    codes, names = grouped.codes, grouped.names()
+    first = 0
+    if control is not None:
+        first = int(match_labels([label_text(control)], names)[0])
+        if first < 0:
+            raise InputError(f"column {treatment!r} has no arm {control!r}; its arms are {list_names(names)}")
+    elif not dose and not all_pairs:
+        raise ParameterError(f"name the arm that the others are compared with in `control`: {list_names(names)}")
+    if not dose:
+        order = [first, *(code for code in range(len(names)) if code != first)][: len(names)]
+        ordered = [names[code] for code in order]
+        return Arms(np.append(np.argsort(order), -1)[codes], ordered, ordered, np.full(len(names), np.nan))
+
+    doses = numbers(table, dose)
+    if (doses < 0).any():
+        raise InputError(f"column {dose!r} has a dose below 0. Give the doses themselves, and not their logarithms")
+    is_control = (doses == 0) | ((codes == first) & (control is not None))
+    if not is_control.any():
+        raise InputError(f"no row has a {dose} of 0. Name the untreated arm with `treatment` and `control`")
+    treated = np.flatnonzero(~is_control & (codes >= 0) & np.isfinite(doses))
+    alone = treatment == dose
+    own, firsts = sorted_groups(np.zeros(len(treated)) if alone else codes[treated], doses[treated])
+    arms = np.where(is_control, 0, -1)
+    arms[treated] = own + 1
+    rows = treated[firsts]
+    treatments = [dose if alone else names[code] for code in codes[rows]]
+    amounts = [label_text(amount) for amount in doses[rows].tolist()]
+    labels = amounts if alone else [f"{name} {amount}" for name, amount in zip(treatments, amounts, strict=True)]
+    untreated = names[first] if control is not None else "0" if alone else f"{dose} 0"
+    return Arms(arms, [untreated, *labels], [untreated, *treatments], np.append(0.0, doses[rows]))
