@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError
+from invasion_core.errors import InputError, NoOutlinesError
 from invasion_core.layouts.lists import CoordinateLists, PointLists, is_coordinate, is_list, is_point_list
 from invasion_core.layouts.polygons import Geometries, geometry_column, is_geometry
 from invasion_core.layouts.vertex_rows import VertexRows
@@ -63,7 +63,7 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
         return PointLists(schema, chosen)
     if x is None or y is None:
         missing = "x" if x is None else "y"
-        raise InputError(
+        raise NoOutlinesError(
             f"no column {missing!r} and no list of points; the columns are {list_names(names)}. "
             "Name the coordinates with `x` and `y`"
         )

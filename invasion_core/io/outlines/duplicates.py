@@ -1,7 +1,8 @@
 """Inputs that hold the same outlines in two formats, as folders of results often do."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +15,14 @@ from invasion_core.io.outlines.pairing import shared_name
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.writer import written_by
 
-_CELLPOSE_MASK = re.compile(r"(.*)_cp_masks\.(png|tiff?)$")
+# Cellpose saves one set of objects in up to four forms, of which the first that is there is read, and as pictures.
+_CELLPOSE_FORMS = ("cp_masks", "seg", "cp_outlines", "rois")
+_CELLPOSE_FILE = re.compile(
+    r"(.*?)_(?:(cp_masks)\.(?:png|tiff?)|(seg)\.npy|(cp_outlines)\.txt|(rois)\.zip"
+    r"|(?:outlines|flows|dP|cp_output)(?:_cp_masks)?\.(?:png|tiff?))"
+)
+# Those of its option `--in_folders`.
+_CELLPOSE_FOLDERS = ("masks", "outlines", "txt_outlines", "flows")
 
 
 def converted_copies(files: Sequence[InputFile]) -> set[Location]:
@@ -29,19 +37,36 @@ def converted_copies(files: Sequence[InputFile]) -> set[Location]:
 def _is_made_of(path: Location, inputs: set[str]) -> bool:
     with suppress(OSError, KeyError, pa.ArrowException), open_input(path) as file:
         names = pq.ParquetFile(file).read(["source"])["source"].drop_null().unique().to_pylist()
-        # The names are relative to a working folder that is not known, but often the present one or the file's own.
-        places = [(name, absolute(Path(name)), absolute(path.parent / Path(name).name)) for name in names]
-        return bool(names) and all(inputs.intersection(map(str, each)) for each in places)
+        if not names:
+            return False
+        # The names are relative to a working folder that is not known, but in which the first is one of the inputs.
+        tails = [Path(*(part for part in Path(name).parts if part != "..")) for name in names]
+        first = os.path.join(os.sep, tails[0])
+        bases = {each.removesuffix(first) + os.sep for each in inputs if each.endswith(first)}
+        readings: list[Iterable[Location]] = [map(Path, names), (path.parent / tail.name for tail in tails)]
+        readings += [map(Path(base).joinpath, tails) for base in bases]
+        return inputs.issuperset(names) or any(
+            all(str(absolute(place)) in inputs for place in places) for places in readings
+        )
     return False
 
 
-def cellpose_extras(files: Sequence[InputFile]) -> set[str]:
-    """The text outlines and ROI sets that Cellpose saved beside a mask, of the same objects."""
-    extras = set()
+def cellpose_extras(files: Sequence[InputFile]) -> list[str]:
+    """Cellpose's pictures of the objects in another of the files, and its further copies of them."""
+    ranked: dict[tuple[str, str], list[tuple[int, InputFile]]] = {}
     for file in files:
-        if "_cp_masks" in file.name and (found := _CELLPOSE_MASK.match(str(file.place))):
-            extras |= {f"{found[1]}_cp_outlines.txt", f"{found[1]}_rois.zip"}
-    return extras.intersection(str(file.place) for file in files if not file.named)
+        if found := _CELLPOSE_FILE.fullmatch(file.name):
+            folder = os.path.dirname(str(file.place))
+            if os.path.basename(folder) in _CELLPOSE_FOLDERS:
+                folder = os.path.dirname(folder)
+            form = next(filter(None, found.groups()[1:]), None)
+            rank = _CELLPOSE_FORMS.index(form) if form else len(_CELLPOSE_FORMS)
+            ranked.setdefault((folder, found[1]), []).append((rank, file))
+    extras = []
+    for group in ranked.values():
+        best = min(rank for rank, _ in group)
+        extras += [str(file.place) for rank, file in group if rank > best and not file.named]
+    return extras
 
 
 def shared_name_notes(files: Sequence[InputFile]) -> list[str]:

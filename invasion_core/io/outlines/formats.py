@@ -30,7 +30,7 @@ def parse_file(file: InputFile, options: ReadOptions) -> Parsed:
     try:
         if name.endswith(".roi"):
             return read_roi(_read_bytes(file), file.name[: -len(".roi")])
-        if name.endswith(MASK_SUFFIXES):
+        if file.is_store or name.endswith(MASK_SUFFIXES):
             return _read_mask(file.path, options.mask_kind)
         if name.endswith(JSON_SUFFIXES):
             return read_json(_read_bytes(file), named.outline)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Unpack
 
 from invasion_core.contours import Contours
-from invasion_core.io.discovery import find_files
+from invasion_core.io.discovery import survey
 from invasion_core.io.location import PathLike
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.outlines.plan import make_plan
@@ -42,7 +42,8 @@ def read_contours(
     id : for a table with a row per vertex, the column or columns that tell outlines apart
     skip_unreadable : log a file that cannot be read and go on, where the default is to raise `InputError`
     """
-    plan = make_plan(find_files(inputs, SUFFIXES), ReadOptions(**options))
+    files, passed_over = survey(inputs, SUFFIXES)
+    plan = make_plan(files, ReadOptions(**options), passed_over)
     units = plan.units(plan.sources)
     threads = thread_count(threads)
     processes = repays_processes(units, threads)
@@ -50,7 +51,8 @@ def read_contours(
     while True:
         with closing(in_order(partial(read_unit, reading=plan.reading), units, log, threads, processes)) as results:
             contours = Contours.concatenate((piece for _, piece in results))
-        if log.skipped and not (skip_unreadable and any(source.name not in log.skipped for source in plan.sources)):
+        unread = log.skipped | log.passed_over
+        if (log.skipped and not skip_unreadable) or all(source.name in unread for source in plan.sources):
             raise log.first_error()
         if not any(map(log.spoils, units)):
             break

@@ -1,13 +1,13 @@
 """From a user's inputs to units of work that can be read independently, here or on another machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
-from invasion_core.errors import InputError
-from invasion_core.io.discovery import InputFile, label_fields
+from invasion_core.errors import InputError, NoOutlinesError
+from invasion_core.io.discovery import InputFile, Reason, label_fields, passed_over_notes
 from invasion_core.io.location import Location, PathLike, RemotePath, absolute, locate
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.outlines.duplicates import cellpose_extras, converted_copies, shared_name_notes
@@ -16,7 +16,6 @@ from invasion_core.io.outlines.pairing import ImageFinder
 from invasion_core.io.outlines.parquet import ParquetSource
 from invasion_core.io.suffixes import MASK_SUFFIXES, PARQUET_SUFFIXES
 from invasion_core.tables.roles import listed
-from invasion_core.values.wording import counted
 
 if TYPE_CHECKING:
     from invasion_core.io.outlines.sample_sheet import SampleSheet
@@ -24,6 +23,12 @@ if TYPE_CHECKING:
 # Small files travel together, so that the cost of a task or a part is shared.
 _GROUP_FILES, _MASK_WEIGHT, _BYTES_PER_WEIGHT = 1024, 90, 4096
 _STREAMED_BYTES = 16 * 2**20
+
+WITHOUT_OUTLINES = Reason("file that holds no outlines", "files that hold no outlines")
+_CONVERTED = Reason("converted copy of other inputs", "converted copies of other inputs")
+_CELLPOSE_EXTRA = Reason("further Cellpose file of the same objects", "further Cellpose files of the same objects")
+_UNMATCHED = Reason("file of a kind that the pattern never matches", "files of kinds that the pattern never matches")
+_IDLE_IMAGE = Reason("image that no outlines go with", "images that no outlines go with")
 
 
 class Source(NamedTuple):
@@ -45,7 +50,7 @@ class Source(NamedTuple):
         """Roughly its cost, in ROI files."""
         name = self.name.lower()
         least = 1 if name.endswith(".roi") else 4
-        if self.image or name.endswith(MASK_SUFFIXES):
+        if self.image or self.file.is_store or name.endswith(MASK_SUFFIXES):
             least = _MASK_WEIGHT
         return max(least, self.file.stamp[0] // _BYTES_PER_WEIGHT)
 
@@ -104,7 +109,11 @@ class Plan:
             try:
                 opened = ParquetSource(first.file.path, self.reading.options.named, self.reading.unit_values)
             except InputError as error:
-                self.skipped[first.name] = str(error)
+                if isinstance(error, NoOutlinesError) and not first.file.named:
+                    # `read_unit` meets the same, and counts the file as passed over.
+                    units.append(Unit(group))
+                else:
+                    self.skipped[first.name] = str(error)
                 continue
             count = 1 if as_parts and opened.n_outlines is None else max(opened.n_units, 1)
             units += [Unit(group, index, count, True, None if as_parts else opened) for index in range(count)]
@@ -130,33 +139,40 @@ def group_sources(sources: Sequence[Source], by_partition: bool) -> Iterator[tup
         yield tuple(group)
 
 
-def make_plan(files: Sequence[InputFile], options: ReadOptions) -> Plan:
-    """Choose the files to read and label them, with a note or a message for each that is left out."""
+def make_plan(files: Sequence[InputFile], options: ReadOptions, passed_over: Mapping[str, Reason] = {}) -> Plan:
+    """Choose the files to read and label them, with a note or a message for each that is left out.
+
+    `passed_over` has the files that were left out before.
+    """
     pattern = NamePattern(options.pattern) if options.pattern else None
-    notes: list[str] = []
-    sources, unmatched = _labelled_sources(_outline_files(files, options.metadata, notes), pattern)
+    left_out = dict(passed_over)
+    sources, unmatched = _labelled_sources(_outline_files(files, options.metadata, left_out), pattern)
     faults = {name: f"{name}: its name does not match the pattern {options.pattern!r}" for name in unmatched}
+    extras = cellpose_extras([source.file for source in sources if source.name not in unmatched])
+    left_out |= dict.fromkeys(extras, _CELLPOSE_EXTRA)
+    sources = [source for source in sources if source.name not in left_out]
     if options.image is not None:
-        sources = _with_images(sources, options.image, faults, notes)
+        sources = _with_images(sources, options.image, faults, left_out)
     skipped = {source.name: faults[source.name] for source in sources if source.name in faults}
     usable = [source for source in sources if source.name not in skipped]
     if not usable:
         raise InputError(next(iter(skipped.values()), "the inputs hold no outlines, only images or the sample sheet"))
-    if others := _of_other_kinds(sources, unmatched):
-        notes.append(f"passed over {counted(len(others), 'file')} of other kinds, such as {others[0]}")
-        for name in others:
-            del skipped[name]
-    usable = _without_duplicates(usable, notes)
+    for name in _of_other_kinds(sources, unmatched):
+        left_out[name] = _UNMATCHED
+        del skipped[name]
+    notes = [*passed_over_notes(left_out), *shared_name_notes([source.file for source in usable])]
     return Plan(usable, _reading(usable, options, pattern, len(skipped)), skipped, notes)
 
 
-def _outline_files(files: Sequence[InputFile], sheet: PathLike | None, notes: list[str]) -> Sequence[InputFile]:
+def _outline_files(
+    files: Sequence[InputFile], sheet: PathLike | None, left_out: dict[str, Reason]
+) -> Sequence[InputFile]:
     """Leave out the sample sheet, and what `convert` made of the other files."""
     if sheet is not None:
         sheet_path = absolute(locate(sheet))
         files = [file for file in files if absolute(file.path) != sheet_path]
     if copies := converted_copies(files):
-        notes.append(f"passed over {counted(len(copies), 'converted copy', 'converted copies')} of other inputs")
+        left_out |= {str(file.place): _CONVERTED for file in files if file.path in copies}
         files = [file for file in files if file.path not in copies]
     return files
 
@@ -181,14 +197,6 @@ def _of_other_kinds(sources: Sequence[Source], unmatched: set[str]) -> list[str]
     return [source.name for source in found if source.file.suffix.lower() not in kinds]
 
 
-def _without_duplicates(sources: list[Source], notes: list[str]) -> list[Source]:
-    if extras := cellpose_extras([source.file for source in sources]):
-        sources = [source for source in sources if source.name not in extras]
-        notes.append(f"passed over {counted(len(extras), 'file')} with the objects of a mask, such as {min(extras)}")
-    notes += shared_name_notes([source.file for source in sources])
-    return sources
-
-
 def _reading(sources: Sequence[Source], options: ReadOptions, pattern: NamePattern | None, n_skipped: int) -> Reading:
     sheet = None
     if options.metadata is not None:
@@ -201,7 +209,9 @@ def _reading(sources: Sequence[Source], options: ReadOptions, pattern: NamePatte
     return Reading(options, label_schema, partition_keys, with_source, sheet)
 
 
-def _with_images(sources: Sequence[Source], image: PathLike, skipped: dict[str, str], notes: list[str]) -> list[Source]:
+def _with_images(
+    sources: Sequence[Source], image: PathLike, skipped: dict[str, str], left_out: dict[str, Reason]
+) -> list[Source]:
     """Pair each source with its image. One that has none is entered in `skipped`."""
     finder = ImageFinder(image)
     usable = [source for source in sources if source.name not in skipped]
@@ -218,6 +228,5 @@ def _with_images(sources: Sequence[Source], image: PathLike, skipped: dict[str, 
             skipped[source.name] = f"{source.name}: {error}"
         paired.append(source)
     used = {absolute(source.image) for source in paired if source.image}
-    if idle := [path for path in pictures if absolute(path) not in used]:
-        notes.append(f"passed over {counted(len(idle), 'image')} that no outlines go with, such as {idle[0]}")
+    left_out |= {str(path): _IDLE_IMAGE for path in pictures if absolute(path) not in used}
     return paired

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError, blaming
+from invasion_core.errors import InputError, NoOutlinesError, blaming
+from invasion_core.io.discovery import passed_over_notes
 from invasion_core.io.location import local_copy
 from invasion_core.io.outlines.formats import parse_file
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.parquet import ParquetSource
-from invasion_core.io.outlines.plan import Reading, Source, Unit
+from invasion_core.io.outlines.plan import WITHOUT_OUTLINES, Reading, Source, Unit
 from invasion_core.io.outlines.records import assemble
 from invasion_core.tables.columns import make_room
 from invasion_core.values.arrays import from_numpy, from_strings
@@ -34,19 +35,22 @@ class ReadLog:
     notes: dict[str, None] = field(default_factory=dict)
     matches: "Matches | None" = None
     empty: list[str] = field(default_factory=list)
+    passed_over: dict[str, str] = field(default_factory=dict)
+    """The message for each file of a folder or pattern that turned out to be of another kind."""
 
     def merge(self, other: "ReadLog") -> None:
         for name, message in other.skipped.items():
             self.skipped.setdefault(name, message)
         self.notes |= other.notes
         self.empty += other.empty
+        self.passed_over |= other.passed_over
         if self.matches and other.matches:
             self.matches.unmatched += other.matches.unmatched
             self.matches.used |= other.matches.used
         self.matches = self.matches or other.matches
 
     def messages(self, reading: Reading, whole_run: bool = True) -> list[str]:
-        messages = list(self.notes)
+        messages = [*self.notes, *passed_over_notes(dict.fromkeys(self.passed_over, WITHOUT_OUTLINES))]
         if self.empty:
             messages.append(f"no outlines in {counted(len(self.empty), 'file')}, such as {min(self.empty)}")
         if reading.sheet and self.matches:
@@ -55,7 +59,7 @@ class ReadLog:
 
     def first_error(self) -> InputError:
         """For a run that cannot go on without the files that it skipped."""
-        return InputError(next(iter(self.skipped.values())))
+        return InputError(next(iter((self.skipped or self.passed_over).values())))
 
     def spoils(self, unit: Unit) -> bool:
         """Whether the unit is of a file that failed after it may have yielded some outlines."""
@@ -64,7 +68,8 @@ class ReadLog:
     def skip(self, source: Source, error: InputError) -> None:
         if getattr(error, "affects_whole_run", False):
             raise error
-        self.skipped[source.name] = str(error)
+        is_side_file = isinstance(error, NoOutlinesError) and not source.file.named
+        (self.passed_over if is_side_file else self.skipped)[source.name] = str(error)
 
 
 def read_unit(unit: Unit, reading: Reading, log: ReadLog, threads: int = 1) -> Generator[Contours, None, None]:

@@ -14,7 +14,15 @@ import pyarrow as pa
 
 from invasion_core.errors import ParameterError
 from invasion_core.io.atomic import no_empty_folder
-from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
+from invasion_core.io.discovery import (
+    EARLIER_RESULT,
+    SCORES_SUFFIX,
+    InputFile,
+    Survey,
+    as_paths,
+    passed_over_notes,
+    survey,
+)
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, is_folder, locate
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
@@ -122,8 +130,8 @@ def _run(
     target, to_folder = locate(output), is_data_set(output)
     if running.scheduler is not None and not to_folder:
         raise ParameterError("workers write their own parts, so a `scheduler` needs a folder as `output`: OUTDIR/")
-    files = _checked_inputs(inputs, read_options.metadata, target, to_folder, per_image)
-    plan = make_plan(files, read_options)
+    files, passed_over = _checked_inputs(inputs, read_options.metadata, target, to_folder, per_image)
+    plan = make_plan(files, read_options, passed_over)
     job = job_for(plan.reading)
     if to_folder:
         from invasion_core.pipeline.outlines.dataset import run_to_folder
@@ -141,27 +149,32 @@ def _run(
     else:
         run = run_to_file(plan, job, target, threads, running.progress)
     # Results of other runs hold no outlines, and lie among the inputs without being a fault.
-    for file in files:
-        if not file.named and str(file.place) in run.skipped and is_result(file.path):
-            del run.skipped[str(file.place)]
+    failed = [file for file in files if not file.named and str(file.place) in run.skipped]
+    earlier = {str(file.place): EARLIER_RESULT for file in failed if is_result(file.path)}
+    run.skipped = {name: message for name, message in run.skipped.items() if name not in earlier}
+    run.notes += passed_over_notes(earlier)
     run.seconds = time.perf_counter() - started
     return run
 
 
 def _checked_inputs(
     inputs: Inputs, sheet: PathLike | None, target: Location, to_folder: bool, per_image: Location | None
-) -> list[InputFile]:
+) -> Survey:
     """The files to read, once it is clear that the outputs can be written and would replace none of them."""
     folders, tables = ([target], []) if to_folder else ([], [target])
     if per_image:
         if lies_in(per_image, target):
             raise ParameterError(f"{per_image}: the summary would replace or mix with the scores; choose another place")
         tables.append(per_image)
-    files = _without_earlier_output(find_files(inputs, SUFFIXES), target, tables)
+    found, passed_over = survey(inputs, SUFFIXES)
+    files = _without_earlier_output(found, target, tables)
+    if len(files) < len(found):
+        kept = {file.place for file in files}
+        passed_over |= {str(file.place): EARLIER_RESULT for file in found if file.place not in kept}
     stamps = {file_stamp(table) for table in tables}
     alike = [file.path for file in files if file.stamp in stamps]
     check_outputs(*tables, folders=folders, inputs=[*alike, sheet])
-    return files
+    return Survey(files, passed_over)
 
 
 def is_data_set(output: PathLike) -> bool:
