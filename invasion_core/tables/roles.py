@@ -17,7 +17,7 @@ def _and_ids(*names: str) -> tuple[str, ...]:
 USUAL_NAMES = {
     "origin": _and_ids("tumor", "tumour", "patient", "donor", "person", "subject", "case"),
     "line": ("cell_line", "line"),
-    "animal": _and_ids("animal", "mouse"),
+    "animal": _and_ids("animal", "mouse", "mice", "rat"),
     "cage": _and_ids("cage"),
     "litter": _and_ids("litter"),
     "experiment": _and_ids("experiment"),
@@ -33,13 +33,17 @@ USUAL_NAMES = {
     "well": ("well", "well_id", "well_name", "well_position"),
     "row": ("row",),
     "column": ("column", "col"),
-    "treatment": ("treatment", "arm", "group", "condition"),
+    "treatment": ("treatment", "arm", "group", "condition", "grp", "trt", "treatment_group", "group_name"),
     "compound": ("compound", "compound_name", "drug", "treatment", "pert_iname", "broad_sample", "jcp2022"),
     "concentration": ("concentration", "dose", "conc", "mmoles_per_liter", "pert_dose"),
     "moa": ("moa", "mechanism"),
     "time": ("time", "timepoint", "day", "days", "week", "hour", "hours", "date", "frame", "t"),
 }
 """Each role's headings, the likeliest first."""
+
+AVERAGE_WORDS = ("mean", "average", "avg", "median", "total", "totals", "sum")
+SPREAD_WORDS = ("sd", "std", "stdev", "sem")
+"""What a sheet calls its own rows of statistics."""
 
 METADATA_PREFIX = re.compile(r"(image_)?metadata_", re.IGNORECASE)
 _UNIT = re.compile(r"(\s*[(\[].*[)\]]|[\s_][munp\u00b5\u03bc]m)$", re.IGNORECASE)
@@ -57,8 +61,8 @@ def usual_names(*roles: str) -> list[str]:
 
 @lru_cache(maxsize=2**16)
 def bare_name(name: str) -> str:
-    """`Metadata_Dose` and `Dose (uM)` as `dose`."""
-    return fold_name(_UNIT.sub("", METADATA_PREFIX.sub("", name, count=1)))
+    """`Metadata_Dose` and `Dose (uM)` as `dose`, and R's `Mouse.ID` as `mouseid`."""
+    return fold_name(_UNIT.sub("", METADATA_PREFIX.sub("", name, count=1))).replace(".", "")
 
 
 def find_heading(names: Sequence[str], *candidates: str) -> str | None:

@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from invasion_core.io.tables.cells import ABSENT_NUMBER, NUMBER_LIKE, number_readings
+from invasion_core.tables.roles import AVERAGE_WORDS, SPREAD_WORDS
 from invasion_core.values.arrays import from_strings, to_numpy
 
 logger = logging.getLogger(__name__)
 
 _PEEK = 64
-_SUMMARY = re.compile(r"(?:grand )?(totals?|sum|mean|average|median|sd|std|stdev|sem)\s*:?", re.IGNORECASE)
+_SUMMARY = re.compile(rf"(?:grand )?({'|'.join(AVERAGE_WORDS + SPREAD_WORDS)})\s*:?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|-")
 # No unit starts with a number or holds one as a word, but for reciprocals and powers of ten: 1/um2, x 10^3.
 _QUANTITY = re.compile(r"(^\W*| )(?!1 ?/ ?[^\W\d]|10\^)\d")
@@ -96,7 +97,7 @@ def _sums_up(values: NDArray[np.float64], word: str, among_ids: bool) -> bool:
         # Among words the tolerance is narrow, since a patient's value could be near the others' spread.
         spreads = [data.std(), data.std(ddof=1)]
         return bool(np.isclose(stated, spreads, rtol=0.02, atol=rounding if among_ids else 0).any())
-    statistics = {"mean": data.mean(), "average": data.mean(), "median": np.median(data)}
+    statistics = {"mean": data.mean(), "average": data.mean(), "avg": data.mean(), "median": np.median(data)}
     statistics["sem"] = data.std(ddof=1) / np.sqrt(len(data))
     return bool(np.isclose(stated, statistics.get(word, data.sum()), rtol=0.01, atol=rounding))
 
