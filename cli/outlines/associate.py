@@ -42,6 +42,7 @@ def associate(
         bool, option("Use the paper's degrees of freedom, which overstate significance.", "--paper")
     ] = False,
     columns: stats.Columns,
+    unit: stats.Unit = None,
     id: Annotated[str, column("What names an organoid, in both tables.", panel=stats.SCORES)] = "organoid_id",
     threads: options.Threads = None,
 ) -> None:
@@ -60,10 +61,10 @@ def associate(
         raise ParameterError("name at least one --feature, or give a --feature-table")
     check_outputs(output, tails, inputs=inputs)
     own, keys = ([], [id]) if feature_table else (features, [])
-    table = read_scores(scores, columns["group"], [columns["value"], *adjust, *own], keys, only=True)
+    table = read_scores(scores, columns["group"], [columns["value"], *adjust, *own], keys, only=True, unit=unit)
     second = read_table(feature_table, expect=features, text=keys, only=bool(features)) if feature_table else None
     settings: dict[str, Any] = {**columns, "id": id, "adjust": adjust, "degree": degree, "rank": rank}
-    settings |= {"min_size": min_size, "paper": paper}
+    settings |= {"min_size": min_size, "paper": paper, "unit": unit}
     with blaming(" with ".join(inputs)), progress_bar("Testing features") as progress:
         study = ic.stats.Association(
             table, features, feature_table=second, threads=threads, progress=progress, **settings

@@ -30,6 +30,7 @@ def models(
         ),
     ] = None,
     columns: stats.Columns,
+    unit: stats.Unit = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -41,11 +42,11 @@ def models(
     from invasion_core.pipeline.outlines.statistics import model_verdict
 
     check_outputs(output, inputs=[scores])
-    sums = stats.read_sums(scores, columns, threads)
+    sums = stats.read_sums(scores, columns, unit, threads)
     settings: dict[str, Any] = {"replicates": replicates, "min_sizes": min_sizes or list(range(1, 11)), "seed": seed}
     with blaming(scores), progress_bar("Resampling") as progress:
         table = ic.stats.compare_models(sums, **settings, threads=threads, progress=progress)
-    stats.save([(output, table)], "models", {**columns, **settings})
+    stats.save([(output, table)], "models", {**columns, "unit": unit, **settings})
     rows = table.to_pylist()
     chance = "p" if replicates else "posterior"
     shown = ["min_size", "n_groups", "n_obs", *(f"{name}_model{k}" for name in ("score", chance) for k in range(3))]

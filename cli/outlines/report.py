@@ -26,6 +26,9 @@ def report(
     replicates: stats.Replicates = 10_000,
     clusters: outlines.Clusters = None,
     group: Annotated[str | None, stats.GROUP] = None,
+    treatment: stats.Treatment = None,
+    control: stats.Control = None,
+    unit: stats.Unit = None,
     value: stats.Value = "spectral_power",
     scale: stats.Scale = "log10",
     shape: outlines.Shape,
@@ -35,6 +38,8 @@ def report(
     threads: options.Threads = None,
 ) -> None:
     """Write one page with the findings, the paper's figures and quality control.
+
+    With --treatment, it opens with the treatment's effect and a SuperPlot.
 
     Example: invasion-core report contours.parquet --group tumor --feature k14 -o report.html
     """
@@ -46,6 +51,9 @@ def report(
         made = make_report(
             inputs,
             group=group,
+            treatment=treatment,
+            control=control,
+            unit=unit,
             features=features or (),
             value=value,
             scale=scale,

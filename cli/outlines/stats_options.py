@@ -26,6 +26,12 @@ Value = Annotated[str, column("The score.", panel=SCORES)]
 Scale = Annotated[
     Literal["log10", "linear"], option("The scale on which scores are analysed.", case_sensitive=False, panel=SCORES)
 ]
+Treatment = Annotated[str | None, column("The arm.", panel=SCORES)]
+Control = Annotated[str | None, option("The arm that the others are compared with.", metavar="NAME", panel=SCORES)]
+Unit = Annotated[
+    list[str] | None,
+    column("What groups rows into replicates, outermost first. Repeatable.", unset="found by name", panel=SCORES),
+]
 Replicates = Annotated[int, option("Bootstrap replicates, of whole tumors.", min=0)]
 MinSize = Annotated[int, option("Feature tests leave out tumors with fewer organoids.", metavar="N", min=1)]
 Fraction = Annotated[float, option("The share of a tumor's organoids in each pool.", metavar="F")]
@@ -40,11 +46,11 @@ def _columns(
 Columns = Annotated[Keywords, _columns]
 
 
-def read_sums(scores: str, columns: Keywords, threads: int | None = None) -> "GroupSums":
+def read_sums(scores: str, columns: Keywords, unit: list[str] | None, threads: int | None = None) -> "GroupSums":
     from invasion_core.pipeline.outlines import statistics as stats_files
 
     with progress_bar("Reading rows") as progress:
-        return stats_files.read_sums(scores, **columns, threads=threads, progress=progress)
+        return stats_files.read_sums(scores, **columns, unit=unit, threads=threads, progress=progress)
 
 
 def save(results: Sequence[tuple[str | None, "pa.Table"]], command: str, settings: Mapping[str, Any]) -> None:

@@ -18,6 +18,7 @@ def variance(
     replicates: stats.Replicates = 10_000,
     confidence: options.Confidence = 0.95,
     columns: stats.Columns,
+    unit: stats.Unit = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -28,11 +29,11 @@ def variance(
     from invasion_core.io.results import check_outputs
 
     check_outputs(output, inputs=[scores])
-    sums = stats.read_sums(scores, columns, threads)
+    sums = stats.read_sums(scores, columns, unit, threads)
     settings: dict[str, Any] = {"replicates": replicates, "confidence": confidence, "seed": seed}
     with blaming(scores), progress_bar("Resampling") as progress:
         table = ic.stats.variance_components(sums, **settings, threads=threads, progress=progress)
-    stats.save([(output, table)], "variance", {**columns, **settings})
+    stats.save([(output, table)], "variance", {**columns, "unit": unit, **settings})
     _print_estimates(table.to_pylist()[0], replicates, confidence)
     stats.print_left_out(ic.stats.left_out(table))
     print_written(output)

@@ -11,5 +11,6 @@ from .outlines.inference import (
     power_figure as power_figure,
 )
 from .outlines.stacks import stack_figure as stack_figure
+from .outlines.superplot import superplot_figure as superplot_figure
 from .plates import plate_figure as plate_figure
 from .screen import screen_page as screen_page

@@ -4,6 +4,7 @@ from .groups import GroupSums as GroupSums, sum_groups as sum_groups, sum_tables
 from .models import compare_models as compare_models
 from .multiplicity import benjamini_hochberg as benjamini_hochberg, holm as holm
 from .observations import left_out as left_out
+from .planning import plan_experiment as plan_experiment
 from .pools import assign_pools as assign_pools
 from .power import (
     critical_r2 as critical_r2,

@@ -15,6 +15,7 @@ from invasion_core.stats.association_columns import Columns, corrected, describe
 from invasion_core.stats.association_regressions import Sample, SampleRegressions
 from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.features import find_features, refuse_shared_ids
+from invasion_core.stats.grouping import refuse_units_in_groups
 from invasion_core.stats.observations import Floats
 from invasion_core.stats.pools import BEST_FRACTION, tail_sides
 from invasion_core.stats.regression import HIGHEST_DEGREE, RegressionSettings, Sums
@@ -22,7 +23,7 @@ from invasion_core.tables.columns import require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.results import result_table
-from invasion_core.tables.roles import listed
+from invasion_core.tables.roles import Names, listed
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.numeric import numbers
 
@@ -54,6 +55,7 @@ def associate(
     rank: bool = True,
     min_size: int = 5,
     paper: bool = False,
+    unit: Names = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> pa.Table:
@@ -76,6 +78,7 @@ def associate(
         rank=rank,
         min_size=min_size,
         paper=paper,
+        unit=unit,
         threads=threads,
         progress=progress,
     )
@@ -96,6 +99,8 @@ class Association:
     rank : use the normalised ranks of features and covariates
     min_size : leave out groups with fewer organoids
     paper : give the within and tail tests the paper's degrees of freedom, which overstate significance
+    unit : the column of replicates, which may be the `group` itself. Groups that have replicates inside or across
+        them, as treatments do, are refused
 
     A feature with missing values is tested as if those rows were not there.
     """
@@ -115,6 +120,7 @@ class Association:
         rank: bool = True,
         min_size: int = 5,
         paper: bool = False,
+        unit: Names = None,
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> None:
@@ -132,6 +138,7 @@ class Association:
         seen = observations.observe(table, group, value, scale, needs)
         if not len(seen.values):
             raise no_usable_rows(seen.left_out)
+        refuse_units_in_groups(table, group, unit)
         refuse_shared_ids(self._features, seen.codes, seen.usable, table, id)
         sizes = np.bincount(seen.codes)
         if sizes.max() < min_size:

@@ -16,9 +16,11 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.runtime.jit import aligned_zeros, exact_kernel, frozen
 from invasion_core.runtime.threads import Progress, ordered_chain, thread_count, thread_map
 from invasion_core.stats import observations
+from invasion_core.stats.grouping import checking_units
 from invasion_core.stats.observations import SCALES, Floats, Indices
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows
+from invasion_core.tables.roles import Names
 from invasion_core.values.arrays import from_numpy, is_text
 from invasion_core.values.labels import label_codes, refuse_near_twins
 
@@ -93,12 +95,17 @@ def sum_tables(
     group: str = "tumor",
     value: str = "spectral_power",
     scale: str = "log10",
+    unit: Names = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> GroupSums:
-    """Reduce the pieces of a table, holding a few at a time. The next is fetched meanwhile."""
+    """Reduce the pieces of a table, holding a few at a time. The next is fetched meanwhile.
+
+    Groups such as treatments, which have tumors or other replicates inside or across them, are refused. `unit` names
+    the column of replicates, which may be the `group` itself.
+    """
     totals = _Totals(scale, group)
-    wholes = map(as_table, tables)
+    wholes = checking_units(map(as_table, tables), group, unit)
     pieces = (table.slice(start, _PIECE_ROWS) for table in wholes for start in range(0, len(table) or 1, _PIECE_ROWS))
     observe = partial(observations.observe, group=group, value=value, scale=scale)
     threads, done = thread_count(threads), 0

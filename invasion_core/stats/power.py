@@ -81,10 +81,13 @@ def _degrees_of_freedom(test: str, tumors: ArrayLike, information: Floats) -> Fl
     return {"between": np.subtract(tumors, 2.0), "within": information, "pooled": np.subtract(tumors, 1.0)}[test]
 
 
-def t_test_power(noncentrality: Any, df: ArrayLike, alpha: ArrayLike) -> Floats:
-    """The power of a two-sided t test. `noncentrality` is the square of the effect over its standard error."""
+def t_test_power(noncentrality: Any, df: ArrayLike, alpha: ArrayLike, test_df: ArrayLike | None = None) -> Floats:
+    """The power of a two-sided t test. `noncentrality` is the square of the effect over its standard error.
+
+    `test_df` are the degrees of freedom that the test assumes, if not the true ones.
+    """
     with np.errstate(over="ignore"):
-        threshold = special.stdtrit(df, np.divide(alpha, 2)) ** 2
+        threshold = special.stdtrit(df if test_df is None else test_df, np.divide(alpha, 2)) ** 2
     missed = special.ncfdtr(1, df, noncentrality, threshold)
     # SciPy gives NaN where the chance of a miss underflows.
     return np.where(np.isnan(missed) & (noncentrality > threshold), 1.0, 1 - missed)
@@ -154,13 +157,19 @@ def _check(given: dict[str, Any], alpha: float, ratio: float, fraction: float) -
     for name in ("tumors", "organoids"):
         if given[name] is not None:
             whole_number(name, given[name], 1, _MOST)
-    for name, number in {"r2": given["r2"], "power": given["power"], "alpha": alpha}.items():
-        if number is not None and not 0 < number < 1:
-            raise ParameterError(f"{name} must be between 0 and 1, not {number}")
-    if given["power"] <= alpha:
-        raise ParameterError(f"power must be greater than alpha, which is {alpha}")
+    if given["r2"] is not None and not 0 < given["r2"] < 1:
+        raise ParameterError(f"r2 must be between 0 and 1, not {given['r2']}")
+    check_levels(given["power"], alpha)
     if not 0 <= ratio < math.inf:
         raise ParameterError(f"ratio must be a finite number of at least 0, not {ratio}")
+
+
+def check_levels(power: float, alpha: float) -> None:
+    for name, number in {"power": power, "alpha": alpha}.items():
+        if not 0 < number < 1:
+            raise ParameterError(f"{name} must be between 0 and 1, not {number}")
+    if power <= alpha:
+        raise ParameterError(f"power must be greater than alpha, which is {alpha}")
 
 
 def _information(tumors: ArrayLike, organoids: ArrayLike, test: str, fraction: ArrayLike) -> Floats:

@@ -1,32 +1,59 @@
 """Reading tables of scores for the statistics, and wording what a command and the report both say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
 from invasion_core import stats
 from invasion_core.errors import blaming
 from invasion_core.io.location import PathLike
-from invasion_core.io.tables import iter_table, read_table
+from invasion_core.io.tables import is_parquet, iter_table, read_table
 from invasion_core.runtime.threads import Progress
+from invasion_core.stats.grouping import is_subject, unit_columns
 from invasion_core.stats.models import RELIABLE_SIZE
 from invasion_core.tables.results import OK
+from invasion_core.tables.roles import Names
 
 LEVEL = 0.05
 
 
 def read_sums(
-    scores: PathLike, group: str, value: str, scale: str, threads: int | None = None, progress: Progress | None = None
+    scores: PathLike,
+    group: str,
+    value: str,
+    scale: str,
+    unit: Names = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> "stats.GroupSums":
     """Each group's sums, in flat memory."""
-    pieces = iter_table(scores, expect=[value], text=[group])
+    labels = _label_columns(scores, group, unit)
+    pieces: Iterable[pa.Table] = iter_table(scores, expect=[value], text=labels or [group])
+    if not labels:
+        pieces = [read_table(scores, expect=[value], text=[group])]
     with blaming(scores):
-        return stats.sum_tables(pieces, group=group, value=value, scale=scale, threads=threads, progress=progress)
+        return stats.sum_tables(
+            pieces, group=group, value=value, scale=scale, unit=unit, threads=threads, progress=progress
+        )
 
 
-def read_scores(scores: PathLike, group: str, numbers: Sequence[str], ids: Sequence[str], only: bool) -> pa.Table:
-    """The whole table, or `only` these columns."""
-    return read_table(scores, expect=numbers, text=[group, *ids], only=only)
+def read_scores(
+    scores: PathLike, group: str, numbers: Sequence[str], ids: Sequence[str], only: bool, unit: Names = None
+) -> pa.Table:
+    """The whole table, or `only` these columns and those that could hold replicates."""
+    labels = _label_columns(scores, group, unit) if only else None
+    return read_table(scores, expect=numbers, text=[*(labels or [group]), *ids], only=bool(labels))
+
+
+def _label_columns(scores: PathLike, group: str, unit: Names) -> list[str] | None:
+    """The group and the columns that could hold replicates, or None if it takes reading the whole file to tell."""
+    if is_subject(group) and not unit:
+        return [group]
+    if not is_parquet(scores):
+        return None
+    names = next(iter_table(scores)).column_names
+    with blaming(scores):
+        return [group, *unit_columns(names, group, unit)]
 
 
 def model_verdict(models: pa.Table, noun: str, means_differ: bool = False) -> str:

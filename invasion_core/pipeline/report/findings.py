@@ -10,7 +10,9 @@ import pyarrow as pa
 from invasion_core.fingerprints import DISTINCT
 from invasion_core.pipeline.outlines.statistics import LEVEL, model_verdict
 from invasion_core.pipeline.report.study import MIXED_UNITS, PLOTTED_FEATURES, Associations, Study
+from invasion_core.pipeline.report.treatment import effect_findings
 from invasion_core.report.outlines.inference import p_text
+from invasion_core.tables.left_out import left_out
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.wording import counted, format_cell
 
@@ -25,7 +27,7 @@ _NO_VALUE = "with a missing or infinite value"
 
 
 def findings(study: Study) -> list[str]:
-    parts = (_overview, _heterogeneity, _features, _fingerprints, _flagged, _left_out)
+    parts = (effect_findings, _overview, _heterogeneity, _features, _fingerprints, _flagged, _left_out)
     return [sentence for part in parts for sentence in part(study)]
 
 
@@ -169,10 +171,12 @@ def _left_out(study: Study) -> Iterator[str]:
     else:
         yield "Every row has a score."
     told = {_NO_VALUE}
-    for analysis, result in (("The statistics", study.heterogeneity), ("The feature tests", study.associations)):
-        if isinstance(result, str):
-            continue
-        for reason, count in result.left_out.items():
+    analyses = [("The statistics", study.heterogeneity), ("The feature tests", study.associations)]
+    reasons = {analysis: result.left_out for analysis, result in analyses if not isinstance(result, str)}
+    if study.effects:
+        reasons = {"The comparisons": left_out(study.effects.table)} | reasons
+    for analysis, counts in reasons.items():
+        for reason, count in counts.items():
             if reason not in told:
                 told.add(reason)
                 yield f"{analysis} leave out {counted(count, 'row')} {format_cell(reason)}."

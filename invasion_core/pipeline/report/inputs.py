@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -51,6 +51,8 @@ class Request:
     group: str = "tumor"
     threads: int | None = None
     progress: Progress | None = None
+    labels: Sequence[str] = ()
+    """More columns that must stay as typed."""
 
     @property
     def ids(self) -> list[str]:
@@ -139,7 +141,7 @@ class Scored:
 
     def _text_table(self, path: Location) -> pa.Table:
         if path not in self._tables:
-            labels = [self.request.group, "fingerprint", *usual_names("id", "plate")]
+            labels = [self.request.group, *self.request.labels, "fingerprint", *usual_names("id", "plate")]
             self._tables = {path: read_table(path, expect=[self.request.value], text=labels)}
         return self._tables[path]
 

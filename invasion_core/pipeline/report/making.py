@@ -21,19 +21,21 @@ from invasion_core.pipeline.report.inputs import SCORE, Request, Scored
 from invasion_core.pipeline.report.quality import add_quality
 from invasion_core.pipeline.report.sample import gather
 from invasion_core.pipeline.report.study import COLUMNS, PLOTTED_FEATURES, ReportSettings, Study, attempt
+from invasion_core.pipeline.report.treatment import add_effects
 from invasion_core.report.page import Page
 from invasion_core.report.style import render
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.shape.options import ShapeOptions, WeightKeywords
 from invasion_core.stats.bootstrap import MOST_REPLICATES
+from invasion_core.stats.grouping import is_subject
 from invasion_core.stats.medians import rank_groups
 from invasion_core.stats.observations import check_scale
-from invasion_core.tables.roles import listed
+from invasion_core.tables.roles import Names, listed
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 FIGURES = (
-    *("outlines", "examples", "sizes", "boxes", "models", "power", "fingerprints"),
+    *("superplot", "outlines", "examples", "sizes", "boxes", "models", "power", "fingerprints"),
     *("extremes", "unscored", "flagged", "plates"),
     *(f"feature-{number + 1}" for number in range(PLOTTED_FEATURES)),
 )
@@ -81,6 +83,9 @@ def make_report(
     data: Any,
     *,
     group: str | None = None,
+    treatment: str | None = None,
+    control: str | None = None,
+    unit: Names = None,
     features: str | Sequence[str] = (),
     value: str = SCORE,
     scale: str = "log10",
@@ -98,7 +103,9 @@ def make_report(
     Parameters
     ----------
     data : the files that `batch` takes, files of scores, `Contours`, or a table of outlines or scores
-    group : the column of groups. By default `tumor`, if there is one
+    group : the column of groups. By default `tumor`, if there is one. Groups with replicates inside or across them
+        are taken as a `treatment`
+    treatment, control, unit : as in `stats.compare`. The report then opens with the effect
     features : columns to test for association. By default `area`
     value, scale, min_size, replicates : as in `stats`
     clusters : the number of fingerprints, which is otherwise chosen
@@ -114,12 +121,16 @@ def make_report(
         whole_number("replicates", replicates, 0, MOST_REPLICATES),
         None if clusters is None else whole_number("the number of clusters", clusters, 1, MOST_CLUSTERS),
         whole_number("seed", seed, 0),
+        treatment,
+        control,
+        listed(unit),
     )
     shape, reading = ShapeOptions.from_keywords(options), ReadOptions.from_keywords(options)
-    source = Scored(data, Request(shape, reading, value, group or "tumor", threads, progress))
-    gathered = gather(
-        source, [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features], seed
-    )
+    labels = [*listed(treatment), *settings.unit]
+    source = Scored(data, Request(shape, reading, value, group or "tumor", threads, progress, labels))
+    wanted = [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features]
+    needs_design = bool(treatment or unit) or not is_subject(group or "tumor")
+    gathered = gather(source, wanted, seed, keep_all=needs_design)
     with blaming(source.name):
         study = Study(gathered, settings)
         if not study.n_scored:
@@ -141,6 +152,7 @@ def make_report(
 
 def _describe(page: Page, study: Study) -> None:
     ranked = attempt(partial(rank_groups, study.values, study.groups))
+    add_effects(page, study)
     sections.add_stacks(page, study, ranked)
     sections.add_examples(page, study)
     sections.add_sizes(page, study)

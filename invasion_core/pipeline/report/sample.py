@@ -72,15 +72,21 @@ class Gathered:
         return as_spectra(self.given_spectra.take(from_numpy(self.random)))
 
 
-def gather(source: Scored, wanted: Collection[str], seed: int, *, read_all: bool = False) -> Gathered:
-    """Which rows are sampled depends on their positions and the seed, and not on threads or on how rows are split."""
+def gather(
+    source: Scored, wanted: Collection[str], seed: int, *, read_all: bool = False, keep_all: bool = False
+) -> Gathered:
+    """Which rows are sampled depends on their positions and the seed, and not on threads or on how rows are split.
+
+    `keep_all` keeps every column of single values, since any could be part of a study's design.
+    """
     random = np.random.default_rng(whole_number("seed", seed, 0))
     reservoir, tables, schemas, n_rows = _Reservoir(), [], [], 0
     wanted = [*wanted, source.request.value, *FLAGS]
-    with closing(source.pieces(None if read_all else [*wanted, "spectrum"])) as pieces:
+    with closing(source.pieces(None if read_all or keep_all else [*wanted, "spectrum"])) as pieces:
         for piece in filter(lambda piece: len(piece.scores), pieces):
             schemas.append(piece.scores.schema)
-            tables.append(piece.scores.select(columns_named(piece.scores.column_names, wanted)))
+            flat = [field.name for field in piece.scores.schema if keep_all and not field.type.num_fields]
+            tables.append(piece.scores.select(flat or columns_named(piece.scores.column_names, wanted)))
             with blaming(source.name):
                 reservoir.add(_candidates(piece, n_rows, source.request.value, random))
             n_rows += len(piece.scores)

@@ -6,7 +6,6 @@ from invasion_core import stats
 from invasion_core.fingerprints import DISTINCT
 from invasion_core.pipeline.report.findings import scaled_name
 from invasion_core.pipeline.report.study import Study, attempt
-from invasion_core.report.outlines.axes import SCORE_LABEL
 from invasion_core.report.outlines.distributions import MOST_BOXES, MOST_OUTLIERS, box_figure, histogram_figure
 from invasion_core.report.outlines.examples import example_figure, fingerprint_figure
 from invasion_core.report.outlines.inference import MOST_POINTS, association_figure, model_figure, power_figure
@@ -24,8 +23,7 @@ _EXAMPLE_QUANTILES = np.array([0.05, 0.5, 0.95])
 
 
 def _labels(study: Study) -> dict[str, str]:
-    label = SCORE_LABEL if study.score_name == "score" else study.value
-    return {"label": label, "group": "Tumor" if study.noun == "tumor" else study.group or "Group"}
+    return {"label": study.score_label, "group": "Tumor" if study.noun == "tumor" else study.group or "Group"}
 
 
 def _sampled(study: Study) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,19 +13,26 @@ from numpy.typing import NDArray
 
 from invasion_core import fingerprints
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError
+from invasion_core.errors import InputError, ParameterError
 from invasion_core.fingerprints import Floats, Indices
 from invasion_core.pipeline.report.inputs import SCORE
 from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag
+from invasion_core.report.outlines.axes import SCORE_LABEL
 from invasion_core.shape.calibration import row_scales
 from invasion_core.shape.scoring import score_parts
 from invasion_core.stats.association import Association, associate
+from invasion_core.stats.comparison import Comparison, Question, compare_pieces
+from invasion_core.stats.grouping import is_subject, refuse_units_in_groups, units_in_groups
 from invasion_core.stats.groups import sum_groups
 from invasion_core.stats.models import compare_models
 from invasion_core.stats.variance import variance_components
 from invasion_core.tables.columns import find_column, fold_name, require_column
-from invasion_core.tables.roles import find_role, usual_names
-from invasion_core.values.arrays import from_numpy, is_text, repeat_string, validity_bitmap
+from invasion_core.tables.design import StudyDesign, Tier, find_design, grouping_only
+from invasion_core.tables.groups import group_rows
+from invasion_core.tables.results import take
+from invasion_core.tables.roles import find_role, named_column, usual_names
+from invasion_core.values.arm_names import in_dose_order, usual_control
+from invasion_core.values.arrays import from_numpy, from_strings, is_text, repeat_string, validity_bitmap
 from invasion_core.values.labels import read_labels
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import format_cell
@@ -48,6 +56,9 @@ class ReportSettings:
     replicates: int
     clusters: int | None
     seed: int
+    treatment: str | None
+    control: str | None
+    unit: Sequence[str]
 
 
 class Associations(NamedTuple):
@@ -84,6 +95,12 @@ class Study:
         self.values = numbers(self.scores, self.value)
         self.n_scored = int(np.isfinite(self.values).sum())
         self.group = require_column(names, settings.group, "group") if settings.group else find_column(names, "tumor")
+        self.treatment = self._find_treatment(names)
+        self.design: StudyDesign | None = None
+        self.effects: Comparison | None = None
+        self.noun = "tumor" if fold_name(self.group or "") in ("tumor", "tumour") else "group"
+        if self.treatment:
+            self._compare_arms(self.treatment)
         self.features = list(dict.fromkeys(require_column(names, name, "feature") for name in settings.features))
         for name in self.features:
             numbers(self.scores, name)
@@ -96,8 +113,55 @@ class Study:
             self.groups = pa.DictionaryArray.from_arrays(from_numpy(codes, validity_bitmap(codes >= 0)), labels)
         self.well = find_role(self.scores.column_names, "well")
         self.plate = find_role(self.scores.column_names, "plate")
-        self.noun = "tumor" if fold_name(self.group or "") in ("tumor", "tumour") else "group"
         self.score_name = "score" if fold_name(self.value) == fold_name(SCORE) else self.value
+        self.score_label = SCORE_LABEL if self.score_name == "score" else self.value
+
+    def _find_treatment(self, names: list[str]) -> str | None:
+        """Groups that have replicates inside or across them are the arms of a treatment, whatever they are called."""
+        settings = self.settings
+        treatment = named_column(names, settings.treatment, "treatment") if settings.treatment else None
+        if settings.group and self.group:
+            if treatment not in (None, self.group):
+                refuse_units_in_groups(self.scores, self.group)
+            elif treatment or settings.control is not None or units_in_groups(self.scores, self.group, settings.unit):
+                return self.group
+        if not treatment and settings.control is not None:
+            raise ParameterError("`control` is one arm of a treatment; name that column with `treatment`")
+        if not (treatment or settings.group) and settings.unit:
+            raise ParameterError("`unit` holds the replicates of a treatment; name that column with `treatment`")
+        return treatment
+
+    def _compare_arms(self, treatment: str) -> None:
+        """Unless other groups were named, the rest of the report is then about the replicates."""
+        settings, names = self.settings, self.scores.column_names
+        control = settings.control
+        if control is None:
+            control = usual_control(read_labels(self.scores[treatment], treatment).names)
+        question = Question(treatment, control, settings.unit, self.value, scale=settings.scale)
+        if control is None:
+            question = replace(question, pairs="all")
+        effects = compare_pieces([self.scores], question, self.threads)
+        arms = effects.table["arm"].to_pylist()
+        order = np.argsort(list(map(in_dose_order(arms).index, arms)), kind="stable")
+        self.effects = replace(effects, table=take(effects.table, order))
+        labels = self.scores.select(grouping_only(self.scores, question.keys(names), [*settings.unit, treatment]))
+        self.design = find_design(labels, treatment, unit=settings.unit)
+        if settings.group and self.group != treatment:
+            return
+        self.group = None
+        subjects = [level for level in self.design.levels if is_subject(level.column) and level.n_units > 1]
+        level = subjects[0] if subjects else self.design.replicates()
+        if level.tier == Tier.OBJECT:
+            return
+        self.group = level.column
+        # The sections make their plurals with an s.
+        self.noun = {"mouse": "animal", "person": "donor", "batch": "replicate"}.get(level.noun, level.noun)
+        if len(read_labels(self.scores[level.column], level.column).values) < level.n_units:
+            # Replicates that only share a name, as wells do, must stay apart.
+            outer = [each.column for each in takewhile(lambda each: each is not level, self.design.levels)]
+            named = group_rows(self.scores, [*outer, treatment, level.column])
+            self.group = f"{level.column} in {treatment}"
+            self.scores = self.scores.append_column(self.group, take(from_strings(named.names()), named.codes))
 
     def column(self, name: str) -> str | None:
         return find_column(self.scores.column_names, name)
@@ -136,7 +200,7 @@ class Study:
             raise InputError("name one with `features`")
         table = self.scores.set_column(self.scores.column_names.index(group), group, self.groups)
         settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
-        settings |= {"group": group, "value": self.value, "threads": self.threads}
+        settings |= {"group": group, "unit": group, "value": self.value, "threads": self.threads}
         study = Association(table, self.features, **settings)
         points = [attempt(partial(study.points, name)) for name in self.features[:PLOTTED_FEATURES]]
         given_size = {}

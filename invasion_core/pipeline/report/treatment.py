@@ -1,0 +1,80 @@
+"""A report's opening, where there is a treatment: its effect, in words and as a SuperPlot."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from invasion_core.pipeline.outlines.statistics import LEVEL
+from invasion_core.pipeline.report.study import Study
+from invasion_core.report.outlines.inference import MOST_POINTS, p_text
+from invasion_core.report.outlines.superplot import superplot_figure
+from invasion_core.report.page import Page
+from invasion_core.tables.results import OK
+from invasion_core.values.arrays import from_numpy, validity_bitmap
+from invasion_core.values.wording import format_cell
+
+_WORDED = 12
+
+
+def effect_findings(study: Study) -> Iterator[str]:
+    if study.effects is None:
+        return
+    rows = study.effects.table.to_pylist()
+    yield from (_effect(row, study.score_name, len(rows) > 1) for row in rows[:_WORDED])
+    if len(rows) > _WORDED:
+        yield f"The table of effects has {len(rows) - _WORDED:,} more."
+    yield from map(format_cell, study.effects.notes)
+    if study.group:
+        yield f"The findings below take all arms together, so any effect of {study.treatment} is part of them."
+
+
+def _effect(row: dict[str, Any], score: str, several: bool) -> str:
+    arm, control, kind = format_cell(row["arm"]), format_cell(row["control"]), _kind(row)
+    effect, low, high = (row[kind + end] for end in ("", "_low", "_high"))
+    if effect is None:
+        return f"{arm} could not be compared with {control}: {row['status'].replace('_', ' ')}."
+    size = f"{effect:.3g} times that with {control}"
+    if kind == "difference":
+        size = f"{abs(effect):.3g} {'above' if effect > 0 else 'below'} that with {control}"
+    text = f"With {arm}, the {score} is {size}"
+    if row["p_value"] is None:
+        return f"{text}. There is no p-value: {row['status'].replace('_', ' ')} ({row['replicates']})."
+    verdict = "a clear difference" if row["p_adjusted"] < LEVEL else "no clear difference"
+    p = ("corrected " if several else "") + p_text(row["p_adjusted"])
+    return f"{text}: {verdict} (95% interval {low:.3g} to {high:.3g}; {p}). The test counts {row['replicates']}."
+
+
+def _kind(row: dict[str, Any]) -> str:
+    return "ratio" if "ratio" in row else "difference"
+
+
+def add_effects(page: Page, study: Study) -> None:
+    if study.effects is None or study.design is None:
+        return
+    page.section("Effect of the treatment")
+    table, unit, scale = study.effects.table, study.design.replicates(), study.settings.scale
+    has_several = unit.n_units < np.count_nonzero(unit.codes >= 0)
+    units = from_numpy(unit.codes, validity_bitmap(unit.codes >= 0)) if has_several else None
+    arms = study.scores[study.treatment]
+    figure = superplot_figure(study.values, arms, units, table, scale=scale, label=study.score_label)
+    mean = "geometric mean" if scale == "log10" else "mean"
+    caption = f"Left: each organoid, and a bar at the arm's {mean}."
+    if has_several:
+        caption = (
+            f"Left: small points are organoids, coloured by {unit.noun}. Large points are each {unit.noun}'s {mean}, "
+            f"and the bar is the {mean} of those."
+        )
+    if unit.relation == "crossed":
+        caption += f" A line joins the arms of one {unit.noun}."
+    if study.n_scored > MOST_POINTS:
+        caption += f" A random {MOST_POINTS:,} organoids are drawn; the tests use all."
+    caption += " Right: the effect with its 95% interval."
+    if len(table) > 1:
+        caption += " P-values are corrected for the number of comparisons."
+    page.figure("superplot", figure, f"{caption} In all, {study.design.describe(np.isfinite(study.values))}.")
+    kind = _kind(table.to_pylist()[0])
+    shown = ["comparison", kind, f"{kind}_low", f"{kind}_high", "p_value", "p_adjusted", "replicates"]
+    if set(table["status"].to_pylist()) != {OK}:
+        shown.append("status")
+    page.table(table.select(shown), "`invasion-core compare` has more options, such as doses.", most_rows=len(table))
