@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, require
-from invasion_core.io.images.model import Image, check_one_image, name_channels, narrow_bits, stated_size
+from invasion_core.io.images.model import Contents, Image, check_one_image, name_channels, narrow_bits, stated_size
 from invasion_core.io.images.planes import Planes, check_array
 
 _ZSTD, _ZSTD_WITH_HEADER = 5, 6
@@ -20,7 +21,7 @@ _SPLIT_BYTES = b"\x03\x01\x01"
 
 
 @contextmanager
-def open_czi(path: Path) -> Iterator[Image]:
+def open_czi(path: Path) -> Iterator[Contents]:
     with require("czifile", "microscopes").CziFile(str(path), multifile=False) as file:
         with warnings.catch_warnings():
             # czifile warns of a lost directory, and goes on with whatever blocks it finds.
@@ -28,12 +29,26 @@ def open_czi(path: Path) -> Iterator[Image]:
             # Blocks that are stored smaller than they are shown belong to the pyramid.
             blocks = [block for block in file.subblock_directory if block.stored_shape == block.shape]
             root = ElementTree.fromstring(file.metadata())
-        data = _planes(sorted(blocks, key=lambda block: block.mosaic_index or 0))
-        x, y, z = (stated_size(root.findtext(f".//Scaling/Items/Distance[@Id='{axis}']/Value"), "m") for axis in "XYZ")
-        given = [channel.get("Name") for channel in root.iterfind(".//Information/Image/Dimensions/Channels/Channel")]
-        bits = narrow_bits(int(root.findtext(".//Information/Image/ComponentBitCount") or 0), data.dtype)
-        is_rgb = data.shape[2] == 3 and blocks[0].shape[-1] >= 3
-        yield Image(data, name_channels(data.shape[2], is_rgb, given), (x, y, z), "czi", is_rgb, significant_bits=bits)
+        scenes = defaultdict(list)
+        for block in sorted(blocks, key=lambda block: block.mosaic_index or 0):
+            scenes[dict(zip(block.axes, block.start, strict=True)).get("S", 0)].append(block)
+        names = {scene.get("Index"): _scene_name(scene) for scene in root.iterfind(".//Dimensions/S/Scenes/Scene")}
+        yield [(names.get(str(index), ""), partial(_image, scenes[index], root)) for index in sorted(scenes)]
+
+
+def _scene_name(scene: ElementTree.Element) -> str:
+    """On a plate, the scene's shape is its well."""
+    shape = scene.find("Shape")
+    return (shape is not None and shape.get("Name")) or scene.get("Name", "")
+
+
+def _image(blocks: list[Any], root: ElementTree.Element) -> Image:
+    data = _planes(blocks)
+    x, y, z = (stated_size(root.findtext(f".//Scaling/Items/Distance[@Id='{axis}']/Value"), "m") for axis in "XYZ")
+    given = [channel.get("Name") for channel in root.iterfind(".//Information/Image/Dimensions/Channels/Channel")]
+    bits = narrow_bits(int(root.findtext(".//Information/Image/ComponentBitCount") or 0), data.dtype)
+    is_rgb = data.shape[2] == 3 and blocks[0].shape[-1] >= 3
+    return Image(data, name_channels(data.shape[2], is_rgb, given), (x, y, z), "czi", is_rgb, significant_bits=bits)
 
 
 def _planes(blocks: list[Any]) -> Planes:

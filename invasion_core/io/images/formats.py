@@ -1,8 +1,11 @@
 """The table of image formats, and opening a file by it."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,9 +15,12 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, blaming, require
 from invasion_core.io.images import czi, hdf5, lif, nd2, npy, ome_zarr, pictures, tiff
-from invasion_core.io.images.model import Image, decoding
+from invasion_core.io.images.model import Contents, Image, decoding
+from invasion_core.io.images.ome_zarr import Part
+from invasion_core.io.suffixes import MICROSCOPE_SUFFIXES
+from invasion_core.tables.columns import list_names
 
-Opener = Callable[[Path], AbstractContextManager[Image]]
+Opener = Callable[[Path], AbstractContextManager[Contents]]
 
 
 class ImageFormat(NamedTuple):
@@ -24,7 +30,7 @@ class ImageFormat(NamedTuple):
 
 
 def _at_once(read: Callable[[Path], Image]) -> Opener:
-    return lambda path: nullcontext(read(path))
+    return lambda path: nullcontext([("", partial(read, path))])
 
 
 FORMATS = (
@@ -49,12 +55,51 @@ def read_image(path: str | PathLike[str]) -> Image[NDArray[Any]]:
 
 @contextmanager
 def open_image(path: str | PathLike[str]) -> Iterator[Image]:
-    """An image whose `data[t, z]` may be read only when asked for. Errors inside the block name the file."""
+    """An image whose `data[t, z]` may be read only when asked for. Errors inside the block name the file.
+
+    One image of a file that holds several is named as if the file were a folder: `experiment.lif/Series002`.
+    """
     require("imagecodecs", "formats")
+    file = holding_file(Path(path))
     with blaming(path), ExitStack() as opened:
         with decoding():
-            image = opened.enter_context(_opener(Path(path))(Path(path)))
+            readers = _by_name(opened.enter_context(_opener(file)(file)))
+            is_whole = file == Path(path)
+            wanted = next(iter(readers)) if is_whole else Path(path).name
+            if wanted not in readers or (is_whole and len(readers) > 1):
+                raise InputError(f"the file holds the images {list_names(readers)}. Name one, as {file.name}/NAME")
+            image = readers[wanted]()
         yield image
+
+
+def images_in(path: Path) -> list[Part]:
+    """A path for each image that a file or store holds. A file that cannot be opened is left for its reader to name."""
+    if not path.name.lower().endswith(MICROSCOPE_SUFFIXES):
+        return ome_zarr.fields(path)
+    try:
+        with decoding(), _opener(path)(path) as contents:
+            names = list(_by_name(contents))
+    except InputError:
+        names = []
+    return [Part(path / name, {}) for name in names] if len(names) > 1 else [Part(path, {})]
+
+
+def holding_file(path: Path) -> Path:
+    """The path itself, unless it names an image inside a file."""
+    return path.parent if path.parent.name.lower().endswith(MICROSCOPE_SUFFIXES) and path.parent.is_file() else path
+
+
+def _by_name(contents: Contents) -> dict[str, Callable[[], Image]]:
+    """Names that can end a path. Those that are missing or repeat, as a well's does, are numbered as fields."""
+    if not 0 < len(contents) <= ome_zarr.MAX_FIELDS:
+        raise InputError(f"the file holds {len(contents):,} images; it must hold 1 to {ome_zarr.MAX_FIELDS:,}")
+    names = [re.sub(r"[/\\:]", "_", name).strip(" .") for name, _ in contents]
+    totals, readers = Counter(names), {}
+    seen: Counter[str] = Counter()
+    for name, (_, read) in zip(names, contents, strict=True):
+        seen[name] += 1
+        readers[name if name and totals[name] == 1 else f"{name}_field{seen[name]}".lstrip("_")] = read
+    return readers
 
 
 def _opener(path: Path) -> Opener:

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from invasion_core.errors import InputError, NoOutlinesError, require
-from invasion_core.io.images.model import Image, name_channels, stated_size
+from invasion_core.io.images.model import Contents, Image, name_channels, stated_size
 from invasion_core.io.images.planes import bare_axes, is_plain_stack, planes_of
 from invasion_core.tables.columns import list_names
 
@@ -17,20 +18,23 @@ _MASK_NAME = re.compile(r"exported_data|mask|label|seg", re.IGNORECASE)
 
 
 @contextmanager
-def open_hdf5(path: Path) -> Iterator[Image]:
+def open_hdf5(path: Path) -> Iterator[Contents]:
     with require("h5py", "formats").File(path, "r", locking=False) as file:
-        array = _only_image(file)
-        if array.external or array.is_virtual:
-            raise InputError("its pixels are stored in other files. Export it as one file")
-        if "axistags" in array.attrs:
-            axes = "".join(axis["key"] for axis in json.loads(array.attrs["axistags"])["axes"]).upper()
-        else:
-            axes = bare_axes(array.shape, array.dtype)
-        data = planes_of(array, axes)
-        # Fiji's HDF5 plugin states z, y and x.
-        z, y, x = (stated_size(size, "um") for size in [None, None, None, *array.attrs.get("element_size_um", ())][-3:])
-        names = name_channels(data.shape[2], False)
-        yield Image(data, names, (x, y, z), "hdf5", plain_stack=is_plain_stack(array.shape, axes))
+        yield [("", partial(_image, _only_image(file)))]
+
+
+def _image(array: Any) -> Image:
+    if array.external or array.is_virtual:
+        raise InputError("its pixels are stored in other files. Export it as one file")
+    if "axistags" in array.attrs:
+        axes = "".join(axis["key"] for axis in json.loads(array.attrs["axistags"])["axes"]).upper()
+    else:
+        axes = bare_axes(array.shape, array.dtype)
+    data = planes_of(array, axes)
+    # Fiji's HDF5 plugin states z, y and x.
+    z, y, x = (stated_size(size, "um") for size in [None, None, None, *array.attrs.get("element_size_um", ())][-3:])
+    names = name_channels(data.shape[2], False)
+    return Image(data, names, (x, y, z), "hdf5", plain_stack=is_plain_stack(array.shape, axes))
 
 
 def _only_image(file: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
@@ -69,6 +69,10 @@ class Image(Generic[Pixels]):
     significant_bits: int | None = None
     palette: NDArray[Any] | None = None
     plain_stack: bool = False
+
+
+Contents = Sequence[tuple[str, Callable[[], Image]]]
+"""The images of an open file: for each, its name if it has one, and how to read it."""
 
 
 def as_shown(image: Image) -> Image:
