@@ -227,3 +227,69 @@ def test_real_min_is_white_masks(real_data):
 def test_real_photographs(real_data, name):
     with pytest.raises(ic.InputError, match="looks like a photograph"):
         read_mask(real_data / "formats" / name)
+
+
+def blocks(*values, background=0, dtype="u1"):
+    """Separate squares of 100, 121, 144, ... pixels."""
+    mask = np.full((30, 20 * len(values) + 10), background, dtype)
+    for k, value in enumerate(values):
+        mask[5 : 15 + k, 5 + 20 * k : 15 + 21 * k] = value
+    return mask
+
+
+@pytest.mark.parametrize("kind", ["auto", "pieces"])
+@pytest.mark.parametrize(
+    ("background", "classes"),
+    [
+        (0, [1, 2, 1, 1]),
+        (0, [2, 2, 2, 2]),
+        (1, [2, 3, 2, 3]),
+        (3, [1, 1, 1, 2]),
+        (255, [0, 7, 0, 7]),
+        (-1, [0, 1, 2, 3]),
+    ],
+)
+def test_class_maps(read, kind, background, classes):
+    rows = read(blocks(*classes, background=background, dtype="i2"), kind=kind)
+    assert (rows["class"], rows["n_pixels"]) == (classes, [100, 121, 144, 169])
+    assert rows.get("background", [0])[0] == background
+
+
+def test_an_id_in_two_large_pieces_stays_one_row_and_is_named(read, caplog):
+    assert read(blocks(1, 2, 3, 3))["n_parts"] == [1, 1, 2]
+    assert "1 large piece went unscored" in caplog.text
+
+
+def test_an_offset_background(read):
+    mask = blocks(1001, 1005, background=1000, dtype="u2")
+    assert read(mask)["label"] == [1001, 1005]
+    assert read(mask, kind="binary")["n_pixels"] == [100, 121]
+    assert read(mask, kind="labels")["label"] == [1000, 1001, 1005]
+    mask[:3, :3], mask[:3, -3:], mask[-3:, :3] = 1007, 1008, 1009
+    assert read(mask)["label"] == [1001, 1005, 1007, 1008, 1009]
+
+
+def test_a_mask_of_one_value_is_empty(read):
+    assert read(np.ones((9, 9), np.uint8))["label"] == []
+
+
+@pytest.mark.parametrize("options", [{}, {"transparency": 1}])
+def test_a_palette_whose_background_is_not_first(tmp_path, options):
+    picture = Pillow.fromarray(blocks(0, 2, background=1))
+    picture.putpalette([200, 0, 0, 255, 255, 255, 0, 0, 0])
+    picture.save(tmp_path / "m.png", **options)
+    assert read_mask(tmp_path / "m.png").attributes["n_pixels"].to_pylist() == [100, 121]
+
+
+@pytest.mark.parametrize("kind", ["auto", "binary"])
+@pytest.mark.parametrize("scale", [0.3, 0.5, 2.5])
+@pytest.mark.parametrize("method", [Pillow.BILINEAR, Pillow.LANCZOS])
+def test_grey_edges_are_cut_halfway(read, kind, scale, method):
+    disc = np.hypot(*(np.indices((100, 100)) - 47.3)) < 30
+    resized = np.array(Pillow.fromarray(disc * np.uint8(255)).resize([int(100 * scale)] * 2, method))
+    rows = read(resized, kind=kind)
+    assert (rows["n_pixels"], rows["threshold"]) == ([pytest.approx(disc.sum() * scale**2, rel=0.02)], [127.5])
+
+
+def test_flat_greys_are_labels(read):
+    assert read(blocks(1, 128, 255))["label"] == [1, 128, 255]

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -23,12 +24,24 @@ logging.getLogger("liffile").addHandler(logging.NullHandler())
 @contextmanager
 def open_lif(path: Path) -> Iterator[Contents]:
     with require("liffile", "microscopes").LifFile(path) as file:
+        _number_repeats(file.xml_element)
         yield [
             (_name(image.path), partial(_image, image, tile))
             for image in file.images
             # A tile scan keeps its tiles apart, and its merged picture as another image.
             for tile in range(min(image.sizes.get("M", 1), MAX_FIELDS + 1))
         ]
+
+
+def _number_repeats(root: Any) -> None:
+    """liffile keeps only the last of the images that share a name."""
+    for folder in root.iter("Children"):
+        by_name = defaultdict(list)
+        for element in folder:
+            by_name[element.get("Name")].append(element)
+        for name, elements in by_name.items():
+            for number, element in enumerate(elements if len(elements) > 1 else [], 1):
+                element.set("Name", f"{name}_field{number}")
 
 
 def _name(place: str) -> str:

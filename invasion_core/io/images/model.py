@@ -85,6 +85,12 @@ def as_shown(image: Image) -> Image:
     return replace(image, data=data, channel_names=name_channels(data.shape[2], is_rgb), is_rgb=is_rgb, palette=None)
 
 
+def pages_as_channels(image: Image) -> Image:
+    """A plain stack, with its planes taken for channels."""
+    data = np.asarray(image.data).swapaxes(1, 2)
+    return replace(image, data=data, channel_names=name_channels(data.shape[2], False), plain_stack=False)
+
+
 @contextmanager
 def decoding() -> Iterator[None]:
     """Decoders raise errors of every type on damaged files."""

@@ -1,6 +1,7 @@
 """Nikon ND2."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,7 +20,8 @@ from invasion_core.io.images.planes import Planes, check_array, five_axes, five_
 def open_nd2(path: Path) -> Iterator[Contents]:
     with require("nd2", "microscopes").ND2File(path) as file:
         points = [point for loop in file.experiment if loop.type == "XYPosLoop" for point in loop.parameters.points]
-        names = [point.name or "" for point in points] or [""]
+        # On a plate, a well's points are named such as A1#2 or A01_0002.
+        names = [re.sub(r"^([A-Z]\d\d?)[#_](\d+)$", r"\1_site\2", point.name or "") for point in points] or [""]
         yield [(name, partial(_image, file, position)) for position, name in enumerate(names)]
 
 

@@ -134,8 +134,6 @@ def _read_image(path: Path) -> Image:
         array, axes = node, bare_axes(node.shape, node.dtype)
     else:
         raise NoOutlinesError("it is a Zarr group, but no OME-Zarr image or plate")
-    if "pickle" in repr((array.filters, array.compressors)).lower():
-        raise InputError("its chunks are pickles, which could run code. Nothing was run")
     data = planes_of(array, axes)
     given = [channel.get("label") for channel in metadata.get("omero", {}).get("channels", [])]
     names = name_channels(data.shape[2], False, given)

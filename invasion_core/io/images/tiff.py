@@ -19,6 +19,7 @@ from invasion_core.io.images.tiff_sets import own_planes, read_planes
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _MIN_IS_WHITE, _RGB, _PALETTE, _YCBCR = 0, 2, 3, 6
+_JPEG = (6, 7, 33007, 34892)
 _DESCRIPTION_AND_RESOLUTION = (270, 282, 283)
 _SIGNED_16_BITS = {"cf": 0, "c0": -32768, "c1": 1}
 
@@ -52,11 +53,25 @@ def read_tiff(path: Path) -> Image:
         if one_picture and tuple(page.extrasamples) in ((1,), (2,)):
             data, alpha = data[:, :, :-1], data[:, :, -1:]
         is_rgb = one_picture and page.photometric in (_RGB, _YCBCR) and data.shape[2] == 3
+        # The JPEG decoder has converted its own.
+        if is_rgb and page.photometric == _YCBCR and page.compression not in _JPEG:
+            data = _from_ycbcr(data)
 
         names, voxel_size, bits = describe(tiff, page, index, data.shape[2], sorted({plane.c for plane in planes}))
         channel_names = name_channels(data.shape[2], is_rgb, names)
         bits = narrow_bits(bits or page.bitspersample, data.dtype)
         return Image(data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits, plain_stack=plain)
+
+
+def _from_ycbcr(data: NDArray[Any]) -> NDArray[np.uint8]:
+    if data.dtype != np.uint8:
+        raise InputError("its colours are YCbCr of more than 8 bits. Save it as RGB")
+    pillow = require("PIL.Image", "formats")
+    colours = np.empty_like(data)
+    for index in np.ndindex(data.shape[:2]):
+        picture = pillow.merge("YCbCr", [pillow.fromarray(plane) for plane in data[index]])
+        colours[index] = np.array(picture.convert("RGB")).transpose(2, 0, 1)
+    return colours
 
 
 def _read_series(tiff: Any, chosen: list[Any]) -> tuple[NDArray[Any], str]:
@@ -79,13 +94,22 @@ def _is_whole(tiff: Any) -> bool:
     listed = _tag_codes(tiff, first.offset)
     if any((listed == code).sum() > len(first.tags.getall(code, [])) for code in _DESCRIPTION_AND_RESOLUTION):
         return False
-    # Where a copy stopped and left zeros, they read as a last page with empty tags, or with none.
-    end, size = tiff.pages.next_page_offset, tiff.tiff.tagsize
-    tiff.filehandle.seek(end - size)
-    last_tag, following = tiff.filehandle.read(size), tiff.filehandle.read(tiff.tiff.offsetsize)
-    if following != bytes(tiff.tiff.offsetsize) or not any(last_tag[2:4]):
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    return tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize) and not _ends_in_zeros(tiff)
+
+
+def _ends_in_zeros(tiff: Any) -> bool:
+    """Where a copy stopped, its zeros read as a last page with empty tags, or as one with room for more behind it."""
+    last, file, end = tiff.pages[-1], tiff.filehandle, tiff.pages.next_page_offset
+    codes = _tag_codes(tiff, last.offset)
+    if not (len(codes) and codes[-1]):
+        return True
+    used = max(end, *(start + size for start, size in zip(last.dataoffsets, last.databytecounts, strict=True)))
+    page_size = end - last.offset + sum(last.databytecounts)
+    if file.size - used < page_size:
         return False
-    return bool(len(_tag_codes(tiff, tiff.pages[-1].offset)))
+    file.seek(end)
+    return not file.read(used - end + page_size).strip(b"\0")
 
 
 def _tag_codes(tiff: Any, offset: int) -> NDArray[np.uint16]:

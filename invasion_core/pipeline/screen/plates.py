@@ -11,6 +11,8 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.atomic import PathLike
 from invasion_core.io.discovery import find_files
 from invasion_core.io.images import IMAGE_SUFFIXES
+from invasion_core.io.images.formats import images_in
+from invasion_core.io.images.ome_zarr import Part
 from invasion_core.io.naming import NamePattern
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile, name_files
 from invasion_core.pipeline.screen.plate_maps import Key
@@ -20,21 +22,33 @@ from invasion_core.values.labels import label_text, read_labels
 from invasion_core.values.wording import counted
 
 
-def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[Path]:
+def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[Part]:
     found = [file.path for file in find_files(inputs, IMAGE_SUFFIXES)]
     if remote := [path for path in found if not isinstance(path, Path)]:
         raise InputError(f"{remote[0]}: images must be on a local or mounted disk")
-    return [path for path in found if isinstance(path, Path)]
+    return [part for path in found if isinstance(path, Path) for part in images_in(path)]
+
+
+def _named(parts: Sequence[Part], pattern: NamePattern | None) -> list[NamedFile]:
+    """An OME-Zarr plate states its wells, and keeps each image in `row/column/field`. Others are known by name."""
+    files = [
+        NamedFile(path, re.sub(r"(\.ome)?\.zarr$", "", path.absolute().parents[2].name), names["well"], names["field"])
+        for path, names in parts
+        if "well" in names
+    ]
+    others = [part.path for part in parts if "well" not in part.names]
+    return files + (name_files(others, pattern) if others else [])
 
 
 def find_images(
     inputs: PathLike | Sequence[PathLike], pattern: NamePattern | None, notes: list[str], skip: Sequence[PathLike] = ()
 ) -> list[NamedFile]:
     folders = tuple(os.path.join(os.path.realpath(folder), "") for folder in skip)
-    paths = [path for path in _local_images(inputs) if not os.path.realpath(path).startswith(folders)]
+    parts = [part for part in _local_images(inputs) if not os.path.realpath(part.path).startswith(folders)]
+    paths = [part.path for part in parts]
     if not paths:
         raise ParameterError("masks and overlays need folders of their own, apart from the images")
-    files = name_files(paths, pattern)
+    files = _named(parts, pattern)
     if not files:
         cause = f"fits the pattern {pattern.template!r} with a well" if pattern else f"holds a well. {USE_A_PATTERN}"
         raise InputError(f"{paths[0]}: neither this name nor any other {cause}")
@@ -46,7 +60,7 @@ def find_images(
 
 def find_masks(folder: PathLike, pattern: NamePattern | None, plates: list[str]) -> dict[Key, list[NamedFile]]:
     """Masks may be named like the images or, as those that we save are, more simply."""
-    files = (name_files(_local_images(folder), pattern) if pattern else []) or find_images(folder, None, [])
+    files = (_named(_local_images(folder), pattern) if pattern else []) or find_images(folder, None, [])
     return group_by_well(files, plates, False, [])
 
 

@@ -12,10 +12,12 @@ from invasion_core.errors import InputError
 from invasion_core.imaging.channels import Channels, UnclearChannelsError, choose_channels, lit_channels
 from invasion_core.io.images import Image, read_image
 from invasion_core.io.images.masks import mask_labels
-from invasion_core.io.images.model import VoxelSize
+from invasion_core.io.images.model import VoxelSize, pages_as_channels
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile
 from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE
 from invasion_core.values.wording import natural_key
+
+_MOST_PAGES_AS_CHANNELS = 8
 
 
 class WellError(InputError):
@@ -54,6 +56,17 @@ def _grey(path: Path, image: Image) -> NDArray[Any]:
     return image.data[0, :, 0]
 
 
+def _needs_channels(image: Image, wanted: tuple[str | None, str | None]) -> bool:
+    """Whether the few pages of a plain stack must be channels, since as slices they lack the ones that are wanted."""
+    if not image.plain_stack or image.data.shape[1] > _MOST_PAGES_AS_CHANNELS:
+        return False
+    try:
+        choose_channels(image.channel_names, *wanted)
+    except InputError:
+        return True
+    return False
+
+
 def read_stacks(
     files: list[NamedFile], plate_channels: list[str], wanted: tuple[str | None, str | None]
 ) -> tuple[NDArray[Any], NDArray[Any] | None, Channels, VoxelSize]:
@@ -62,6 +75,7 @@ def read_stacks(
     paths = {(file.channel, file.z): file.path for file in files}
     by_file = len(plate_channels) > 1
     images = [] if by_file else [_read(paths[files[0].channel, z]) for z in depths]
+    images = [pages_as_channels(image) if _needs_channels(image, wanted) else image for image in images]
     if len({image.data.shape[2] for image in images}) > 1:
         raise WellError("unusable_image", f"{files[0].path}: its slices differ in their number of channels")
     names: Sequence[str] = plate_channels if by_file else images[0].channel_names
