@@ -188,9 +188,10 @@ class _Analysis:
         doses = self._table(self.series) if self.series else None
         return Comparison(self._table(self.rows), self._table(self.units), doses, tuple(dict.fromkeys(self.notes)))
 
-    def _design(self, cells: Rows) -> StudyDesign:
+    def _design(self, cells: Rows, value: int) -> StudyDesign:
         table = self.labels.take(from_numpy(cells))
-        design = find_design(table, self.treatment, unit=self.question.unit, ignore=self.question.labels)
+        counts = self.sums.products[cells, value, 0, 0].astype(np.intp)
+        design = find_design(table, self.treatment, unit=self.question.unit, ignore=self.question.labels, counts=counts)
         return replace(design, arms=self.arms.codes[cells], arm_names=self.arms.names)
 
     def _analyse(self, stratum: int, value: int, cells: Rows) -> None:
@@ -204,7 +205,7 @@ class _Analysis:
             lacking = "a treated arm" if 0 in present else "the control"
             self.notes.append(f"No usable {name}{place} is from {lacking}, so nothing is compared there.")
             return
-        design = self._design(cells)
+        design = self._design(cells, value)
         unit = design.replicates()
         if (unit.codes < 0).any():
             reason = f"with no {unit.column}"
@@ -212,6 +213,10 @@ class _Analysis:
             self._analyse(stratum, value, cells[unit.codes >= 0])
             return
         self.notes += design.notes
+        if design.repeated:
+            self.notes.append(
+                f"The rows of one {design.repeated.column!r} count once, by their mean. `by` keeps times apart."
+            )
         replicates = replicate_means(self.sums.products[cells, value], design)
         origin = self.sums.origins[value, 1]
         common = {"stratum": stratum, "value": name}
@@ -234,7 +239,7 @@ class _Analysis:
         if len(shared) == 1 and min(len(before), len(after)) == 1:
             # Only one donor or plate has both arms, so the evidence lies one level down, within it.
             own = cells[(unit.codes == shared[0]) & np.isin(design.arms, [control, arm])]
-            within = self._design(own)
+            within = self._design(own, value)
             if within.unit and within.unit.relation != "confounded" and (within.unit.codes >= 0).all():
                 self.notes += within.notes
                 means = replicate_means(self.sums.products[own, value], within)

@@ -1,7 +1,7 @@
 """Tests on the means of replicates, for many values at once.
 
 Each replicate counts by how well it is known, and the error comes from how much the replicates differ. With equal
-weights these are Welch's and the paired t test.
+weights these are the paired t test and, for arms with as many units, Welch's.
 """
 
 from typing import NamedTuple
@@ -15,8 +15,9 @@ Codes = NDArray[np.integer]
 
 # Weights use a high estimate of the variance between units. Too high a one only leads back to the plain t test,
 # and too low a one gives false positives.
-_CHANCE_OF_MORE = 0.25
+_CHANCE_OF_MORE = 0.1
 _STEPS = 12
+_LENT_DF = 2
 
 
 class Estimate(NamedTuple):
@@ -76,7 +77,7 @@ def compare_units(control: Floats, treated: Floats, noise: tuple[Floats, Floats]
 
 def mean_of_units(means: Floats, noise: Floats) -> Estimate:
     """The mean over the rows of (units, values) `means`, which are NaN where a unit has none."""
-    return _weighted_mean(means, noise + _variance_between([(means, noise)]))
+    return _weighted_mean(means, noise + _variance_between([(means, noise)]))[0]
 
 
 def regress_units(means: Floats, term: Floats, others: Floats) -> Estimate:
@@ -101,9 +102,20 @@ def by_unit(means: Floats, units: Codes, chosen: NDArray[np.bool_]) -> Floats:
 
 def _two_samples(control: Floats, treated: Floats, control_noise: Floats, treated_noise: Floats) -> Estimate:
     between = _variance_between([(control, control_noise), (treated, treated_noise)])
-    first = _weighted_mean(control, control_noise + between)
-    second = _weighted_mean(treated, treated_noise + between)
-    return second.plus(first.scaled(-1))
+    first, first_weight = _weighted_mean(control, control_noise + between)
+    second, second_weight = _weighted_mean(treated, treated_noise + between)
+    first = first.scaled(-1)
+    # Welch's test errs twice as often as it should on 3 + 12 real tumors, because three may agree by chance. So the
+    # smaller arm is not believed to vary less than the larger, which also lends it a little certainty.
+    first_is_smaller = first.df < second.df
+    small, large = first.where(first_is_smaller, second), second.where(first_is_smaller, first)
+    scales = [first.variance * first_weight, second.variance * second_weight]
+    small_scale, large_scale = np.where(first_is_smaller, scales, scales[::-1])
+    df = small.df + large.df
+    scale = (small.df * small_scale + large.df * large_scale) / df
+    pooled = Estimate(first.effect + second.effect, scale / first_weight + scale / second_weight, df)
+    apart = small._replace(df=np.minimum(small.df + _LENT_DF, large.df)).plus(large)
+    return pooled.where((small_scale < large_scale) & (small.df < large.df), apart)
 
 
 def _with_exact_df(estimate: Estimate, means: Floats, noise: Floats) -> Estimate:
@@ -116,13 +128,13 @@ def _with_exact_df(estimate: Estimate, means: Floats, noise: Floats) -> Estimate
     return estimate._replace(df=np.where(balanced, counts.sum(axis=0) - 2, estimate.df))
 
 
-def _weighted_mean(means: Floats, variances: Floats) -> Estimate:
-    """Hartung and Knapp's: the weights need only be right in proportion."""
+def _weighted_mean(means: Floats, variances: Floats) -> tuple[Estimate, Floats]:
+    """Hartung and Knapp's, for which the weights need only be right in proportion, and the sum of the weights."""
     count = np.count_nonzero(~np.isnan(means), axis=0)
     df = np.where(count > 1, count - 1.0, np.nan)
     mean, weights, squares = _fit_mean(means, variances)
     with np.errstate(invalid="ignore"):
-        return Estimate(mean, (weights * squares).sum(axis=0) / weights.sum(axis=0) / df, df)
+        return Estimate(mean, (weights * squares).sum(axis=0) / weights.sum(axis=0) / df, df), weights.sum(axis=0)
 
 
 def _fit_mean(means: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
@@ -150,7 +162,7 @@ def _variance_between(samples: list[tuple[Floats, Floats]]) -> Floats:
 
 def _mean_of_lone(means: Floats, is_pair: NDArray[np.bool_]) -> Estimate:
     alike = np.ones(means.shape)
-    whole = _weighted_mean(means, alike)
+    whole, _ = _weighted_mean(means, alike)
     mean, weights, _ = _fit_mean(np.where(is_pair, np.nan, means), alike)
     count = weights.sum(axis=0)
     return Estimate(mean, whole.variance * (whole.df + 1) / np.where(count > 0, count, np.nan), whole.df)
@@ -162,4 +174,6 @@ def _pooled(first: Estimate, second: Estimate) -> Estimate:
         share = second.margin() ** 2 / (first.margin() ** 2 + second.margin() ** 2)
     both = first.scaled(share).plus(second.scaled(1 - share))
     allowance = 1 + 4 * share * (1 - share) * (1 / first.df + 1 / second.df)
-    return both._replace(variance=both.variance * allowance)
+    # The first has most weight when its variance came out too low, so its few degrees of freedom still bind.
+    with np.errstate(divide="ignore"):
+        return Estimate(both.effect, both.variance * allowance, np.minimum(both.df, first.df / share**2))

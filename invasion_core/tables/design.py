@@ -176,7 +176,14 @@ def grouping_only(table: pa.Table, columns: Sequence[str], keep: Names) -> list[
     return grouping
 
 
-def find_design(table: pa.Table, treatment: str, *, unit: Names = None, ignore: Sequence[str] = ()) -> StudyDesign:
+def find_design(
+    table: pa.Table,
+    treatment: str,
+    *,
+    unit: Names = None,
+    ignore: Sequence[str] = (),
+    counts: NDArray[np.integer] | None = None,
+) -> StudyDesign:
     """Find the replicates on which a difference between the arms in the column `treatment` can be tested.
 
     Parameters
@@ -184,6 +191,7 @@ def find_design(table: pa.Table, treatment: str, *, unit: Names = None, ignore: 
     unit : the columns that group rows, outermost first, in place of those found by name. With the treatment among
         them, ids start again in each arm. `"row"` makes each row a replicate
     ignore : columns that play another part
+    counts : how many rows each row stands for, in a table of sums
     """
     names = table.column_names
     grouped = group_rows(table, [treatment], natural=True)
@@ -220,7 +228,8 @@ def find_design(table: pa.Table, treatment: str, *, unit: Names = None, ignore: 
     below = [level for level in below if level.n_units > cells.max() + 1]
     inner = next((level for level in below if level.tier != Tier.OBJECT), None)
     objects = (level for level in below if level.tier == Tier.OBJECT)
-    repeated = next((level for level in objects if level.n_units < np.count_nonzero(level.codes >= 0)), None)
+    n_rows = np.count_nonzero(cells >= 0) if counts is None else counts[cells >= 0].sum()
+    repeated = next((level for level in objects if level.n_units < n_rows), None)
     blocks = tuple(
         level
         for level in levels
