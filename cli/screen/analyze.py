@@ -13,6 +13,7 @@ from ..printing import print_folder, print_table
 from ..terminal import progress_bar
 
 if TYPE_CHECKING:
+    from invasion_core.screen.analysis.panel import ScreenPanel
     from invasion_core.screen.analysis.results import ScreenAnalysis
 
 _HITS, _CLASSES = "Hits and readout", "Classification"
@@ -59,7 +60,9 @@ def _columns(
 
 
 def analyze(
-    profiles: Annotated[Path, options.argument("Well profiles, `batch` scores, or a CellProfiler table.")],
+    profiles: Annotated[
+        list[Path], options.argument("Well profiles, `batch` scores, or CellProfiler or Harmony tables.")
+    ],
     *,
     output: options.Folder = None,
     report: options.Report = True,
@@ -70,6 +73,10 @@ def analyze(
     plate_map: Annotated[
         Path | None, options.path("A grid of compounds, or a table with a row per well, if the profiles name none.")
     ] = None,
+    by: Annotated[
+        list[str] | None, column("What to analyze apart. Repeatable.", unset="cell line, day and run", panel=None)
+    ] = None,
+    keep_positions: Annotated[bool, option("Leave row, column and edge effects in.", "--keep-positions")] = False,
     method: Annotated[Keywords, _method],
     columns: Annotated[Keywords, _columns],
     seed: options.Seed = 0,
@@ -79,13 +86,15 @@ def analyze(
 
     Example: invasion-core screen analyze profiles.parquet --control DMSO -o results
     """
-    from invasion_core.pipeline.screen.analysis import analyze_file
+    from invasion_core.pipeline.screen.analysis import analyze_files
     from invasion_core.screen.analysis import Columns
     from invasion_core.screen.analysis.settings import Settings
 
-    settings = Settings(control=None if no_control else control, seed=seed, **method)
+    settings = Settings(
+        control=None if no_control else control, seed=seed, by=by, keep_positions=keep_positions, **method
+    )
     with progress_bar("Classifying") as progress:
-        result = analyze_file(
+        result = analyze_files(
             profiles,
             output,
             settings,
@@ -96,10 +105,10 @@ def analyze(
             progress=progress,
         )
     _print_summary(result)
-    print_folder(output, result.normalized.remarks())
+    print_folder(output, result.remarks())
 
 
-def _print_summary(result: "ScreenAnalysis") -> None:
+def _print_summary(result: "ScreenAnalysis | ScreenPanel") -> None:
     for line in result.findings():
         print(format_cell(line))
     if (strongest := result.strongest_hits()) is not None and len(strongest):

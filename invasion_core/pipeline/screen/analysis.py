@@ -1,17 +1,26 @@
 """`screen analyze`, from a file to a folder."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from invasion_core.errors import blaming, require
+import pyarrow as pa
+
+from invasion_core.errors import ParameterError, blaming, require
 from invasion_core.io.results import ResultsFolder
 from invasion_core.io.tables import read_table
 from invasion_core.pipeline.screen.plate_maps import read_map_table
 from invasion_core.runtime.threads import Progress
-from invasion_core.screen.analysis.layout import Columns, label_headers
+from invasion_core.screen.analysis.layout import INPUT_FILE, Columns, label_headers
+from invasion_core.screen.analysis.panel import ScreenPanel
 from invasion_core.screen.analysis.results import ScreenAnalysis
 from invasion_core.screen.analysis.run import run_analysis
 from invasion_core.screen.analysis.settings import Settings
+from invasion_core.tables.frames import common_schema, conform
+from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import repeat_string
+from invasion_core.values.wording import counted
 
 _TABLES = (
     *("dropped_features", "pca", "pca_loadings", "pca_variance", "hits", "neighbors"),
@@ -21,8 +30,8 @@ _TABLES = (
 _FILES = ("normalized.parquet", *(f"{name}.csv" for name in _TABLES), "report.html")
 
 
-def analyze_file(
-    profiles: Path,
+def analyze_files(
+    profiles: Sequence[Path],
     folder: Path | None,
     settings: Settings,
     columns: Columns,
@@ -31,16 +40,18 @@ def analyze_file(
     report: bool = True,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> ScreenAnalysis:
-    """Analyze a file of profiles, and write the results if there is a `folder`."""
-    results = ResultsFolder(folder, _FILES, command="screen analyze", inputs=[profiles, plate_map])
+) -> ScreenAnalysis | ScreenPanel:
+    """Analyze files of profiles, and write the results if there is a `folder`."""
+    results = ResultsFolder(folder, _FILES, command="screen analyze", inputs=[*profiles, plate_map])
     if folder and report:
         require("matplotlib", "screen")
     labels = settings.class_columns
     expected = [columns.concentration or "concentration"]
-    table = read_table(profiles, expect=expected, text=[*label_headers(columns), *labels])
+    tables = [read_table(path, expect=expected, text=[*label_headers(columns), *labels]) for path in profiles]
+    table = tables[0] if len(tables) == 1 else _stack_files(profiles, tables)
+    name = profiles[0].name if len(tables) == 1 else counted(len(tables), "file")
     map_table = read_map_table(plate_map, columns, labels) if plate_map else None
-    with blaming(profiles):
+    with blaming(profiles[0] if len(tables) == 1 else f"the {name} together"):
         analysis = run_analysis(table, settings, columns, map_table, threads, progress)
     if folder is None:
         return analysis
@@ -48,7 +59,23 @@ def analyze_file(
     if report:
         from invasion_core.report.screen import screen_page
 
-        page = screen_page(analysis, profiles.name).html()
+        page = screen_page(analysis, name).html()
     parameters = {**asdict(settings), "columns": asdict(columns)}
-    results.write({**analysis.tables(), "report.html": page}, parameters, analysis.normalized.remarks())
+    results.write({**analysis.tables(), "report.html": page}, parameters, analysis.remarks())
     return analysis
+
+
+def _stack_files(paths: Sequence[Path], tables: Sequence[pa.Table]) -> pa.Table:
+    """One table, with a column that names each row's file."""
+    names = [path.name for path in paths]
+    if len(set(names)) < len(names):
+        common = os.path.commonpath([path.resolve() for path in paths])
+        names = [path.resolve().relative_to(common).as_posix() for path in paths]
+    if len(set(names)) < len(names):
+        raise ParameterError("a file is named twice")
+    labelled = [
+        result_table({INPUT_FILE: repeat_string(name, len(table))}, base=table)
+        for name, table in zip(names, tables, strict=True)
+    ]
+    schema = common_schema([table.schema for table in labelled])
+    return pa.concat_tables(conform(table, schema, len(table)) for table in labelled)

@@ -1,52 +1,74 @@
 """The report of `screen analyze`."""
 
-from typing import TYPE_CHECKING
+import numpy as np
 
 from invasion_core.report.page import Page
 from invasion_core.report.plates import MOST_PLATES, plate_figure
 from invasion_core.report.screen import figures
+from invasion_core.screen.analysis.panel import ScreenPanel
+from invasion_core.screen.analysis.readout import Readout
+from invasion_core.screen.analysis.results import ScreenAnalysis
 from invasion_core.values.arrays import to_numpy
 
-if TYPE_CHECKING:
-    from invasion_core.screen.analysis.results import ScreenAnalysis
 
-
-def screen_page(analysis: "ScreenAnalysis", name: str) -> Page:
+def screen_page(analysis: ScreenAnalysis | ScreenPanel, name: str) -> Page:
     page = Page(f"Screen analysis of {name}", [f"{line}." for line in analysis.findings()])
-    for add in (_plates, _hits, _trajectories, _mechanisms, _readout):
-        add(page, analysis)
+    if isinstance(analysis, ScreenPanel):
+        _panel(page, analysis)
+    else:
+        _plates(page, {"": analysis})
+        for add in (_hits, _trajectories, _mechanisms, _readout):
+            add(page, analysis)
     page.section("What was left out")
-    for line in analysis.normalized.remarks() or ["Nothing."]:
+    for line in analysis.remarks() or ["Nothing."]:
         page.paragraph(line)
     return page
 
 
-def _reason(analysis: "ScreenAnalysis", part: str) -> str:
+def _panel(page: Page, panel: ScreenPanel) -> None:
+    page.section("Parts", "Each is normalised and tested on its own, and the tables name it in their first columns.")
+    page.table(panel.summary())
+    for name, part in panel.parts.items():
+        page.paragraph(f"{name}: {'. '.join(part.findings())}.")
+    _plates(page, panel.parts)
+    if (strongest := panel.strongest_hits()) is not None and len(strongest):
+        page.section("Hits")
+        page.table(strongest, "Active treatments, furthest from their controls first. hits.csv has all.", 30)
+    if readout := panel.readout:
+        page.section(f"Readout: {readout.name}")
+        _curves(page, readout, {name: part.readout for name, part in panel.parts.items() if part.readout})
+
+
+def _reason(analysis: ScreenAnalysis, part: str) -> str:
     """Why a part is absent. A page's reader has no use for the marks round an argument's name."""
     return analysis.absent[part].replace("`", "") + "."
 
 
-def _plates(page: Page, analysis: "ScreenAnalysis") -> None:
+def _plates(page: Page, parts: dict[str, ScreenAnalysis]) -> None:
     page.section("Plates", "Stripes, gradients and bright edges point to the plate, and not to the compounds.")
-    table, readout = analysis.normalized.table, analysis.readout
-    wells, plates = table["well"].to_pylist(), table["plate"].to_pylist()
+    tables = {name: part.normalized.table for name, part in parts.items()}
+    wells = [well for table in tables.values() for well in table["well"].to_pylist()]
+    plates = [
+        f"{name} / {plate}" if name else plate for name, table in tables.items() for plate in table["plate"].to_pylist()
+    ]
+    marked = np.concatenate([part.is_control for part in parts.values()])
     legend = "Dots mark controls, and grey wells have no value."
     if len(set(plates)) > MOST_PLATES:
         legend += f" The first {MOST_PLATES} plates."
-    figure = plate_figure(
-        wells, analysis.well_distances, "Root mean square z", plates=plates, marked=analysis.is_control
-    )
+    distances = np.concatenate([part.well_distances for part in parts.values()])
+    figure = plate_figure(wells, distances, "Root mean square z", plates=plates, marked=marked)
     if figure is None:
         page.absent("the wells have no names such as B03 that place them on a plate.")
         return
     page.figure("plates", figure, f"How far each well lies from its plate's centre, over all features. {legend}")
-    if readout and readout.name in analysis.normalized.features:
-        z = to_numpy(table[readout.name])
-        if figure := plate_figure(wells, z, "Robust z", plates=plates, marked=analysis.is_control, center=0):
+    readout = next(iter(parts.values())).readout
+    if readout and all(readout.name in part.normalized.features for part in parts.values()):
+        z = np.concatenate([to_numpy(table[readout.name]) for table in tables.values()])
+        if figure := plate_figure(wells, z, "Robust z", plates=plates, marked=marked, center=0):
             page.figure("readout_plates", figure, f"{readout.name} in each well. {legend}")
 
 
-def _hits(page: Page, analysis: "ScreenAnalysis") -> None:
+def _hits(page: Page, analysis: ScreenAnalysis) -> None:
     page.section("Hits", "Each treatment's wells are compared with the control wells of the same plates.")
     strongest = analysis.strongest_hits()
     if strongest is None or analysis.hits is None:
@@ -63,7 +85,7 @@ def _hits(page: Page, analysis: "ScreenAnalysis") -> None:
         page.table(shown, "Treatments that could not be judged, as none of their wells has a profile.")
 
 
-def _trajectories(page: Page, analysis: "ScreenAnalysis") -> None:
+def _trajectories(page: Page, analysis: ScreenAnalysis) -> None:
     page.section("Dose trajectories", "Compounds with one target tend to leave the controls along one path.")
     paths = analysis.trajectories
     caption = "Wells in the first two principal components; crosses are controls."
@@ -81,7 +103,7 @@ def _trajectories(page: Page, analysis: "ScreenAnalysis") -> None:
         page.figure("tree", figures.tree_figure(paths), caption)
 
 
-def _mechanisms(page: Page, analysis: "ScreenAnalysis") -> None:
+def _mechanisms(page: Page, analysis: ScreenAnalysis) -> None:
     page.section("Classification")
     if (found := analysis.classification) is None:
         page.absent(_reason(analysis, "classification"))
@@ -103,7 +125,7 @@ def _mechanisms(page: Page, analysis: "ScreenAnalysis") -> None:
     page.table(found.selected, "The features that were selected most often.", 15)
 
 
-def _readout(page: Page, analysis: "ScreenAnalysis") -> None:
+def _readout(page: Page, analysis: ScreenAnalysis) -> None:
     readout = analysis.readout
     page.section(f"Readout: {readout.name}" if readout else "Readout")
     if readout is None:
@@ -111,16 +133,26 @@ def _readout(page: Page, analysis: "ScreenAnalysis") -> None:
         return
     intervals = f"{100 * (1 - analysis.alpha):g}% intervals"
     page.figure("effects", figures.effect_figure(readout), f"The clearest effects, with {intervals}.")
+    _curves(page, readout, {"": readout})
+
+
+def _curves(page: Page, readout: Readout, parts: dict[str, Readout]) -> None:
+    """`readout` has the tables of all `parts`."""
     if readout.dose_response is None:
         page.absent("dose-response curves, as no compound has four doses.")
     else:
         fitted = readout.dose_response.filter(readout.dose_response["p"].is_valid()).sort_by("p")
-        page.figure(
-            "dose_response",
-            figures.dose_response_figure(readout, fitted[: figures.MOST_PANELS]),
-            f"The clearest dose responses, with {intervals}. The dashed line is the control.",
+        compounds = list(dict.fromkeys(fitted["compound"].to_pylist()))[: figures.MOST_PANELS]
+        caption = "The clearest dose responses."
+        if len(parts) == 1:
+            caption += f" Bars are {100 * (1 - readout.alpha):g}% intervals, and the dashed line is the control."
+        page.figure("dose_response", figures.dose_response_figure(parts, compounds), caption)
+        page.table(
+            fitted.drop_columns(["moa", "p", "lowest_dose", "highest_dose"]),
+            "Four-parameter logistic fits. ec50 is halfway to the plateau, ic50 is half of the control, and auc is "
+            "the mean share of the control over the doses.",
+            30,
         )
-        page.table(fitted.drop_columns(["moa", "p"]), "Four-parameter logistic fits.", 30)
     if readout.z_prime is None:
         page.absent("Z', as no positive control was named.")
     else:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
+from invasion_core.report.style import GREY, PALETTE, new_figure, new_panels, plain, styled
 from invasion_core.stats.dose_response import occupancy
 from invasion_core.values.arrays import to_numpy
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from invasion_core.screen.analysis.classification import Classification
@@ -161,36 +162,65 @@ def effect_figure(readout: "Readout") -> "Figure":
 
 
 @styled
-def dose_response_figure(readout: "Readout", curves: pa.Table) -> "Figure":
-    """A panel for each row of `curves`."""
-    across = min(len(curves), 4)
-    down = math.ceil(len(curves) / across)
-    figure = new_figure(1 + 2 * across, 0.6 + 1.8 * down)
-    panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-    compounds = np.array(readout.effects["compound"].to_pylist())
+def dose_response_figure(readouts: dict[str, "Readout"], compounds: list[Any]) -> "Figure":
+    """A panel for each compound, with a colour for each of `readouts`. Several are shown against their own controls."""
+    across = min(len(compounds), 4)
+    down = math.ceil(len(compounds) / across)
+    several = len(readouts) > 1
+    figure, panels = new_panels(1 + 2 * across + 1.5 * several, 0.6 + 1.8 * down, down, across)
+    styles = _styles(list(readouts))
+    shown = [readout for name, readout in readouts.items() if name in styles]
+    relative = several and all(own.effects["percent_of_control"].null_count < len(own.effects) for own in shown)
+    heights: list[float] = []
+    for axes, compound in zip(panels, compounds, strict=False):
+        axes.set_title(plain(compound), size=8)
+        doses: list[float] = []
+        for readout, style in zip(shown, styles.values(), strict=True):
+            own_doses, own_heights = _draw_series(axes, readout, compound, style, relative=relative, alone=not several)
+            doses += own_doses
+            heights += own_heights
+        ends = [min(doses), max(doses)] if doses else []
+        axes.set_xticks(np.log10(ends), [f"{dose:g}" for dose in ends])
+    # One wide interval must not flatten every curve.
+    room = 0.15 * np.ptp(heights) or 1.0
+    for index, axes in enumerate(panels[: len(compounds)]):
+        axes.set_ylim(min(heights) - room, max(heights) + room)
+        if index % across:
+            axes.set_yticks([])
+    for axes in panels[len(compounds) :]:
+        axes.remove()
+    if several:
+        _legend(figure, styles)
+    figure.supxlabel("Concentration (log scale)", size=9)
+    figure.supylabel(plain(shown[0].name) + (", % of the control" if relative else ""), size=9)
+    return figure
+
+
+def _draw_series(
+    axes: "Axes", readout: "Readout", compound: Any, style: tuple[str, str], *, relative: bool, alone: bool
+) -> tuple[list[float], list[float]]:
+    """One compound's means and curve. Returns their doses, and their heights with the control's."""
     doses = to_numpy(readout.effects["concentration"])
     effect, margin = _estimates(readout.effects)
-    baseline = to_numpy(readout.effects["control_mean"])
-    levels = []
-    for axes, curve in zip(panels, curves.to_pylist(), strict=False):
-        own = (compounds == curve["compound"]) & (doses > 0) & np.isfinite(effect)
-        level = baseline[own].mean()
-        x = np.log10(doses[own])
+    own = (np.array(readout.effects["compound"].to_pylist()) == compound) & (doses > 0) & np.isfinite(effect)
+    if readout.dose_response is None or not own.any():
+        return [], []
+    curves = readout.dose_response
+    (curve,) = curves.slice(curves["compound"].to_pylist().index(compound), 1).to_pylist()
+    level = to_numpy(readout.effects["control_mean"])[own].mean()
+    percent = to_numpy(readout.effects["percent_of_control"])[own]
+    scale = 100 / level if relative else 1.0
+    x, y = np.log10(doses[own]), scale * np.where(np.isnan(percent), level + effect[own], level * percent / 100)
+    color, marker = style
+    if alone:
         axes.axhline(level, color=GREY, linewidth=1, linestyle="--")
-        axes.errorbar(x, level + effect[own], margin[own], fmt="o", markersize=3, linewidth=1)
-        if curve["ec50"] is not None:
-            fine = np.linspace(x.min(), x.max())
-            share = occupancy(fine * np.log(10), np.log(curve["ec50"]), np.log(curve["hill"]))
-            axes.plot(fine, curve["at_no_dose"] + (curve["at_full_dose"] - curve["at_no_dose"]) * share)
+        axes.vlines(x, y - margin[own], y + margin[own], color=color, linewidth=1)
         verdict = f"EC50 {curve['ec50']:.3g}" if curve["status"] == "ok" else curve["status"].replace("_", " ")
-        axes.set_title(f"{plain(curve['compound'])}\n{verdict}", size=8)
-        axes.set_xticks([x.min(), x.max()], [f"{dose:.3g}" for dose in doses[own][[0, -1]]])
-        levels += [level, *(level + effect[own])]
-    # One wide interval must not flatten every curve.
-    if room := 0.3 * np.ptp(levels):
-        panels[0].set_ylim(min(levels) - room, max(levels) + room)
-    for axes in panels[len(curves) :]:
-        axes.remove()
-    figure.supxlabel("Concentration (log scale)", size=9)
-    figure.supylabel(plain(readout.name), size=9)
-    return figure
+        axes.set_title(f"{plain(compound)}\n{verdict}", size=8)
+    axes.plot(x, y, marker, color=color, markersize=3)
+    if curve["ec50"] is not None:
+        fine = np.linspace(x.min(), x.max())
+        share = occupancy(fine * np.log(10), np.log(curve["ec50"]), np.log(curve["hill"]))
+        fitted = curve["at_no_dose"] + (curve["at_full_dose"] - curve["at_no_dose"]) * share
+        axes.plot(fine, scale * fitted, color=color, linewidth=1)
+    return doses[own].tolist(), [scale * level, *y]

@@ -8,6 +8,8 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
+MAD_TO_SD = 1.482602218505602
+
 
 def group_sums(values: Floats, codes: Codes, count: int) -> Floats:
     """The sum of the rows of `values` that have each code."""

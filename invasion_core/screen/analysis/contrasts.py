@@ -28,6 +28,35 @@ class Contrasts:
     """For each control, the share of a well's variance that is left in its residual."""
 
 
+def shared_positions(fitted: Contrasts, treatment: Codes, position: Codes) -> tuple[Floats, Floats, int]:
+    """What one variable's effects owe to wells that sit at one place on several plates, which does not average out.
+
+    Returns the variance that this adds to each effect, the part of an effect's variance that is then known only
+    from the differences between the controls' places, and the degrees of freedom of those.
+    """
+    is_control = treatment == CONTROL
+    varies = fitted.control_shares > 0
+    residuals = fitted.residuals[is_control, 0][varies]
+    place, first = sorted_groups(position[is_control][varies])
+    sizes, between_df = np.bincount(place), len(first) - 1
+    nothing = np.zeros(len(fitted.weight))
+    if not 0 < between_df < fitted.control_df:
+        return nothing, nothing, 1
+    between = (np.bincount(place, residuals) ** 2 / sizes).sum()
+    within = ((residuals**2).sum() - between) / (fitted.control_df - between_df)
+    typical_size = (len(place) - (sizes**2).sum() / len(place)) / between_df
+    of_places = (between / between_df - within) / typical_size
+    if of_places <= 0:
+        return nothing, nothing, 1
+    # The chance that two wells of one treatment, or two controls, have the same place.
+    cell, cell_first = sorted_groups(treatment, position)
+    count = len(nothing) + 1
+    pairs = np.bincount(treatment[cell_first] + 1, np.bincount(cell) ** 2, count)
+    same = pairs / np.maximum(np.bincount(treatment + 1, minlength=count), 1) ** 2
+    lasting = np.maximum(same[1:] + same[0] - 1 / np.where(fitted.weight > 0, fitted.weight, np.inf), 0)
+    return lasting * of_places, lasting * between / between_df / typical_size, between_df
+
+
 def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) -> Contrasts:
     """`values` has a row per well. Every well's plate must have a control."""
     is_control = treatment == CONTROL

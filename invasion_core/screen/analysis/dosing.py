@@ -11,6 +11,7 @@ from invasion_core.screen.analysis.well_table import WellTable
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import take
 from invasion_core.values.labels import Labels, label_codes, read_labels
+from invasion_core.values.wording import counted
 
 MOST_TREATMENTS = 200_000
 CONTROL = -1
@@ -26,6 +27,8 @@ class Dosing:
     """For each measured well, a code for its name, such as B03."""
     treatment: Codes
     """For each measured well; `CONTROL` for a control."""
+    stands_in: Flags
+    """For each measured well, whether it is a sample that also counts as a control."""
     table: pa.Table
     """For each treatment: `compound`, `concentration` and `moa`."""
     compound: Codes
@@ -41,12 +44,31 @@ class Dosing:
     def n_wells(self) -> Codes:
         return np.bincount(self.treatment[self.treatment != CONTROL], minlength=len(self.table))
 
+    def compared(self) -> tuple[Codes, Codes]:
+        """The measured wells and their treatments, and then those that stand in for controls again, as controls."""
+        again = np.flatnonzero(self.stands_in)
+        return np.r_[np.arange(len(self.plate)), again], np.r_[self.treatment, np.full(len(again), CONTROL)]
+
+    def replicates(self) -> str:
+        """A sentence on what the tests count."""
+        treated = self.treatment != CONTROL
+        _, on_plates = sorted_groups(self.treatment[treated], self.plate[treated])
+        n_wells = round(np.median(self.n_wells[self.n_wells > 0]))
+        n_plates = round(np.median(np.unique(self.treatment[treated][on_plates], return_counts=True)[1]))
+        line = f"The replicates are wells: {n_wells:,} on {counted(n_plates, 'plate')} for a typical treatment"
+        if treated.all():
+            return line
+        line += f", against the controls of its plates ({(~treated).sum():,} in all)"
+        if self.stands_in.any():
+            line += f" and {counted(int(self.stands_in.sum()), 'sample')} that stand in for controls"
+        return line
+
     def means(self, values: Floats) -> Floats:
         """Each treatment's mean row."""
         return group_means(values, self.treatment + 1, len(self.table) + 1)[1:]
 
 
-def find_treatments(wells: WellTable, is_control: Flags) -> Dosing:
+def find_treatments(wells: WellTable, is_control: Flags, stands_in: Flags) -> Dosing:
     rows = np.flatnonzero(~is_control)
     if not wells.measured[rows].any():
         message = "every usable well is a control, so there is nothing to compare"
@@ -69,6 +91,7 @@ def find_treatments(wells: WellTable, is_control: Flags) -> Dosing:
         plate=wells.plates.codes[wells.measured].astype(np.intp),
         position=label_codes(wells.info["well"])[0][wells.measured],
         treatment=treatment[wells.measured],
+        stands_in=stands_in[wells.measured],
         table=table.append_column("moa", take(mechanisms.values, moa)),
         compound=compounds[first],
         concentration=wells.concentrations[rows[first]],

@@ -28,18 +28,19 @@ def find_hits(pca: Components, dosing: Dosing, *, alpha: float, test: str, count
 
     A rare phenotype has no component of its own, so a well's distance from the tested components is tested too.
     """
-    is_control = dosing.treatment == CONTROL
+    rows, treatment = dosing.compared()
+    is_control = treatment == CONTROL
     df = int(is_control.sum()) - len(np.unique(dosing.plate))
     count = min(count, df) if count else max(df // _DF_PER_COMPONENT, 1)
     count = min(count, len(pca.explained))
-    values, remainder = pca.scores[:, :count], pca.remainders[:, count - 1]
+    values, remainder = pca.scores[rows, :count], pca.remainders[rows, count - 1]
     if df >= count + _DF_PER_COMPONENT and remainder[is_control].any():
         # The cube root of a sum of squares is close to normal (Wilson and Hilferty 1931).
         values = np.c_[values, np.cbrt(remainder)]
-    fitted = contrast(values, dosing.plate, dosing.treatment, len(dosing.table))
+    fitted = contrast(values, dosing.plate[rows], treatment, len(dosing.table))
     columns = {}
     tested = fitted.weight > 0
-    for name, (statistic, p) in treatment_tests(fitted, dosing.treatment, dosing.position).items():
+    for name, (statistic, p) in treatment_tests(fitted, treatment, dosing.position[rows]).items():
         p = np.where(tested, p, np.nan)
         columns["wilks_lambda" if name == "wilks" else name] = np.where(tested, statistic, np.nan)
         columns[f"{name}_p"] = p

@@ -27,16 +27,22 @@ from invasion_core.values.numeric import numbers
 
 ROLES = ("plate", "well", "compound", "concentration", "moa", "batch")
 MOST_FEATURES = 10_000
+INPUT_FILE = "input_file"
+"""The column that says which of several files a row came from."""
 
 # Wells or rows that differ in one of these are not replicates.
-_CONDITIONS = ("cell_line", "cell_type", "cell_id", "day", "time", "timepoint", "hours", "frame")
+_CONDITIONS = (
+    *usual_names("line"),
+    *("cell_type", "cell_id", "day", "days", "time", "timepoint", "hour", "hours", "frame", "run", "screen_name"),
+)
 _BOOKKEEPING = frozenset(
     fold_name(name)
     for name in (
         *usual_names(*ROLES, "row", "column", "replicate"),
         *_CONDITIONS,
-        *("x", "y", "z", "t", "site", "field", "fov", "slice", "channel", "series", "image"),
-        *("id", "index", "label", "object", "organoid", "tumor", "passage", "date", "week", "run"),
+        *("x", "y", "z", "t", "site", "field", "fov", "slice", "plane", "channel", "series", "image"),
+        *("id", "index", "label", "object", "organoid", "tumor", "passage", "date", "week"),
+        *("Object No", "Number of Analyzed Fields", "Bounding Box", "Position X", "Position Y"),
         *("experiment", "n_vertices", "n_sites", "n_slices", "seeding_density", "pixel_size", "Unnamed: 0"),
         *(attributes.PIXEL_WIDTH, attributes.PIXEL_HEIGHT),
     )
@@ -89,6 +95,8 @@ def assign_columns(
     names = table.column_names
     roles = _role_columns(names, columns)
     descriptions = {name: named_column(names, name) for name in carried if name not in roles}
+    if table[roles["compound"]].null_count == len(table):
+        raise InputError(f"column {roles['compound']!r} is empty. Name another with `compound`, or give `plate_map`")
     conditions = [name for name in _conditions(names) if name not in roles.values()]
     descriptions |= {name: name for name in conditions if name not in descriptions.values()}
     taken = {*roles.values(), *descriptions.values(), *from_plate_map}
@@ -139,11 +147,14 @@ def doses_of(table: pa.Table, name: str | None) -> NDArray[np.float64]:
 
 def has_objects(names: Sequence[str]) -> bool:
     """Whether a row is an object, as in `batch` scores and CellProfiler's object tables."""
-    return any(fold_name(name) in ("spectralpower", "nvertices", "objectnumber") for name in names)
+    return any(fold_name(name) in ("spectralpower", "nvertices", "objectnumber", "objectno") for name in names)
 
 
 def _conditions(names: Sequence[str]) -> list[str]:
     found = [find_heading(names, condition) for condition in _CONDITIONS]
+    if find_heading(names, "timepoint"):
+        # Harmony's `Time [s]` is the moment at which each well of a time point was imaged.
+        found = [name for name in found if name != find_heading(names, "time")]
     # A bare `cell_id` numbers objects; `Metadata_cell_id` is the cell line of the LINCS tables.
     return [name for name in found if name and not find_column([name], "cell_id")]
 

@@ -35,11 +35,9 @@ class Neighbors:
 
 def shrunk_precision(rows: Floats) -> Floats:
     """The inverse of Ledoit and Wolf's (2004) covariance."""
-    from sklearn.covariance import ledoit_wolf_shrinkage
-
     n_rows, n_features = rows.shape
     centered = (rows - rows.mean(axis=0)) / np.sqrt(n_rows)
-    shrinkage = max(ledoit_wolf_shrinkage(rows), _LEAST_SHRINKAGE)
+    shrinkage = max(_shrinkage(centered), _LEAST_SHRINKAGE)
     ridge = shrinkage * (centered**2).sum() / n_features
     centered *= np.sqrt(1 - shrinkage)
     if n_rows >= n_features:
@@ -47,6 +45,20 @@ def shrunk_precision(rows: Floats) -> Floats:
     # Woodbury's identity needs a matrix of wells by wells, in place of thousands of features.
     explained = centered.T @ np.linalg.solve(centered @ centered.T + ridge * np.eye(n_rows), centered)
     return (np.eye(n_features) - explained) / ridge
+
+
+def _shrinkage(centered: Floats) -> float:
+    """scikit-learn's `ledoit_wolf_shrinkage`, whose import takes longer than a plate's analysis.
+
+    `centered.T @ centered` is the covariance.
+    """
+    n_rows, n_features = centered.shape
+    lengths = np.vecdot(centered, centered)
+    product = centered.T @ centered if n_rows >= n_features else centered @ centered.T
+    squares = (product**2).sum()
+    noise = (lengths**2).sum() - squares / n_rows
+    distance = squares - lengths.sum() ** 2 / n_features
+    return float(min(noise / distance, 1.0)) if distance > 0 else 0.0
 
 
 def find_neighbors(profiles: Floats, reference: Flags, dosing: Dosing, info: pa.Table) -> Neighbors:

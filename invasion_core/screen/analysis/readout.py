@@ -10,17 +10,19 @@ from scipy.special import stdtr, stdtrit
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, group_means
-from invasion_core.screen.analysis.contrasts import Contrasts, contrast
+from invasion_core.screen.analysis.contrasts import Contrasts, contrast, shared_positions
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing, find_treatments
+from invasion_core.screen.analysis.references import find_stand_ins
 from invasion_core.screen.analysis.settings import Settings
 from invasion_core.screen.analysis.well_table import WellTable
 from invasion_core.stats.dose_response import FEWEST_DOSES, fit_dose_responses
 from invasion_core.stats.multiplicity import benjamini_hochberg
 from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.groups import sorted_groups
-from invasion_core.tables.results import OK, result_table, take
+from invasion_core.tables.results import OK, as_column, result_table, take
 from invasion_core.tables.roles import find_heading
 from invasion_core.values.arrays import to_numpy
+from invasion_core.values.wording import counted
 
 INVASION_READOUTS = ("spectral_power", "all_spectral_power_mean")
 
@@ -38,6 +40,20 @@ class Readout:
     z_prime: pa.Table | None
     n_missing: int
     """Wells that have no value, or whose plate's controls have none."""
+    alpha: float
+
+    def findings(self) -> list[str]:
+        """The results in a few sentences."""
+        changed = int((to_numpy(self.effects["q"]) <= self.alpha).sum())
+        lines = [f"{self.name} differs from the control in {counted(changed, 'treatment')}"]
+        if (curves := self.dose_response) is not None:
+            responding = int((to_numpy(curves["p"]) <= self.alpha).sum())
+            halved = sum(status in (OK, "below_doses", "uncertain") for status in curves["ic50_status"].to_pylist())
+            fitted = counted(len(curves) - curves["p"].null_count, "dose series", "dose series")
+            lines.append(f"It responds in {responding:,} of {fitted}, and falls to half of the control in {halved:,}")
+        if self.z_prime is not None and len(known := to_numpy(self.z_prime["z_prime"].drop_null())):
+            lines.append(f"Median Z' of {counted(len(known), 'plate')}: {np.median(known):.2f}")
+        return lines
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,11 @@ class _Fit:
     baseline: Floats
     """The mean of the controls on their plates."""
     control_variance: float
+    of_places: Floats
+    """The variance that an effect gains as its wells share a place."""
+    between_places: Floats
+    """The part of an effect's variance that has only `places_df` degrees of freedom."""
+    places_df: int
     floor: float
     """The least that the readout can be; minus infinity for one without a zero point, such as a z-score."""
 
@@ -71,7 +92,7 @@ def analyze_readout(wells: WellTable, is_control: Flags, settings: Settings) -> 
         return None
     # An empty well has no shape, but its count of 0 is a reading, and the one that a toxic dose gives.
     wells = replace(wells, measured=wells.measured | (wells.empty & np.isfinite(wells.features[name])))
-    dosing = find_treatments(wells, is_control)
+    dosing = find_treatments(wells, is_control, find_stand_ins(wells, is_control, [wells.features[name]]))
     values = wells.features[name][wells.measured]
     controls = dosing.treatment == CONTROL
     z_prime = None
@@ -79,18 +100,21 @@ def analyze_readout(wells: WellTable, is_control: Flags, settings: Settings) -> 
         positives = _positive_wells(wells, dosing, settings.positive_control)
         z_prime = _z_prime(values, dosing.plate, wells.plates.values, controls, positives)
 
+    rows, treatment = dosing.compared()
+    values, plate, controls = values[rows], dosing.plate[rows], treatment == CONTROL
     known = np.isfinite(values)
-    known &= np.isin(dosing.plate, dosing.plate[known & controls])
-    if controls[known].all() or controls[known].sum() <= len(np.unique(dosing.plate[known])):
+    known &= np.isin(plate, plate[known & controls])
+    if controls[known].all() or controls[known].sum() <= len(np.unique(plate[known])):
         raise InputError(f"the readout {name!r} is missing in too many wells to compare any with the controls")
-    fit = _fit(values[known], dosing.plate[known], dosing.treatment[known], len(dosing.table))
+    fit = _fit(values[known], plate[known], dosing.position[rows][known], treatment[known], len(dosing.table))
     return Readout(
         name=name,
         control_mean=float(values[known & controls].mean()),
         effects=result_table(_effects(fit, values[known], settings.alpha), base=dosing.table),
         dose_response=_dose_response(dosing, fit, settings.alpha),
         z_prime=z_prime,
-        n_missing=int((~known).sum()),
+        n_missing=int((~known[: len(dosing.plate)]).sum()),
+        alpha=settings.alpha,
     )
 
 
@@ -105,7 +129,7 @@ def _positive_wells(wells: WellTable, dosing: Dosing, compound: object) -> Flags
     return found & (doses == doses[found].max())
 
 
-def _fit(values: Floats, plate: Codes, treatment: Codes, count: int) -> _Fit:
+def _fit(values: Floats, plate: Codes, position: Codes, treatment: Codes, count: int) -> _Fit:
     contrasts = contrast(values[:, None], plate, treatment, count)
     residuals = contrasts.residuals[:, 0]
     treated = treatment != CONTROL
@@ -116,7 +140,8 @@ def _fit(values: Floats, plate: Codes, treatment: Codes, count: int) -> _Fit:
     control_variance = (residuals[~treated] ** 2).sum() / contrasts.control_df
     has_zero = values.min() >= -_BLANK_NOISE * max(values[~treated].mean(), 0)
     floor = min(values.min(), 0.0) if has_zero else -np.inf
-    return _Fit(contrasts, sizes, squares, baseline, control_variance, floor)
+    places = shared_positions(contrasts, treatment, position)
+    return _Fit(contrasts, sizes, squares, baseline, control_variance, *places, floor)
 
 
 def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Codes]:
@@ -126,9 +151,10 @@ def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Code
     # Two or three wells say little of their own variance, so it is the controls' plus any excess that they show.
     own_df = np.maximum(fit.sizes - 1, 1)
     excess = contrasts.own_share * np.maximum(fit.squares / own_df - fit.control_variance, 0.0)
-    variance = fit.control_variance + excess
+    variance = fit.control_variance + excess + weight * fit.of_places
     variance[variance <= (1e-12 * np.abs(values).max()) ** 2] = np.nan
-    df = 1 / ((excess / variance) ** 2 / own_df + (fit.control_variance / variance) ** 2 / contrasts.control_df)
+    own, placed = excess / variance, np.minimum(weight * fit.between_places / variance, 1)
+    df = 1 / (own**2 / own_df + placed**2 / fit.places_df + np.maximum(1 - own - placed, 0) ** 2 / contrasts.control_df)
     error = np.sqrt(variance / weight)
     margin = stdtrit(df, 1 - alpha / 2) * error
     p = 2 * stdtr(df, -np.abs(effect) / error)
@@ -155,9 +181,8 @@ def _dose_response(dosing: Dosing, fit: _Fit, alpha: float) -> pa.Table | None:
         series = rows[first[doses == count, None] + np.arange(count)]
         parts.append(result_table(_curve_columns(dosing.concentration[series], series, fit, alpha)))
     curves = take(pa.concat_tables(parts), np.argsort(np.argsort(doses, kind="stable")))
-    curves = curves.add_column(
-        curves.column_names.index("p") + 1, "q", result_table({"q": benjamini_hochberg(to_numpy(curves["p"]))})["q"]
-    )
+    q = as_column(benjamini_hochberg(to_numpy(curves["p"])))
+    curves = curves.add_column(curves.column_names.index("p") + 1, "q", q)
     compounds = take(dosing.table.select(["compound", "moa"]), rows[first])
     return result_table(dict(zip(curves.column_names, curves.columns, strict=True)), base=compounds)
 
@@ -170,13 +195,16 @@ def _curve_columns(dose: Floats, series: Codes, fit: _Fit, alpha: float) -> dict
     fraction = 1 + effect / fit.whole[series]
     # Doses may lie on plates whose controls differ, and a kill is the same share of each.
     response = np.where(np.isnan(fraction), level[:, None] + effect, level[:, None] * fraction)
+    inflation = 1 + weight * fit.of_places[series] / (fit.control_variance or 1.0)
+    weight = weight / inflation
+    placed = (1 - 1 / inflation).mean(axis=1)
     # The controls are one more point, at no dose, which weighs as much as their wells.
     curves = fit_dose_responses(
         np.c_[np.zeros(len(dose)), dose],
         np.c_[level, response],
         np.c_[(weight / (1 - own_share)).mean(axis=1), weight / own_share],
         variance=fit.control_variance,
-        df=fit.contrasts.control_df,
+        df=1 / (placed**2 / fit.places_df + (1 - placed) ** 2 / fit.contrasts.control_df),
         scatter=fit.squares[series].sum(axis=1),
         scatter_df=(fit.sizes[series] - 1).sum(axis=1),
         floor=fit.floor,

@@ -50,7 +50,7 @@ class Normalized:
             lines.append(f"Dropped {counted(count, 'column')} ({reason}): {examples}.")
         if self.n_missing:
             lines.append(f"Missing or infinite, and taken to be like the controls: {counted(self.n_missing, 'value')}.")
-        return lines + [f"{note[0].upper()}{note[1:].removesuffix('.')}." for note in self.notes]
+        return lines + [sentence(note) for note in self.notes]
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class ScreenAnalysis:
     normalized: Normalized
     control: str | None
     is_control: Flags
+    replicates: str
+    """A sentence on what the tests count."""
     components: Components
     well_distances: Floats
     """Each well's root mean square softened z-score: about 1 for a control."""
@@ -81,7 +83,12 @@ class ScreenAnalysis:
             f"{counted(len(wells), 'well')}{controls} on {counted(len(wells['plate'].unique()), 'plate')}, "
             f"with {counted(len(self.normalized.features), 'feature')}"
         )
-        return [size, *self._hit_findings(), *self._mechanism_findings(), *self._readout_findings()]
+        readout = self.readout.findings() if self.readout else []
+        return [size, *self._hit_findings(), *self._mechanism_findings(), *readout, self.replicates]
+
+    def remarks(self) -> list[str]:
+        """Sentences on everything that was left out or assumed."""
+        return self.normalized.remarks()
 
     def _hit_findings(self) -> list[str]:
         if self.hits is None:
@@ -118,17 +125,6 @@ class ScreenAnalysis:
                 f"{found.chance_error:.1%} by chance ({HEADLINE}, {counted(found.n_features, 'feature')}, "
                 f"{len(found.classes)} classes, {found.n_wells:,} wells)"
             )
-        return lines
-
-    def _readout_findings(self) -> list[str]:
-        if self.readout is None:
-            return []
-        changed = int((to_numpy(self.readout.effects["q"]) <= self.alpha).sum())
-        lines = [f"{self.readout.name} differs from the control in {counted(changed, 'treatment')}"]
-        if self.readout.z_prime is not None:
-            known = to_numpy(self.readout.z_prime["z_prime"].drop_null())
-            if len(known):
-                lines.append(f"Median Z' of {counted(len(known), 'plate')}: {np.median(known):.2f}")
         return lines
 
     def emptied(self) -> pa.Table:
@@ -176,6 +172,10 @@ class ScreenAnalysis:
             "dose_response.csv": readout and readout.dose_response,
             "z_prime.csv": readout and readout.z_prime,
         }
+
+
+def sentence(note: str) -> str:
+    return f"{note[0].upper()}{note[1:].removesuffix('.')}."
 
 
 def _treatment_name(row: dict[str, Any]) -> str:

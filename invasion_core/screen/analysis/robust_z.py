@@ -7,7 +7,7 @@ import pandas as pd
 
 from invasion_core.errors import InputError
 from invasion_core.runtime.threads import thread_map
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, blocks
+from invasion_core.screen.analysis.arrays import MAD_TO_SD, Codes, Flags, Floats, blocks
 from invasion_core.screen.analysis.well_table import WellTable
 from invasion_core.tables.columns import list_names
 from invasion_core.values.wording import counted
@@ -17,7 +17,6 @@ KNEE = 3.0
 
 _MOST_MISSING = 0.2
 _CACHED_VALUES = 2**17
-_MAD_TO_SD = 1.482602218505602
 _MEAN_DEVIATION_TO_SD = 1.2533141373155001
 # A spread this far below a feature's size is the rounding of float32, and no measurement.
 _ROUNDING = 2.0**-22
@@ -102,7 +101,7 @@ def _centers_and_spreads(controls: Floats, plates: Codes, n_plates: int) -> tupl
             f"at least {FEWEST_CONTROLS} must share a plate with another"
         )
     pooled = np.hstack(deviations)
-    spreads = _MAD_TO_SD * pd.DataFrame(pooled.T).median().to_numpy()
+    spreads = MAD_TO_SD * pd.DataFrame(pooled.T).median().to_numpy()
     floor = _ROUNDING * np.fmax.reduce(np.abs(centers), axis=1)
     # A count that is the same in most controls has no MAD, but is not constant.
     flat = ~(spreads > floor)

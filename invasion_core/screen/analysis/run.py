@@ -4,24 +4,34 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from invasion_core.errors import InputError, require
 from invasion_core.runtime.threads import Progress, thread_count
+from invasion_core.screen.analysis.arrays import Flags
 from invasion_core.screen.analysis.classification import Classification, choose_task, cross_validate
 from invasion_core.screen.analysis.components import principal_components
 from invasion_core.screen.analysis.dosing import find_treatments
 from invasion_core.screen.analysis.hits import find_hits
-from invasion_core.screen.analysis.layout import Columns
+from invasion_core.screen.analysis.layout import Columns, ColumnUses
 from invasion_core.screen.analysis.neighbors import find_neighbors
+from invasion_core.screen.analysis.panel import ScreenPanel
+from invasion_core.screen.analysis.positions import remove_position_effects
 from invasion_core.screen.analysis.readout import Readout, analyze_readout
-from invasion_core.screen.analysis.results import Normalized, ScreenAnalysis
+from invasion_core.screen.analysis.references import find_stand_ins
+from invasion_core.screen.analysis.results import Normalized, ScreenAnalysis, sentence
 from invasion_core.screen.analysis.robust_z import Scores, find_controls, robust_z, soften
 from invasion_core.screen.analysis.settings import Settings
 from invasion_core.screen.analysis.trajectories import Trajectories, trace_doses
-from invasion_core.screen.analysis.well_table import WellTable, gather_wells
+from invasion_core.screen.analysis.well_table import WellTable, describe_table, gather_wells
+from invasion_core.tables.columns import list_names
+from invasion_core.tables.groups import group_rows, members
+from invasion_core.tables.left_out import left_out_notes, no_usable_rows
 from invasion_core.tables.results import result_table, take
-from invasion_core.tables.roles import find_heading, listed
+from invasion_core.tables.roles import Names, find_heading, listed, named_column
 from invasion_core.values.arrays import to_numpy
+from invasion_core.values.labels import read_labels
+from invasion_core.values.wording import counted
 
 
 def normalize(
@@ -30,11 +40,15 @@ def normalize(
     *,
     columns: Columns | None = None,
     plate_map: Any = None,
+    keep_positions: bool = False,
     threads: int | None = None,
 ) -> Normalized:
     """Robust z-scores of each well against the controls of its plate. The arguments are those of `analyze`."""
-    wells = gather_wells(profiles, columns or Columns(), plate_map)
-    return _normalized(wells, robust_z(wells, find_controls(wells, control), threads))
+    columns = columns or Columns()
+    table, uses, notes = describe_table(profiles, columns, plate_map)
+    wells = gather_wells(table, uses, columns, notes)
+    wells, controls, stand_ins = _references(wells, control, keep_positions, threads)
+    return _normalized(wells, robust_z(wells, controls | stand_ins, threads))
 
 
 def analyze(
@@ -43,6 +57,8 @@ def analyze(
     *,
     columns: Columns | None = None,
     plate_map: Any = None,
+    by: Names = None,
+    keep_positions: bool = False,
     alpha: float = 0.05,
     test: str = "mahalanobis",
     components: int | None = None,
@@ -55,7 +71,7 @@ def analyze(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> ScreenAnalysis:
+) -> ScreenAnalysis | ScreenPanel:
     """Find a screen's active treatments, their dose trajectories and their likely mechanisms.
 
     Parameters
@@ -64,6 +80,9 @@ def analyze(
     control : the compound of the negative controls. None centres each plate on all its wells, and tests nothing
     columns : names for the columns that are not recognised
     plate_map : a table with a row per well, for profiles that do not say what each well was given
+    by : columns whose values are analyzed apart, besides the cell lines, days and runs that are found. With several
+        such parts the result is a `ScreenPanel`
+    keep_positions : leave row, column and edge effects in
     alpha : the false discovery rate, and 1 - the level of intervals
     test : which of `mahalanobis`, `chi_square` and `wilks` decides what is active
     components : how many principal components to keep and test. By default, those with 90% of the variance
@@ -91,24 +110,77 @@ def analyze(
         max_features=max_features,
         repeats=repeats,
         seed=seed,
+        by=by,
+        keep_positions=keep_positions,
     )
     return run_analysis(profiles, settings, columns or Columns(), plate_map, threads, progress)
 
 
 def run_analysis(
     profiles: Any, settings: Settings, columns: Columns, plate_map: Any, threads: int | None, progress: Progress | None
-) -> ScreenAnalysis:
+) -> ScreenAnalysis | ScreenPanel:
     """`analyze`, for a caller that holds its `Settings`."""
-    require("sklearn", "screen")
     threads = thread_count(threads)
-    wells = gather_wells(profiles, columns, plate_map, settings.class_columns, settings.readout)
-    controls = find_controls(wells, settings.control)
-    scores = robust_z(wells, controls, threads)
+    carried = [*settings.class_columns, *listed(settings.by)]
+    table, uses, notes = describe_table(profiles, columns, plate_map, carried, settings.readout)
+    by = _columns_apart(table, uses, columns, settings)
+    if not by:
+        return _analyze_wells(gather_wells(table, uses, columns, notes), settings, threads, progress)
+
+    groups = group_rows(table, by)
+    unlabelled = {f"without {' or '.join(by)}": int((groups.codes < 0).sum())}
+    notes = left_out_notes(unlabelled) + [sentence(note) for note in notes]
+    names = groups.names(", ")
+    if not names:
+        raise no_usable_rows(unlabelled)
+    parts, failures = {}, {}
+    for name, rows in zip(names, members(groups.codes + 1, len(names) + 1)[1:], strict=True):
+        try:
+            parts[name] = _analyze_wells(gather_wells(take(table, rows), uses, columns), settings, threads, progress)
+        except InputError as error:
+            failures[name] = error
+    if not parts:
+        raise InputError(
+            f"{' and '.join(by)} {names[0]!r}: {failures[names[0]]}. Wells that differ in {list_names(by)} are "
+            f"analyzed apart; to pool them, name that with `exclude`"
+        )
+    notes += [f"{name!r} could not be analyzed: {error}." for name, error in failures.items()]
+    return ScreenPanel(take(groups.labels, np.flatnonzero([name in parts for name in names])), parts, notes)
+
+
+def _columns_apart(table: pa.Table, uses: ColumnUses, columns: Columns, settings: Settings) -> list[str]:
+    """Wells of two cell lines or days are replicates only if the user says so, by naming the column."""
+    by = [named_column(table.column_names, name, "by") for name in listed(settings.by)]
+    if settings.control is None:
+        return by
+    pooled = [*settings.class_columns, *listed(columns.exclude)]
+    found = [name for name in uses.conditions if name not in by and not find_heading([name], *pooled)]
+    return by + [name for name in found if len(read_labels(table[name], name).values) > 1]
+
+
+def _references(
+    wells: WellTable, control: object, keep_positions: bool, threads: int | None
+) -> tuple[WellTable, Flags, Flags]:
+    """The wells without position effects, the controls, and the samples that stand in for controls."""
+    controls = find_controls(wells, control)
+    if not keep_positions:
+        wells = remove_position_effects(wells, controls, threads)
+    stand_ins = find_stand_ins(wells, controls, list(wells.features.values()))
+    if stand_ins.any():
+        plates = counted(len(np.unique(wells.plates.codes[stand_ins])), "plate")
+        note = f"{plates} with one or two controls: normalised on the samples, most of which are taken to be inactive"
+        wells = replace(wells, notes=[*wells.notes, note])
+    return wells, controls, stand_ins
+
+
+def _analyze_wells(wells: WellTable, settings: Settings, threads: int, progress: Progress | None) -> ScreenAnalysis:
+    wells, controls, stand_ins = _references(wells, settings.control, settings.keep_positions, threads)
+    scores = robust_z(wells, controls | stand_ins, threads)
     normalized = _normalized(wells, scores)
-    notes = normalized.notes + _pooled_conditions(wells, columns, settings)
-    dosing = find_treatments(wells, controls)
+    notes = normalized.notes + [f"wells that differ in {name!r} were analyzed together" for name in wells.mixed]
+    dosing = find_treatments(wells, controls, stand_ins)
     is_control = controls[wells.measured]
-    reference = is_control if is_control.any() else ~is_control
+    reference = is_control | dosing.stands_in if is_control.any() else ~is_control
     softened = soften(scores.z, threads)
     pca = principal_components(softened, dosing.plate, reference, settings.components)
 
@@ -129,6 +201,7 @@ def run_analysis(
     elif not settings.label and (dosing.moa < 0).all():
         absent["classification"] = "there is no moa column, and no `label`"
     else:
+        require("sklearn", "screen")
         task = choose_task(settings, normalized.wells, dosing, active, scores, softened, threads)
         classification = cross_validate(task, settings, threads, progress)
         if classification is None:
@@ -141,6 +214,7 @@ def run_analysis(
         normalized=replace(normalized, notes=notes + _omissions(trajectories, classification, readout)),
         control=control,
         is_control=is_control,
+        replicates=dosing.replicates(),
         components=pca,
         well_distances=np.sqrt(np.vecdot(softened, softened) / softened.shape[1]),
         alpha=settings.alpha,
@@ -165,18 +239,6 @@ def _normalized(wells: WellTable, scores: Scores) -> Normalized:
         n_missing=int(np.isnan(scores.z).sum()),
         notes=wells.notes,
     )
-
-
-def _pooled_conditions(wells: WellTable, columns: Columns, settings: Settings) -> list[str]:
-    """Notes on wells of two cell lines or days. They are replicates only if the user says so, by naming the column."""
-    named = [*settings.class_columns, *listed(columns.exclude)]
-    for name in wells.mixed:
-        if settings.control is not None and not find_heading([name], *named):
-            raise InputError(
-                f"wells differ in {name!r}, so they may not be replicates. Analyze each {name} on its own, "
-                f"or pool them with `exclude` {name!r}"
-            )
-    return [f"wells that differ in {name!r} were analyzed together" for name in wells.mixed]
 
 
 def _why_absent(settings: Settings, readout: Readout | None, trajectories: Trajectories | None) -> dict[str, str]:

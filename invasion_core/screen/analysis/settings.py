@@ -7,6 +7,7 @@ from invasion_core.screen.analysis.components import MOST_COMPONENTS
 from invasion_core.screen.analysis.hits import TESTS
 from invasion_core.screen.analysis.layout import ROLES
 from invasion_core.tables.columns import find_column, list_names
+from invasion_core.tables.roles import Names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,8 @@ class Settings:
     max_features: int
     repeats: int
     seed: int
+    by: Names = None
+    keep_positions: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.alpha < 1:

@@ -7,7 +7,6 @@ import pyarrow as pa
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 from scipy.special import kolmogorov
-from scipy.stats import ks_2samp
 
 from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, blocks, group_sums
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
@@ -103,7 +102,12 @@ def trace_doses(scores: Floats, names: list[str], dosing: Dosing, active: Flags,
 
 def _responsive(controls: Floats, actives: Floats, alpha: float) -> Codes:
     """The first two components, and those in which active wells differ from the controls and spread further."""
-    gap = ks_2samp(controls, actives, method="asymp").statistic
+    # The statistic of `scipy.stats.ks_2samp`, whose import takes longer than a plate's analysis.
+    steps = np.r_[np.full(len(controls), 1 / len(controls)), np.full(len(actives), -1 / len(actives))]
+    pooled = np.vstack([controls, actives])
+    order = np.argsort(pooled, axis=0)
+    rises = np.diff(np.take_along_axis(pooled, order, axis=0), axis=0) > 0
+    gap = (np.abs(np.cumsum(steps[order], axis=0))[:-1] * rises).max(axis=0)
     effective_size = len(controls) * len(actives) / (len(controls) + len(actives))
     differs = kolmogorov(gap * np.sqrt(effective_size)) <= alpha
     wider = (actives**2).mean(axis=0) > (controls**2).mean(axis=0)

@@ -3,7 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.arrays import Codes, Flags, Floats
+from invasion_core.screen.analysis.conditions import repeat_columns
 from invasion_core.screen.analysis.layout import Columns, ColumnUses, assign_columns, doses_of, has_objects
 from invasion_core.screen.analysis.plate_map import join_plate_map
 from invasion_core.tables.columns import find_column, list_names
@@ -20,6 +21,7 @@ from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.joins import with_wells
 from invasion_core.tables.left_out import no_usable_rows, usable_rows
 from invasion_core.tables.results import OK, result_table, take
+from invasion_core.tables.roles import columns_named, listed
 from invasion_core.values.arrays import from_strings, repeat_string
 from invasion_core.values.labels import Labels, label_codes, label_text, read_labels
 from invasion_core.values.numeric import numbers
@@ -66,10 +68,13 @@ class _Placement:
     """Each well's first row."""
 
 
-def gather_wells(
+def describe_table(
     profiles: Any, columns: Columns, plate_map: Any, carried: Sequence[str] = (), readout: str | None = None
-) -> WellTable:
-    """`carried` names further columns that describe a well, for `info`. `readout` is always a feature."""
+) -> tuple[pa.Table, ColumnUses, list[str]]:
+    """The table with its plate map, the use of each column, and notes.
+
+    `carried` names further columns that describe a well. `readout` is always a feature.
+    """
     table = as_table(profiles)
     _check_shape(table)
     if not columns.well:
@@ -79,6 +84,19 @@ def gather_wells(
     if plate_map is not None:
         table, from_plate_map = join_plate_map(table, as_table(plate_map), columns, notes)
     uses = assign_columns(table, columns, from_plate_map, carried, readout)
+    repeats = repeat_columns(table, uses, columns_named(table.column_names, listed(columns.exclude)))
+    uses = replace(
+        uses,
+        descriptions=uses.descriptions | {name: name for name in repeats if name not in uses.descriptions.values()},
+        conditions=uses.conditions + repeats,
+        features=[name for name in uses.features if name not in repeats],
+        not_features=[name for name in uses.not_features if name not in repeats],
+    )
+    return table, uses, notes
+
+
+def gather_wells(table: pa.Table, uses: ColumnUses, columns: Columns, notes: Sequence[str] = ()) -> WellTable:
+    notes = list(notes)
     placed, left_out = _place_rows(table, uses.roles)
     usable, empty = _statuses(table, placed.rows, left_out)
 

@@ -33,3 +33,22 @@ def synthetic_screen(
     values = 100 + values * rng.lognormal(0, 1, features)
     table["invasion"] = 10 - 6 * share + rng.normal(0, 0.3, len(table)) + rng.normal(0, 0.5, plates)[plate]
     return pd.concat([table, pd.DataFrame(values, columns=[f"f{number}" for number in range(features)])], axis=1)
+
+
+def library_screen(controls="scattered", *, pattern=0.0, plates=1, features=5, seed=0):
+    """Replicate 384-well plates of inactive compounds, a well each. Features are about 100, with a noise of 3.
+
+    `pattern` is the size of the row, column and edge effects in standard deviations, the same on every plate.
+    """
+    rng = np.random.default_rng(seed)
+    row, column = np.divmod(np.arange(384), 24)
+    sides = np.flatnonzero(np.isin(column, [0, 23]))
+    chosen = {"scattered": rng.choice(384, 24, replace=False), "sides": sides, "two": [50, 200], "one": [50]}[controls]
+    compound = np.where(np.isin(np.arange(384), chosen), "DMSO", [f"c{number}" for number in range(384)])
+    edge = np.isin(row, [0, 15]) | np.isin(column, [0, 23])
+    lines = rng.normal(size=(16, features))[row] + rng.normal(size=(24, features))[column]
+    effect = pattern * (0.4 * lines - edge[:, None] + column[:, None] / 24)
+    values = np.tile(100 + 3 * effect, (plates, 1)) * rng.normal(1, 0.03, (384 * plates, features))
+    table = pd.DataFrame(values, columns=[f"f{number}" for number in range(features)])
+    wells = [well_name(*place) for place in zip(row, column, strict=True)]
+    return table.assign(plate=np.repeat(range(plates), 384), well=wells * plates, compound=np.tile(compound, plates))

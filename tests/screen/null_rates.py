@@ -1,0 +1,88 @@
+"""How often `screen analyze` calls what is inactive. Run `python -m tests.screen.null_rates DATA_FOLDER [NAME...]`."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import invasion_core as ic
+from invasion_core.screen.analysis import Columns
+from invasion_core.screen.analysis.hits import TESTS
+from tests.screen.analysis.plates import library_screen
+
+HIT_TESTS = [f"{test}_p" for test in TESTS]
+
+
+def analyze(table, control="DMSO", **options):
+    return ic.screen.analyze(table, control, repeats=0, threads=1, **options)
+
+
+def rates(tables, columns):
+    found = pd.concat(tables)
+    return {"n": len(found), **(found[columns] < 0.05).mean().round(3).to_dict()}
+
+
+def with_readout(result):
+    return result.hits.to_pandas().assign(readout_p=result.readout.effects["p"].to_numpy())
+
+
+def shared_place(data, seed=0):
+    """BBBC021: the controls at one place become treatments, three plates to each."""
+    table = pd.read_csv(data / "screen/bbbc021_wells.csv.gz").drop(columns="moa")
+    controls, held = table[table.compound == "DMSO"], []
+    for _, rows in controls.groupby("well").groups.items():
+        rows = np.random.default_rng(seed).permutation(rows)[:54] if seed else rows[:54]
+        trial = table.copy()
+        trial.loc[rows, "compound"] = [f"held {number // 3}" for number in range(54)]
+        held.append(analyze(trial).hits.to_pandas().query("compound.str.startswith('held')"))
+    return rates(held, HIT_TESTS)
+
+
+def one_place_on_many_plates(data, n_plates=12, draws=3):
+    """Each place of a real screen's controls becomes a treatment, and each feature the readout."""
+    table = pd.read_csv(data / "screen/sgi_controls.csv").drop(columns=["annotation", "replicate"])
+    rng, found = np.random.default_rng(0), []
+    for place in table.well.unique():
+        trial = table.assign(compound=np.where(table.well == place, "held", "DMSO"))
+        for feature in [*table.columns[2:]] * draws:
+            plates = rng.choice(table.plate.unique(), n_plates, replace=False)
+            found.append(with_readout(analyze(trial[trial.plate.isin(plates)], readout=feature)))
+    return rates(found, ["readout_p", *HIT_TESTS])
+
+
+def one_place_on_all_plates(data):
+    return one_place_on_many_plates(data, 168, 1)
+
+
+def flat_curves(data, draws=5):
+    """Breeze: untreated wells, drawn at random, become series of five doses."""
+    table = pd.read_excel(data / "screen/breeze_viability.xlsx", engine="calamine")
+    rng, curves = np.random.default_rng(0), []
+    for _ in range(draws):
+        trial = table.copy()
+        for (_, plate), wells in table[table.DRUG_NAME == "cells"].groupby(["SCREEN_NAME", "PLATE"]):
+            rows = rng.permutation(wells.index)[:30]
+            trial.loc[rows, "DRUG_NAME"] = [f"flat {plate} {number // 5}" for number in range(30)]
+            trial.loc[rows, "CONCENTRATION"] = np.tile(10.0 ** np.arange(5), 6)
+        result = analyze(trial, "dmso", readout="WELL_SIGNAL", columns=Columns(compound="DRUG_NAME"))
+        curves.append(result.readout.dose_response.to_pandas().query("compound.str.startswith('flat')"))
+    return rates(curves, ["p"])
+
+
+def simulated(_, draws=12):
+    """Libraries of inactive compounds, on plates with and without row, column and edge effects."""
+    found = {}
+    for controls in ("scattered", "sides", "two", "one"):
+        for pattern in (0, 3):
+            for plates in (1, 3):
+                screens = (library_screen(controls, pattern=pattern, plates=plates, seed=s) for s in range(draws))
+                results = [with_readout(analyze(table, readout="f0")) for table in screens]
+                found[f"{controls}, pattern {pattern}, plates {plates}"] = rates(results, ["readout_p", *HIT_TESTS])
+    return pd.DataFrame(found).T
+
+
+if __name__ == "__main__":
+    for check in (shared_place, one_place_on_many_plates, one_place_on_all_plates, flat_curves, simulated):
+        if check.__name__ in sys.argv[2:] or len(sys.argv) == 2:
+            print(check.__doc__ or check.__name__, check(Path(sys.argv[1])), sep="\n")
