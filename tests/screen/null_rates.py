@@ -1,6 +1,7 @@
 """How often `screen analyze` calls what is inactive. Run `python -m tests.screen.null_rates DATA_FOLDER [NAME...]`."""
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 
 import invasion_core as ic
 from invasion_core.screen.analysis import Columns
-from invasion_core.screen.analysis.hits import TESTS
+from invasion_core.screen.analysis.hits import TESTS, treatment_tests
+from invasion_core.screen.analysis.contrasts import contrast
 from tests.screen.analysis.plates import library_screen
 
 HIT_TESTS = [f"{test}_p" for test in TESTS]
@@ -37,6 +39,27 @@ def shared_place(data, seed=0):
         trial.loc[rows, "compound"] = [f"held {number // 3}" for number in range(54)]
         held.append(analyze(trial).hits.to_pandas().query("compound.str.startswith('held')"))
     return rates(held, HIT_TESTS)
+
+
+def shared_place_regrouped(data):
+    return pd.DataFrame(shared_place(data, seed) for seed in range(1, 6)).mean().round(3).to_dict()
+
+
+def few_places(_, draws=60):
+    """Simulated triples at one place, with controls at 2, 3 or 6 places and a bias in 1 or 20 directions."""
+    rng, found = np.random.default_rng(0), {}
+    for places, directions in product((2, 3, 6), (1, 20)):
+        plate, position = np.divmod(np.arange(30 * (places + 30)), places + 30)
+        treatment = np.where(position < places, -1, position - places + 30 * (plate // 3))
+        results = []
+        for _ in range(draws):
+            values = rng.normal(size=(len(plate), 20 if places > 2 else 7))
+            bias = rng.normal(0, 2 / directions**0.5, (places + 30, min(directions, values.shape[1])))
+            values[:, : bias.shape[1]] += bias[position]
+            tests = treatment_tests(contrast(values, plate, treatment, 300), treatment, position)
+            results.append(pd.DataFrame({f"{name}_p": p for name, (_, p) in tests.items()}))
+        found[f"{places} places, {directions} directions"] = rates(results, HIT_TESTS)
+    return pd.DataFrame(found).T
 
 
 def one_place_on_many_plates(data, n_plates=12, draws=3):
@@ -79,10 +102,11 @@ def simulated(_, draws=12):
                 screens = (library_screen(controls, pattern=pattern, plates=plates, seed=s) for s in range(draws))
                 results = [with_readout(analyze(table, readout="f0")) for table in screens]
                 found[f"{controls}, pattern {pattern}, plates {plates}"] = rates(results, ["readout_p", *HIT_TESTS])
-    return pd.DataFrame(found).T
+    return pd.DataFrame(found).T.to_string()
 
 
 if __name__ == "__main__":
-    for check in (shared_place, one_place_on_many_plates, one_place_on_all_plates, flat_curves, simulated):
+    real = (shared_place, shared_place_regrouped, one_place_on_many_plates, one_place_on_all_plates, flat_curves)
+    for check in (*real, few_places, simulated):
         if check.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             print(check.__doc__ or check.__name__, check(Path(sys.argv[1])), sep="\n")

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from invasion_core.screen.analysis.layout import INPUT_FILE, ColumnUses, has_objects
 from invasion_core.tables.groups import distinct_rows
-from invasion_core.tables.roles import bare_name
+from invasion_core.tables.roles import bare_name, columns_named, usual_names
 from invasion_core.values.arrays import is_text
 
 _WITHIN_WELL = re.compile(
@@ -32,7 +32,8 @@ def repeat_columns(table: pa.Table, uses: ColumnUses, excluded: Sequence[str]) -
     described = [name for role, name in uses.roles.items() if role != "batch"]
     names = [name for name in table.column_names if name not in (*keys, *described, *excluded)]
     if has_objects(table.column_names):
-        names = [name for name in names if name == INPUT_FILE]
+        # Objects have labels of their own, such as a class, that say nothing of their well.
+        names = columns_named(names, [*usual_names("origin", "replicate", "batch"), "experiment", "date", INPUT_FILE])
     found: list[str] = []
     for name in names:
         if _WITHIN_WELL.fullmatch(bare_name(name)) or pa.types.is_nested(table[name].type):

@@ -142,7 +142,10 @@ def position_effects(white: Floats, position: Codes, df: int) -> tuple[float, fl
     runner_up = np.sort(shares)[-2:].min()
     shares = np.minimum(shares, _MOST_OVER_NEXT * max(runner_up, seen))
     unseen = np.average(shares, weights=pairs)
-    return seen, max(unseen, seen), np.sqrt(np.average((shares - unseen) ** 2, weights=pairs))
+    unevenness = np.sqrt(np.average((shares - unseen) ** 2, weights=pairs))
+    # A few places say little of all the others, so the estimate is raised by the standard error of a variance.
+    caution = 1 + np.sqrt(2 / max(len(shares) - 1, 1))
+    return seen, caution * max(unseen, seen), unevenness
 
 
 def _tail(ratio: Floats, numerator_df: float, denominator_df: float | Codes, kurtosis: Floats) -> Floats:
