@@ -38,7 +38,9 @@ def _holm(p: Floats) -> Floats:
 
 
 def _benjamini_hochberg(p: Floats) -> Floats:
-    # Slow to import, and a single test needs no correction.
-    from scipy.stats import false_discovery_control
-
-    return np.asarray(false_discovery_control(p))
+    """As `scipy.stats.false_discovery_control`, whose import takes longer than most analyses."""
+    order = np.argsort(p)[::-1]
+    rank = np.arange(len(p), 0, -1)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum.accumulate(p[order] * (len(p) / rank))
+    return np.minimum(adjusted, 1)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 import invasion_core as ic
+from invasion_core.io.tables import read_table
 from invasion_core.screen.analysis import Columns
-from invasion_core.screen.analysis.hits import TESTS, treatment_tests
 from invasion_core.screen.analysis.contrasts import contrast
+from invasion_core.screen.analysis.hits import TESTS, treatment_tests
 from tests.screen.analysis.plates import library_screen
 
 HIT_TESTS = [f"{test}_p" for test in TESTS]
@@ -80,7 +81,7 @@ def one_place_on_all_plates(data):
 
 def flat_curves(data, draws=5):
     """Breeze: untreated wells, drawn at random, become series of five doses."""
-    table = pd.read_excel(data / "screen/breeze_viability.xlsx", engine="calamine")
+    table = read_table(data / "screen/breeze_viability.xlsx").to_pandas()
     rng, curves = np.random.default_rng(0), []
     for _ in range(draws):
         trial = table.copy()

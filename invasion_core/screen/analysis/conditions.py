@@ -15,6 +15,7 @@ _WITHIN_WELL = re.compile(
     r"(site|field|fov|tile|position|slice|plane|image|object|cell|[xyz]|height|channel|series|roi|label|status|class)"
     r"(id|no|index|number|name)?|id|index"
 )
+_OF_WHOLE_PLATES = (*usual_names("replicate", "batch"), "donor", "patient", "experiment", "date", INPUT_FILE)
 _FEWEST_WELLS = 3
 
 
@@ -33,7 +34,7 @@ def repeat_columns(table: pa.Table, uses: ColumnUses, excluded: Sequence[str]) -
     names = [name for name in table.column_names if name not in (*keys, *described, *excluded)]
     if has_objects(table.column_names):
         # Objects have labels of their own, such as a class, that say nothing of their well.
-        names = columns_named(names, [*usual_names("origin", "replicate", "batch"), "experiment", "date", INPUT_FILE])
+        names = columns_named(names, _OF_WHOLE_PLATES)
     found: list[str] = []
     for name in names:
         if _WITHIN_WELL.fullmatch(bare_name(name)) or pa.types.is_nested(table[name].type):

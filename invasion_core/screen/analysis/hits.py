@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import fdtrc
+from scipy.special import chdtri, fdtrc
 
 from invasion_core.screen.analysis.arrays import Codes, Floats, blocks, group_sums
 from invasion_core.screen.analysis.components import Components
@@ -20,6 +20,7 @@ _DF_PER_COMPONENT = 4
 _NEGLIGIBLE = 1e-12
 _ONE_SIDED = 1.645
 _MOST_OVER_NEXT = 3
+_PLACES_CONFIDENCE = 0.75
 _BLOCK = 1024
 
 
@@ -143,8 +144,9 @@ def position_effects(white: Floats, position: Codes, df: int) -> tuple[float, fl
     shares = np.minimum(shares, _MOST_OVER_NEXT * max(runner_up, seen))
     unseen = np.average(shares, weights=pairs)
     unevenness = np.sqrt(np.average((shares - unseen) ** 2, weights=pairs))
-    # A few places say little of all the others, so the estimate is raised by the standard error of a variance.
-    caution = 1 + np.sqrt(2 / max(len(shares) - 1, 1))
+    # A few places say little of all the others, so the estimate is raised to an upper confidence limit.
+    places_df = max(len(shares) - 1, 1)
+    caution = places_df / chdtri(places_df, _PLACES_CONFIDENCE)
     return seen, caution * max(unseen, seen), unevenness
 
 

@@ -97,7 +97,7 @@ def _centers_and_spreads(controls: Floats, plates: Codes, n_plates: int) -> tupl
     deviations = [_distances_from_the_others(controls[:, rows]) for rows in by_plate.indices.values() if len(rows) > 1]
     if sum(block.shape[1] for block in deviations) < FEWEST_CONTROLS:
         raise InputError(
-            f"{counted(len(plates), 'control well')} cannot show how much wells vary; "
+            f"{counted(len(plates), 'well')} of controls or low doses cannot show how much wells vary; "
             f"at least {FEWEST_CONTROLS} must share a plate with another"
         )
     pooled = np.hstack(deviations)

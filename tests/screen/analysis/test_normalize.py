@@ -61,7 +61,7 @@ def test_constant_and_missing_features_are_dropped_and_counted(screen):
         (lambda t: t[(t.plate != "P2") | (t.compound != "DMSO")], "no usable 'DMSO' well .* plate 'P2'"),
         (lambda t: t.assign(status=np.where((t.plate == "P3") & (t.compound == "DMSO"), "empty", "ok")), "'P3'"),
         (lambda t: t.replace("DMSO", "vehicle"), "no well has the control 'DMSO'.*'vehicle'"),
-        (lambda t: t[(t.compound != "DMSO") | (t.well == "A01")], "3 control wells cannot show"),
+        (lambda t: t[t.well.isin(["A01", "A17"]) & (t.plate == "P1")], "2 wells of controls or low doses cannot show"),
         (lambda t: t.drop(columns="compound"), "no column 'compound'.*`plate_map`"),
         (lambda t: t.drop(columns="plate"), "no column names the plates"),
         (lambda t: t.assign(well=t.well.replace("A17", "a1")), "well A01 of plate 'P1' has more than one 'compound'"),

@@ -46,8 +46,7 @@ def test_cell_lines_are_pooled_only_on_request():
     table = synthetic_screen()
     pooled = ic.screen.analyze(table, repeats=0).hits
     table["Metadata_cell_line"] = table.plate.map({"P1": "MCF7", "P2": "4T1", "P3": "4T1"})
-    with pytest.raises(ic.InputError, match="`exclude` 'Metadata_cell_line'"):
-        ic.screen.analyze(table, repeats=0)
+    assert list(ic.screen.analyze(table, repeats=0).parts) == ["MCF7", "4T1"]
     assert ic.screen.analyze(table, repeats=0, columns=Columns(exclude=["Metadata_cell_line"])).hits == pooled
 
 

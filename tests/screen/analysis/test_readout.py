@@ -80,3 +80,35 @@ def test_z_prime_takes_the_highest_dose():
     assert row["z_prime"] == pytest.approx(1 - 3 * (1 + 0.5) / 8)
     with pytest.raises(ic.InputError, match="positive control 'other'"):
         readout(table, positive_control="other")
+
+
+def test_a_curve_stops_at_zero_as_scipys_bounded_fit_does():
+    controls = np.random.default_rng(3).normal(100, 4, 12)
+    table = one_plate(controls, {1.0: [101], 10.0: [95], 100.0: [93], 1e3: [62], 1e4: [4]})
+    bounds = ([0, 0, 1, 0.2], [200, 200, 1e6, 10])
+    expected, _ = curve_fit(logistic, table.concentration, table.y, [100, 1, 1500, 1], bounds=bounds)
+    (row,) = readout(table).dose_response.to_pylist()
+    assert (row["status"], row["at_full_dose"]) == ("ok", 0)
+    assert (row["ec50"], row["hill"]) == pytest.approx(expected[2:], rel=1e-3)
+    assert logistic(row["ic50"], *expected) == pytest.approx(controls.mean() / 2, rel=1e-3)
+    assert row["auc"] == pytest.approx((101 / 2 + 95 + 93 + 62 + 4 / 2) / 4 / controls.mean())
+
+
+@pytest.mark.parametrize(
+    ("values", "status"),
+    [
+        ([3, 2, 4, 2, 3], "below_doses"),
+        ([100, 90, 75, 70, 70], "above_doses"),
+        ([100, 99, 101, 100, 98], "above_doses"),
+        ([100, 110, 150, 190, 200], "above_doses"),
+        ([100, 20, 105, 100, 5], "uncertain"),
+        ([100, 98, 60, 3, -2], "ok"),
+    ],
+)
+def test_the_ic50_is_a_dose_or_a_bound_on_the_right_side(values, status):
+    controls = np.random.default_rng(3).normal(100, 4, 12)
+    (row,) = readout(one_plate(controls, {10.0**n: [y] for n, y in enumerate(values)})).dose_response.to_pylist()
+    if status == "uncertain":
+        assert row["status"] != "no_response" and row["ic50_status"] in ("ok", "uncertain")
+    else:
+        assert (row["ic50_status"], row["ic50"] is not None) == (status, status == "ok")
