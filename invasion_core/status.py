@@ -11,6 +11,7 @@ OUT_OF_RANGE = 7
 COLLINEAR = 8
 DEGENERATE = 9
 NOT_A_POLYGON = 10
+UNORDERED = 11
 
 NAMES = (
     "ok",
@@ -24,6 +25,7 @@ NAMES = (
     "collinear",
     "degenerate",
     "not_a_polygon",
+    "unordered",
 )
 
 MAX_VERTICES = 10_000_000

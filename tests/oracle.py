@@ -59,7 +59,8 @@ def assert_scores(table, outlines, scored=None, **options):
 def is_trace(vertices):
     steps = np.abs(vertices - np.roll(vertices, 1, axis=0))
     on_grid = len(vertices) >= 16 and (vertices % 0.5 == 0).all()
-    return bool(on_grid and ((steps.min(axis=1) == 0).all() or steps.max() <= 1))
+    along_pixels = (steps.min(axis=1) == 0) | (steps[:, 0] == steps[:, 1])
+    return bool(on_grid and (along_pixels.all() or steps.max() <= 1))
 
 
 def smooth(vertices, sigma=2.5):

@@ -16,6 +16,18 @@ the even-odd rule. Used for intensity, and left out of scores."""
 PIXEL_WIDTH, PIXEL_HEIGHT, UNIT = "calibration_x", "calibration_y", "unit"
 """The length of a coordinate unit in `unit`, from the file. Scoring applies it unless given a pixel size."""
 
+FRACTIONS = "image_fractions"
+"""bool: x and y are fractions of an image whose size is not known. Scoring then needs that as the pixel size."""
+
+IMAGE_NAME = "image_name"
+"""The file name of the image on which the outline was drawn."""
+
+STACK_POSITION = "stack_position"
+"""The plane in a stack, from 0, where the source does not say whether that runs through z, time or channels."""
+
+ROI_CHANNEL = "roi_channel"
+"""The channel on which an ROI was drawn, from 0. It is measured in every channel all the same."""
+
 N_PARTS, N_HOLES = "n_parts", "n_holes"
 NET_AREA, OTHER_AREA = "net_area", "other_area"
 """In squared coordinate units: the scored part less its holes, and all other parts less theirs. Scoring

@@ -1,5 +1,6 @@
 """Tables with a row per vertex, in which an id says which outline a row belongs to."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,12 +8,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError
+from invasion_core.errors import InputError, NoOutlinesError
+from invasion_core.layouts.attributes import UNIT
 from invasion_core.layouts.row_hashes import first_repeat
 from invasion_core.tables.changes import changes
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.frames import conform
-from invasion_core.values.arrays import from_numpy, is_number, single_chunk, to_numpy
+from invasion_core.values.arrays import from_numpy, is_number, repeat_string, single_chunk, to_numpy
 
 # The most specific first: in Xenium's files two nuclei share a cell_id and differ in label_id.
 _ID_NAMES = (
@@ -27,6 +29,11 @@ _PLACE_NAMES = (
     *("sample", "sample_id", "tumor", "tumor_id"),
 )
 _ORDER_NAMES = ("vertex", "vertex_index", "vertex_id", "point", "point_index", "point_id", "vertex_order")
+
+# A vertex has none of these, so rows in which they differ are objects, and x and y their centres.
+_OBJECT_MEASURES = ("area", "perim", "perimeter", "feret", "circ", "circularity", "diameter", "radius", "volume")
+_XENIUM_COLUMNS = {"cell_id", "vertex_x", "vertex_y"}
+_IN_MICROMETRES = re.compile(r"[ _(\[]([uµμ]m|microns?)[)\]]?$", re.IGNORECASE)
 
 SAMPLE_ROWS = 65_536
 # An outline has three rows or more, so a column that describes outlines changes less often than this.
@@ -44,6 +51,8 @@ class VertexRows:
         self.x, self.y, self._ids_named = x, y, bool(ids)
         sample = sample.slice(0, SAMPLE_ROWS)
         others = [name for name in sample.column_names if name not in (x, y)]
+        if not ids:
+            _refuse_centroids(sample, others)
         self.ids = [require_column(others, name, "id") for name in ids] or [_require_id(others)]
         others = [name for name in others if name not in self.ids]
         self.order = find_column([name for name in others if is_number(sample[name].type)], *_ORDER_NAMES)
@@ -58,11 +67,18 @@ class VertexRows:
         kept = {*self.keys, *self._carried}
         self.attribute_schema = pa.schema([field.with_nullable(True) for field in sample.schema if field.name in kept])
         self.columns = [*self.attribute_schema.names, x, y, *([self.order] if self.order else [])]
+        self._own_schema = self.attribute_schema
+        in_micrometres = set(sample.column_names) >= _XENIUM_COLUMNS or _IN_MICROMETRES.search(x)
+        self._adds_unit = bool(in_micrometres) and not find_column(sample.column_names, UNIT)
+        if self._adds_unit:
+            self.attribute_schema = self.attribute_schema.append(pa.field(UNIT, pa.string()))
         if same_id.sum() < len(sample) / 2:
             # Most outlines would have one row, so other columns cannot be trusted to tell them apart.
             heads = sample.select(self.ids).take(from_numpy(np.flatnonzero(~same_id) + 1))
             if (row := first_repeat(heads)) is not None:
                 raise self.scattered(heads.slice(row, 1))
+            if len(sample) > 1 and not same_id.any():
+                raise NoOutlinesError(f"each {list_names(self.ids)} has one point, so these are centres, not outlines")
 
     def starts(self, table: pa.Table) -> NDArray[np.int64]:
         """The rows, after the first, at which another outline starts."""
@@ -74,8 +90,10 @@ class VertexRows:
     def contours(self, table: pa.Table, offsets: NDArray[np.int64]) -> Contours:
         """The outlines between successive `offsets`, which are rows at which one starts or the last ends."""
         table, offsets = table.slice(offsets[0], offsets[-1] - offsets[0]), offsets - offsets[0]
-        attributes = table.select(self.attribute_schema.names).take(from_numpy(offsets[:-1]))
-        attributes = conform(attributes, self.attribute_schema, len(attributes))
+        attributes = table.select(self._own_schema.names).take(from_numpy(offsets[:-1]))
+        attributes = conform(attributes, self._own_schema, len(attributes))
+        if self._adds_unit:
+            attributes = attributes.append_column(UNIT, repeat_string("um", len(attributes)))
         for name in self._carried:
             varying = _outlines_with(changes(table, [name]), offsets)
             if len(varying):
@@ -134,6 +152,15 @@ class VertexRows:
 
 def recognise_id(names: Sequence[str]) -> str | None:
     return find_column(names, *_ID_NAMES)
+
+
+def _refuse_centroids(sample: pa.Table, names: Sequence[str]) -> None:
+    measure = find_column([name for name in names if is_number(sample[name].type)], *_OBJECT_MEASURES)
+    if measure and len(sample) > 1 and changes(sample, [measure]).mean() > 0.5:
+        raise NoOutlinesError(
+            f"{measure!r} differs from row to row, so x and y are the centres of objects and not their outlines. "
+            "If they are outlines, name the column that tells them apart with `id`"
+        )
 
 
 def _require_id(names: Sequence[str]) -> str:

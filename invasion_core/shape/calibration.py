@@ -18,13 +18,18 @@ from invasion_core.values.arrays import (
 
 Scales = tuple[NDArray[np.float64], NDArray[np.float64]]
 
-_CONSUMED = (names.PIXEL_TRACE, names.OTHER_RINGS, names.PIXEL_WIDTH, names.PIXEL_HEIGHT)
+_CONSUMED = (names.PIXEL_TRACE, names.OTHER_RINGS, names.PIXEL_WIDTH, names.PIXEL_HEIGHT, names.FRACTIONS)
 
 
 def row_scales(attributes: pa.Table, pixel_size: tuple[float, float] | None) -> Scales:
     """The length of a unit of x and of y. Each array has a value per row, or one for all rows."""
     if pixel_size is not None:
         return np.full(1, pixel_size[0]), np.full(1, pixel_size[1])
+    if names.FRACTIONS in attributes.column_names and (_numbers(attributes, names.FRACTIONS) == 1).any():
+        raise InputError(
+            "YOLO's coordinates are fractions of an image, and that image was not found. "
+            "Name it with `image`, or give its width and height with `pixel_size`"
+        )
     return _calibration(attributes, names.PIXEL_WIDTH), _calibration(attributes, names.PIXEL_HEIGHT)
 
 

@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours
+from invasion_core.layouts import attributes
 from invasion_core.runtime.jit import exact_kernel
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import Outcomes, run_blocks
+from invasion_core.shape.calibration import output_attributes
 from invasion_core.shape.crossings import crosses_itself, tree_for
 from invasion_core.shape.hull import calipers, convex_hull
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.walk import Outlines, Scratch
 from invasion_core.values.arrays import from_numpy, validity_bitmap
+from invasion_core.values.numeric import numbers
 
 _NAMES = ("feret", "min_feret", "feret_angle", "aspect_ratio", "roundness", "solidity", "circularity")
 _FERET, _MIN_FERET, _ANGLE, _ASPECT_RATIO, _ROUNDNESS, _SOLIDITY, _CIRCULARITY = range(len(_NAMES))
@@ -42,11 +45,21 @@ def descriptor_columns(
     run_blocks(parts, replace(options, smooth="off"), run, threads, effort=20)
     area, perimeter = measures[formulas.POLYGON_AREA], measures[formulas.PERIMETER]
     values[:, _CIRCULARITY] = np.minimum(4.0 * np.pi * area / perimeter**2, 1.0)
+    values[:, _SOLIDITY] *= _solid_share(parts, options, area)
     columns = {
         name: from_numpy(column, validity_bitmap(np.isfinite(column)))
         for name, column in zip(_NAMES, values.T, strict=True)
     }
     return columns | {"self_crossing": from_numpy(crossing, validity_bitmap(scored))}
+
+
+def _solid_share(parts: Sequence[Contours], options: ShapeOptions, area: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The share of each outline's area that is not holes."""
+    table = output_attributes(pa.concat_tables([part.attributes for part in parts]), options.pixel_size)
+    if not {attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA} <= set(table.column_names):
+        return np.ones(len(area))
+    holed = (numbers(table, attributes.N_HOLES) > 0) & (area > 0)
+    return np.divide(numbers(table, attributes.NET_AREA), area, out=np.ones(len(area)), where=holed)
 
 
 @exact_kernel

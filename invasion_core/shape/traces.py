@@ -26,7 +26,10 @@ SMOOTHED_EPSILON = 2.0**-52
 
 @inline
 def is_trace(off_grid: float, slant: float, longest: float) -> bool:
-    """Judge by the sums of distances from the half-pixel grid and of |dx dy|, and by the longest edge."""
+    """Judge by the sums of distances from the half-pixel grid and of slants, and by the longest edge.
+
+    An edge's slant is |dx dy (|dx| - |dy|)|, which is 0 along a row, a column or a diagonal of pixels.
+    """
     return off_grid == 0.0 and (slant == 0.0 or longest <= 1.0)
 
 

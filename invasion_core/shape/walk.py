@@ -12,7 +12,7 @@ from invasion_core import status
 from invasion_core.runtime import simd
 from invasion_core.runtime.jit import aligned_zeros, inline
 from invasion_core.runtime.simd import INDEX_WIDTH, WIDTH
-from invasion_core.shape import formulas, traces
+from invasion_core.shape import formulas, order, traces
 
 # In point spacings. Repeated vertices make segments of no length, and near repeats ones of mere rounding.
 _LEAST_STEP = 1e-12
@@ -82,7 +82,7 @@ def empty_tally() -> Any:
 def tally_edges(tally: Any, x: Any, y: Any, dx: Any, dy: Any) -> Any:
     """Add eight edges, given their ends and their non-negative extents."""
     off_grid = (x * 2.0 - simd.floor(x * 2.0)) + (y * 2.0 - simd.floor(y * 2.0))
-    return tally[0] + off_grid, tally[1] + dx * dy, simd.larger(tally[2], simd.larger(dx, dy))
+    return tally[0] + off_grid, tally[1] + dx * dy * simd.magnitude(dx - dy), simd.larger(tally[2], simd.larger(dx, dy))
 
 
 @inline
@@ -154,6 +154,8 @@ def walk(outlines: Outlines, row: int, scratch: Scratch) -> Walk:
     width = formulas.rounding_width(epsilon, origin_x, origin_y, perimeter)
     if not formulas.clearly_encloses(twice_area, perimeter, width):
         code = formulas.doubtful_status(x, y, start, stop, scale_x, scale_y, perimeter, width)
+    if order.has_long_edges(stop - start, perimeter, twice_area) and code == status.OK:
+        code = status.UNORDERED if order.is_unordered(x, y, start, stop) else status.OK
     return Walk(code, origin_x, origin_y, perimeter, twice_area, simd.total(moment_x), simd.total(moment_y), width)
 
 

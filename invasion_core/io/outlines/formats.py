@@ -1,7 +1,8 @@
-"""Which reader takes which file."""
+"""The table of formats: which reader takes which file."""
 
+from collections.abc import Callable
 from pathlib import PurePosixPath
-from typing import Any
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -10,12 +11,12 @@ from invasion_core.errors import InputError, blaming
 from invasion_core.io.discovery import InputFile
 from invasion_core.io.failures import reading
 from invasion_core.io.location import Location, local_copy, open_input
-from invasion_core.io.outlines.imagej import read_roi, zip_members
-from invasion_core.io.outlines.json_outlines import read_json
+from invasion_core.io.outlines.imagej import around_pixels, read_roi, zip_members
+from invasion_core.io.outlines.json_outlines import JSON_KINDS, read_json
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.records import Record, Ring, read_limited
-from invasion_core.io.suffixes import JSON_SUFFIXES, MASK_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
-from invasion_core.layouts import ColumnNames, attributes
+from invasion_core.io.suffixes import JSON_SUFFIXES, MASK_SUFFIXES, PARQUET_SUFFIXES, TABLE_SUFFIXES
+from invasion_core.layouts import attributes
 from invasion_core.values.arrays import repeat_string
 
 Parsed = Contours | list[Record] | Ring
@@ -24,21 +25,29 @@ Parsed = Contours | list[Record] | Ring
 _MOST_PLAIN_BYTES = 2**28
 
 
-def parse_file(file: InputFile, options: ReadOptions) -> Parsed:
+class Request(NamedTuple):
+    file: InputFile
+    options: ReadOptions
+    image: Location | None
+    """The image that the file was paired with."""
+
+
+class Format(NamedTuple):
+    title: str
+    suffixes: tuple[str, ...]
+    read: Callable[[Request], Parsed]
+
+
+def parse_file(file: InputFile, options: ReadOptions, image: Location | None = None) -> Parsed:
     """Read any format but Parquet, which is streamed."""
-    name, named = file.name.lower(), options.named
+    name = file.suffix if file.is_store else file.name.lower()
     try:
-        if name.endswith(".roi"):
-            return read_roi(_read_bytes(file), file.name[: -len(".roi")])
-        if file.is_store or name.endswith(MASK_SUFFIXES):
-            return _read_mask(file.path, options.mask_kind)
-        if name.endswith(JSON_SUFFIXES):
-            return read_json(_read_bytes(file), named.outline)
-        if name.endswith(".zip"):
-            return _read_archive(_read_bytes(file), named)
-        if name.endswith(TABLE_SUFFIXES):
-            return _read_text(file, named)
-        raise InputError(f"its extension is none of {', '.join(SUFFIXES)}")
+        for each in FORMATS:
+            if name.endswith(each.suffixes):
+                return each.read(Request(file, options, image))
+        known = [("Parquet", PARQUET_SUFFIXES), *((each.title, each.suffixes) for each in FORMATS)]
+        listing = "; ".join(f"{title} in {', '.join(suffixes)}" for title, suffixes in known)
+        raise InputError(f"its extension is not of a format that is read. Those are {listing}")
     except Exception:
         # Entered only now, since it would add a tenth to the cost of a small file.
         with reading(file.place):
@@ -50,10 +59,22 @@ def _read_bytes(file: InputFile) -> bytes:
         return read_limited(pa.input_stream(stream, compression="gzip") if file.suffix.lower() == ".gz" else stream)
 
 
-def _read_mask(path: Location, kind: Any) -> Contours:
-    from invasion_core.io.outlines.masks import read_mask
+def _read_roi(request: Request) -> Parsed:
+    return read_roi(_read_bytes(request.file), request.file.name[: -len(".roi")])
 
-    with local_copy(path) as local:
+
+def _read_json(request: Request) -> Parsed:
+    return read_json(_read_bytes(request.file), request.options.outline)
+
+
+def _read_picture(request: Request) -> Parsed:
+    from invasion_core.io.outlines.masks import read_mask
+    from invasion_core.io.outlines.overlays import read_overlay
+
+    file, kind = request.file, request.options.mask_kind
+    with local_copy(file.path) as local:
+        if kind == "auto" and file.suffix.lower() in (".tif", ".tiff") and (overlay := read_overlay(local)):
+            return overlay
         contours = read_mask(local, kind=kind)
     if attributes.UNIT in contours.attributes.column_names:
         return contours
@@ -62,23 +83,38 @@ def _read_mask(path: Location, kind: Any) -> Contours:
     )
 
 
-def _read_archive(data: bytes, named: ColumnNames) -> list[Record]:
-    records = []
-    for name, content in zip_members(data, (".roi", ".geojson")):
+def _read_archive(request: Request) -> Parsed:
+    records, member = [], request.options.outline
+    for name, content in zip_members(_read_bytes(request.file), (".roi", ".geojson")):
         with blaming(name):
             is_roi = name.lower().endswith(".roi")
-            records += read_roi(content, PurePosixPath(name).stem) if is_roi else read_json(content, named.outline)
-    return records
+            records += read_roi(content, PurePosixPath(name).stem) if is_roi else read_json(content, member)
+    return around_pixels(records, request.file.name)
 
 
-def _read_text(file: InputFile, named: ColumnNames) -> Parsed:
-    from invasion_core.io.outlines import text_outlines
+def _read_text(request: Request) -> Parsed:
+    from invasion_core.io.outlines import text_outlines, yolo
 
+    file = request.file
     if file.suffix.lower() in (".txt", ".tsv", ".xy") and file.stamp[0] < _MOST_PLAIN_BYTES:
         data = _read_bytes(file)
         if text_outlines.is_cellpose(file.name, data):
             return text_outlines.read_cellpose(data)
         if (vertices := text_outlines.plain_xy(data)) is not None:
             return vertices
+        if yolo.is_yolo(data):
+            return yolo.read_yolo(data, file.path, request.image)
+        # YOLO marks an image without objects by an empty file.
+        if not data.strip() and "labels" in str(file.path.parent).replace("\\", "/").split("/"):
+            return []
     with local_copy(file.path) as local:
-        return text_outlines.read_tabular(local, named)
+        return text_outlines.read_tabular(local, request.options.named)
+
+
+FORMATS = (
+    Format("ImageJ ROIs", (".roi",), _read_roi),
+    Format("sets of ROIs or GeoJSON", (".zip",), _read_archive),
+    Format(JSON_KINDS, JSON_SUFFIXES, _read_json),
+    Format("masks and ImageJ overlays", MASK_SUFFIXES, _read_picture),
+    Format("tables, and napari's, Cellpose's, VIA's and YOLO's text", TABLE_SUFFIXES, _read_text),
+)

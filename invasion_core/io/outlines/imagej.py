@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from invasion_core import status
-from invasion_core.errors import InputError, blaming, require
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError, NoOutlinesError, blaming, require
 from invasion_core.io.outlines.records import MOST_FILE_BYTES, Record, Ring, nest
 from invasion_core.layouts import attributes
 
@@ -37,8 +38,37 @@ def read_roi(data: bytes, name: str) -> list[Record]:
         properties["t"] = roi.t_position - 1
     if (z := roi.z_position or roi.position) > 0:
         properties["z"] = z - 1
+        if not (roi.z_position or roi.t_position or roi.c_position):
+            properties[attributes.STACK_POSITION] = z - 1
+    if roi.c_position > 0:
+        properties[attributes.ROI_CHANNEL] = roi.c_position - 1
     properties[attributes.UNIT], properties[attributes.PIXEL_TRACE] = "px", kind == "TRACED"
     return [Record([], properties, status.NOT_A_POLYGON) if rings is None else Record(nest(rings), properties)]
+
+
+def around_pixels(records: list[Record], archive_name: str) -> list[Record]:
+    """Cellpose's ROIs run through the centres of boundary pixels. Move such a set out to the pixels' edges.
+
+    ImageJ's own tracings lie on the edges already, and have no diagonal steps.
+    """
+    diagonal = False
+    for record in records:
+        if len(record.parts) != 1 or len(record.parts[0]) != 1 or record.properties.get(attributes.PIXEL_TRACE, True):
+            return records
+        ((ring,),) = record.parts
+        if not (np.isfinite(ring).all() and (ring == np.floor(ring)).all()):
+            return records
+        steps = abs(ring - np.roll(ring, 1, axis=0))
+        if (steps > 1).any():
+            return records
+        diagonal = diagonal or bool(steps.all(axis=1).any())
+    if not (diagonal or archive_name.endswith("_rois.zip")):
+        return records
+    from invasion_core.imaging import pixel_edges
+
+    moved = pixel_edges(Contours.from_arrays(record.parts[0][0] for record in records))
+    traced = {attributes.PIXEL_TRACE: True}
+    return [Record([[moved[row]]], record.properties | traced) for row, record in enumerate(records)]
 
 
 @cache
@@ -52,7 +82,7 @@ def zip_members(data: bytes, suffixes: tuple[str, ...]) -> Iterator[tuple[str, b
             members = [member for member in archive.infolist() if member.filename.lower().endswith(suffixes)]
             members = [member for member in members if not member.filename.rpartition("/")[2].startswith("._")]
             if not members:
-                raise InputError(f"the archive holds no file that ends in {', '.join(suffixes)}")
+                raise NoOutlinesError(f"the archive holds no file that ends in {', '.join(suffixes)}")
             if sum(member.file_size for member in members) > MOST_FILE_BYTES:
                 raise InputError("the archive unzips to more than the limit of 1 GiB")
             for member in members:

@@ -6,16 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, require
+from invasion_core.layouts import attributes
 from invasion_core.layouts.polygons import Rings, outer_outlines
 from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
 
 MOST_FILE_BYTES = 2**30
 MOST_PROPERTIES = 10_000
+BAD_SHAPE = (TypeError, ValueError, KeyError, AttributeError, IndexError, OverflowError)
+"""What comes of JSON that is not built as its format says."""
+
+_ANGLES = np.linspace(0, 2 * np.pi, 1024, endpoint=False)[:, None]
 
 Ring = NDArray[np.float64]
 Part = list[Ring]
@@ -36,6 +41,27 @@ def read_limited(stream: Any) -> bytes:
         if (size := size + len(chunk)) > MOST_FILE_BYTES:
             raise InputError("it holds more than 1 GiB, the limit for this format; split it, or export Parquet")
     return b"".join(chunks)
+
+
+def rectangle(left: float, top: float, right: float, bottom: float) -> Ring:
+    return np.array([(left, top), (right, top), (right, bottom), (left, bottom)], float)
+
+
+def ellipse(centre: ArrayLike, first_radius: ArrayLike, second_radius: ArrayLike) -> Ring:
+    """The radii are the vectors from the centre to the ends of the two axes."""
+    return np.asarray(np.cos(_ANGLES) * first_radius + np.sin(_ANGLES) * second_radius + centre)
+
+
+def mask_parts(mask: NDArray[np.bool_], left: int, top: int) -> list[Part]:
+    """The pieces of one object, from the mask of a box that has its corner at `left` and `top`."""
+    from invasion_core.imaging import trace
+
+    pieces, corner = trace(mask, kind="binary"), np.array([left, top], float)
+    holes = pieces.attributes[attributes.OTHER_RINGS].to_pylist()
+    return [
+        [pieces[row] + corner, *(np.reshape(hole, (-1, 2)) + corner for hole in holes[row])]
+        for row in range(len(pieces))
+    ]
 
 
 def nest(rings: Sequence[Ring]) -> list[Part]:

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
-from invasion_core.errors import InputError
+from invasion_core.errors import InputError, NoOutlinesError
 from invasion_core.io.outlines.napari import is_napari, read_napari
 from invasion_core.io.outlines.records import Record, Ring
+from invasion_core.io.outlines.via import is_via_table, read_via_table
 from invasion_core.layouts import ColumnNames, attributes, axis_column, contour_parts
 from invasion_core.layouts.vertex_rows import recognise_id
 from invasion_core.values.arrays import from_numpy, repeat_string
@@ -75,9 +76,17 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
     from invasion_core.io.tables import read_table
 
     given = [name for name in (named.x, named.y, named.outline, *named.ids) if name]
-    table = read_table(path, expect=[*given, "x", "y", "vertex_x", "vertex_y", "geometry"])
+    try:
+        table = read_table(path, expect=[*given, "x", "y", "vertex_x", "vertex_y", "geometry"])
+    except InputError as error:
+        if _is_prose(path):
+            raise NoOutlinesError("it is text, but no table of coordinates") from error
+        raise
     if not len(table):
-        raise InputError("the table has no rows")
+        has_axes = all(axis_column(table.schema, axis, None) for axis in "xy")
+        raise (InputError if has_axes else NoOutlinesError)("the table has no rows")
+    if is_via_table(table):
+        return read_via_table(table)
     if not given and is_napari(table):
         return read_napari(table)
     if table.column_names == ["column_1", "column_2"]:
@@ -90,8 +99,27 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
         table = table.filter(from_numpy(~blank))
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
-        return np.column_stack([numbers(table, str(name)) for name in axes])
+        return _in_outline_order(np.column_stack([numbers(table, str(name)) for name in axes]))
     return Contours.concatenate(contour_parts(table, named))
+
+
+def _is_prose(path: Path) -> bool:
+    """A log or a note, where a table of coordinates would be mostly digits."""
+    with path.open("rb") as file:
+        head = file.read(2**16)
+    return path.suffix.lower() == ".txt" and len(re.findall(rb"[A-Za-z]", head)) > len(re.findall(rb"\d", head))
+
+
+def _in_outline_order(points: Ring) -> Ring:
+    """Refuse a lone list of points that runs across its shape, as centroids and saved pixels do."""
+    travelled = abs(np.diff(points, axis=0)).sum(axis=0) if len(points) > 4 and np.isfinite(points).all() else 0
+    # Once round a convex outline is twice its extent, so most files need neither a closer look nor Numba.
+    if np.any(travelled) and (travelled > 2.5 * np.ptp(points, axis=0)).any():
+        from invasion_core.shape.scoring import score
+
+        if score(Contours.from_arrays([points]), threads=1)["status"][0].as_py() == status.NAMES[status.UNORDERED]:
+            raise NoOutlinesError("its points are not in outline order: they may be centroids, or pixels row by row")
+    return points
 
 
 def _all_incidental(table: pa.Table, names: Iterable[str]) -> bool:

@@ -111,7 +111,7 @@ def _parsed(unit: Unit, reading: Reading, log: ReadLog) -> Iterator[tuple[Source
             if source.is_parquet:
                 yield source, Contours.concatenate(_parquet_pieces(source, unit, reading, log, 1))
             else:
-                yield source, parse_file(source.file, reading.options)
+                yield source, parse_file(source.file, reading.options, source.image)
         except InputError as error:
             log.skip(source, error)
 

@@ -32,7 +32,7 @@ def may_be_trace(ring: Ring) -> bool:
         return False
     x, y = given_vertex(ring, ring.size - 2)
     dx, dy = abs(ring.last_x - x), abs(ring.last_y - y)
-    return traces.is_trace(0.0, dx * dy, max(dx, dy))
+    return traces.is_trace(0.0, dx * dy * abs(dx - dy), max(dx, dy))
 
 
 @device_function
@@ -43,7 +43,7 @@ def is_trace(ring: Ring, lane: int) -> bool:
         (from_x, from_y), (x, y) = given_vertex(ring, i - 1), given_vertex(ring, i)
         dx, dy = abs(x - from_x), abs(y - from_y)
         off_grid = off_grid or _off_grid(x) or _off_grid(y)
-        slanted = slanted or dx * dy != 0.0
+        slanted = slanted or dx * dy * (dx - dy) != 0.0
         long = long or bool(max(dx, dy) > 1.0)
         i = onward(i)
     return traces.is_trace(1.0 * any_lane(off_grid), 1.0 * any_lane(slanted), 2.0 * any_lane(long))

@@ -10,7 +10,7 @@ import numpy as np
 
 from invasion_core import status
 from invasion_core.runtime.cuda import LANES, device_function, shuffle, sync
-from invasion_core.shape.cuda.warp import formulas, onward, running_sum, totals
+from invasion_core.shape.cuda.warp import formulas, onward, order, running_sum, totals
 from invasion_core.shape.walk import Walk
 
 
@@ -133,6 +133,8 @@ def measure(ring: Ring, epsilon: float, lane: int) -> Walk:
         code = formulas.doubtful_status(
             ring.x, ring.y, ring.start, ring.start + ring.size, ring.scale_x, ring.scale_y, perimeter, width
         )
+    if order.has_long_edges(ring.size, perimeter, twice_area) and code == status.OK:
+        code = status.UNORDERED if order.is_unordered(ring.x, ring.y, ring.start, ring.start + ring.size) else status.OK
     return Walk(code, origin_x, origin_y, perimeter, twice_area, moment_x, moment_y, width)
 
 

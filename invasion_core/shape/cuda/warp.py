@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from invasion_core.runtime.cuda import LANES, device_function, for_device, shuffle
-from invasion_core.shape import formulas as cpu_formulas, traces as cpu_traces
+from invasion_core.shape import formulas as cpu_formulas, order as cpu_order, traces as cpu_traces
 
 
 @device_function
@@ -44,4 +44,5 @@ def running_sum(value: float, lane: int) -> float:
 
 
 formulas = for_device(cpu_formulas)
+order = for_device(cpu_order)
 traces = for_device(cpu_traces, formulas=formulas)

@@ -1,0 +1,126 @@
+"""GeoJSON as QuPath and others write it."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from invasion_core import status
+from invasion_core.errors import InputError
+from invasion_core.io.outlines.records import BAD_SHAPE, Part, Record, Ring
+from invasion_core.layouts import attributes
+from invasion_core.tables.columns import fold_name
+
+_WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
+# How an object is drawn says nothing about it.
+_DISPLAY_PROPERTIES = {"color", "colorRGB", "isLocked"}
+_QUPATH_PROPERTIES = {"objectType", "object_type", "isLocked"}
+_GEOJSON_KEYS = {"features", "geometry", "coordinates", "geometries"}
+
+
+def is_geojson(document: Any) -> bool:
+    items = document if isinstance(document, list) else [document]
+    return not items or any(isinstance(item, dict) and _is_feature(item) for item in items)
+
+
+def _is_feature(item: dict[str, Any]) -> bool:
+    return not _GEOJSON_KEYS.isdisjoint(item) or item.get("type") == "Feature"
+
+
+def read_geojson(document: Any, geometry_key: str | None) -> list[Record]:
+    records = _geojson(document, fold_name(geometry_key or "").removesuffix("geometry") + "geometry")
+    for axis in "zt":
+        # QuPath leaves the plane out for objects on the first one.
+        if any(axis in record.properties for record in records):
+            for record in records:
+                if "object_type" in record.properties:
+                    record.properties.setdefault(axis, 0)
+    return records
+
+
+def _with_children(features: list[Any]) -> list[Any]:
+    """QuPath can nest an object's children among its properties. Each follows its parent here."""
+    flat = []
+    for feature in features:
+        flat.append(feature)
+        given = feature.get("properties") if isinstance(feature, dict) else None
+        if isinstance(given, dict) and isinstance(given.get("childObjects"), list):
+            children = given.pop("childObjects")
+            for child in children:
+                if "id" in feature and isinstance(child, dict) and isinstance(child.get("properties"), dict):
+                    child["properties"].setdefault("parent_id", feature["id"])
+            flat += _with_children(children)
+    return flat
+
+
+def _geojson(document: Any, geometry_key: str) -> list[Record]:
+    features = document.get("features", [document]) if isinstance(document, dict) else document
+    features = _with_children(features) if isinstance(features, list) else [None]
+    if not all(isinstance(feature, dict) for feature in features):
+        raise InputError("it is not valid GeoJSON: its features are not a list of objects")
+    records, any_found = [], geometry_key == "geometry"
+    for number, feature in enumerate(features, 1):
+        if "features" in feature:
+            records += _geojson(feature, geometry_key)
+            any_found = True
+            continue
+        if not _is_feature(feature):
+            raise InputError(f"it is JSON, but item {number:,} is neither a GeoJSON feature nor a geometry")
+        bare = geometry_key == "geometry" and "geometry" not in feature and feature.get("type") != "Feature"
+        geometry = feature if bare else next((feature[key] for key in feature if key.lower() == geometry_key), None)
+        any_found |= geometry is not None
+        try:
+            properties = _properties(feature, geometry)
+            parts = None if geometry is None else _parts(geometry)
+        except BAD_SHAPE as error:
+            raise InputError(f"feature {number:,} is not valid GeoJSON ({error!r})") from error
+        if geometry is None:
+            records.append(Record([], properties, status.NULL))
+        elif parts is None:
+            records.append(Record([], properties, status.NOT_A_POLYGON))
+        else:
+            records.append(Record(parts, properties))
+    if features and not any_found:
+        raise InputError(f"no feature has a {geometry_key.removesuffix('geometry')}Geometry")
+    return records
+
+
+def _parts(geometry: dict[str, Any]) -> list[Part] | None:
+    kind = geometry["type"]
+    if kind in _WITHOUT_AREA:
+        return None
+    if kind == "GeometryCollection":
+        return [part for member in geometry["geometries"] for part in _parts(member) or ()] or None
+    polygons = {"Polygon": [geometry["coordinates"]], "MultiPolygon": geometry["coordinates"]}[kind]
+    return [[_ring(ring) for ring in polygon] for polygon in polygons]
+
+
+def _ring(points: list[Any]) -> Ring:
+    if set(map(len, points)) != {2}:
+        points = [(point[0], point[1]) for point in points]
+    return np.array(list(chain.from_iterable(points)), float).reshape(len(points), 2)
+
+
+def _properties(feature: dict[str, Any], geometry: Any) -> dict[str, Any]:
+    given = feature.get("properties") or {}
+    row = {"id": feature["id"]} if "id" in feature else {}
+    for key, value in given.items():
+        if key == "classification":
+            names = value.get("names") or [value.get("name")] if isinstance(value, dict) else [value]
+            row["input_class" if "class" in given else "class"] = ": ".join(map(str, filter(None, names))) or None
+        elif key == "measurements" and isinstance(value, dict | list):
+            pairs = value.items() if isinstance(value, dict) else ((item["name"], item["value"]) for item in value)
+            for name, number in pairs:
+                if isinstance(number, int) or number in ("NaN", "Infinity", "-Infinity"):
+                    number = float(number)
+                row[f"measured_{name}" if name in row or name in given else str(name)] = number
+        elif key == "objectType":
+            row["object_type"] = value
+        elif key not in _DISPLAY_PROPERTIES:
+            row[f"property_{key}" if key in row else key] = value
+    for axis, place in ((geometry or {}).get("plane") or {}).items():
+        if axis in ("z", "t"):
+            row.setdefault(axis, place)
+    if given.keys() & _QUPATH_PROPERTIES:
+        row.setdefault(attributes.UNIT, "px")
+    return row

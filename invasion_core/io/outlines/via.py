@@ -1,0 +1,84 @@
+"""The VGG Image Annotator's exports and projects, in versions 1 and 2."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core import status
+from invasion_core.errors import InputError
+from invasion_core.io.outlines.records import BAD_SHAPE, Record, Ring, ellipse, rectangle
+from invasion_core.layouts import attributes
+
+_CSV_COLUMNS = ("filename", "region_shape_attributes", "region_attributes")
+
+
+def is_via(document: Any) -> bool:
+    first = next(iter(_images(document)), None)
+    return isinstance(first, dict) and "regions" in first and "filename" in first
+
+
+def _images(document: Any) -> list[Any]:
+    if isinstance(document, dict):
+        document = document.get("_via_img_metadata", document)
+    if isinstance(document, dict):
+        return list(document.values())
+    return document if isinstance(document, list) else []
+
+
+def read_via(document: Any) -> list[Record]:
+    records: list[Record] = []
+    try:
+        for image in _images(document):
+            regions = image["regions"]
+            for region in regions.values() if isinstance(regions, dict) else regions:
+                given = (image.get("file_attributes") or {}) | (region.get("region_attributes") or {})
+                records.append(_record(image["filename"], region["shape_attributes"], given))
+    except BAD_SHAPE as error:
+        raise InputError(f"region {len(records) + 1:,} is not valid VIA ({error!r})") from error
+    return records
+
+
+def is_via_table(table: pa.Table) -> bool:
+    return set(_CSV_COLUMNS) <= set(table.column_names)
+
+
+def read_via_table(table: pa.Table) -> list[Record]:
+    """The CSV export has JSON in its cells, and a row with an empty shape for an image without regions."""
+    records = []
+    for number, (name, shape, given) in enumerate(
+        zip(*table.select(_CSV_COLUMNS).to_pydict().values(), strict=True), 1
+    ):
+        try:
+            if shape := json.loads(shape):
+                records.append(_record(name, shape, json.loads(given or "{}")))
+        except (*BAD_SHAPE, RecursionError) as error:
+            raise InputError(f"row {number:,} is not valid VIA ({error!r})") from error
+    return records
+
+
+def _record(image_name: str, shape: dict[str, Any], given: dict[str, Any]) -> Record:
+    row = {attributes.IMAGE_NAME: image_name, attributes.UNIT: "px"}
+    row |= {f"property_{key}" if key in row else key: value for key, value in given.items()}
+    if shape["name"] == "polygon" and len(shape["all_points_x"]) != len(shape["all_points_y"]):
+        return Record([], row, status.LENGTH_MISMATCH)
+    ring = _ring(shape)
+    return Record([], row, status.NOT_A_POLYGON) if ring is None else Record([[ring]], row)
+
+
+@np.errstate(all="ignore")
+def _ring(shape: dict[str, Any]) -> Ring | None:
+    def numbers(*keys: str) -> list[float]:
+        return [float(shape[key]) for key in keys]
+
+    if shape["name"] == "polygon":
+        return np.column_stack([list(map(float, shape[key])) for key in ("all_points_x", "all_points_y")])
+    if shape["name"] == "rect":
+        x, y, width, height = numbers("x", "y", "width", "height")
+        return rectangle(x, y, x + width, y + height)
+    if shape["name"] in ("circle", "ellipse"):
+        a, b = numbers("r", "r") if shape["name"] == "circle" else numbers("rx", "ry")
+        turn = float(shape.get("theta", 0))
+        return ellipse(numbers("cx", "cy"), (a * np.cos(turn), a * np.sin(turn)), (-b * np.sin(turn), b * np.cos(turn)))
+    return None
