@@ -20,7 +20,6 @@ from invasion_core.shape.hull import calipers, convex_hull
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.walk import Outlines, Scratch
 from invasion_core.values.arrays import from_numpy, validity_bitmap
-from invasion_core.values.numeric import numbers
 
 _NAMES = ("feret", "min_feret", "feret_angle", "aspect_ratio", "roundness", "solidity", "circularity")
 _FERET, _MIN_FERET, _ANGLE, _ASPECT_RATIO, _ROUNDNESS, _SOLIDITY, _CIRCULARITY = range(len(_NAMES))
@@ -55,6 +54,9 @@ def descriptor_columns(
 
 def _solid_share(parts: Sequence[Contours], options: ShapeOptions, area: NDArray[np.float64]) -> NDArray[np.float64]:
     """The share of each outline's area that is not holes."""
+    # Here, so that plain scoring does not load Arrow's compute functions.
+    from invasion_core.values.numeric import numbers
+
     table = output_attributes(pa.concat_tables([part.attributes for part in parts]), options.pixel_size)
     if not {attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA} <= set(table.column_names):
         return np.ones(len(area))

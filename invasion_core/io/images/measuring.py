@@ -14,6 +14,7 @@ from invasion_core.errors import InputError
 from invasion_core.io.images.formats import open_image
 from invasion_core.io.images.model import Image, as_shown, name_channels
 from invasion_core.io.images.ome_zarr import field_of_rows
+from invasion_core.io.images.placing import in_pixels, with_named_axis
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
@@ -34,12 +35,14 @@ def measure_image(
 ) -> pa.Table:
     """`imaging.intensity` of an image file, with each row in the plane that its `t` and `z` name, counted from 0.
 
-    In an OME-Zarr plate, each row is measured in the image of its `well` and `field`.
+    In an OME-Zarr plate, each row is measured in the image of its `well` and `field`. Rows whose `unit` is `um`
+    and that carry no calibration of their own are converted by the image's.
     """
     tables, groups = [], []
     for place, rows in field_of_rows(Path(path), contours.attributes, len(contours)).items():
         part = contours if len(rows) == len(contours) else contours.take(rows)
         with open_image(place) as image:
+            part = with_named_axis(in_pixels(part, image), image)
             for in_plane, table in _measure_planes(part, image, rim_width, saturation, threads):
                 groups.append(rows[in_plane])
                 tables.append(table)

@@ -3,12 +3,20 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from string import Formatter
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.io.discovery import InputFile, find_files
-from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate
-from invasion_core.io.suffixes import IMAGE_SUFFIXES
+from invasion_core.io.discovery import InputFile, find_files, spellings
+from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate, open_input
+from invasion_core.io.outlines.formats import parse_file
+from invasion_core.io.outlines.options import ReadOptions
+from invasion_core.io.suffixes import IMAGE_SUFFIXES, PARQUET_SUFFIXES
+from invasion_core.layouts.attributes import IMAGE_NAME
 from invasion_core.tables.columns import list_names
 from invasion_core.values.labels import label_text
 
@@ -20,7 +28,7 @@ _IMAGE_NAME = re.compile(r"(?:^|[-_ .]+)(?:image|img|raw)$|^(?:image|img|raw)[-_
 _EXTENSIONS = re.compile(r"(\.(ome|tiff?|png|jpe?g))*\.\w+(\.gz)?$", re.IGNORECASE)
 
 
-def _stem(path: Location) -> str:
+def _stem(path: Location | PurePosixPath) -> str:
     return _EXTENSIONS.sub("", path.name)
 
 
@@ -38,6 +46,25 @@ def _folders(path: Location) -> set[str]:
     return set(label_text(absolute(path.parent)).split("/"))
 
 
+def _image_names(file: InputFile, options: ReadOptions) -> list[str | None]:
+    """The images that a file's rows name. A faulty file names none, and is reported when it is read."""
+    with suppress(InputError, OSError, pa.ArrowException):
+        if file.suffix.lower() in PARQUET_SUFFIXES:
+            with open_input(file.path) as stream:
+                stored = pq.ParquetFile(stream)
+                if IMAGE_NAME in stored.schema_arrow.names:
+                    return list(stored.read([IMAGE_NAME])[IMAGE_NAME].unique().to_pylist())
+        elif file.name.lower().endswith((".json", ".json.gz", ".csv")):
+            parsed = parse_file(file, options)
+            if isinstance(parsed, list):
+                return list(dict.fromkeys(_text(record.properties.get(IMAGE_NAME)) for record in parsed))
+    return []
+
+
+def _text(name: object) -> str | None:
+    return name if isinstance(name, str) else None
+
+
 class ImageFinder:
     """`image` is one file, a folder or glob in which to look by name, or a template such as `k14/{stem}.tif`."""
 
@@ -46,8 +73,10 @@ class ImageFinder:
         found = [] if self._template else find_files(image, IMAGE_SUFFIXES)
         self._only = found[0].path if found and found[0].named else None
         self._by_name = defaultdict(list)
+        self._by_stem = defaultdict(list)
         self._closest: dict[Location, int] = defaultdict(int)
         for file in found:
+            self._by_stem[label_text(_stem(file.path)).casefold()].append(file.path)
             if not _OUTLINE_NAME.search(_stem(file.path)):
                 self._by_name[shared_name(file.path)].append(file.path)
 
@@ -64,7 +93,40 @@ class ImageFinder:
             raise ParameterError("`image` names one file, but there are several inputs; give a folder or a template")
         return images
 
+    def for_rows(self, file: InputFile, labels: dict[str, str | None], options: ReadOptions) -> dict[str, Location]:
+        """The image of each `image_name` in a file, as in COCO. Empty if the file is to be paired as a whole."""
+        given = [] if self._only else _image_names(file, options)
+        names = [name for name in given if isinstance(name, str)]
+        if len(names) < len(given):
+            return {}
+        if len(names) == 1:
+            with suppress(InputError):
+                self.find(file.path, labels)
+                return {}
+        images = {name: self._named(name, file.path, labels) for name in names}
+        if len(set(images.values())) < len(images):
+            raise InputError("images that its outlines tell apart would be one file under `image`")
+        return images
+
+    def _named(self, name: str, path: Location, labels: dict[str, str | None]) -> Location:
+        named = PurePosixPath(name.replace("\\", "/"))
+        beside = path.parent / named.name
+        if self._template:
+            candidates = [image for image in self._candidates(beside, labels) if file_stamp(image)]
+        else:
+            candidates = self._by_stem.get(label_text(_stem(named)).casefold()) or self._candidates(beside, labels)
+        if not candidates:
+            raise InputError(f"its outlines name the image {name!r}, which is not under `image`")
+        folders = set(label_text(named.parent).split("/"))
+        fits = [(len(_folders(each) & folders), _kinship(each, path), each.name == named.name) for each in candidates]
+        best = [image for image, fit in zip(candidates, fits, strict=True) if fit == max(fits)]
+        if len(best) > 1:
+            raise InputError(f"the image {name!r} could be any of {list_names(map(str, best))}")
+        return best[0]
+
     def find(self, path: Location, labels: dict[str, str | None]) -> Location:
+        if self._only:
+            return self._only
         candidates = [image for image in self._candidates(path, labels) if absolute(image) != absolute(path)]
         # Where plate2 lacks an image, plate1's of that name belongs to the outlines of plate1.
         candidates = [image for image in candidates if _kinship(image, path) >= self._closest[image]]
@@ -88,4 +150,6 @@ class ImageFinder:
             ]
         except (KeyError, ValueError) as error:
             raise ParameterError(f"the `image` template can use {list_names(values)} in braces") from error
-        return [locate("".join(pieces))]
+        image = locate("".join(pieces))
+        # Fields are composed, whichever way the file system has their accents.
+        return [next(filter(file_stamp, spellings(image)), image) if isinstance(image, Path) else image]

@@ -11,6 +11,7 @@ from invasion_core.io.discovery import InputFile, Reason, label_fields, passed_o
 from invasion_core.io.location import Location, PathLike, RemotePath, absolute, locate
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.outlines.duplicates import cellpose_extras, converted_copies, shared_name_notes
+from invasion_core.io.outlines.formats import parse_file
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.pairing import ImageFinder
 from invasion_core.io.outlines.parquet import ParquetSource
@@ -40,6 +41,8 @@ class Source(NamedTuple):
     labels: dict[str, str | None]
     """From `key=value` folders and from the pattern."""
     image: Location | None = None
+    images: dict[str, Location] | None = None
+    """By `image_name`, where each row names its own. `image` is then the first of them."""
 
     @property
     def is_parquet(self) -> bool:
@@ -58,7 +61,8 @@ class Source(NamedTuple):
         """The same, for a worker whose working folder may differ."""
         path = absolute(self.file.path)
         file = self.file._replace(place=path if isinstance(path, RemotePath) else str(path))
-        return self._replace(file=file, image=self.image and absolute(self.image))
+        images = self.images and {name: absolute(image) for name, image in self.images.items()}
+        return self._replace(file=file, image=self.image and absolute(self.image), images=images)
 
 
 @dataclass(frozen=True)
@@ -152,7 +156,7 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions, passed_over: Map
     left_out |= dict.fromkeys(extras, _CELLPOSE_EXTRA)
     sources = [source for source in sources if source.name not in left_out]
     if options.image is not None:
-        sources = _with_images(sources, options.image, faults, left_out)
+        sources = _with_images(sources, options, faults, left_out)
     skipped = {source.name: faults[source.name] for source in sources if source.name in faults}
     usable = [source for source in sources if source.name not in skipped]
     if not usable:
@@ -209,24 +213,50 @@ def _reading(sources: Sequence[Source], options: ReadOptions, pattern: NamePatte
     return Reading(options, label_schema, partition_keys, with_source, sheet)
 
 
+def _is_side_file(source: Source, options: ReadOptions) -> bool:
+    """Whether a file holds no outlines, and so needs no image."""
+    try:
+        if source.is_parquet:
+            ParquetSource(source.file.path, options.named, None)
+        elif not source.name.lower().endswith(MASK_SUFFIXES):
+            parse_file(source.file, options)
+    except InputError as error:
+        return isinstance(error, NoOutlinesError)
+    return False
+
+
 def _with_images(
-    sources: Sequence[Source], image: PathLike, skipped: dict[str, str], left_out: dict[str, Reason]
+    sources: Sequence[Source], options: ReadOptions, skipped: dict[str, str], left_out: dict[str, Reason]
 ) -> list[Source]:
     """Pair each source with its image. One that has none is entered in `skipped`."""
-    finder = ImageFinder(image)
+    assert options.image is not None
+    finder = ImageFinder(options.image)
     usable = [source for source in sources if source.name not in skipped]
     images = finder.images([source.file for source in usable], [source.labels for source in usable])
+    by_row: dict[str, dict[str, Location]] = {}
+    for source in usable:
+        try:
+            by_row[source.name] = finder.for_rows(source.file, source.labels, options)
+        except InputError as error:
+            skipped[source.name] = f"{source.name}: {error}"
+    used = {absolute(image) for each in by_row.values() for image in each.values()}
+    images |= used
     paired, pictures = [], []
     for source in sources:
         if not source.file.named and absolute(source.file.path) in images:
             pictures.append(source.file.path)
             continue
         try:
-            if source.name not in skipped:
+            if own := by_row.get(source.name):
+                source = source._replace(image=next(iter(own.values())), images=own)
+            elif source.name not in skipped:
                 source = source._replace(image=finder.find(source.file.path, source.labels))
         except InputError as error:
+            if not source.file.named and _is_side_file(source, options):
+                left_out[source.name] = WITHOUT_OUTLINES
+                continue
             skipped[source.name] = f"{source.name}: {error}"
         paired.append(source)
-    used = {absolute(source.image) for source in paired if source.image}
+    used |= {absolute(source.image) for source in paired if source.image}
     left_out |= {str(path): _IDLE_IMAGE for path in pictures if absolute(path) not in used}
     return paired

@@ -1,5 +1,6 @@
 """Reading one unit of work, and labelling its outlines with where they came from."""
 
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -8,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, NoOutlinesError, blaming
 from invasion_core.io.discovery import passed_over_notes
-from invasion_core.io.location import local_copy
 from invasion_core.io.outlines.formats import parse_file
-from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.parquet import ParquetSource
 from invasion_core.io.outlines.plan import WITHOUT_OUTLINES, Reading, Source, Unit
 from invasion_core.io.outlines.records import assemble
@@ -24,7 +24,14 @@ from invasion_core.values.wording import counted
 if TYPE_CHECKING:
     from invasion_core.io.outlines.sample_sheet import Matches
 
-SOURCE, IMAGE = "source", "image_file"
+SOURCE = "source"
+
+_MASK_GUESSES = {
+    "inverted": "a mask's brighter value was taken for its background, in the rows marked 'inverted'",
+    "background": "a mask's background is not 0; the value taken is in the column 'background'",
+    "class": "a mask's values were taken for classes, with a row for each piece; `mask_kind='labels'` joins them",
+    "threshold": "a mask has grey edges, and was cut at the value in the column 'threshold'",
+}
 
 
 @dataclass
@@ -37,12 +44,17 @@ class ReadLog:
     empty: list[str] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
     """The message for each file of a folder or pattern that turned out to be of another kind."""
+    measured: Counter[str] = field(default_factory=Counter)
+    unmeasured: Counter[str] = field(default_factory=Counter)
+    """For each file, how many of its outlines cover a pixel of their image, and how many do not."""
 
     def merge(self, other: "ReadLog") -> None:
         for name, message in other.skipped.items():
             self.skipped.setdefault(name, message)
         self.notes |= other.notes
         self.empty += other.empty
+        self.measured.update(other.measured)
+        self.unmeasured.update(other.unmeasured)
         self.passed_over |= other.passed_over
         if self.matches and other.matches:
             self.matches.unmatched += other.matches.unmatched
@@ -53,6 +65,9 @@ class ReadLog:
         messages = [*self.notes, *passed_over_notes(dict.fromkeys(self.passed_over, WITHOUT_OUTLINES))]
         if self.empty:
             messages.append(f"no outlines in {counted(len(self.empty), 'file')}, such as {min(self.empty)}")
+        if outside := +self.unmeasured:
+            count = counted(outside.total(), "outline covers", "outlines cover")
+            messages.append(f"{count} no pixel of the image, so intensities are missing, as in {min(outside)}")
         if reading.sheet and self.matches:
             messages += reading.sheet.notes(self.matches, whole_run)
         return messages
@@ -79,6 +94,8 @@ def read_unit(unit: Unit, reading: Reading, log: ReadLog, threads: int = 1) -> G
         try:
             for contours in _parquet_pieces(source, unit, reading, log, threads):
                 yield _labelled(contours, [source], [len(contours)], reading, log)
+            if unit.count == 1:
+                _check_coverage(source, log)
         except InputError as error:
             log.skip(source, error)
         return
@@ -127,6 +144,7 @@ def _assembled(items: Sequence[tuple[Source, Any]], reading: Reading, log: ReadL
             else:
                 contours, counts = Contours.from_arrays(parsed), [1] * len(parsed)
         contours = _labelled(contours, sources, counts, reading, log)
+        _check_coverage(sources[0], log)
     except InputError as error:
         if len(items) == 1:
             log.skip(sources[0], error)
@@ -142,6 +160,7 @@ def _labelled(
     contours: Contours, sources: Sequence[Source], counts: Sequence[int], reading: Reading, log: ReadLog
 ) -> Contours:
     own, first = contours.attributes, sources[0]
+    log.notes |= dict.fromkeys(_notes_on(own))
     per_file = {}
     for label in reading.label_schema:
         # A Parquet file may store its partition's column as well.
@@ -152,12 +171,15 @@ def _labelled(
         per_file[SOURCE] = from_strings([source.name for source in sources])
     if not per_file and not first.image:
         return contours
-    if first.image:
-        per_file[IMAGE] = from_strings([str(first.image)])
     files = from_numpy(np.repeat(np.arange(len(sources)), counts))
     columns = per_file if set(counts) == {1} else {name: values.take(files) for name, values in per_file.items()}
     if first.image:
-        columns |= _intensities(contours, first, reading.options)
+        from invasion_core.io.outlines.intensities import measured
+
+        contours, intensities = measured(contours, first, reading.options)
+        _count_coverage(contours, intensities, first, log)
+        own = contours.attributes
+        columns |= dict(zip(intensities.column_names, intensities.columns, strict=True))
     names = [*make_room(own.column_names, columns), *columns]
     table = pa.Table.from_arrays([*own.columns, *columns.values()], names=names)
     if reading.sheet:
@@ -172,19 +194,32 @@ def _labelled(
     return contours.with_attributes(table)
 
 
-def _intensities(contours: Contours, source: Source, options: ReadOptions) -> dict[str, pa.ChunkedArray]:
-    from invasion_core.io.images import measure_image
+def _count_coverage(contours: Contours, intensities: pa.Table, source: Source, log: ReadLog) -> None:
+    from invasion_core.imaging.brightness import PIXELS_MEASURED
 
-    assert source.image
-    with blaming(source.file.path):
-        for name in {"image_id", "image_name"}.intersection(contours.attributes.column_names):
-            if len(contours.attributes[name].unique()) > 1:
-                raise InputError(f"its outlines come from several images (column {name!r}), but `image` pairs one")
-        with local_copy(source.image) as image:
-            measured = measure_image(
-                contours, image, rim_width=options.rim_width, saturation=options.saturation, threads=1
-            )
-    return dict(zip(measured.column_names, measured.columns, strict=True))
+    n_sound = int(((contours.known_faults() == status.OK) & (contours.n_vertices >= 3)).sum())
+    n_measured = len(contours) - intensities[PIXELS_MEASURED].null_count
+    log.measured[source.name] += n_measured
+    log.unmeasured[source.name] += n_sound - n_measured
+
+
+def _check_coverage(source: Source, log: ReadLog) -> None:
+    """Once a whole file has been measured. Its outlines all missing the image shows a wrong unit or a wrong image."""
+    if log.unmeasured[source.name] and not log.measured[source.name]:
+        del log.unmeasured[source.name]
+        raise InputError(
+            f"{source.name}: none of its outlines covers a pixel of {source.image}. "
+            "They belong to another image, or are not in its pixels"
+        )
+
+
+def _notes_on(table: pa.Table) -> list[str]:
+    """What the columns show of a reader's guesses, and of rows that are easily counted twice."""
+    names = table.column_names
+    notes = [note for name, note in _MASK_GUESSES.items() if name in names] if "n_pixels" in names else []
+    if "EntityID" in names and "ZIndex" in names:
+        notes.append("a cell has a row for each plane: 'EntityID' tells cells apart, and 'ZIndex' planes")
+    return notes
 
 
 def verify_files(units: Sequence[Unit], log: ReadLog) -> None:
@@ -193,5 +228,6 @@ def verify_files(units: Sequence[Unit], log: ReadLog) -> None:
         if unit.opened and unit.count > 1 and unit.index == 0 and not log.spoils(unit):
             try:
                 unit.opened.verify()
+                _check_coverage(unit.sources[0], log)
             except InputError as error:
                 log.skip(unit.sources[0], error)

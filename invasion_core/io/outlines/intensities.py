@@ -1,0 +1,49 @@
+"""Measuring a file's outlines in the images that it was paired with."""
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.contours import Contours
+from invasion_core.errors import InputError, blaming
+from invasion_core.io.images import measure_image
+from invasion_core.io.images.formats import open_image
+from invasion_core.io.images.placing import has_stack_positions, with_named_axis
+from invasion_core.io.location import Location, local_copy
+from invasion_core.io.outlines.options import ReadOptions
+from invasion_core.io.outlines.plan import Source
+from invasion_core.layouts import attributes
+from invasion_core.values.arrays import from_numpy, repeat_string
+
+IMAGE = "image_file"
+
+
+def measured(contours: Contours, source: Source, options: ReadOptions) -> tuple[Contours, pa.Table]:
+    """The outlines, with their planes named as the image names them, and each one's image and intensities."""
+    assert source.image
+    with blaming(source.file.path):
+        if "EntityID" in contours.attributes.column_names and "mosaic" not in source.file.name:
+            raise InputError("Vizgen's outlines are in micrometres on the stage; give those in mosaic space instead")
+        if not (source.images and len(contours)):
+            _check_one_image(contours.attributes)
+            if has_stack_positions(contours):
+                with local_copy(source.image) as local, open_image(local) as image:
+                    contours = with_named_axis(contours, image)
+            return contours, _in_image(contours, source.image, options)
+        rows: dict[str, list[int]] = {}
+        for row, name in enumerate(contours.attributes[attributes.IMAGE_NAME].to_pylist()):
+            rows.setdefault(name, []).append(row)
+        tables = [_in_image(contours.take(each), source.images[name], options) for name, each in rows.items()]
+    order = from_numpy(np.argsort(np.concatenate(list(rows.values()))))
+    return contours, pa.concat_tables(tables, promote_options="default").take(order)
+
+
+def _check_one_image(table: pa.Table) -> None:
+    for name in {"image_id", attributes.IMAGE_NAME}.intersection(table.column_names):
+        if len(table[name].unique()) > 1:
+            raise InputError(f"its outlines come from several images (column {name!r}), but `image` pairs one")
+
+
+def _in_image(contours: Contours, image: Location, options: ReadOptions) -> pa.Table:
+    with local_copy(image) as local:
+        table = measure_image(contours, local, rim_width=options.rim_width, saturation=options.saturation, threads=1)
+    return table.add_column(0, IMAGE, repeat_string(str(image), len(table)))
