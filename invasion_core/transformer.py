@@ -13,6 +13,7 @@ from invasion_core.runtime.keywords import keywords_for, spelled_out
 from invasion_core.shape.options import ScoreKeywords, ShapeOptions
 from invasion_core.shape.scoring import score
 from invasion_core.tables.columns import require_column
+from invasion_core.tables.roles import listed
 from invasion_core.values.numeric import numbers
 
 require("sklearn", "sklearn")
@@ -29,7 +30,7 @@ class InvasionScorer(TransformerMixin, BaseEstimator):
     @spelled_out(ShapeOptions)
     def __init__(
         self,
-        features: Sequence[str] = ("spectral_power", "area", "form_factor"),
+        features: str | Sequence[str] = ("spectral_power", "area", "form_factor"),
         *,
         threads: int | None = None,
         **options: Unpack[ScoreKeywords],
@@ -47,11 +48,11 @@ class InvasionScorer(TransformerMixin, BaseEstimator):
         options = keywords_for(ShapeOptions, vars(self))
         tabular = isinstance(X, Contours) or hasattr(X, "columns")
         scores = score(X if tabular else Contours.from_arrays(X), threads=self.threads, **options)
-        names = [require_column(scores.column_names, name) for name in self.features]
+        names = [require_column(scores.column_names, name) for name in listed(self.features)]
         return np.column_stack([numbers(scores, name) for name in names])
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        return np.array(self.features, object)
+        return np.array(listed(self.features), object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

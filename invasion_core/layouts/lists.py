@@ -12,9 +12,11 @@ from invasion_core.errors import InputError
 from invasion_core.tables.columns import find_column
 from invasion_core.values.arrays import is_number, null_mask, single_chunk, to_numpy
 
+_ListView = pa.ListViewType | pa.LargeListViewType
+
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | _ListView)
 
 
 def is_coordinate(kind: pa.DataType) -> bool:
@@ -34,6 +36,8 @@ def is_point_list(kind: pa.DataType) -> bool:
 
 def unnest(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
     """Offsets from 0, and the items that they index. `lists.values` alone takes no notice of slicing."""
+    if isinstance(lists.type, _ListView):
+        return offsets_of(np.where(null_mask(lists), 0, to_numpy(lists.sizes))), lists.flatten()
     if pa.types.is_fixed_size_list(lists.type):
         offsets = np.arange(lists.offset, lists.offset + len(lists) + 1) * lists.type.list_size
     else:

@@ -1,5 +1,6 @@
 """Taking any kind of table as Arrow, and giving several tables one schema."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ def as_table(data: Any) -> pa.Table:
     try:
         if isinstance(data, pa.Table):
             return without_views(data)
+        if hasattr(type(data), "to_wkb") and getattr(data, "ndim", None) == 1:
+            return _from_pandas(data.to_frame("geometry"))
         if hasattr(data, "iloc") and data.ndim == 2:
             return _from_pandas(data)
         if hasattr(data, "to_arrow"):
@@ -37,7 +40,12 @@ def _from_pandas(frame: Any) -> pa.Table:
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     frame = frame.set_axis([str(name) for name in frame.columns], axis="columns")
     frame = frame.assign(**{str(name): frame.index.get_level_values(name) for name in levels})
-    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1).replace_schema_metadata()
+    # A GeoDataFrame's shapes become WKB, with the active column named as GeoParquet names it.
+    metadata = None
+    if hasattr(type(frame), "to_wkb"):
+        metadata = {"geo": json.dumps({"primary_column": frame.active_geometry_name, "columns": {}})}
+        frame = frame.to_wkb()
+    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1).replace_schema_metadata(metadata)
 
 
 def conform(table: pa.Table, schema: pa.Schema, n_rows: int) -> pa.Table:

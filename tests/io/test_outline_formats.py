@@ -120,8 +120,8 @@ def test_what_is_no_polygon_gets_a_status(tmp_path):
     )
     wkb = pa.table({"geometry": [*shapely.to_wkb(shapes), b"damaged"]})
     assert ic.score(wkb)["status"].to_pylist() == [*expected, "not_a_polygon"]
-    path = saved(tmp_path, "c.json", coco([], {"counts": "x"}, [[0, 0, 1]]))
-    assert scores(path)["status"].to_pylist() == ["not_a_polygon", "not_a_polygon", "length_mismatch"]
+    path = saved(tmp_path, "c.json", coco([], {"counts": [6], "size": [2, 3]}, [[0, 0, 1]]))
+    assert scores(path)["status"].to_pylist() == ["not_a_polygon", "empty", "length_mismatch"]
 
 
 def test_geoparquet_lines_are_not_taken_for_rings(tmp_path):

@@ -16,14 +16,14 @@ def test_napari_shapes(tmp_path):
     scores = ic.score(ic.read_contours(tmp_path / "s.csv")).to_pydict()
     assert scores["status"] == ["ok", "ok", "ok", "not_a_polygon"]
     assert scores["polygon_area"][:3] == approx([800, 800, 200 * math.pi], rel=1e-4)
-    assert (scores["centroid_x"][2], scores["centroid_y"][2]) == approx((20, 10))
+    assert (scores["centroid_x"][2], scores["centroid_y"][2]) == approx((20.5, 10.5))
     assert scores["axis-0"] == [7] * 4
 
 
 def test_napari_axes_go_by_their_numbers(tmp_path):
     rows = [f"{x},{y},Polygon,0" for y, x in BOX]
     (tmp_path / "s.csv").write_text("\n".join(["Axis 1,Axis 0,Shape Type,Index", *rows]))
-    assert ic.score(ic.read_contours(tmp_path / "s.csv"))["centroid_x"].to_pylist() == approx([20])
+    assert ic.score(ic.read_contours(tmp_path / "s.csv"))["centroid_x"].to_pylist() == approx([20.5])
 
 
 def test_cosmx_polygons(tmp_path):

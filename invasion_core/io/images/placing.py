@@ -10,6 +10,7 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.io.images.model import Image
 from invasion_core.layouts import attributes
+from invasion_core.values.arrays import from_numpy
 from invasion_core.values.numeric import numbers
 
 _MICROMETRES = ("um", "\u00b5m", "\u03bcm", "micron", "microns")
@@ -52,6 +53,15 @@ def _scaled_rings(table: pa.Table, sizes: NDArray[np.float64]) -> pa.Table:
     ]
     index = table.column_names.index(attributes.OTHER_RINGS)
     return table.set_column(index, attributes.OTHER_RINGS, pa.array(rows, attributes.OTHER_RINGS_TYPE))
+
+
+def on_first_plane(contours: Contours, image: Image) -> Contours:
+    """QuPath names no plane for an object on the first, so a whole file may be without one."""
+    table = contours.attributes
+    if "object_type" in table.column_names and not image.plain_stack:
+        for axis in {"t", "z"}.difference(table.column_names):
+            table = table.append_column(axis, from_numpy(np.zeros(len(table), np.int64)))
+    return contours.with_attributes(table)
 
 
 def has_stack_positions(contours: Contours) -> bool:

@@ -33,7 +33,7 @@ def read_geojson(document: Any, geometry_key: str | None) -> list[Record]:
         # QuPath leaves the plane out for objects on the first one.
         if any(axis in record.properties for record in records):
             for record in records:
-                if "object_type" in record.properties:
+                if record.properties.get(attributes.UNIT) == "px":
                     record.properties.setdefault(axis, 0)
     return records
 

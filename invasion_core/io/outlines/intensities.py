@@ -11,10 +11,9 @@ from invasion_core.io.images.placing import has_stack_positions, with_named_axis
 from invasion_core.io.location import Location, local_copy
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.plan import Source
+from invasion_core.io.outlines.units import IMAGE
 from invasion_core.layouts import attributes
 from invasion_core.values.arrays import from_numpy, repeat_string
-
-IMAGE = "image_file"
 
 
 def measured(contours: Contours, source: Source, options: ReadOptions) -> tuple[Contours, pa.Table]:

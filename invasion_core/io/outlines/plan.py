@@ -45,6 +45,12 @@ class Source(NamedTuple):
     """By `image_name`, where each row names its own. `image` is then the first of them."""
 
     @property
+    def all_images(self) -> list[Location]:
+        if self.images:
+            return list(self.images.values())
+        return [self.image] if self.image else []
+
+    @property
     def is_parquet(self) -> bool:
         return self.name.lower().endswith(PARQUET_SUFFIXES)
 

@@ -23,6 +23,8 @@ _XY_LINES = re.compile(rb"(?:\s*+" + _NUMBER + rb"[ \t]++" + _NUMBER + rb"[ \t]*
 _CELLPOSE_TEXT = re.compile(r"[-\d,\r\n]*")
 _CELLPOSE_LINE = re.compile(r"(-?\d{1,9}(,-?\d{1,9})*+,?)?")
 _ROW_NUMBER = re.compile(r"column_\d+|n|no\.?|#|index|point|vertex", re.IGNORECASE)
+# Its column of row numbers is headed by one space.
+_IMAGEJ_RESULTS = re.compile(rb" [,\t]")
 _BLANK_LINE = re.compile(rb"\n[ \t\r]*+\n")
 
 
@@ -91,22 +93,44 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
         return read_napari(table)
     if table.column_names == ["column_1", "column_2"]:
         table = table.rename_columns(["x", "y"])
+    elif table.column_names == ["column_1", "column_2", "column_3"] and not given and _is_steady(table["column_3"]):
+        table = table.rename_columns(["x", "y", "value"])
     axes = [axis_column(table.schema, axis, name) for axis, name in (("x", named.x), ("y", named.y))]
     coordinates = {name: numbers(table, name) for name in axes if name}
     for name, values in coordinates.items():
         table = table.set_column(table.column_names.index(name), name, from_numpy(values))
     if len(coordinates) == 2 and (blank := np.logical_and(*map(np.isnan, coordinates.values()))).any():
         table = table.filter(from_numpy(~blank))
+    if not given and len(coordinates) == 2 and _IMAGEJ_RESULTS.match(_head(path)):
+        _refuse_measurements(np.column_stack(list(coordinates.values())))
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
         return _in_outline_order(np.column_stack([numbers(table, str(name)) for name in axes]))
     return Contours.concatenate(contour_parts(table, named))
 
 
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(2**16)
+
+
+def _is_steady(column: pa.ChunkedArray) -> bool:
+    return len(column.unique()) == 1
+
+
+def _refuse_measurements(points: Ring) -> None:
+    """In ImageJ's Results, X and Y are centroids, unless they advance in the small steps of a listed outline."""
+    steps = np.hypot(*np.diff(points, axis=0).T)
+    if len(points) < 3 or np.median(steps) > 0.2 * np.ptp(points, axis=0).max():
+        raise NoOutlinesError(
+            "it is a Results table of ImageJ, whose X and Y are the centres of objects. "
+            "If they are the corners of an outline, say so by naming them with `x` and `y`"
+        )
+
+
 def _is_prose(path: Path) -> bool:
     """A log or a note, where a table of coordinates would be mostly digits."""
-    with path.open("rb") as file:
-        head = file.read(2**16)
+    head = _head(path)
     return path.suffix.lower() == ".txt" and len(re.findall(rb"[A-Za-z]", head)) > len(re.findall(rb"\d", head))
 
 

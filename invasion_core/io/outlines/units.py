@@ -24,7 +24,7 @@ from invasion_core.values.wording import counted
 if TYPE_CHECKING:
     from invasion_core.io.outlines.sample_sheet import Matches
 
-SOURCE = "source"
+SOURCE, IMAGE = "source", "image_file"
 
 _MASK_GUESSES = {
     "inverted": "a mask's brighter value was taken for its background, in the rows marked 'inverted'",

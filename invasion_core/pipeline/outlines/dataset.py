@@ -106,7 +106,7 @@ def _members(plan: Plan, folder: PartFolder) -> dict[str, Member]:
     shared = digest([str(plan.reading.label_schema), sheet and sheet.table.to_pydict(), PART_VALUES], 16)
     members = {}
     for source in plan.sources:
-        image = source.image and (folder.key_of(source.image), file_stamp(source.image))
+        image = [value for path in source.all_images for value in (folder.key_of(path), file_stamp(path))] or None
         size, changed = source.file.stamp
         stamp = f"{size}-{changed}:{digest([image, shared], 16)}:{digest(source.labels, 8)}"
         members[source.name] = Member(folder.key_of(source.file.path), source.name, stamp, 0, 1)

@@ -20,7 +20,16 @@ import pyarrow.parquet as pq
 from invasion_core.errors import OutputError, ParameterError
 from invasion_core.io.atomic import TEMPORARY_NAME, atomic_output
 from invasion_core.io.discovery import HIVE_NULL
-from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, list_files, open_input, remove
+from invasion_core.io.location import (
+    Location,
+    RemotePath,
+    absolute,
+    file_stamp,
+    is_folder,
+    list_files,
+    open_input,
+    remove,
+)
 from invasion_core.io.outlines.plan import Source
 from invasion_core.io.outlines.units import SOURCE
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
@@ -62,10 +71,18 @@ def digest(value: object, length: int) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:length]
 
 
+def _files_of(paths: Sequence[Location]) -> list[Location]:
+    """With each Zarr store's own files in its place."""
+    files: list[Location] = []
+    for path in paths:
+        files += [path / name for name, _ in sorted(list_files(path))] if is_folder(path) else [path]
+    return files
+
+
 def content_digest(source: Source) -> str:
     """Of a file and its image. Of Parquet the end will do: it holds the last values, and the range of every column."""
     hasher = hashlib.sha256()
-    for path in filter(None, (source.file.path, source.image)):
+    for path in _files_of([source.file.path, *source.all_images]):
         with open_input(path) as file:
             hasher.update(str(file.size()).encode())
             if path.suffix.lower() in PARQUET_SUFFIXES:
