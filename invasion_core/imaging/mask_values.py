@@ -64,7 +64,7 @@ def _many_levels(planes: Sequence[Runs], kind: str) -> Meaning:
         if any(zero.any() for zero in zeros) or not _encloses(planes, background):
             return Meaning(binary)
     # A watershed draws thin lines of 0 between its labels.
-    lengths = np.concatenate([np.diff(runs.starts, append=0)[zero] for runs, zero in zip(planes, zeros, strict=True)])
+    lengths = np.concatenate([runs.lengths[zero] for runs, zero in zip(planes, zeros, strict=True)])
     solid = len(lengths) > 0 and np.median(lengths) > 2
     highest = max(without_nan(runs.values).max().item() for runs in planes)
     return Meaning(binary, background, zero_label=int(highest) + 1 if solid and np.isfinite(highest) else 0)

@@ -25,6 +25,10 @@ class Runs(NamedTuple):
         """The empty runs. Each repeats the value before it."""
         return self.rows[1:] - 1
 
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.starts, append=0).clip(min=0)
+
     def band(self, n_runs: int) -> "Runs":
         """The rows that hold the middle `n_runs` runs."""
         top, bottom = np.searchsorted(self.rows, [(len(self.starts) + side * n_runs) // 2 for side in (-1, 1)])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 from invasion_core.imaging.runs import Runs, encode
 
-_WHITES = (255, 65_535)
+_WHITES, _LEAST_WHITE = (255, 65_535), 64
 _TOLERANCE = 0.01
 """The share of white by which JPEG shifts a flat area."""
 _WIDEST_EDGE, _WIDEST_RIPPLE = 2.5, 8
@@ -31,7 +31,9 @@ class _Counts(NamedTuple):
 def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
     """Cut grey edges halfway between black and white, which keeps the area. Also gives that threshold, if it did."""
     white = max(runs.values.max().item() for runs in planes)
-    if white not in _WHITES or not any(_is_grey(runs.values, white).any() for runs in planes):
+    if not _LEAST_WHITE <= white < np.inf or not (white in _WHITES or _is_commonest(planes, white)):
+        return planes, None
+    if not any(_is_grey(runs.values, white).any() for runs in planes):
         return planes, None
     n = _Counts(*np.sum([_count(_decode(runs), white) for runs in planes], axis=0))
     # Labels and classes are flat, so few of their pixels have a brighter neighbour. Photographs are mostly grey.
@@ -44,13 +46,18 @@ def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
     return [encode((_decode(runs) > white / 2).view(np.uint8)) for runs in planes], white / 2
 
 
+def _is_commonest(planes: Sequence[Runs], white: float) -> bool:
+    """Whether most bright pixels have this value. This spares a mask of many labels the look at each pixel."""
+    n_white = sum(runs.lengths[runs.values == white].sum() for runs in planes)
+    return bool(2 * n_white > sum(runs.lengths[runs.values > white / 2].sum() for runs in planes))
+
+
 def _is_grey(values: NDArray[Any], white: float, margin: float = _TOLERANCE) -> NDArray[np.bool_]:
     return (values > margin * white) & (values < (1 - margin) * white)
 
 
 def _decode(runs: Runs) -> NDArray[Any]:
-    lengths = np.diff(runs.starts, append=0).clip(min=0)
-    return np.repeat(runs.values, lengths).reshape(-1, runs.width)
+    return np.repeat(runs.values, runs.lengths).reshape(-1, runs.width)
 
 
 def _count(plane: NDArray[Any], white: float) -> _Counts:

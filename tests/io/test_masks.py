@@ -291,5 +291,11 @@ def test_grey_edges_are_cut_halfway(read, kind, scale, method):
     assert (rows["n_pixels"], rows["threshold"]) == ([pytest.approx(disc.sum() * scale**2, rel=0.02)], [127.5])
 
 
+@pytest.mark.parametrize("colour", [(255, 0, 0), (128, 128, 128), (0, 0, 0, 255)])
+def test_soft_edges_in_other_colours(read, colour):
+    disc = ndimage.gaussian_filter(1.0 * (np.hypot(*(np.indices((40, 40)) - 19.3)) < 12), 0.6)
+    assert read((disc[..., None] * colour).round().astype(np.uint8), "png")["n_pixels"] == [(disc > 0.5).sum()]
+
+
 def test_flat_greys_are_labels(read):
     assert read(blocks(1, 128, 255))["label"] == [1, 128, 255]

@@ -31,13 +31,15 @@ def mask_values(image: Image) -> tuple[NDArray[Any], bool]:
         visible = image.alpha != 0
         data = data * visible
         if not data.any():
-            return visible, False
+            return image.alpha if image.alpha.max() == 255 else visible, False
     if not image.is_rgb:
         return data, False
     data = np.asarray(data)
     red, green, blue = np.split(data, 3, axis=2)
-    if np.array_equal(red, green) and np.array_equal(red, blue):
-        return red, False
+    # Greys, or shades of one pure colour.
+    first, *others = [channel for channel in (red, green, blue) if channel.any()] or [red]
+    if all(np.array_equal(first, other) for other in others) and (visible is None or len(others) == 2):
+        return first, False
     if data.dtype not in (np.uint8, np.uint16):
         return data, False
     bits = 8 * data.itemsize
