@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -35,6 +36,20 @@ def test_variance(race, n, folder):
     ours, theirs = pd.read_parquet(ours), pd.read_parquet(theirs)
     assert ours["fraction_between"][0] == pytest.approx(theirs["estimate"][4])
     assert ours["p_value"][0] == pytest.approx(theirs["p_value"][0], rel=1e-6, abs=1e-300)
+
+
+@row("compare", "rows of 1,000 tumors", 2000, 1_000_000, 10_000_000)
+def test_compare(race, n, folder):
+    scores, ours, theirs = (folder / f"{name}.parquet" for name in ("scores", "ours", "theirs"))
+    tumors = np.random.default_rng(1).permutation(np.arange(n) % 1000)
+    arms = pa.array(["control", "drug"]).take(tumors % 2)
+    pq.write_table(inputs.scores(tumors).append_column("treatment", arms), scores)
+    race(
+        lambda: run_command("compare", scores, "--control", "control", "-o", ours),
+        Peer("pandas with one `groupby`", lambda: run_peer("stats", "compare", scores, theirs)),
+    )
+    means = pd.read_parquet(theirs)["spectral_power"]
+    assert pd.read_parquet(ours)["ratio"][0] == pytest.approx(10 ** (means["drug"].mean() - means["control"].mean()))
 
 
 @row("associate", "genes of 1,000 organoids", 20, 2000, 20_000)

@@ -1,6 +1,7 @@
 """What a careful user of NumPy, pandas and SciPy would write.
 
-As a script: `variance SCORES OUTPUT` or `associate SCORES OUTPUT FEATURES`. Each job imports only what it needs.
+As a script: `variance SCORES OUTPUT`, `compare SCORES OUTPUT` or `associate SCORES OUTPUT FEATURES`.
+Each job imports only what it needs.
 """
 
 import os
@@ -138,6 +139,9 @@ if __name__ == "__main__":
     command, scores, output = sys.argv[1:4]
     if command == "variance":
         result = variance(pd.read_parquet(scores, columns=COLUMNS))
+    elif command == "compare":
+        frame = pd.read_parquet(scores, columns=["treatment", *COLUMNS])
+        result = np.log10(frame["spectral_power"]).groupby([frame["treatment"], frame["tumor"]]).mean().to_frame()
     else:
         result = associate(pd.read_parquet(scores), pd.read_parquet(sys.argv[4]).set_index("organoid_id"))
     result.to_parquet(output)

@@ -21,12 +21,9 @@ def compare(
     scores: stats.Scores,
     *,
     output: stats.Output = None,
-    treatment: Annotated[str | None, column("The arm.", unset="treatment", panel=None)] = None,
-    control: Annotated[str | None, option("The arm that the others are compared with.", metavar="NAME")] = None,
-    unit: Annotated[
-        list[str] | None,
-        column("What groups rows into replicates, outermost first. Repeatable.", unset="found by name", panel=None),
-    ] = None,
+    treatment: stats.Treatment = None,
+    control: stats.Control = None,
+    unit: stats.Unit = None,
     value: Annotated[
         list[str] | None, option("The scores to compare.", metavar="COLUMN...", unset="spectral_power")
     ] = None,
@@ -40,7 +37,7 @@ def compare(
 ) -> None:
     """Test whether a treatment changed the scores, on the mice, donors or wells that were its replicates.
 
-    Example: invasion-core compare scores.csv --treatment drug --control DMSO -o effects.csv
+    Example: invasion-core compare treated.csv --treatment drug --control DMSO -o effects.csv
     """
     from invasion_core.io.results import check_outputs
     from invasion_core.pipeline.outlines.comparison import compare_file

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import Rows, group_rows, sorted_groups
+from invasion_core.values.arm_names import in_dose_order, usual_control
 from invasion_core.values.labels import label_text, match_labels
 from invasion_core.values.numeric import numbers
 
 
 class Arms(NamedTuple):
-    """The control is arm 0. The rest follow in natural order, and then by dose."""
+    """The control is arm 0. The rest follow in natural order, with amounts by their value."""
 
     codes: Rows
     """Each row's arm, or -1."""
@@ -27,7 +28,9 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
     """With `dose`, each dose of a treatment is an arm, and dose 0 of any is the control."""
     grouped = group_rows(table, [treatment], natural=True)
     codes, names = grouped.codes, grouped.names()
-    first = 0
+    if control is None:
+        control = usual_control(names)
+    first = -1
     if control is not None:
         first = int(match_labels([label_text(control)], names)[0])
         if first < 0:
@@ -35,8 +38,8 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
     elif not dose and not all_pairs:
         raise ParameterError(f"name the arm that the others are compared with in `control`: {list_names(names)}")
     if not dose:
-        order = [first, *(code for code in range(len(names)) if code != first)][: len(names)]
-        ordered = [names[code] for code in order]
+        ordered = in_dose_order(names, names[first] if first >= 0 else None)
+        order = match_labels(ordered, names)
         return Arms(np.append(np.argsort(order), -1)[codes], ordered, ordered, np.full(len(names), np.nan))
 
     doses = numbers(table, dose)

@@ -67,6 +67,9 @@ _KINDS = (
     _Kind("object", Tier.OBJECT, ["track_id", "object_id", "label", "label_id", "id"]),
 )
 _PLURALS = {"mouse": "mice", "batch": "batches", "person": "people"}
+_ANIMALS = ("mouse", "animal", "cage")
+# An animal has only one of each.
+_TRAITS = ("genotype", "strain", "model", "sex")
 _REPEATS = (*USUAL_NAMES["time"], "slice", "plane", "z")
 
 
@@ -212,6 +215,8 @@ def find_design(
     else:
         chosen = guess
         if chosen and _may_restart(table, chosen, arms):
+            if columns_named([treatment], _TRAITS):
+                return find_design(table, treatment, unit=[treatment, chosen.column], ignore=ignore, counts=counts)
             raise InputError(
                 f"column {chosen.column!r} counts from 1 in each arm. If one number is the same {chosen.noun} in every "
                 f"arm, say so with `unit={chosen.column!r}`; if not, with `unit='{treatment},{chosen.column}'`"
@@ -239,6 +244,11 @@ def find_design(
         and _holds(level.codes, chosen.codes)
     )
     notes = _notes(levels, chosen, guess)
+    if _may_restart(table, chosen, arms):
+        notes += (
+            f"One number in {chosen.column!r} is taken as the same {chosen.noun} in every arm. "
+            f"If it is not, add `unit={treatment!r}`.",
+        )
     return StudyDesign(arms, grouped.names(), tuple(levels), chosen, inner, blocks, repeated, notes)
 
 
@@ -322,7 +332,7 @@ def _choose(levels: Sequence[Level], arms: Rows) -> Level | None:
 
 def _may_restart(table: pa.Table, level: Level, arms: Rows) -> bool:
     """Mouse 1 of each arm is as often another animal as it is one whose organoids were shared out."""
-    if level.relation != "crossed" or level.noun not in ("mouse", "animal", "cage"):
+    if level.relation != "crossed" or level.noun not in _ANIMALS:
         return False
     grouped = group_rows(table, [level.column])
     endings = [re.search(r"\d{1,9}$", name) for name in grouped.names()]

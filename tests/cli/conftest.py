@@ -58,6 +58,12 @@ def examples(tmp_path_factory, fixtures):
     shutil.copytree(fixtures / "rois", folder / "rois")
     colonies = {"label": ["spherical", "branched"] * 4, "solidity": [0.9, 0.5] * 4, "endpoints": [0, 5, 1, 4] * 2}
     pacsv.write_csv(pa.table(colonies), folder / "labelled.csv")
+    treated = {
+        "donor": [1, 2, 3] * 2,
+        "drug": ["DMSO"] * 3 + ["A"] * 3,
+        "spectral_power": [9, 5, 7, 4, 3, 6],
+    }
+    pacsv.write_csv(pa.table(treated), folder / "treated.csv")
     with contextlib.chdir(folder):
         for name in sorted(COMMANDS, key=lambda name: ("simulate" not in name, name != "batch")):
             line = COMMANDS[name].help.partition("Example: invasion-core ")[2]

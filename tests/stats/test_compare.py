@@ -95,6 +95,11 @@ def test_every_pair_of_arms_in_natural_order_with_holm():
     assert result["p_adjusted"].min() == pytest.approx(3 * min(expected))
 
 
+def test_a_usual_control_is_found_and_amounts_stand_by_their_value():
+    result = compared(experiment(True, arms=("1 uM", "DMSO", "500 nM")), control=None)
+    assert list(result["comparison"]) == ["500 nM vs DMSO", "1 uM vs DMSO"]
+
+
 def test_a_linear_difference_keeps_its_digits_far_from_zero():
     frame = experiment(True)
     means = unit_means(frame)
@@ -181,7 +186,7 @@ def test_rows_are_replicates_only_on_request():
     ("options", "error", "message"),
     [
         ({"control": "DMSO"}, InputError, "its arms are 'control', 'drug'"),
-        ({"control": None}, ParameterError, "`control`: 'control', 'drug'"),
+        ({"control": None, "treatment": "donor"}, ParameterError, "`control`: 'D0', 'D1'"),
         ({"by": "treatment"}, ParameterError, "only one of"),
         ({"unit": "cage"}, InputError, "no column 'cage'"),
     ],

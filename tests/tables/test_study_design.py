@@ -49,3 +49,9 @@ def test_the_replicates(columns, unit, column, relation, sentence):
 def test_mice_that_count_from_one_in_each_arm_could_be_the_same_or_not():
     with pytest.raises(InputError, match="`unit='arm,mouse'`"):
         find_design(pa.table({"arm": ARM, "mouse": [f"m{number}" for number in MIDDLE]}), "arm")
+
+
+def test_a_mouse_has_one_genotype_whatever_its_number():
+    assert (
+        find_design(pa.table({"Genotype": ARM, "mouse": MIDDLE}), "Genotype").describe() == "3 + 3 mice, 24 organoids"
+    )
