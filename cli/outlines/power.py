@@ -102,5 +102,7 @@ def _plan_experiment(pilot: str, output: str | None, settings: dict[str, Any]) -
         print("Each arm has n_units replicates of its own, with that many organoids from each")
     print(f"The variance is {row['var_between']:.3g} between replicates, and {row['var_within']:.3g} within them")
     print(f"cautious is the answer at the upper {CAUTION:.0%} confidence limit of the variance between them")
+    if table["cautious"].null_count:
+        print("Where it is blank, no number of organoids would then be enough")
     stats.print_left_out(ic.stats.left_out(table))
     print_written(output)

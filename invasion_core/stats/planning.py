@@ -12,12 +12,12 @@ from scipy import optimize, special
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.stats.observations import Floats, observe
 from invasion_core.stats.power import check_levels, least_count, t_test_power
-from invasion_core.tables.design import Level, StudyDesign, find_design
+from invasion_core.tables.design import StudyDesign, design_columns, find_design, grouping_only
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.results import OK, result_table
-from invasion_core.tables.roles import Names, find_role
+from invasion_core.tables.roles import Names, find_role, listed
 from invasion_core.values.arrays import from_numpy, repeat_string
 
 CAUTION = 0.8
@@ -139,19 +139,20 @@ def _read_pilot(
     if arm is None:
         arm = "treatment"
         table = table.append_column(arm, repeat_string("pilot", len(table)))
-    labelled = find_design(table, arm, unit=unit, ignore=[value])
-    replicates = labelled.replicates()
+    columns = [arm, *design_columns(table.column_names, unit, [arm, value])]
+    labels = table.select(grouping_only(table, list(dict.fromkeys(columns)), [arm, *listed(unit)]))
+    replicates = find_design(labels, arm, unit=unit).replicates()
     has_unit = {f"with no {replicates.noun}": replicates.codes >= 0}
     seen = observe(table, arm, value, scale, has_unit)
     if not len(seen.values):
         raise no_usable_rows(seen.left_out)
-    design = find_design(table.filter(from_numpy(seen.usable)), arm, unit=unit, ignore=[value])
+    design = find_design(labels.filter(from_numpy(seen.usable)), arm, unit=unit)
     return np.log10(seen.values) if scale == "log10" else seen.values, design, dict(seen.left_out)
 
 
 def _variances(values: Floats, design: StudyDesign) -> tuple[_Variances, _Variances]:
     """As estimated from the units' means, and at the upper confidence limit of their scatter."""
-    unit: Level = design.replicates()
+    unit = design.replicates()
     arms, units = design.arms, unit.codes
     if design.repeated and design.repeated.codes.min() >= 0:
         objects, firsts = sorted_groups(design.repeated.codes)

@@ -296,7 +296,7 @@ def test_scores_in_a_data_set_join_a_sample_sheet(undrawn, fixtures, tmp_path):
     ic.batch(fixtures / "organoids.parquet", f"{tmp_path}/scores/")
     (tmp_path / "sheet.csv").write_text("tumor,arm\n" + "".join(f"T{n:02},{'ab'[n % 2]}\n" for n in range(1, 13)))
     made = make_report(tmp_path / "scores", metadata=tmp_path / "sheet.csv", group="Arm")
-    assert "360 organoids in 2 groups" in made.page.findings[0]
+    assert "6 + 6 tumors, 360 organoids" in made.page.findings[0]
 
 
 @pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF")])

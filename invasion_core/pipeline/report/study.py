@@ -44,6 +44,7 @@ COLUMNS = ("source", "status", "unit", "area", "effective_diameter", "n_vertices
 PLOTTED_FEATURES = 12
 MIXED_UNITS = "mixed units"
 
+_MOST_ARMS_IN_PAIRS = 6
 _UNITS = {"um": "\u00b5m", "px": "px"}
 
 
@@ -134,15 +135,20 @@ class Study:
     def _compare_arms(self, treatment: str) -> None:
         """Unless other groups were named, the rest of the report is then about the replicates."""
         settings, names = self.settings, self.scores.column_names
-        control = settings.control
-        if control is None:
-            control = usual_control(read_labels(self.scores[treatment], treatment).names)
+        arms = read_labels(self.scores[treatment], treatment).names
+        control = usual_control(arms) if settings.control is None else settings.control
+        if control is None and len(arms) > _MOST_ARMS_IN_PAIRS:
+            raise InputError(
+                f"column {treatment!r} has {len(arms):,} arms; name the one that the others are compared with in "
+                f"`control`. If each is itself one replicate, as a tumor is, give `group={treatment!r}` and "
+                f"`unit={treatment!r}`"
+            )
         question = Question(treatment, control, settings.unit, self.value, scale=settings.scale)
         if control is None:
             question = replace(question, pairs="all")
         effects = compare_pieces([self.scores], question, self.threads)
-        arms = effects.table["arm"].to_pylist()
-        order = np.argsort(list(map(in_dose_order(arms).index, arms)), kind="stable")
+        treated = effects.table["arm"].to_pylist()
+        order = np.argsort(list(map(in_dose_order(treated).index, treated)), kind="stable")
         self.effects = replace(effects, table=take(effects.table, order))
         labels = self.scores.select(grouping_only(self.scores, question.keys(names), [*settings.unit, treatment]))
         self.design = find_design(labels, treatment, unit=settings.unit)

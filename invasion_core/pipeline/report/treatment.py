@@ -8,7 +8,7 @@ import numpy as np
 from invasion_core.pipeline.outlines.statistics import LEVEL
 from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines.inference import MOST_POINTS, p_text
-from invasion_core.report.outlines.superplot import superplot_figure
+from invasion_core.report.outlines.superplot import MOST_EFFECTS, superplot_figure
 from invasion_core.report.page import Page
 from invasion_core.tables.results import OK
 from invasion_core.values.arrays import from_numpy, validity_bitmap
@@ -26,7 +26,7 @@ def effect_findings(study: Study) -> Iterator[str]:
         yield f"The table of effects has {len(rows) - _WORDED:,} more."
     yield from map(format_cell, study.effects.notes)
     if study.group:
-        yield f"The findings below take all arms together, so any effect of {study.treatment} is part of them."
+        yield "The findings below take all arms together, so any effect of the treatment is part of them."
 
 
 def _effect(row: dict[str, Any], score: str, several: bool) -> str:
@@ -59,17 +59,19 @@ def add_effects(page: Page, study: Study) -> None:
     arms = study.scores[study.treatment]
     figure = superplot_figure(study.values, arms, units, table, scale=scale, label=study.score_label)
     mean = "geometric mean" if scale == "log10" else "mean"
-    caption = f"Left: each organoid, and a bar at the arm's {mean}."
+    caption = f"Above: each organoid, and a bar at the arm's {mean}."
     if has_several:
         caption = (
-            f"Left: small points are organoids, coloured by {unit.noun}. Large points are each {unit.noun}'s {mean}, "
+            f"Above: small points are organoids, coloured by {unit.noun}. Large points are each {unit.noun}'s {mean}, "
             f"and the bar is the {mean} of those."
         )
     if unit.relation == "crossed":
         caption += f" A line joins the arms of one {unit.noun}."
     if study.n_scored > MOST_POINTS:
         caption += f" A random {MOST_POINTS:,} organoids are drawn; the tests use all."
-    caption += " Right: the effect with its 95% interval."
+    caption += " Below: the effect with its 95% interval."
+    if len(table) > MOST_EFFECTS:
+        caption += f" The first {MOST_EFFECTS} are drawn."
     if len(table) > 1:
         caption += " P-values are corrected for the number of comparisons."
     page.figure("superplot", figure, f"{caption} In all, {study.design.describe(np.isfinite(study.values))}.")

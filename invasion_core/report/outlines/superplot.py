@@ -17,6 +17,8 @@ from invasion_core.tables.groups import group_rows, sorted_groups
 from invasion_core.values.arm_names import in_dose_order, usual_control
 from invasion_core.values.labels import read_labels
 
+MOST_EFFECTS = 30
+
 _COLORS = PALETTE[:6]
 _MARKERS = "osD^vP"
 _HALF_WIDTH = 0.36
@@ -52,14 +54,17 @@ def superplot_figure(
     if not usable.any():
         raise InputError("no row has an arm, a replicate and a value")
 
-    width = min(1.2 + 1.1 * len(names), 7.0)
-    figure = new_figure(width + (min(1.3 + 0.55 * len(rows), 4.0) if rows else 0), 3.6)
-    panels = figure.subplots(1, 2, width_ratios=[width, figure.get_figwidth() - width]) if rows else [figure.subplots()]
-    _draw_organoids(panels[0], values[usable], places[usable], codes[usable], logarithmic, units is not None)
-    panels[0].set_ylabel(plain(label))
-    _name_ticks(panels[0], names, width)
+    width, rows = float(np.clip(1.2 + 1.1 * len(names), 4.2, 9.4)), rows[:MOST_EFFECTS]
+    heights = [3.2, 0.7 + 0.22 * len(rows)] if rows else [3.2]
+    figure = new_figure(width, sum(heights))
+    # Apart, so that the names beside the effects do not narrow the organoids' panel.
+    parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights).ravel()
+    axes = parts[0].subplots()
+    _draw_organoids(axes, values[usable], places[usable], codes[usable], logarithmic, units is not None)
+    axes.set_ylabel(plain(label))
+    _name_ticks(axes, names, width)
     if rows:
-        _draw_effects(panels[1], rows, figure.get_figwidth() - width)
+        _draw_effects(parts[1].subplots(), rows)
     return figure
 
 
@@ -113,26 +118,24 @@ def _draw_organoids(
         log_ticks(axes.yaxis, *axes.get_ylim())
 
 
-def _draw_effects(axes: Axes, rows: Sequence[dict[str, Any]], width: float) -> None:
+def _draw_effects(axes: Axes, rows: Sequence[dict[str, Any]]) -> None:
     kind = "ratio" if "ratio" in rows[0] else "difference"
     controls = {row["control"] for row in rows}
-    axes.axhline(1 if kind == "ratio" else 0, color=GREY, linestyle="--", linewidth=0.8)
+    axes.axvline(1 if kind == "ratio" else 0, color=GREY, linestyle="--", linewidth=0.8)
     for place, row in enumerate(rows):
         effect, low, high = (np.nan if row[kind + end] is None else row[kind + end] for end in ("", "_low", "_high"))
-        axes.plot([place, place], [low, high], color="black", linewidth=1.4)
-        axes.plot(place, effect, "o", color="black", markersize=5)
-        if row["p_adjusted"] is not None:
-            where = {"xycoords": axes.get_xaxis_transform(), "ha": "center", "va": "bottom"}
-            axes.annotate(p_text(row["p_adjusted"]), (place, 1), size=8, rotation=90 if len(rows) > 2 else 0, **where)
-    axes.margins(y=0.12)
+        axes.plot([low, high], [place, place], color="black", linewidth=1.4)
+        axes.plot(effect, place, "o", color="black", markersize=5)
+        p = "no test" if row["p_adjusted"] is None else p_text(row["p_adjusted"])
+        axes.annotate(p, (1.02, place), xycoords=("axes fraction", "data"), va="center", size=8)
     if kind == "ratio":
-        axes.set_yscale("log")
-        log_ticks(axes.yaxis, *axes.get_ylim())
+        axes.set_xscale("log")
+        log_ticks(axes.xaxis, *axes.get_xlim())
     title = kind.capitalize()
     if len(controls) == 1:
         title += f" {'to' if kind == 'ratio' else 'from'} {plain(*controls)}"
-    axes.set_ylabel(f"{title}\nwith its confidence interval")
-    _name_ticks(axes, [row["arm" if len(controls) == 1 else "comparison"] for row in rows], width)
+    axes.set_yticks(range(len(rows)), [plain(row["arm" if len(controls) == 1 else "comparison"]) for row in rows])
+    axes.set(xlabel=title, ylim=(len(rows) - 0.4, -0.6))
 
 
 def _name_ticks(axes: Axes, names: Sequence[str], width: float) -> None:
