@@ -72,9 +72,10 @@ def refuse_units_in_groups(table: pa.Table, group: str, unit: Names = None) -> N
     place = "across" if found.relation == "crossed" else "inside"
     raise InputError(
         f"{found.counted(found.n_units)} (column {found.column!r}) lie {place} the groups of column {group!r}. The "
-        f"organoids of one {found.noun} are alike, so counting each would find differences where there are none. To test "
-        f"{group!r}, use `invasion-core compare` or `ic.stats.compare`, which count the replicates. Or analyse by "
-        f"`group={found.column!r}`. If each group is itself one replicate, as a tumor is, add `unit={group!r}`"
+        f"organoids of one {found.noun} are alike, so counting each would find differences where there are none. "
+        f"To test {group!r}, use `invasion-core compare` or `ic.stats.compare`, which count the replicates. "
+        f"Or analyse by `group={found.column!r}`. If each group is itself one replicate, as a tumor is, "
+        f"add `unit={group!r}`"
     )
 
 

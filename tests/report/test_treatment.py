@@ -36,7 +36,7 @@ def test_a_group_with_mice_inside_is_tested_between_them():
     frame = experiment(np.random.default_rng(0), 4, 20, {"PyMT": 1, "C3": 1}, between=0.4)
     means = unit_means(frame, "mouse")
     made = make_report(frame.rename(columns={"treatment": "model"}), group="model", replicates=0)
-    p = stats.ttest_ind(means["PyMT"], means["C3"], equal_var=False).pvalue
+    p = stats.ttest_ind(means["PyMT"], means["C3"]).pvalue
     assert f"p = {p:.2g}). The test counts 4 + 4 mice, 160 organoids" in made.page.findings[0]
     assert "Groups differ" not in " ".join(made.page.findings) and "Animals differ" in " ".join(made.page.findings)
 

@@ -174,7 +174,8 @@ def add_power(page: Page, study: Study) -> None:
     ratio = variance["var_within"] / variance["var_between"] if variance["var_between"] else PUBLISHED_RATIO
     origin = "as in these data" if variance["var_between"] else f"as published, since these {noun}s show none between"
     count, size = variance["n_groups"], variance["n_obs"] / variance["n_groups"]
-    tumors = np.geomspace(min(5, 0.8 * count), max(200, 2 * count), 60)
+    # Fewer tumors leave the t test no degrees of freedom to speak of.
+    tumors = np.geomspace(np.clip(0.8 * count, 3.5, 5), max(200, 2 * count), 60)
     organoids = np.geomspace(min(5, max(0.8 * size, 1.8)), max(1000, 2 * size), 60)
     between, pooled = (
         stats.critical_r2(tumors, organoids[:, None], test, ratio=ratio, t_test=True) for test in ("between", "pooled")
@@ -183,7 +184,7 @@ def add_power(page: Page, study: Study) -> None:
         f"The weakest link that a study would find with 80% power among {GENES:,} genes: darker is better, and above 1 "
         f"nothing can be found. The variance within {noun}s is taken as {ratio:.3g} times that between, {origin}."
     )
-    star = (count, size) if size >= 2 else None
+    star = (count, size) if size >= 2 and count >= tumors[0] else None
     if star:
         caption += " The star is this study."
     page.figure("power", power_figure(tumors, organoids, between, pooled, study=star, noun=noun), caption)

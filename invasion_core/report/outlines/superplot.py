@@ -1,5 +1,6 @@
 """The SuperPlot (Lord et al., J Cell Biol 2020): every organoid, the replicates' means, and the effect."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -139,7 +140,10 @@ def _draw_effects(axes: Axes, rows: Sequence[dict[str, Any]]) -> None:
 
 
 def _name_ticks(axes: Axes, names: Sequence[str], width: float) -> None:
-    labels = list(map(plain, names))
-    fit = len(labels) * (max(map(len, labels)) + 1) < 13 * (width - 0.8)
-    axes.set_xticks(range(len(labels)), labels, rotation=0 if fit else 40, ha="center" if fit else "right")
+    room = max(int(11 * (width - 0.8) / len(names)), 1)
+    labels = [textwrap.fill(plain(name), room, break_long_words=False) for name in names]
+    if max(len(line) for label in labels for line in label.split("\n")) <= room:
+        axes.set_xticks(range(len(labels)), labels)
+    else:
+        axes.set_xticks(range(len(labels)), list(map(plain, names)), rotation=90, size=7)
     axes.set_xlim(-0.6, len(labels) - 0.4)
