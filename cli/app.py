@@ -11,9 +11,10 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from invasion_core import __version__
-from invasion_core.errors import InvasionError, ParameterError
+from invasion_core.errors import InvasionError, ParameterError, without_secrets
 from invasion_core.values.flags import use_flags_of, with_flags
 
 from .parsing import add_command
@@ -43,9 +44,22 @@ def _root(
     """
 
 
+class _Discreet(TyperGroup):
+    """A usage error repeats the argument at fault, which may be a URL with a secret."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if hasattr(error, "message"):
+                error.message = without_secrets(error.message)
+            raise
+
+
 def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
     """The application, with only the command that `arguments` call if they call one."""
     app = typer.Typer(
+        cls=_Discreet,
         callback=_root,
         add_completion=False,
         no_args_is_help=True,
@@ -89,7 +103,7 @@ def _status_of(arguments: Sequence[str]) -> int:
         message, status = "not enough memory for this input", 1
     else:
         return 0
-    print(f"error: {with_flags(message)}", file=sys.stderr)
+    print(f"error: {with_flags(without_secrets(message))}", file=sys.stderr)
     return status
 
 

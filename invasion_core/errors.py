@@ -10,9 +10,20 @@ from importlib import import_module
 from numbers import Integral
 from types import ModuleType
 
+_SCHEME = r"\b([A-Za-z][A-Za-z0-9+]+)://?"
+# A secret may hold slashes, as half of Amazon's do. But outside buckets, `host:8020/a@b` is a port and a path.
+SIGNED_URL = re.compile(
+    rf"""{_SCHEME}(?!(?<!s3://)(?<!s3:/)[\w.-]+:\d+/)([^\s"/:@?]+(?::[^\s"@]*)?(?:@[^\s"/@?]*)*)@""",
+)
+"""The start of a URL with credentials. The groups are the scheme and the credentials."""
+_URL_OPTIONS = re.compile(rf'{_SCHEME}([^?"\n]*)(?:\?[\w.-]+=[^\s"]*[^\s":])?')
+
 
 class InvasionError(Exception):
-    """Base class. The message is written for the user."""
+    """Base class. The message is written for the user, and shows no URL's credentials or options."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(without_secrets(message))
 
 
 class InputError(InvasionError, ValueError):
@@ -56,7 +67,7 @@ def whole_number(name: str, value: object, least: int, most: int | None = None) 
 
 def without_secrets(text: object) -> str:
     """Text in which URLs have lost their credentials and options, fit for a message or for metadata."""
-    return re.sub(r'\b([a-z][a-z0-9+]+)://?(?:[^\s@"/]+@)?([^\s?"]*)(?:\?[^\s"]*[^\s":])?', r"\1://\2", str(text))
+    return _URL_OPTIONS.sub(r"\1://\2", SIGNED_URL.sub(r"\1://", str(text)))
 
 
 @contextmanager

@@ -1,24 +1,34 @@
 """Writing a file whole or not at all."""
 
 import os
+import platform
 import re
 import shutil
+import sys
 import tempfile
+import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
 from pyarrow import fs
 
 from invasion_core.errors import InvasionError, OutputError
-from invasion_core.io.location import Location, PathLike, RemotePath, locate, remove
+from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, locate, remove
 
 __all__ = ["PathLike"]
 
-TEMPORARY_NAME = re.compile(r"\.(.*)\.[0-9a-f]{12}\.tmp")
-"""Hidden, so that readers of a folder pass over it. The group is the start of the final name."""
+TEMPORARY_NAME = re.compile(r"\.(.*)\.[0-9a-f]{12}(?:-([0-9a-f]{8})-(\d{1,9}))?\.tmp")
+"""Hidden, so that readers of a folder pass over it. The groups are the start of the final name, and the machine and
+process that write it."""
+
+_ABANDONED_SECONDS = 24 * 3600
+_LARGEST_S3_COPY = 5 * 10**9
+_FOLDER_ATTEMPTS = 3
 
 
 def describe_os_error(error: OSError) -> str:
@@ -63,8 +73,53 @@ def _resolved_file(output: Path) -> Path:
     return target
 
 
+@cache
+def _machine() -> str:
+    """A name for the processes whose numbers this one can look up. A container has its own."""
+    names = [platform.node()]
+    with suppress(OSError):
+        names.append(os.readlink("/proc/self/ns/pid"))
+    return f"{zlib.crc32(ascii(names).encode()):08x}"
+
+
 def _temporary_name(name: str) -> str:
-    return f".{os.fsencode(name)[:120].decode(errors='ignore')}.{uuid.uuid4().hex[:12]}.tmp"
+    start = os.fsencode(name)[:120].decode(errors="ignore")
+    return f".{start}.{uuid.uuid4().hex[:12]}-{_machine()}-{os.getpid()}.tmp"
+
+
+def is_abandoned(temporary: re.Match[str], changed_ns: int) -> bool:
+    """Whether the writer of a `TEMPORARY_NAME` has died. Where that cannot be looked up, its age must tell."""
+    # On Windows this signal is no mere question.
+    if temporary[2] == _machine() and sys.platform != "win32":
+        try:
+            os.kill(int(temporary[3]), 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
+    return time.time() - changed_ns / 1e9 > _ABANDONED_SECONDS
+
+
+def sweep(folder: Location) -> None:
+    """Remove the temporary files that killed runs left in a local folder."""
+    if isinstance(folder, RemotePath) or not os.access(folder, os.R_OK) or not folder.is_dir():
+        return
+    for found in filter(None, map(TEMPORARY_NAME.fullmatch, os.listdir(folder))):
+        with suppress(OSError):
+            if found[2] and is_abandoned(found, (folder / found[0]).stat().st_mtime_ns):
+                (folder / found[0]).unlink()
+
+
+def _create(file: Path) -> None:
+    """Make a file and its folders. A failing run beside this one may remove those while they are empty."""
+    for attempts_left in reversed(range(_FOLDER_ATTEMPTS)):
+        try:
+            # If a file stands in the way, `touch` says "Not a directory", which is clearer than "File exists".
+            with suppress(FileExistsError):
+                file.parent.mkdir(parents=True)
+            return file.touch()
+        except FileNotFoundError:
+            if not attempts_left:
+                raise
 
 
 def _put_in_place(temporary: Path, target: Path) -> None:
@@ -93,10 +148,7 @@ def _renamed(output: Path) -> Iterator[Path]:
     temporary = target.with_name(_temporary_name(target.name))
     with no_empty_folder(target.parent):
         try:
-            # If a file stands in the way, the next line says "Not a directory", which is clearer than "File exists".
-            with suppress(FileExistsError):
-                target.parent.mkdir(parents=True)
-            temporary.touch()
+            _create(temporary)
             if target.exists():
                 # A private result must not become readable by being rewritten.
                 temporary.chmod(target.stat().st_mode | 0o200)
@@ -109,17 +161,42 @@ def _renamed(output: Path) -> Iterator[Path]:
 
 @contextmanager
 def _uploaded(target: RemotePath) -> Iterator[Path]:
-    """Arrow completes an upload even when it is closed by an error, so uploads too go to a hidden name."""
     with tempfile.TemporaryDirectory() as folder:
-        local, hidden = Path(folder) / "output", target.parent / _temporary_name(target.name)
+        local = Path(folder) / "output"
         local.touch()
         yield local
+        if target.filesystem.type_name not in ("s3", "gcs"):
+            target.filesystem.create_dir(target.parent.key)
+        if target.filesystem.type_name == "s3" and local.stat().st_size > _LARGEST_S3_COPY:
+            _upload_in_place(local, target)
+        else:
+            _upload_and_rename(local, target)
+
+
+def _upload_and_rename(local: Path, target: RemotePath) -> None:
+    """Arrow completes an upload even when it is closed by an error, so uploads too go to a hidden name."""
+    hidden = target.parent / _temporary_name(target.name)
+    try:
+        fs.copy_files(str(local), hidden.key, destination_filesystem=target.filesystem)
         try:
-            if target.filesystem.type_name not in ("s3", "gcs"):
-                target.filesystem.create_dir(target.parent.key)
-            fs.copy_files(str(local), hidden.key, destination_filesystem=target.filesystem)
             target.filesystem.move(hidden.key, target.key)
-        except BaseException:
-            with suppress(OSError):
-                remove(hidden)
-            raise
+        except NotImplementedError:
+            # Azure renames only in accounts with a hierarchical namespace, but it copies in all.
+            target.filesystem.copy_file(hidden.key, target.key)
+            remove(hidden)
+    except BaseException:
+        with suppress(OSError):
+            remove(hidden)
+        raise
+
+
+def _upload_in_place(local: Path, target: RemotePath) -> None:
+    """For what S3 cannot rename. It shows an object only once the upload is closed, so a kill leaves the old one."""
+    earlier = file_stamp(target)
+    try:
+        fs.copy_files(str(local), target.key, destination_filesystem=target.filesystem)
+    except BaseException:
+        with suppress(OSError):
+            if (found := file_stamp(target)) and found != earlier and found[0] != local.stat().st_size:
+                remove(target)
+        raise

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +10,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
 
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import SIGNED_URL, InputError, ParameterError
 
 PathLike = str | os.PathLike[str]
 
@@ -67,17 +68,27 @@ def locate(path: PathLike) -> Location:
     return path if isinstance(path, Path) else Path(text)
 
 
+def _escaped(text: str, safe: str) -> str:
+    """Arrow takes only strict URLs. What is escaped already stays as it is."""
+    return quote(re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", text), safe=f"%{safe}", errors="surrogateescape")
+
+
 def _locate_url(url: str) -> Location:
-    parts = urlsplit(url)
-    host = parts.netloc.rpartition("@")[2]
+    scheme, _, rest = url.partition("://")
+    credentials = ""
+    if signed := SIGNED_URL.match(url):
+        credentials, rest = _escaped(signed[2], ":") + "@", url[signed.end() :]
+    place, mark, options = rest.partition("?")
+    host, slash, path = place.partition("/")
+    strict = f"{scheme}://{credentials}{host}{slash}{_escaped(path, '/:=')}{mark}{options}"
     try:
-        filesystem, key = fs.FileSystem.from_uri(url)
+        filesystem, key = fs.FileSystem.from_uri(strict)
     except (pa.ArrowException, OSError, ValueError, ImportError) as error:
-        cause = str(error).replace(url, "the URL").replace(parts.netloc, host)
-        raise InputError(f"{parts.scheme}://{host}{parts.path}: cannot be opened: {cause}") from None
+        cause = str(error).replace(strict, "the URL").replace(credentials, "")
+        raise InputError(f"{scheme}://{place}: cannot be opened: {cause}") from None
     if isinstance(filesystem, fs.LocalFileSystem):
         return Path(key)
-    return RemotePath(filesystem, key.rstrip("/"), f"{parts.scheme}://{host if key.startswith('/') else ''}")
+    return RemotePath(filesystem, key.rstrip("/"), f"{scheme}://{host if key.startswith('/') else ''}")
 
 
 def _arrow_path(path: Location) -> tuple[Any, str]:
@@ -122,7 +133,17 @@ def list_files(folder: Location) -> list[tuple[str, tuple[int, int]]]:
 
 
 def open_input(path: Location) -> Any:
-    return path.filesystem.open_input_file(path.key) if isinstance(path, RemotePath) else pa.OSFile(os.fsencode(path))
+    if isinstance(path, RemotePath):
+        return path.filesystem.open_input_file(path.key)
+    _refuse_special_file(path)
+    return pa.OSFile(os.fsencode(path))
+
+
+def _refuse_special_file(path: Path) -> None:
+    """Opening a pipe waits for a writer, perhaps for ever."""
+    mode = os.stat(path).st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise OSError("it is not a regular file")
 
 
 def remove(path: Location) -> None:
@@ -139,6 +160,7 @@ def remove(path: Location) -> None:
 def local_copy(path: Location) -> Iterator[Path]:
     """The file itself or a temporary download, for libraries that read only local files."""
     if isinstance(path, Path):
+        _refuse_special_file(path)
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -3,8 +3,9 @@
 import glob
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path, PurePath
 from typing import Any, Self, TypeAlias
 
@@ -12,8 +13,9 @@ import pyarrow as pa
 
 from invasion_core import __version__
 from invasion_core.errors import ParameterError, without_secrets
-from invasion_core.io.atomic import PathLike, atomic_output, check_writable
+from invasion_core.io.atomic import PathLike, atomic_output, check_writable, sweep
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, remove
+from invasion_core.io.ownership import WrittenFiles
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
 from invasion_core.values.flags import with_flags
@@ -48,7 +50,7 @@ def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = 
     """Refuse outputs that cannot be written, or that clash with an input or with each other. None is no output.
 
     `tables` must be named as `write_table` wants, and `files` are any others. `folders` are those whose files
-    have no names yet.
+    have no names yet. What killed runs left beside the outputs is removed.
     """
     for table in _located(tables):
         check_table_path(table)
@@ -63,9 +65,13 @@ def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = 
             raise ParameterError(f"{place} would become part of the input folder's table; choose another place")
     for folder in folder_places:
         check_writable(folder / "...")
-    for index, place in enumerate(places):
-        if any(lies_in(other, place) for other in [*places[:index], *places[index + 1 :], *folder_places]):
+    real = [PurePath(str(absolute(place))) for place in [*places, *folder_places]]
+    uses = Counter(step for path in real for step in (path, *path.parents))
+    for place, path in zip(places, real, strict=False):
+        if uses[path] > 1:
             raise ParameterError(f"{place} is named for two outputs; each needs a place of its own")
+    for folder in {*(absolute(place).parent for place in places), *folder_places}:
+        sweep(folder)
 
 
 def in_folder(folder: PathLike | None, names: Iterable[str]) -> list[Location]:
@@ -82,61 +88,99 @@ def in_folder(folder: PathLike | None, names: Iterable[str]) -> list[Location]:
     return [place / name for name in names]
 
 
-def write_files(results: Sequence[tuple[PathLike, Result]], *, parameters: Parameters | None = None) -> list[Location]:
-    """Write tables, text or bytes, and rename them only once every one is written.
+def _fill(temporary: Path, path: Location, result: Result, parameters: Parameters | None) -> None:
+    if isinstance(result, pa.Table):
+        with table_writer(path, result.schema, parameters=parameters, staged_at=temporary) as write:
+            write(result)
+    elif result is not None:
+        temporary.write_bytes(result.encode(errors="backslashreplace") if isinstance(result, str) else result)
 
-    A result of None is one that this run does not make: an earlier run's file of that name is removed, so
-    that it cannot be taken for part of this one.
-    """
-    placed = [(locate(path), result) for path, result in results]
+
+def write_files(results: Sequence[tuple[PathLike, Result]], *, parameters: Parameters | None = None) -> list[Location]:
+    """Write tables, text or bytes to places that the user named, and rename them only once every one is written."""
+    placed = [(locate(path), result) for path, result in results if result is not None]
     with ExitStack() as renames:
         for path, result in placed:
-            if result is None:
-                continue
-            temporary = renames.enter_context(atomic_output(path))
-            if isinstance(result, str | bytes):
-                temporary.write_bytes(result.encode(errors="backslashreplace") if isinstance(result, str) else result)
-            else:
-                with table_writer(path, result.schema, parameters=parameters, staged_at=temporary) as write:
-                    write(result)
-    for path, result in placed:
-        if result is None:
-            remove(path)
-    return [path for path, result in placed if result is not None]
+            _fill(renames.enter_context(atomic_output(path)), path, result, parameters)
+    return [path for path, _ in placed]
 
 
 class ResultsFolder:
     """A command's folder of results: checked when made, before the work, and written all or none after it.
 
-    `names` are all the files that the command can write there. With no `path`, nothing is written.
+    Only files that we wrote there, by any command, are ever replaced or removed. With no `path`, nothing is written.
+
+    names : the files that the command can write there. A user's file of such a name stops it now
+    omitted : files that this run is known not to write, even if `names` has them. A user's file of such a name stays
     """
 
-    def __init__(self, path: PathLike | None, names: Iterable[str], *, command: str, inputs: Paths = ()) -> None:
+    def __init__(
+        self,
+        path: PathLike | None,
+        names: Iterable[str],
+        *,
+        command: str,
+        inputs: Paths = (),
+        omitted: Iterable[str] = (),
+    ) -> None:
         self.path = path
         self._command = command
-        self._names = [*names, PARAMETERS_FILE]
+        self._names = dict.fromkeys([*names, PARAMETERS_FILE], True) | dict.fromkeys(omitted, False)
         self._renames = ExitStack()
-        check_outputs(files=in_folder(path, self._names), inputs=inputs)
+        self._staged: dict[str, Path] = {}
+        self._in_block = self._complete = False
+        if path is not None:
+            self._written = WrittenFiles(locate(path))
+            wanted = [name for name, is_wanted in self._names.items() if is_wanted]
+            at_stake = [name for name, is_wanted in self._names.items() if is_wanted or self._written.owns(name)]
+            check_outputs(files=in_folder(path, at_stake), inputs=inputs)
+            for name in wanted:
+                self._written.refuse_clash(name)
 
     def __enter__(self) -> Self:
+        self._in_block = True
         return self
 
     def __exit__(self, *failure: Any) -> None:
-        self._renames.__exit__(*failure)
+        staged, complete = self._staged, self._complete
+        self._staged, self._in_block, self._complete = {}, False, False
+        if failure[0] or self.path is None or not staged:
+            self._renames.__exit__(*failure)
+            return
+        folder = locate(self.path)
+        with self._renames:
+            # Read again, since the user or another command may have written there meanwhile.
+            written = WrittenFiles(folder)
+            outdated = [name for name in self._names if complete and name not in staged and written.owns(name)]
+            written.announce(staged)
+        for name in outdated:
+            remove(folder / name)
+        written.settle(staged, outdated)
+        self._written = written
 
     def stage(self, name: str) -> Path:
         """A file to fill, for results too many to hold in memory. It gets its name if the `with` block succeeds."""
         (place,) = in_folder(self.path, [name])
-        return self._renames.enter_context(atomic_output(place))
+        if not self._names.get(name):
+            self._written.refuse_clash(name)
+        if name not in self._staged:
+            self._staged[name] = self._renames.enter_context(atomic_output(place))
+        return self._staged[name]
 
     def write(self, results: Mapping[str, Result], parameters: Parameters, notes: Sequence[str] = ()) -> list[Location]:
-        """Write `results` by name, with a record of how they were made. Earlier files of the other `names` go."""
+        """Write tables, text or bytes by name, with a record of how they were made.
+
+        Our earlier files of the other `names` go, so that they cannot be taken for part of this run.
+        """
         if self.path is None:
             return []
         decisive = {name: value for name, value in parameters.items() if name not in ("threads", "progress")}
         parameters = {"command": self._command} | decisive
         record = {"version": __version__, "parameters": parameters, "notes": list(map(with_flags, notes))}
-        files: dict[str, Result] = dict.fromkeys(self._names) | dict(results)
+        files = {name: results[name] for name in [*self._names, *results] if results.get(name) is not None}
         files[PARAMETERS_FILE] = without_secrets(json.dumps(record, indent=2, default=str)) + "\n"
-        placed = zip(in_folder(self.path, files), files.values(), strict=True)
-        return write_files(list(placed), parameters=parameters)
+        with nullcontext() if self._in_block else self:
+            for name, result in files.items():
+                _fill(self.stage(name), locate(self.path) / name, result, parameters)
+            self._complete = True
+        return in_folder(self.path, files)

@@ -92,6 +92,7 @@ def parquet_writer(file: Any, schema: pa.Schema, parameters: Parameters) -> Iter
         use_dictionary=labels,
         compression=dict.fromkeys(labels, "snappy"),
         dictionary_pagesize_limit=2**16,
+        write_page_checksum=True,
     )
     waiting: list[pa.Table] = []
     waiting_bytes = 0

@@ -2,9 +2,11 @@
 
 import gc
 import logging
+import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -22,6 +24,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 5
+_WATCH_SECONDS = 0.5
 _AHEAD_PER_WORKER, _AHEAD_ON_A_CLUSTER = 2, 4096
 _LOOPBACK = "127.0.0.1"
 
@@ -87,7 +90,9 @@ def process_pool(workers: int) -> Iterator[Any]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*fork")
         context = get_context("fork" if may_fork() else "loky")
-        pool = ProcessPoolExecutor(workers, context=context, initializer=_start_worker, timeout=60)
+        pool = ProcessPoolExecutor(
+            workers, context=context, initializer=_start_worker, initargs=(os.getpid(),), timeout=60
+        )
         # The first task starts every worker, before the caller can start a thread.
         pool.submit(int)
     try:
@@ -98,7 +103,22 @@ def process_pool(workers: int) -> Iterator[Any]:
         pool.shutdown(kill_workers=True)
 
 
-def _start_worker() -> None:
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers, which would wait for their next task for ever."""
+    from multiprocessing import parent_process
+
+    if sys.platform == "win32":
+        # There an orphan keeps its parent's number.
+        if not (process := parent_process()):
+            return
+        process.join()
+    while sys.platform != "win32" and os.getppid() == parent:
+        time.sleep(_WATCH_SECONDS)
+    os._exit(1)
+
+
+def _start_worker(parent: int) -> None:
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     # Ctrl-C reaches the whole process group, and the parent alone should answer it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -137,25 +157,36 @@ def _on_dask(
             raise ClusterError("the connection to the scheduler was lost") from error
 
 
-def local_cluster(workers: int) -> Any:
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
     """A Dask cluster of single-threaded workers, in which every listening socket is on loopback."""
-    # Off the main thread, since a cluster that Ctrl-C has stopped halfway cannot be closed.
-    with ThreadPoolExecutor(1) as pool:
-        starting = pool.submit(_start_cluster, require("distributed", "dask"), workers)
-        try:
-            return starting.result()
-        except KeyboardInterrupt:
-            if not starting.exception():
-                starting.result().close()
-            raise
+    distributed = require("distributed", "dask")
+    # Dask's own way to start a worker runs the caller's script again. Importing loky adds one that does not.
+    import loky  # noqa: F401
+
+    with require("dask", "dask").config.set({"distributed.worker.multiprocessing-method": "loky"}):
+        # Off the main thread, since a cluster that Ctrl-C has stopped halfway cannot be closed.
+        with ThreadPoolExecutor(1) as pool:
+            starting = pool.submit(_start_cluster, distributed, workers)
+            try:
+                cluster = starting.result()
+            except KeyboardInterrupt:
+                if not starting.exception():
+                    starting.result().close()
+                raise
+        with cluster:
+            yield cluster
 
 
 def _start_cluster(distributed: Any, workers: int) -> Any:
     if sys.platform != "win32":
-        # Workers inherit this thread's mask, and so leave Ctrl-C to the client. The tracker's start would clear it.
+        # Workers inherit this thread's mask, and so leave Ctrl-C to the client. A tracker's start would clear it.
         from multiprocessing import resource_tracker
 
+        from loky.backend import resource_tracker as loky_tracker
+
         resource_tracker.ensure_running()
+        loky_tracker.ensure_running()
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     return distributed.LocalCluster(
         n_workers=workers,

@@ -11,7 +11,7 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location
-from invasion_core.io.parquet import open_parquet
+from invasion_core.io.parquet import check_column_chunks, open_parquet, read_pieces
 from invasion_core.layouts import ColumnNames, detect_layout
 from invasion_core.layouts.row_hashes import repeated_hash, row_hashes
 from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
@@ -32,6 +32,7 @@ class ParquetSource:
         self.path = path
         with reading_parquet(path), open_parquet(path) as file:
             self._metadata, self._schema = file.metadata, file.schema_arrow
+            check_column_chunks(self._metadata)
             self._groups = [g for g in range(file.num_row_groups) if self._metadata.row_group(g).num_rows]
             self._values = [self._count_values(group) for group in self._groups]
             self._layout = detect_layout(self._schema, named, self._sample)
@@ -119,11 +120,8 @@ class ParquetSource:
                     values / count for values, count in zip(self._values[first:stop], group_rows, strict=True)
                 )
                 rows = int(np.clip(_BATCH_VALUES / max(density, 1), 1, _MOST_BATCH_ROWS))
-            # Arrow cannot build one batch of nested dictionaries from several row groups.
-            spans = [[group] for group in groups] if "dictionary" in str(self._schema) else [groups]
-            for span in spans:
-                for batch in file.iter_batches(rows, span, columns, use_threads=threads > 1):
-                    yield pa.Table.from_batches([batch]).replace_schema_metadata()
+            for table in read_pieces(file, rows, groups, columns, use_threads=threads > 1):
+                yield table.replace_schema_metadata()
 
     def _stitched(self, layout: VertexRows, first: int, stop: int, threads: int) -> Iterator[Contours]:
         """Whole outlines from rows that straddle batches and units.

@@ -1,6 +1,7 @@
 """The one reader of tables: Parquet, delimited text and workbooks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from invasion_core.errors import InputError
 from invasion_core.io.discovery import find_files, label_fields, with_partitions
 from invasion_core.io.failures import reading, reading_parquet
 from invasion_core.io.location import PathLike, is_folder, local_copy, locate
-from invasion_core.io.parquet import open_parquet
+from invasion_core.io.parquet import check_rows, open_parquet, read_pieces
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.tables.columns import fold_name
 from invasion_core.tables.frames import common_schema, conform, without_views
@@ -112,13 +113,16 @@ def _parquet_pieces(
     for file, own, footer in zip(files, schemas, footers, strict=True):
         names = None if own.names == schema.names else list(set(schema.names).intersection(own.names))
         with reading_parquet(file.path), open_parquet(file.path, footer, list(labels)) as opened:
-            groups = range(opened.num_row_groups)
-            batches = (batch for group in groups for batch in opened.iter_batches(piece_rows, [group], names))
-            for table in (
-                map(pa.Table.from_batches, zip(batches))
-                if piece_rows
-                else [_read_whole(opened, own.names if names is None else names)]
-            ):
+            if piece_rows:
+                groups = range(opened.num_row_groups)
+                tables: Iterable[pa.Table] = chain.from_iterable(
+                    read_pieces(opened, piece_rows, [group], names) for group in groups
+                )
+            else:
+                whole = _read_whole(opened, own.names if names is None else names)
+                check_rows(opened, len(whole))
+                tables = [whole]
+            for table in tables:
                 any_rows = True
                 yield conform(with_partitions(table, file, len(table)), schema, len(table))
     if not any_rows:

@@ -1,23 +1,24 @@
 """A run whose result is a Parquet data set, which a later run resumes or extends."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from invasion_core.errors import OutputError
+from invasion_core.errors import InputError, OutputError
 from invasion_core.io.atomic import writing
 from invasion_core.io.location import Location, absolute, file_stamp
 from invasion_core.io.outlines.plan import Plan, Source, Unit, group_sources
 from invasion_core.io.outlines.units import ReadLog
 from invasion_core.io.writer import FORMAT_VERSION, table_writer
 from invasion_core.pipeline.outlines.job import Job, refuse_unscored
-from invasion_core.pipeline.outlines.parts import Member, Part, PartFolder, content_digest, digest
+from invasion_core.pipeline.outlines.parts import Member, Part, PartFolder, Survey, base_name, content_digest, digest
 from invasion_core.pipeline.outlines.summary import BatchSummary
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
@@ -55,9 +56,11 @@ def run_to_folder(
     with writing(target):
         folder.claim(overwrite)
         try:
-            parts = _reconcile(folder, members)
+            before = folder.survey(threads, read_rows=True)
+            notes = _spare_the_irreplaceable(plan, job, members, before.whole)
+            parts = _reconcile(folder, members, before.whole)
             _trace_moves(plan, folder, members, parts)
-            tasks = _unfinished(plan, members, parts)
+            tasks = _beside_edited_parts(_unfinished(plan, members, parts), folder, before)
             earlier = {member.key for part in parts for member in part.members}
             n_earlier = sum(part.n_rows for part in parts)
             if job.strict and log.skipped:
@@ -70,18 +73,31 @@ def run_to_folder(
                     log.merge(part_log)
                     if progress:
                         progress(done, len(tasks))
+            after = folder.survey(threads, read_rows=bool(before.damaged)) if tasks else before
             if tasks:
-                parts = _reconcile(folder, members, log.skipped)
+                # An input that failed halfway loses its rows, unless an earlier run could still read it.
+                failed = {name for name in log.skipped.keys() & members if members[name].key not in earlier}
+                parts = _reconcile(folder, members, after.whole, failed)
             folder.harmonise(parts, job.first_result)
             folder.sweep()
         finally:
             folder.release_if_empty()
-    if log.skipped and not parts:
+    for name, problem in sorted(after.damaged.items()):
+        log.skipped[str(target / name)] = (
+            f"{problem}. This run cannot make that part again, so it was left as it is. "
+            "Restore it from a backup, or delete it and score its input again"
+        )
+    if log.skipped and not (parts or after.edited):
         raise log.first_error()
-    summary.n_parts, summary.skipped = len(parts), log.skipped
+    summary.n_parts, summary.skipped = len(parts) + len(after.edited), log.skipped
     summary.n_earlier = max(min(n_earlier, sum(part.n_rows for part in parts) - summary.n_outlines), 0)
-    summary.notes = [*plan.notes, *log.messages(job.reading, whole_run=not summary.n_earlier)]
+    summary.n_earlier += sum(after.edited.values())
+    summary.notes = [*plan.notes, *log.messages(job.reading, whole_run=not summary.n_earlier), *notes]
     summary.notes += _notes_on_other_inputs(members, earlier, parts)
+    summary.notes += [
+        f"{name} was damaged, and was made again" for name in sorted(before.damaged.keys() - after.damaged)
+    ]
+    summary.notes += [f"kept {name} as another program saved it" for name in sorted(after.edited)]
     return summary
 
 
@@ -113,10 +129,44 @@ def _members(plan: Plan, folder: PartFolder) -> dict[str, Member]:
     return members
 
 
-def _reconcile(folder: PartFolder, members: dict[str, Member], failed: Collection[str] = ()) -> list[Part]:
+def _spare_the_irreplaceable(plan: Plan, job: Job, members: dict[str, Member], parts: Sequence[Part]) -> list[str]:
+    """Take out of the run each input that has changed and no longer reads, so that its earlier rows stay."""
+    # A stamp starts with the file's own size and time of change.
+    before = {member.key: member.stamp.partition(":")[0] for part in parts for member in part.members}
+    changed = {name for name, member in members.items() if not member.stamp.startswith(before.get(member.key, ""))}
+    trial, reader = ReadLog(plan.skipped), replace(job, shape=None, strict=False)
+    for unit in plan.units([source for source in plan.sources if source.name in changed], as_parts=True):
+        deque(reader.tables(unit, trial), maxlen=0)
+    spared = changed.intersection(plan.skipped)
+    plan.sources = [source for source in plan.sources if source.name not in spared]
+    for name in spared:
+        del members[name]
+    return [f"{name} can no longer be read, so its earlier scores were kept" for name in sorted(spared)]
+
+
+def _beside_edited_parts(tasks: list[Task], folder: PartFolder, survey: Survey) -> list[Task]:
+    """The tasks that no edited part has done. Such a part is the user's, so its rows cannot make room for new ones."""
+    if not survey.edited:
+        return tasks
+    names = {folder.file_name(task.members): task for task in tasks}
+    edited = {base_name(name): name for name in survey.edited}
+    left = [task for name, task in names.items() if name not in edited]
+    pending = {label: member.name for task in left for member in task.members for label in (member.name, member.key)}
+    for name in (name for base, name in edited.items() if base not in names):
+        sources = folder.sources_in(name)
+        if again := pending.keys() & {*sources, *(folder.key_of(Path(source)) for source in sources)}:
+            raise InputError(
+                f"{folder.folder / name} was saved again by another program, and holds the scores of "
+                f"{pending[min(again)]}, which would then be there twice. Move that part out of the folder"
+            )
+    return left
+
+
+def _reconcile(
+    folder: PartFolder, members: dict[str, Member], parts: Sequence[Part], failed: Collection[str] = ()
+) -> list[Part]:
     """Remove the rows of inputs that have changed, failed or been done again after a move, and those written twice."""
     stamps = {member.key: None if name in failed else member.stamp for name, member in members.items()}
-    parts = folder.parts()
     done = [member for part in parts for member in part.members if stamps.get(member.key) == member.stamp]
     moves = {(member.moved_from, member.content) for member in done}
 

@@ -7,19 +7,19 @@ import hashlib
 import json
 import os
 import re
-import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from invasion_core.errors import OutputError, ParameterError
-from invasion_core.io.atomic import TEMPORARY_NAME, atomic_output
+from invasion_core.errors import InputError, OutputError, ParameterError
+from invasion_core.io.atomic import TEMPORARY_NAME, atomic_output, is_abandoned
 from invasion_core.io.discovery import HIVE_NULL
+from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import (
     Location,
     RemotePath,
@@ -32,6 +32,7 @@ from invasion_core.io.location import (
 )
 from invasion_core.io.outlines.plan import Source
 from invasion_core.io.outlines.units import SOURCE
+from invasion_core.io.parquet import check_rows, open_parquet, read_pieces
 from invasion_core.io.suffixes import PARQUET_SUFFIXES
 from invasion_core.io.writer import METADATA_KEY, table_writer
 from invasion_core.runtime.threads import thread_map
@@ -40,7 +41,7 @@ from invasion_core.values.arrays import from_strings
 
 _PART = re.compile(r"part-.*-([0-9a-f]{8})-[0-9a-f]{12}-\d+\.parquet")
 _CLAIM = re.compile(r"_parameters-([0-9a-f]{8})\.json")
-_ABANDONED_SECONDS = 24 * 3600
+_PIECE_ROWS = 2**13
 _REMOTE_READERS = 16
 _DIGEST_BLOCK = 2**20
 
@@ -65,6 +66,17 @@ class Part:
     members: list[Member]
     n_rows: int
     schema: pa.Schema
+
+
+@dataclass
+class Survey:
+    """The files that are named as parts, by the state that they are in."""
+
+    whole: list[Part] = field(default_factory=list)
+    edited: dict[str, int] = field(default_factory=dict)
+    """The number of rows in each that another program saved again, without the list of its inputs."""
+    damaged: dict[str, str] = field(default_factory=dict)
+    """What is wrong with each that cannot be read."""
 
 
 def digest(value: object, length: int) -> str:
@@ -120,9 +132,12 @@ class PartFolder:
     def part_name(self, members: Sequence[Member], partitions: dict[str, str | None]) -> str:
         """The same work always gets the same name, so doing it twice doubles nothing."""
         folders = [f"{quote(k, '')}={HIVE_NULL if v is None else quote(v, '')}/" for k, v in partitions.items()]
+        return "".join(folders) + self.file_name(members)
+
+    def file_name(self, members: Sequence[Member]) -> str:
         stem = re.sub(r"[^A-Za-z0-9_]+", "_", members[0].key.rpartition("/")[2].partition(".")[0])[:40]
         identity = digest([(member.key, member.stamp) for member in members], 12)
-        return f"{''.join(folders)}part-{stem}-{self.fingerprint}-{identity}-{members[0].piece:05}.parquet"
+        return f"part-{stem}-{self.fingerprint}-{identity}-{members[0].piece:05}.parquet"
 
     def claim(self, overwrite: bool) -> None:
         """Reserve the folder for these parameters. Of two runs that differ, at least one sees the other."""
@@ -132,15 +147,15 @@ class PartFolder:
             raise ParameterError(
                 f"{self.folder} holds other Parquet files, such as {strangers[0]}; choose a new folder"
             )
-        if overwrite:
-            claims = [name for name in names if _CLAIM.fullmatch(name)]
-            self._remove([*claims, *(name for name in names if _PART.fullmatch(_base(name)))])
         fresh = not file_stamp(self._claim)
         if fresh:
             with atomic_output(self._claim) as temporary:
                 temporary.write_text(json.dumps(self.parameters, indent=1, default=str), encoding="utf-8")
+        if overwrite:
+            claims = [name for name in names if _CLAIM.fullmatch(name) and name != self._claim.name]
+            self._remove([*claims, *(name for name in names if _PART.fullmatch(base_name(name)))])
         for name, _ in list_files(self.folder):
-            found = _CLAIM.fullmatch(name) or _PART.fullmatch(_base(name))
+            found = _CLAIM.fullmatch(name) or _PART.fullmatch(base_name(name))
             if found and found[1] != self.fingerprint:
                 if fresh:
                     remove(self._claim)
@@ -163,33 +178,54 @@ class PartFolder:
         return f" ({', '.join(changed)})"
 
     def release_if_empty(self) -> None:
-        if not any(_PART.fullmatch(_base(name)) for name, _ in list_files(self.folder)):
+        if not any(_PART.fullmatch(base_name(name)) for name, _ in list_files(self.folder)):
             remove(self._claim)
 
     def check_claim(self, written: str | None = None) -> None:
         """Stop if another run has taken the folder over, and take back the part just written."""
-        if not file_stamp(self._claim):
-            self._remove([written] if written else [])
-            raise OutputError(f"{self.folder}: another run has started this folder again, with other parameters")
-
-    def parts(self) -> list[Part]:
-        """The parts that are whole. Damaged ones are removed, to be made again."""
-        names = sorted(name for name, _ in list_files(self.folder) if _PART.fullmatch(_base(name)))
-        readers = _REMOTE_READERS if isinstance(self.folder, RemotePath) else 1
-        return [part for part in thread_map(self._read_part, names, readers) if part]
-
-    def _read_part(self, name: str) -> Part | None:
+        if file_stamp(self._claim):
+            return
         try:
-            with open_input(self.folder / name) as file:
-                metadata = pq.read_metadata(file)
+            # A run with the same parameters may have failed, and released the folder while it was empty.
+            self.claim(overwrite=False)
+        except ParameterError as error:
+            self._remove([written] if written else [])
+            raise OutputError(
+                f"{self.folder}: another run has started this folder again, with other parameters"
+            ) from error
+
+    def survey(self, threads: int, *, read_rows: bool) -> Survey:
+        """Sort the parts by their footers, and with `read_rows` by every page. Nothing is removed."""
+        names = sorted(name for name, _ in list_files(self.folder) if _PART.fullmatch(base_name(name)))
+        readers = _REMOTE_READERS if isinstance(self.folder, RemotePath) else threads if read_rows else 1
+        survey = Survey()
+        thread_map(partial(self._inspect, survey, read_rows), names, readers)
+        survey.whole.sort(key=lambda part: part.name)
+        return survey
+
+    def _inspect(self, survey: Survey, read_rows: bool, name: str) -> None:
+        path = self.folder / name
+        try:
+            with reading_parquet(path), open_parquet(path) as file:
+                metadata, schema = file.metadata, file.schema_arrow.remove_metadata()
+                if read_rows:
+                    check_rows(file, sum(map(len, read_pieces(file, _PIECE_ROWS, use_threads=False))))
+        except InputError as error:
+            if file_stamp(path):
+                survey.damaged[name] = str(error)
+            return
+        try:
             members = json.loads(metadata.metadata[METADATA_KEY])["parameters"]["inputs"]
-        except FileNotFoundError:
-            return None
-        except (pa.ArrowInvalid, KeyError, TypeError):
-            remove(self.folder / name)
-            return None
-        schema = metadata.schema.to_arrow_schema().remove_metadata()
-        return Part(name, [Member(*member) for member in members], metadata.num_rows, schema)
+            survey.whole.append(Part(name, [Member(*member) for member in members], metadata.num_rows, schema))
+        except (KeyError, TypeError, ValueError):
+            survey.edited[name] = metadata.num_rows
+
+    def sources_in(self, name: str) -> set[str]:
+        """The inputs that a part's rows name, as they were typed."""
+        with reading_parquet(self.folder / name), open_parquet(self.folder / name) as file:
+            if SOURCE not in file.schema_arrow.names:
+                return set()
+            return set(map(str, file.read([SOURCE])[SOURCE].unique().to_pylist()))
 
     def keep_only(self, part: Part, members: list[Member]) -> None:
         """Take the rows of the part's other members out of it."""
@@ -218,9 +254,8 @@ class PartFolder:
         path, names = self.folder / part.name, from_strings([member.name for member in part.members])
         parameters, part.n_rows = self.parameters | {"inputs": part.members}, 0
         try:
-            with open_input(path) as file, table_writer(path, part.schema, parameters=parameters) as write:
-                stored = pq.ParquetFile(file)
-                for table in map(stored.read_row_group, range(stored.num_row_groups)):
+            with table_writer(path, part.schema, parameters=parameters) as write, open_parquet(path) as stored:
+                for table in read_pieces(stored, _PIECE_ROWS):
                     table = table.filter(pc.is_in(table[SOURCE], names))
                     write(conform(table, part.schema, len(table)))
                     part.n_rows += len(table)
@@ -233,12 +268,12 @@ class PartFolder:
     def sweep(self) -> None:
         """Remove what killed runs left. A temporary file may be a live run's, until its part exists."""
         files = dict(list_files(self.folder))
-        finished = set(map(_base, files))
+        finished = set(map(base_name, files))
         for name, (_, changed) in files.items():
-            found = TEMPORARY_NAME.fullmatch(_base(name))
+            found = TEMPORARY_NAME.fullmatch(base_name(name))
             if not found or not (_PART.fullmatch(found[1]) or _CLAIM.fullmatch(found[1])):
                 continue
-            if found[1] in finished or time.time() - changed / 1e9 > _ABANDONED_SECONDS:
+            if found[1] in finished or is_abandoned(found, changed):
                 remove(self.folder / name)
 
     def _remove(self, names: Iterable[str]) -> None:
@@ -246,10 +281,10 @@ class PartFolder:
             remove(self.folder / name)
 
 
-def _base(name: str) -> str:
+def base_name(name: str) -> str:
     return name.rpartition("/")[2]
 
 
 def _is_foreign_data(name: str) -> bool:
     hidden = any(part.startswith((".", "_")) for part in name.split("/"))
-    return name.lower().endswith(PARQUET_SUFFIXES) and not hidden and not _PART.fullmatch(_base(name))
+    return name.lower().endswith(PARQUET_SUFFIXES) and not hidden and not _PART.fullmatch(base_name(name))

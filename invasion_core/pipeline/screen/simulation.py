@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from invasion_core.errors import ParameterError, require
+from invasion_core.errors import require
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.results import PARAMETERS_FILE, ResultsFolder, check_outputs
+from invasion_core.io.results import ResultsFolder
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.screen.profiling.simulation import CHANNELS, SimulatedPlate, simulate_plate
@@ -30,11 +30,12 @@ def write_simulated_plate(
     """Write `images/PLATE_WELL.tif` and `plate_map.csv`, in place of an earlier simulation's."""
     require("tifffile", "screen")
     threads = thread_count(threads)
-    results = ResultsFolder(folder, [_MAP_FILE], command="screen simulate")
-    earlier = _earlier_images(Path(folder))
     parameters = {"replicates": replicates, "controls": controls, "size": size, "slices": slices, "seed": seed}
     plate = simulate_plate(**parameters)
     names = [f"images/{row['plate']}_{row['well']}.tif" for row in plate.plate_map.to_pylist()]
+    # The wells of an earlier, larger plate would be taken for part of this one.
+    others = {f"images/{path.name}" for path in Path(folder).glob("images/*.tif")}.difference(names)
+    results = ResultsFolder(folder, [_MAP_FILE, *names], command="screen simulate", omitted=others)
     processes = threads > 1 and len(names) >= _WELLS_FOR_PROCESSES
     with results:
         wells = list(enumerate(map(results.stage, names)))
@@ -43,23 +44,7 @@ def write_simulated_plate(
                 if progress:
                     progress(done, len(names))
         results.write({_MAP_FILE: plate.plate_map}, parameters)
-    # The wells of an earlier, larger plate would be taken for part of this one.
-    for path in set(earlier) - {Path(folder) / name for name in names}:
-        path.unlink()
     return plate
-
-
-def _earlier_images(folder: Path) -> list[Path]:
-    """Those of an earlier simulation. Anyone else's images, plate map or parameters are refused."""
-    check_outputs(folders=[folder / "images"])
-    earlier = sorted((folder / "images").glob("[!.]*"))
-    if earlier:
-        foreign = [path for path in earlier if not _is_simulated(path)]
-    else:
-        foreign = [folder / name for name in (_MAP_FILE, PARAMETERS_FILE) if (folder / name).exists()]
-    if foreign:
-        raise ParameterError(f"{foreign[0]} is not from a simulation, and will not be touched; choose another folder")
-    return earlier
 
 
 def _write_well(plate: SimulatedPlate, well: tuple[int, Path]) -> None:
@@ -67,11 +52,3 @@ def _write_well(plate: SimulatedPlate, well: tuple[int, Path]) -> None:
     metadata = {"axes": "ZCYX", "Labels": list(CHANNELS) * plate.slices}
     stack = plate.well(row).stack
     require("tifffile", "screen").imwrite(path, stack, imagej=True, metadata=metadata, software=_SOFTWARE)
-
-
-def _is_simulated(path: Path) -> bool:
-    try:
-        with require("tifffile", "screen").TiffFile(path) as tiff:
-            return bool(tiff.pages.first.software == _SOFTWARE)
-    except (OSError, ValueError, IndexError):
-        return False
