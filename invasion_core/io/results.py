@@ -134,8 +134,17 @@ class ResultsFolder:
             wanted = [name for name, is_wanted in self._names.items() if is_wanted]
             at_stake = [name for name, is_wanted in self._names.items() if is_wanted or self._written.owns(name)]
             check_outputs(files=in_folder(path, at_stake), inputs=inputs)
-            for name in wanted:
-                self._written.refuse_clash(name)
+            self.check(wanted)
+
+    def check(self, names: Iterable[str]) -> None:
+        """Stop if the user has a file of one of these names. Unlike `names`, they are never removed as outdated."""
+        if self.path is None:
+            return
+        places = {name: locate(self.path) / name for name in names}
+        for name in places:
+            self._written.refuse_clash(name)
+        for folder in {place.parent for place in places.values()}:
+            sweep(folder)
 
     def __enter__(self) -> Self:
         self._in_block = True
@@ -161,8 +170,6 @@ class ResultsFolder:
     def stage(self, name: str) -> Path:
         """A file to fill, for results too many to hold in memory. It gets its name if the `with` block succeeds."""
         (place,) = in_folder(self.path, [name])
-        if not self._names.get(name):
-            self._written.refuse_clash(name)
         if name not in self._staged:
             self._staged[name] = self._renames.enter_context(atomic_output(place))
         return self._staged[name]

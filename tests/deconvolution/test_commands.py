@@ -40,7 +40,7 @@ def test_each_command_feeds_the_next(cli, folder):
     assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0
     assert not (folder / "out/report.html").exists()
     assert not (folder / "out/cross_validation.csv").exists() and not (folder / "out/module_profiles.csv").exists()
-    left = {path.stem for path in (folder / "out").iterdir()}
+    left = {path.stem for path in (folder / "out").glob("[!.]*")}
     assert left == {"fractions", "profiles", "stability", "restarts", "parameters"}
     (folder / "out/patients.csv").write_text("the user's own")
     assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0

@@ -152,7 +152,7 @@ def test_a_folder_of_results_is_written_whole_or_not_at_all(tmp_path):
         folder.write({"b.html": "new", "a.unknown": pa.table({"v": [2]})}, {})
     assert (tmp_path / "b.html").read_text() == "old"
     folder.write({"b.html": "new"}, {})
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["b.html", "parameters.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".invasion-core.json", "b.html", "parameters.json"]
 
 
 def test_a_partitioned_folder_reads_whole_or_in_pieces(tmp_path):

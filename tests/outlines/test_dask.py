@@ -83,8 +83,8 @@ def test_local_workers_leave_ctrl_c_to_the_client(client):
 def test_ctrl_c_while_a_local_cluster_starts(campaign, tmp_path):
     line = [COMMAND, "batch", campaign, "-o", tmp_path / "out", "--scheduler", "local", "--threads", "1"]
     process = psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True)
-    # The first child is multiprocessing's tracker, and the second a worker.
-    while len(process.children()) < 2 and process.poll() is None:
+    # The first two children track resources, and the third is a worker.
+    while len(process.children()) < 3 and process.poll() is None:
         time.sleep(0.005)
     children = process.children()
     os.killpg(process.pid, signal.SIGINT)
@@ -114,3 +114,10 @@ def test_an_unreachable_scheduler(cli, campaign, tmp_path, monkeypatch):
         status, _, message = cli("batch", campaign, "-o", tmp_path / "out", "--scheduler", address)
     assert status == 1 and f"no Dask scheduler answered at {address}" in message
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_a_script_needs_no_main_guard(campaign, tmp_path):
+    call = f"ic.batch({str(campaign / 'batch=0')!r}, 'out', scheduler='local', threads=1)"
+    (tmp_path / "script.py").write_text(f"import invasion_core as ic\nprint('top')\nprint({call}.n_outlines)")
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert (done.stdout.split(), done.stderr) == (["top", "1200"], "")

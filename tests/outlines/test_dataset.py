@@ -206,3 +206,73 @@ def test_a_folder_that_appears_while_it_is_listed(tmp_path, monkeypatch):
     filesystem = Mock(**{"get_file_info.side_effect": [FileNotFoundError(), []]})
     monkeypatch.setattr(location, "_arrow_path", lambda path: (filesystem, str(path)))
     assert location.list_files(tmp_path) == []
+
+
+def save_again(part):
+    pq.read_table(part, partitioning=None).to_pandas().assign(qc="good").to_parquet(part)
+
+
+def cut_short(part):
+    part.write_bytes(part.read_bytes()[:-50])
+
+
+def garble_footer(part):
+    part.write_bytes(part.read_bytes()[:-900] + bytes(892) + part.read_bytes()[-8:])
+
+
+def change_one_score(part):
+    score = pq.ParquetFile(part).read()["spectral_power"].to_numpy()[:2].tobytes()
+    part.write_bytes(part.read_bytes().replace(score, score[::-1], 1))
+
+
+@pytest.mark.parametrize("spoil", [save_again, cut_short, garble_footer, change_one_score])
+def test_a_part_whose_input_is_gone_is_named_and_kept(cli, campaign, out, spoil):
+    ic.batch(campaign / "batch=0/plate=P00", out)
+    (part,) = parts(out)
+    spoil(part)
+    content = part.read_bytes()
+    shutil.rmtree(campaign / "batch=0")
+    status, printed, message = cli("batch", campaign, "-o", out)
+    assert part.read_bytes() == content and len(parts(out)) == 7
+    assert (status, part.name in printed, part.name in message) == ((0, 1, 0) if spoil is save_again else (1, 0, 1))
+
+
+@pytest.mark.parametrize("spoil", [cut_short, garble_footer, change_one_score])
+def test_a_damaged_part_is_named_and_made_again(campaign, out, assert_complete, spoil):
+    ic.batch(campaign, out)
+    spoil(part := min(parts(out)))
+    run = ic.batch(campaign, out)
+    assert (run.n_outlines, run.n_earlier, run.skipped) == (200, 2200, {}) and part.name in run.notes[0]
+    assert_complete(out)
+
+
+def test_an_edited_part_is_neither_replaced_nor_doubled(tmp_path, out):
+    ic.batch(square := write_square(tmp_path / "a.txt"), out)
+    save_again(part := min(parts(out)))
+    run = ic.batch(square, out)
+    assert (run.n_outlines, run.n_earlier) == (0, 1)
+    with pytest.raises(ic.InputError, match=part.name):
+        ic.batch(write_square(square, 100), out)
+    assert pq.read_table(out)["qc"].to_pylist() == ["good"]
+
+
+def test_an_input_that_no_longer_reads_keeps_its_scores(campaign, out):
+    ic.batch(campaign, out)
+    before = parts(out)
+    cut_short(victim := campaign / "batch=0/plate=P03/contours.parquet")
+    assert list(ic.batch(campaign, out).skipped) == [str(victim)] and parts(out) == before
+
+
+def test_a_failing_run_leaves_its_neighbour_alone(campaign, out, tmp_path, assert_complete, monkeypatch):
+    write_part = dataset.write_part
+    (tmp_path / "bad.parquet").write_text("bad")
+
+    def after_a_failure(*arguments):
+        monkeypatch.undo()
+        with pytest.raises(ic.InputError):
+            ic.batch(tmp_path / "bad.parquet", out)
+        return write_part(*arguments)
+
+    monkeypatch.setattr(dataset, "write_part", lambda *given: (write_part if parts(out) else after_a_failure)(*given))
+    ic.batch(campaign, out, threads=1)
+    assert_complete(out)

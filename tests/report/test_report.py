@@ -14,6 +14,7 @@ from scipy import stats
 
 import invasion_core as ic
 from invasion_core.io.outlines.options import ReadOptions
+from invasion_core.io.results import ResultsFolder
 from invasion_core.pipeline.report import make_report, sample
 from invasion_core.pipeline.report.inputs import Request, Scored
 from invasion_core.report import page
@@ -302,12 +303,11 @@ def test_scores_in_a_data_set_join_a_sample_sheet(undrawn, fixtures, tmp_path):
 @pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF")])
 def test_command_saves_figures(undrawn, cli, tmp_path, kind, start):
     (tmp_path / "scores.csv").write_text("Tumor;Spectral power\n007;1,5\n007;2,5\n")
-    (tmp_path / "figures").mkdir()
-    (tmp_path / f"figures/plates.{kind}").touch()
+    ResultsFolder(tmp_path / "figures", [], command="report").write({f"plates.{kind}": "an earlier figure"}, {})
     options = "--figures", tmp_path / "figures", "--figure-format", kind
     outcome = cli("report", tmp_path / "scores.csv", "-o", tmp_path / "report.html", *options)
     assert outcome.status == 0 and "of 2 organoids in 1 tumor is 2," in outcome.stdout
-    assert {path.name for path in (tmp_path / "figures").iterdir()} == {f"boxes.{kind}", "parameters.json"}
+    assert {path.name for path in (tmp_path / "figures").glob("[!.]*")} == {f"boxes.{kind}", "parameters.json"}
     assert (tmp_path / f"figures/boxes.{kind}").read_bytes().startswith(start)
     assert json.loads((tmp_path / "figures/parameters.json").read_text())["parameters"]["scale"] == "log10"
     assert "name one with --feature" in outcome.stdout

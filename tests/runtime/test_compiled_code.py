@@ -5,9 +5,14 @@ import platform
 import re
 import subprocess
 import sys
+import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from numba.core import config
+
+from invasion_core.runtime.jit import kernel
 
 ROOT = Path(__file__).parents[2]
 # Optimising vector code that is full of bounds checks takes far longer than running it unoptimised.
@@ -75,3 +80,51 @@ def test_the_cache_keeps_no_old_kernel_under_a_new_source(tmp_path):
     (tmp_path / "lone.py").write_text(source.format(1))
     printed = [python("-B", "-c", f"{start}{step}print(it.call())").stdout for step in (edit, full_disk, "")]
     assert printed == ["1\n", "2\n", "2\n"]
+
+
+@pytest.fixture
+def tiny_kernel(tmp_path, monkeypatch):
+    """Make a new dispatcher of one kernel, as a new process would."""
+    monkeypatch.setattr(config, "CACHE_LOCATOR_CLASSES", "")
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tiny.py").write_text("def answer():\n    return 42\n")
+    # A file in the way, since no mode keeps the administrator out of a folder.
+    (tmp_path / "__pycache__").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    yield lambda: kernel(import_module("tiny").answer)
+    del sys.modules["tiny"]
+
+
+def was_loaded(function):
+    assert function() == 42
+    return bool(function.stats.cache_hits)
+
+
+@pytest.mark.parametrize("suffix", ["nbc", "nbi"])
+def test_a_damaged_cache_heals(tiny_kernel, tmp_path, suffix):
+    assert not was_loaded(tiny_kernel())
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    whole = file.read_bytes()
+    third = len(whole) // 3
+    for damaged in (b"", whole[:third] + bytes(third) + whole[2 * third :]):
+        file.write_bytes(damaged)
+        assert [was_loaded(tiny_kernel()) for _ in range(2)] == [False, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs POSIX modes, and the cache that XDG names")
+def test_no_kernel_is_loaded_from_where_others_can_write(tiny_kernel, tmp_path, monkeypatch):
+    with tempfile.TemporaryDirectory() as shared:
+        monkeypatch.setattr(config, "CACHE_DIR", shared)
+        assert [was_loaded(tiny_kernel()) for _ in range(2)] == [False, True]
+        os.chmod(shared, 0o777)
+        assert [was_loaded(tiny_kernel()) for _ in range(2)] == [False, True]
+    assert list(tmp_path.glob("home/**/*.nbc"))
+
+
+def test_with_no_home_the_working_folder_is_no_cache(tiny_kernel, tmp_path, monkeypatch):
+    monkeypatch.setattr(config, "CACHE_DIR", "")
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.setattr(os.path, "expanduser", str)
+    assert not was_loaded(tiny_kernel()) and not (tmp_path / "~").exists()

@@ -249,5 +249,7 @@ def test_simulation_repeats_and_spares_real_files(cli):
     assert contents("--controls", 1, "--threads", 2) == first
     # So many wells are drawn by processes.
     assert contents("--controls", 22, "--threads", 2) == contents("--controls", 22, "--threads", 1)
-    outcome = cli("screen", "simulate", "-o", ".", *small)
-    assert outcome.status == 2 and "not from a simulation" in outcome.stderr
+    Path("plate/images/plate1_A01.tif").write_bytes(b"a real image")
+    outcome = cli("screen", "simulate", "-o", "plate", *small)
+    assert outcome.status == 2 and "plate1_A01.tif" in outcome.stderr
+    assert Path("plate/images/plate1_A01.tif").read_bytes() == b"a real image"

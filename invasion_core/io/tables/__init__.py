@@ -1,5 +1,6 @@
 """The one reader of tables: Parquet, delimited text and workbooks."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -113,6 +114,8 @@ def _parquet_pieces(
     for file, own, footer in zip(files, schemas, footers, strict=True):
         names = None if own.names == schema.names else list(set(schema.names).intersection(own.names))
         with reading_parquet(file.path), open_parquet(file.path, footer, list(labels)) as opened:
+            if twice := [name for name, count in Counter(own.names).items() if count > 1 and name in schema.names]:
+                raise InputError(f"two columns are named {twice[0]!r}")
             if piece_rows:
                 groups = range(opened.num_row_groups)
                 tables: Iterable[pa.Table] = chain.from_iterable(
@@ -131,7 +134,7 @@ def _parquet_pieces(
 
 def _read_whole(file: pq.ParquetFile, chosen: list[str]) -> pa.Table:
     """Arrow keeps every column's buffers until a read ends, which doubles the memory of a wide table."""
-    if len(chosen) <= _COLUMNS_AT_ONCE or len(set(chosen)) < len(chosen):
+    if len(chosen) <= _COLUMNS_AT_ONCE:
         return file.read(None if chosen == file.schema_arrow.names else chosen)
     columns: dict[str, pa.ChunkedArray] = {}
     for first in range(0, len(chosen), _COLUMNS_AT_ONCE):

@@ -103,7 +103,8 @@ def analyze_file(
 ) -> Analysis:
     """Graphs are drawn from `nodes`, by default the file beside the metrics."""
     names = [*(f"{name}.csv" for name in _TABLES), "report.html"]
-    output = ResultsFolder(folder, names, command="cellgraph analyze", inputs=[path, nodes])
+    omitted = [] if report else ["report.html"]
+    output = ResultsFolder(folder, names, command="cellgraph analyze", inputs=[path, nodes], omitted=omitted)
     if settings.time:
         require("tensorly", "cellgraph")
     if folder and report:

@@ -78,10 +78,10 @@ def unmix_file(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> "deconvolution.Unmixing":
-    # Only beside the files that `tree` alone writes is a patients.csv ours to remove.
     has_trees = _holds(folder, "trees.nwk", "trees.csv")
-    names = dict.fromkeys(_UNMIX_FILES + _TREE_FILES) if has_trees else _UNMIX_FILES
-    output = ResultsFolder(folder, names, command="deconvolve unmix", inputs=[bulk, modules])
+    made = {"report.html": report, "cross_validation.csv": settings.k is None, "module_profiles.csv": modules}
+    omitted = [name for name in (*made, *_TREE_FILES) if not made.get(name)]
+    output = ResultsFolder(folder, _UNMIX_FILES, command="deconvolve unmix", inputs=[bulk, modules], omitted=omitted)
     table, gene_sets = _read_features(bulk), modules and read_gene_sets(modules)
     with blaming(bulk):
         result = deconvolution.unmix(table, modules=gene_sets, threads=threads, progress=progress, **asdict(settings))
@@ -105,7 +105,8 @@ def tree_files(
     report: bool = True,
 ) -> "deconvolution.Phylogenies":
     sources = fractions, profiles, samples
-    output = ResultsFolder(folder, _TREE_FILES, command="deconvolve tree", inputs=[*sources, modules])
+    omitted = [] if report else ["report.html"]
+    output = ResultsFolder(folder, _TREE_FILES, command="deconvolve tree", inputs=[*sources, modules], omitted=omitted)
     unmixed, keywords = _unmixed_beside(fractions, profiles), asdict(settings)
     if unmixed and settings.input_scale is None:
         # `unmix` writes linear profiles, however low their values.

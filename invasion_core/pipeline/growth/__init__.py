@@ -106,7 +106,8 @@ def _results_folder(
 ) -> ResultsFolder:
     """With a file for each table in a result of this `kind`."""
     tables = [f"{field.name}.csv" for field in fields(kind) if field.type is pa.Table]
-    results = ResultsFolder(folder, [*tables, _REPORT, *others], command=f"growth {command}", inputs=[file])
+    names, omitted = [*tables, _REPORT, *others], [] if report else [_REPORT]
+    results = ResultsFolder(folder, names, command=f"growth {command}", inputs=[file], omitted=omitted)
     if folder and report:
         require("matplotlib", "growth")
     return results

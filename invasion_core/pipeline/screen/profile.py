@@ -22,7 +22,15 @@ from invasion_core.pipeline.screen.file_names import NamedFile, checked_pattern,
 from invasion_core.pipeline.screen.plate_maps import Key, PlateMap, read_plate_map
 from invasion_core.pipeline.screen.plates import find_images, find_masks, group_by_well
 from invasion_core.pipeline.screen.stacks import in_order
-from invasion_core.pipeline.screen.tasks import MASK_KINDS, Picture, Request, WellResult, WellTask, run_well
+from invasion_core.pipeline.screen.tasks import (
+    MASK_KINDS,
+    Picture,
+    Request,
+    WellResult,
+    WellTask,
+    picture_names,
+    run_well,
+)
 from invasion_core.pipeline.screen.training import read_classifier
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
@@ -104,6 +112,8 @@ def profile_plates(
             for kind, path in (("masks", save_masks), ("overlays", overlays))
             if path is not None
         }
+        for kind, folder in folders.items():
+            folder.check(picture_names(plan.tasks, kind))
         results = _run_wells(plan, partial(_save, folders, plan.inputs), scheduler, threads, progress)
         notes = list(plan.notes)
         if pixel_size is None:

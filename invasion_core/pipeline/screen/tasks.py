@@ -105,8 +105,20 @@ def _looks_swapped(sites: list[MeasuredSite]) -> bool | None:
     return bool(nuclei > 1.3 * colonies) if nuclei or colonies else None
 
 
+def _picture_stem(task: WellTask, site: str) -> str:
+    return quote(f"{task.plate}_{task.well}" + (f"_s{site}" if site else ""), safe=" ").lstrip("._")
+
+
+def picture_names(tasks: Iterable[WellTask], folder: str) -> list[str]:
+    """The names that the pictures of these wells can get in a `Picture.folder`."""
+    stems = dict.fromkeys(_picture_stem(task, file.site) for task in tasks for file in task.files)
+    if folder == "masks":
+        return [f"{kind}/{stem}.tif" for kind in MASK_KINDS for stem in stems]
+    return [f"{stem}.png" for stem in stems]
+
+
 def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[Picture]:
-    stem = quote(f"{task.plate}_{task.well}" + (f"_s{name}" if name else ""), safe=" ").lstrip("._")
+    stem = _picture_stem(task, name)
     if task.request.masks:
         tifffile = require("tifffile", "screen")
         ids = np.concatenate([[0], site.objects["colony"]]).take(site.colonies)

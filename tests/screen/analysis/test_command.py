@@ -18,7 +18,7 @@ def test_every_output_is_written_and_labels_stay_text(cli, tmp_path, screen, rec
     options = ["--readout", "invasion", "--positive-control", "m1_0", "--max-features", 2, "--repeats", 1]
     outcome = cli("screen", "analyze", tmp_path / "wells.csv", "--control", "DMSO", "-o", tmp_path / "out", *options)
     assert (outcome.status, outcome.stderr) == (0, "")
-    assert len(list((tmp_path / "out").iterdir())) == 18
+    assert len(list((tmp_path / "out").glob("[!.]*"))) == 18
     record = json.loads((tmp_path / "out/parameters.json").read_text())["parameters"]
     assert (record["command"], record["control"], record["max_features"]) == ("screen analyze", "DMSO", 2)
     assert set(pd.read_parquet(tmp_path / "out/normalized.parquet").plate) == {"007", "1.10", "1.1"}
