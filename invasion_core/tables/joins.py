@@ -37,6 +37,13 @@ class Lookup:
         combinations = zip(*(codes.tolist() for codes, _ in self._labels), strict=True)
         self._row_of = dict(zip(combinations, self.groups.firsts.tolist(), strict=True))
 
+    def entries(self) -> dict[tuple[str, ...], int]:
+        """The row of each combination of keys, by its labels as text."""
+        texts = [_texts(labels) for _, labels in self._labels]
+        return {
+            tuple(own[code] for own, code in zip(texts, codes, strict=True)): row for codes, row in self._row_of.items()
+        }
+
     def rows_for(self, table: pa.Table, columns: Sequence[str]) -> Rows:
         """For each row of `table`, its row here or -1, to pass to `take`. `columns` answer to `keys`, in order.
 

@@ -42,6 +42,16 @@ def shared_place(data, seed=0):
     return rates(held, HIT_TESTS)
 
 
+def lincs_controls(data):
+    """LINCS: each control of one plate becomes a treatment in turn."""
+    table, held = read_table(data / "screen/lincs_plate.csv.gz").to_pandas(), []
+    for row in table.index[table.Metadata_broad_sample == "DMSO"]:
+        trial = table.copy()
+        trial.loc[row, "Metadata_broad_sample"] = "held"
+        held.append(analyze(trial).hits.to_pandas().query("compound == 'held'"))
+    return rates(held, HIT_TESTS)
+
+
 def shared_place_regrouped(data):
     return pd.DataFrame(shared_place(data, seed) for seed in range(1, 6)).mean().round(3).to_dict()
 
@@ -108,6 +118,6 @@ def simulated(_, draws=12):
 
 if __name__ == "__main__":
     real = (shared_place, shared_place_regrouped, one_place_on_many_plates, one_place_on_all_plates, flat_curves)
-    for check in (*real, few_places, simulated):
+    for check in (*real, lincs_controls, few_places, simulated):
         if check.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             print(check.__doc__ or check.__name__, check(Path(sys.argv[1])), sep="\n")

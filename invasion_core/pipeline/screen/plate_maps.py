@@ -60,9 +60,5 @@ def read_plate_map(path: PathLike) -> PlateMap:
                 raise InputError(f"data row {number:,}: {well!r} is not a well such as A1 or P24")
             if not all(plate):
                 raise InputError(f"column {keys[0]!r}, data row {number:,}: the plate is missing")
-        groups = Lookup(table, keys).groups
-    rows = {}
-    for labels, row in zip(groups.labels.to_pylist(), groups.firsts.tolist(), strict=True):
-        *plate, well = map(label_text, labels.values())
-        rows["".join(plate), well] = row
+        rows = {("".join(plate), well): row for (*plate, well), row in Lookup(table, keys).entries().items()}
     return PlateMap(rows, table.drop_columns(keys))

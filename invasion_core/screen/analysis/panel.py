@@ -22,6 +22,8 @@ class ScreenPanel:
     """A row per part."""
     parts: dict[str, ScreenAnalysis]
     """By name, in the order of `labels`."""
+    failures: dict[str, str]
+    """Why each other part could not be analyzed."""
     notes: list[str]
 
     @property
@@ -72,6 +74,8 @@ class ScreenPanel:
             f"{counted(int(to_numpy(summary['n_wells']).sum()), 'well')}, analyzed apart for each "
             f"{' and '.join(self.labels.column_names)}: {list_names(self.parts)}"
         ]
+        if self.failures:
+            lines.append(f"Could not be analyzed, for the reason given below: {list_names(self.failures)}")
         if self.hits is not None:
             active, names = to_numpy(summary["n_active"]), list(self.parts)
             extremes = " to ".join(f"{active[at]:,} in {names[at]}" for at in (active.argmin(), active.argmax()))
@@ -88,7 +92,8 @@ class ScreenPanel:
         for name, part in self.parts.items():
             for line in part.remarks():
                 holders.setdefault(line, []).append(name)
-        return self.notes + [
+        failures = [f"{name!r} could not be analyzed: {reason}." for name, reason in self.failures.items()]
+        return [*failures, *self.notes] + [
             line if len(names) == len(self.parts) else f"In {list_names(names)}: {line}"
             for line, names in holders.items()
         ]

@@ -25,7 +25,7 @@ from invasion_core.screen.analysis.settings import Settings
 from invasion_core.screen.analysis.trajectories import Trajectories, trace_doses
 from invasion_core.screen.analysis.well_table import WellTable, describe_table, gather_wells
 from invasion_core.tables.columns import list_names
-from invasion_core.tables.groups import group_rows, members
+from invasion_core.tables.groups import distinct_rows, group_rows, members
 from invasion_core.tables.left_out import left_out_notes, no_usable_rows
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names, find_heading, listed, named_column
@@ -138,14 +138,13 @@ def run_analysis(
         try:
             parts[name] = _analyze_wells(gather_wells(take(table, rows), uses, columns), settings, threads, progress)
         except InputError as error:
-            failures[name] = error
+            failures[name] = str(error)
     if not parts:
         raise InputError(
             f"{' and '.join(by)} {names[0]!r}: {failures[names[0]]}. Wells that differ in {list_names(by)} are "
             f"analyzed apart; to pool them, name that with `exclude`"
         )
-    notes += [f"{name!r} could not be analyzed: {error}." for name, error in failures.items()]
-    return ScreenPanel(take(groups.labels, np.flatnonzero([name in parts for name in names])), parts, notes)
+    return ScreenPanel(take(groups.labels, np.flatnonzero([name in parts for name in names])), parts, failures, notes)
 
 
 def _columns_apart(table: pa.Table, uses: ColumnUses, columns: Columns, settings: Settings) -> list[str]:
@@ -154,8 +153,16 @@ def _columns_apart(table: pa.Table, uses: ColumnUses, columns: Columns, settings
     if settings.control is None:
         return by
     pooled = [*settings.class_columns, *listed(columns.exclude)]
-    found = [name for name in uses.conditions if name not in by and not find_heading([name], *pooled)]
-    return by + [name for name in found if len(read_labels(table[name], name).values) > 1]
+    for name in uses.conditions:
+        if name in by or find_heading([name], *pooled):
+            continue
+        n_values = len(read_labels(table[name], name).values)
+        compound = uses.roles["compound"]
+        # A `Cell Type` that goes one to one with the compound is another name for the treatment.
+        is_treatment = len(table[compound].unique()) == n_values == len(distinct_rows(table, [compound, name])[1])
+        if n_values > 1 and not is_treatment:
+            by.append(name)
+    return by
 
 
 def _references(

@@ -54,6 +54,11 @@ def test_sites_are_pooled_and_a_part_without_controls_is_named(lines):
     assert list(analyze(lines["a"], by="plate").parts) == ["P1", "P2", "P3"]
 
 
+def test_a_cell_type_that_is_the_treatment_is_not_set_apart(lines):
+    table = lines["a"].query("compound in ('DMSO', 'm0_0')")
+    assert analyze(table.assign(cell_type=table.compound + " cells")).hits == analyze(table).hits
+
+
 def test_files_that_repeat_wells_are_apart_unless_they_are_the_plates(cli, tmp_path, lines):
     for name, table in lines.items():
         table[table.plate == "P1"].drop(columns="plate").to_csv(tmp_path / f"{name}.csv", index=False)
