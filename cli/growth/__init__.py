@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import invasion_core as ic
 from invasion_core.errors import ParameterError
-from invasion_core.values.wording import counted
+from invasion_core.values.wording import counted, format_cell
 
 from .. import options
 from ..options import column, option
@@ -46,6 +46,16 @@ def fit(
     output: options.Folder = None,
     report: options.Report = True,
     control: Annotated[str, option("The arm that the others are compared with.", metavar="NAME")],
+    end: Annotated[
+        str | None,
+        option("The last time to compare, or `all`.", metavar="TIME", unset="while all arms were followed"),
+    ] = None,
+    endpoint: Annotated[
+        str | None, option("A reading, or a growth such as 4x, for Kaplan-Meier and log-rank.", metavar="SIZE")
+    ] = None,
+    combination: Annotated[
+        str | None, option("Two agents and both together, for Bliss.", metavar="A,B,AB", unset="from the arms' names")
+    ] = None,
     random: Annotated[Literal["slope", "intercept"], option("`intercept` is the paper's model.")] = "slope",
     pairs: Annotated[Literal["all", "control"], option("Which arms to compare.")] = "all",
     replicates: Annotated[int | None, option("Bootstrap replicates.", unset="2,000, or 40 a pair")] = None,
@@ -58,7 +68,7 @@ def fit(
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
-    """Compare growth rates between arms, by bootstrap tests and a Bayesian fit.
+    """Compare arms: responses, growth rates, growth inhibition, time to an endpoint and synergy.
 
     Example: invasion-core growth fit study.csv --control Control -o fitted
     """
@@ -66,31 +76,53 @@ def fit(
     from invasion_core.pipeline.growth import fit_file
 
     settings |= reading | arms | {"priors": ic.growth.Priors(**priors)}
+    settings |= {"end": _parse_end(end), "combination": options.parse_names(combination) or None}
     with progress_bar("Fitting") as progress:
         result = fit_file(file, output, **settings, progress=progress)
     _print_fit(result)
     print_folder(output, result.notes)
 
 
+def _parse_end(text: str | None) -> float | str | None:
+    if text is None:
+        return None
+    try:
+        return "all" if text.lower() == "all" else float(text)
+    except ValueError:
+        raise ParameterError(f"--end takes a time counted from time 0, or all, not {text!r}") from None
+
+
 def _print_fit(result: "GrowthFit") -> None:
     shrinks = result.rates["halving_time"].null_count < len(result.rates)
     levels = " in ".join(f"{level}s" for level in result.model.random_covariance)
+    ratios = ["ratio", "ratio_low", "ratio_high", "p_value"]
     parts = {
+        "Responses; complete ones fell below the detection limit, and some may have relapsed": result.responses,
         f"Tests of equal growth rates. p_value is from {result.replicates:,} bootstrap replicates, "
-        "with Holm's correction over the pairs": result.tests.select(["comparison", "p_value", "chi2", "df", "p_chi2"]),
+        "with Holm's correction over the pairs": result.tests.select(
+            ["comparison", "p_value", "chi2", "df", "p_chi2", "start", "end"]
+        ),
         f"Growth rates of {result.curves.value_name!r} in {result.curves.rate_unit}, "
         f"with {result.confidence * 100:g}% bootstrap intervals": (
             result.rates.drop_columns(["se"] if shrinks else ["se", "halving_time"])
         ),
         "Differences in growth rate": result.differences.drop_columns("se"),
         "Their posteriors; p_positive is P(effect > 0)": result.effects.drop_columns(["sd", "median", "ess_tail"]),
+        "Growth inhibition in percent": result.inhibition.select(
+            ["comparison", "end", "inhibition", "low", "high", "p_value"]
+        ),
+        "Area under the curve": result.auc.select(["comparison", "end", "auc", "auc_control", *ratios]),
+        "Time to the endpoint, with log-rank tests": result.survival.drop_columns("p_uncorrected"),
+        "Departure from Bliss independence; under 1 is synergy": result.bliss.select(["combination", "end", *ratios]),
         f"Readings, with a random {'level and rate' if result.model.reduced.slopes else 'level'} for {levels}": (
             result.readings
         ),
     }
-    for index, (heading, table) in enumerate(parts.items()):
-        print(f"\n{heading}" if index else heading)
-        print_table(table, 50)
+    print("\n".join(map(format_cell, result.findings)))
+    for heading, table in parts.items():
+        if len(table):
+            print(f"\n{heading}")
+            print_table(table, 50)
 
 
 def randomize(

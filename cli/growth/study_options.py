@@ -70,7 +70,7 @@ def _parse_normal(text: str | None, name: str) -> tuple[float, ...] | None:
     return tuple(values)
 
 
-File = Annotated[Path, argument("A long table, or a sheet with a column per day.")]
+File = Annotated[Path, argument("A long table, or a sheet with a column or a row per day.")]
 Reading = Annotated[Keywords, _reading]
 Arms = Annotated[Keywords, _arms]
 Priors = Annotated[Keywords, _priors]

@@ -4,15 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.growth import tables
+from invasion_core.growth import outcomes, tables
 from invasion_core.growth.bootstrap import Intervals, RateTest, compare_rates, intervals
 from invasion_core.growth.curves import Curves, Results
+from invasion_core.growth.findings import findings
+from invasion_core.growth.follow_up import End, check_end, fitted_readings, in_period
 from invasion_core.growth.mixed import MixedModel, fit_model
 from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.posterior import Pair, Posterior, draw_posterior, fitted_curves
@@ -22,6 +24,7 @@ from invasion_core.growth.priors import Priors
 from invasion_core.growth.reduction import CAGE, ReducedStudy, reduce_curves
 from invasion_core.growth.sampler import CHAINS
 from invasion_core.growth.splines import SplineContrast, spline_contrast
+from invasion_core.growth.survival import time_to_endpoint
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress, thread_count, thread_map
 from invasion_core.tables.columns import list_names
@@ -33,6 +36,12 @@ _MOST_REPLICATES, _MOST_DRAWS = 1_000_000, 200_000
 
 @dataclass(frozen=True)
 class GrowthFit(Results):
+    responses: pa.Table
+    inhibition: pa.Table
+    auc: pa.Table
+    survival: pa.Table
+    survival_curves: pa.Table
+    bliss: pa.Table
     tests: pa.Table
     rates: pa.Table
     differences: pa.Table
@@ -48,6 +57,9 @@ class GrowthFit(Results):
     readings: pa.Table
     curves: Curves
     """The readings that were fitted."""
+    followed: Curves
+    """All readings from time 0 on."""
+    end: End
     model: MixedModel
     posterior: Posterior
     predictive: PredictiveCheck
@@ -55,12 +67,31 @@ class GrowthFit(Results):
     replicates: int
     notes: list[str]
 
+    @property
+    def findings(self) -> list[str]:
+        """What happened, in a few sentences."""
+        return findings(self)
+
+
+class _Bootstrap(NamedTuple):
+    for_tests: int
+    for_intervals: int
+    confidence: float
+    seed: int
+    threads: int | None
+
+
+_PairFits = dict[Pair, tuple[Curves, MixedModel]]
+
 
 @spelled_out(StudyOptions)
 def fit(
     data: Any,
     *,
     control: object,
+    end: End = None,
+    endpoint: float | str | None = None,
+    combination: Sequence[object] | None = None,
     random: str = "slope",
     pairs: str = "all",
     replicates: int | None = None,
@@ -78,6 +109,10 @@ def fit(
     Parameters
     ----------
     data : a table, with the `options` of `prepare`, or prepared curves
+    end : the last time to compare. By default arms are compared while half the animals of each were followed.
+        "all" fits every positive reading, as lme4 would
+    endpoint : a reading, or a growth such as "4x", for Kaplan-Meier curves and log-rank tests
+    combination : the arms of two single agents and of both, where their names do not show it
     random : "slope" gives each unit, animal and cage its own level and rate; "intercept" only its own level
     pairs : "all", or "control" to compare each arm with the control alone
     replicates : of each bootstrap test. By default 2,000, or 40 a pair if that is more, so that a p-value
@@ -91,61 +126,96 @@ def fit(
     if not 0.5 <= confidence < 1:
         raise ParameterError(f"`confidence` must be at least 0.5 and under 1, such as 0.95, not {confidence!r}")
     everything = _arms(data, control, options)
-    curves, treated = _fitted(everything), everything.time >= 0
-    compared = _pairs(curves, pairs)
+    followed, curves = _fitted(everything, end)
+    compared, length = _pairs(curves, pairs), _chain_length(draws)
     for_tests = _replicates(max(_USUAL_REPLICATES, 40 * len(compared)) if replicates is None else replicates)
-    for_intervals = replicates or _USUAL_REPLICATES
-    length = _chain_length(draws)
+    bootstrap = _Bootstrap(for_tests, replicates or _USUAL_REPLICATES, confidence, seed, threads)
+    reported = _outcomes(followed, end, endpoint, combination, confidence)
 
-    reduced = reduce_curves(curves, random)
-    model = fit_model(reduced, reml=True)
-    overall = compare_rates(reduced, for_tests, [seed, 3], threads)
-    rates = intervals(model, model.rate_weights(), confidence, for_intervals, [seed, 4], threads)
-    models = _pair_models(curves, random, compared, threads)
-    inner = math.ceil(thread_count(threads) / len(compared))
+    model = fit_model(reduce_curves(curves, random), reml=True)
+    fits = _pair_fits(followed, end, random, compared, threads)
+    reported |= _compare_pairs(curves, model, fits, spline_df, bootstrap, progress)
+    rates = intervals(model, model.rate_weights(), confidence, bootstrap.for_intervals, [seed, 4], threads)
+    posterior = draw_posterior(curves, model, fits, priors or Priors(), length, seed, threads)
+    predictive, diagnostics = predictive_check(curves, posterior, seed), posterior.summary(confidence)
+    if followed.confounded:
+        reported = {name: tables.without_p_values(table) for name, table in reported.items()}
 
-    def compare(pair: Pair) -> tuple[RateTest, Intervals, SplineContrast | None]:
-        own, stream = models[pair], [seed, 5, *pair]
-        return (
-            compare_rates(own.reduced, for_tests, [*stream, 0], inner) if len(curves.arms) > 2 else overall,
-            intervals(own, own.difference_weights(), confidence, for_intervals, [*stream, 1], inner),
-            spline_contrast(curves.of_arms(*pair), random, spline_df, confidence, for_intervals, [*stream, 2], inner),
-        )
-
-    tests, differences, contrasts = zip(*thread_map(compare, compared, threads, progress), strict=True)
-    posterior = draw_posterior(curves, model, models, priors or Priors(), length, seed, threads)
-    predictive = predictive_check(curves, posterior, seed)
-    diagnostics = posterior.summary(confidence)
-
-    names = posterior.labels["effect"][1]
-    notes = [*everything.notes, *everything.zero_notes(treated), *_cautions(reduced, diagnostics, predictive.table)]
-    uncaged = [name for name, own in zip(names, models.values(), strict=True) if CAGE not in own.reduced.levels]
-    if uncaged and CAGE in reduced.levels:
-        notes.append(f"Cage effects cannot be estimated within {list_names(uncaged)}, and are left out there.")
-    if len(compared) / (for_tests + 1) > 0.05:
-        notes.append(f"With {for_tests:,} replicates no corrected p-value can fall under 0.05; raise `replicates`.")
+    treated = everything.time >= 0
+    in_window = treated.copy()
+    in_window[treated] = in_period(followed, end)
+    notes = [*everything.notes, *everything.zero_notes(treated, dropped=end == "all")]
+    notes += _pair_notes(followed, end, model, fits, for_tests)
     return GrowthFit(
-        tests=tables.tests(overall, names, tests),
-        rates=tables.rates(curves.arms, rates),
-        differences=tables.differences(names, differences),
-        spline_contrasts=tables.spline_contrasts(names, contrasts),
-        difference_curves=tables.difference_curves(names, contrasts),
+        **reported,
+        rates=tables.rates(curves.arms, rates, reported["responses"]),
         effects=posterior.effects(confidence),
         diagnostics=diagnostics,
         fitted_curves=fitted_curves(curves, posterior, confidence),
         predictive_check=predictive.table,
-        coefficients=tables.coefficients(curves.arms, [model, fit_model(reduced)]),
+        coefficients=tables.coefficients(curves.arms, [model, fit_model(model.reduced)]),
         variances=tables.variances(model),
         units=tables.units(curves, model),
-        readings=everything.counts(treated),
+        readings=everything.counts(in_window, curves),
         curves=curves,
+        followed=followed,
+        end=end,
         model=model,
         posterior=posterior,
         predictive=predictive,
         confidence=confidence,
         replicates=for_tests,
-        notes=notes,
+        notes=notes + _cautions(model.reduced, diagnostics, predictive.table),
     )
+
+
+def _outcomes(
+    followed: Curves, end: End, endpoint: float | str | None, combination: Sequence[object] | None, confidence: float
+) -> dict[str, pa.Table]:
+    """The tables that need no model."""
+    inhibition, auc = outcomes.against_control(followed, end, confidence)
+    # Censoring allows for unequal follow-up, so only an `end` that was asked for cuts these short.
+    observed = followed if end is None else followed.select(in_period(followed, end))
+    survival, survival_curves = time_to_endpoint(observed, endpoint, confidence)
+    return {
+        "responses": outcomes.responses(observed, confidence),
+        "inhibition": inhibition,
+        "auc": auc,
+        "survival": survival,
+        "survival_curves": survival_curves,
+        "bliss": outcomes.bliss(followed, outcomes.find_combinations(followed, combination), end, confidence),
+    }
+
+
+def _compare_pairs(
+    curves: Curves,
+    model: MixedModel,
+    fits: _PairFits,
+    spline_df: int,
+    bootstrap: _Bootstrap,
+    progress: Progress | None,
+) -> dict[str, pa.Table]:
+    """The tables of tests and differences. `model` is the fit to all arms."""
+    for_tests, for_intervals, confidence, seed, threads = bootstrap
+    overall = compare_rates(model.reduced, for_tests, [seed, 3], threads)
+    inner, random = math.ceil(thread_count(threads) / len(fits)), "slope" if model.reduced.slopes else "intercept"
+
+    def compare(pair: Pair) -> tuple[RateTest, Intervals, SplineContrast | None]:
+        (readings, own), stream = fits[pair], [seed, 5, *pair]
+        return (
+            compare_rates(own.reduced, for_tests, [*stream, 0], inner) if len(curves.arms) > 2 else overall,
+            intervals(own, own.difference_weights(), confidence, for_intervals, [*stream, 1], inner),
+            spline_contrast(readings, random, spline_df, confidence, for_intervals, [*stream, 2], inner),
+        )
+
+    tests, differences, contrasts = zip(*thread_map(compare, list(fits), threads, progress), strict=True)
+    names = [curves.pair_name(*pair) for pair in fits]
+    return {
+        "tests": tables.tests(overall, names, tests, [curves, *(readings for readings, _ in fits.values())]),
+        "differences": tables.differences(names, differences),
+        "spline_contrasts": tables.spline_contrasts(names, contrasts),
+        "difference_curves": tables.difference_curves(names, contrasts),
+    }
 
 
 @spelled_out(StudyOptions)
@@ -153,13 +223,14 @@ def mixed_model(
     data: Any,
     *,
     control: object,
+    end: End = None,
     random: str = "slope",
     reml: bool = True,
     common_rate: bool = False,
     **options: Unpack[StudyKeywords],
 ) -> MixedModel:
     """The model alone. With `common_rate` it is the null model, log10 y ~ time + treatment."""
-    reduced = reduce_curves(_fitted(_arms(data, control, options)), random)
+    reduced = reduce_curves(_fitted(_arms(data, control, options), end)[1], random)
     return fit_model(reduced, reml=reml, common_rate=common_rate)
 
 
@@ -167,6 +238,7 @@ def mixed_model(
 def rate_test(
     data: Any,
     *,
+    end: End = None,
     random: str = "slope",
     replicates: int = _USUAL_REPLICATES,
     seed: int = 0,
@@ -174,8 +246,10 @@ def rate_test(
     **options: Unpack[StudyKeywords],
 ) -> RateTest:
     """The overall test alone, as for a simulation of power."""
-    reduced = reduce_curves(_fitted(as_curves(data, options)), random)
-    return compare_rates(reduced, _replicates(replicates), [whole_number("seed", seed, 0), 3], threads)
+    curves = _fitted(as_curves(data, options), end)[1]
+    stream = [whole_number("seed", seed, 0), 3]
+    test = compare_rates(reduce_curves(curves, random), _replicates(replicates), stream, threads)
+    return test._replace(p_bootstrap=math.nan, p_chi2=math.nan) if curves.confounded else test
 
 
 @spelled_out(StudyOptions)
@@ -183,6 +257,7 @@ def sample_posterior(
     data: Any,
     *,
     control: object,
+    end: End = None,
     random: str = "slope",
     pairs: str = "all",
     priors: Priors | None = None,
@@ -192,11 +267,11 @@ def sample_posterior(
     **options: Unpack[StudyKeywords],
 ) -> Posterior:
     """The Bayesian fit alone."""
-    curves = _fitted(_arms(data, control, options))
+    followed, curves = _fitted(_arms(data, control, options), end)
     seed = whole_number("seed", seed, 0)
     model = fit_model(reduce_curves(curves, random), reml=True)
-    models = _pair_models(curves, random, _pairs(curves, pairs), threads)
-    return draw_posterior(curves, model, models, priors or Priors(), _chain_length(draws), seed, threads)
+    fits = _pair_fits(followed, end, random, _pairs(curves, pairs), threads)
+    return draw_posterior(curves, model, fits, priors or Priors(), _chain_length(draws), seed, threads)
 
 
 def _replicates(replicates: int) -> int:
@@ -218,27 +293,52 @@ def _pairs(curves: Curves, pairs: str) -> Sequence[Pair]:
     return [pair for pair in combinations(range(len(curves.arms)), 2) if pairs == "all" or pair[0] == 0]
 
 
-def _pair_models(curves: Curves, random: str, pairs: Sequence[Pair], threads: int | None) -> dict[Pair, MixedModel]:
-    models = thread_map(lambda pair: fit_model(reduce_curves(curves.of_arms(*pair), random), reml=True), pairs, threads)
-    return dict(zip(pairs, models, strict=True))
+def _pair_fits(followed: Curves, end: End, random: str, pairs: Sequence[Pair], threads: int | None) -> _PairFits:
+    def fit_pair(pair: Pair) -> tuple[Curves, MixedModel]:
+        readings = fitted_readings(followed.of_arms(*pair), end)
+        return readings, fit_model(reduce_curves(readings, random), reml=True)
+
+    return dict(zip(pairs, thread_map(fit_pair, pairs, threads), strict=True))
 
 
-def _fitted(everything: Curves) -> Curves:
-    """The readings from time 0 on that have logarithms, if every arm has enough of them."""
-    arms, treated = everything.arms, everything.time >= 0
+def _fitted(everything: Curves, end: End) -> tuple[Curves, Curves]:
+    """The readings from time 0 on, and those that are fitted, if every arm has enough of them."""
+    check_end(end)
+    arms, followed = everything.arms, everything.select(everything.time >= 0)
     if len(arms) < 2:
         found = "no column 'treatment'" if arms == ["all"] else f"only the arm {arms[0]!r}"
         raise InputError(f"there is {found}, and a fit compares two or more. Name the arms' column with `treatment`")
     everything.check_arms(MOST_ARMS)
-    curves = everything.select(treated).loggable()
+    _check_sizes(followed, "from time 0 on", everything.notes)
+    curves = fitted_readings(followed, end)
+    zeros = everything.zero_notes(everything.time >= 0, dropped=end == "all")
+    _check_sizes(curves, "in the period that `end` sets", [*everything.notes, *zeros])
+    return followed, curves
+
+
+def _check_sizes(curves: Curves, period: str, notes: list[str]) -> None:
     sizes = curves.animals_per_arm(np.flatnonzero(np.bincount(curves.unit) > 1))
-    if small := [f"{arm!r} has {size}" for arm, size in zip(arms, sizes, strict=True) if size < 2]:
+    if small := [f"{arm!r} has {size}" for arm, size in zip(curves.arms, sizes, strict=True) if size < 2]:
         message = (
-            "too small to fit: an arm needs 2 animals (or units, where no animals are named) with positive "
-            f"readings at 2 times from time 0 on, and {', '.join(small)}."
+            "too small to fit: an arm needs 2 animals (or units, where no animals are named) with "
+            f"readings at 2 times {period}, and {', '.join(small)}."
         )
-        raise InputError(" ".join([message, *everything.notes, *everything.zero_notes(treated)]))
-    return curves
+        raise InputError(" ".join([message, *notes]))
+
+
+def _pair_notes(followed: Curves, end: End, model: MixedModel, fits: _PairFits, for_tests: int) -> list[str]:
+    notes = []
+    if end is None and not in_period(followed, end).all():
+        notes.append(
+            f"Follow-up is unequal, and runs to {followed.period_name} {followed.time.max():g}. Arms are compared "
+            "while half the animals of each were followed, and each pair over its own such period; `end` sets another."
+        )
+    uncaged = [followed.pair_name(*pair) for pair, (_, own) in fits.items() if CAGE not in own.reduced.levels]
+    if uncaged and CAGE in model.reduced.levels:
+        notes.append(f"Cage effects cannot be estimated within {list_names(uncaged)}, and are left out there.")
+    if len(fits) / (for_tests + 1) > 0.05:
+        notes.append(f"With {for_tests:,} replicates no corrected p-value can fall under 0.05; raise `replicates`.")
+    return notes
 
 
 def _cautions(reduced: ReducedStudy, diagnostics: pa.Table, check: pa.Table) -> list[str]:

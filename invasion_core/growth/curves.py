@@ -53,15 +53,77 @@ class Curves:
     value_name: str = "y"
     time_name: str = "time"
     floor: float | None = None
+    limit: float = 0.0
+    """The detection limit: `floor`, or else the study's smallest positive reading."""
+    cluster: str | None = None
+    """The column of cages or donors."""
+    confounded: bool = False
+    """Whether each arm is all from one donor or experiment."""
 
     @property
     def arm(self) -> Codes:
         return self.unit_arm[self.unit]
 
     @property
-    def rate_unit(self) -> str:
+    def animal_arm(self) -> Codes:
+        arm = np.zeros(len(self.animal_names), np.intp)
+        arm[self.unit_animal] = self.unit_arm
+        return arm
+
+    @property
+    def period_name(self) -> str:
         period = self.time_name.casefold().removesuffix("s")
-        return f"log10 per {period if period in ('hour', 'day', 'week', 'month') else 'unit of time'}"
+        return period if period in ("hour", "day", "week", "month") else "time"
+
+    @property
+    def rate_unit(self) -> str:
+        return f"log10 per {self.period_name.replace('time', 'unit of time')}"
+
+    @property
+    def clustered(self) -> bool:
+        return bool(self.unit_cage.any())
+
+    @cached_property
+    def own_responses(self) -> bool:
+        """Whether donors hold several arms, with several animals or cultures in each. A cage has no response."""
+        if self.cluster is None or "cage" in self.cluster.lower():
+            return False
+        units = np.unique(self.unit)
+        cage, arm = self.unit_cage[units], self.unit_arm[units]
+        n_cells = len(np.unique(cage * len(self.arms) + arm))
+        return max(len(set(cage)), len(set(arm))) < n_cells < len(np.unique(self.unit_animal[units]))
+
+    @property
+    def unit_block(self) -> Codes:
+        """The model's level between units and cages: the animal, or a donor's part of an arm."""
+        return self.unit_cage * len(self.arms) + self.unit_arm if self.own_responses else self.unit_animal
+
+    @property
+    def level_names(self) -> tuple[str, str, str]:
+        return "unit", "response" if self.own_responses else "animal", "cage"
+
+    @cached_property
+    def detected(self) -> NDArray[np.bool_]:
+        return self.value > (self.floor or 0)
+
+    @cached_property
+    def filled(self) -> Floats:
+        """The readings, with those that were not detected at the floor, or else at half the detection limit."""
+        return np.where(self.detected, self.value, self.floor or self.limit / 2)
+
+    def after_shrinking(self) -> NDArray[np.bool_]:
+        """The readings that follow one at least 30% under the unit's first from time 0 on. A dip there is a response."""
+        treated = np.flatnonzero(self.time >= 0)
+        firsts = treated[np.diff(self.unit[treated], prepend=-1) > 0]
+        baseline = np.zeros(len(self.unit_arm))
+        baseline[self.unit[firsts]] = self.filled[firsts]
+        shrunk = (self.time >= 0) & (self.filled <= 0.7 * baseline[self.unit])
+        return np.r_[False, shrunk[:-1] & (np.diff(self.unit) == 0)]
+
+    def unit_ends(self) -> tuple[Codes, Codes]:
+        """The first and the last reading of each unit."""
+        firsts = np.flatnonzero(np.diff(self.unit, prepend=-1))
+        return firsts, np.append(firsts[1:], len(self.unit)) - 1
 
     @cached_property
     def log_value(self) -> Floats:
@@ -80,15 +142,22 @@ class Curves:
     def loggable(self) -> "Curves":
         return self.select(~np.isnan(self.log_value))
 
-    def with_control(self, control: object) -> "Curves":
-        """The same curves, with the control as the first arm."""
-        name = label_text(control)
+    def pair_name(self, reference: int, other: int) -> str:
+        return f"{self.arms[other]} vs {self.arms[reference]}"
+
+    def find_arm(self, wanted: object) -> int:
+        name = label_text(wanted)
         # A column of doses may have been saved with 0 as `0.0`.
         spellings = name, f"{name}.0", name.removesuffix(".0")
         matches = [index for spelling in spellings if (index := match_labels([spelling], self.arms)[0]) >= 0]
         if not matches:
             raise InputError(f"no arm is called {name!r}; the arms are {list_names(self.arms)}")
-        order = np.array([matches[0], *(index for index in range(len(self.arms)) if index != matches[0])])
+        return int(matches[0])
+
+    def with_control(self, control: object) -> "Curves":
+        """The same curves, with the control as the first arm."""
+        first = self.find_arm(control)
+        order = np.array([first, *(index for index in range(len(self.arms)) if index != first)])
         return replace(
             self,
             arms=[self.arms[index] for index in order],
@@ -100,17 +169,15 @@ class Curves:
         return np.bincount(self.unit_arm[units], minlength=len(self.arms))
 
     def animals_per_arm(self, units: Codes) -> Codes:
-        arm = np.zeros(len(self.animal_names), np.intp)
-        arm[self.unit_animal] = self.unit_arm
-        return np.bincount(arm[np.unique(self.unit_animal[units])], minlength=len(self.arms))
+        return np.bincount(self.animal_arm[np.unique(self.unit_animal[units])], minlength=len(self.arms))
 
     def check_arms(self, most: int) -> None:
         if (count := len(self.arms)) > most:
             raise InputError(f"{count:,} arms are more than the limit of {most:,}; is `treatment` the right column?")
 
-    def counts(self, in_window: NDArray[np.bool_]) -> pa.Table:
-        """Per arm, what an analysis of the readings `in_window` uses, and what it leaves out."""
-        used = self.unit[in_window & ~np.isnan(self.log_value)]
+    def counts(self, in_window: NDArray[np.bool_], fitted: "Curves") -> pa.Table:
+        """Per arm, the readings that were `fitted`, of those `in_window`, and what was left out."""
+        used = fitted.unit
         units = np.unique(used)
         columns = {
             "treatment": self.arms,
@@ -122,16 +189,17 @@ class Curves:
         }
         return result_table(columns | dict(self.left_out))
 
-    def zero_notes(self, in_window: NDArray[np.bool_]) -> list[str]:
+    def zero_notes(self, in_window: NDArray[np.bool_], dropped: bool = True) -> list[str]:
         zeros = self._per_arm(self.unit[in_window & (self.value <= 0)])
         if not zeros.any():
             return []
         where = ", ".join(f"{count:,} in {arm!r}" for arm, count in zip(self.arms, zeros, strict=True) if count)
-        fate = (
-            f"They were raised to the floor of {self.floor:g}."
-            if self.floor
-            else "They have no logarithm and were left out, which can hide a regression; `floor` keeps them."
-        )
+        if self.floor:
+            fate = f"They were raised to the floor of {self.floor:g}."
+        elif dropped:
+            fate = "They have no logarithm, and are left out of what is on that scale; `floor` keeps them."
+        else:
+            fate = f"They count as below a detection limit of {self.limit:g}, the least reading; `floor` sets another."
         return [f"{counted(int(zeros.sum()), 'reading')} of zero or less: {where}. {fate}"]
 
 

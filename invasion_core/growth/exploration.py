@@ -50,19 +50,19 @@ def explore(data: Any, *, drop_fold: float = 3.0, **options: Unpack[StudyKeyword
         result_table(find_flags(curves, drop_fold)),
         arm_curves(curves),
         result_table(unit_curves),
-        curves.counts(everything).drop_columns("outside_period"),
+        curves.counts(everything, curves).drop_columns("outside_period"),
         curves,
-        [*curves.notes, *curves.zero_notes(everything)],
+        [*curves.notes, *curves.zero_notes(everything, dropped=False)],
     )
 
 
-def find_flags(curves: Curves, drop_fold: float = 3.0) -> dict[str, Any]:
+def find_flags(curves: Curves, drop_fold: float = 3.0, treated_after: float = 0) -> dict[str, Any]:
     """The columns of `Exploration.flags`."""
     drops = _drops(curves, drop_fold)
     # A drop would tilt its unit's line, and pass for a failed graft too.
     sound = np.ones(len(curves.unit), np.bool_)
     sound[list(drops)] = False
-    grafts = _failed_grafts(curves.select(sound))
+    grafts = _failed_grafts(curves.select(sound & (curves.time <= treated_after)), curves.unit[curves.detected])
     units = [*grafts, *curves.unit[~sound]]
     times = np.append(np.full(len(grafts), np.nan), curves.time[~sound])
     names = [curves.unit_names[unit] for unit in units]
@@ -80,7 +80,7 @@ def arm_curves(curves: Curves, heading: str = "treatment") -> pa.Table:
     """Each arm's mean at each time on both scales. Animals, not their glands, count towards its standard error."""
     cell, firsts = sorted_groups(curves.arm, curves.time)
     columns = {heading: names_of(curves.arms, curves.arm[firsts]), "time": curves.time[firsts]}
-    scales = {"": curves.value, "_log10": curves.log_value}
+    scales = {"": curves.value, "_log10": np.log10(curves.filled)}
     if np.bincount(curves.unit_animal).max() > 1:
         visit, visits = sorted_groups(curves.unit_animal[curves.unit], cell)
         scales = {suffix: _means(visit, values)[1] for suffix, values in scales.items()}
@@ -109,40 +109,38 @@ def _robust(values: Floats) -> tuple[float, float]:
 
 def _drops(curves: Curves, fold: float) -> dict[int, str]:
     """The detail for each flagged reading."""
-    log = curves.log_value
+    log = np.log10(curves.filled)
     before, here, after = log[:-2], log[1:-1], log[2:]
-    inside = (curves.unit[:-2] == curves.unit[2:]) & ~np.isnan(before + after)
+    inside = (curves.unit[:-2] == curves.unit[2:]) & curves.detected[:-2] & curves.detected[2:]
     depth = np.minimum(before, after) - here
-    bumps = (here - (before + after) / 2)[inside & ~np.isnan(here)]
-    dropped = np.flatnonzero(inside & ~(depth < max(np.log10(fold), 3 * _robust(bumps)[1])))
+    bumps = (here - (before + after) / 2)[inside & curves.detected[1:-1]]
+    dropped = np.flatnonzero(
+        inside & ~curves.after_shrinking()[1:-1] & (depth >= max(np.log10(fold), 3 * _robust(bumps)[1]))
+    )
     return {
-        at + 1: "zero or less, between positive readings"
-        if np.isnan(fall)
-        else f"{10**fall:.3g} times lower than its neighbours"
+        at + 1: f"{10**fall:.3g} times lower than its neighbours"
+        if curves.value[at + 1] > 0
+        else "zero or less, between positive readings"
         for at, fall in zip(dropped.tolist(), depth[dropped], strict=True)
     }
 
 
-def _failed_grafts(curves: Curves) -> dict[int, str]:
-    """Details by unit. Judged before treatment where there are such readings, and otherwise within each arm."""
-    n_units, usable = len(curves.unit_arm), curves.loggable()
-    units = np.unique(curves.unit)
-    found = dict.fromkeys(units[np.bincount(curves.unit, curves.value > 0)[units] == 0], "no positive reading")
-    lines = overall = unit_lines(usable.unit, usable.time, usable.log_value, n_units)
-    peers, whom = curves.unit_arm, "its arm"
-    if len(np.unique(usable.time[usable.time <= 0])) > 2:
-        usable, peers, whom = usable.select(usable.time <= 0), np.zeros(n_units, np.intp), "units before treatment"
-        lines = unit_lines(usable.unit, usable.time, usable.log_value, n_units)
-    peers_of_reading = peers[usable.unit]
-    for index in np.flatnonzero(np.bincount(peers[lines.count > 2]) > 2):
-        units = np.flatnonzero((peers == index) & (lines.count > 2))
-        times = usable.time[peers_of_reading == index]
-        rates, levels = lines.slope[units], lines.at(units, float(times.mean()))
-        (usual, rate_sd), (level, level_sd) = _robust(rates), _robust(levels)
-        # A slow start that picks up later is no failure.
-        lags = (usual * np.ptp(times) > np.log10(2)) & (np.maximum(rates, overall.slope[units]) < usual / 4)
-        for unit in units[lags & (rates < usual - 2 * rate_sd)]:
-            found.setdefault(unit, f"growth rate {lines.slope[unit]:.2g}, against a median of {usual:.2g} in {whom}")
-        for at in np.flatnonzero(level - levels > max(1, 4 * level_sd)):
-            found.setdefault(units[at], f"{10 ** (level - levels[at]):.0f} times lower than the median in {whom}")
+def _failed_grafts(untreated: Curves, ever_detected: Codes) -> dict[int, str]:
+    """Details by unit. Only readings before treatment count, since later ones cannot tell failure from response."""
+    usable, measured = untreated.loggable(), np.unique(untreated.unit)
+    lines = unit_lines(usable.unit, usable.time, usable.log_value, len(untreated.unit_arm))
+    units = np.flatnonzero(lines.count)
+    if len(units) < 3 or 2 * len(units) <= len(measured):
+        return {}
+    found = dict.fromkeys(np.setdiff1d(measured, ever_detected), "never detected, before treatment or after")
+    if len(sloped := np.flatnonzero(lines.count > 2)) > 2:
+        rates = lines.slope[sloped]
+        usual, rate_sd = _robust(rates)
+        lags = (usual * np.ptp(usable.time) > np.log10(2)) & (rates < min(usual / 4, usual - 2 * rate_sd))
+        for unit in sloped[lags]:
+            found[unit] = f"growth rate {lines.slope[unit]:.2g} before treatment, against a median of {usual:.2g}"
+    levels = lines.at(units, float(usable.time.mean()))
+    level, level_sd = _robust(levels)
+    for at in np.flatnonzero(level - levels > max(1, 4 * level_sd)):
+        found.setdefault(units[at], f"{10 ** (level - levels[at]):.0f} times lower than the median before treatment")
     return dict(sorted(found.items()))

@@ -10,24 +10,36 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.growth.options import StudyOptions
+from invasion_core.growth.sheets import (
+    CALLIPER_NOTE,
+    LENGTH,
+    WIDTH,
+    Words,
+    calliper_volume,
+    from_row_per_time,
+    without_empty_formulas,
+)
 from invasion_core.growth.units import LABEL_NAMES
 from invasion_core.layouts.attributes import UNIT
 from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
-from invasion_core.tables.roles import columns_with_roles, named_column
+from invasion_core.tables.groups import group_rows
+from invasion_core.tables.roles import columns_named, columns_with_roles, find_heading, named_column
 from invasion_core.values.labels import label_codes
-from invasion_core.values.numeric import numbers
 from invasion_core.values.times import Clock, label_kind, parse_times
 
 MOST_READINGS = 5_000_000
 MEASURE_NAMES = {
-    "time": ("time", "day", "days", "week", "date"),
+    "time": ("time", "day", "days", "week", "elapsed", "date"),
     "value": ("y", "value", "volume", "flux", "total_flux"),
 }
 """Headings that leave no doubt, whatever else the table holds. A `timepoint` may only number the visits."""
 _TELLING_WORDS = {
-    "time": re.compile(r"(?<![a-z])(time|date|hours?|days?|weeks?|months?)(?![a-z])", re.IGNORECASE),
-    "value": re.compile(r"(?<![a-z])(vol(ume)?|flux|radiance)(?![a-z])", re.IGNORECASE),
+    "time": re.compile(r"(?<![a-z])(time|date|elapsed|hours?|days?|weeks?|months?)(?![a-z])", re.IGNORECASE),
+    "value": re.compile(
+        r"(?<![a-z])(vol(ume)?|flux|radiance|rlu|bli|luminescence|confluence|tv)(?![a-z])", re.IGNORECASE
+    ),
 }
+_WORD_JOINS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class Cells(NamedTuple):
@@ -38,6 +50,20 @@ class Cells(NamedTuple):
     value: NDArray[np.float64]
     value_name: str
     time_name: str
+
+
+def as_row_per_unit(table: pa.Table, options: StudyOptions, notes: list[str]) -> pa.Table:
+    """The table itself, unless it has no labels, and a row for each time."""
+    names = table.column_names
+    if options.id or options.animal or options.treatment or options.value or columns_named(names, LABEL_NAMES):
+        return table
+    clocks = _telling(names, "time") + columns_with_roles(names, "time")
+    time = named_column(names, options.time, "time") if options.time else find_column(names, *MEASURE_NAMES["time"])
+    time = time or next(iter(clocks), None)
+    if time is None or len(group_rows(table, [time]).firsts) < len(table) - table[time].null_count:
+        return table
+    _check_size(len(table) * len(names))
+    return from_row_per_time(table, time, clocks, notes)
 
 
 def find_cells(table: pa.Table, options: StudyOptions, used: list[str], notes: list[str]) -> Cells:
@@ -54,10 +80,14 @@ def find_cells(table: pa.Table, options: StudyOptions, used: list[str], notes: l
             return _wide(table, headings, options, used, notes)
     if value:
         used = [*used, named_column(names, value, "value")]
-    time_name = _column(table, "time", time, used, notes)
-    value_name = _column(table, "value", value, [*used, time_name], notes)
     _check_size(len(table))
-    _refuse_mixed_units(table, value_name)
+    labels = [name for name in used if name != value]
+    if not time and not _candidates(table, "time", used) and len(group_rows(table, labels).firsts) == len(table):
+        # One baseline reading for each unit.
+        values, value_name = _values(table, value, used, notes)
+        return Cells(np.arange(len(table)), Clock(np.zeros(len(table))), values, value_name, "time")
+    time_name = _column(table, "time", time, used, notes)
+    values, value_name = _values(table, value, [*used, time_name], notes)
     codes, cells = label_codes(table[time_name])
     try:
         clock = parse_times(cells.to_pylist(), options.date_order)
@@ -65,8 +95,25 @@ def find_cells(table: pa.Table, options: StudyOptions, used: list[str], notes: l
         raise InputError(f"column {time_name!r}: {error}") from error
     clock = clock._replace(times=np.append(clock.times, np.nan)[codes])
     kind = label_kind(str(cells[0])) if len(cells) else None
-    period = _period(kind) or _period(time_name.lower()) or time_name
-    return Cells(np.arange(len(table)), clock, numbers(table, value_name), value_name, period)
+    period = _period(kind) or _period(time_name.lower().replace("elapsed", "hour")) or time_name
+    return Cells(np.arange(len(table)), clock, values, value_name, period)
+
+
+def _values(table: pa.Table, given: str | None, used: list[str], notes: list[str]) -> tuple[NDArray[np.float64], str]:
+    """The readings of a long table, and what to call them."""
+    names, words = table.column_names, Words()
+    sides = [name for name in (find_heading(names, *LENGTH), find_heading(names, *WIDTH)) if name]
+    if len(sides) == 2 and not (given or find_column(names, *MEASURE_NAMES["value"]) or _telling(names, "value")):
+        values, name = calliper_volume(*(words.readings(table, names.index(side)) for side in sides)), "volume"
+        notes.append(CALLIPER_NOTE)
+    else:
+        name = _column(table, "value", given, used, notes)
+        _refuse_mixed_units(table, name)
+        values = words.readings(table, names.index(name))
+        if len(sides) == 2 and name not in sides:
+            values = without_empty_formulas(values, Words().readings(table, names.index(sides[0])))
+    notes += words.notes()
+    return values, name
 
 
 def _column(table: pa.Table, role: str, given: str | None, used: list[str], notes: list[str]) -> str:
@@ -75,17 +122,26 @@ def _column(table: pa.Table, role: str, given: str | None, used: list[str], note
         return named_column(table.column_names, given, role)
     if found := find_column(table.column_names, *MEASURE_NAMES[role]):
         return found
-    spare = [name for name in table.column_names if name not in used and table[name].null_count < len(table)]
-    candidates = [name for name in spare if _TELLING_WORDS[role].search(name) and label_kind(name) is None]
-    if role == "time" and not candidates:
-        candidates = columns_with_roles(spare, "time")
-    if role == "value" and not candidates:
-        others = {fold_name(name) for name in (*LABEL_NAMES, *MEASURE_NAMES["time"])}
-        candidates = [name for name in spare if fold_name(name) not in others]
+    candidates = _candidates(table, role, used)
     if len(candidates) != 1:
         return require_column(table.column_names, MEASURE_NAMES[role][0], role)
     notes.append(f"The {role}s are from {candidates[0]!r}; `{role}` names another column.")
     return candidates[0]
+
+
+def _candidates(table: pa.Table, role: str, used: list[str]) -> list[str]:
+    columns = zip(table.column_names, table.columns, strict=True)
+    spare = [name for name, column in columns if name not in used and column.null_count < len(table)]
+    if role == "time":
+        return _telling(spare, role) or columns_with_roles(spare, "time")
+    others = {fold_name(name) for name in (*LABEL_NAMES, *MEASURE_NAMES["time"])}
+    return _telling(spare, role) or [name for name in spare if fold_name(name) not in others]
+
+
+def _telling(names: list[str], role: str) -> list[str]:
+    """The headings with a word for this role, even inside `TumVol` or `DaysPostT0`. `Day 7` is one time."""
+    found = [name for name in names if _TELLING_WORDS[role].search(_WORD_JOINS.sub(" ", name))]
+    return [name for name in found if label_kind(name) is None or re.search(r"(?i)t0$|mm\^?3", name)]
 
 
 def _wide(
@@ -93,21 +149,38 @@ def _wide(
 ) -> Cells:
     names, value = table.column_names, options.value
     kinds = [kind for kind in headings if value and fold_name(value) in kind] or list(headings)
-    if len(kinds) > 1:
+    if len(kinds) > 1 and not value:
+        kinds = [kind for kind in kinds if _measure(kind) in ("v", "vol", "volume")] or kinds
+    calliper = len(kinds) == 2 and {_measure(kind) for kind in kinds} in ({"l", "w"}, {"length", "width"})
+    if len(kinds) > 1 and not calliper:
         raise InputError(
             f"the headings {list_names(names[headings[kind][0]] for kind in kinds)} are times of different kinds. "
             "Write them all alike, or give `value` a word that only the wanted ones hold"
         )
-    chosen = headings[kinds[0]]
+    chosen, words = [index for kind in kinds for index in headings[kind]], Words()
     _check_size(len(table) * len(chosen))
-    clock = parse_times([names[index] for index in chosen], options.date_order)
-    values = np.concatenate([numbers(table.select([index]), names[index]) for index in chosen])
+    clock, *second = (parse_times([names[index] for index in headings[kind]], options.date_order) for kind in kinds)
+    values = np.concatenate([words.readings(table, index) for index in chosen])
+    if calliper:
+        if not np.array_equal(clock.times, second[0].times):
+            raise InputError("the lengths and the widths are not for the same times, in the same order")
+        values, value = calliper_volume(*np.split(values, 2)), "volume"
+        notes.append(CALLIPER_NOTE)
+    lengths = next((indices for kind, indices in headings.items() if _measure(kind) in LENGTH), [])
+    if not calliper and len(lengths) == len(chosen):
+        values = without_empty_formulas(values, np.concatenate([Words().readings(table, at) for at in lengths]))
+    notes += words.notes()
     others = [name for index, name in enumerate(names) if index not in chosen and name not in used]
     if others:
         notes.append(f"These columns were not read as times: {list_names(others)}.")
     period = _period(kinds[0]) or "time"
-    rows = np.tile(np.arange(len(table)), len(chosen))
+    rows = np.tile(np.arange(len(table)), len(clock.times))
     return Cells(rows, clock._replace(times=clock.times.repeat(len(table))), values, value or "y", period)
+
+
+def _measure(kind: str) -> str:
+    """What a heading says besides its time and units: `l` for `Day 7 L (mm)`."""
+    return re.sub(r"[(\[].*[)\]]|days?|weeks?|hours?|time|tumou?r|\W", "", kind)
 
 
 def _period(kind: str | None) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from invasion_core.errors import InputError
 from invasion_core.growth.curves import Codes, Curves, Floats
 from invasion_core.growth.optimizer import minimise
-from invasion_core.growth.reduction import LEVELS, ReducedStudy
+from invasion_core.growth.reduction import ReducedStudy
 
 _STARTS = 8
 _TOLERANCE = 1e-10
@@ -64,7 +64,7 @@ class MixedModel:
         """By level, the 2 x 2 covariance of the level at time 0 and the growth rate."""
         unscale = self._unscale()
         return {
-            LEVELS[level]: self.noise_variance * unscale @ self.relative_covariance(level) @ unscale.T
+            self.reduced.level_names[level]: self.noise_variance * unscale @ self.relative_covariance(level) @ unscale.T
             for level in self.reduced.levels
         }
 
@@ -91,7 +91,7 @@ class MixedModel:
         terms = line[:, :, None] * np.column_stack([line, residual])[:, None]
         node, steps = np.arange(len(unit)), []
         for level in reduced.levels:
-            labels = (curves.unit, curves.unit_animal[curves.unit], curves.unit_cage[curves.unit])[level]
+            labels = (curves.unit, curves.unit_block[curves.unit], curves.unit_cage[curves.unit])[level]
             above = np.unique(labels, return_inverse=True)[1]
             parent, sums = np.empty(len(terms), np.intp), np.zeros((above.max() + 1, 2, 3))
             parent[node] = above

@@ -10,7 +10,6 @@ from invasion_core.growth.curves import Curves, Floats
 from invasion_core.growth.diagnostics import Convergence, convergence
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
-from invasion_core.growth.reduction import LEVELS
 from invasion_core.growth.sampler import sample
 from invasion_core.runtime.threads import thread_map
 from invasion_core.tables.results import result_table
@@ -73,20 +72,21 @@ def _middle(confidence: float) -> list[float]:
 def draw_posterior(
     curves: Curves,
     model: MixedModel,
-    pairs: Mapping[Pair, MixedModel],
+    pairs: Mapping[Pair, tuple[Curves, MixedModel]],
     priors: Priors,
     draws: int,
     seed: int,
     threads: int | None,
 ) -> Posterior:
-    """`pairs` holds each pair's own model, and `draws` is the length of each chain."""
+    """`pairs` holds each pair's own readings and model, and `draws` is the length of each chain."""
     reduced, shared = model.reduced, priors.scaled_to(curves)
     points, coefficients = sample(model, shared, draws, [seed, 1], threads)
     rate = coefficients[:, :, model.columns[:, 1]] / reduced.scale
 
     def effect(pair: Pair) -> Floats:
         # Variances pooled over all arms would let a third arm's spread decide this comparison.
-        own, scaled = pairs[pair], priors.scaled_to(curves.of_arms(*pair))
+        readings, own = pairs[pair]
+        scaled = priors.scaled_to(readings)
         return sample(own, scaled, draws, [seed, 6, *pair], 1, thinned=False)[1] @ own.difference_weights()[0]
 
     named = {
@@ -96,12 +96,13 @@ def draw_posterior(
         "noise_sd": np.exp(points[:, :, 0]),
     }
     for level, own in zip(reduced.levels, np.split(points[:, :, 1:], len(reduced.levels), axis=2), strict=True):
-        named[f"{LEVELS[level]}_level_sd"] = np.exp(own[:, :, 0])
+        name = reduced.level_names[level]
+        named[f"{name}_level_sd"] = np.exp(own[:, :, 0])
         if reduced.slopes:
-            named[f"{LEVELS[level]}_rate_sd"] = np.exp(own[:, :, 1]) / reduced.scale
-            named[f"{LEVELS[level]}_correlation"] = np.tanh(own[:, :, 2])
+            named[f"{name}_rate_sd"] = np.exp(own[:, :, 1]) / reduced.scale
+            named[f"{name}_correlation"] = np.tanh(own[:, :, 2])
     arms = "treatment", curves.arms
-    comparisons = "comparison", [f"{curves.arms[other]} vs {curves.arms[reference]}" for reference, other in pairs]
+    comparisons = "comparison", [curves.pair_name(*pair) for pair in pairs]
     return Posterior(named, {"effect": comparisons, "rate": arms, "level": arms}, shared, reduced.origin)
 
 

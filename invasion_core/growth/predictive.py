@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
 from invasion_core.growth.posterior import Posterior
-from invasion_core.growth.reduction import LEVELS
 from invasion_core.tables.results import result_table
 
 _MOST_VALUES = 2_000_000
@@ -39,13 +38,13 @@ def predictive_check(curves: Curves, posterior: Posterior, seed: int) -> Predict
     chosen = np.linspace(0, length - 1, min(max(affordable, 25), 100, length)).astype(np.intp)
     kept = chosen[: max(affordable, 1)]
     replicated = np.empty((chains, len(kept), len(curves.time)))
-    groups = (np.arange(len(curves.unit_arm)), curves.unit_animal, curves.unit_cage)
+    groups = (np.arange(len(curves.unit_arm)), curves.unit_block, curves.unit_cage)
     elapsed = curves.time - posterior.first_time
     describe, statistics = _statistics(curves), []
     for chain, index in np.ndindex(chains, len(chosen)):
         draw = {name: values[chain, chosen[index]] for name, values in posterior.draws.items()}
         level, rate = draw["level"][curves.unit_arm], draw["rate"][curves.unit_arm]
-        for name, group in zip(LEVELS, groups, strict=True):
+        for name, group in zip(curves.level_names, groups, strict=True):
             if f"{name}_level_sd" in draw:
                 first, second = rng.standard_normal((2, group.max() + 1))[:, group]
                 correlation = draw.get(f"{name}_correlation", 0.0)

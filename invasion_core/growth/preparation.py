@@ -4,17 +4,18 @@ from datetime import date
 from typing import Any, Unpack
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats
-from invasion_core.growth.layout import Cells, find_cells
+from invasion_core.growth.layout import Cells, as_row_per_unit, find_cells
 from invasion_core.growth.options import StudyKeywords, StudyOptions
-from invasion_core.growth.units import Units, find_label_columns, find_units, modelled_cages
+from invasion_core.growth.units import LabelColumns, Units, find_label_columns, find_units, modelled_cages
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.tables.columns import fold_name, list_names
 from invasion_core.tables.frames import as_table
-from invasion_core.tables.groups import sorted_groups
+from invasion_core.tables.groups import group_rows, sorted_groups
 from invasion_core.tables.left_out import left_out_notes, usable_rows
 from invasion_core.tables.roles import listed
 from invasion_core.values.labels import label_text, match_labels
@@ -24,7 +25,7 @@ from invasion_core.values.wording import counted
 
 @spelled_out(StudyOptions)
 def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
-    """Check a long table, or a wide one with a column per time.
+    """Check a long table, a wide one with a column per time, or one with a row per time.
 
     Parameters
     ----------
@@ -42,8 +43,10 @@ def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
     if not len(table):
         raise InputError("the table has no rows")
     notes: list[str] = []
+    table = as_row_per_unit(table, given, notes)
     columns = find_label_columns(table, given, notes)
     cells = find_cells(table, given, columns.names, notes)
+    columns = _with_cages_in_ids(table, columns, cells, given, notes)
     units = find_units(table, columns)
     unit, unit_arm = units.of_row[cells.row], units.animal_arm[units.animal]
 
@@ -62,9 +65,9 @@ def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
     if len(unblocked := present[units.animal_block[present] < 0]):
         names = list_names(units.animal_names[code] for code in unblocked)
         raise InputError(f"no {list_names(columns.block)} is given for {names}")
-    cages = units.animal_cage
+    cages, confounded = units.animal_cage, False
     if columns.cage:
-        cages = modelled_cages(units, present, columns.cage[0], bool(given.cage), notes)
+        cages, confounded = modelled_cages(units, present, columns, bool(given.cage), notes)
     left_out = {"missing": placed & ~measured, "excluded": excluded}
     return Curves(
         unit=unit[kept],
@@ -85,6 +88,9 @@ def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
         value_name=cells.value_name,
         time_name="day" if cells.clock.date_order is not None else cells.time_name,
         floor=given.floor,
+        limit=given.floor or float(values[values > 0].min() if (values > 0).any() else 1),
+        cluster=columns.cage[0] if columns.cage else None,
+        confounded=confounded,
     )
 
 
@@ -94,6 +100,27 @@ def as_curves(data: Any, options: StudyKeywords) -> Curves:
     if options:
         raise ParameterError(f"give {list_names(options)} to prepare(), since these curves are prepared already")
     return data
+
+
+def _with_cages_in_ids(
+    table: pa.Table, columns: LabelColumns, cells: Cells, given: StudyOptions, notes: list[str]
+) -> LabelColumns:
+    """Ear marks start again in each cage. That shows where one mark is read twice at a time, but never in one cage."""
+    if given.id or given.animal or not columns.cage or "cage" not in columns.cage[0].lower():
+        return columns
+
+    def repeats(names: list[str]) -> bool:
+        codes = group_rows(table, names).codes[cells.row]
+        known = (codes >= 0) & np.isfinite(cells.clock.times)
+        return len(sorted_groups(codes[known], cells.clock.times[known])[1]) < known.sum()
+
+    own = [*columns.animal, *columns.id]
+    if not repeats(own) or repeats(columns.cage + own):
+        return columns
+    notes.append(f"Names start again in each {columns.cage[0]!r}, which tells animals apart too.")
+    if columns.animal:
+        return columns._replace(animal=columns.cage + columns.animal)
+    return columns._replace(id=columns.cage + columns.id)
 
 
 def _placed_rows(cells: Cells, units: Units, notes: list[str]) -> NDArray[np.bool_]:

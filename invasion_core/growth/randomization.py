@@ -70,7 +70,7 @@ def randomize(
     usual = 20_000 if len(animals) <= 12 else min(max(120_000, 1200 * len(animals)), 8_000_000)
     length = whole_number("steps", usual if steps is None else steps, 1, 10**7)
     spread = figures.std(axis=0, ddof=1)
-    scores = (figures - figures.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)
+    scores = np.nan_to_num((figures - figures.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf))
     block = np.unique(curves.animal_block[animals], return_inverse=True)[1]
 
     rng = np.random.default_rng(seed)
@@ -112,20 +112,29 @@ def _group_names(groups: int | Sequence[str]) -> list[str]:
 def _animal_figures(everything: Curves, curves: Curves) -> tuple[Codes, Floats]:
     """The animals, and the mean over each one's units of the growth rate and the line's level at the last time."""
     lines = unit_lines(curves.unit, curves.time, curves.log_value, len(curves.unit_arm))
-    units = np.flatnonzero(lines.count > 1)
+    # With one baseline reading each, only the levels are balanced.
+    has_rates = 2 * np.count_nonzero(lines.count > 1) > np.count_nonzero(lines.count)
+    units = np.flatnonzero(lines.count > has_rates)
     animals, animal = np.unique(curves.unit_animal[units], return_inverse=True)
     if len(lacking := np.setdiff1d(everything.unit_animal[everything.unit], animals)):
+        names = list_names(curves.animal_names[code] for code in lacking)
+        figure, need = ("growth rate", "positive readings at 2 times") if has_rates else ("level", "a positive reading")
         raise InputError(
-            f"no growth rate can be found for {list_names(curves.animal_names[code] for code in lacking)}: that needs "
-            "positive readings at 2 times before treatment. Leave out each such animal with `exclude`"
+            f"no {figure} can be found for {names}: that needs {need} before treatment. "
+            "Leave out each such animal with `exclude`"
         )
-    per_unit = lines.slope[units], lines.at(units, float(curves.time.max()))
+    if has_rates:
+        per_unit = lines.slope[units], lines.at(units, float(curves.time.max()))
+    else:
+        per_unit = np.full(len(units), np.nan), curves.log_value[curves.unit_ends()[1]]
     return animals, np.column_stack([np.bincount(animal, values) / np.bincount(animal) for values in per_unit])
 
 
 def _notes(everything: Curves, untreated: np.ndarray) -> list[str]:
     notes = [note for note in everything.notes if "`start`" not in note] + everything.zero_notes(untreated)
-    if everything.time.min() >= 0:
+    if np.ptp(everything.time[untreated]) == 0:
+        notes.append("With one baseline reading, the groups are balanced on its mean and spread alone.")
+    elif everything.time.min() >= 0:
         notes.append("No time is negative, so all readings count as before treatment; `start` leaves out later ones.")
     reasons = {
         "with no value": everything.left_out["missing"].sum(),
@@ -136,6 +145,6 @@ def _notes(everything: Curves, untreated: np.ndarray) -> list[str]:
     readings = np.bincount(everything.unit_animal[everything.unit], minlength=len(everything.animal_names))
     if len(absent := np.flatnonzero(readings == 0)):
         notes.append(f"Not assigned: {list_names(everything.animal_names[code] for code in absent)}.")
-    if flagged := dict.fromkeys(find_flags(everything.select(untreated))["exclude"]):
+    if flagged := dict.fromkeys(find_flags(everything.select(untreated), treated_after=np.inf)["exclude"]):
         notes.append(f"Flagged as a failed graft or a drop, and kept unless given to `exclude`: {list_names(flagged)}.")
     return notes

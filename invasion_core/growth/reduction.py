@@ -16,7 +16,6 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
 from invasion_core.tables.groups import sorted_groups
 
-LEVELS = ("unit", "animal", "cage")
 UNIT, ANIMAL, CAGE = range(3)
 ENDS_BLOCK, ENDS_CAGE = 1, 2
 
@@ -45,7 +44,8 @@ class ReducedStudy:
     n_readings: int
     arms: Codes
     levels: Codes
-    """Indices into LEVELS."""
+    """Indices into `level_names`."""
+    level_names: tuple[str, str, str]
     level_sizes: Floats
     slopes: bool
     origin: float
@@ -69,7 +69,7 @@ def reduce_curves(curves: Curves, random: str, bends: Callable[[Floats], Floats]
         raise ParameterError(f"`random` must be 'slope' or 'intercept', not {random!r}")
     units, unit = np.unique(curves.unit, return_inverse=True)
     arms, arm = np.unique(curves.unit_arm[units], return_inverse=True)
-    animal, cage = curves.unit_animal[units], curves.unit_cage[units]
+    animal, cage = curves.unit_block[units], curves.unit_cage[units]
     sizes = np.array([len(units), len(np.unique(animal)), len(np.unique(cage))])
     has_cages = sizes[2] < sizes[1] and len(np.unique(cage * len(arms) + arm)) > len(arms)
     levels = np.flatnonzero([True, sizes[1] < sizes[0], has_cages])
@@ -108,6 +108,7 @@ def reduce_curves(curves: Curves, random: str, bends: Callable[[Floats], Floats]
         n_readings=len(time),
         arms=arms,
         levels=levels,
+        level_names=curves.level_names,
         level_sizes=sizes[levels].astype(np.float64),
         slopes=random == "slope",
         origin=float(origin),

@@ -11,12 +11,14 @@ from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.splines import SplineContrast
 from invasion_core.stats.multiplicity import holm
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import to_numpy
 
 Contrasts = Sequence[SplineContrast | None]
 _BOUNDS = ("difference", "se", "low", "high")
 
 
-def tests(overall: RateTest, names: list[str], pairs: Sequence[RateTest]) -> pa.Table:
+def tests(overall: RateTest, names: list[str], pairs: Sequence[RateTest], fitted: Sequence[Curves]) -> pa.Table:
+    """`fitted` are the readings of each row."""
     chi2, df, bootstrap, asymptotic = map(np.array, zip(overall, *pairs, strict=True))
     return result_table(
         {
@@ -27,11 +29,22 @@ def tests(overall: RateTest, names: list[str], pairs: Sequence[RateTest]) -> pa.
             "p_bootstrap": bootstrap,
             "p_chi2": asymptotic,
             "p_chi2_holm": np.r_[asymptotic[0], holm(asymptotic[1:])],
+            "start": np.array([own.time.min() for own in fitted]),
+            "end": np.array([own.time.max() for own in fitted]),
         }
     )
 
 
-def rates(arms: list[str], bounds: Intervals) -> pa.Table:
+def without_p_values(table: pa.Table) -> pa.Table:
+    blanks = {name: np.full(len(table), np.nan) for name in table.column_names if name.startswith("p_")}
+    return result_table(blanks, base=table)
+
+
+def rates(arms: list[str], bounds: Intervals, responses: pa.Table) -> pa.Table:
+    """An arm in which most tumors vanished has no doubling or halving time, since a line says little of it."""
+    vanished = 2 * to_numpy(responses["complete"]) > to_numpy(responses["animals"])
+    steady = np.where(vanished, 0, bounds.estimate)
+
     def doubling(rate: Floats, defined: Floats) -> Floats:
         return np.log10(2) / np.where((rate > 0) & (defined > 0), rate, np.nan)
 
@@ -42,10 +55,10 @@ def rates(arms: list[str], bounds: Intervals) -> pa.Table:
             "se": bounds.se,
             "low": bounds.low,
             "high": bounds.high,
-            "doubling_time": doubling(bounds.estimate, bounds.estimate),
-            "doubling_low": doubling(bounds.high, bounds.estimate),
-            "doubling_high": doubling(bounds.low, bounds.estimate),
-            "halving_time": doubling(-bounds.estimate, -bounds.estimate),
+            "doubling_time": doubling(bounds.estimate, steady),
+            "doubling_low": doubling(bounds.high, steady),
+            "doubling_high": doubling(bounds.low, steady),
+            "halving_time": doubling(-bounds.estimate, -steady),
         }
     )
 

@@ -11,15 +11,25 @@ from invasion_core.errors import InputError
 from invasion_core.growth.curves import Codes
 from invasion_core.growth.options import StudyOptions
 from invasion_core.tables.columns import list_names, require_column
+from invasion_core.tables.design import find_design
 from invasion_core.tables.groups import group_rows
 from invasion_core.tables.results import take
-from invasion_core.tables.roles import Names, find_heading, find_role, listed, named_columns, usual_names
+from invasion_core.tables.roles import (
+    AVERAGE_WORDS,
+    SPREAD_WORDS,
+    Names,
+    columns_with_roles,
+    find_heading,
+    find_role,
+    listed,
+    named_columns,
+    usual_names,
+)
 from invasion_core.values.labels import label_codes, label_text, plain_column
 
-LABEL_NAMES = ["id", *usual_names("organoid", "well", "animal", "cage", "treatment", "origin", "plate")]
+_CLUSTERS = ("origin", "litter", "experiment", "batch", "plate", "replicate", "gel")
+LABEL_NAMES = ["id", *usual_names("organoid", "well", "animal", "cage", "treatment", "sample", *_CLUSTERS)]
 """The headings that can play one of these roles unasked."""
-
-_AVERAGES, _SPREADS = ("mean", "average", "avg", "median", "total"), ("sd", "stdev", "sem")
 
 
 class LabelColumns(NamedTuple):
@@ -51,7 +61,8 @@ class Units(NamedTuple):
 def find_label_columns(table: pa.Table, options: StudyOptions, notes: list[str]) -> LabelColumns:
     """The columns that were named, or else those with usual headings."""
     measures = [find_heading(table.column_names, name) for name in (options.time, options.value) if name]
-    spare = [name for name in table.column_names if name not in measures]
+    filled = zip(table.column_names, table.columns, strict=True)
+    spare = [name for name, column in filled if name not in measures and column.null_count < len(table)]
 
     def columns(role: str, given: Names | Literal[False] = None) -> list[str]:
         if given is False:
@@ -71,18 +82,41 @@ def find_label_columns(table: pa.Table, options: StudyOptions, notes: list[str])
             # Among scores an `id` names one outline, and does not last from day to day.
             ids = organoid
         if ids and ids != lasting and ids in (organoid, well) and not animals:
-            ids = _with_outer_columns(table, ids, origin + columns("plate") + (well or organoid), arms)
+            ids = _with_outer_columns(
+                table, ids, origin + columns("experiment") + columns("plate") + (well or organoid), arms
+            )
             notes.append(f"Units are told apart by {list_names(ids)}; `id` sets other columns.")
     if not animals and set(well) & set(ids) and (inner := find_heading(ids, *usual_names("organoid"), "label", "name")):
         animals, ids = [name for name in ids if name != inner], [inner]
         notes.append("The units of one well are not independent, so wells count as animals.")
+    if (
+        not ids
+        and not animals
+        and (others := origin + columns("experiment") + columns("replicate") + columns("sample"))
+    ):
+        ids = _with_outer_columns(table, others, others, arms)
+        notes.append(f"Units are told apart by {list_names(ids)}; `id` sets other columns.")
     ids = ids or animals or [require_column(table.column_names, "id", "id")]
-    own = animals or ids
-    # Units from one tumor are alike. A column that changes within an animal means something else.
-    may_cluster = options.cage is None and not cages and origin not in ([], own)
-    if may_cluster and _count(table, own + origin) == _count(table, own):
-        cages = origin
+    if options.cage is None and arms:
+        cages = _cluster(table, animals or ids, arms[0], cages, columns_with_roles(spare, *_CLUSTERS))
+    if not arms and options.treatment is None:
+        notes.append("No column of arms was found, so all units are taken as one; `treatment` names it.")
     return LabelColumns(ids, animals, arms, cages, named_columns(table.column_names, options.block, "block"))
+
+
+def _cluster(table: pa.Table, own: list[str], arm: str, cages: list[str], others: list[str]) -> list[str]:
+    """The column that holds the study's replicates, if they are larger than the animals that `own` tells apart."""
+    if not others:
+        return cages
+    n_animals = _count(table, own)
+    # A column that changes within an animal means something else.
+    others = [
+        name for name in others if name != arm and _count(table, [name]) < n_animals == _count(table, [*own, name])
+    ]
+    if not others:
+        return cages
+    replicates = find_design(table.select([arm, *cages, *others]), arm, unit=cages + others).unit
+    return [replicates.column] if replicates else (cages + others)[:1]
 
 
 def _with_outer_columns(table: pa.Table, ids: list[str], outer: list[str], arms: list[str]) -> list[str]:
@@ -156,17 +190,20 @@ def _summary_rows(table: pa.Table, names: Sequence[str]) -> NDArray[np.bool_]:
     for name in names:
         codes, values = label_codes(table[name])
         words = [label_text(value).casefold() for value in values.to_pylist()]
-        if any(word in _AVERAGES for word in words):
-            found |= np.isin(codes, [code for code, word in enumerate(words) if word in _AVERAGES + _SPREADS])
+        if any(word in AVERAGE_WORDS for word in words):
+            found |= np.isin(codes, [code for code, word in enumerate(words) if word in AVERAGE_WORDS + SPREAD_WORDS])
     return found
 
 
-def modelled_cages(units: Units, present: Codes, column: str, asked: bool, notes: list[str]) -> Codes:
-    """Each animal's cage, or zeros where cages stay out of the model. `present` are the animals with readings.
+def modelled_cages(
+    units: Units, present: Codes, columns: LabelColumns, asked: bool, notes: list[str]
+) -> tuple[Codes, bool]:
+    """Each animal's cage, or zeros where cages stay out of the model, and whether each arm is of a single donor.
 
+    `present` are the animals with readings.
     Unasked, cages enter where leaving them out would overstate the evidence.
     """
-    uncaged = units.animal_cage < 0
+    column, uncaged = columns.cage[0], units.animal_cage < 0
     if 0 < len(alone := present[uncaged[present]]) < len(present):
         names = list_names(units.animal_names[animal] for animal in alone)
         notes.append(f"With no cage named, these count as living alone: {names}.")
@@ -174,12 +211,14 @@ def modelled_cages(units: Units, present: Codes, column: str, asked: bool, notes
     cage, arm = cages[present], units.animal_arm[present]
     n_cages, n_cages_by_arm = len(set(cage)), len(set(zip(arm, cage, strict=True)))
     if n_cages_by_arm == len(set(arm)):
+        if n_cages == n_cages_by_arm > 1 and column not in columns.arm and "cage" not in column.lower():
+            return np.zeros_like(cages), True
         if n_cages > 1:
             notes.append(f"Each arm has a single {column!r}, whose effect cannot be told from the treatment's.")
-    elif asked or n_cages_by_arm < len(present):
-        if "cage" not in column.lower():
-            notes.append(f"Each {column!r} is modelled as a cage: a cluster with its own random effects.")
-        return cages
+        elif "cage" not in column.lower() and not uncaged.all():
+            notes.append(f"There is one {column!r}, so the findings hold for it alone.")
+    elif asked or n_cages_by_arm < len(present) or (n_cages < len(present) and "cage" not in column.lower()):
+        return cages, False
     elif n_cages < len(present):
         notes.append(f"No {column!r} holds two animals of one arm, so it is not modelled; `cage` adds it.")
-    return np.zeros_like(cages)
+    return np.zeros_like(cages), False

@@ -33,7 +33,10 @@ PRIORS = growth.Priors((7, 1), (0.02, 0.02), level_sd=0.3, rate_sd=0.01, noise_s
 
 def rejections(studies, **options):
     """The shares rejected at 5% by the bootstrap and by the chi-square approximation."""
-    tests = [growth.rate_test(one, replicates=99, seed=seed, threads=1, **options) for seed, one in enumerate(studies)]
+    tests = [
+        growth.rate_test(one, end="all", replicates=99, seed=seed, threads=1, **options)
+        for seed, one in enumerate(studies)
+    ]
     return np.mean([(test.p_bootstrap <= 0.05, test.p_chi2 <= 0.05) for test in tests], axis=0)
 
 
@@ -87,7 +90,7 @@ def posterior_ranks(count, glands=1, arms=2):
             log += lines[:, 0] + lines[:, 1] * curves.time
         study = replace(curves, value=10**log)
         posterior = growth.sample_posterior(
-            study, control="A", pairs="control", priors=PRIORS, draws=800, seed=seed, threads=1
+            study, control="A", end="all", pairs="control", priors=PRIORS, draws=800, seed=seed, threads=1
         )
         draws = {name: posterior.flat(name).reshape(800, -1)[:, 0] for name in truth}
         ranks.append({name: ((draws[name] < truth[name]).sum() + rng.random()) / 801 for name in truth})

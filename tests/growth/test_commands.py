@@ -31,7 +31,7 @@ def test_fit_writes_tables_a_report_and_draws_for_arviz(cli, study, tmp_path):
     frame.to_csv(study, index=False)
     out = tmp_path / "out"
     done = cli("growth", "fit", study, "--control", "control", "-o", out, "--prior-level", "7,2", *QUICK)
-    assert done.status == 0 and done.stdout.splitlines()[1].split()[:2] == ["comparison", "p_value"]
+    assert done.status == 0 and "The replicates are 4 + 4 levels of 'cage'" in done.stdout
     expected = growth.fit(frame, control="Control", priors=growth.Priors(level=(7, 2)), replicates=99, draws=400)
     tests = pd.read_csv(out / "tests.csv")
     assert list(tests)[:4] == ["comparison", "chi2", "df", "p_value"]
@@ -92,7 +92,7 @@ def test_a_wide_workbook_gives_the_long_tables_result(cli, tmp_path, heading):
     long, wide = (
         cli("growth", "fit", tmp_path / name, "--control", "Drug", *QUICK) for name in ("long.csv", "wide.xlsx")
     )
-    assert wide.status == 0 and wide.stdout.splitlines()[:4] == long.stdout.splitlines()[:4]
+    assert wide.status == 0 and wide.stdout.split("\n\n")[1:3] == long.stdout.split("\n\n")[1:3]
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
@@ -106,9 +106,11 @@ def test_batch_scores_feed_a_fit(cli, tmp_path, suffix):
     scores, pattern = tmp_path / f"scores.{suffix}", "{tumor}_{condition}_Day{day}_{organoid}"
     assert cli("batch", tmp_path / "*.roi", "--pattern", pattern, "-o", scores).status == 0
     done = cli("growth", "fit", scores, "--control", "DMSO", "--value", "area", *QUICK)
-    assert done.status == 0 and "units in cages" in done.stdout
+    assert done.status == 0 and "units in responses in cages" in done.stdout
     assert ["DMSO", "12", "12", "47", "0", "0", "1", "0"] in [line.split() for line in done.stdout.splitlines()]
-    rate = next(line.split()[1] for line in done.stdout.splitlines() if line.startswith("DMSO"))
+    rate = next(
+        line.split()[1] for line in done.stdout.split("Growth rates of")[1].splitlines() if line.startswith("DMSO")
+    )
     assert float(rate) == pytest.approx(0.2, abs=0.005)
 
 

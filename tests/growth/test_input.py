@@ -115,7 +115,6 @@ def test_row_order_and_blank_treatments_before_the_start_change_nothing(frame):
         (lambda f: f.assign(treatment=f["treatment"].mask(f.index == 2, "Drug")), "'m1' is in two or more arms"),
         (lambda f: pd.concat([f, f[:1]]), "'m1' has repeated readings at time -(21|14) "),
         (lambda f: f[~f["id"].isin(["m5", "m6", "m7"])], "too small to fit.*'Drug' has 1"),
-        (lambda f: f.assign(y=f["y"] * (f["treatment"] == "Control")), "'Drug' has 0.*zero or less"),
         (lambda f: f.assign(treatment=f["treatment"].mask(f["id"] == "m1", "control")), "both 'control' and 'Control'"),
         (lambda f: f.assign(id=f["id"].mask(f.index == 2, "M1")), "both 'm1' and 'M1'"),
         (lambda f: f.assign(cage=f["time"] > 0), "'m1' is in two or more cages"),
@@ -163,7 +162,7 @@ def test_readings_left_out_are_counted_per_arm():
     frame = growth.simulate(animals=4, times=(-7, 0, 7, 14)).to_pandas()
     frame.loc[[19, 23, 16], "y"] = 0, -1, 0
     frame.loc[2, "y"] = np.nan
-    options = {"control": "Drug", "replicates": 99, "draws": 100, "exclude": ["m2", "m3@7"]}
+    options = {"control": "Drug", "end": "all", "replicates": 99, "draws": 100, "exclude": ["m2", "m3@7"]}
     result = growth.fit(frame, **options)
     assert result.readings.to_pydict() == {
         "treatment": ["Drug", "Control"],
@@ -249,7 +248,7 @@ def test_a_lone_candidate_needs_no_option(frame, time, value, others):
     assert curves.rate_unit == "log10 per day" and repr(value) in curves.notes[-1]
 
 
-@pytest.mark.parametrize("names", [("Left volume", "Right volume"), ("length", "width")])
+@pytest.mark.parametrize("names", [("Left volume", "Right volume"), ("PSA", "weight")])
 def test_two_candidates_need_the_option(frame, names):
     with pytest.raises(InputError, match="`value`"):
         growth.prepare(frame.assign(**dict.fromkeys(names, frame["y"])).drop(columns="y"))

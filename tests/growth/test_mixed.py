@@ -27,12 +27,12 @@ def test_every_lme4_fit(real_data, name, random):
     frame = pd.read_csv(real_data / "growth" / f"{name}.csv")
     lme4 = json.loads((real_data / "growth" / f"lme4_{name}.json").read_text())
     control, fits = lme4["levels"][0], lme4[f"random_{random}"]
-    result = growth.fit(frame, control=control, random=random, pairs="control", replicates=99, draws=100)
+    result = growth.fit(frame, control=control, end="all", random=random, pairs="control", replicates=99, draws=100)
     assert sum(result.readings["used"].to_pylist()) == lme4["n_obs"]
     terms = result.coefficients["term"].unique().to_pylist()
     for method in ("REML", "ML", "null_ML"):
         model = growth.mixed_model(
-            frame, control=control, random=random, reml=method == "REML", common_rate=method == "null_ML"
+            frame, control=control, end="all", random=random, reml=method == "REML", common_rate=method == "null_ML"
         )
         theirs, own = fits[method], terms[: len(model.coefficients)]
         assert model.log_likelihood == pytest.approx(theirs["loglik"], abs=1e-7)
@@ -50,7 +50,7 @@ def test_every_lme4_fit(real_data, name, random):
     for arm, theirs in fits["pairwise_vs_reference_ML"].items():
         assert tests.loc[f"{arm} vs {control}", "chi2"] == pytest.approx(theirs["chisq"], abs=1e-6)
         pair = frame[frame["treatment"].isin([control, arm])]
-        model = growth.mixed_model(pair, control=control, random=random, reml=False)
+        model = growth.mixed_model(pair, control=control, end="all", random=random, reml=False)
         assert model.log_likelihood == pytest.approx(theirs["loglik_full"], abs=1e-6)
         assert model.coefficients[-1] == pytest.approx(theirs["interaction"], abs=1e-6)
     effects = result.units.to_pandas().set_index("id").loc[fits["blup_REML"]["id"], ["level_effect", "rate_effect"]]
@@ -68,7 +68,7 @@ def nested(seed, mixed_cages, **options):
 )
 def test_nested_optimum_is_that_of_a_dense_likelihood(mixed_cages, random, reml):
     frame = nested(3, mixed_cages)
-    model = growth.mixed_model(frame, control="A", random=random, reml=reml)
+    model = growth.mixed_model(frame, control="A", end="all", random=random, reml=reml)
     dense = Dense(frame, ("id", "animal", "cage"), random == "slope")
     log_likelihood, coefficients, _ = dense.fit(dense.contrasts, reml)
     assert list(model.random_covariance) == ["unit", "animal", "cage"]
@@ -83,7 +83,7 @@ def test_likelihood_at_the_fit_is_the_dense_one(seed, mixed_cages, reml, common_
     frame = frame if animals else frame.drop(columns="animal")
     # One unit with a single reading.
     frame = frame.drop(frame.index[frame["id"] == "m1g1"][1:])
-    model = growth.mixed_model(frame, control="A", reml=reml, common_rate=common_rate, cage="cage")
+    model = growth.mixed_model(frame, control="A", end="all", reml=reml, common_rate=common_rate, cage="cage")
     dense = Dense(frame, [COLUMN_OF[level] for level in model.random_covariance])
     covariance = dense.covariance(model.noise_variance, model.random_covariance.values())
     x = dense.contrasts[:, : len(model.coefficients)]
@@ -124,7 +124,7 @@ def test_contrasts_end_where_the_shorter_arm_does():
     frame = growth.simulate(RATES, times=range(0, 50, 7)).to_pandas()
     early, late = frame["time"] <= 14, frame["time"] >= 21
     frame = frame[np.select([frame["treatment"] == "A", frame["treatment"] == "C"], [early, late], True)]
-    contrasts = growth.fit(frame, control="A", replicates=99, draws=100).spline_contrasts.to_pydict()
+    contrasts = growth.fit(frame, control="A", end="all", replicates=99, draws=100).spline_contrasts.to_pydict()
     assert (contrasts["start"], contrasts["end"], contrasts["spline_df"]) == (
         [0, None, 21],
         [14, None, 49],

@@ -24,6 +24,7 @@ ABSURD = {
     "fit": dict.fromkeys(["--replicates", "--draws", "--confidence", "--spline-df", "--floor"], COUNT)
     | dict.fromkeys(["--prior-level-sd", "--prior-rate-sd", "--prior-noise-sd", "--prior-correlation"], COUNT)
     | dict.fromkeys(["--prior-level", "--prior-rate"], "0 0,0 nan,1 1,nan 1e300,1")
+    | {"--end": "0 nan x 0.1", "--endpoint": "0 nan 1x x", "--combination": "Drug Drug,Drug,Drug"}
     | {"--start": f"nan {HUGE} -1e300", "--seed": "-1", "--threads": "0", "--control": "nobody"},
     "randomize": {"--groups": COUNT, "--steps": COUNT, "--names": "a , a,a", "--block": "x", "--start": "nan"},
     "study": dict.fromkeys(["--animals", "--glands"], COUNT)

@@ -10,12 +10,14 @@ import pyarrow as pa
 
 from invasion_core import growth
 from invasion_core.errors import blaming, require
+from invasion_core.growth.follow_up import End
 from invasion_core.growth.layout import MEASURE_NAMES
 from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.units import LABEL_NAMES
 from invasion_core.io.draws import draws_netcdf, require_netcdf
 from invasion_core.io.results import Result, ResultsFolder, check_outputs
 from invasion_core.io.tables import read_table
+from invasion_core.io.tables.two_headers import with_times_above
 from invasion_core.io.writer import write_table
 from invasion_core.runtime.keywords import keywords_for
 from invasion_core.runtime.threads import Progress
@@ -28,6 +30,9 @@ class FitKeywords(StudyKeywords, total=False):
     """The keywords of `growth.fit`."""
 
     control: Required[object]
+    end: End
+    endpoint: float | str | None
+    combination: Sequence[object] | None
     random: str
     pairs: str
     replicates: int | None
@@ -48,7 +53,7 @@ def read_study(file: Path, options: StudyKeywords) -> pa.Table:
     for given in (study.id, study.animal, study.cage, study.treatment, study.block):
         for name in listed(given or None):
             labels += [name, *name.split(",")]
-    return read_table(file, expect=measures, text=labels)
+    return with_times_above(file, read_table(file, expect=measures, text=labels))
 
 
 def explore_file(

@@ -5,7 +5,7 @@ import numpy as np
 from invasion_core.growth import Exploration, GrowthFit, Randomization
 from invasion_core.report.growth import figures
 from invasion_core.report.page import Page
-from invasion_core.values.wording import counted, format_cell
+from invasion_core.values.wording import counted
 
 
 def _cut(count: int, noun: str, most: int = figures.MOST_PANELS) -> str:
@@ -24,7 +24,7 @@ def explore_page(result: Exploration) -> Page:
         page.paragraph("Nothing was flagged.")
     page.section("Arms")
     cut = _cut(len(curves.arms), "arms")
-    caption = f"Means with standard errors between animals, on both scales.{cut}"
+    caption = f"Means with standard errors between animals, on both scales, and the number at risk.{cut}"
     page.figure("arms", figures.mean_curves(curves, result.arm_curves), caption)
     page.table(result.readings, "Readings per arm.")
     page.section("Units")
@@ -42,38 +42,41 @@ def explore_page(result: Exploration) -> Page:
     return page
 
 
-def _fit_findings(result: GrowthFit) -> list[str]:
-    overall, *tests = result.tests.to_pylist()
-    verdict = "differ between arms" if overall["p_value"] <= 0.05 else "are not shown to differ between arms"
-    findings = [
-        f"Growth rates {verdict}: p = {overall['p_value']:.2g} by a parametric bootstrap of "
-        f"{result.replicates:,} replicates (chi2 = {overall['chi2']:.2f} on {overall['df']} df)."
-    ]
-    against_control = min(len(result.curves.arms) - 1, 10)
-    rows = zip(tests[:against_control], result.differences.to_pylist(), result.effects.to_pylist(), strict=False)
-    for test, difference, effect in rows:
-        estimate, low, high = (format_cell(difference[name]) for name in ("difference", "low", "high"))
-        findings.append(
-            f"{test['comparison']}: {estimate} {result.curves.rate_unit} "
-            f"({result.confidence * 100:g}% interval {low} to {high}), corrected p = {test['p_value']:.2g}, "
-            f"P(effect > 0) = {effect['p_positive']:.3f}."
-        )
-    return findings
+def _outcome_sections(page: Page, result: GrowthFit, level: str) -> None:
+    page.section("Responses", "Over all the follow-up of each animal.")
+    page.table(
+        result.responses,
+        "Complete fell below the detection limit, and relapsed counts those that came back. Partial ended at half the "
+        f"first size or less, and stable at most 25% larger. The rate counts the first two, with a {level} interval.",
+    )
+    page.section("Inhibition", "Each arm against the control, for as long as about four fifths of both remain.")
+    corrected = f"With {level} intervals; p_value has Holm's correction."
+    page.table(result.inhibition, f"Inhibition is 100 x (1 - ratio), of the arms' fold changes. {corrected}")
+    page.table(result.auc, f"The area under the curve, as a geometric mean. {corrected}")
+    if len(result.survival):
+        page.section("Time to endpoint")
+        page.figure("kaplan_meier", figures.kaplan_meier(result), "Ticks mark animals that left under the endpoint.")
+        page.table(result.survival, f"Median times, and log-rank tests against the control. {corrected}")
+    if len(result.bliss):
+        page.section("Synergy", "The combination's growth over the control's, against the product of the two agents'.")
+        page.table(result.bliss, f"A ratio under 1 is synergy. {corrected}")
 
 
 def fit_page(result: GrowthFit) -> Page:
-    page = Page("Growth rates", [*_fit_findings(result), *result.notes])
+    page = Page("Growth and response", result.findings)
     level = f"{result.confidence * 100:g}%"
     pairs = len(result.effects)
     page.section("Growth rates", "A mixed model of log10 y on time and treatment, from time 0 on.")
     caption = (
-        f"Each arm's fitted line with 50% and {level} posterior bands, over its units. "
+        f"Each arm's fitted line with 50% and {level} posterior bands, over its units. The numbers are the "
+        "animals at risk, and a dotted line is the detection limit. "
         f"The dashed line is the control's.{_cut(len(result.curves.arms), 'arms')}"
     )
     page.figure("fitted_curves", figures.fitted_curves(result), caption)
     page.table(result.rates, f"In log10 per unit of time, with {level} bootstrap intervals.")
+    _outcome_sections(page, result, level)
 
-    page.section("Tests", "Likelihood-ratio tests of equal growth rates. Each pair is refitted on its two arms.")
+    page.section("Tests", "Likelihood-ratio tests of equal growth rates. Each pair is refitted over its own period.")
     page.table(
         result.tests,
         "p_value is from the parametric bootstrap, with Holm's correction over the pairs. "
@@ -103,7 +106,10 @@ def fit_page(result: GrowthFit) -> Page:
     page.table(result.predictive_check, "Each statistic, and its 95% range in new studies from the model.")
     page.table(result.diagnostics, "R-hat should be under 1.01, and effective sample sizes over 400.")
     page.table(result.variances, "REML estimates of the SDs. Levels are at time 0.")
-    page.table(result.readings, "Readings per arm. Those before time 0 are outside the period.")
+    page.table(result.readings, "Readings per arm. Those outside the period were not fitted.")
+    page.section("Notes")
+    for note in result.notes:
+        page.paragraph(note)
     return page
 
 

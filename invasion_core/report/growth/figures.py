@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.report.style import GREY, PALETTE, new_figure, new_panels, plain, styled
+from invasion_core.growth.follow_up import at_risk
+from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
 from invasion_core.values.arrays import to_numpy
 
 if TYPE_CHECKING:
@@ -62,13 +63,49 @@ def _pair_title(name: str) -> str:
     return separator.join(map(plain, name.split(" vs ", 1)))
 
 
-def _spaghetti(axes: Any, curves: "Curves", log: bool, **style: Any) -> None:
+def _spaghetti(axes: Any, curves: "Curves", log: bool, color: str, alpha: float = 1, ls: str = "-") -> None:
     """One path with a gap between units, which draws far faster than a path for each."""
     units = np.unique(curves.unit)
     curves = curves.select(np.isin(curves.unit, units[:: len(units) // MOST_LINES + 1]))
     gaps = np.flatnonzero(np.diff(curves.unit)) + 1
-    values = curves.log_value if log else curves.value
-    axes.plot(np.insert(curves.time, gaps, np.nan), np.insert(values, gaps, np.nan), marker=".", ms=2, lw=0.7, **style)
+    values = np.log10(curves.filled) if log else curves.value
+    x, y = np.insert(curves.time, gaps, np.nan), np.insert(values, gaps, np.nan)
+    axes.plot(x, y, marker=".", ms=2, lw=0.7, color=color, alpha=alpha, ls=ls, zorder=1)
+
+
+def _detection_limit(axes: Any, curves: "Curves") -> None:
+    if not curves.detected.all():
+        axes.axhline(np.log10(curves.limit), color="black", ls=":", lw=0.8)
+
+
+def _risk_times(curves: "Curves") -> np.ndarray:
+    """Up to six of the times measured, evenly spread."""
+    times = np.unique(curves.time)
+    wanted = np.linspace(times[0], times[-1], 6)
+    return np.unique(times[np.abs(times[:, None] - wanted).argmin(axis=0)])
+
+
+def _risk_table(axes: Any, names: Sequence[str], times: np.ndarray, counts: np.ndarray) -> None:
+    """A strip of numbers under a plot that shares its time axis."""
+    for arm, row in enumerate(counts):
+        for time, count in zip(times, row, strict=True):
+            axes.text(time, arm, str(count), color=_colour(arm), ha="center", va="center", fontsize=8)
+    axes.set_yticks(range(len(names)), map(plain, names), fontsize=8)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.set_title("Number at risk", loc="left", fontsize=8, y=1.0)
+    axes.tick_params(length=0, labelbottom=False)
+    axes.tick_params(axis="y", pad=8)
+    axes.spines[:].set_visible(False)
+    axes.grid(False)
+
+
+def _panels_over_risk(n_arms: int, columns: int) -> tuple["Figure", Any, Any]:
+    strip = 0.17 * n_arms
+    figure = new_figure(3 + 3 * columns + 1, 3.9 + strip)
+    panels, strips = figure.subplots(2, columns, squeeze=False, sharex="col", height_ratios=[3, strip])
+    for axes in panels:
+        axes.tick_params(labelbottom=True)
+    return figure, panels, strips
 
 
 def _arm_panels(curves: "Curves", log: bool) -> tuple["Figure", list[Any]]:
@@ -86,14 +123,15 @@ def unit_curves(curves: "Curves", flags: pa.Table, log: bool) -> "Figure":
     codes = {name: code for code, name in enumerate(curves.unit_names)}
     failed = [codes[row["id"]] for row in flags.to_pylist() if row["time"] is None]
     dropped = {(codes[row["id"]], row["time"]) for row in flags.to_pylist()}
-    lowest = np.fmin.reduce(curves.log_value)
     for arm, axes in enumerate(panels):
         own = curves.of_arms(arm)
         _spaghetti(axes, own, log, color=_colour(arm), alpha=0.6)
         _spaghetti(axes, own.select(np.isin(own.unit, failed)), log, color="black", ls="--")
         drops = own.select(np.array([reading in dropped for reading in zip(own.unit, own.time, strict=True)], np.bool_))
-        heights = np.nan_to_num(drops.log_value, nan=lowest) if log else drops.value
+        heights = np.log10(drops.filled) if log else drops.value
         axes.plot(drops.time, heights, "s", mfc="none", mec="black", ms=8)
+        if log:
+            _detection_limit(axes, own)
     return figure
 
 
@@ -109,7 +147,11 @@ def animal_curves(curves: "Curves", animals: Sequence[int]) -> "Figure":
 
 @styled
 def mean_curves(curves: "Curves", means: pa.Table) -> "Figure":
-    figure, panels = new_panels(9, 3.7, columns=2)
+    names, times = [curves.arms[arm] for arm in np.unique(curves.arm)][:MOST_PANELS], _risk_times(curves)
+    figure, panels, strips = _panels_over_risk(len(names), 2)
+    for strip in strips:
+        _risk_table(strip, names, times, at_risk(curves, times)[:MOST_PANELS])
+    strips[1].set_yticks([])
     for axes, suffix in zip(panels, ("_log10", ""), strict=True):
         lines = []
         for arm, name in enumerate(curves.arms[:MOST_PANELS]):
@@ -123,16 +165,40 @@ def mean_curves(curves: "Curves", means: pa.Table) -> "Figure":
 
 @styled
 def fitted_curves(result: "GrowthFit") -> "Figure":
-    curves = result.curves
+    curves, times = result.followed, _risk_times(result.followed)
     figure, panels = _arm_panels(curves, True)
-    control = _rows(result.fitted_curves, curves.arms[0])
+    control, counts = _rows(result.fitted_curves, curves.arms[0]), at_risk(curves, times)
+    low, high = np.log10([curves.filled.min(), curves.filled.max()])
     for arm, axes in enumerate(panels):
-        own = _rows(result.fitted_curves, curves.arms[arm])
-        _spaghetti(axes, curves.of_arms(arm), True, color=GREY, alpha=0.45, zorder=0)
+        own, readings = _rows(result.fitted_curves, curves.arms[arm]), curves.of_arms(arm)
+        _spaghetti(axes, readings, True, color=GREY, alpha=0.45)
+        _detection_limit(axes, readings)
+        # Below the lowest reading a line has no data under it.
+        drawn = np.where(own["fitted"] >= low, own["time"], np.nan)
         for suffix in ("", "_50"):
-            axes.fill_between(own["time"], own[f"low{suffix}"], own[f"high{suffix}"], fc=_colour(arm), alpha=0.28)
+            axes.fill_between(drawn, own[f"low{suffix}"], own[f"high{suffix}"], fc=_colour(arm), alpha=0.28)
         axes.plot(control["time"], control["fitted"], color=_colour(0), ls="--", lw=1)
-        axes.plot(own["time"], own["fitted"], color=_colour(arm), lw=1.8)
+        axes.plot(drawn, own["fitted"], color=_colour(arm), lw=1.8)
+        for time, count in zip(times, counts[arm], strict=True):
+            axes.text(time, 0.02, str(count), transform=axes.get_xaxis_transform(), ha="center", fontsize=7)
+        axes.set_ylim(low - 0.15 * (high - low), high + 0.05 * (high - low))
+    return figure
+
+
+@styled
+def kaplan_meier(result: "GrowthFit") -> "Figure":
+    names = result.followed.arms[:MOST_PANELS]
+    figure, (axes,), (strip,) = _panels_over_risk(len(names), 1)
+    steps, times = [_rows(result.survival_curves, name) for name in names], _risk_times(result.followed)
+    lines = []
+    for arm, own in enumerate(steps):
+        lines += axes.step(np.r_[0, own["time"]], np.r_[1, own["survival"]], where="post", color=_colour(arm))
+        censored = -np.diff(own["at_risk"], append=0) > own["events"]
+        axes.plot(own["time"][censored], own["survival"][censored], "|", color=_colour(arm), ms=8)
+    counts = [np.append(own["at_risk"], 0)[np.searchsorted(own["time"], times)] for own in steps]
+    _risk_table(strip, names, times, np.array(counts))
+    axes.set(xlabel=plain(result.followed.time_name), ylabel="Share under the endpoint", ylim=(-0.03, 1.03))
+    figure.legend(lines, map(plain, names), loc="outside right upper")
     return figure
 
 

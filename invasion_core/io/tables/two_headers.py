@@ -1,0 +1,51 @@
+"""Sheets with two rows of headings: the days above, and under each day what was measured, as `L`, `W` and `V`."""
+
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import pyarrow as pa
+
+from invasion_core.io.failures import reading
+from invasion_core.io.location import local_copy, locate
+from invasion_core.io.tables import is_parquet, is_workbook
+from invasion_core.io.tables.cells import clean_name
+from invasion_core.tables.columns import fold_name
+from invasion_core.values.times import label_kind
+
+
+def with_times_above(path: Path, table: pa.Table) -> pa.Table:
+    """The `table` read from `path`, with headings that repeat named for the time above them, as `V 7`."""
+    names = table.column_names
+    repeats = Counter(names)
+    if max(repeats.values(), default=0) < 2 or not (above := _row_above(path, names)):
+        return table
+    renamed, time, under_time = [], "", set[str]()
+    for name, upper in zip(names, above, strict=True):
+        # A merged cell holds its time in the first of its columns alone.
+        if upper or name in under_time:
+            time, under_time = upper if label_kind(upper) is not None else "", set()
+        under_time.add(name)
+        if time and repeats[name] > 1:
+            name = f"{name} {time}" if label_kind(time) else f"{name} time {time}"
+        elif fold_name(upper) == "id":
+            name = upper
+        renamed.append(name)
+    return table.rename_columns(renamed)
+
+
+def _row_above(path: Path, names: list[str]) -> list[str]:
+    from invasion_core.io.tables.headers import Hints
+    from invasion_core.io.tables.sheets import delimited_rows
+
+    if is_parquet(path):
+        return []
+    with reading(locate(path)), local_copy(locate(path)) as file:
+        if is_workbook(file):
+            return []
+        rows = delimited_rows(file, Hints(set(), set(), False), whole=False)[0]
+    rows = [[clean_name(cell) for cell in row] + [""] * (len(names) - len(row)) for row in rows]
+    for above, row in pairwise(rows):
+        if any(row) and all(cell in ("", name) for cell, name in zip(row, names, strict=False)):
+            return above[: len(names)]
+    return []

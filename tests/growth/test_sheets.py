@@ -1,0 +1,63 @@
+"""A row per time, callipers, words among readings, and one baseline."""
+
+import numpy as np
+import pytest
+
+from invasion_core import InputError, growth
+from invasion_core.pipeline.growth import explore_file
+
+
+def read(tmp_path, text):
+    (tmp_path / "in.csv").write_text(text)
+    return explore_file(tmp_path / "in.csv", None).curves
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Veh,Veh,Drug,Drug",
+        "Veh,,Drug,",
+        "Veh,Veh.1,Drug,Drug.1",
+        "Veh:Y1,Veh:Y2,Drug:Y1,Drug:Y2",
+        "Veh1,Veh2,Drug1,Drug2",
+        "Veh (B2),Veh (B3),Drug (C2),Drug (C3)",
+    ],
+)
+def test_a_row_per_time(tmp_path, header):
+    curves = read(tmp_path, f"Days,{header}\n0,1,2,3,4\n7,5,6,7,dead\n")
+    assert curves.arms == ["Drug", "Veh"] and curves.arm.tolist() == [0, 0, 0, 1, 1, 1, 1]
+    assert curves.value.tolist() == [3, 7, 4, 1, 5, 2, 6] and curves.left_out["missing"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mouse,Grp,Day,Length (mm),Width (mm)\na,C,0,4,2\na,C,7,3,6\n",
+        "Mouse,Grp,Day 0 L,Day 0 W,Day 7 L,Day 7 W\na,C,4,2,3,6\n",
+        ",,Day 0,,Day 7,\nMouse,Grp,L,W,L,W\na,C,4,2,3,6\n",
+        "Mouse,Grp,Day,Length,Width,TumVol\na,C,0,4,2,8\na,C,7,3,6,27\na,C,14,,,0\n",
+    ],
+)
+def test_callipers(tmp_path, text):
+    curves = read(tmp_path, text)
+    assert (curves.arms, curves.time.tolist(), curves.value.tolist()) == (["C"], [0, 7], [8, 27])
+
+
+def test_words_among_readings(tmp_path):
+    text = "Mice.ID;Grp;Day;RLU\na;C;0;10,5\na;C;7;not palpable\na;C;14;<5\na;C;21;Found dead\n"
+    curves = read(tmp_path, text)
+    assert curves.value.tolist() == [10.5, 0, 0] and "Took 1 reading as missing: 'Found dead'." in curves.notes
+    with pytest.raises(InputError, match="data row 1: '1O' is not a number"):
+        read(tmp_path, text.replace("10,5", "1O"))
+
+
+def test_ear_marks_start_again_in_each_cage(tmp_path):
+    assert read(tmp_path, "Cage,Mouse,Group,0,7\n1,L,A,1,2\n2,L,B,3,4\n").animal_names == ["1/L", "2/L"]
+
+
+@pytest.mark.parametrize("time", [{}, {"day": [12] * 24}])
+def test_one_baseline_is_enough_to_randomize(time):
+    volumes = np.random.default_rng(0).lognormal(5, 0.5, 24)
+    sheet = growth.randomize({"mouse": range(24), "volume": volumes} | time, 3).assignment.to_pandas()
+    logs = sheet.assign(log=np.log10(volumes)).groupby("group")["log"]
+    assert np.ptp(logs.mean()) < 0.01 and np.ptp(logs.std()) < 0.01 and sheet["growth_rate"].isna().all()
