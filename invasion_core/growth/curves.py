@@ -112,7 +112,7 @@ class Curves:
         return np.where(self.detected, self.value, self.floor or self.limit / 2)
 
     def after_shrinking(self) -> NDArray[np.bool_]:
-        """The readings that follow one at least 30% under the unit's first from time 0 on. A dip there is a response."""
+        """The readings that follow one at least 30% under the unit's first from time 0 on."""
         treated = np.flatnonzero(self.time >= 0)
         firsts = treated[np.diff(self.unit[treated], prepend=-1) > 0]
         baseline = np.zeros(len(self.unit_arm))

@@ -17,6 +17,7 @@ from invasion_core.growth.sheets import (
     Words,
     calliper_volume,
     from_row_per_time,
+    has_digits,
     without_empty_formulas,
 )
 from invasion_core.growth.units import LABEL_NAMES
@@ -55,7 +56,10 @@ class Cells(NamedTuple):
 def as_row_per_unit(table: pa.Table, options: StudyOptions, notes: list[str]) -> pa.Table:
     """The table itself, unless it has no labels, and a row for each time."""
     names = table.column_names
-    if options.id or options.animal or options.treatment or options.value or columns_named(names, LABEL_NAMES):
+    # An arm may itself be called `Treatment`.
+    arms = [name for name in columns_with_roles(names, "treatment") if has_digits(table[names.index(name)])]
+    labelled = set(columns_named(names, LABEL_NAMES)).difference(arms)
+    if labelled or options.id or options.animal or options.treatment or options.value:
         return table
     clocks = _telling(names, "time") + columns_with_roles(names, "time")
     time = named_column(names, options.time, "time") if options.time else find_column(names, *MEASURE_NAMES["time"])

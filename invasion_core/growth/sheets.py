@@ -78,7 +78,7 @@ def from_row_per_time(table: pa.Table, time: str, skipped: Sequence[str], notes:
     """A long table from one with a column per unit, as Prism and Incucyte write. Headings name the arms."""
     names, words = table.column_names, Words()
     chosen = [index for index, name in enumerate(names) if name not in (time, *skipped) and not _STATISTIC.search(name)]
-    chosen = [index for index in chosen if _has_digits(table[index])]
+    chosen = [index for index in chosen if has_digits(table[index])]
     if len(chosen) < 2:
         raise InputError(f"no column 'id'; the columns are {list_names(names)}. Name another with `id`")
     headings: list[str] = []
@@ -99,7 +99,7 @@ def from_row_per_time(table: pa.Table, time: str, skipped: Sequence[str], notes:
     return result_table(columns)
 
 
-def _has_digits(column: pa.ChunkedArray) -> bool:
+def has_digits(column: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring_regex(plain_column(column).cast(pa.large_string()), r"^\W*\d")).as_py())
 
 

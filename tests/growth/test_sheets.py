@@ -43,6 +43,13 @@ def test_callipers(tmp_path, text):
     assert (curves.arms, curves.time.tolist(), curves.value.tolist()) == (["C"], [0, 7], [8, 27])
 
 
+def test_an_arm_may_be_called_treatment(tmp_path):
+    assert read(tmp_path, "Day,Control,Control,Treatment,Treatment\n0,1,2,3,4\n7,5,6,7,8\n").arms == [
+        "Control",
+        "Treatment",
+    ]
+
+
 def test_words_among_readings(tmp_path):
     text = "Mice.ID;Grp;Day;RLU\na;C;0;10,5\na;C;7;not palpable\na;C;14;<5\na;C;21;Found dead\n"
     curves = read(tmp_path, text)

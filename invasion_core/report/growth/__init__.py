@@ -24,7 +24,7 @@ def explore_page(result: Exploration) -> Page:
         page.paragraph("Nothing was flagged.")
     page.section("Arms")
     cut = _cut(len(curves.arms), "arms")
-    caption = f"Means with standard errors between animals, on both scales, and the number at risk.{cut}"
+    caption = f"Means with standard errors between animals, on both scales, while half of each arm remains.{cut}"
     page.figure("arms", figures.mean_curves(curves, result.arm_curves), caption)
     page.table(result.readings, "Readings per arm.")
     page.section("Units")

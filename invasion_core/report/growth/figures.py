@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.growth.follow_up import at_risk
+from invasion_core.growth.follow_up import animal_spans, at_risk
 from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
 from invasion_core.values.arrays import to_numpy
 
@@ -152,10 +152,14 @@ def mean_curves(curves: "Curves", means: pa.Table) -> "Figure":
     for strip in strips:
         _risk_table(strip, names, times, at_risk(curves, times)[:MOST_PANELS])
     strips[1].set_yticks([])
+    last_times = {name: last[len(last) // 2] for name, (_, last) in zip(names, animal_spans(curves), strict=False)}
     for axes, suffix in zip(panels, ("_log10", ""), strict=True):
         lines = []
         for arm, name in enumerate(curves.arms[:MOST_PANELS]):
             own = _rows(means, name)
+            if name in last_times:
+                # The mean of a few survivors would look like a regression.
+                own = {column: values[own["time"] <= last_times[name]] for column, values in own.items()}
             style = {"color": _colour(arm), "marker": "os^D"[arm // 7], "ms": 3, "capsize": 2, "lw": 1.2}
             lines.append(axes.errorbar(own["time"], own[f"mean{suffix}"], own[f"se{suffix}"], **style))
         axes.set(xlabel=plain(curves.time_name), ylabel=_value_label(curves, bool(suffix)))
