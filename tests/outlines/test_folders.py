@@ -48,6 +48,11 @@ def test_a_side_file_alone_is_refused(tmp_path, name):
         ic.read_contours(folder, skip_unreadable=True)
 
 
+def test_bare_numbers_of_unknown_meaning_fail(tmp_path):
+    folder = write(tmp_path / "in", {"a.txt": OUTLINE, "b.txt": "0 0 1\n8 0 2\n8 6 4\n0 6 3\n"})
+    assert list(ic.batch(folder).skipped) == [str(folder / "b.txt")]
+
+
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs pipes and links")
 def test_pipes_and_links(tmp_path):
     folder = write(tmp_path / "in", {"a.txt": OUTLINE})

@@ -15,7 +15,7 @@ from invasion_core.io.outlines.records import Record, Ring
 from invasion_core.io.outlines.via import is_via_table, read_via_table
 from invasion_core.layouts import ColumnNames, attributes, axis_column, contour_parts
 from invasion_core.layouts.vertex_rows import recognise_id
-from invasion_core.values.arrays import from_numpy, repeat_string
+from invasion_core.values.arrays import from_numpy, is_number, repeat_string
 from invasion_core.values.numeric import numbers
 
 _NUMBER = rb"-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
@@ -106,7 +106,13 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
         return _in_outline_order(np.column_stack([numbers(table, str(name)) for name in axes]))
-    return Contours.concatenate(contour_parts(table, named))
+    try:
+        return Contours.concatenate(contour_parts(table, named))
+    except NoOutlinesError as error:
+        # Bare numbers without headings may well be outlines, so such a file is never passed over.
+        if table.column_names[0] == "column_1" and all(map(is_number, table.schema.types)):
+            raise InputError(str(error)) from error
+        raise
 
 
 def _head(path: Path) -> bytes:

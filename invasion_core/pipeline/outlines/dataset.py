@@ -87,7 +87,7 @@ def run_to_folder(
             f"{problem}. This run cannot make that part again, so it was left as it is. "
             "Restore it from a backup, or delete it and score its input again"
         )
-    if log.skipped and not (parts or after.edited):
+    if (log.skipped or log.passed_over) and not (parts or after.edited):
         raise log.first_error()
     summary.n_parts, summary.skipped = len(parts) + len(after.edited), log.skipped
     summary.n_earlier = max(min(n_earlier, sum(part.n_rows for part in parts) - summary.n_outlines), 0)

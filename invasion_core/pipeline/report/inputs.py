@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError, blaming, without_secrets
-from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, as_paths, find_files
+from invasion_core.io.discovery import SCORES_SUFFIX, InputFile, Reason, Survey, as_paths, survey
 from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location, locate
 from invasion_core.io.outlines.options import ReadOptions
@@ -65,6 +65,7 @@ class Scored:
 
     def __init__(self, data: Any, request: Request) -> None:
         self.request, self.data, self.files = request, data, list[InputFile]()
+        self._passed_over: dict[str, Reason] = {}
         self.skipped: dict[str, str] = {}
         self.notes: list[str] = []
         self.name = "the data"
@@ -78,7 +79,7 @@ class Scored:
             self.name = ", ".join(map(without_secrets, paths[:3]))
             if len(paths) > 3:
                 self.name += ", ..."
-            self.files = _find(data, request.reading.metadata)
+            self.files, self._passed_over = _find(data, request.reading.metadata)
             self.is_scores = self._files_hold_scores()
         else:
             self.data = data if isinstance(data, Contours) else as_table(data)
@@ -183,7 +184,7 @@ class Scored:
         yield from iter_table(file.path, expect=names if wanted is None else columns_named(names, wanted))
 
     def _score_files(self, spectrum: bool) -> Generator[Piece, None, None]:
-        plan = make_plan(self.files, self.request.reading)
+        plan = make_plan(self.files, self.request.reading, self._passed_over)
         units, log, begun = plan.units(plan.sources), ReadLog(dict(plan.skipped)), dict[str, Unit]()
         work = partial(_score_unit, reading=plan.reading, shape=self.request.shape, spectrum=spectrum)
         with closing(in_order(work, units, log, thread_count(self.request.threads), False, 2**25)) as items:
@@ -197,12 +198,14 @@ class Scored:
         self.skipped, self.notes = log.skipped, [*plan.notes, *log.messages(plan.reading)]
 
 
-def _find(inputs: Any, sheet: Any) -> list[InputFile]:
+def _find(inputs: Any, sheet: Any) -> Survey:
     """Earlier scores in a folder are passed over, unless there is nothing else."""
-    files = [file for file in find_files(inputs, SUFFIXES, with_scores=True) if not sheet or file.path != locate(sheet)]
+    found, passed_over = survey(inputs, SUFFIXES, with_scores=True)
+    files = [file for file in found if not sheet or file.path != locate(sheet)]
     if not files:
         raise InputError("the inputs hold only the sample sheet")
-    return [file for file in files if file.named or not file.path.name.endswith(SCORES_SUFFIX)] or files
+    others = [file for file in files if file.named or not file.path.name.endswith(SCORES_SUFFIX)]
+    return Survey(others or files, passed_over)
 
 
 def _is_parquet(path: Location) -> bool:
