@@ -42,7 +42,8 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
         order = match_labels(ordered, names)
         return Arms(np.append(np.argsort(order), -1)[codes], ordered, ordered, np.full(len(names), np.nan))
 
-    doses = numbers(table, dose)
+    # 0.3 and 0.1 * 3 are one dose, also after a trip through float32.
+    doses = np.array([float(f"{amount:.6g}") for amount in numbers(table, dose)])
     if (doses < 0).any():
         raise InputError(f"column {dose!r} has a dose below 0. Give the doses themselves, and not their logarithms")
     is_control = (doses == 0) | ((codes == first) & (control is not None))

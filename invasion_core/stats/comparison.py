@@ -27,6 +27,7 @@ from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import Names, find_role, listed, named_column, named_columns
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import label_text
+from invasion_core.values.numeric import numbers
 
 Record = dict[str, Any]
 
@@ -146,6 +147,9 @@ def compare_pieces(
     first = next(pieces)
     question = question.for_columns(first.column_names)
     keys = grouping_only(first, question.keys(first.column_names), [*listed(question.unit), *question.labels])
+    if question.dose:
+        # Here a word among the doses can still be named by its row.
+        numbers(first, question.dose)
     pieces = chain([first], pieces)
     if is_each_row(first.column_names, question.unit):
         whole = pa.concat_tables(pieces)

@@ -50,17 +50,20 @@ class _Kind(NamedTuple):
 
 
 def _kinds(tier: Tier, *nouns: str) -> list[_Kind]:
-    return [_Kind(noun, tier, [noun, f"{noun}_id", f"{noun}_name", f"{noun}_number"]) for noun in nouns]
+    """Each noun goes by its role's usual headings, and by itself with an ending."""
+    endings = ("", "_id", "_name", "_number", "_no", "_no.", "_nr", "_num", "_code", "#")
+    return [_Kind(noun, tier, [*(noun + end for end in endings), *_OTHER_HEADINGS.get(noun, ())]) for noun in nouns]
 
 
+_OTHER_HEADINGS = {role: USUAL_NAMES[role] for role in ("plate", "gel", "well", "image")} | {
+    "experiment": ("exp", "exp_id"),
+    "replicate": (*USUAL_NAMES["replicate"], "biological_replicate", "bio_replicate", "bio_rep"),
+}
 # Where the labels leave it open which of two columns holds the other, the earlier one does.
 _KINDS = (
     *_kinds(Tier.SUBJECT, "patient", "donor", "person", "subject", "case", "mouse", "animal", "tumor", "tumour"),
-    *(_Kind(role, Tier.RUN, USUAL_NAMES[role]) for role in ("litter", "cage", "experiment", "batch", "plate")),
-    _Kind("replicate", Tier.RUN, [*USUAL_NAMES["replicate"], "replicate_id", "biological_replicate", "bio_rep"]),
-    *(_Kind(role, Tier.RUN, USUAL_NAMES[role]) for role in ("gel", "sample")),
-    _Kind("well", Tier.PART, USUAL_NAMES["well"]),
-    _Kind("image", Tier.PART, USUAL_NAMES["image"]),
+    *_kinds(Tier.RUN, "litter", "cage", "experiment", "batch", "plate", "replicate", "gel", "sample"),
+    *_kinds(Tier.PART, "well", "image"),
     _Kind("source file", Tier.PART, ["source"]),
     _Kind("field", Tier.PART, ["field", "fov", "fov_id"]),
     _Kind("organoid", Tier.OBJECT, usual_names("organoid")),

@@ -19,6 +19,7 @@ def joined(*columns):
     ("columns", "unit", "column", "relation", "sentence"),
     [
         ({"Mouse ID": joined(OUTER, ARM)}, None, "Mouse ID", "nested", "2 + 2 mice, 24 organoids"),
+        ({"Patient #": OUTER, "well": MIDDLE}, None, "Patient #", "crossed", "2 patients in both arms, 12 wells"),
         ({"well": MIDDLE, "donor": OUTER}, None, "donor", "crossed", "2 donors in both arms, 12 wells, 24 organoids"),
         ({"well": MIDDLE, "donor": OUTER}, ["well", "donor"], "donor", "crossed", "2 donors in both arms, 12 wells"),
         ({"well": MIDDLE, "donor": OUTER}, "well", "well", "nested", "6 + 6 wells, 24 organoids"),
