@@ -11,7 +11,7 @@ from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import Rows, group_rows, sorted_groups
 from invasion_core.values.arm_names import in_dose_order, usual_control
 from invasion_core.values.labels import label_text, match_labels
-from invasion_core.values.numeric import numbers
+from invasion_core.values.numeric import doses_of
 
 
 class Arms(NamedTuple):
@@ -42,10 +42,7 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
         order = match_labels(ordered, names)
         return Arms(np.append(np.argsort(order), -1)[codes], ordered, ordered, np.full(len(names), np.nan))
 
-    # 0.3 and 0.1 * 3 are one dose, also after a trip through float32.
-    doses = np.array([float(f"{amount:.6g}") for amount in numbers(table, dose)])
-    if (doses < 0).any():
-        raise InputError(f"column {dose!r} has a dose below 0. Give the doses themselves, and not their logarithms")
+    doses = doses_of(table, dose)
     is_control = (doses == 0) | ((codes == first) & (control is not None))
     if not is_control.any():
         raise InputError(f"no row has a {dose} of 0. Name the untreated arm with `treatment` and `control`")
@@ -58,5 +55,7 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
     treatments = [dose if alone else names[code] for code in codes[rows]]
     amounts = [label_text(amount) for amount in doses[rows].tolist()]
     labels = amounts if alone else [f"{name} {amount}" for name, amount in zip(treatments, amounts, strict=True)]
-    untreated = names[first] if control is not None else "0" if alone else f"{dose} 0"
+    untreated = f"{dose} 0" if control is None else names[first]
+    if alone:
+        untreated = label_text(doses[is_control].max().item())
     return Arms(arms, [untreated, *labels], [untreated, *treatments], np.append(0.0, doses[rows]))

@@ -146,7 +146,8 @@ def _cells(table: pa.Table, keys: Sequence[str]) -> tuple[Rows, Rows, Rows]:
 def _merged(parts: Sequence[CellSums]) -> CellSums:
     origins = parts[0].origins
     for part in reversed(parts):
-        origins = np.where(part.products[:, :, 0, 0].any(axis=0)[:, None], part.origins, origins)
+        counts = part.products[:, :, 0, :1].sum(axis=0)
+        origins = np.where(counts > 0, part.origins, origins)
     moved = []
     for part in parts:
         shift = np.tile(np.eye(origins.shape[1]), (len(origins), 1, 1))

@@ -22,12 +22,12 @@ from invasion_core.tables.columns import make_room
 from invasion_core.tables.design import StudyDesign, design_columns, find_design, grouping_only, is_each_row
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, group_rows, members
-from invasion_core.tables.left_out import no_usable_rows
+from invasion_core.tables.left_out import left_out_notes, no_usable_rows
 from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import Names, find_role, listed, named_column, named_columns
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import label_text
-from invasion_core.values.numeric import numbers
+from invasion_core.values.numeric import doses_of
 
 Record = dict[str, Any]
 
@@ -147,9 +147,8 @@ def compare_pieces(
     first = next(pieces)
     question = question.for_columns(first.column_names)
     keys = grouping_only(first, question.keys(first.column_names), [*listed(question.unit), *question.labels])
-    if question.dose:
-        # Here a word among the doses can still be named by its row.
-        numbers(first, question.dose)
+    # Here a faulty dose can still be named by its row.
+    doses_of(first, question.dose)
     pieces = chain([first], pieces)
     if is_each_row(first.column_names, question.unit):
         whole = pa.concat_tables(pieces)
@@ -186,7 +185,8 @@ class _Analysis:
             for value in range(len(self.sums.origins)):
                 self._analyse(stratum, value, labelled[places])
         if not self.rows:
-            raise InputError(" ".join([f"column {self.treatment!r} has no two arms to compare.", *self.notes]))
+            causes = [*left_out_notes(self.left_out), *self.notes]
+            raise InputError(" ".join([f"column {self.treatment!r} has no two arms to compare.", *causes]))
         for row, adjusted in zip(self.rows, holm([row["p_value"] for row in self.rows]), strict=True):
             row["p_adjusted"] = adjusted
         doses = self._table(self.series) if self.series else None
@@ -205,7 +205,9 @@ class _Analysis:
         present = np.unique(self.arms.codes[cells]).tolist()
         pairs = [pair for pair in combinations(present, 2) if pair[0] == 0 or self.question.pairs == "all"]
         if not pairs:
-            place = f" in {self.strata.names()[stratum]}" if self.question.by else ""
+            place = (
+                f" at {'/'.join(listed(self.question.by))} {self.strata.names()[stratum]}" if self.question.by else ""
+            )
             lacking = "a treated arm" if 0 in present else "the control"
             self.notes.append(f"No usable {name}{place} is from {lacking}, so nothing is compared there.")
             return
@@ -251,12 +253,20 @@ class _Analysis:
         estimate = replicates.contrast(control, arm)
         n_units = len(before) + len(after) - len(shared)
         relation = "nested" if len(shared) < 2 else "paired" if len(shared) == n_units else "partly paired"
+        if relation == "partly paired" and len(shared) == min(len(before), len(after)):
+            self.notes.append(
+                f"{self.arms.names[arm]} vs {self.arms.names[control]} is tested on the {unit.counted(len(shared))} "
+                "with both arms."
+            )
         status = OK
         if len(before) == len(after) == 1:
             relation = status = "confounded"
         elif np.isnan(estimate.variance[0]):
             status = "too_few_units"
-            self.notes.append(f"A row marked too_few_units has no p-value: an arm needs more than {unit.counted(1)}.")
+            self.notes.append(
+                f"A row marked too_few_units has no p-value: an arm has only {unit.counted(1)}, "
+                "or too few to tell it from the blocks and covariates."
+            )
         elif np.sqrt(estimate.variance[0]) <= 1e-12 * np.abs(replicates.means).max():
             status = "no_variation"
         known = 1.0 if status == OK else np.nan

@@ -35,12 +35,12 @@ def describe_series(
         for step, arm in enumerate(arms):
             steps[replicates.arms == arm] = step
         trend = replicates.regress(steps, np.isin(replicates.arms, arms))
-    tested = ~np.isnan(means).all(axis=0)
+    tested = np.flatnonzero(~np.isnan(means).all(axis=0))
     means, doses = means[:, tested], doses[tested]
     counts = np.count_nonzero(~np.isnan(means), axis=0)
     df = counts.sum() - len(doses) - (len(means) - 1 if crossed else 0)
     found = {"trend_per_dose": 10 ** trend.effect[0] if scale == "log10" else trend.effect[0]}
-    if df < 1 or not tested[0]:
+    if df < 1 or 0 not in tested:
         return found | {"curve_status": "too_few_units"}
     centres = np.nanmean(means, axis=0)
     variance = np.nansum((means - centres) ** 2) / df

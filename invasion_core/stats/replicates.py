@@ -113,6 +113,6 @@ def replicate_means(products: Floats, design: StudyDesign) -> Replicates:
 def _variance_within(means: Floats, noise: Floats, entries: Rows) -> float:
     """How much the wells of one unit and arm differ, beyond their `noise`."""
     counts = np.bincount(entries)[entries]
-    df = len(means) - entries.max() - 1
+    df = len(means) - int(entries.max()) - 1
     squares = np.sum((means - add_up(means, entries)[entries] / counts) ** 2)
-    return float(max(squares - noise @ (1 - 1 / counts), 0) / max(df, 1))
+    return max(float(squares - noise @ (1 - 1 / counts)), 0) / max(df, 1)

@@ -31,6 +31,20 @@ def numbers(table: pa.Table, name: str) -> NDArray[np.float64]:
         raise InputError(f"column {name!r} holds values of type {column.type}, and not numbers") from error
 
 
+def doses_of(table: pa.Table, name: str | None) -> NDArray[np.float64]:
+    """A concentration per row; NaN without a column."""
+    if name is None:
+        return np.full(len(table), np.nan)
+    doses = numbers(table, name)
+    wrong = (doses < 0) | np.isinf(doses)
+    if wrong.any():
+        row = wrong.argmax()
+        raise InputError(f"column {name!r}, data row {row + 1:,}: {doses[row]:g} is not a concentration")
+    # 0.3 and 0.1 * 3 are one dose, also after a trip through float32.
+    distinct, codes = np.unique(doses, return_inverse=True)
+    return np.array([float(f"{dose:.6g}") for dose in distinct])[codes]
+
+
 def holds_numbers(column: pa.Array | pa.ChunkedArray) -> bool:
     """Whether a column is of numbers, or is text only because it spells one in two ways, as `1.1` and `1.10`."""
     if not is_text(column.type):

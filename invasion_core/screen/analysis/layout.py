@@ -5,9 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.layouts import attributes
@@ -23,7 +21,6 @@ from invasion_core.tables.roles import (
     usual_names,
 )
 from invasion_core.values.arrays import is_number, is_text
-from invasion_core.values.numeric import numbers
 
 ROLES = ("plate", "well", "compound", "concentration", "moa", "batch")
 MOST_FEATURES = 10_000
@@ -129,20 +126,6 @@ def label_headers(columns: Columns) -> list[str]:
         if role != "concentration":
             names += [given[role]] if role in given else USUAL_NAMES[role]
     return [prefix + name for name in names for prefix in ("", "Metadata_", "Image_Metadata_")]
-
-
-def doses_of(table: pa.Table, name: str | None) -> NDArray[np.float64]:
-    """A concentration per row; NaN without a column."""
-    if name is None:
-        return np.full(len(table), np.nan)
-    doses = numbers(table, name)
-    wrong = (doses < 0) | np.isinf(doses)
-    if wrong.any():
-        row = wrong.argmax()
-        raise InputError(f"column {name!r}, data row {row + 1:,}: {doses[row]:g} is not a concentration")
-    # 0.3 and 0.1 * 3 are one dose, also after a trip through float32.
-    distinct, codes = np.unique(doses, return_inverse=True)
-    return np.array([float(f"{dose:.6g}") for dose in distinct])[codes]
 
 
 def has_objects(names: Sequence[str]) -> bool:

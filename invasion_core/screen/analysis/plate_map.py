@@ -4,12 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError, blaming
-from invasion_core.screen.analysis.layout import Columns, doses_of
+from invasion_core.screen.analysis.layout import Columns
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.groups import Rows
 from invasion_core.tables.joins import Lookup, with_wells
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role
+from invasion_core.values.numeric import doses_of
 from invasion_core.values.wording import counted
 
 _DESCRIBED = ("compound", "concentration", "moa", "batch")

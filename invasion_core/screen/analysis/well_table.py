@@ -13,7 +13,7 @@ import pyarrow as pa
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.arrays import Codes, Flags, Floats
 from invasion_core.screen.analysis.conditions import repeat_columns
-from invasion_core.screen.analysis.layout import Columns, ColumnUses, assign_columns, doses_of, has_objects
+from invasion_core.screen.analysis.layout import Columns, ColumnUses, assign_columns, has_objects
 from invasion_core.screen.analysis.plate_map import join_plate_map
 from invasion_core.tables.columns import find_column, list_names
 from invasion_core.tables.frames import as_table
@@ -24,7 +24,7 @@ from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import columns_named, listed
 from invasion_core.values.arrays import from_strings, repeat_string
 from invasion_core.values.labels import Labels, label_codes, label_text, read_labels
-from invasion_core.values.numeric import numbers
+from invasion_core.values.numeric import doses_of, numbers
 from invasion_core.values.wording import counted
 
 MOST_WELLS = 500_000
