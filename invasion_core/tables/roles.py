@@ -17,7 +17,7 @@ def _and_ids(*names: str) -> tuple[str, ...]:
 USUAL_NAMES = {
     "origin": _and_ids("tumor", "tumour", "patient", "donor", "person", "subject", "case"),
     "line": ("cell_line", "line"),
-    "animal": _and_ids("animal", "mouse", "mice", "rat"),
+    "animal": (*_and_ids("animal", "mouse", "mice", "rat"), "animal_no", "mouse_no", "animal#", "mouse#", "ear_tag"),
     "cage": _and_ids("cage"),
     "litter": _and_ids("litter"),
     "experiment": _and_ids("experiment"),

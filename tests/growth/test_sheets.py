@@ -1,6 +1,7 @@
 """A row per time, callipers, words among readings, and one baseline."""
 
 import numpy as np
+import openpyxl
 import pytest
 
 from invasion_core import InputError, growth
@@ -41,6 +42,16 @@ def test_a_row_per_time(tmp_path, header):
 def test_callipers(tmp_path, text):
     curves = read(tmp_path, text)
     assert (curves.arms, curves.time.tolist(), curves.value.tolist()) == (["C"], [0, 7], [8, 27])
+
+
+def test_days_in_merged_cells_above_a_workbooks_header(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ([None, None, 0, None, 7], ["Mouse #", "Group", *"LWLW"], ["a", "C", 4, 2, 3, 6]):
+        book.active.append(row)
+    book.active.merge_cells("C1:D1")
+    book.save(tmp_path / "in.xlsx")
+    curves = explore_file(tmp_path / "in.xlsx", None).curves
+    assert (curves.time.tolist(), curves.value.tolist()) == ([0, 7], [8, 27])
 
 
 def test_an_arm_may_be_called_treatment(tmp_path):

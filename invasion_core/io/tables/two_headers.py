@@ -35,15 +35,18 @@ def with_times_above(path: Path, table: pa.Table) -> pa.Table:
 
 
 def _row_above(path: Path, names: list[str]) -> list[str]:
-    from invasion_core.io.tables.headers import Hints
+    from invasion_core.io.tables.headers import HEAD_ROWS, Hints
     from invasion_core.io.tables.sheets import delimited_rows
 
     if is_parquet(path):
         return []
     with reading(locate(path)), local_copy(locate(path)) as file:
         if is_workbook(file):
-            return []
-        rows = delimited_rows(file, Hints(set(), set(), False), whole=False)[0]
+            from invasion_core.io.tables.workbooks import workbook_rows
+
+            rows = [row for sheet in workbook_rows(file, HEAD_ROWS).values() for row in [[], *sheet]]
+        else:
+            rows = delimited_rows(file, Hints(set(), set(), False), whole=False)[0]
     rows = [[clean_name(cell) for cell in row] + [""] * (len(names) - len(row)) for row in rows]
     for above, row in pairwise(rows):
         if any(row) and all(cell in ("", name) for cell, name in zip(row, names, strict=False)):
