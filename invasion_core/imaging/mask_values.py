@@ -178,7 +178,7 @@ def _encloses(planes: Sequence[Runs], value: Any) -> bool:
     for runs in planes:
         rings = find_rings(runs, _closed(runs, (runs.values == value).astype(np.int64)))
         shares.append(rings.border.sum() / (2 * (runs.width + len(runs.rows) - 1)))
-        n_holes += np.count_nonzero(rings.area < 0)
+        n_holes += int(np.count_nonzero(rings.area < 0))
     return bool(n_holes and np.mean(shares) > 1 / 3)
 
 

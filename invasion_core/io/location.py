@@ -16,6 +16,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from invasion_core.errors import SIGNED_URL, InputError, ParameterError
+from invasion_core.io.suffixes import holding_file
 
 PathLike = str | os.PathLike[str]
 
@@ -160,7 +161,7 @@ def remove(path: Location) -> None:
 def local_copy(path: Location) -> Iterator[Path]:
     """The file itself or a temporary download, for libraries that read only local files."""
     if isinstance(path, Path):
-        _refuse_special_file(path)
+        _refuse_special_file(holding_file(path))
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -1,5 +1,10 @@
 """File extensions, in lower case."""
 
+from pathlib import Path
+from typing import TypeVar
+
+Place = TypeVar("Place")
+
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 JSON_SUFFIXES = (".geojson", ".json", ".geojson.gz", ".json.gz")
 _PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".bmp", ".zarr")
@@ -9,3 +14,10 @@ IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".jpg", ".jpeg", *MICROSCOPE_SUFFIXES)
 TABLE_SUFFIXES = (".txt", ".xy", ".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")
 SUFFIXES = (*PARQUET_SUFFIXES, ".roi", ".zip", *JSON_SUFFIXES, *MASK_SUFFIXES, *TABLE_SUFFIXES)
 """Everything that can hold outlines."""
+
+
+def holding_file(path: Place) -> Place | Path:
+    """The path itself, unless it names an image inside a file, as `day2.lif/Series002` does."""
+    if isinstance(path, Path) and path.parent.name.lower().endswith(MICROSCOPE_SUFFIXES) and path.parent.is_file():
+        return path.parent
+    return path

@@ -335,3 +335,14 @@ def test_damaged_files_give_an_image_or_one_message(tmp_path):
             except ic.InputError as error:
                 refused += str(error).startswith(f"{path}: ")
         assert refused > 10
+
+
+def test_masks_pair_with_the_images_inside_a_file(tmp_path):
+    images = [(name, np.full((1, 2, 24, 40), value, np.uint16)) for name, value in (("left", 0), ("right", 4095))]
+    WRITERS["lif"](tmp_path / "day2.lif", images)
+    (tmp_path / "masks").mkdir()
+    for name in ("day2.lif - right_mask", "left_seg"):
+        np.save(tmp_path / f"masks/{name}.npy", LABELS)
+    contours = ic.read_contours(tmp_path / "masks", image=tmp_path / "day2.lif")
+    assert contours.attributes["c2_saturated"].to_pylist() == [1, 1, 0, 0]
+    assert not ic.batch(tmp_path / "masks", tmp_path / "scores", image=tmp_path / "day2.lif").skipped

@@ -17,7 +17,7 @@ from invasion_core.errors import InputError, blaming, require
 from invasion_core.io.images import czi, hdf5, lif, nd2, npy, ome_zarr, pictures, tiff
 from invasion_core.io.images.model import Contents, Image, decoding
 from invasion_core.io.images.ome_zarr import Part
-from invasion_core.io.suffixes import MICROSCOPE_SUFFIXES
+from invasion_core.io.suffixes import MICROSCOPE_SUFFIXES, holding_file
 from invasion_core.tables.columns import list_names
 
 Opener = Callable[[Path], AbstractContextManager[Contents]]
@@ -82,11 +82,6 @@ def images_in(path: Path) -> list[Part]:
     except InputError:
         names = []
     return [Part(path / name, {}) for name in names] if len(names) > 1 else [Part(path, {})]
-
-
-def holding_file(path: Path) -> Path:
-    """The path itself, unless it names an image inside a file."""
-    return path.parent if path.parent.name.lower().endswith(MICROSCOPE_SUFFIXES) and path.parent.is_file() else path
 
 
 def _by_name(contents: Contents) -> dict[str, Callable[[], Image]]:

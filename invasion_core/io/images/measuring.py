@@ -1,7 +1,6 @@
 """Measuring an image file within outlines."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.io.images.formats import open_image
-from invasion_core.io.images.model import Image, as_shown, name_channels
+from invasion_core.io.images.model import Image, as_shown, pages_as_channels
 from invasion_core.io.images.ome_zarr import field_of_rows
 from invasion_core.io.images.placing import in_pixels, on_first_plane, with_named_axis
 from invasion_core.values.arrays import from_numpy
@@ -79,8 +78,7 @@ def _pages_as_channels(image: Image, table: pa.Table) -> Image:
     placed = any(not np.isnan(numbers(table, name)).all() for name in "tz" if name in table.column_names)
     if placed or not image.plain_stack or image.data.shape[1] > _MOST_PAGES_AS_CHANNELS:
         return image
-    data = np.asarray(image.data).swapaxes(1, 2)
-    return replace(image, data=data, channel_names=name_channels(data.shape[2], False), plain_stack=False)
+    return pages_as_channels(image)
 
 
 def _check_frame(table: pa.Table, image: Image) -> None:

@@ -15,7 +15,7 @@ from invasion_core.io.discovery import InputFile, find_files, spellings
 from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate, open_input
 from invasion_core.io.outlines.formats import parse_file
 from invasion_core.io.outlines.options import ReadOptions
-from invasion_core.io.suffixes import IMAGE_SUFFIXES, PARQUET_SUFFIXES
+from invasion_core.io.suffixes import IMAGE_SUFFIXES, MICROSCOPE_SUFFIXES, PARQUET_SUFFIXES, holding_file
 from invasion_core.layouts.attributes import IMAGE_NAME
 from invasion_core.tables.columns import list_names
 from invasion_core.values.labels import label_text
@@ -65,17 +65,33 @@ def _text(name: object) -> str | None:
     return name if isinstance(name, str) else None
 
 
+def _images_inside(path: Location) -> list[Path]:
+    """The images of a CZI, ND2 or LIF file that holds several. Each is paired by its own name."""
+    if not (isinstance(path, Path) and path.name.lower().endswith(MICROSCOPE_SUFFIXES)):
+        return []
+    from invasion_core.io.images.formats import images_in
+
+    return [part.path for part in images_in(path) if part.path != path]
+
+
 class ImageFinder:
     """`image` is one file, a folder or glob in which to look by name, or a template such as `k14/{stem}.tif`."""
 
     def __init__(self, image: PathLike) -> None:
         self._template = str(image) if "{" in str(image) else None
         found = [] if self._template else find_files(image, IMAGE_SUFFIXES)
-        self._only = found[0].path if found and found[0].named else None
+        inside = {file.path: _images_inside(file.path) for file in found}
+        self._only = found[0].path if found and found[0].named and not inside[found[0].path] else None
         self._by_name = defaultdict(list)
         self._by_stem = defaultdict(list)
         self._closest: dict[Location, int] = defaultdict(int)
         for file in found:
+            for inner in inside[file.path]:
+                # Fiji calls such an image "day2.lif - Series002".
+                for name in (inner.name, f"{file.name} - {inner.name}", f"{_stem(file.path)}_{inner.name}"):
+                    self._by_name[shared_name(Path(f"{name}.tif"))].append(inner)
+            if inside[file.path]:
+                continue
             self._by_stem[label_text(_stem(file.path)).casefold()].append(file.path)
             if not _OUTLINE_NAME.search(_stem(file.path)):
                 self._by_name[shared_name(file.path)].append(file.path)
@@ -135,8 +151,10 @@ class ImageFinder:
         if len(best) > 1:
             raise InputError(f"its image could be any of {list_names(map(str, best))}; give `image` a template")
         if not best:
-            raise InputError("no image under `image` shares its name")
-        if not file_stamp(best[0]):
+            inner = [image for images in self._by_name.values() for image in images if holding_file(image) != image]
+            hint = f". Name it after one of the images inside the files, such as {inner[0].name!r}" if inner else ""
+            raise InputError(f"no image under `image` shares its name{hint}")
+        if not file_stamp(holding_file(best[0])):
             raise InputError(f"its image {best[0]} does not exist")
         return best[0]
 

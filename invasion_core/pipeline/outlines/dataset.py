@@ -16,6 +16,7 @@ from invasion_core.io.atomic import writing
 from invasion_core.io.location import Location, absolute, file_stamp
 from invasion_core.io.outlines.plan import Plan, Source, Unit, group_sources
 from invasion_core.io.outlines.units import ReadLog
+from invasion_core.io.suffixes import holding_file
 from invasion_core.io.writer import FORMAT_VERSION, table_writer
 from invasion_core.pipeline.outlines.job import Job, refuse_unscored
 from invasion_core.pipeline.outlines.parts import Member, Part, PartFolder, Survey, base_name, content_digest, digest
@@ -122,7 +123,8 @@ def _members(plan: Plan, folder: PartFolder) -> dict[str, Member]:
     shared = digest([str(plan.reading.label_schema), sheet and sheet.table.to_pydict(), PART_VALUES], 16)
     members = {}
     for source in plan.sources:
-        image = [value for path in source.all_images for value in (folder.key_of(path), file_stamp(path))] or None
+        stamps = [(folder.key_of(path), file_stamp(holding_file(path))) for path in source.all_images]
+        image = [value for stamp in stamps for value in stamp] or None
         size, changed = source.file.stamp
         stamp = f"{size}-{changed}:{digest([image, shared], 16)}:{digest(source.labels, 8)}"
         members[source.name] = Member(folder.key_of(source.file.path), source.name, stamp, 0, 1)

@@ -33,7 +33,7 @@ from invasion_core.io.location import (
 from invasion_core.io.outlines.plan import Source
 from invasion_core.io.outlines.units import SOURCE
 from invasion_core.io.parquet import check_rows, open_parquet, read_pieces
-from invasion_core.io.suffixes import PARQUET_SUFFIXES
+from invasion_core.io.suffixes import PARQUET_SUFFIXES, holding_file
 from invasion_core.io.writer import METADATA_KEY, table_writer
 from invasion_core.runtime.threads import thread_map
 from invasion_core.tables.frames import common_schema, conform
@@ -87,7 +87,7 @@ def _files_of(paths: Sequence[Location]) -> list[Location]:
     """With each Zarr store's own files in its place."""
     files: list[Location] = []
     for path in paths:
-        files += [path / name for name, _ in sorted(list_files(path))] if is_folder(path) else [path]
+        files += [path / name for name, _ in sorted(list_files(path))] if is_folder(path) else [holding_file(path)]
     return files
 
 
