@@ -70,10 +70,12 @@ def _many_levels(planes: Sequence[Runs], kind: str) -> Meaning:
     return Meaning(binary, background, zero_label=int(highest) + 1 if solid and np.isfinite(highest) else 0)
 
 
-def is_class_map(planes: Sequence[Rings]) -> bool:
+def is_class_map(planes: Sequence[Rings], meaning: Meaning) -> bool:
     """Whether the values name classes of objects. An id may lie in two large pieces by chance, but few ids do."""
     n_labels, n_further = np.sum([count_large_pieces(rings) for rings in planes], axis=0)
-    return bool(n_further >= max(2, n_labels / 2))
+    # Pixel classifiers give the background a class too, which tools that number objects do not.
+    least = 2 if meaning.background == 0 else 1
+    return bool(n_further >= max(least, n_labels / 2))
 
 
 def count_large_pieces(rings: Rings) -> tuple[int, int]:
@@ -98,7 +100,7 @@ def object_ids(plane: NDArray[Any]) -> NDArray[Any]:
         return values != meaning.background
     rings = object_rings(runs, meaning, check=True)
     ids = _ids(values, meaning).astype(np.int64)
-    return label_pieces(ids).astype(np.int64) if meaning.zero_label or is_class_map([rings]) else ids
+    return label_pieces(ids).astype(np.int64) if meaning.zero_label or is_class_map([rings], meaning) else ids
 
 
 def bright_on_dark(stack: NDArray[Any]) -> NDArray[Any]:

@@ -78,7 +78,7 @@ def trace_planes(masks: Iterable[ArrayLike], *, kind: str = "auto", coloured: bo
 
     by_id = not meaning.binary and kind != "pieces"
     if by_id and kind == "auto":
-        by_id = not (coloured or meaning.zero_label or is_class_map(rings))
+        by_id = not (coloured or meaning.zero_label or is_class_map(rings, meaning))
     traced = [_objects(each, by_piece=not by_id) for each in rings]
     if not (by_id or meaning.binary or coloured):
         traced = [_with_classes(*pair, meaning) for pair in zip(traced, rings, strict=True)]

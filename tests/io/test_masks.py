@@ -255,6 +255,10 @@ def test_class_maps(read, kind, background, classes):
     assert rows.get("background", [0])[0] == background
 
 
+def test_two_objects_of_one_class_on_a_background_class(read):
+    assert read(blocks(2, 3, 2, background=1))["class"] == [2, 3, 2]
+
+
 def test_an_id_in_two_large_pieces_stays_one_row_and_is_named(read, caplog):
     assert read(blocks(1, 2, 3, 3))["n_parts"] == [1, 1, 2]
     assert "1 large piece went unscored" in caplog.text

@@ -82,7 +82,7 @@ class ImageFinder:
         found = [] if self._template else find_files(image, IMAGE_SUFFIXES)
         inside = {file.path: _images_inside(file.path) for file in found}
         self._only = found[0].path if found and found[0].named and not inside[found[0].path] else None
-        self._by_name = defaultdict(list)
+        self._by_name: dict[str, list[Location]] = defaultdict(list)
         self._by_stem = defaultdict(list)
         self._closest: dict[Location, int] = defaultdict(int)
         for file in found:
