@@ -5,7 +5,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path, PurePath
 from typing import Any, Self, TypeAlias
 
@@ -14,7 +14,7 @@ import pyarrow as pa
 from invasion_core import __version__
 from invasion_core.errors import ParameterError, without_secrets
 from invasion_core.io.atomic import PathLike, atomic_output, check_writable, sweep
-from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, remove
+from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, open_input, remove
 from invasion_core.io.ownership import WrittenFiles
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
@@ -105,6 +105,15 @@ def write_files(results: Sequence[tuple[PathLike, Result]], *, parameters: Param
     return [path for path, _ in placed]
 
 
+def _other_records(folder: Location, command: str) -> dict[str, Any]:
+    """By command, the record of each other one's last run in a folder."""
+    with suppress(OSError, ValueError, KeyError, TypeError), open_input(folder / PARAMETERS_FILE) as file:
+        last = dict(json.loads(file.read()))
+        records = dict(last.pop("other_commands", {})) | {last["parameters"]["command"]: last}
+        return {name: record for name, record in records.items() if name != command}
+    return {}
+
+
 class ResultsFolder:
     """A command's folder of results: checked when made, before the work, and written all or none after it.
 
@@ -183,7 +192,13 @@ class ResultsFolder:
             return []
         decisive = {name: value for name, value in parameters.items() if name not in ("threads", "progress")}
         parameters = {"command": self._command} | decisive
-        record = {"version": __version__, "parameters": parameters, "notes": list(map(with_flags, notes))}
+        record: dict[str, Any] = {
+            "version": __version__,
+            "parameters": parameters,
+            "notes": list(map(with_flags, notes)),
+        }
+        if earlier := _other_records(locate(self.path), self._command):
+            record["other_commands"] = earlier
         files = {name: results[name] for name in [*self._names, *results] if results.get(name) is not None}
         files[PARAMETERS_FILE] = without_secrets(json.dumps(record, indent=2, default=str)) + "\n"
         with nullcontext() if self._in_block else self:

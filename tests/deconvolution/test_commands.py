@@ -37,6 +37,7 @@ def test_each_command_feeds_the_next(cli, folder):
     (folder / "out/restarts.csv").write_text("a,b\n1,2\n")
     edited = cli("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv", "-o", "out")
     assert edited.status == 1 and "'restarts' is not as" in edited.stderr
+    (folder / "out/restarts.csv").unlink()
     assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0
     assert not (folder / "out/report.html").exists()
     assert not (folder / "out/cross_validation.csv").exists() and not (folder / "out/module_profiles.csv").exists()

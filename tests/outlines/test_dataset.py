@@ -124,7 +124,7 @@ def test_statistics_read_the_data_set(cli, campaign, out, tmp_path):
     single = ic.batch(campaign, tmp_path / "single.parquet").output
     ic.batch(campaign, out)
     for source, name in ((single, "a.parquet"), (out, "b.parquet")):
-        assert cli("variance", source, "--group", "plate", "-o", tmp_path / name).status == 0
+        assert cli("variance", source, "--group", "tumor", "-o", tmp_path / name).status == 0
     a, b = (pq.read_table(tmp_path / name)["f_statistic"][0].as_py() for name in ("a.parquet", "b.parquet"))
     assert a == pytest.approx(b, rel=1e-12)
 

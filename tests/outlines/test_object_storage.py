@@ -131,3 +131,10 @@ def test_a_store_that_cannot_rename(bucket):
     write_files([(RemotePath(fs.PyFileSystem(handler), "lab/a.csv", "flat://"), "whole")])
     assert [entry.path for entry in bucket.get_file_info(fs.FileSelector("lab"))] == ["lab/a.csv"]
     assert handler.move.called and bucket.open_input_file("lab/a.csv").read() == b"whole"
+
+
+def test_a_record_of_a_run_holds_none_of_its_urls_options(cli, bucket, url, tmp_path):
+    assert cli("growth", "simulate", "-o", url("lab/study.csv")).status == 0
+    assert cli("growth", "explore", url("lab/study.csv"), "-o", tmp_path, "--no-report").status == 0
+    record = (tmp_path / "parameters.json").read_text()
+    assert '"study.csv"' in record and "endpoint" not in record

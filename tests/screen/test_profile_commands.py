@@ -152,7 +152,9 @@ def test_folders_record_how_they_were_made(cli, profile):
     profile("images", "--save-masks", "out", "--overlays", "out", "--nucleus-sigma", 3)
     assert json.loads(Path("out/parameters.json").read_text())["parameters"]["nucleus_sigma"] == 3
     small = "--size", 64, "--slices", 1, "--wells", 1, "--controls", 2
-    assert cli("screen", "simulate", "-o", "out", *small).status == 2
+    assert cli("screen", "simulate", "-o", "out", *small).status == 0
+    others = json.loads(Path("out/parameters.json").read_text())["other_commands"]
+    assert others["screen profile"]["parameters"]["nucleus_sigma"] == 3
     assert cli("screen", "simulate", "-o", "plate", *small, "--seed", 7).status == 0
     parameters = json.loads(Path("plate/parameters.json").read_text())["parameters"]
     assert (parameters["seed"], parameters["controls"]) == (7, 2)

@@ -15,6 +15,7 @@ from invasion_core.growth.layout import MEASURE_NAMES
 from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.units import LABEL_NAMES
 from invasion_core.io.draws import draws_netcdf, require_netcdf
+from invasion_core.io.location import locate
 from invasion_core.io.results import Result, ResultsFolder, check_outputs
 from invasion_core.io.tables import read_table
 from invasion_core.io.tables.two_headers import with_times_above
@@ -63,7 +64,7 @@ def explore_file(
     with blaming(file):
         result = growth.explore(read_study(file, options), drop_fold=drop_fold, **options)
     if folder:
-        _write(results, result, report, {"input": file.name, **options, "drop_fold": drop_fold})
+        _write(results, result, report, {"input": locate(file).name, **options, "drop_fold": drop_fold})
     return result
 
 
@@ -77,7 +78,7 @@ def fit_file(
         result = growth.fit(read_study(file, options), **options)
     if folder:
         used = {"replicates": result.replicates, "priors": asdict(result.posterior.priors)}
-        _write(results, result, report, {"input": file.name, **options, **used}, {_DRAWS: draws_netcdf(result)})
+        _write(results, result, report, {"input": locate(file).name, **options, **used}, {_DRAWS: draws_netcdf(result)})
     return result
 
 
@@ -98,7 +99,7 @@ def randomize_file(
     results = _results_folder(folder, file, "randomize", growth.Randomization, report)
     with blaming(file):
         result = growth.randomize(read_study(file, options), groups, steps=steps, seed=seed, **options)
-    parameters = {"input": file.name, **options, "groups": groups, "steps": steps, "seed": seed}
+    parameters = {"input": locate(file).name, **options, "groups": groups, "steps": steps, "seed": seed}
     if sheet:
         write_table(result.assignment, sheet, parameters={"command": "growth randomize"} | parameters)
     if folder:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from invasion_core.errors import ParameterError, blaming, require
+from invasion_core.io.location import locate
 from invasion_core.io.results import ResultsFolder
 from invasion_core.io.tables import read_table
 from invasion_core.pipeline.screen.plate_maps import read_map_table
@@ -42,14 +43,17 @@ def analyze_files(
     progress: Progress | None = None,
 ) -> ScreenAnalysis | ScreenPanel:
     """Analyze files of profiles, and write the results if there is a `folder`."""
-    results = ResultsFolder(folder, _FILES, command="screen analyze", inputs=[*profiles, plate_map])
+    made = {"report.html": report, "z_prime.csv": settings.positive_control is not None}
+    made |= dict.fromkeys(("classification.csv", "selected_features.csv", "confusion.csv"), settings.repeats != 0)
+    omitted = [name for name, is_made in made.items() if not is_made]
+    results = ResultsFolder(folder, _FILES, command="screen analyze", inputs=[*profiles, plate_map], omitted=omitted)
     if folder and report:
         require("matplotlib", "screen")
     labels = settings.class_columns
     expected = [columns.concentration or "concentration"]
     tables = [read_table(path, expect=expected, text=[*label_headers(columns), *labels]) for path in profiles]
     table = tables[0] if len(tables) == 1 else _stack_files(profiles, tables)
-    name = profiles[0].name if len(tables) == 1 else counted(len(tables), "file")
+    name = locate(profiles[0]).name if len(tables) == 1 else counted(len(tables), "file")
     map_table = read_map_table(plate_map, columns, labels) if plate_map else None
     with blaming(profiles[0] if len(tables) == 1 else f"the {name} together"):
         analysis = run_analysis(table, settings, columns, map_table, threads, progress)
@@ -67,7 +71,7 @@ def analyze_files(
 
 def _stack_files(paths: Sequence[Path], tables: Sequence[pa.Table]) -> pa.Table:
     """One table, with a column that names each row's file."""
-    names = [path.name for path in paths]
+    names = [locate(path).name for path in paths]
     if len(set(names)) < len(names):
         common = os.path.commonpath([path.resolve() for path in paths])
         names = [path.resolve().relative_to(common).as_posix() for path in paths]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from invasion_core.errors import require
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.results import ResultsFolder
+from invasion_core.io.location import list_files, locate
+from invasion_core.io.results import ResultsFolder, check_outputs
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.screen.profiling.simulation import CHANNELS, SimulatedPlate, simulate_plate
@@ -33,8 +34,9 @@ def write_simulated_plate(
     parameters = {"replicates": replicates, "controls": controls, "size": size, "slices": slices, "seed": seed}
     plate = simulate_plate(**parameters)
     names = [f"images/{row['plate']}_{row['well']}.tif" for row in plate.plate_map.to_pylist()]
+    check_outputs(folders=[locate(folder) / "images"])
     # The wells of an earlier, larger plate would be taken for part of this one.
-    others = {f"images/{path.name}" for path in Path(folder).glob("images/*.tif")}.difference(names)
+    others = {f"images/{name}" for name, _ in list_files(locate(folder) / "images")}.difference(names)
     results = ResultsFolder(folder, [_MAP_FILE, *names], command="screen simulate", omitted=others)
     processes = threads > 1 and len(names) >= _WELLS_FOR_PROCESSES
     with results:
