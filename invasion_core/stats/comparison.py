@@ -205,9 +205,8 @@ class _Analysis:
         present = np.unique(self.arms.codes[cells]).tolist()
         pairs = [pair for pair in combinations(present, 2) if pair[0] == 0 or self.question.pairs == "all"]
         if not pairs:
-            place = (
-                f" at {'/'.join(listed(self.question.by))} {self.strata.names()[stratum]}" if self.question.by else ""
-            )
+            by = "/".join(listed(self.question.by))
+            place = f" at {by} {self.strata.names()[stratum]}" if by else ""
             lacking = "a treated arm" if 0 in present else "the control"
             self.notes.append(f"No usable {name}{place} is from {lacking}, so nothing is compared there.")
             return

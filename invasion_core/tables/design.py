@@ -246,7 +246,7 @@ def find_design(
         and level.tier < Tier.PART
         and _holds(level.codes, chosen.codes)
     )
-    notes = _notes(levels, chosen, guess)
+    notes = _notes(levels, chosen, guess, arms)
     if _may_restart(table, chosen, arms):
         notes += (
             f"One number in {chosen.column!r} is taken as the same {chosen.noun} in every arm. "
@@ -345,7 +345,7 @@ def _may_restart(table: pa.Table, level: Level, arms: Rows) -> bool:
     return set(lowest) <= {0, 1}
 
 
-def _notes(levels: Sequence[Level], chosen: Level, guess: Level | None) -> tuple[str, ...]:
+def _notes(levels: Sequence[Level], chosen: Level, guess: Level | None, arms: Rows) -> tuple[str, ...]:
     notes = []
     single = next((level for level in levels if level.relation == "single" and level.tier <= chosen.tier), None)
     if single and chosen.tier != Tier.SUBJECT:
@@ -355,7 +355,8 @@ def _notes(levels: Sequence[Level], chosen: Level, guess: Level | None) -> tuple
             f"Each arm is one {chosen.noun} (column {chosen.column!r}), so the treatment cannot be told from the "
             f"{chosen.noun}, and there is no p-value. If it does not group rows, name the replicates with `unit`."
         )
-    if guess and guess.n_units < chosen.n_units and _holds(guess.codes, chosen.codes):
+    cells = _combined(chosen.codes, arms)
+    if guess and guess.n_units < chosen.n_units and _holds(guess.codes, cells):
         notes.append(
             f"As `unit` asks, the replicates are not the {guess.counted(guess.n_units)} of column {guess.column!r}. "
             "The finding holds for these only, and may reflect how they differ."

@@ -162,6 +162,8 @@ def test_one_plate_an_arm_has_an_effect_and_no_p_value():
     assert (row["status"], row["p_value"], row["ratio_low"]) == ("confounded", None, None)
     assert row["ratio"] == pytest.approx(one(frame).ratio)
     assert "Each arm is one plate" in result.notes[0]
+    overruled = ic.stats.compare_arms(frame.assign(plate=frame["treatment"].str[0]), unit="donor")
+    assert "not the 2 plates" in overruled.notes[0]
 
 
 def test_an_arm_that_one_donor_has_is_tested_on_its_wells():
