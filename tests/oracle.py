@@ -58,7 +58,10 @@ def assert_scores(table, outlines, scored=None, **options):
 
 def is_trace(vertices):
     steps = np.abs(vertices - np.roll(vertices, 1, axis=0))
-    on_grid = len(vertices) >= 16 and (vertices % 0.5 == 0).all()
+    chained = ((steps[:, 0] == steps[:, 1]) & steps.all(axis=1)).any() and (
+        steps.any(axis=1) & (steps <= 2).all(axis=1)
+    ).any()
+    on_grid = len(vertices) >= (8 if chained else 16) and (vertices % 0.5 == 0).all()
     along_pixels = (steps.min(axis=1) == 0) | (steps[:, 0] == steps[:, 1])
     return bool(on_grid and (along_pixels.all() or steps.max() <= 1))
 

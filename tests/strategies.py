@@ -15,7 +15,6 @@ FAULTS = [
     ("collinear", LINE),
     ("out_of_range", SQUARE * 1e200),
     ("out_of_range", SQUARE * 1e-200),
-    ("unordered", [(x, y) for y in range(4) for x in (-y - 1, 9 - 2 * y)]),
     ("degenerate", np.vstack([SQUARE, SQUARE])),
 ]
 

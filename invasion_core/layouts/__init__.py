@@ -47,7 +47,7 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
     if len(set(names)) < len(names):
         raise InputError(f"more than one column is named {list_names({n for n in names if names.count(n) > 1})}")
     if named.outline:
-        column = require_column(names, named.outline, "outline")
+        column = _named_column(names, named.outline, "outline")
         return Geometries(schema, column) if is_geometry(schema, column) else PointLists(schema, column)
     x, y = axis_column(schema, "x", named.x), axis_column(schema, "y", named.y)
     if x and y and (is_list(schema.field(x).type) or is_list(schema.field(y).type)):
@@ -63,7 +63,7 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
         return PointLists(schema, chosen)
     if x is None or y is None:
         missing = "x" if x is None else "y"
-        raise NoOutlinesError(
+        raise (InputError if x or y else NoOutlinesError)(
             f"no column {missing!r} and no list of points; the columns are {list_names(names)}. "
             "Name the coordinates with `x` and `y`"
         )
@@ -73,9 +73,16 @@ def detect_layout(schema: pa.Schema, named: ColumnNames, sample: Callable[[], pa
     return VertexRows(sample(), x, y, named.ids)
 
 
+def _named_column(names: list[str], wanted: str, argument: str) -> str:
+    try:
+        return require_column(names, wanted, argument)
+    except InputError as error:
+        raise NoOutlinesError(str(error)) from error
+
+
 def axis_column(schema: pa.Schema, axis: str, named: str | None) -> str | None:
     if named:
-        return require_column(schema.names, named, axis)
+        return _named_column(schema.names, named, axis)
     candidates = [pattern.format(axis) for pattern in _AXIS_NAMES]
     lists = [field.name for field in schema if is_list(field.type)]
     return find_column(lists, *candidates) or find_column(schema.names, *candidates)

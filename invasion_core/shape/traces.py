@@ -18,10 +18,24 @@ SUSPECTED, DECLARED, ELSEWHERE = 253, 254, 255
 # The measures that smoothing leaves as the given vertices have them.
 GIVEN = formulas.POLYGON_AREA, formulas.CENTROID_X, formulas.CENTROID_Y
 
-LEAST_VERTICES = 16
+_LEAST_VERTICES, _LEAST_OF_CHAINS = 16, 8
 MOST_STRETCHES = 65_536
 LONGEST_REACH = 12
 SMOOTHED_EPSILON = 2.0**-52
+
+
+@inline
+def has_enough_vertices(x: Any, y: Any, start: int, stop: int) -> bool:
+    """To tell a trace from a drawn box or octagon. Fewer will do where a diagonal and a short edge show a chain."""
+    if not _LEAST_OF_CHAINS <= stop - start < _LEAST_VERTICES:
+        return stop - start >= _LEAST_VERTICES
+    diagonal = short = False
+    for i in range(start, stop):
+        before = i - 1 if i > start else stop - 1
+        dx, dy = abs(np.float64(x[i]) - np.float64(x[before])), abs(np.float64(y[i]) - np.float64(y[before]))
+        diagonal = diagonal or bool(dx == dy and dx > 0.0)
+        short = short or bool(0.0 < max(dx, dy) <= 2.0)
+    return diagonal and short
 
 
 @inline

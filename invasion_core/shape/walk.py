@@ -114,7 +114,7 @@ def _may_be_trace(x: Any, y: Any, start: int, stop: int) -> bool:
     doubled = x[stop - 1] * 2.0
     return (
         doubled == np.floor(doubled)
-        and stop - start >= traces.LEAST_VERTICES
+        and traces.has_enough_vertices(x, y, start, stop)
         and has_pixel_edges(x, y, start, stop, WIDTH)
     )
 

@@ -51,6 +51,14 @@ def test_faults_and_cancelling_loops_over_several_chunks(monkeypatch):
     assert np.isnan(ic.resample(faulty, n_points=16)).all(axis=(1, 2)).tolist() == [True, True, False]
 
 
+def test_points_out_of_order():
+    scanned = [(x, y) for y in range(4) for x in (-y - 1, 9 - 2 * y)]
+    contours = ic.Contours.from_arrays([scanned, np.random.default_rng(0).permutation(star(2, 50)), star(3, 12, 2.0)])
+    scores = ic.score(contours, n_points=16)
+    assert scores["status"].to_pylist() == ["unordered", "unordered", "ok"]
+    assert_like_cpu(scores, contours, n_points=16)
+
+
 def test_no_outlines_no_vertices_and_too_many():
     zeros = np.zeros(status.MAX_VERTICES + 1, "f4")
     for offsets in ([0], [0, 0], [0, len(zeros)]):
@@ -64,12 +72,13 @@ def test_pixel_traces_with_some_put_off(monkeypatch):
     stray[-3] += 0.25
     kinds = [(5, "half steps"), (30, "corners"), (5, "steps"), (8, "chain")]
     outlines = [*(pixel_trace(2, size, kind) for size, kind in kinds), stray, SQUARE, SQUARE[[0, 2, 1, 3]]]
+    outlines.insert(1, np.array([(2, 0), (5, 0), (7, 2), (7, 4), (6, 5), (3, 5), (0, 2), (1, 1)]))
     contours = ic.Contours.from_arrays(
-        [each.astype("f4") for each in outlines], {"pixel_trace": [False] * 5 + [True] * 2}
+        [each.astype("f4") for each in outlines], {"pixel_trace": [False] * 6 + [True] * 2}
     )
     options = {"n_points": 40, "pixel_size": (0.3, 0.7)}
     scores = ic.score(contours, **options)
-    assert scores["smoothed"].to_pylist() == [True] * 4 + [False, True, False]
+    assert scores["smoothed"].to_pylist() == [True] * 5 + [False, True, False]
     assert_like_cpu(scores, contours, **options)
     points = ic.resample(contours.take([0]), n_points=8, smooth=1.5)[0]
     np.testing.assert_allclose(points, oracle.resample(oracle.smooth(outlines[0], 1.5), 8), **oracle.TOLERANCE)

@@ -44,13 +44,19 @@ def test_loops_and_combs_are_outlines():
     assert statuses(np.column_stack([curly.real, curly.imag]), eight, [(0, 0), *comb, (0, 59)]) == ["ok"] * 3
 
 
-def test_opencvs_two_kinds_of_chain_score_alike():
+@pytest.mark.parametrize("mask", [BLOB, np.hypot(COLUMNS - 9, ROWS - 9) < 3.5], ids=["large", "small"])
+def test_opencvs_two_kinds_of_chain_score_alike(mask):
     modes = cv2.CHAIN_APPROX_SIMPLE, cv2.CHAIN_APPROX_NONE
-    chains = [cv2.findContours(BLOB.astype("u1"), cv2.RETR_EXTERNAL, mode)[0][0][:, 0] for mode in modes]
+    chains = [cv2.findContours(mask.astype("u1"), cv2.RETR_EXTERNAL, mode)[0][0][:, 0] for mode in modes]
     simple, full = ic.score(ic.Contours.from_arrays(chains)).to_pylist()
     assert simple["smoothed"] and simple["n_vertices"] < full["n_vertices"]
     for name in ("spectral_power", "form_factor"):
         assert simple[name] == pytest.approx(full[name], rel=1e-9)
+
+
+def test_a_drawn_octagon_is_no_chain():
+    octagon = [(3, 0), (7, 0), (10, 3), (10, 7), (7, 10), (3, 10), (0, 7), (0, 3)]
+    assert ic.score(ic.Contours.from_arrays([octagon]))["smoothed"].to_pylist() == [False]
 
 
 def test_solidity_counts_holes_out():

@@ -55,7 +55,13 @@ def test_one_stray_vertex_makes_an_ordinary_outline(kind, nudge, place):
 
 def test_fewer_than_16_vertices_need_a_readers_word():
     steps = staircase(SQUARE * 0.4)
-    outlines = [steps, steps[steps.sum(axis=1) != 1], SQUARE, SQUARE, star(0, 30)]
+    outlines = [
+        steps,
+        steps[(steps != [2, 0]).any(axis=1) & (steps != [0, 2]).any(axis=1)],
+        SQUARE,
+        SQUARE,
+        star(0, 30),
+    ]
     assert [len(outline) for outline in outlines[:2]] == [16, 14]
     scores = score(outlines, [None, False, None, True, True])
     assert scores["smoothed"].to_pylist() == [True, False, False, True, True]

@@ -13,6 +13,8 @@ from invasion_core.layouts import attributes
 
 MOST_MASK_PIXELS = 2**26
 
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
+
 
 def is_labelme(document: Any) -> bool:
     return isinstance(document, dict) and isinstance(document.get("shapes"), list) and "imagePath" in document
@@ -47,7 +49,11 @@ def _parts(shape: dict[str, Any]) -> list[Part]:
         return [[rectangle(*points.ravel())]]
     if kind == "mask":
         return mask_parts(_mask(shape["mask"]), int(points[0, 0]), int(points[0, 1]))
-    return [[points]] if kind in ("polygon", "rectangle", "oriented_rectangle") else []
+    if kind in ("polygon", "rectangle", "oriented_rectangle"):
+        return [[points]]
+    if kind not in _WITHOUT_AREA:
+        raise InputError(f"its shape_type {kind!r} is not one of labelme's")
+    return []
 
 
 def _mask(text: str) -> Any:

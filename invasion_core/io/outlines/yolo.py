@@ -22,7 +22,7 @@ _EXIF_ORIENTATION, _TURNED_A_QUARTER = 274, (5, 6, 7, 8)
 
 
 def is_yolo(data: bytes) -> bool:
-    line = data[: 2**20].lstrip().partition(b"\n")[0] + b"\n"
+    line = data[: 2**20].lstrip().partition(b"\n")[0].partition(b"\r")[0] + b"\n"
     return b"." in line and bool(found := _FIRST_LINE.match(line)) and not line[found.end() :].strip()
 
 

@@ -28,7 +28,9 @@ def _off_grid(value: float) -> bool:
 @device_function
 def may_be_trace(ring: Ring) -> bool:
     """A first look, at the last two vertices."""
-    if ring.size < traces.LEAST_VERTICES or _off_grid(ring.last_x) or _off_grid(ring.last_y):
+    if _off_grid(ring.last_x) or _off_grid(ring.last_y):
+        return False
+    if not traces.has_enough_vertices(ring.x, ring.y, ring.start, ring.start + ring.size):
         return False
     x, y = given_vertex(ring, ring.size - 2)
     dx, dy = abs(ring.last_x - x), abs(ring.last_y - y)
