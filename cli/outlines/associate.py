@@ -38,9 +38,7 @@ def associate(
     ] = None,
     min_size: stats.MinSize = 5,
     rank: Annotated[bool, option("Use the ranks of features and covariates.")] = True,
-    paper: Annotated[
-        bool, option("Use the paper's degrees of freedom, which overstate significance.", "--paper")
-    ] = False,
+    paper: stats.Paper = False,
     columns: stats.Columns,
     unit: stats.Unit = None,
     id: Annotated[str, column("What names an organoid, in both tables.", panel=stats.SCORES)] = "organoid_id",

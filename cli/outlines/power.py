@@ -15,7 +15,7 @@ def power(
     pilot: Annotated[str | None, argument("Scores of a pilot study, which set the variances.")] = None,
     *,
     output: stats.Output = None,
-    tumors: Annotated[int | None, option("The number of tumors, or of mice in each arm.", "--tumors", "--mice")] = None,
+    tumors: Annotated[int | None, option("The number of tumors.", "--tumors", "--mice")] = None,
     organoids: Annotated[int | None, option("The number of organoids from each tumor.")] = None,
     r2: Annotated[float | None, option("The share of variance that a feature explains.", "--r2")] = None,
     effect: Annotated[
@@ -29,14 +29,14 @@ def power(
     ] = None,
     ratio: Annotated[float | None, option("The variance within tumors over that between them.", unset="2.6")] = None,
     fraction: stats.Fraction = 0.27,
-    paper: Annotated[bool, option("Use the paper's formulas, which ask for too few tumors.", "--paper")] = False,
+    paper: stats.Paper = False,
     columns: stats.Columns,
     treatment: stats.Treatment = None,
     unit: stats.Unit = None,
 ) -> None:
     """Plan a study: solve for whichever of --tumors, --organoids, --r2 and --power is not given.
 
-    With a pilot and --effect or --treatment, plan a treatment experiment: how many mice, and how many organoids.
+    With a pilot and --effect or --treatment, plan a treatment experiment: the --mice in each arm, and --organoids.
 
     Example: invasion-core power --tumors 50 --organoids 100
     """

@@ -26,6 +26,7 @@ Value = Annotated[str, column("The score.", panel=SCORES)]
 Scale = Annotated[
     Literal["log10", "linear"], option("The scale on which scores are analysed.", case_sensitive=False, panel=SCORES)
 ]
+Paper = Annotated[bool, option("Use the paper's formulas, which overstate significance and power.", "--paper")]
 Treatment = Annotated[str | None, column("The arm.", panel=SCORES)]
 Control = Annotated[str | None, option("The arm that the others are compared with.", metavar="NAME", panel=SCORES)]
 Unit = Annotated[

@@ -36,7 +36,7 @@ class _Variances(NamedTuple):
     paired: bool
 
     def power(self, difference: float, n_units: float, organoids: float, alpha: float) -> float:
-        """Of the paired t test on the units' means, or of Welch's."""
+        """Of the paired t test on the units' means, or of Welch's, since real counts of organoids differ."""
         if not n_units >= 2:
             return np.nan
         noncentrality = difference**2 * n_units / (2 * (self.between + self.within / organoids))

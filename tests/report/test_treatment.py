@@ -8,7 +8,6 @@ import invasion_core as ic
 from invasion_core.errors import InputError
 from invasion_core.pipeline.report import make_report
 from invasion_core.report import page
-from invasion_core.report.style import render
 from invasion_core.values.arm_names import in_dose_order, usual_control
 from tests.stats.experiments import experiment
 
@@ -64,6 +63,21 @@ def test_wells_of_one_name_stay_apart_and_one_unit_an_arm_has_no_test():
     assert "There is no p-value: confounded" in confounded.page.findings[0]
 
 
+def test_a_table_of_objects_with_their_centres_holds_scores():
+    frame = experiment(np.random.default_rng(6), 3, 5, {"control": 1, "drug": 1})
+    frame = frame.rename(columns={"spectral_power": "length"}).assign(X=np.arange(30), Y=np.arange(30) % 7)
+    assert "3 + 3 mice, 30 organoids" in make_report(frame, treatment="treatment", value="length").page.findings[0]
+
+
+def test_an_organoid_in_several_frames_counts_once():
+    frame = experiment(np.random.default_rng(7), 3, 5, {"control": 1, "drug": 1}).rename_axis("organoid_id")
+    frames = pd.concat([frame.assign(frame=number) for number in range(4)]).reset_index()
+    made = make_report(frames, treatment="treatment")
+    drawn = made.page.figures["superplot"].axes[0].collections[0].get_offsets()[:, 1]
+    assert sorted(drawn) == approx(sorted(frame["spectral_power"])) and "30 organoids" in made.page.findings[0]
+    assert "models" not in made.page.figures
+
+
 def test_refusals():
     frame = experiment(np.random.default_rng(3), 2, 5, dict.fromkeys("abcdefg", 1))
     with pytest.raises(InputError, match="has 7 arms; name the one"):
@@ -76,7 +90,7 @@ def test_names_stay_text_and_inside_the_figure():
     frame = experiment(np.random.default_rng(4), 3, 5, {"$x_{": 1, "a name that is as long as a name may be": 2})
     effects = ic.stats.compare(frame, control="$x_{", scale="linear")
     figure = ic.report.superplot_figure(frame["spectral_power"], frame["treatment"], frame["mouse"], effects)
-    render(figure, "png")
+    figure.draw_without_rendering()
     drawn = figure.get_tightbbox()
     assert min(drawn.p0) >= 0 and (drawn.p1 <= figure.get_size_inches()).all()
 

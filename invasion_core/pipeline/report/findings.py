@@ -45,8 +45,9 @@ def _overview(study: Study) -> Iterator[str]:
         groups = f" in {counted(len(labels.drop_null().unique()), study.noun)}"
         if labels.null_count:
             groups += f" ({labels.null_count:,} in none)"
+    noun = "row" if study.design and study.design.repeated else "organoid"
     text = (
-        f"The median {study.score_name} of {counted(study.n_scored, 'organoid')}{groups} is {median:.3g}, and the "
+        f"The median {study.score_name} of {counted(study.n_scored, noun)}{groups} is {median:.3g}, and the "
         f"middle half lie between {low:.3g} and {high:.3g}."
     )
     if study.score_name == "score":

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -27,7 +27,8 @@ from invasion_core.layouts import contour_parts
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
-from invasion_core.tables.columns import fold_name
+from invasion_core.tables.changes import changes
+from invasion_core.tables.columns import find_column, fold_name
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.roles import columns_named, listed, usual_names
 
@@ -83,7 +84,9 @@ class Scored:
             self.is_scores = self._files_hold_scores()
         else:
             self.data = data if isinstance(data, Contours) else as_table(data)
-            self.is_scores = not isinstance(data, Contours) and _holds_scores(self.data.schema, request.value)
+            self.is_scores = not isinstance(data, Contours) and _holds_scores(
+                self.data.schema, request.value, lambda name: self.data
+            )
         self._refuse_unusable_options()
 
     def _refuse_unusable_options(self) -> None:
@@ -129,10 +132,16 @@ class Scored:
         if not tables or {"x", "y", "outline"} & self.request.reading.recorded.keys():
             return False
         try:
-            return _holds_scores(self._schema(self.files[0].path), self.request.value)
+            return self._file_holds_scores(self.files[0].path)
         except InputError:
             # As outlines it either reads, or fails with the message that `batch` gives.
             return False
+
+    def _file_holds_scores(self, path: Location) -> bool:
+        def first_rows(name: str) -> pa.Table:
+            return next(iter_table(path, expect=[name])) if _is_parquet(path) else self._text_table(path)
+
+        return _holds_scores(self._schema(path), self.request.value, first_rows)
 
     def _schema(self, path: Location) -> pa.Schema:
         if not _is_parquet(path):
@@ -172,7 +181,7 @@ class Scored:
 
     def _read(self, file: InputFile, wanted: Collection[str] | None) -> Iterator[pa.Table]:
         schema = self._schema(file.path)
-        if not _holds_scores(schema, self.request.value):
+        if not self._file_holds_scores(file.path):
             raise InputError(f"{file.path}: holds no scores, unlike {self.files[0].path}; give outlines or scores")
         if not _is_parquet(file.path):
             yield self._text_table(file.path)
@@ -212,15 +221,21 @@ def _is_parquet(path: Location) -> bool:
     return path.name.lower().endswith(PARQUET_SUFFIXES)
 
 
-def _holds_scores(schema: pa.Schema, value: str) -> bool:
-    """Outlines that carry an old score are scored again."""
+def _holds_scores(schema: pa.Schema, value: str, read: Callable[[str], pa.Table]) -> bool:
+    """Outlines that carry an old score are scored again. `read` gives some rows with the column that it is passed."""
     folded = set(map(fold_name, schema.names))
     nested = any(field.type.num_fields for field in schema if fold_name(field.name) != "spectrum")
     if nested or "geometry" in folded:
         return False
     if fold_name(SCORE) in folded or "spectrum" in folded:
         return True
-    return fold_name(value) in folded and not folded & {"x", fold_name("vertex_x")}
+    if not (column := find_column(schema.names, value)):
+        return False
+    if not folded & {"x", fold_name("vertex_x")}:
+        return True
+    # The vertices of an outline share its value. If most rows have their own, x and y are the centres of objects.
+    rows = read(column)
+    return len(rows) > 1 and bool(changes(rows, [column]).mean() > 0.5)
 
 
 def _score_unit(

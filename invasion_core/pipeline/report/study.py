@@ -45,6 +45,8 @@ PLOTTED_FEATURES = 12
 MIXED_UNITS = "mixed units"
 
 _MOST_ARMS_IN_PAIRS = 6
+# The sections make their plurals with an s.
+_NOUNS = {"mouse": "animal", "person": "donor", "batch": "replicate"}
 _UNITS = {"um": "\u00b5m", "px": "px"}
 
 
@@ -153,15 +155,17 @@ class Study:
         labels = self.scores.select(grouping_only(self.scores, question.keys(names), [*settings.unit, treatment]))
         self.design = find_design(labels, treatment, unit=settings.unit)
         if settings.group and self.group != treatment:
+            if self.noun == "group":
+                # Beside a treatment, "groups differ" would be read as its effect.
+                self.noun = _NOUNS.get(str(self.group).lower(), str(self.group))
             return
         self.group = None
         subjects = [level for level in self.design.levels if is_subject(level.column) and level.n_units > 1]
         level = subjects[0] if subjects else self.design.replicates()
-        if level.tier == Tier.OBJECT:
+        if level.tier == Tier.OBJECT or self.design.repeated:
             return
         self.group = level.column
-        # The sections make their plurals with an s.
-        self.noun = {"mouse": "animal", "person": "donor", "batch": "replicate"}.get(level.noun, level.noun)
+        self.noun = _NOUNS.get(level.noun, level.noun)
         if len(read_labels(self.scores[level.column], level.column).values) < level.n_units:
             # Replicates that only share a name, as wells do, must stay apart.
             outer = [each.column for each in takewhile(lambda each: each is not level, self.design.levels)]
@@ -182,6 +186,8 @@ class Study:
     def analyse(self) -> None:
         """Each of the first three becomes a result, or the reason why there is none."""
         no_groups = "there is no column 'tumor'; name the column of groups with `group`"
+        if self.design and self.design.repeated:
+            no_groups = "an organoid stands in several rows, so rows are not independent"
         self.associations = attempt(partial(self._associate, self.group)) if self.group else no_groups
         self.heterogeneity = attempt(self._compare) if self.group else no_groups
         self.clusters = attempt(self._cluster)

@@ -10,7 +10,10 @@ from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines.inference import MOST_POINTS, p_text
 from invasion_core.report.outlines.superplot import MOST_EFFECTS, superplot_figure
 from invasion_core.report.page import Page
-from invasion_core.tables.results import OK
+from invasion_core.stats.observations import Floats, Indices
+from invasion_core.tables.design import StudyDesign
+from invasion_core.tables.groups import sorted_groups
+from invasion_core.tables.results import OK, take
 from invasion_core.values.arrays import from_numpy, validity_bitmap
 from invasion_core.values.wording import format_cell
 
@@ -34,10 +37,9 @@ def _effect(row: dict[str, Any], score: str, several: bool) -> str:
     effect, low, high = (row[kind + end] for end in ("", "_low", "_high"))
     if effect is None:
         return f"{arm} could not be compared with {control}: {row['status'].replace('_', ' ')}."
-    size = f"{effect:.3g} times that with {control}"
+    text = f"With {arm}, the {score} is {effect:.3g} times that with {control}"
     if kind == "difference":
-        size = f"{abs(effect):.3g} {'above' if effect > 0 else 'below'} that with {control}"
-    text = f"With {arm}, the {score} is {size}"
+        text = f"With {arm}, the {score} differs by {effect:+.3g} from that with {control}"
     if row["p_value"] is None:
         return f"{text}. There is no p-value: {row['status'].replace('_', ' ')} ({row['replicates']})."
     verdict = "a clear difference" if row["p_adjusted"] < LEVEL else "no clear difference"
@@ -49,15 +51,29 @@ def _kind(row: dict[str, Any]) -> str:
     return "ratio" if "ratio" in row else "difference"
 
 
+def _one_value_each(values: Floats, design: StudyDesign, scale: str) -> tuple[Floats, Indices]:
+    """Each organoid's value and first row. One that stands in several rows has their mean, as in the test."""
+    logarithmic = scale == "log10"
+    rows = np.flatnonzero(np.isfinite(values) & (values > 0 if logarithmic else True))
+    if design.repeated is None:
+        return values[rows], rows
+    own = design.repeated.codes[rows]
+    objects, firsts = sorted_groups(np.where(own >= 0, own, -1 - rows))
+    means = np.bincount(objects, np.log10(values[rows]) if logarithmic else values[rows]) / np.bincount(objects)
+    return 10**means if logarithmic else means, rows[firsts]
+
+
 def add_effects(page: Page, study: Study) -> None:
     if study.effects is None or study.design is None:
         return
     page.section("Effect of the treatment")
     table, unit, scale = study.effects.table, study.design.replicates(), study.settings.scale
-    has_several = unit.n_units < np.count_nonzero(unit.codes >= 0)
-    units = from_numpy(unit.codes, validity_bitmap(unit.codes >= 0)) if has_several else None
-    arms = study.scores[study.treatment]
-    figure = superplot_figure(study.values, arms, units, table, scale=scale, label=study.score_label)
+    values, rows = _one_value_each(study.values, study.design, scale)
+    codes = unit.codes[rows]
+    has_several = unit.n_units < np.count_nonzero(codes >= 0)
+    units = from_numpy(codes, validity_bitmap(codes >= 0)) if has_several else None
+    arms, heading = take(study.scores[study.treatment], rows), str(study.treatment)
+    figure = superplot_figure(values, arms, units, table, scale=scale, label=study.score_label, treatment=heading)
     mean = "geometric mean" if scale == "log10" else "mean"
     caption = f"Above: each organoid, and a bar at the arm's {mean}."
     if has_several:
@@ -67,7 +83,7 @@ def add_effects(page: Page, study: Study) -> None:
         )
     if unit.relation == "crossed":
         caption += f" A line joins the arms of one {unit.noun}."
-    if study.n_scored > MOST_POINTS:
+    if len(values) > MOST_POINTS:
         caption += f" A random {MOST_POINTS:,} organoids are drawn; the tests use all."
     caption += " Below: the effect with its 95% interval."
     if len(table) > MOST_EFFECTS:

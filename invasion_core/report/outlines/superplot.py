@@ -34,6 +34,7 @@ def superplot_figure(
     *,
     scale: str = "log10",
     label: str = SCORE_LABEL,
+    treatment: str = "",
 ) -> Figure:
     """Each organoid as a faint point in its replicate's colour, with the replicates' means on top, joined where paired.
 
@@ -56,13 +57,16 @@ def superplot_figure(
         raise InputError("no row has an arm, a replicate and a value")
 
     width, rows = float(np.clip(1.2 + 1.1 * len(names), 4.2, 9.4)), rows[:MOST_EFFECTS]
+    if rows:
+        # Room for the longest name beside the effects.
+        width = max(width, 2.6 + 0.075 * max(len(plain(row["comparison"])) for row in rows))
     heights = [3.2, 0.7 + 0.22 * len(rows)] if rows else [3.2]
     figure = new_figure(width, sum(heights))
     # Apart, so that the names beside the effects do not narrow the organoids' panel.
     parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights).ravel()
     axes = parts[0].subplots()
     _draw_organoids(axes, values[usable], places[usable], codes[usable], logarithmic, units is not None)
-    axes.set_ylabel(plain(label))
+    axes.set(xlabel=plain(treatment), ylabel=plain(label))
     _name_ticks(axes, names, width)
     if rows:
         _draw_effects(parts[1].subplots(), rows)
@@ -127,8 +131,11 @@ def _draw_effects(axes: Axes, rows: Sequence[dict[str, Any]]) -> None:
         effect, low, high = (np.nan if row[kind + end] is None else row[kind + end] for end in ("", "_low", "_high"))
         axes.plot([low, high], [place, place], color="black", linewidth=1.4)
         axes.plot(effect, place, "o", color="black", markersize=5)
-        p = "no test" if row["p_adjusted"] is None else p_text(row["p_adjusted"])
-        axes.annotate(p, (1.02, place), xycoords=("axes fraction", "data"), va="center", size=8)
+    p_values = ["no test" if row["p_adjusted"] is None else p_text(row["p_adjusted"]) for row in rows]
+    beside = axes.secondary_yaxis("right")
+    beside.set_ticks(range(len(rows)), p_values)
+    beside.tick_params(length=0, labelsize=8)
+    beside.spines["right"].set_visible(False)
     if kind == "ratio":
         axes.set_xscale("log")
         log_ticks(axes.xaxis, *axes.get_xlim())
