@@ -31,7 +31,7 @@ from invasion_core.tables.design import StudyDesign, Tier, find_design, grouping
 from invasion_core.tables.groups import group_rows
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import find_role, named_column, usual_names
-from invasion_core.values.arm_names import in_dose_order, usual_control
+from invasion_core.values.arm_names import usual_control
 from invasion_core.values.arrays import from_numpy, from_strings, is_text, repeat_string, validity_bitmap
 from invasion_core.values.labels import read_labels
 from invasion_core.values.numeric import numbers
@@ -148,10 +148,7 @@ class Study:
         question = Question(treatment, control, settings.unit, self.value, scale=settings.scale)
         if control is None:
             question = replace(question, pairs="all")
-        effects = compare_pieces([self.scores], question, self.threads)
-        treated = effects.table["arm"].to_pylist()
-        order = np.argsort(list(map(in_dose_order(treated).index, treated)), kind="stable")
-        self.effects = replace(effects, table=take(effects.table, order))
+        self.effects = compare_pieces([self.scores], question, self.threads)
         labels = self.scores.select(grouping_only(self.scores, question.keys(names), [*settings.unit, treatment]))
         self.design = find_design(labels, treatment, unit=settings.unit)
         if settings.group and self.group != treatment:
