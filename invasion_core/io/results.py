@@ -15,7 +15,7 @@ from invasion_core import __version__
 from invasion_core.errors import ParameterError, without_secrets
 from invasion_core.io.atomic import PathLike, atomic_output, check_writable, sweep
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, open_input, remove
-from invasion_core.io.ownership import WrittenFiles
+from invasion_core.io.ownership import RECORD_FILE, WrittenFiles
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
 from invasion_core.values.flags import with_flags
@@ -120,7 +120,7 @@ class ResultsFolder:
     Only files that we wrote there, by any command, are ever replaced or removed. With no `path`, nothing is written.
 
     names : the files that the command can write there. A user's file of such a name stops it now
-    omitted : files that this run is known not to write, even if `names` has them. A user's file of such a name stays
+    omitted : files that it does not expect to write, even if `names` has them. Ours go, and a user's stay
     """
 
     def __init__(
@@ -142,7 +142,7 @@ class ResultsFolder:
             self._written = WrittenFiles(locate(path))
             wanted = [name for name, is_wanted in self._names.items() if is_wanted]
             at_stake = [name for name, is_wanted in self._names.items() if is_wanted or self._written.owns(name)]
-            check_outputs(files=in_folder(path, at_stake), inputs=inputs)
+            check_outputs(files=in_folder(path, [*at_stake, RECORD_FILE]), inputs=inputs)
             self.check(wanted)
 
     def check(self, names: Iterable[str]) -> None:

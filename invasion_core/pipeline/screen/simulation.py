@@ -31,13 +31,14 @@ def write_simulated_plate(
     """Write `images/PLATE_WELL.tif` and `plate_map.csv`, in place of an earlier simulation's."""
     require("tifffile", "screen")
     threads = thread_count(threads)
+    check_outputs(folders=[locate(folder) / "images"])
+    # Our wells of an earlier, larger plate go, or they would be taken for part of this one.
+    earlier = [f"images/{name}" for name, _ in list_files(locate(folder) / "images")]
+    results = ResultsFolder(folder, [_MAP_FILE], command="screen simulate", omitted=earlier)
     parameters = {"replicates": replicates, "controls": controls, "size": size, "slices": slices, "seed": seed}
     plate = simulate_plate(**parameters)
     names = [f"images/{row['plate']}_{row['well']}.tif" for row in plate.plate_map.to_pylist()]
-    check_outputs(folders=[locate(folder) / "images"])
-    # The wells of an earlier, larger plate would be taken for part of this one.
-    others = {f"images/{name}" for name, _ in list_files(locate(folder) / "images")}.difference(names)
-    results = ResultsFolder(folder, [_MAP_FILE, *names], command="screen simulate", omitted=others)
+    results.check(names)
     processes = threads > 1 and len(names) >= _WELLS_FOR_PROCESSES
     with results:
         wells = list(enumerate(map(results.stage, names)))
