@@ -13,7 +13,7 @@ from invasion_core.io.outlines.records import Record
 from invasion_core.layouts import attributes
 
 # A class, then a box or at least three points. Tracking adds an id after them.
-_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\d{1,9}(?:[ \t]++-?[01]?(?:\.\d*+)?+(?:e-\d++)?+(?<![ \t])){4,}+\s")
+_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\d{1,9}(?:[ \t]++-?[01]?(?:\.\d*+)?+(?:e-\d++)?+(?<![ \t])){4,}+\s++")
 _PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
 _LEAST_POLYGON_VALUES = 6
 # Exporters let a vertex lie a little outside its image.
@@ -23,7 +23,7 @@ _EXIF_ORIENTATION, _TURNED_A_QUARTER = 274, (5, 6, 7, 8)
 
 def is_yolo(data: bytes) -> bool:
     line = data[: 2**20].lstrip().partition(b"\n")[0].partition(b"\r")[0] + b"\n"
-    return b"." in line and bool(found := _FIRST_LINE.match(line)) and not line[found.end() :].strip()
+    return b"." in line and bool(_FIRST_LINE.fullmatch(line))
 
 
 def read_yolo(data: bytes, path: Location, image: Location | None) -> list[Record]:
@@ -31,7 +31,7 @@ def read_yolo(data: bytes, path: Location, image: Location | None) -> list[Recor
     image = image or _own_image(path)
     size = _size(image) if image else (1, 1)
     shared: dict[str, Any] = {attributes.UNIT: "px"} if image else {attributes.FRACTIONS: True}
-    records = []
+    records: list[Record] = []
     for number, line in enumerate(data.decode("utf-8-sig", errors="replace").splitlines(), 1):
         if not (words := line.split()):
             continue
