@@ -156,9 +156,9 @@ def recognise_id(names: Sequence[str]) -> str | None:
 
 def _refuse_centroids(sample: pa.Table, names: Sequence[str]) -> None:
     measure = find_column([name for name in names if is_number(sample[name].type)], *_OBJECT_MEASURES)
-    if measure and len(sample) > 1 and changes(sample, [measure]).mean() > 0.5:
+    if measure and changes(sample, [measure]).sum() >= len(sample) // 2 and len(sample):
         raise NoOutlinesError(
-            f"{measure!r} differs from row to row, so x and y are the centres of objects and not their outlines. "
+            f"{measure!r} is given for each row, so x and y are the centres of objects and not their outlines. "
             "If they are outlines, name the column that tells them apart with `id`"
         )
 

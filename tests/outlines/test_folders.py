@@ -14,6 +14,7 @@ SIDE_FILES = {
     "plate.csv": "well,drug\nA1,x\n",
     "centres.csv": "id,x,y\n1,4,4\n2,9,1\n3,7,7\n",
     "particles.csv": "Label,Area,X,Y\nm.tif,30,4,4\nm.tif,41,9,1\nm.tif,25,7,7\n",
+    "a.csv": "Label,Area,X,Y\nm.tif,30,4,4\n",
     "Results.csv": " ,X,Y\n1,40,4\n2,9,11\n3,70,27\n",
     "log.txt": 'Started, with "defaults\nDone; 3 images, no errors, all, saved\n',
     "settings.json": '{"diameter": 30}',
@@ -33,9 +34,9 @@ def test_every_file_is_accounted_for(tmp_path, output):
     folder = write(tmp_path / "in", {"a.txt": OUTLINE, "_controls/b.txt": OUTLINE} | SIDE_FILES | others)
     run = ic.batch(folder, f"{tmp_path}/{output}", strict=True)
     assert (run.n_scored, run.skipped) == (2, {})
-    counts = ["2 files of types", "2 hidden or system files", "1 hidden or system folder", "6 files that hold no"]
+    counts = ["2 files of types", "2 hidden or system files", "1 hidden or system folder", "7 files that hold no"]
     assert [sum(f"passed over {count}" in note for note in run.notes) for count in counts] == [1] * 4
-    assert len(ic.read_contours(folder)) == 2
+    assert len(run.notes) == 4 and len(ic.read_contours(folder)) == 2
 
 
 @pytest.mark.parametrize("name", SIDE_FILES)
@@ -76,10 +77,13 @@ def test_a_converted_copy_is_known_from_any_working_folder(tmp_path, monkeypatch
 
 def test_cellposes_folders_give_each_object_once(tmp_path):
     names = ["txt_outlines/a_cp_outlines.txt", "outlines/a_outlines.png", "flows/a_dP.tif", "a_seg.npy", "a_rois.zip"]
+    names.append("a.tif")
     folder = write(tmp_path / "in", dict.fromkeys([*names, "masks/a_cp_masks.tif"], ""))
     tifffile.imwrite(folder / "masks/a_cp_masks.tif", np.pad(np.ones((5, 5), "u2"), 4))
     run = ic.batch(folder)
     assert (run.n_scored, run.skipped) == (1, {}) and "5 further Cellpose files" in run.notes[0]
+    assert "1 image that Cellpose segmented" in run.notes[1] and len(run.notes) == 2
+    assert ic.batch(folder, pattern="{well}_cp_masks").skipped == {}
 
 
 @pytest.mark.parametrize(("stored", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])

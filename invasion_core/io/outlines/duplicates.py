@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from invasion_core.io.discovery import InputFile
 from invasion_core.io.location import Location, absolute, open_input
 from invasion_core.io.outlines.pairing import shared_name
-from invasion_core.io.suffixes import PARQUET_SUFFIXES
+from invasion_core.io.suffixes import IMAGE_SUFFIXES, PARQUET_SUFFIXES
 from invasion_core.io.writer import written_by
 
 # Cellpose saves one set of objects in up to four forms, of which the first that is there is read, and as pictures.
@@ -21,6 +21,7 @@ _CELLPOSE_FILE = re.compile(
     r"(.*?)_(?:(cp_masks)\.(?:png|tiff?)|(seg)\.npy|(cp_outlines)\.txt|(rois)\.zip"
     r"|(?:outlines|flows|dP|cp_output)(?:_cp_masks)?\.(?:png|tiff?))"
 )
+_CELLPOSE_RESULT = re.compile(r"(.*)_(?:cp_masks\.\w+|seg\.npy|cp_outlines\.txt)")
 # Those of its option `--in_folders`.
 _CELLPOSE_FOLDERS = ("masks", "outlines", "txt_outlines", "flows")
 
@@ -69,13 +70,22 @@ def cellpose_extras(files: Sequence[InputFile]) -> list[str]:
     return extras
 
 
-def shared_name_notes(files: Sequence[InputFile]) -> list[str]:
-    """A note on files that differ only in format. Both are read, since one may hold cells and the other nuclei."""
-    if len({file.suffix for file in files}) < 2:
+def cellpose_sources(files: Sequence[InputFile]) -> list[str]:
+    """The images that Cellpose segmented, which lie beside its results and share the start of their names."""
+    starts = {found[1] for file in files if (found := _CELLPOSE_RESULT.fullmatch(str(file.place)))}
+    if not starts:
         return []
-    firsts: dict[tuple[Location, str], Location] = {}
-    for path in (file.path for file in files if not file.named):
-        first = firsts.setdefault((path.parent, shared_name(path)), path)
-        if first.suffix != path.suffix:
-            return [f"{first} and {path.name} may hold the same objects, and both were read; a glob picks one kind"]
-    return []
+    pictures = (str(file.place) for file in files if not file.named and file.suffix.lower() in IMAGE_SUFFIXES)
+    return [name for name in pictures if os.path.splitext(name)[0] in starts]
+
+
+def shared_names(files: Sequence[InputFile]) -> Iterator[tuple[str, str]]:
+    """Files that differ only in format. Both are read, since one may hold cells and the other nuclei."""
+    if len({file.suffix for file in files}) < 2:
+        return
+    firsts: dict[tuple[Location, str], InputFile] = {}
+    for file in files:
+        if not file.named:
+            first = firsts.setdefault((file.path.parent, shared_name(file.path)), file)
+            if first.suffix != file.suffix:
+                yield str(first.place), str(file.place)

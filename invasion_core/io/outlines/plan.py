@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from invasion_core.errors import InputError, NoOutlinesError
 from invasion_core.io.discovery import InputFile, Reason, label_fields, passed_over_notes
 from invasion_core.io.location import Location, PathLike, RemotePath, absolute, locate
 from invasion_core.io.naming import NamePattern
-from invasion_core.io.outlines.duplicates import cellpose_extras, converted_copies, shared_name_notes
+from invasion_core.io.outlines.duplicates import cellpose_extras, cellpose_sources, converted_copies, shared_names
 from invasion_core.io.outlines.formats import parse_file
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.pairing import ImageFinder
@@ -23,11 +24,13 @@ if TYPE_CHECKING:
 
 # Small files travel together, so that the cost of a task or a part is shared.
 _GROUP_FILES, _MASK_WEIGHT, _BYTES_PER_WEIGHT = 1024, 90, 4096
+_MOST_TWINS = 20
 _STREAMED_BYTES = 16 * 2**20
 
 WITHOUT_OUTLINES = Reason("file that holds no outlines", "files that hold no outlines")
 _CONVERTED = Reason("converted copy of other inputs", "converted copies of other inputs")
 _CELLPOSE_EXTRA = Reason("further Cellpose file of the same objects", "further Cellpose files of the same objects")
+_CELLPOSE_IMAGE = Reason("image that Cellpose segmented", "images that Cellpose segmented")
 _UNMATCHED = Reason("file of a kind that the pattern never matches", "files of kinds that the pattern never matches")
 _IDLE_IMAGE = Reason("image that no outlines go with", "images that no outlines go with")
 
@@ -98,6 +101,8 @@ class Reading:
     sheet: "SampleSheet | None" = None
     unit_values: int | None = None
     """How many vertices of a large Parquet file make a unit, if not the usual number."""
+    twins: tuple[tuple[str, str], ...] = ()
+    """The first pairs of files whose names differ only in their format."""
 
 
 @dataclass
@@ -158,8 +163,7 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions, passed_over: Map
     left_out = dict(passed_over)
     sources, unmatched = _labelled_sources(_outline_files(files, options.metadata, left_out), pattern)
     faults = {name: f"{name}: its name does not match the pattern {options.pattern!r}" for name in unmatched}
-    extras = cellpose_extras([source.file for source in sources if source.name not in unmatched])
-    left_out |= dict.fromkeys(extras, _CELLPOSE_EXTRA)
+    left_out |= _beside_cellposes_objects(sources, unmatched, with_images=options.image is None)
     sources = [source for source in sources if source.name not in left_out]
     if options.image is not None:
         sources = _with_images(sources, options, faults, left_out)
@@ -170,8 +174,7 @@ def make_plan(files: Sequence[InputFile], options: ReadOptions, passed_over: Map
     for name in _of_other_kinds(sources, unmatched):
         left_out[name] = _UNMATCHED
         del skipped[name]
-    notes = [*passed_over_notes(left_out), *shared_name_notes([source.file for source in usable])]
-    return Plan(usable, _reading(usable, options, pattern, len(skipped)), skipped, notes)
+    return Plan(usable, _reading(usable, options, pattern, len(skipped)), skipped, passed_over_notes(left_out))
 
 
 def _outline_files(
@@ -198,6 +201,16 @@ def _labelled_sources(files: Sequence[InputFile], pattern: NamePattern | None) -
     return sources, unmatched
 
 
+def _beside_cellposes_objects(sources: Sequence[Source], unmatched: set[str], with_images: bool) -> dict[str, Reason]:
+    """The pattern may choose any one of Cellpose's forms, and the others are no fault for not matching it."""
+    files = [source.file for source in sources]
+    extras = cellpose_extras([source.file for source in sources if source.name not in unmatched])
+    if unmatched:
+        extras += [name for name in cellpose_extras(files) if name in unmatched]
+    images = cellpose_sources(files) if with_images else []
+    return dict.fromkeys(extras, _CELLPOSE_EXTRA) | dict.fromkeys(images, _CELLPOSE_IMAGE)
+
+
 def _of_other_kinds(sources: Sequence[Source], unmatched: set[str]) -> list[str]:
     """In a folder, the pattern also chooses the files: those of a format that it never matches are no fault."""
     found = [source for source in sources if source.name in unmatched and not source.file.named]
@@ -216,7 +229,8 @@ def _reading(sources: Sequence[Source], options: ReadOptions, pattern: NamePatte
     with_source = len(sources) + n_skipped > 1 or not sources[0].is_parquet
     label_schema = pa.schema(label_fields([source.labels for source in sources]))
     partition_keys = tuple(dict.fromkeys(key for source in sources for key in source.file.partitions))
-    return Reading(options, label_schema, partition_keys, with_source, sheet)
+    twins = tuple(islice(shared_names([source.file for source in sources]), _MOST_TWINS))
+    return Reading(options, label_schema, partition_keys, with_source, sheet, twins=twins)
 
 
 def _is_side_file(source: Source, options: ReadOptions) -> bool:

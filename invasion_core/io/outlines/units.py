@@ -63,6 +63,10 @@ class ReadLog:
 
     def messages(self, reading: Reading, whole_run: bool = True) -> list[str]:
         messages = [*self.notes, *passed_over_notes(dict.fromkeys(self.passed_over, WITHOUT_OUTLINES))]
+        unread = self.skipped.keys() | self.passed_over.keys()
+        if twins := next((pair for pair in reading.twins if unread.isdisjoint(pair)), None):
+            pair = " and ".join(twins)
+            messages.append(f"{pair} may hold the same objects, and both were read; a glob picks one kind")
         if self.empty:
             messages.append(f"no outlines in {counted(len(self.empty), 'file')}, such as {min(self.empty)}")
         if outside := +self.unmeasured:
