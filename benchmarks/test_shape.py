@@ -3,7 +3,7 @@
 import numpy as np
 
 import invasion_core as ic
-from benchmarks.peers import shape as peers
+from benchmarks.peers import protrusions, shape as peers
 from benchmarks.race import Peer, row, sample_size
 
 
@@ -43,3 +43,13 @@ def test_spectrum(race, n):
         Peer("plain Numba", lambda: peers.numba_spectrum(contours.x, contours.y, contours.offsets)),
     )
     np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-12)
+
+
+@row("ic.score(protrusions=True)", "outlines", 1000, 10_000, 100_000)
+def test_protrusions(race, n):
+    contours, some = ic.simulate_cohort(n, seed=11), sample_size(n, 100)
+    ours, theirs = race(
+        lambda: ic.score(contours, protrusions=True),
+        Peer("scikit-image", lambda: [protrusions.body_area(contours[row]) for row in range(some)], share=some / n),
+    )
+    assert np.median(abs(ours["body_area"].to_numpy()[:some] / theirs - 1)) < 0.05

@@ -28,6 +28,7 @@ def batch(
     measures: Annotated[
         bool, option("Add ImageJ's shape measures, and a flag for self-crossing.", "--measures")
     ] = False,
+    protrusions: Annotated[bool, option("Add the number, length and area of protrusions.", "--protrusions")] = False,
     summary: Annotated[
         Path | None, options.path("Also write a row per image: a spheroid's core and its detached cells.")
     ] = None,
@@ -57,6 +58,7 @@ def batch(
                     weights=weights,
                     spectrum=spectrum,
                     measures=measures,
+                    protrusions=protrusions,
                     device=device,
                     strict=strict,
                     summary=summary,

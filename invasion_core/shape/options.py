@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -19,6 +19,7 @@ MOST_SIGMA = 1000
 # Each weighting is that of the difference z[j + lag] - z[j]. No weighting has lag 0.
 WEIGHT_LAGS = {"published": 4, "equation": 2, "none": 0}
 DEVICES = ("cpu", "cuda")
+_RECORDED_IF_ON = ("protrusions",)
 _NAMED_SIGMAS = {"auto": 2.5, "off": 0.0}
 
 
@@ -48,6 +49,7 @@ class SpectrumKeywords(WeightKeywords, ResampleKeywords):
 
 class ScoreKeywords(SpectrumKeywords, total=False):
     measures: bool
+    protrusions: bool
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class ShapeOptions:
     resample: bool = True
     smooth: Smoothing = "auto"
     measures: bool = False
+    protrusions: bool = False
     device: str = "cpu"
 
     @classmethod
@@ -70,8 +73,8 @@ class ShapeOptions:
             raise ParameterError(f"weights must be one of {', '.join(WEIGHT_LAGS)}, not {given.weights!r}")
         if given.device not in DEVICES:
             raise ParameterError(f"the device must be one of {', '.join(DEVICES)}, not {given.device!r}")
-        if given.measures and given.device != "cpu":
-            raise ParameterError("`measures` are computed only on the CPU; use `device='cpu'` for them")
+        if (given.measures or given.protrusions) and given.device != "cpu":
+            raise ParameterError("`measures` and `protrusions` are computed only on the CPU; use `device='cpu'`")
         checked = replace(
             given,
             n_points=whole_number("the number of points", given.n_points, LEAST_POINTS, MOST_POINTS),
@@ -79,11 +82,17 @@ class ShapeOptions:
             resample=bool(given.resample),
             smooth=_checked_smooth(given.smooth),
             measures=bool(given.measures),
+            protrusions=bool(given.protrusions),
         )
         # Now, before a run makes its output folder or clears an earlier one.
         if checked.device == "cuda":
             require_gpu()
         return checked
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """For an output's metadata. Data sets are told apart by this, so an optional measure shows only if it is on."""
+        return {name: value for name, value in asdict(self).items() if value or name not in _RECORDED_IF_ON}
 
     @property
     def lag(self) -> int:

@@ -48,6 +48,8 @@ def score(
     spectrum : add the list column `spectrum`
     measures : add `feret`, `min_feret`, `feret_angle`, `aspect_ratio`, `roundness`, `solidity`,
         `circularity` and `self_crossing`
+    protrusions : add `n_protrusions`, `protrusion_length` (their total), `protrusion_length_max`,
+        `protrusion_area` and `body_area`
     device : "cpu" or "cuda". "cuda" also takes `DeviceContours`, or a tuple of its x, y and offsets
     keep_on_device : return a dict of arrays on the GPU, without the attributes. Nulls are NaN there,
         and `status` holds indices into `invasion_core.status.NAMES`
@@ -89,6 +91,11 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
     columns = _score_columns(measures, n_vertices, outcomes)
     if options.measures:
         columns |= descriptor_columns(parts, options, measures, outcomes, threads)
+    if options.protrusions:
+        # Here, so that plain scoring does not pay for the import.
+        from invasion_core.shape.protrusions import protrusion_columns
+
+        columns |= protrusion_columns(parts, options, measures, outcomes, threads)
     if power is not None:
         starts = np.arange(len(power) + 1) * power.shape[1]
         columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(outcomes.codes == status.OK))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -33,7 +33,7 @@ class Job:
     def parameters(self) -> dict[str, Any]:
         if self.shape is None:
             return {"command": "convert", **self.reading.options.recorded}
-        return {"command": "batch", **asdict(self.shape), "spectrum": self.spectrum, **self.reading.options.recorded}
+        return {"command": "batch", **self.shape.recorded, "spectrum": self.spectrum, **self.reading.options.recorded}
 
     @property
     def first_result(self) -> str:
