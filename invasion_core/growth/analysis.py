@@ -4,29 +4,29 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth import outcomes, tables
-from invasion_core.growth.bootstrap import Intervals, RateTest, compare_rates, intervals
+from invasion_core.growth.bootstrap import RateTest, compare_rates, intervals
 from invasion_core.growth.curves import Curves, Results
 from invasion_core.growth.findings import findings
 from invasion_core.growth.follow_up import End, check_end, fitted_readings, in_period
 from invasion_core.growth.mixed import MixedModel, fit_model
 from invasion_core.growth.options import StudyKeywords, StudyOptions
+from invasion_core.growth.pairs import Bootstrap, compare_pairs, pair_fits, pair_notes
 from invasion_core.growth.posterior import Pair, Posterior, draw_posterior, fitted_curves
 from invasion_core.growth.predictive import PredictiveCheck, predictive_check
 from invasion_core.growth.preparation import as_curves
 from invasion_core.growth.priors import Priors
-from invasion_core.growth.reduction import CAGE, ReducedStudy, reduce_curves
+from invasion_core.growth.reduction import ReducedStudy, reduce_curves
 from invasion_core.growth.sampler import CHAINS
-from invasion_core.growth.splines import SplineContrast, spline_contrast
 from invasion_core.growth.survival import time_to_endpoint
 from invasion_core.runtime.keywords import spelled_out
-from invasion_core.runtime.threads import Progress, thread_count, thread_map
+from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import list_names
 
 MOST_ARMS = 50
@@ -71,17 +71,6 @@ class GrowthFit(Results):
     def findings(self) -> list[str]:
         """What happened, in a few sentences."""
         return findings(self)
-
-
-class _Bootstrap(NamedTuple):
-    for_tests: int
-    for_intervals: int
-    confidence: float
-    seed: int
-    threads: int | None
-
-
-_PairFits = dict[Pair, tuple[Curves, MixedModel]]
 
 
 @spelled_out(StudyOptions)
@@ -129,23 +118,20 @@ def fit(
     followed, curves = _fitted(everything, end)
     compared, length = _pairs(curves, pairs), _chain_length(draws)
     for_tests = _replicates(max(_USUAL_REPLICATES, 40 * len(compared)) if replicates is None else replicates)
-    bootstrap = _Bootstrap(for_tests, replicates or _USUAL_REPLICATES, confidence, seed, threads)
+    bootstrap = Bootstrap(for_tests, replicates or _USUAL_REPLICATES, confidence, seed, threads)
     reported = _outcomes(followed, end, endpoint, combination, confidence)
 
     model = fit_model(reduce_curves(curves, random), reml=True)
-    fits = _pair_fits(followed, end, random, compared, threads)
-    reported |= _compare_pairs(curves, model, fits, spline_df, bootstrap, progress)
+    fits = pair_fits(followed, end, random, compared, threads)
+    reported |= compare_pairs(curves, model, fits, spline_df, bootstrap, progress)
     rates = intervals(model, model.rate_weights(), confidence, bootstrap.for_intervals, [seed, 4], threads)
     posterior = draw_posterior(curves, model, fits, priors or Priors(), length, seed, threads)
     predictive, diagnostics = predictive_check(curves, posterior, seed), posterior.summary(confidence)
     if followed.confounded:
         reported = {name: tables.without_p_values(table) for name, table in reported.items()}
 
-    treated = everything.time >= 0
-    in_window = treated.copy()
-    in_window[treated] = in_period(followed, end)
-    notes = [*everything.notes, *everything.zero_notes(treated, dropped=end == "all")]
-    notes += _pair_notes(followed, end, model, fits, for_tests)
+    readings, notes = _accounts(everything, followed, curves, end)
+    notes += pair_notes(followed, end, model, fits, for_tests) + _cautions(model.reduced, diagnostics, predictive.table)
     return GrowthFit(
         **reported,
         rates=tables.rates(curves.arms, rates, reported["responses"]),
@@ -156,7 +142,7 @@ def fit(
         coefficients=tables.coefficients(curves.arms, [model, fit_model(model.reduced)]),
         variances=tables.variances(model),
         units=tables.units(curves, model),
-        readings=everything.counts(in_window, curves),
+        readings=readings,
         curves=curves,
         followed=followed,
         end=end,
@@ -165,8 +151,17 @@ def fit(
         predictive=predictive,
         confidence=confidence,
         replicates=for_tests,
-        notes=notes + _cautions(model.reduced, diagnostics, predictive.table),
+        notes=notes,
     )
+
+
+def _accounts(everything: Curves, followed: Curves, fitted: Curves, end: End) -> tuple[pa.Table, list[str]]:
+    """What became of each arm's readings."""
+    treated = everything.time >= 0
+    in_window = treated.copy()
+    in_window[treated] = in_period(followed, end)
+    notes = [*everything.notes, *everything.zero_notes(treated, dropped=end == "all")]
+    return everything.counts(in_window, fitted), notes
 
 
 def _outcomes(
@@ -184,37 +179,6 @@ def _outcomes(
         "survival": survival,
         "survival_curves": survival_curves,
         "bliss": outcomes.bliss(followed, outcomes.find_combinations(followed, combination), end, confidence),
-    }
-
-
-def _compare_pairs(
-    curves: Curves,
-    model: MixedModel,
-    fits: _PairFits,
-    spline_df: int,
-    bootstrap: _Bootstrap,
-    progress: Progress | None,
-) -> dict[str, pa.Table]:
-    """The tables of tests and differences. `model` is the fit to all arms."""
-    for_tests, for_intervals, confidence, seed, threads = bootstrap
-    overall = compare_rates(model.reduced, for_tests, [seed, 3], threads)
-    inner, random = math.ceil(thread_count(threads) / len(fits)), "slope" if model.reduced.slopes else "intercept"
-
-    def compare(pair: Pair) -> tuple[RateTest, Intervals, SplineContrast | None]:
-        (readings, own), stream = fits[pair], [seed, 5, *pair]
-        return (
-            compare_rates(own.reduced, for_tests, [*stream, 0], inner) if len(curves.arms) > 2 else overall,
-            intervals(own, own.difference_weights(), confidence, for_intervals, [*stream, 1], inner),
-            spline_contrast(readings, random, spline_df, confidence, for_intervals, [*stream, 2], inner),
-        )
-
-    tests, differences, contrasts = zip(*thread_map(compare, list(fits), threads, progress), strict=True)
-    names = [curves.pair_name(*pair) for pair in fits]
-    return {
-        "tests": tables.tests(overall, names, tests, [curves, *(readings for readings, _ in fits.values())]),
-        "differences": tables.differences(names, differences),
-        "spline_contrasts": tables.spline_contrasts(names, contrasts),
-        "difference_curves": tables.difference_curves(names, contrasts),
     }
 
 
@@ -270,7 +234,7 @@ def sample_posterior(
     followed, curves = _fitted(_arms(data, control, options), end)
     seed = whole_number("seed", seed, 0)
     model = fit_model(reduce_curves(curves, random), reml=True)
-    fits = _pair_fits(followed, end, random, _pairs(curves, pairs), threads)
+    fits = pair_fits(followed, end, random, _pairs(curves, pairs), threads)
     return draw_posterior(curves, model, fits, priors or Priors(), _chain_length(draws), seed, threads)
 
 
@@ -291,14 +255,6 @@ def _pairs(curves: Curves, pairs: str) -> Sequence[Pair]:
     if pairs not in ("all", "control"):
         raise ParameterError(f"`pairs` must be 'all' or 'control', not {pairs!r}")
     return [pair for pair in combinations(range(len(curves.arms)), 2) if pairs == "all" or pair[0] == 0]
-
-
-def _pair_fits(followed: Curves, end: End, random: str, pairs: Sequence[Pair], threads: int | None) -> _PairFits:
-    def fit_pair(pair: Pair) -> tuple[Curves, MixedModel]:
-        readings = fitted_readings(followed.of_arms(*pair), end)
-        return readings, fit_model(reduce_curves(readings, random), reml=True)
-
-    return dict(zip(pairs, thread_map(fit_pair, pairs, threads), strict=True))
 
 
 def _fitted(everything: Curves, end: End) -> tuple[Curves, Curves]:
@@ -324,21 +280,6 @@ def _check_sizes(curves: Curves, period: str, notes: list[str]) -> None:
             f"readings at 2 times {period}, and {', '.join(small)}."
         )
         raise InputError(" ".join([message, *notes]))
-
-
-def _pair_notes(followed: Curves, end: End, model: MixedModel, fits: _PairFits, for_tests: int) -> list[str]:
-    notes = []
-    if end is None and not in_period(followed, end).all():
-        notes.append(
-            f"Follow-up is unequal, and runs to {followed.period_name} {followed.time.max():g}. Arms are compared "
-            "while half the animals of each were followed, and each pair over its own such period; `end` sets another."
-        )
-    uncaged = [followed.pair_name(*pair) for pair, (_, own) in fits.items() if CAGE not in own.reduced.levels]
-    if uncaged and CAGE in model.reduced.levels:
-        notes.append(f"Cage effects cannot be estimated within {list_names(uncaged)}, and are left out there.")
-    if len(fits) / (for_tests + 1) > 0.05:
-        notes.append(f"With {for_tests:,} replicates no corrected p-value can fall under 0.05; raise `replicates`.")
-    return notes
 
 
 def _cautions(reduced: ReducedStudy, diagnostics: pa.Table, check: pa.Table) -> list[str]:
