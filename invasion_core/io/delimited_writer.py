@@ -38,7 +38,8 @@ def _as_cells(array: pa.Array) -> pa.Array:
         return _as_cells(array.dictionary_decode())
     if pa.types.is_nested(kind):
         return pa.array([None if cell is None else json.dumps(cell, default=str) for cell in array.to_pylist()], "str")
-    if isinstance(kind, pa.BaseExtensionType):
+    # Arrow would write a duration as a bare count of its unit.
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind):
         return _as_cells(pa.array([None if cell is None else str(cell) for cell in array.to_pylist()], "str"))
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
         texts = [None if cell is None else cell.decode(errors="backslashreplace") for cell in array.to_pylist()]

@@ -311,3 +311,8 @@ def test_line_ends_in_cells_survive_the_cuts_between_blocks(tmp_path):
     (tmp_path / "a.csv").write_text("area,note\n" + "2.5,plain\n" * 300 + f'2.5,"{note}b"\n' * 50_000)
     table = read_table(tmp_path / "a.csv")
     assert len(table) == 50_300 and table["area"].unique().to_pylist() == [2.5]
+
+
+def test_a_duration_is_written_with_its_unit(tmp_path):
+    write_table(pa.table({"age": [datetime.timedelta(days=1, hours=2)], "v": [1]}), tmp_path / "t.csv")
+    assert read_table(tmp_path / "t.csv")["age"].to_pylist() == ["1 day, 2:00:00"]
