@@ -15,11 +15,9 @@ from invasion_core.runtime.threads import Progress, thread_count, thread_map
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import CONSTANT_SIZE, LOG_SIZE, LOG_VARIANCE, MEAN_SQUARE, SIZE, TOTAL, WITHIN
 from invasion_core.stats.groups import GroupSums, Moments, as_group_sums
-from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.observations import RELIABLE_SIZE, Floats, Indices
 from invasion_core.tables.results import OK, result_table
 
-RELIABLE_SIZE = 5
-"""Smaller groups favour model 2 even where all share one variance. Among pairs it nearly always wins."""
 _BATCH = 256
 _LOG_2_PI_E = math.log(2 * math.pi) + 1
 

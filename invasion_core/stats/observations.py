@@ -18,6 +18,8 @@ from invasion_core.values.numeric import numbers
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
+RELIABLE_SIZE = 5
+"""Smaller groups favour model 2 even where all share one variance. Among pairs it nearly always wins."""
 SCALES = ("log10", "linear")
 ROUNDING = 4 * np.finfo(np.float64).eps
 """A relative spread below this is noise in the last digits, and counts as none."""

@@ -10,7 +10,7 @@ from invasion_core.io.location import PathLike
 from invasion_core.io.tables import is_parquet, iter_table, read_table
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.grouping import is_subject, unit_columns
-from invasion_core.stats.models import RELIABLE_SIZE
+from invasion_core.stats.observations import RELIABLE_SIZE
 from invasion_core.tables.results import OK
 from invasion_core.tables.roles import Names
 
