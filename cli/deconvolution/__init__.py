@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+from invasion_core.values.flags import with_flags
 from invasion_core.values.wording import counted
 
 from .. import options
@@ -20,7 +21,16 @@ def unmix(
     report: options.Report = True,
     k: Annotated[int | None, option("The number of populations.", "-k", "--populations", unset="chosen")] = None,
     modules: Modules = None,
+    profiles: Annotated[
+        Path | None, options.path("Known populations: a row per gene and a column per population.")
+    ] = None,
+    markers: Annotated[
+        Path | None, options.path("Each population's own genes: a .gmt file, or a table of gene and population.")
+    ] = None,
     input_scale: InputScale = None,
+    profile_scale: Annotated[
+        Literal["log2", "linear"] | None, option("The scale of --profiles.", unset="recognised")
+    ] = None,
     method: Annotated[
         Literal["anchored", "published"], option("Noise-weighted and anchored, or RAD as published.")
     ] = "anchored",
@@ -35,22 +45,39 @@ def unmix(
 
     Example: invasion-core deconvolve unmix mixed/bulk.csv --modules mixed/modules.gmt -o unmixed
     """
+    from invasion_core.deconvolution.intervals import with_ranges
     from invasion_core.pipeline.deconvolution import UnmixSettings, unmix_file
 
-    settings = UnmixSettings(k, input_scale, method, anchor, restarts, folds, max_k, seed)
+    settings = UnmixSettings(k, input_scale, method, anchor, restarts, folds, max_k, seed, profile_scale)
     with progress_bar("Choosing k") as progress:
-        result = unmix_file(bulk, output, settings, modules=modules, report=report, threads=threads, progress=progress)
+        result = unmix_file(
+            bulk,
+            output,
+            settings,
+            modules=modules,
+            profiles=profiles,
+            markers=markers,
+            report=report,
+            threads=threads,
+            progress=progress,
+        )
+    if result.undetermined:
+        print(with_flags(result.undetermined))
     how = "" if result.cross_validation is None else ", chosen by cross-validation"
     print(f"{counted(result.k, 'population')} in {counted(len(result.fractions), 'sample')}{how}")
-    print_table(result.fractions, 12)
-    if restarts > 1:
+    if result.intervals is None:
+        print_table(result.fractions, 12)
+    else:
+        print_table(with_ranges(result.fractions, result.intervals), 12)
+        print("In brackets are 90% intervals")
+    if len(result.restarts) > 1 and not result.undetermined:
         print(f"Restarts differ from these fractions by a median RMSE of {result.restart_rmse:.3f}")
     if result.anchor_rmse is not None:
         print(
             f"Anchoring on samples or on markers alone gives fractions {result.anchor_rmse:.3f} apart; "
             f"the samples have {result.trust_in_samples:.0%} of the weight"
         )
-    print_folder(output, result.notes)
+    print_folder(output, [note for note in result.notes if note != result.undetermined])
 
 
 def tree(

@@ -13,16 +13,15 @@ from scipy.special import expit, gammaln
 
 from invasion_core.deconvolution.solution import Matrix
 
-_SOFTEST_EDGE, _SHARPEST_EDGE = 0.05, 0.002
-_FEWEST_MARKERS, _MOST_MARKERS, _GENES_PER_MARKER = 2, 25, 400
+_EDGES = (0.05, 0.01, 0.002)
+_FEWEST_MARKERS, _MOST_MARKERS, _GENES_PER_MARKER = 3, 25, 400
 _RUNNERS_UP = 4
-_STANDARD_ERRORS = 2.0
-# The spacing of a Gaussian tail, which has no end, and how far a tail may plausibly reach beyond its spacing.
-_ENDLESS_SPACING, _REACH = 0.2, 3.0
-# Markers are never perfectly specific, so the truth lies a little inside their simplex.
-_TRUST_IF_ROUND = 0.25
-# Genes move together, so however many pile up they count for no more than these log odds.
-_MOST_EVIDENCE = 6.0
+# Samples whose fractions all agree this closely are replicates.
+_SAME_MIXTURE = 0.025
+# Tissues nearly always have markers and are seldom pure, so the samples must overcome these log odds.
+_ODDS_OF_MARKERS = 20.0
+# How impure markers may plausibly be, in units of their spacing.
+_REACH = 3.0
 
 
 class Cloud(NamedTuple):
@@ -78,8 +77,8 @@ def smallest_simplices(samples: Cloud, generators: list[np.random.Generator]) ->
 def _smallest_simplex(samples: Cloud, corners: Matrix) -> Simplex:
     """The likeliest simplex for samples that fill it evenly, with edges as soft as the samples are noisy."""
     k, unmixing = len(corners), np.linalg.pinv(corners)
-    for least in (_SOFTEST_EDGE, 0.01, _SHARPEST_EDGE):
-        edges = np.clip(0.6 * samples.errors(unmixing), least, _SOFTEST_EDGE)
+    for least in _EDGES:
+        edges = np.clip(0.6 * samples.errors(unmixing), least, _EDGES[0])
         found = minimize(
             _simplex_loss, np.zeros(k * k), (unmixing @ samples.points, edges), "L-BFGS-B", True, options={"ftol": 1e-8}
         )
@@ -109,10 +108,12 @@ def find_markers(genes: Cloud, rng: np.random.Generator) -> Markers:
     wanted = int(np.clip(count // _GENES_PER_MARKER, _FEWEST_MARKERS, _MOST_MARKERS))
     ranked = min(_RUNNERS_UP * wanted, count)
     corners, chosen = _extreme_points(genes.points, rng, ranked), np.empty((k, 0), np.intp)
+    # Among this many genes, noise alone carries one about so many standard errors.
+    luck = np.sqrt(2 * np.log(count))
     for _ in range(20):
         inverse = np.linalg.pinv(corners)
         shares = inverse @ genes.points
-        margins = _STANDARD_ERRORS * genes.errors(inverse)
+        margins = luck * genes.errors(inverse)
         doubt = margins - shares
         best = np.argpartition(doubt, ranked - 1, axis=1)[:, :ranked]
         best = np.take_along_axis(best, np.argsort(np.take_along_axis(doubt, best, axis=1), axis=1), axis=1)
@@ -131,26 +132,34 @@ def find_markers(genes: Cloud, rng: np.random.Generator) -> Markers:
 def trust_in_samples(markers: Markers, unmixing: Matrix, samples: Cloud) -> float:
     """The weight of the samples' simplex, `unmixing`, in the order of the markers. The markers' has the rest.
 
-    Tumors are seldom pure, so it is high only if the samples fill their simplex and the markers do not rule it out.
+    It is high only if the samples fill their simplex, and that would not make sharply piled markers impure.
     """
     fractions = unmixing @ samples.points
     k, count = fractions.shape
     shares = fractions.mean(axis=1, keepdims=True) * (np.linalg.pinv(unmixing).T @ markers.corners)
     # How impure the markers would be, if that simplex were right.
     gap = max((1 - np.trace(shares) / k) / (1 - 1 / k), 1e-9)
-    reach = _REACH * max(markers.spacing, 1e-3) / max(1 - markers.spacing / _ENDLESS_SPACING, 1e-9)
-    against = (gap / reach) ** 2
+    against = _ODDS_OF_MARKERS + (gap / (_REACH * max(markers.spacing, 1e-3))) ** 2
+    filled = expit(_evidence_of_filling(_distinct(fractions)) - against)
     # Even samples that fill the true simplex stop short of each edge, by about the spacing of those nearest to it.
     shortfall = np.sort(fractions)[:, min(3 * (k - 1), count // k) - 1].sum() / 2
-    if_filled = np.clip(1 - shortfall / gap, 0.5, 1)
-    # Replicates and designed mixtures are not independent draws, so the samples' evidence counts half.
-    filled = expit(_evidence_of_filling(fractions) / 2 - min(3 * against, _MOST_EVIDENCE))
-    return float(filled * if_filled + (1 - filled) * _TRUST_IF_ROUND / (1 + against**2))
+    return float(filled * np.clip(1 - shortfall / gap, 0.5, 1))
+
+
+def _distinct(fractions: Matrix) -> Matrix:
+    """One sample from each set of replicates, which would else pass for samples crowding into the corners."""
+    kept = []
+    while fractions.size:
+        kept.append(fractions[:, 0])
+        fractions = fractions[:, np.abs(fractions - fractions[:, :1]).max(axis=0) > _SAME_MIXTURE]
+    return np.transpose(kept)
 
 
 def _evidence_of_filling(fractions: Matrix) -> float:
     """The log odds that the samples are uniform on their simplex, against a Gaussian cloud with empty corners."""
     k, count = fractions.shape
     entropy = np.linalg.slogdet(2 * np.pi * np.e * np.atleast_2d(np.cov(fractions[1:], bias=True)))[1] / 2
+    # Soft edges leave samples outside, and the simplex pays for the room that they need.
+    volume = (k - 1) * np.log1p(-np.minimum(fractions.min(axis=1), 0).sum()) - gammaln(k)
     # Each fitted edge parameter flatters the uniform likelihood by 1, and costs as much on new samples.
-    return float(count * (entropy + gammaln(k)) - 2 * k * (k - 1) + k * (k + 1) / 2)
+    return float(count * (entropy - volume) - 2 * k * (k - 1) + k * (k + 1) / 2)

@@ -164,9 +164,9 @@ def mean_row(values: Matrix) -> Matrix:
         return levels.mean() * filled.sum(axis=0) / (levels @ measured)
 
 
-def check_scale(input_scale: str | None) -> None:
+def check_scale(input_scale: str | None, keyword: str = "input_scale") -> None:
     if input_scale not in (None, "log2", "linear"):
-        raise ParameterError(f"`input_scale` must be log2 or linear, not {input_scale!r}")
+        raise ParameterError(f"`{keyword}` must be log2 or linear, not {input_scale!r}")
 
 
 def value_range(values: Matrix) -> tuple[float, float]:
@@ -180,15 +180,15 @@ def looks_logged(values: Matrix) -> bool:
     return least < 0 or most < _LOGGED_BELOW
 
 
-def to_linear(values: Matrix, input_scale: str | None, notes: list[str]) -> Matrix:
+def to_linear(values: Matrix, input_scale: str | None, notes: list[str], keyword: str = "input_scale") -> Matrix:
     """Mixing is linear in expression, not in its logarithm, so a doubtful scale must be stated."""
     least, most = value_range(values)
     if input_scale is None and looks_logged(values):
         cause = f"has negative values, down to {least:.4g}" if least < 0 else f"looks logged: none is above {most:.4g}"
-        raise InputError(f"the matrix {cause}. State its scale with `input_scale='log2'` or `input_scale='linear'`")
+        raise InputError(f"the matrix {cause}. State its scale with `{keyword}='log2'` or `{keyword}='linear'`")
     if input_scale == "log2":
         if most > _LOGGED_AT_MOST:
-            raise InputError(f"values reach {most:.4g}, too high for `input_scale='log2'`; use `input_scale='linear'`")
+            raise InputError(f"values reach {most:.4g}, too high for `{keyword}='log2'`; use `{keyword}='linear'`")
         if least == 0:
             notes.append("The least value is exactly 0, so values were read as log2(x + 1).")
         return np.exp2(values) - (least == 0)

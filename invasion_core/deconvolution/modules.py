@@ -1,5 +1,6 @@
-"""Compressing genes into modules, which may overlap."""
+"""Sets of genes: modules, which may overlap, and the markers of populations."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -20,9 +21,30 @@ Modules: TypeAlias = Mapping[Any, Iterable[Any]]
 
 def compress(genes: NamedMatrix, modules: Modules | Any, notes: list[str]) -> NamedMatrix:
     """A row per module: the mean of its genes' rows."""
-    names = genes.row_names()
+    found, empty = rows_of_sets(genes.row_names(), modules, "modules", notes)
+    notes += left_out_notes({f"with no gene in the matrix: {list_names(empty)}": len(empty)}, "module")
+    values = np.array([mean_row(genes.values[rows]) for rows in found.values()])
+    return NamedMatrix(values, "module", from_strings(list(found)), genes.columns)
+
+
+def marker_rows(names: list[str], markers: Modules | Any, notes: list[str]) -> dict[str, list[int]]:
+    """The places in `names` of the genes that mark each population and no other."""
+    found, empty = rows_of_sets(names, markers, "markers", notes)
+    owners = Counter(row for rows in found.values() for row in rows)
+    shared = [names[row] for row, count in owners.items() if count > 1]
+    notes += left_out_notes({f"listed for several populations: {list_names(shared)}": len(shared)}, "marker")
+    found = {population: [row for row in rows if owners[row] == 1] for population, rows in found.items()}
+    if empty := empty + [population for population, rows in found.items() if not rows]:
+        raise InputError(f"no gene expressed in the matrix is a marker of {list_names(empty)} alone; add some")
+    return found
+
+
+def rows_of_sets(
+    names: list[str], modules: Modules | Any, noun: str, notes: list[str]
+) -> tuple[dict[str, list[int]], list[str]]:
+    """The places in `names` of each set's genes, and the sets that have none there. `noun` is what the sets are."""
     if not isinstance(modules, Mapping):
-        modules = _from_pairs(modules, names)
+        modules = _from_pairs(modules, names, noun)
     listed = {label_text(module): [label_text(gene) for gene in own] for module, own in modules.items()}
     refuse_near_twins(from_strings(list(listed)), "module")
     wanted = list(dict.fromkeys(gene for own in listed.values() for gene in own))
@@ -33,22 +55,20 @@ def compress(genes: NamedMatrix, modules: Modules | Any, notes: list[str]) -> Na
     found = {module: rows for module, rows in rows_of.items() if rows}
     if not found:
         raise InputError(
-            f"no gene of the modules is in the matrix. The modules have {list_names(absent[:3])}, "
+            f"no gene of the {noun} is in the matrix. The {noun} have {list_names(absent[:3])}, "
             f"and the matrix has {list_names(names[:3])}"
         )
     if absent:
         examples = list_names(absent[:5])
-        notes.append(f"The matrix lacks {counted(len(absent), 'gene')} of the modules, such as {examples}.")
-    empty = [module for module in listed if module not in found]
-    notes += left_out_notes({f"with no gene in the matrix: {list_names(empty)}": len(empty)}, "module")
-    values = np.array([mean_row(genes.values[rows]) for rows in found.values()])
-    return NamedMatrix(values, "module", from_strings(list(found)), genes.columns)
+        notes.append(f"The matrix lacks {counted(len(absent), 'gene')} of the {noun}, such as {examples}.")
+    return found, [module for module in listed if module not in found]
 
 
-def _from_pairs(data: Any, known: list[str]) -> Modules:
+def _from_pairs(data: Any, known: list[str], noun: str) -> Modules:
     table = as_table(data)
     if table.num_columns != 2:
-        raise InputError(f"a table of modules has two columns, gene and module, not {list_names(table.column_names)}")
+        found = list_names(table.column_names)
+        raise InputError(f"a table of {noun} has two columns, the gene and what it belongs to, not {found}")
     headings = table.column_names
     columns = [[label_text(cell) for cell in column.to_pylist()] for column in table.columns]
     headed = find_column(headings, *GENE_COLUMNS)

@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.deconvolution import rad, subspace
+from invasion_core.deconvolution import noise, rad, subspace
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.deconvolution.solvers import FREE, side, solve
 from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.tables.results import result_table
 
-MOST_ROWS, MOST_SAMPLES = 1000, 200
+MOST_ROWS, MOST_SAMPLES = subspace.FITTED_ROWS, 200
 _SWEEPS, _WEIGHT_ROUNDS = 4, 4
-_LEAST_GAIN = 0.02
+_LEAST_GAIN = 0.01
 
 Mask = NDArray[np.bool_]
 Scorer = Callable[[int, Mask], list[float]]
@@ -32,6 +32,8 @@ def cross_validate(
 ) -> tuple[int, pa.Table]:
     """The chosen k, and the held-out error at k = 1 to `most`. A large matrix is represented by a random part."""
     rng = np.random.default_rng(seed)
+    if not published:
+        values = values[noise.prepare(values).brightest_places(MOST_ROWS)]
     values = _random_part(values, rng)
     seen = ~np.isnan(values)
     folds = min(folds, int(seen.sum()))
@@ -45,7 +47,7 @@ def cross_validate(
 
     errors = np.array(thread_map(run, range(folds), threads, progress))
     means, spreads = errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(folds)
-    k = int(means.argmin()) + 1 if published else _last_clear_gain(errors)
+    k = int(means.argmin()) + 1 if published else _sharpest_bend(errors, values.shape[1])
     sizes = np.arange(1, most + 1)
     return k, result_table({"k": sizes, "error": means, "standard_error": spreads, "chosen": sizes == k})
 
@@ -72,7 +74,7 @@ def _published(values: Matrix, most: int, seeds: list[np.random.SeedSequence]) -
 
 def _weighted(values: Matrix, most: int, threads: int | None) -> Scorer:
     """Anchoring does not change predictions, so only the subspace is refitted, from a start blind to the fold."""
-    rows = subspace.prepare(values)
+    rows = noise.prepare(_at_one_depth(values))
     start = subspace.leading_scores(rows, rows.seen, most)
     weights = thread_map(
         lambda k: subspace.fit_subspace(rows, start[:k], _WEIGHT_ROUNDS).weights, range(1, most + 1), threads
@@ -94,15 +96,27 @@ def _weighted(values: Matrix, most: int, threads: int | None) -> Scorer:
     return score
 
 
-def _last_clear_gain(errors: Matrix) -> int:
-    """The largest k that improves on every smaller one, beyond chance and by a real share of all that can be gained.
+def _at_one_depth(values: Matrix) -> Matrix:
+    """So that deep samples do not outweigh the others, and spikes do not count as depth."""
+    rows = noise.prepare(values)
+    depth = np.minimum(rows.values, rows.cap).sum(axis=0) / np.maximum(rows.level[:, 0] @ rows.seen, 1e-300)
+    return values / np.where(depth > 0, depth, 1)
 
-    With thousands of genes the least error lies at a large k, because every faint artefact is predictable too.
+
+def _sharpest_bend(errors: Matrix, samples: int) -> int:
+    """Of the k that improve on all smaller ones beyond chance, that whose gain is the most times the next one's.
+
+    The least error lies at too large a k, because lanes, batches and saturation are predictable too. This is the
+    eigenvalue ratio of Ahn and Horenstein (2013, doi:10.3982/ECTA8968), on held-out gains.
     """
-    means, chosen = errors.mean(axis=0), 0
-    least = max(_LEAST_GAIN * (means[0] - means.min()), 1e-12)
+    means = errors.mean(axis=0)
+    gains = np.r_[0, -np.diff(np.minimum.accumulate(means)), 0]
+    negligible = max(_LEAST_GAIN * gains.sum(), 1e-12)
+    # One dimension of pure noise holds about this much.
+    floor = max(negligible, means.min() / samples)
+    bends = np.zeros(len(means))
     for index in range(1, len(means)):
-        gains = errors[:, means[:index].argmin()] - errors[:, index]
-        if gains.mean() > max(least, 2 * gains.std(ddof=1) / np.sqrt(len(gains))):
-            chosen = index
-    return chosen + 1
+        by_fold = errors[:, means[:index].argmin()] - errors[:, index]
+        if gains[index] > max(negligible, 2 * by_fold.std(ddof=1) / np.sqrt(len(by_fold))):
+            bends[index] = gains[index] / max(gains[index + 1 :].max(), floor)
+    return int(bends.argmax()) + 1

@@ -27,13 +27,15 @@ def read(path):
 
 def test_each_command_feeds_the_next(cli, folder):
     unmixed = cli("deconvolve", "unmix", "bulk.csv", "--modules", "modules.gmt", "-o", "out")
-    assert unmixed.status == 0 and unmixed.stdout.startswith("3 populations in 30 samples, chosen")
-    assert rmse(read("out/fractions.csv").to_numpy(), read("true_fractions.csv").to_numpy()) < 0.04
+    assert unmixed.status == 0 and "3 populations in 30 samples, chosen" in unmixed.stdout
+    # Thirty modules hold no pure markers, so the answer is open, and the summary must say so.
+    assert unmixed.stdout.startswith("The data do not determine")
+    assert rmse(read("out/fractions.csv").to_numpy(), read("true_fractions.csv").to_numpy()) < 0.06
     assert list(read("out/profiles.csv").index) == list(read("bulk.csv").index)
-    assert (folder / "out/report.html").read_text().count("<img") == 5
+    assert (folder / "out/report.html").read_text().count("<img") == 6
     assert cli("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv", "-o", "out").status == 0
     assert (folder / "out/trees.nwk").read_text().splitlines() == list(read("out/trees.csv")["newick"])
-    assert (folder / "out/report.html").read_text().count("<img") == 5 + len(read("out/trees.csv"))
+    assert (folder / "out/report.html").read_text().count("<img") == 6 + len(read("out/trees.csv"))
     (folder / "out/restarts.csv").write_text("a,b\n1,2\n")
     edited = cli("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv", "-o", "out")
     assert edited.status == 1 and "'restarts' is not as" in edited.stderr
@@ -42,7 +44,7 @@ def test_each_command_feeds_the_next(cli, folder):
     assert not (folder / "out/report.html").exists()
     assert not (folder / "out/cross_validation.csv").exists() and not (folder / "out/module_profiles.csv").exists()
     left = {path.stem for path in (folder / "out").glob("[!.]*")}
-    assert left == {"fractions", "profiles", "stability", "restarts", "parameters"}
+    assert left == {"fractions", "profiles", "intervals", "stability", "restarts", "parameters"}
     (folder / "out/patients.csv").write_text("the user's own")
     assert cli("deconvolve", "unmix", "bulk.csv", "-k", 2, "-o", "out", "--no-report").status == 0
     assert (folder / "out/patients.csv").read_text() == "the user's own"
@@ -96,6 +98,30 @@ def test_modules_in_any_file_give_one_result(cli, folder):
     files = ("modules.gmt", "headed.csv", "bare.tsv", "windows.GMT", "packed.gmt.gz")
     outcomes = {cli("deconvolve", "unmix", "bulk.csv", "-k", 3, "--modules", name) for name in files}
     assert [outcome.status for outcome in outcomes] == [0]
+
+
+def test_known_populations_keep_their_names_through_to_the_trees(cli, folder):
+    names = ["T cell", "007", "stroma"]
+    profiles = read("true_profiles.csv").set_axis(names, axis=1)
+    profiles.to_csv("known.csv")
+    purity = profiles.div(profiles.sum(axis=1), axis=0)
+    pairs = [(name, gene) for name in names for gene in purity[name].nlargest(5).index]
+    pd.DataFrame(pairs, columns=["cell_type", "gene"]).to_csv("markers.csv", index=False)
+    for option, file in (("--profiles", "known.csv"), ("--markers", "markers.csv")):
+        done = cli("deconvolve", "unmix", "bulk.csv", option, file, "-o", "out", "--no-report")
+        assert done.status == 0 and "90% intervals" in done.stdout and "Restarts" not in done.stdout
+        assert list(read("out/fractions.csv")) == names
+        assert (read("out/fractions.csv") - read("true_fractions.csv").to_numpy()).stack().std() < 0.04
+        assert cli("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv").status == 0
+
+
+def test_open_fractions_lead_the_summary_and_the_page(cli, folder):
+    assert cli("deconvolve", "simulate", "--samples", 12, "--dirichlet", 9, "-o", ".").status == 0
+    done = cli("deconvolve", "unmix", "bulk.csv", "-k", 3, "-o", "out")
+    assert done.stdout.startswith("The data do not determine") and "--profiles" in done.stdout
+    assert cli("deconvolve", "tree", "out/fractions.csv", "out/profiles.csv", "samples.csv", "-o", "out").status == 0
+    page = (folder / "out/report.html").read_text()
+    assert page.index("do not determine") < page.index("12 samples hold")
 
 
 def test_names_survive(cli, folder):

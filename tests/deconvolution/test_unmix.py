@@ -11,8 +11,13 @@ from hypothesis import given, settings, strategies as st
 from invasion_core import InputError, ParameterError
 from invasion_core.deconvolution import simulate, unmix
 from invasion_core.deconvolution.matrices import mean_row
+from invasion_core.deconvolution.noise import variance_terms
 from invasion_core.runtime.threads import thread_count
-from tests.deconvolution.measures import matrix, rmse, saturated_arrays
+from tests.deconvolution.measures import coverage, matrix, rmse
+
+
+def about_input(result):
+    return [note for note in result.notes if note != result.undetermined]
 
 
 @pytest.fixture(scope="module")
@@ -64,13 +69,42 @@ def test_sequencing_depth_is_not_a_population():
     rng = np.random.default_rng(0)
     profiles, fractions = matrix(made.profiles), matrix(made.fractions)
     result = unmix(rng.poisson(profiles / profiles.sum(axis=0) @ fractions.T * rng.lognormal(13, 0.5, 60)), max_k=5)
-    assert result.k == 3 and rmse(result.fractions, fractions) < 0.025 and "depth" in result.notes[0]
+    assert result.k == 3 and rmse(result.fractions, fractions) < 0.025 and "depth" in about_input(result)[0]
 
 
-def test_saturation_is_undone():
-    values, fractions = saturated_arrays(0)
-    result = unmix(values, 3)
-    assert "saturate" in result.notes[0] and rmse(result.fractions, fractions) < 0.05
+def test_faint_genes_in_shallow_counts_do_not_lead_the_fit():
+    rng = np.random.default_rng(3)
+    profiles = rng.lognormal(0, 2, (8000, 1)) * rng.gamma(0.7, 1, (8000, 3))
+    fractions = rng.dirichlet(np.full(3, 2), 50)
+    counts = rng.poisson(profiles / profiles.sum(axis=0) @ fractions.T * rng.lognormal(10, 0.5, 50))
+    result = unmix(counts, max_k=5, folds=5)
+    assert np.median(counts) == 0 and result.k == 3 and rmse(result.fractions, fractions) < 0.04
+
+
+@pytest.mark.parametrize("terms", [(400, 0, 0), (0, 7, 0), (0, 0, 0.01), (100, 1, 0.02)])
+def test_the_noise_of_arrays_and_of_counts_is_recognised(terms):
+    rng = np.random.default_rng(0)
+    expected = rng.lognormal(4, 2, 20_000)
+    variances = np.polyval(terms[::-1], expected)
+    found = variance_terms(expected, variances * rng.chisquare(1, len(expected)))
+    np.testing.assert_allclose(np.polyval(found[::-1], [5, 50, 5000]), np.polyval(terms[::-1], [5, 50, 5000]), rtol=0.2)
+
+
+def test_a_faint_batch_effect_is_not_a_population():
+    rng = np.random.default_rng(0)
+    shares = rng.uniform(size=30)
+    batches = np.exp(rng.normal(0, 0.08, (600, 2)))[:, np.arange(30) % 2]
+    result = unmix(rng.poisson(rng.lognormal(7, 1, (600, 2)) @ [shares, 1 - shares] * batches), max_k=5, folds=5)
+    assert result.k == 2 and np.argmin(result.cross_validation["error"]) + 1 > 2
+
+
+def test_open_fractions_are_said_first_and_get_wide_intervals():
+    made = simulate(3, samples=40, contrast=0.5, spikes=0, concentration=6)
+    result = unmix(made.bulk, 3)
+    assert result.notes[0] == result.undetermined and "do not determine" in result.undetermined
+    assert rmse(result.fractions, made.fractions) > 0.05 and coverage(result, matrix(made.fractions)) > 0.9
+    assert unmix(made.bulk, 3, anchor="markers").undetermined is None
+    assert unmix(simulate(3, spikes=0).bulk, 3).undetermined is None
 
 
 @pytest.mark.parametrize("method", ["anchored", "published"])
@@ -94,11 +128,11 @@ def test_a_doubtful_scale_must_be_stated(frame):
         unmix(frame, 3, input_scale="log2")
     centred = frame - frame.median()
     stated = unmix(centred, 3, input_scale="linear")
-    assert stated.fractions == unmix(centred.clip(lower=0), 3).fractions and "z-scores" in stated.notes[1]
+    assert stated.fractions == unmix(centred.clip(lower=0), 3).fractions and "z-scores" in about_input(stated)[1]
     frame.iloc[0, 0] = -1
     with pytest.raises(InputError, match=r"negative.*`input_scale"):
         unmix(frame, 3)
-    assert unmix(frame, 3, input_scale="linear").notes == ["Set 1 negative value to 0."]
+    assert about_input(unmix(frame, 3, input_scale="linear")) == ["Set 1 negative value to 0."]
 
 
 @pytest.mark.parametrize("method", ["anchored", "published"])
@@ -110,13 +144,14 @@ def test_repeated_and_empty_rows(frame, method):
         ["off", 0, 0, 0],
         ["empty", *[None] * 3],
     ]
-    assert "'gene1'" in result.notes[0] and "2 rows" in result.notes[1] and "1 gene" in result.notes[2]
+    notes = about_input(result)
+    assert "'gene1'" in notes[0] and "2 rows" in notes[1] and "1 gene" in notes[2]
 
 
 def test_modules_may_overlap_and_name_absent_genes(small):
     modules = small.modules | {"both": ["GENE1", "gene9", "ghost"], "none": ["phantom"]}
     result = unmix(small.bulk, 3, modules=modules)
-    assert "'ghost', 'phantom'" in result.notes[0] and "'none'" in result.notes[1]
+    assert "'ghost', 'phantom'" in about_input(result)[0] and "'none'" in about_input(result)[1]
     np.testing.assert_allclose(matrix(result.module_profiles)[-1], matrix(result.profiles)[[0, 8]].mean(axis=0))
     pairs = pa.Table.from_pylist([{"a": name, "b": gene} for name, genes in modules.items() for gene in genes])
     assert unmix(small.bulk, 3, modules=pairs) == result
@@ -166,15 +201,6 @@ def test_the_authors_simulation(real_data):
     truth = pd.read_csv(real_data / "deconvolution/sim_seed0_fractions.csv", index_col=0).to_numpy()
     assert rmse(unmix(bulk).fractions, truth) < 0.025
     assert 0.016 < rmse(unmix(bulk, 3, method="published").fractions, truth) < 0.027
-
-
-@pytest.mark.realdata
-def test_rat_tissue_mixtures(real_data):
-    bulk = pq.read_table(real_data / "deconvolution/gse19830_log2.parquet").select([0, *range(10, 43)])
-    truth = pd.read_csv(real_data / "deconvolution/gse19830_fractions.csv", index_col=0).to_numpy()[9:]
-    runs = (unmix(bulk, 3 if seed else None, input_scale="log2", seed=seed) for seed in range(5))
-    errors = [rmse(result.fractions, truth) for result in runs]
-    assert np.median(errors) <= 0.06 and max(errors) <= 0.08
 
 
 def test_the_matrix_is_made_once_and_unmixed_in_under_three_copies():

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from invasion_core import deconvolution
+from invasion_core.deconvolution.intervals import UNDETERMINED
 from invasion_core.deconvolution.matrices import GENE_COLUMNS, SAMPLE_COLUMNS
 from invasion_core.deconvolution.sample_sheet import SHEET_COLUMNS
 from invasion_core.errors import MissingExtraError, blaming
@@ -18,7 +19,7 @@ from invasion_core.io.results import PARAMETERS_FILE, Result, ResultsFolder
 from invasion_core.io.tables import read_table
 from invasion_core.runtime.threads import Progress
 
-_UNMIX_TABLES = ("fractions", "profiles", "module_profiles", "cross_validation", "stability", "restarts")
+_UNMIX_TABLES = ("fractions", "profiles", "module_profiles", "cross_validation", "intervals", "stability", "restarts")
 _TREE_TABLES = ("trees", "patients", "edges", "changes", "ancestors")
 _UNMIX_FILES = [*(f"{name}.csv" for name in _UNMIX_TABLES), "report.html"]
 _TREE_FILES = [*(f"{name}.csv" for name in _TREE_TABLES), "trees.nwk", "report.html"]
@@ -37,6 +38,7 @@ class UnmixSettings:
     folds: int
     max_k: int
     seed: int
+    profile_scale: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,23 +76,41 @@ def unmix_file(
     settings: UnmixSettings,
     *,
     modules: Path | None = None,
+    profiles: Path | None = None,
+    markers: Path | None = None,
     report: bool = True,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> "deconvolution.Unmixing":
     has_trees = _holds(folder, "trees.nwk", "trees.csv")
-    made = {"report.html": report, "cross_validation.csv": settings.k is None, "module_profiles.csv": modules}
+    made = {
+        "report.html": report,
+        "cross_validation.csv": settings.k is None and not (profiles or markers),
+        "module_profiles.csv": modules,
+        "intervals.csv": settings.method != "published" and settings.k != 1,
+    }
     omitted = [name for name in (*made, *_TREE_FILES) if not made.get(name)]
-    output = ResultsFolder(folder, _UNMIX_FILES, command="deconvolve unmix", inputs=[bulk, modules], omitted=omitted)
+    sources = [bulk, modules, profiles, markers]
+    output = ResultsFolder(folder, _UNMIX_FILES, command="deconvolve unmix", inputs=sources, omitted=omitted)
     table, gene_sets = _read_features(bulk), modules and read_gene_sets(modules)
+    known, marker_sets = profiles and _read_features(profiles), markers and read_gene_sets(markers)
     with blaming(bulk):
-        result = deconvolution.unmix(table, modules=gene_sets, threads=threads, progress=progress, **asdict(settings))
+        result = deconvolution.unmix(
+            table,
+            modules=gene_sets,
+            profiles=known,
+            markers=marker_sets,
+            threads=threads,
+            progress=progress,
+            **asdict(settings),
+        )
     if has_trees:
         result.notes.append("Removed the trees of the earlier populations; run `deconvolve tree` again for new ones.")
     files: dict[str, Result] = {f"{name}.csv": getattr(result, name) for name in _UNMIX_TABLES}
     if folder and report:
         files["report.html"] = _page(result)
-    output.write(files, _named_inputs(bulk=bulk, modules=modules) | asdict(settings), result.notes)
+    inputs = _named_inputs(bulk=bulk, modules=modules, profiles=profiles, markers=markers)
+    output.write(files, inputs | asdict(settings), result.notes)
     return result
 
 
@@ -124,8 +144,10 @@ def tree_files(
     files["trees.nwk"] = "".join(f"{line}\n" for line in result.trees["newick"].to_pylist())
     if folder and report:
         earlier = {name: _read_features(path) for name, path in unmixed.items()}
+        record = _unmix_record(fractions.parent) if unmixed else None
+        said = [note for note in (record or {}).get("notes", []) if note.startswith(UNDETERMINED)]
         with blaming(fractions.parent):
-            files["report.html"] = _page(result, earlier)
+            files["report.html"] = _page(result, earlier | {"notes": said})
     parameters = _named_inputs(fractions=fractions, profiles=profiles, samples=samples, modules=modules) | keywords
     # This record replaces the folder's own, so it takes over that of the tables which stay there.
     if folder and _holds(folder, "fractions.csv", "restarts.csv"):

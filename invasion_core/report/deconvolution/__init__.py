@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from invasion_core.deconvolution.intervals import UNDETERMINED
 from invasion_core.errors import InputError
 from invasion_core.report.deconvolution import figures
 from invasion_core.report.page import Page
@@ -17,6 +18,7 @@ from invasion_core.values.wording import counted
 _NEEDED: dict[str, set[str]] = {
     "cross_validation": {"k", "error", "standard_error", "chosen"},
     "stability": {"fraction"},
+    "intervals": {"population", "fraction", "lower", "upper"},
     "restarts": {"rmse"},
     "profiles": set(),
     "module_profiles": set(),
@@ -37,6 +39,7 @@ def deconvolution_report(*results: Any) -> Page:
         if table is not None and not (len(table) and table.num_columns > 1 and columns <= set(table.column_names)):
             raise InputError(f"the table {name!r} is not as `unmix` wrote it; run that again, or give `report=False`")
     page = Page("Deconvolution")
+    page.findings += [note for note in notes if note.startswith(UNDETERMINED)]
     _add_fractions(page, tables)
     if "restarts" in tables:
         _add_curve(page, tables.get("cross_validation"))
@@ -46,7 +49,7 @@ def deconvolution_report(*results: Any) -> Page:
         _add_trees(page, tables, tables["fractions"].column_names[1:])
     else:
         page.absent("`deconvolve tree` adds them, given a sheet of primary and metastatic samples.")
-    page.findings += [f"Note: {note}" for note in notes]
+    page.findings += [f"Note: {note}" for note in notes if not note.startswith(UNDETERMINED)]
     return page
 
 
@@ -59,6 +62,9 @@ def _add_fractions(page: Page, tables: Mapping[str, pa.Table]) -> None:
     page.section("Fractions")
     page.figure("fractions", figures.fraction_bars(fractions), "The share of each population in each sample.")
     page.table(fractions, most_rows=12)
+    if "intervals" in tables:
+        caption = "Each population's fraction in each sample, in rising order, with its 90% interval."
+        page.figure("intervals", figures.interval_bands(tables["intervals"]), caption)
     if len(tables.get("restarts", ())) > 1:
         worst = numbers(tables["restarts"], "rmse").max()
         page.findings.append(f"The restart furthest from these fractions differs by an RMSE of {worst:.3f}.")

@@ -47,6 +47,26 @@ def fraction_bars(fractions: pa.Table) -> "Figure":
 
 
 @styled
+def interval_bands(intervals: pa.Table) -> "Figure":
+    owners = np.array(intervals["population"].to_pylist())
+    fraction, lower, upper = (numbers(intervals, name) for name in ("fraction", "lower", "upper"))
+    populations = list(dict.fromkeys(owners))
+    columns = min(len(populations), 5)
+    rows = -(-len(populations) // columns)
+    figure = new_figure(9.4, 0.4 + 2.2 * rows)
+    for index, name in enumerate(populations):
+        own = np.flatnonzero(owners == name)
+        own = own[np.argsort(fraction[own])]
+        axes = figure.add_subplot(rows, columns, index + 1)
+        axes.bar(range(len(own)), (upper - lower)[own], 1, lower[own], color=_colour(index), alpha=0.3, linewidth=0)
+        axes.plot(fraction[own], ".", color=_colour(index), markersize=4)
+        axes.set(title=plain(name), xticks=[], xlabel="Samples", ylim=(-0.02, 1.02))
+        if index % columns == 0:
+            axes.set_ylabel("Fraction")
+    return figure
+
+
+@styled
 def anchor_scatter(stability: pa.Table) -> "Figure":
     figure = new_figure(4.6, 4)
     axes = figure.subplots()
