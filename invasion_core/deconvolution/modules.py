@@ -46,7 +46,7 @@ def rows_of_sets(
     if not isinstance(modules, Mapping):
         modules = _from_pairs(modules, names, noun)
     listed = {label_text(module): [label_text(gene) for gene in own] for module, own in modules.items()}
-    refuse_near_twins(from_strings(list(listed)), "module")
+    refuse_near_twins(from_strings(list(listed)), noun)
     wanted = list(dict.fromkeys(gene for own in listed.values() for gene in own))
     rows = match_labels(wanted, names, shared=True).tolist()
     row_of = {gene: row for gene, row in zip(wanted, rows, strict=True) if row >= 0}
