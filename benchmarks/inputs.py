@@ -1,6 +1,7 @@
 """Simulated inputs. Large files repeat one piece, so that writing them takes less time than the race."""
 
 import json
+import math
 
 import numpy as np
 import pandas as pd
@@ -152,3 +153,21 @@ def xenografts(animals):
     spreads = {"level": 2.2, "level_sd": 0.14, "rate_sd": 0.008, "noise_sd": 0.14}
     days = 0, 3, 7, 10, 14, 17, 21, 24
     return ic.growth.simulate(GROWTH_RATES, animals=animals // 6, times=days, seed=1, **spreads)
+
+
+def write_slide(path, side):
+    """One plane of 32-bit labels in compressed tiles, with 25 objects in every 1,024 x 1,024 pixels."""
+    seeds = np.zeros((1024, 1024), "u4")
+    seeds[tuple(np.random.default_rng(0).integers(20, 1004, (2, 25)))] = np.arange(1, 26)
+    tile = expand_labels(seeds, 20)
+    inside = np.flatnonzero(tile)
+
+    def tiles():
+        for number in range(math.ceil(side / 1024) ** 2):
+            numbered = tile.copy()
+            numbered.flat[inside] += 25 * number
+            yield numbered
+
+    layout = {"shape": (side, side), "dtype": "u4", "tile": tile.shape, "bigtiff": True}
+    tifffile.imwrite(path, tiles(), compression="zstd", compressionargs={"level": 1}, maxworkers=1, **layout)
+    return path

@@ -96,6 +96,13 @@ def test_masks(race, n, folder):
     assert np.median(column(ours, "area") / column(theirs, "area")) == pytest.approx(1.05, abs=0.03)
 
 
+@row("batch", "pixels a side, in one tiled label image", 2048, 16_384, 50_176, quick=1024)
+def test_slide(race, n, folder):
+    source = inputs.write_slide(folder / "in.tif", n)
+    race(batch(source, folder / "ours.parquet"), reading("decoding only", "slide", source))
+    assert column(folder / "ours.parquet", "label").tolist() == list(range(1, 25 * (n // 1024) ** 2 + 1))
+
+
 def fresh_data_sets(plates, name, *options):
     """A call that scores the plates into a new folder each time, as a second run into one would have nothing to do."""
     outputs = (f"{plates.with_name(name)}{number}/" for number in itertools.count())

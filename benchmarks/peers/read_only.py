@@ -26,5 +26,13 @@ def masks(folder):
         list(pool.map(lambda entry: tifffile.imread(entry.path).size, os.scandir(folder)))
 
 
+def slide(path):
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        for _ in tiff.pages.first.segments(maxworkers=len(os.sched_getaffinity(0)), buffersize=2**16):
+            pass
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](sys.argv[2])

@@ -1,5 +1,6 @@
 """An image as runs of equal pixels: the only step of tracing that looks at every pixel."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from invasion_core.runtime.bits import trailing_zeros
 from invasion_core.runtime.jit import frozen, lean_kernel
 
 MAX_RUNS = 200_000_000
+BAND_PIXELS = 2**22
 
 
 class Runs(NamedTuple):
@@ -35,6 +37,28 @@ class Runs(NamedTuple):
         rows = self.rows[max(top - 1, 0) : bottom + 1]
         return Runs(rows - rows[0], self.starts[rows[0] : rows[-1]], self.values[rows[0] : rows[-1]], self.width)
 
+    def pixels(self) -> Iterator[NDArray[Any]]:
+        """The image again, a band of rows at a time."""
+        step = max(BAND_PIXELS // self.width, 1)
+        for top in range(0, len(self.rows) - 1, step):
+            own = slice(*self.rows[top : top + step + 1][[0, -1]])
+            yield np.repeat(self.values[own], np.diff(self.starts[own], append=0).clip(min=0)).reshape(-1, self.width)
+
+
+def stack_bands(bands: Sequence[Runs]) -> Runs:
+    """The runs of a plane, from those of its bands of rows."""
+    firsts = np.cumsum([0] + [len(band.starts) for band in bands])
+    check_run_count(int(firsts[-1]))
+    rows = [band.rows[:-1] + first for band, first in zip(bands, firsts, strict=False)]
+    starts = np.concatenate([band.starts for band in bands])
+    values = np.concatenate([band.values for band in bands])
+    return Runs(np.concatenate([*rows, firsts[-1:]]), starts, values, bands[0].width)
+
+
+def check_run_count(count: int) -> None:
+    if count > MAX_RUNS:
+        raise InputError(f"the mask has {count:,} runs of equal pixels in one plane; the limit is {MAX_RUNS:,}")
+
 
 def encode(plane: NDArray[Any]) -> Runs:
     """Encode a 2-D array that has at least one pixel."""
@@ -47,13 +71,13 @@ def encode(plane: NDArray[Any]) -> Runs:
     rows, words = np.empty(height + 1, np.int64), np.zeros(width // 8 + 1, np.uint64)
     # A first guess that holds the runs of most masks spares a pass to count them.
     room = min(bits.size // 8 + 2 * height, MAX_RUNS)
-    while room <= MAX_RUNS:
+    while True:
         starts, values = np.empty(room, np.int32), np.empty(room, bits.dtype)
         count = _fill_runs(bits, words.view(np.uint8), words, rows, starts, values)
         if count <= room:
             return Runs(rows, starts[:count], values[:count].view(native), width)
+        check_run_count(count)
         room = count
-    raise InputError(f"the mask has {room:,} runs of equal pixels in one plane; the limit is {MAX_RUNS:,}")
 
 
 @lean_kernel

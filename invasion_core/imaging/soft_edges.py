@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.imaging.runs import Runs, encode
+from invasion_core.imaging.runs import Runs, encode, stack_bands
 
 _WHITES, _LEAST_WHITE = (255, 65_535), 64
 _TOLERANCE = 0.01
@@ -35,7 +35,7 @@ def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
         return planes, None
     if not any(_is_grey(runs.values, white).any() for runs in planes):
         return planes, None
-    n = _Counts(*np.sum([_count(_decode(runs), white) for runs in planes], axis=0))
+    n = _Counts(*np.sum([_count(band, white) for runs in planes for band in runs.pixels()], axis=0))
     # Labels and classes are flat, so few of their pixels have a brighter neighbour. Photographs are mostly grey.
     if n.sloping < n.grey / 2 or n.grey > n.pixels / 2:
         return planes, None
@@ -43,7 +43,7 @@ def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
         raise InputError(
             "this looks like a photograph or a blurred mask: it has wide grey areas. Threshold or segment it first"
         )
-    return [encode((_decode(runs) > white / 2).view(np.uint8)) for runs in planes], white / 2
+    return [_above(runs, white / 2) for runs in planes], white / 2
 
 
 def _is_commonest(planes: Sequence[Runs], white: float) -> bool:
@@ -56,8 +56,8 @@ def _is_grey(values: NDArray[Any], white: float, margin: float = _TOLERANCE) -> 
     return (values > margin * white) & (values < (1 - margin) * white)
 
 
-def _decode(runs: Runs) -> NDArray[Any]:
-    return np.repeat(runs.values, runs.lengths).reshape(-1, runs.width)
+def _above(runs: Runs, threshold: float) -> Runs:
+    return stack_bands([encode((band > threshold).view(np.uint8)) for band in runs.pixels()])
 
 
 def _count(plane: NDArray[Any], white: float) -> _Counts:

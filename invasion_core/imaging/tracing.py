@@ -47,7 +47,7 @@ def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
         `other_area`, `touches_border` (any part), `pixel_trace` and `other_rings`.
     """
     _check_kind(kind)
-    runs = encode(_checked(mask))
+    runs = as_runs(mask)
     meaning = Meaning(True) if kind == "binary" else interpret([runs], kind, find_background=False)
     rings = object_rings(runs, meaning, check=kind == "auto")
     return _objects(rings, meaning.binary or kind == "pieces")
@@ -61,13 +61,13 @@ class Traced(NamedTuple):
     """Large pieces that share a row with a larger piece of their label."""
 
 
-def trace_planes(masks: Iterable[ArrayLike], *, kind: str = "auto", coloured: bool = False) -> Traced:
+def trace_planes(masks: Iterable[ArrayLike | Runs], *, kind: str = "auto", coloured: bool = False) -> Traced:
     """Trace the planes of one file, finding its background, its grey edges and whether its values are classes.
 
     `labels` takes the values as they are. With `coloured`, they stand for colours, and 0 for the background.
     """
     _check_kind(kind)
-    planes: Sequence[Runs] = [encode(_checked(mask)) for mask in masks]
+    planes: Sequence[Runs] = [mask if isinstance(mask, Runs) else as_runs(mask) for mask in masks]
     guess = kind != "labels" and not coloured
     planes, threshold = sharpen(planes) if guess else (planes, None)
     if kind == "binary" and any((without_nan(runs.values) == 0).any() for runs in planes):
@@ -99,6 +99,10 @@ def _with_classes(contours: Contours, rings: Rings, meaning: Meaning) -> Contour
     values = rings.label[rings.area > 0]
     values[values == meaning.zero_label] = 0
     return contours.with_attributes(contours.attributes.add_column(1, "class", from_numpy(values)))
+
+
+def as_runs(mask: ArrayLike) -> Runs:
+    return encode(_checked(mask))
 
 
 def _checked(mask: ArrayLike) -> NDArray[Any]:

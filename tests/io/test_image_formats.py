@@ -82,7 +82,7 @@ def test_hdf5_refusals(tmp_path):
         file["a"] = file["b"] = LABELS
         file["c"] = LABELS
     with h5py.File(tmp_path / "huge.h5", "w") as file:
-        file.create_dataset("mask", (60_000, 60_000), "u1", chunks=True)
+        file.create_dataset("mask", (300_000, 300_000), "u1", chunks=True)
     with h5py.File(tmp_path / "outside.h5", "w") as file:
         file.create_dataset("mask", (9, 9), "u1", external=[(str(tmp_path / "two.h5"), 0, 81)])
     for name, cause in {"two": "several arrays", "huge": "the limit is", "outside": "in other files"}.items():

@@ -34,7 +34,7 @@ def _at_once(read: Callable[[Path], Image]) -> Opener:
 
 
 FORMATS = (
-    ImageFormat("TIFF", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), _at_once(tiff.read_tiff)),
+    ImageFormat("TIFF", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), tiff.open_tiff),
     ImageFormat("PNG", (pictures.PNG_SIGNATURE,), _at_once(pictures.read_png)),
     ImageFormat("JPEG", (b"\xff\xd8\xff",), _at_once(pictures.read_jpeg)),
     ImageFormat("BMP", (b"BM",), _at_once(pictures.read_bmp)),

@@ -1,5 +1,8 @@
 """An image file's pixels as a mask's values, for every command that takes masks."""
 
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +11,13 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 from invasion_core.imaging.components import label_pieces
 from invasion_core.imaging.mask_values import surrounds
-from invasion_core.imaging.runs import encode
-from invasion_core.io.images.model import Image, as_shown
+from invasion_core.imaging.runs import BAND_PIXELS, Runs, check_run_count, encode, stack_bands
+from invasion_core.imaging.tracing import as_runs
+from invasion_core.io.images.model import Image, as_shown, check_size
+from invasion_core.io.images.planes import Planes
+from invasion_core.runtime.threads import thread_count, thread_map
+
+_BYTES_IN_BANDS = 2**28
 
 
 def mask_labels(image: Image) -> NDArray[Any]:
@@ -52,6 +60,34 @@ def mask_values(image: Image) -> tuple[NDArray[Any], bool]:
             # Black is then an object's colour like any other.
             return colours ^ corner, True
     return colours, True
+
+
+def mask_planes(data: NDArray[Any] | Planes) -> Iterator[NDArray[Any] | Runs]:
+    """Each plane of (T, Z, C, Y, X) values in turn. A large one comes as runs, and is never held whole."""
+    for t, z in np.ndindex(data.shape[:2]):
+        if isinstance(data, Planes) and data.read_rows and math.prod(data.shape[2:]) > 4 * BAND_PIXELS:
+            yield from _runs_by_bands(data, partial(data.read_rows, t, z))
+        else:
+            yield from data[t, z]
+
+
+def _runs_by_bands(data: Planes, read: Callable[[slice], NDArray[Any]]) -> list[Runs]:
+    n_channels, height, width = data.shape[2:]
+    step = max(BAND_PIXELS // (width * data.chunk_rows), 1) * data.chunk_rows
+    check_size((n_channels * step, width))
+    threads = min(thread_count(), max(_BYTES_IN_BANDS // (n_channels * step * width * data.dtype.itemsize), 1))
+    counts: list[int] = []
+
+    def encode_band(top: int) -> list[Runs]:
+        # A photograph would otherwise fill the memory before its last band.
+        check_run_count(sum(counts))
+        channels = [as_runs(rows) for rows in read(slice(top, top + step))]
+        counts.append(max(len(runs.starts) for runs in channels))
+        # Copies, since the runs are views of much larger scratch space.
+        return [runs._replace(starts=runs.starts.copy(), values=runs.values.copy()) for runs in channels]
+
+    bands = thread_map(encode_band, range(0, height, step), threads)
+    return [stack_bands(channel) for channel in zip(*bands, strict=True)]
 
 
 def _is_indexed_from_background(image: Image) -> bool:

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError, InvasionError
 
 MAX_PIXELS = 2**31
+MAX_STORED_PIXELS = 2**36
+"""For a mask that is traced a band of rows at a time, and never held whole."""
 MAX_PLANES = 100_000
 RGB_NAMES = ("red", "green", "blue")
 
@@ -110,13 +112,14 @@ def check_one_image(count: int) -> None:
         raise InputError(f"the file holds {count:,} separate images. Save each in a file of its own")
 
 
-def check_size(shape: Sequence[int], n_planes: int = 1) -> None:
+def check_size(shape: Sequence[int], n_planes: int = 1, most: int | None = None) -> None:
     """Refuse an image by the shape in its header."""
     size = " x ".join(f"{length:,}" for length in shape)
     if not math.prod(shape):
         raise InputError(f"the image has no pixels: its size is {size}")
-    if math.prod(shape) > MAX_PIXELS:
-        raise InputError(f"the image has {size} pixels; the limit is {MAX_PIXELS:,} in one file. Crop or split it")
+    most = most or MAX_PIXELS
+    if math.prod(shape) > most:
+        raise InputError(f"the image has {size} pixels; the limit is {most:,} in one file. Crop or split it")
     if n_planes > MAX_PLANES:
         raise InputError(f"the image has {n_planes:,} planes; the limit is {MAX_PLANES:,} in one file. Split it")
 

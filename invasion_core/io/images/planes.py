@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, NoOutlinesError
-from invasion_core.io.images.model import check_one_image, check_size, decoding
+from invasion_core.io.images.model import MAX_STORED_PIXELS, check_one_image, check_size, decoding
 
 _AXES = "TZCSYX"
 """S is the samples of one pixel, such as its colours."""
@@ -16,16 +16,29 @@ _POSITION_AXES = "RMP"
 
 
 class Planes:
-    """A (T, Z, C, Y, X) array that stays in its file. `planes[t, z]` reads one plane with all its channels."""
+    """A (T, Z, C, Y, X) array that stays in its file. `planes[t, z]` reads one plane with all its channels.
 
-    def __init__(self, shape: Sequence[int], dtype: Any, read: Callable[[int, int], NDArray[Any]]) -> None:
+    With `read_rows(t, z, rows)`, part of a plane can be read too, from any thread. It is stored `chunk_rows` at a time.
+    """
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        dtype: Any,
+        read: Callable[[int, int], NDArray[Any]],
+        read_rows: Callable[[int, int, slice], NDArray[Any]] | None = None,
+        chunk_rows: int = 1,
+    ) -> None:
         self.shape, self.dtype, self._read = tuple(shape), np.dtype(dtype).newbyteorder("="), read
+        self.read_rows, self.chunk_rows = read_rows, chunk_rows
 
     def __getitem__(self, index: tuple[int, int]) -> NDArray[Any]:
+        self._check_size(self.shape[2:])
         with decoding():
             return self._read(int(index[0]), int(index[1])).astype(self.dtype, copy=False)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        self._check_size(self.shape)
         if self.shape[:2] == (1, 1):
             return self[0, 0][np.newaxis, np.newaxis]
         whole = np.empty(self.shape, self.dtype)
@@ -33,32 +46,45 @@ class Planes:
             whole[t, z] = self[t, z]
         return whole
 
+    def _check_size(self, shape: Sequence[int]) -> None:
+        check_size([length for length in shape[:-2] if length > 1] + list(shape[-2:]))
 
-def planes_of(array: Any, axes: str) -> Planes:
+
+def planes_of(array: Any, axes: str, convert: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray) -> Planes:
     """Read an array of a library that slices as NumPy does. The last block is kept, so no chunk is decoded twice."""
-    check_array(array.shape, axes, array.dtype)
+    check_array(array.shape, axes, array.dtype, MAX_STORED_PIXELS)
     named = _name_axes(array.shape, axes)
     chunks = dict(zip(named, getattr(array, "chunks", None) or [1] * len(named), strict=True))
     check_size(list(chunks.values()))
+    shape = five_lengths(array.shape, named)
     t_step, z_step = chunks.get("T", 1), chunks.get("Z", 1)
     kept: dict[tuple[int, int], NDArray[Any]] = {}
+
+    def block(ranges: dict[str, slice]) -> NDArray[Any]:
+        return five_axes(convert(array[tuple(ranges.get(axis, slice(None)) for axis in named)]), named)
 
     def read(t: int, z: int) -> NDArray[Any]:
         first_t, first_z = t - t % t_step, z - z % z_step
         if (first_t, first_z) not in kept:
             kept.clear()
-            ranges = {"T": slice(first_t, first_t + t_step), "Z": slice(first_z, first_z + z_step)}
-            block = array[tuple(ranges.get(axis, slice(None)) for axis in named)]
-            kept[first_t, first_z] = five_axes(np.asarray(block), named)
+            check_size((min(t_step, shape[0]) * min(z_step, shape[1]), *shape[2:]))
+            kept[first_t, first_z] = block(
+                {"T": slice(first_t, first_t + t_step), "Z": slice(first_z, first_z + z_step)}
+            )
         return kept[first_t, first_z][t - first_t, z - first_z]
 
-    return Planes(five_lengths(array.shape, named), array.dtype, read)
+    def read_rows(t: int, z: int, rows: slice) -> NDArray[Any]:
+        with decoding():
+            return block({"T": slice(t, t + 1), "Z": slice(z, z + 1), "Y": rows})[0, 0]
+
+    dtype = convert(np.empty(0, array.dtype)).dtype
+    return Planes(shape, dtype, read, read_rows, min(chunks["Y"], shape[3]))
 
 
-def check_array(shape: Sequence[int], axes: str, dtype: np.dtype[Any]) -> None:
+def check_array(shape: Sequence[int], axes: str, dtype: np.dtype[Any], most: int | None = None) -> None:
     """Refuse an image by its header."""
     lengths = list(zip(axes, shape, strict=True))
-    check_size(shape, math.prod(length for axis, length in lengths if axis not in "YXS"))
+    check_size(shape, math.prod(length for axis, length in lengths if axis not in "YXS"), most)
     check_one_image(math.prod(length for axis, length in lengths if axis in _POSITION_AXES))
     if dtype.kind not in "buif":
         raise InputError(f"its pixels are of type {dtype}, not real numbers")

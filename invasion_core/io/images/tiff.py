@@ -3,6 +3,9 @@
 import logging
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,57 +13,71 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, require
-from invasion_core.io.images.model import Image, check_one_image, name_channels, narrow_bits
-from invasion_core.io.images.planes import check_array, five_axes, is_plain_stack, with_channels_last
+from invasion_core.io.images.model import Contents, Image, check_one_image, name_channels, narrow_bits
+from invasion_core.io.images.planes import check_array, five_axes, is_plain_stack, planes_of, with_channels_last
 from invasion_core.io.images.tiff_metadata import describe
+from invasion_core.io.images.tiff_rows import TiffRows
 from invasion_core.io.images.tiff_sets import own_planes, read_planes
 
 # Its complaints would reach the terminal beside our own message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _MIN_IS_WHITE, _RGB, _PALETTE, _YCBCR = 0, 2, 3, 6
+_MOST_PIXELS_AT_ONCE = 2**24
 _JPEG = (6, 7, 33007, 34892)
 _DESCRIPTION_AND_RESOLUTION = (270, 282, 283)
 _SIGNED_16_BITS = {"cf": 0, "c0": -32768, "c1": 1}
 
 
-def read_tiff(path: Path) -> Image:
+@contextmanager
+def open_tiff(path: Path) -> Iterator[Contents]:
     with require("tifffile", "formats").TiffFile(path) as tiff:
-        if not _is_whole(tiff):
-            raise InputError("the TIFF file is cut short or damaged: pages or tags are missing")
-        if planes := own_planes(tiff):
-            data, axes = read_planes(planes)
-            page, from_array, index = planes[0].page, False, planes[0].image
-        else:
-            chosen = _main_series(tiff)
-            data, axes = _read_series(tiff, chosen)
-            page, from_array, index = chosen[0].keyframe, chosen[0].kind == "shaped", tiff.series.index(chosen[0])
-        plain = is_plain_stack(data.shape, axes)
-        data = five_axes(data, axes)
-        if data.dtype == np.uint16 and _SIGNED_16_BITS.items() <= (tiff.imagej_metadata or {}).items():
-            # ImageJ stores signed values with 32,768 added.
-            data = (data ^ np.uint16(2**15)).view(np.int16)
-        if data.dtype == np.bool_:
-            # tifffile marks every array of booleans MinIsWhite, without meaning that True is black.
-            if page.photometric == _MIN_IS_WHITE and not from_array:
-                data = ~data
-            data = data * np.uint8(1 if page.photometric == _PALETTE else 255)
+        yield [("", partial(_image, tiff))]
 
-        # Unless told otherwise, tifffile stores any three or four planes or channels as RGB and alpha.
-        mistaken = from_array and (axes.endswith("SYX") or (data.shape[2] == 4 and data.itemsize > 1))
-        one_picture = data.shape[2] == page.samplesperpixel and not mistaken
-        alpha = None
-        if one_picture and tuple(page.extrasamples) in ((1,), (2,)):
-            data, alpha = data[:, :, :-1], data[:, :, -1:]
-        is_rgb = one_picture and page.photometric in (_RGB, _YCBCR) and data.shape[2] == 3
-        # The JPEG decoder has converted its own.
-        if is_rgb and page.photometric == _YCBCR and page.compression not in _JPEG:
-            data = _from_ycbcr(data)
 
-        names, voxel_size, bits = describe(tiff, page, index, data.shape[2], sorted({plane.c for plane in planes}))
-        channel_names = name_channels(data.shape[2], is_rgb, names)
-        bits = narrow_bits(bits or page.bitspersample, data.dtype)
-        return Image(data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits, plain_stack=plain)
+def _image(tiff: Any) -> Image:
+    if not _is_whole(tiff):
+        raise InputError("the TIFF file is cut short or damaged: pages or tags are missing")
+    data: Any
+    if planes := own_planes(tiff):
+        data, axes = read_planes(planes)
+        page, from_array, index = planes[0].page, False, planes[0].image
+    else:
+        chosen = _main_series(tiff)
+        data, axes = _read_series(tiff, chosen)
+        page, from_array, index = chosen[0].keyframe, chosen[0].kind == "shaped", tiff.series.index(chosen[0])
+    plain = is_plain_stack(data.shape, axes)
+    signed = _SIGNED_16_BITS.items() <= (tiff.imagej_metadata or {}).items()
+    as_meant = partial(_as_meant, signed=signed, photometric=page.photometric, from_array=from_array)
+    data = planes_of(data, axes, as_meant) if isinstance(data, TiffRows) else as_meant(five_axes(data, axes))
+
+    # Unless told otherwise, tifffile stores any three or four planes or channels as RGB and alpha.
+    mistaken = from_array and (axes.endswith("SYX") or (data.shape[2] == 4 and data.itemsize > 1))
+    one_picture = data.shape[2] == page.samplesperpixel and not mistaken
+    alpha = None
+    if one_picture and tuple(page.extrasamples) in ((1,), (2,)):
+        data, alpha = data[:, :, :-1], data[:, :, -1:]
+    is_rgb = one_picture and page.photometric in (_RGB, _YCBCR) and data.shape[2] == 3
+    # The JPEG decoder has converted its own.
+    if is_rgb and page.photometric == _YCBCR and page.compression not in _JPEG:
+        data = _from_ycbcr(data)
+
+    names, voxel_size, bits = describe(tiff, page, index, data.shape[2], sorted({plane.c for plane in planes}))
+    channel_names = name_channels(data.shape[2], is_rgb, names)
+    bits = narrow_bits(bits or page.bitspersample, data.dtype)
+    return Image(data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits, plain_stack=plain)
+
+
+def _as_meant(data: NDArray[Any], *, signed: bool, photometric: int, from_array: bool) -> NDArray[Any]:
+    if data.dtype == np.uint16 and signed:
+        # ImageJ stores signed values with 32,768 added.
+        return (data ^ np.uint16(2**15)).view(np.int16)
+    if data.dtype != np.bool_:
+        return data
+    # tifffile marks every array of booleans MinIsWhite, without meaning that True is black.
+    if photometric == _MIN_IS_WHITE and not from_array:
+        data = ~data
+    return data * np.uint8(1 if photometric == _PALETTE else 255)
 
 
 def _from_ycbcr(data: NDArray[Any]) -> NDArray[np.uint8]:
@@ -74,11 +91,14 @@ def _from_ycbcr(data: NDArray[Any]) -> NDArray[np.uint8]:
     return colours
 
 
-def _read_series(tiff: Any, chosen: list[Any]) -> tuple[NDArray[Any], str]:
+def _read_series(tiff: Any, chosen: list[Any]) -> tuple[NDArray[Any] | TiffRows, str]:
     axes, shape = chosen[0].axes, chosen[0].shape
     if chosen[0].kind == "shaped":
         # tifffile stores such an array as many narrow pages.
         axes = with_channels_last(shape, axes)
+    if len(chosen) == 1 and chosen[0].size > _MOST_PIXELS_AT_ONCE and axes.endswith("YX") and TiffRows.suits(chosen[0]):
+        _check_planes(tiff, chosen[0])
+        return TiffRows(tiff, chosen[0]), axes
     if len(chosen) > 1:
         axes, shape = "Q" + axes, (len(chosen), *shape)
     check_array(shape, axes, chosen[0].dtype)
@@ -143,10 +163,14 @@ def _is_preview(series: Any, main: Any) -> bool:
 
 
 def _decode(tiff: Any, series: Any) -> NDArray[Any]:
+    _check_planes(tiff, series)
+    return np.asarray(series.asarray(maxworkers=1)).reshape(series.shape)
+
+
+def _check_planes(tiff: Any, series: Any) -> None:
     # tifffile fills missing planes with zeros, or returns the planes that it found.
     promised = (tiff.imagej_metadata or {}).get("images", 0) if tiff.is_imagej and series.kind != "ome" else 0
     if promised * series.keyframe.size > series.size * len(tiff.series) or (
         series.kind == "ome" and any(page is None for page in series)
     ):
         raise InputError("some of its planes are missing: it is cut short, or belongs with files that are not there")
-    return np.asarray(series.asarray(maxworkers=1)).reshape(series.shape)

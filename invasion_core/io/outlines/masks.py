@@ -10,7 +10,7 @@ from invasion_core.contours import Contours
 from invasion_core.imaging.tracing import trace_planes
 from invasion_core.io.images import FRAME_COLUMNS
 from invasion_core.io.images.formats import open_image
-from invasion_core.io.images.masks import mask_values
+from invasion_core.io.images.masks import mask_planes, mask_values
 from invasion_core.io.images.ome_zarr import Part, label_images
 from invasion_core.layouts import attributes
 from invasion_core.values.arrays import from_numpy, repeat_string
@@ -35,8 +35,7 @@ def _read_part(part: Part, kind: str) -> Contours:
         data, coloured = mask_values(image)
         if kind == "auto" and image.format == "cellpose":
             kind = "labels"
-        planes = (plane for index in np.ndindex(data.shape[:2]) for plane in data[index])
-        traced = trace_planes(planes, kind=kind, coloured=coloured)
+        traced = trace_planes(mask_planes(data), kind=kind, coloured=coloured)
     if traced.n_joined:
         logger.warning(
             f"{part.path}: {counted(traced.n_joined, 'large piece')} went unscored beside a larger piece of the same "
