@@ -67,7 +67,7 @@ def intensity(
     rim = (_RIM_SHARE, 1.0) if rim_width is None else (0.0, float(rim_width))
     levels = np.array([saturation or _ceiling(plane) for plane in pixels], np.float64)
 
-    shapes, n_rows = _shapes(contours), len(contours)
+    shapes, n_rows = shapes_of(contours), len(contours)
     sums = np.empty((len(pixels), n_rows, 3, 3))
     n_jobs = min(4 * thread_count(threads), 1 + int(contours.offsets[-1] - contours.offsets[0]) // _VERTICES_PER_THREAD)
     jobs = [range(n_rows * job // n_jobs, n_rows * (job + 1) // n_jobs) for job in range(n_jobs)]
@@ -130,7 +130,7 @@ def _list_offsets(lists: pa.Array) -> NDArray[np.int64]:
     return offsets_of(np.where(null_mask(lists), 0, np.diff(to_numpy(lists.offsets))))
 
 
-def _shapes(contours: Contours) -> Shapes:
+def shapes_of(contours: Contours) -> Shapes:
     usable = (contours.known_faults() == status.OK) & (contours.n_vertices >= 3)
     values, ring_offsets, rings = np.empty(0), np.zeros(1, np.int64), np.zeros(len(contours) + 1, np.int64)
     if attributes.OTHER_RINGS in contours.attributes.column_names and len(contours):

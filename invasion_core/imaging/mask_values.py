@@ -116,9 +116,7 @@ def bright_on_dark(stack: NDArray[Any]) -> NDArray[Any]:
 def object_rings(runs: Runs, meaning: Meaning, check: bool) -> Rings:
     """The rings round a plane's objects. With `check`, a photograph is refused."""
     check = check and not meaning.binary
-    labels = _run_labels(runs, meaning)
-    if meaning.binary:
-        runs, labels = _joined(runs, labels)
+    runs, labels = labelled_runs(runs, meaning)
     if check and len(runs.starts) > 8 * _SAMPLED_RUNS:
         # A large photograph has a ring per pixel, which would fill the memory before it was recognised.
         sample = runs.band(_SAMPLED_RUNS)
@@ -128,6 +126,12 @@ def object_rings(runs: Runs, meaning: Meaning, check: bool) -> Rings:
     if check:
         _refuse_photograph(labels, rings)
     return rings
+
+
+def labelled_runs(runs: Runs, meaning: Meaning) -> tuple[Runs, NDArray[np.int64]]:
+    """The runs, and a label for each that is 0 or unlike its neighbours'."""
+    labels = _run_labels(runs, meaning)
+    return _joined(runs, labels) if meaning.binary else (runs, labels)
 
 
 def _joined(runs: Runs, labels: NDArray[np.int64]) -> tuple[Runs, NDArray[np.int64]]:

@@ -50,7 +50,7 @@ def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
     runs = as_runs(mask)
     meaning = Meaning(True) if kind == "binary" else interpret([runs], kind, find_background=False)
     rings = object_rings(runs, meaning, check=kind == "auto")
-    return _objects(rings, meaning.binary or kind == "pieces")
+    return objects_of(rings, meaning.binary or kind == "pieces")
 
 
 class Traced(NamedTuple):
@@ -61,13 +61,24 @@ class Traced(NamedTuple):
     """Large pieces that share a row with a larger piece of their label."""
 
 
-def trace_planes(masks: Iterable[ArrayLike | Runs], *, kind: str = "auto", coloured: bool = False) -> Traced:
-    """Trace the planes of one file, finding its background, its grey edges and whether its values are classes.
+class Interpreted(NamedTuple):
+    """A file's planes, and what their values were found to mean."""
+
+    planes: Sequence[Runs]
+    rings: list[Rings]
+    meaning: Meaning
+    by_id: bool
+    """A value is one object, in however many pieces."""
+    guesses: dict[str, Any]
+
+
+def interpret_planes(masks: Iterable[ArrayLike], kind: str, coloured: bool) -> Interpreted:
+    """Find the background of one file's planes, their grey edges and whether their values are classes.
 
     `labels` takes the values as they are. With `coloured`, they stand for colours, and 0 for the background.
     """
     _check_kind(kind)
-    planes: Sequence[Runs] = [mask if isinstance(mask, Runs) else as_runs(mask) for mask in masks]
+    planes: Sequence[Runs] = [encode(_checked(mask)) for mask in masks]
     guess = kind != "labels" and not coloured
     planes, threshold = sharpen(planes) if guess else (planes, None)
     if kind == "binary" and any((without_nan(runs.values) == 0).any() for runs in planes):
@@ -79,13 +90,19 @@ def trace_planes(masks: Iterable[ArrayLike | Runs], *, kind: str = "auto", colou
     by_id = not meaning.binary and kind != "pieces"
     if by_id and kind == "auto":
         by_id = not (coloured or meaning.zero_label or is_class_map(rings, meaning))
-    traced = [_objects(each, by_piece=not by_id) for each in rings]
-    if not (by_id or meaning.binary or coloured):
-        traced = [_with_classes(*pair, meaning) for pair in zip(traced, rings, strict=True)]
     found = {"inverted": meaning.inverted, "threshold": threshold}
     guesses = {name: value for name, value in found.items() if value}
     if meaning.background and not meaning.binary:
         guesses["background"] = meaning.background
+    return Interpreted(planes, rings, meaning, by_id, guesses)
+
+
+def trace_planes(masks: Iterable[ArrayLike], *, kind: str = "auto", coloured: bool = False) -> Traced:
+    """Trace the planes of one file, as `interpret_planes` takes them."""
+    _, rings, meaning, by_id, guesses = interpret_planes(masks, kind, coloured)
+    traced = [objects_of(each, by_piece=not by_id) for each in rings]
+    if not (by_id or meaning.binary or coloured):
+        traced = [_with_classes(*pair, meaning) for pair in zip(traced, rings, strict=True)]
     n_joined = sum(count_large_pieces(each)[1] for each in rings) if by_id and kind == "auto" else 0
     return Traced(traced, guesses, n_joined)
 
@@ -117,7 +134,7 @@ def _checked(mask: ArrayLike) -> NDArray[Any]:
     return plane
 
 
-def _objects(rings: Rings, by_piece: bool) -> Contours:
+def objects_of(rings: Rings, by_piece: bool) -> Contours:
     """Group rings into rows."""
     n_rings = len(rings.area)
     net_areas = np.bincount(rings.outer, rings.area, n_rings).astype(np.float64, copy=False)

@@ -58,6 +58,21 @@ def zone_sums(
         start = stop
 
 
+def paint(shapes: Shapes, height: int, width: int) -> NDArray[np.bool_]:
+    """The pixels that lie in any usable row."""
+    cursors, places = np.zeros(height + 1, np.int64), np.empty(_FIRST_ROOM, np.int64)
+    changes = np.zeros(height * (width + 1) + 1, np.int16)
+    for row in np.flatnonzero(shapes.usable):
+        span = slice(*shapes.offsets[row : row + 2])
+        rings = shapes.ring_offsets[shapes.rings[row] : shapes.rings[row + 1] + 1]
+        outline = shapes.x[span], shapes.y[span], shapes.ring_x, shapes.ring_y, rings
+        while (length := _fill(*outline, height, width, cursors, places)) < 0:
+            places = np.empty(4 * len(places), np.int64)
+        changes[places[0:length:2]] += 1
+        changes[places[1:length:2]] -= 1
+    return changes[:-1].cumsum(dtype=np.int16).reshape(height, width + 1)[:, :-1] > 0
+
+
 @inline
 def _in_range(values: Floats) -> bool:
     good = True
