@@ -72,13 +72,13 @@ class Interpreted(NamedTuple):
     guesses: dict[str, Any]
 
 
-def interpret_planes(masks: Iterable[ArrayLike], kind: str, coloured: bool) -> Interpreted:
+def interpret_planes(masks: Iterable[ArrayLike | Runs], kind: str, coloured: bool) -> Interpreted:
     """Find the background of one file's planes, their grey edges and whether their values are classes.
 
     `labels` takes the values as they are. With `coloured`, they stand for colours, and 0 for the background.
     """
     _check_kind(kind)
-    planes: Sequence[Runs] = [encode(_checked(mask)) for mask in masks]
+    planes: Sequence[Runs] = [mask if isinstance(mask, Runs) else as_runs(mask) for mask in masks]
     guess = kind != "labels" and not coloured
     planes, threshold = sharpen(planes) if guess else (planes, None)
     if kind == "binary" and any((without_nan(runs.values) == 0).any() for runs in planes):
@@ -97,7 +97,7 @@ def interpret_planes(masks: Iterable[ArrayLike], kind: str, coloured: bool) -> I
     return Interpreted(planes, rings, meaning, by_id, guesses)
 
 
-def trace_planes(masks: Iterable[ArrayLike], *, kind: str = "auto", coloured: bool = False) -> Traced:
+def trace_planes(masks: Iterable[ArrayLike | Runs], *, kind: str = "auto", coloured: bool = False) -> Traced:
     """Trace the planes of one file, as `interpret_planes` takes them."""
     _, rings, meaning, by_id, guesses = interpret_planes(masks, kind, coloured)
     traced = [objects_of(each, by_piece=not by_id) for each in rings]

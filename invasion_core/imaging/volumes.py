@@ -1,6 +1,6 @@
 """The objects of a stack in three dimensions, measured from runs of voxels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -67,9 +67,9 @@ def checked_voxel_size(voxel_size: float | Sequence[float]) -> VoxelSize:
 
 
 def trace_stacks(
-    masks: Sequence[ArrayLike], depth: int, voxel_size: VoxelSize, *, kind: str = "auto", coloured: bool = False
+    masks: Iterable[ArrayLike | Runs], depth: int, voxel_size: VoxelSize, *, kind: str = "auto", coloured: bool = False
 ) -> Traced:
-    """Like `trace_planes`, but each `depth` planes in a row are one stack."""
+    """Like `trace_planes`, for planes that come as stacks of `depth`, one stack after another."""
     planes, _, meaning, by_id, guesses = interpret_planes(masks, kind, coloured)
     stacks = [_spans(planes[top : top + depth], meaning) for top in range(0, len(planes), depth)]
     classes = not (by_id or meaning.binary or coloured)
