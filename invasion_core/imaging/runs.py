@@ -11,7 +11,7 @@ from invasion_core.runtime.bits import trailing_zeros
 from invasion_core.runtime.jit import frozen, lean_kernel
 
 MAX_RUNS = 200_000_000
-BAND_PIXELS = 2**22
+BAND_PIXELS = 2**20
 
 
 class Runs(NamedTuple):
@@ -53,6 +53,22 @@ def stack_bands(bands: Sequence[Runs]) -> Runs:
     starts = np.concatenate([band.starts for band in bands])
     values = np.concatenate([band.values for band in bands])
     return Runs(np.concatenate([*rows, firsts[-1:]]), starts, values, bands[0].width)
+
+
+def side_by_side(blocks: Sequence[Runs]) -> Runs:
+    """The runs of a band, from those of its blocks from left to right."""
+    height = len(blocks[0].rows) - 1
+    lefts = np.cumsum([0] + [block.width for block in blocks]).tolist()
+    rows = np.concatenate([np.repeat(np.arange(height), np.diff(block.rows)) for block in blocks])
+    order = np.argsort(rows, kind="stable")
+    starts = np.concatenate([block.starts + left for block, left in zip(blocks, lefts, strict=False)])[order]
+    values = np.concatenate([block.values for block in blocks])[order]
+    # A block's empty last run repeats a value, and so does a run that goes on across the seam.
+    bits = values.view(f"u{values.itemsize}")
+    kept = (starts == 0) | (starts == lefts[-1])
+    kept[1:] |= bits[1:] != bits[:-1]
+    starts = starts[kept]
+    return Runs(np.append(np.flatnonzero(starts == 0), len(starts)), starts, values[kept], lefts[-1])
 
 
 def check_run_count(count: int) -> None:

@@ -31,8 +31,8 @@ def labels(shape):
 def in_bands(monkeypatch):
     def switch():
         monkeypatch.setattr(tiff, "_MOST_PIXELS_AT_ONCE", 0)
-        monkeypatch.setattr(masks, "BAND_PIXELS", 1000)
-        monkeypatch.setattr(runs, "BAND_PIXELS", 1000)
+        monkeypatch.setattr(masks, "BAND_PIXELS", 300)
+        monkeypatch.setattr(runs, "BAND_PIXELS", 300)
 
     return switch
 

@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 from invasion_core.imaging.components import label_pieces
 from invasion_core.imaging.mask_values import surrounds
-from invasion_core.imaging.runs import BAND_PIXELS, Runs, check_run_count, encode, stack_bands
+from invasion_core.imaging.runs import BAND_PIXELS, Runs, check_run_count, encode, side_by_side, stack_bands
 from invasion_core.imaging.tracing import as_runs
 from invasion_core.io.images.model import Image, as_shown, check_size
 from invasion_core.io.images.planes import Planes
-from invasion_core.runtime.threads import thread_count, thread_map
-
-_BYTES_IN_BANDS = 2**28
+from invasion_core.runtime.threads import thread_map
 
 
 def mask_labels(image: Image) -> NDArray[Any]:
@@ -65,28 +63,32 @@ def mask_values(image: Image) -> tuple[NDArray[Any], bool]:
 def mask_planes(data: NDArray[Any] | Planes) -> Iterator[NDArray[Any] | Runs]:
     """Each plane of (T, Z, C, Y, X) values in turn. A large one comes as runs, and is never held whole."""
     for t, z in np.ndindex(data.shape[:2]):
-        if isinstance(data, Planes) and data.read_rows and math.prod(data.shape[2:]) > 4 * BAND_PIXELS:
-            yield from _runs_by_bands(data, partial(data.read_rows, t, z))
+        if isinstance(data, Planes) and data.read_part and math.prod(data.shape[2:]) > 16 * BAND_PIXELS:
+            yield from _runs_by_bands(data, partial(data.read_part, t, z))
         else:
             yield from data[t, z]
 
 
-def _runs_by_bands(data: Planes, read: Callable[[slice], NDArray[Any]]) -> list[Runs]:
+def _runs_by_bands(data: Planes, read: Callable[[slice, slice], NDArray[Any]]) -> list[Runs]:
+    """Blocks of whole tiles are encoded while they are still in the processor's cache."""
     n_channels, height, width = data.shape[2:]
-    step = max(BAND_PIXELS // (width * data.chunk_rows), 1) * data.chunk_rows
-    check_size((n_channels * step, width))
-    threads = min(thread_count(), max(_BYTES_IN_BANDS // (n_channels * step * width * data.dtype.itemsize), 1))
+    tile_height, tile_width = data.tile
+    down = max(BAND_PIXELS // (width * tile_height), 1) * tile_height
+    across = max(BAND_PIXELS // (down * tile_width), 1) * tile_width
+    check_size((n_channels * down, across))
     counts: list[int] = []
 
     def encode_band(top: int) -> list[Runs]:
         # A photograph would otherwise fill the memory before its last band.
         check_run_count(sum(counts))
-        channels = [as_runs(rows) for rows in read(slice(top, top + step))]
+        blocks = []
+        for left in range(0, width, across):
+            blocks.append([as_runs(plane) for plane in read(slice(top, top + down), slice(left, left + across))])
+        channels = [side_by_side(channel) for channel in zip(*blocks, strict=True)]
         counts.append(max(len(runs.starts) for runs in channels))
-        # Copies, since the runs are views of much larger scratch space.
-        return [runs._replace(starts=runs.starts.copy(), values=runs.values.copy()) for runs in channels]
+        return channels
 
-    bands = thread_map(encode_band, range(0, height, step), threads)
+    bands = thread_map(encode_band, range(0, height, down))
     return [stack_bands(channel) for channel in zip(*bands, strict=True)]
 
 

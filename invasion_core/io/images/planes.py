@@ -18,7 +18,7 @@ _POSITION_AXES = "RMP"
 class Planes:
     """A (T, Z, C, Y, X) array that stays in its file. `planes[t, z]` reads one plane with all its channels.
 
-    With `read_rows(t, z, rows)`, part of a plane can be read too, from any thread. It is stored `chunk_rows` at a time.
+    With `read_part(t, z, rows, columns)`, part of a plane can be read too, from any thread. It is stored in `tile`s.
     """
 
     def __init__(
@@ -26,11 +26,11 @@ class Planes:
         shape: Sequence[int],
         dtype: Any,
         read: Callable[[int, int], NDArray[Any]],
-        read_rows: Callable[[int, int, slice], NDArray[Any]] | None = None,
-        chunk_rows: int = 1,
+        read_part: Callable[[int, int, slice, slice], NDArray[Any]] | None = None,
+        tile: tuple[int, int] = (1, 1),
     ) -> None:
         self.shape, self.dtype, self._read = tuple(shape), np.dtype(dtype).newbyteorder("="), read
-        self.read_rows, self.chunk_rows = read_rows, chunk_rows
+        self.read_part, self.tile = read_part, tile
 
     def __getitem__(self, index: tuple[int, int]) -> NDArray[Any]:
         self._check_size(self.shape[2:])
@@ -73,12 +73,12 @@ def planes_of(array: Any, axes: str, convert: Callable[[NDArray[Any]], NDArray[A
             )
         return kept[first_t, first_z][t - first_t, z - first_z]
 
-    def read_rows(t: int, z: int, rows: slice) -> NDArray[Any]:
+    def read_part(t: int, z: int, rows: slice, columns: slice) -> NDArray[Any]:
         with decoding():
-            return block({"T": slice(t, t + 1), "Z": slice(z, z + 1), "Y": rows})[0, 0]
+            return block({"T": slice(t, t + 1), "Z": slice(z, z + 1), "Y": rows, "X": columns})[0, 0]
 
     dtype = convert(np.empty(0, array.dtype)).dtype
-    return Planes(shape, dtype, read, read_rows, min(chunks["Y"], shape[3]))
+    return Planes(shape, dtype, read, read_part, (min(chunks["Y"], shape[3]), min(chunks["X"], shape[4])))
 
 
 def check_array(shape: Sequence[int], axes: str, dtype: np.dtype[Any], most: int | None = None) -> None:

@@ -1,6 +1,7 @@
-"""Reading some rows of a large TIFF's planes, from their tiles or strips."""
+"""Reading parts of a large TIFF's planes, from their tiles or strips."""
 
 import math
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from invasion_core.io.images.model import check_size
 
 
 class TiffRows:
-    """A series whose pages are planes of one sample, as an array that takes a slice for each axis, on any thread."""
+    """A series whose pages are planes of one sample, as an array that takes slices of whole `chunks`, on any thread."""
 
     def __init__(self, tiff: Any, series: Any) -> None:
         self._file, self._series, self._page = tiff.filehandle, series, series.keyframe
@@ -29,10 +30,13 @@ class TiffRows:
     def __getitem__(self, index: tuple[slice, ...]) -> NDArray[Any]:
         numbers = np.arange(math.prod(self.shape[:-2])).reshape(self.shape[:-2])[index[:-2]]
         top, bottom, _ = index[-2].indices(self.shape[-2])
-        block = np.empty((numbers.size, bottom - top, self.shape[-1]), self.dtype)
-        read = self._read_plain if self._is_plain else self._read_segments
-        for number, rows in zip(numbers.ravel().tolist(), block, strict=True):
-            read(number, top, rows)
+        left, right, _ = index[-1].indices(self.shape[-1])
+        block = np.empty((numbers.size, bottom - top, right - left), self.dtype)
+        for number, out in zip(numbers.ravel().tolist(), block, strict=True):
+            if self._is_plain:
+                self._read_plain(number, top, out)
+            else:
+                self._read_segments(number, top, left, out)
         return block.reshape(*numbers.shape, *block.shape[1:])
 
     def _read_plain(self, number: int, top: int, out: NDArray[Any]) -> None:
@@ -41,17 +45,17 @@ class TiffRows:
             self._file.seek(self._series.dataoffset + (number * height + top) * width * self.dtype.itemsize)
             self._file.read_array(self._byte_order + self.dtype.char, out.size, out=out.ravel())
 
-    def _read_segments(self, number: int, top: int, out: NDArray[Any]) -> None:
+    def _read_segments(self, number: int, top: int, left: int, out: NDArray[Any]) -> None:
         height, width = self.chunks[-2:]
         check_size((height, width))
         across = math.ceil(self.shape[-1] / width)
         with self._file.lock:
             page = self._series[number]
-        for index in range(top // height * across, math.ceil((top + len(out)) / height) * across):
+        for y, x in product(range(0, out.shape[0], height), range(0, out.shape[1], width)):
+            index = (top + y) // height * across + (left + x) // width
             if index >= len(page.dataoffsets):
                 raise InputError("the TIFF file is damaged: it has fewer tiles or strips than its size needs")
-            y, x = index // across * height - top, index % across * width
-            target = out[max(y, 0) : y + height, x : x + width]
+            target = out[y : y + height, x : x + width]
             if not page.databytecounts[index]:
                 target[:] = self._page.nodata
                 continue
@@ -59,4 +63,4 @@ class TiffRows:
                 self._file.seek(page.dataoffsets[index])
                 stored = self._file.read(page.databytecounts[index])
             segment = self._page.decode(stored, index, jpegtables=page.jpegtables)[0]
-            target[:] = segment[0, max(-y, 0) :, :, 0][: len(target), : target.shape[1]]
+            target[:] = segment[0, : len(target), : target.shape[1], 0]
