@@ -17,7 +17,6 @@ from invasion_core.tables.columns import find_column, make_room
 from invasion_core.values.arrays import from_numpy, is_text, list_array, null_mask, single_chunk, validity_bitmap
 
 _GEOMETRY_NAMES = ("geometry", "geom", "wkb", "wkt", "wkb_geometry")
-_POLYGON, _MULTIPOLYGON, _COLLECTION = 3, 6, 7
 
 
 class Rings(NamedTuple):
@@ -28,6 +27,18 @@ class Rings(NamedTuple):
     ring_offsets: NDArray[np.int64]
     part_offsets: NDArray[np.int64]
     row_offsets: NDArray[np.int64]
+    areas: NDArray[np.float64] | None = None
+    """Of each ring, once `measured` has been at them."""
+
+
+def measured(rings: Rings) -> Rings:
+    """Do the work on vertices in a kernel, for readers of large files. Overwrites the vertices and their offsets."""
+    from invasion_core.layouts.ring_kernels import open_rings
+
+    areas = np.empty(len(rings.ring_offsets) - 1)
+    open_rings(rings.x, rings.y, rings.ring_offsets, areas)
+    end = rings.ring_offsets[-1]
+    return rings._replace(x=rings.x[:end], y=rings.y[:end], areas=areas)
 
 
 def outer_outlines(rings: Rings, faults: NDArray[np.uint8], table: pa.Table) -> Contours:
@@ -35,12 +46,14 @@ def outer_outlines(rings: Rings, faults: NDArray[np.uint8], table: pa.Table) -> 
 
     The closing vertex that these formats require is left out, so that an outline scores alike in all formats.
     """
-    x, y, ring_offsets, part_offsets, row_offsets = rings
+    x, y, ring_offsets, part_offsets, row_offsets, areas = rings
     starts, lengths = ring_offsets[:-1], np.diff(ring_offsets)
-    long = np.flatnonzero(lengths > 1)
-    ends = ring_offsets[long + 1] - 1
-    lengths[long] -= (x[starts[long]] == x[ends]) & (y[starts[long]] == y[ends])
-    areas = _ring_areas(x, y, ring_offsets)
+    if areas is None:
+        # Small files, such as ROIs, would not repay loading Numba.
+        long = np.flatnonzero(lengths > 1)
+        ends = ring_offsets[long + 1] - 1
+        lengths[long] -= (x[starts[long]] == x[ends]) & (y[starts[long]] == y[ends])
+        areas = _ring_areas(x, y, ring_offsets)
     n_rows, rings_per_part = len(faults), np.diff(part_offsets)
     ring_part = np.repeat(np.arange(len(rings_per_part)), rings_per_part)
     part_row = np.repeat(np.arange(n_rows), np.diff(row_offsets))
@@ -67,10 +80,13 @@ def outer_outlines(rings: Rings, faults: NDArray[np.uint8], table: pa.Table) -> 
         attributes.OTHER_RINGS: _ring_lists(x, y, starts[others], lengths[others], np.maximum(rings_per_row - 1, 0)),
     }
     names = [*make_room(table.column_names, added), *added]
-    vertices, n_vertices = span_indices(starts[chosen], lengths[chosen]), np.zeros(n_rows, np.int64)
+    n_vertices = np.zeros(n_rows, np.int64)
     n_vertices[filled] = lengths[chosen]
+    if n_vertices.sum() < len(x):
+        vertices = span_indices(starts[chosen], lengths[chosen])
+        x, y = x[vertices], y[vertices]
     table = pa.Table.from_arrays([*table.columns, *added.values()], names=names)
-    return Contours(x[vertices], y[vertices], offsets_of(n_vertices), table, faults)
+    return Contours(x, y, offsets_of(n_vertices), table, faults)
 
 
 def _ring_areas(x: NDArray[Any], y: NDArray[Any], offsets: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -154,7 +170,7 @@ class Geometries:
             none = np.zeros(1, np.int64)
             rings = Rings(np.empty(0), np.empty(0), none, none, np.zeros(len(array) + 1, np.int64))
         else:
-            rings = _nested_rings(array) if is_list(array.type) else _serialised_rings(array, faults)
+            rings = _nested_rings(array) if is_list(array.type) else _wkb_rings(_as_wkb(array), faults)
         return outer_outlines(rings, faults, table.select(self._others.names))
 
 
@@ -164,27 +180,39 @@ def _nested_rings(array: pa.Array) -> Rings:
         offsets, array = unnest(array)
         levels.append(offsets)
     x, y, _ = point_axes(array)
-    return Rings(x, y, *reversed(levels))
+    row_offsets, part_offsets, ring_offsets = levels
+    dtype = np.float32 if x.dtype == y.dtype == np.float32 else np.float64
+    return measured(Rings(x.astype(dtype), y.astype(dtype), ring_offsets, part_offsets, row_offsets))
 
 
-def _serialised_rings(array: pa.Array, faults: NDArray[np.uint8]) -> Rings:
+def _as_wkb(array: pa.Array) -> pa.Array:
+    """Binary WKB, of WKT and of WKB in hexadecimal digits too. What cannot be parsed becomes an empty value."""
+    first = next((value.as_py() for value in array if value.is_valid), b"")
+    if is_text(array.type) or first[:2] in (b"00", b"01"):
+        shapely = require("shapely", "formats")
+        parse = shapely.from_wkt if is_text(array.type) else shapely.from_wkb
+        with np.errstate(invalid="ignore"):
+            values = shapely.to_wkb(parse(np.array(array.to_pylist(), object), on_invalid="fix"))
+        return pa.array([value or b"" for value in values], pa.large_binary())
+    return array if array.type in (pa.binary(), pa.large_binary()) else array.cast(pa.large_binary())
+
+
+def _wkb_rings(array: pa.Array, faults: NDArray[np.uint8]) -> Rings:
     """Adds to `faults` the rows that hold no polygon."""
-    shapely = require("shapely", "formats")
-    parse = shapely.from_wkt if is_text(array.type) else shapely.from_wkb
-    with np.errstate(invalid="ignore"):
-        geometries = parse(np.array(array.to_pylist(), object), on_invalid="fix")
-    parts, rows = geometries, np.arange(len(array))
-    while np.isin(shapely.get_type_id(parts), (_MULTIPOLYGON, _COLLECTION)).any():
-        parts, owners = shapely.get_parts(parts, return_index=True)
-        rows = rows[owners]
-    polygonal = shapely.get_type_id(parts) == _POLYGON
-    parts_per_row = np.bincount(rows[polygonal], minlength=len(array))
-    faults[(faults == status.OK) & (parts_per_row == 0) & ~shapely.is_empty(geometries)] = status.NOT_A_POLYGON
-    if not polygonal.any():
-        none = np.zeros(1, np.int64)
-        return Rings(np.empty(0), np.empty(0), none, none, offsets_of(parts_per_row))
-    _, points, (ring_offsets, part_offsets) = shapely.to_ragged_array(
-        parts[polygonal], include_z=False, include_m=False
-    )
-    x, y = points.T
-    return Rings(x, y, ring_offsets.astype(np.int64), part_offsets.astype(np.int64), offsets_of(parts_per_row))
+    from invasion_core.layouts.ring_kernels import LENGTH, copy_rings, find_rings
+    from invasion_core.runtime.jit import frozen
+
+    _, offset_buffer, data_buffer = array.buffers()
+    width = 4 if array.type == pa.binary() else 8
+    offsets = frozen(np.frombuffer(offset_buffer, f"i{width}", len(array) + 1, width * array.offset), np.int64)
+    data = frozen(np.frombuffer(data_buffer or b"", np.uint8))
+    row_offsets = np.zeros(len(array) + 1, np.int64)
+    # Once to count, and once to list.
+    n_rings = n_parts = 0
+    for _ in range(2):
+        rings, part_offsets = np.empty((n_rings, 4), np.int64), np.zeros(n_parts + 1, np.int64)
+        n_rings, n_parts = find_rings(data, offsets, faults, rings, part_offsets[1:], row_offsets[1:])
+    ring_offsets = offsets_of(rings[:, LENGTH])
+    x, y = np.empty((2, ring_offsets[-1]))
+    copy_rings(data, rings, x, y)
+    return measured(Rings(x, y, ring_offsets, part_offsets, row_offsets))

@@ -22,6 +22,7 @@ _BATCH_VALUES = 500_000
 _UNIT_VALUES, _FEWEST_UNITS = 4_000_000, 16
 _MOST_BATCH_ROWS = 262_144
 _PEEK_ROWS = 4_096
+_VERTEX_BYTES = 16
 _SMALL_DICTIONARY = 2**13
 
 
@@ -34,12 +35,14 @@ class ParquetSource:
             self._metadata, self._schema = file.metadata, file.schema_arrow
             check_column_chunks(self._metadata)
             self._groups = [g for g in range(file.num_row_groups) if self._metadata.row_group(g).num_rows]
-            self._values = [self._count_values(group) for group in self._groups]
+            counted = [self._count_values(group) for group in self._groups]
+            self._values = list(map(max, counted, map(self._count_packed, self._groups)))
             self._layout = detect_layout(self._schema, named, self._sample)
         self.n_values = sum(self._values)
         # A small file is cut finer, so that every core has a share of it.
         shared = min(max(self.n_values // _FEWEST_UNITS, _BATCH_VALUES), _UNIT_VALUES)
-        self._cuts = _unit_cuts(self._values, unit_values or shared)
+        # A data set's parts are numbered by these cuts, so a run that resumes must make the same ones.
+        self._cuts = _unit_cuts(counted, unit_values) if unit_values else _unit_cuts(self._values, shared)
         self._hashes: dict[int, NDArray[np.uint64]] = {}
         self.attribute_schema = self._layout.attribute_schema
         self.n_units = len(self._cuts) - 1
@@ -84,6 +87,12 @@ class ParquetSource:
     def _count_values(self, group: int) -> int:
         chunks = self._metadata.row_group(group)
         return max((chunks.column(column).num_values for column in range(chunks.num_columns)), default=0)
+
+    def _count_packed(self, group: int) -> int:
+        """The vertices that the largest column could hold as WKB, where a whole outline is one value."""
+        chunks = self._metadata.row_group(group)
+        sizes = (chunks.column(column).total_uncompressed_size for column in range(chunks.num_columns))
+        return max(sizes, default=0) // _VERTEX_BYTES
 
     def _sample(self) -> pa.Table:
         tables = self._tables(0, len(self._groups), 1, SAMPLE_ROWS)
