@@ -13,7 +13,8 @@ from ..printing import print_folder, print_table, print_written
 from ..terminal import progress_bar
 
 _IMAGES = "Masks and images"
-_PRINTED = ("distance", "n_nodes", "n_edges", "average_degree", "diameter", "average_path_length")
+_PRINTED = ("distance", "n_nodes", "n_edges", "average_degree", "diameter", "average_path_length", "mixing_score")
+_MOST_LINES = 60
 
 
 def _reading(
@@ -26,6 +27,7 @@ def _reading(
         list[str] | None,
         column("What tells samples apart. Repeatable.", unset="sample, line, time, replicate and the like"),
     ] = None,
+    cell_type: Annotated[str | None, column("Cell types: adds each pair's enrichment and mixing.", panel=None)] = None,
     x: Annotated[str | None, column("The x coordinates.", "--x")] = None,
     y: Annotated[str | None, column("The y coordinates.", "--y")] = None,
     z: Annotated[str | None, column("The z coordinates.", "--z")] = None,
@@ -43,7 +45,14 @@ def _reading(
         raise ParameterError("give --by or --one-sample, not both")
     sizes = options.parse_sizes(voxel_size, "--voxel-size", 3)
     tables = {"by": () if one_sample else by or None, "x": x, "y": y, "z": z, "voxel_size": sizes}
-    return {**tables, "pattern": pattern, "kind": kind, "channel": nuclei_channel, "min_voxels": min_voxels}
+    return {
+        **tables,
+        "cell_type": cell_type,
+        "pattern": pattern,
+        "kind": kind,
+        "channel": nuclei_channel,
+        "min_voxels": min_voxels,
+    }
 
 
 def metrics(
@@ -51,9 +60,22 @@ def metrics(
     *,
     output: Annotated[Path | None, options.output()] = None,
     distance: Annotated[
-        list[str] | None, option("Join nuclei closer than this. 60,75,90 sweeps three.", metavar="D", unset="75")
+        list[str] | None,
+        option(
+            "Join nuclei closer than this. 60,75,90 sweeps three.",
+            metavar="D",
+            unset="75; no limit for the other graphs",
+        ),
     ] = None,
+    graph: Annotated[
+        Literal["distance", "delaunay", "knn"], option("Join nuclei by distance, by triangles, or to the nearest.")
+    ] = "distance",
+    neighbours: Annotated[int | None, option("How many nearest, for knn.", metavar="K", min=1, unset="6")] = None,
     edges: Annotated[Path | None, path("Also write every graph's edges.")] = None,
+    contacts: Annotated[Path | None, path("Also write a row for each sample and pair of cell types.")] = None,
+    types_only: Annotated[
+        bool, option("Skip the 20 metrics, which are slow for a whole slide.", "--types-only")
+    ] = False,
     nodes: Annotated[bool, option("Keep the nuclei in <output>.nodes.parquet, for the report.")] = True,
     reading: Annotated[Keywords, _reading],
     max_memory: Annotated[
@@ -65,8 +87,7 @@ def metrics(
 
     Example: invasion-core cellgraph metrics nuclei.csv --by line,time,replicate --distance 75 -o metrics.csv
     """
-    distances = options.parse_numbers(" ".join(distance or ["75"]), "--distance")
-    from invasion_core.cellgraph import METRICS
+    distances = options.parse_numbers(" ".join(distance), "--distance") if distance else None
     from invasion_core.pipeline.cellgraph import measure_files
     from invasion_core.pipeline.cellgraph.inputs import Reading
 
@@ -76,19 +97,27 @@ def metrics(
             output,
             distances,
             Reading(**reading),
+            graph=graph,
+            neighbours=neighbours,
+            types_only=types_only,
             edge_list=edges,
+            contacts=contacts,
             nodes=nodes,
             threads=threads,
             max_memory=max_memory,
             progress=progress,
         )
+    names = table.column_names
     if len(table) == 1:
-        for name in ("n_nodes", "n_edges", *METRICS):
-            print(f"{name:<26}{format_cell(table[name][0].as_py()) or 'undefined'}")
+        shown = names[names.index("n_nodes") :]
+        for name in shown[:_MOST_LINES]:
+            print(f"{format_cell(name):<25} {format_cell(table[name][0].as_py()) or 'undefined'}")
+        if len(shown) > _MOST_LINES:
+            print(f"and {len(shown) - _MOST_LINES:,} more" + ("" if output else "; -o saves all"))
     else:
-        labels = table.column_names[: table.column_names.index("graph_id")]
-        print_table(table.select([*labels, *_PRINTED]), most_rows=10)
-        print(f"Measured {counted(len(table), 'graph')}" + ("" if output else "; -o saves all 20 metrics of each"))
+        labels = names[: names.index("graph_id")]
+        print_table(table.select([*labels, *(name for name in _PRINTED if name in names)]), most_rows=10)
+        print(f"Measured {counted(len(table), 'graph')}" + ("" if output else "; -o saves all metrics of each"))
     print_written(*written, notes=notes)
 
 
@@ -96,13 +125,17 @@ def analyze(
     table: Annotated[Path, argument("The output of `cellgraph metrics`.")],
     output: options.Folder = None,
     report: options.Report = True,
-    time: Annotated[str | None, column("The time. Without it, an SVD ranks the metrics.", panel=None)] = None,
+    time: Annotated[str | None, column("The time, for trends.", panel=None)] = None,
     by: Annotated[list[str] | None, column("What tells cell lines or groups apart. Repeatable.", panel=None)] = None,
+    unit: Annotated[
+        list[str] | None,
+        column("What groups rows into replicates, outermost first. Repeatable.", unset="found by name", panel=None),
+    ] = None,
     time_order: Annotated[str | None, option("Named time points, in order.", metavar="A,B")] = None,
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, option("How to read a date such as 01/02/2024.")] = None,
     distance: Annotated[float | None, option("Which distance of a sweep to use.", metavar="D")] = None,
     top: Annotated[int, option("How many metrics count as the most influential.", min=1)] = 5,
-    alpha: Annotated[float, option("The level of the Kolmogorov-Smirnov tests.")] = 0.1,
+    alpha: Annotated[float, option("The level of the tests between groups.")] = 0.1,
     correction: Annotated[
         Literal["holm", "bh", "none"],
         option("For multiple tests. `none` is the paper's rule, and finds false differences."),
@@ -119,6 +152,7 @@ def analyze(
     settings = AnalysisSettings(
         by=by or (),
         time=time,
+        unit=unit or None,
         time_order=options.parse_names(time_order),
         date_order=date_order,
         distance=distance,

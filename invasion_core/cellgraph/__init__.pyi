@@ -1,4 +1,5 @@
 from .analysis import Analysis as Analysis, analyze as analyze
+from .cell_types import neighbourhoods as neighbourhoods
 from .cultures import simulate as simulate
 from .graphs import edges as edges
 from .measure import metrics as metrics, metrics_many as metrics_many

@@ -8,15 +8,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.cellgraph.comparison import MOST_GROUPS, Correction, ks_tables
+from invasion_core.cellgraph.comparison import MOST_GROUPS, Correction, pair_tables
 from invasion_core.cellgraph.decomposition import Model, fit_parafac, fit_svd, fit_tucker, standardise
+from invasion_core.cellgraph.evidence import evidence
+from invasion_core.cellgraph.names import METRICS
 from invasion_core.cellgraph.study import Study, read_study
 from invasion_core.cellgraph.trends import trend_table
 from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.tables.columns import list_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import left_out_notes
-from invasion_core.tables.results import result_table
-from invasion_core.values.arrays import to_numpy
+from invasion_core.tables.results import result_table, take
+from invasion_core.tables.roles import Names
+from invasion_core.values.arrays import from_numpy, to_numpy
 from invasion_core.values.wording import counted
 
 _SAME_VALUE = 1e-9
@@ -28,13 +32,13 @@ class Analysis:
 
     Attributes
     ----------
-    ranking : a row per metric, the most influential first
+    ranking : a row per metric, by the evidence that groups differ, with the paper's ranking beside it
     top : the first few of those
     trends : a row per group and metric
     ks_tests : a row per pair of groups, metric and period
     ks_matrix : each pair's least adjusted p-value
     models : `tucker` and `parafac`, or `svd`, of the metrics in `modelled`
-    study : the samples; `study.means` is the metric x time x group tensor, with NaN for missing cells
+    study : the replicates; `study.means` is the metric x time x group tensor, with NaN for missing cells
     """
 
     ranking: pa.Table
@@ -57,14 +61,17 @@ class Analysis:
     def findings(self) -> list[str]:
         """The results in a few sentences."""
         fits = [f"{_model_title(name, model)} explains {model.explained:.1%}" for name, model in self.models.items()]
-        found = [f"Most influential metrics: {', '.join(self.top)}.", f"{'; '.join(fits)}."]
+        found = [f"Most influential metrics: {', '.join(self.top)}.", self.study.replicates.sentence]
         if (least := self.least_p) is not None:
             least = least[np.triu_indices(len(least), 1)]
             how = {"holm": "Holm's correction", "bh": "false discovery rate", "none": "no correction"}[self.correction]
+            test = "Kolmogorov-Smirnov" if self.correction == "none" else "t tests on the replicates' means"
             found.append(
                 f"Pairs of groups that differ: {(least <= self.alpha).sum():,} of {np.isfinite(least).sum():,} tested "
-                f"(Kolmogorov-Smirnov at {self.alpha * 100:g}%, {how})."
+                f"({test} at {self.alpha * 100:g}%, {how})."
             )
+        if fits:
+            found.append(f"For the paper's ranking, {'; '.join(fits)}.")
         return found
 
 
@@ -79,6 +86,7 @@ def analyze(
     *,
     by: str | Sequence[str] = (),
     time: str | None = None,
+    unit: Names = None,
     time_order: Sequence[str] = (),
     date_order: str | None = None,
     distance: float | None = None,
@@ -91,48 +99,64 @@ def analyze(
 
     Parameters
     ----------
-    by : the columns that name a cell line or other group. Rows of one group and time are replicates
-    time : with it, Tucker3 and PARAFAC rank the metrics; without it, an SVD does
+    by : the columns that name a cell line or other group
+    time : the column of time points
+    unit : the column of donors, gels or other replicates, if it has no usual name. `"row"` makes each sample one
     time_order : the time points from first to last, where they are not numbers
     date_order : `dmy`, `mdy` or `ymd`, for dates that could be read in two ways
     distance : which distance of a sweep to use
-    correction : `holm` and `bh` test every ranked metric. `none` tests the `top` ones uncorrected, as the paper does
+    correction : `holm` and `bh` test every ranked metric. `none` is the paper's rule, on its own `top` metrics
     """
     top, seed = whole_number("top", top, 1), whole_number("seed", seed, 0)
     if not 0 < alpha < 1:
         raise ParameterError(f"`alpha` must lie between 0 and 1, not {alpha!r}")
     if correction not in ("holm", "bh", "none"):
         raise ParameterError(f"`correction` must be 'holm', 'bh' or 'none', not {correction!r}")
-    study, reasons = read_study(as_table(table), by, time, time_order, distance, date_order)
-    notes = left_out_notes(reasons)
+    study, reasons = read_study(as_table(table), by, time, time_order, distance, date_order, unit)
+    notes = [*left_out_notes(reasons), *study.replicates.notes]
     n_groups, timed = len(study.group_labels), len(study.time_labels) > 1
     if time and not timed:
-        notes.append("There is only one time point, so the SVD ranks the metrics.")
-    usable, models, columns = _influence(study, seed, notes)
+        notes.append("There is only one time point, so there are no trends.")
+    usable = _usable_metrics(study, notes)
+    modelled, models, columns = _influence(study, usable, seed, notes)
     # Rounded, so that metrics that tie keep their usual order on any machine.
-    places = np.argsort(-columns["influence"].round(9), kind="stable")
-    order = usable[places].tolist()
+    by_paper = np.argsort(-columns["influence"].round(9), kind="stable")
+    columns = {"paper_rank": np.argsort(by_paper) + 1, **columns}
+    paper_order = modelled[by_paper].tolist()
+
+    strength, ratio = evidence(study)
+    if np.isnan(strength).all():
+        notes.append(
+            "Without replicates of several groups or times there is no evidence, so the ranking is the paper's."
+        )
+    candidates = np.array([*paper_order, *np.setdiff1d(usable, modelled)], np.intp)
+    ordered = candidates[np.lexsort((-ratio[candidates].round(9), -strength[candidates].round(9)))]
+    order = ordered.tolist()
     ranked = [study.metrics[metric] for metric in order]
-    head = {"rank": np.arange(1, len(order) + 1), "metric": ranked}
-    ranking = result_table(head | {name: values[places] for name, values in columns.items()}, reasons)
+    places = np.where(np.isin(ordered, modelled), modelled.searchsorted(ordered), -1)
+    head = {"rank": np.arange(1, len(order) + 1), "metric": ranked, "evidence": strength[ordered]}
+    ranking = result_table(head | {name: take(from_numpy(values), places) for name, values in columns.items()}, reasons)
 
     tests = matrix = None
     if n_groups > MOST_GROUPS:
-        notes.append(f"No Kolmogorov-Smirnov tests: there are {n_groups:,} groups, and the limit is {MOST_GROUPS}.")
+        notes.append(f"No tests between pairs: there are {n_groups:,} groups, and the limit is {MOST_GROUPS}.")
     elif n_groups > 1:
-        tested = order[:top] if correction == "none" else order
-        tests, matrix, thinned = ks_tables(study, tested, alpha, correction, seed)
-        notes += _test_notes(tests, thinned, alpha)
-    unranked = [metric for metric in range(len(study.metrics)) if metric not in order]
+        tested = (paper_order or order)[:top] if correction == "none" else order
+        tests, matrix, thinned = pair_tables(study, tested, alpha, correction, seed)
+        if thinned:
+            notes.append(f"{counted(thinned, 'test')} left out samples, to give both groups the same mix of times.")
+        if study.replicates.testable and (untested := tests["p_value"].null_count):
+            notes.append(f"{counted(untested, 'test')} not made: a group has under two replicates, or none vary.")
+    unranked = np.setdiff1d(np.arange(len(study.metrics)), ordered).tolist()
     trends = trend_table(study, order + unranked) if timed else None
-    modelled = [study.metrics[metric] for metric in usable]
-    return Analysis(ranking, ranked[:top], trends, tests, matrix, models, modelled, study, alpha, correction, notes)
+    names = [study.metrics[metric] for metric in modelled]
+    return Analysis(ranking, ranked[:top], trends, tests, matrix, models, names, study, alpha, correction, notes)
 
 
 def _influence(
-    study: Study, seed: int, notes: list[str]
+    study: Study, usable: NDArray[np.intp], seed: int, notes: list[str]
 ) -> tuple[NDArray[np.intp], dict[str, Model], dict[str, NDArray]]:
-    """The metrics that can be ranked, the models of them, and the ranking's columns."""
+    """The metrics that the paper's method can rank, its models of them, and its columns of the ranking."""
     timed = len(study.time_labels) > 1
     if timed:
         data = study.means
@@ -141,29 +165,33 @@ def _influence(
     else:
         # Two standardised group means are +-0.707 for every metric, which would rank them all alike.
         data = study.values
-        notes.append("With fewer than three groups, the SVD is of the samples and not of group means.")
-    usable = _usable_metrics(data, study.metrics, notes)
-    data = standardise(data[usable])
+    scarce, constant = _flaws(data)
+    modelled = usable[(np.isin(study.metrics, METRICS) & ~scarce & ~constant)[usable]]
+    if len(modelled) < 2:
+        return modelled[:0], {}, {"influence": np.empty(0)}
+    data = standardise(data[modelled])
     if missing := int(np.isnan(data).sum()):
         notes.append(f"{missing:,} of {data.size:,} cells have no value, and are masked in the fits.")
     if not timed:
         svd = fit_svd(data, seed)
-        return usable, {"svd": svd}, {"influence": np.abs(svd.factors[0]).sum(axis=1)}
-    models, columns = _tensor_influence(data, study.signal[usable], seed)
-    if not columns["influence"].any():
-        notes.append("No metric varies more than its replicates do, so the ranking means nothing.")
-    return usable, models, columns
+        return modelled, {"svd": svd}, {"influence": np.abs(svd.factors[0]).sum(axis=1)}
+    return modelled, *_tensor_influence(data, study.signal[modelled], seed)
 
 
-def _usable_metrics(data: NDArray, names: Sequence[str], notes: list[str]) -> NDArray[np.intp]:
+def _flaws(data: NDArray) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which metrics are mostly undefined, and which of the others are constant."""
     rows = data.reshape(len(data), -1)
     known = ~np.isnan(rows)
     scarce = known.sum(axis=1) < max(known.any(axis=0).sum() / 2, 2)
     high, low = np.fmax.reduce(rows, axis=1), np.fmin.reduce(rows, axis=1)
-    constant = ~scarce & (high - low <= _SAME_VALUE * np.maximum(abs(high), abs(low)))
-    for reason, dropped in (("undefined in most samples", scarce), ("the same throughout", constant)):
+    return scarce, ~scarce & (high - low <= _SAME_VALUE * np.maximum(abs(high), abs(low)))
+
+
+def _usable_metrics(study: Study, notes: list[str]) -> NDArray[np.intp]:
+    scarce, constant = _flaws(study.values)
+    for reason, dropped in (("undefined in most replicates", scarce), ("the same throughout", constant)):
         if dropped.any():
-            notes.append(f"Not ranked, being {reason}: {', '.join(np.array(names)[dropped])}.")
+            notes.append(f"Not ranked, being {reason}: {list_names(np.array(study.metrics)[dropped].tolist())}.")
     usable = np.flatnonzero(~scarce & ~constant)
     if len(usable) < 2:
         raise InputError("fewer than two metrics vary between the samples. Does the distance suit their coordinates?")
@@ -181,14 +209,3 @@ def _tensor_influence(data: NDArray, signal: NDArray, seed: int) -> tuple[dict[s
     shares = [values / max(values.max(), floor if "residual" in name else 0) for name, values in columns.items()]
     # A metric that is pure noise resembles no other, and would otherwise come first.
     return models, {"influence": signal * np.mean(shares, axis=0), "signal_share": signal, **columns}
-
-
-def _test_notes(tests: pa.Table, thinned: int, alpha: float) -> list[str]:
-    notes = []
-    if thinned:
-        notes.append(f"{counted(thinned, 'test')} left out samples, to give both groups the same mix of time points.")
-    if untested := tests["p_value"].null_count:
-        notes.append(f"{counted(untested, 'test')} not made: a group has under two samples at the times in common.")
-    if ((to_numpy(tests["statistic"]) == 1) & (to_numpy(tests["p_adjusted"]) > alpha)).any():
-        notes.append("Some groups do not overlap at all in a metric, but have too few samples for a test to show it.")
-    return notes

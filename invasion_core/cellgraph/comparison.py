@@ -1,41 +1,60 @@
-"""Kolmogorov-Smirnov tests between groups."""
+"""Tests between each pair of groups, on the means of their replicates."""
 
-import warnings
 from collections.abc import Sequence
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from invasion_core.cellgraph.paper_tests import KolmogorovSmirnov
 from invasion_core.cellgraph.study import Study
-from invasion_core.runtime.jit import lean_kernel
 from invasion_core.stats.multiplicity import benjamini_hochberg, holm
+from invasion_core.stats.unit_means import Estimate, compare_units
 from invasion_core.tables.columns import make_room
-from invasion_core.tables.groups import sorted_groups
+from invasion_core.tables.groups import Rows, sorted_groups
 from invasion_core.tables.results import as_column, result_table, take
-from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
+from invasion_core.values.arrays import from_numpy, from_strings, repeat_string, validity_bitmap
 
 Correction = Literal["holm", "bh", "none"]
+Floats = NDArray[np.float64]
 
 MOST_GROUPS = 150
 
 _CORRECTIONS = {"holm": holm, "bh": benjamini_hochberg}
+_ROUNDING = 1e-9
 
 
-def ks_tables(
+def pair_tables(
     study: Study, order: Sequence[int], alpha: float, correction: Correction, seed: int
 ) -> tuple[pa.Table, pa.Table, int]:
     """A row per test; the matrix of each pair's least p-value; and how many tests left samples out."""
-    labels, periods = from_strings(study.group_labels), _periods(study, correction)
-    questions = list(product(order, periods))
-    tester = _Tester(study, seed)
-    first, second = tester.pairs.T
-    found = np.stack([tester.test(metric, periods[period]) for metric, period in questions], axis=1)
-    n_first, n_second, statistic, p, thinned = found.reshape(-1, 5).T
+    labels = from_strings(study.group_labels)
+    first, second = np.triu_indices(len(labels), 1)
+    if correction == "none":
+        periods, tester = ["all"], KolmogorovSmirnov(study, seed)
+        found = np.stack([tester.test(metric) for metric in order], axis=1)
+        n_first, n_second, statistic, p, thinned = found.reshape(-1, 5).T
+        effects = {}
+    else:
+        periods, thinned = list(study.periods()), np.zeros(1)
+        n_first, n_second, *parts = _differences(study, order).reshape(5, -1)
+        estimate = Estimate(*parts)
+        p, margin = estimate.p_value, estimate.margin()
+        statistic = estimate.effect / np.sqrt(np.where(estimate.variance > 0, estimate.variance, np.nan))
+        effects = {
+            "difference": estimate.effect,
+            "difference_low": estimate.effect - margin,
+            "difference_high": estimate.effect + margin,
+            "df": estimate.df,
+        }
+    if not study.replicates.testable:
+        p = np.full(len(p), np.nan)
+        effects = {name: values if name == "difference" else p for name, values in effects.items()}
     adjusted = p if correction == "none" else _CORRECTIONS[correction](p)
 
+    questions = list(product(order, periods))
     pair_of, question_of = np.divmod(np.arange(len(p)), len(questions))
     tests = {
         "first": take(labels, first[pair_of]),
@@ -48,6 +67,8 @@ def ks_tables(
         "p_value": p,
         "p_adjusted": adjusted,
         "different": from_numpy(adjusted <= alpha, validity_bitmap(~np.isnan(p))),
+        "test": repeat_string("ks" if correction == "none" else "t", len(p)),
+        **effects,
     }
     least = np.ones((len(labels), len(labels)))
     least[first, second] = least[second, first] = np.fmin.reduce(adjusted.reshape(len(first), -1), axis=1)
@@ -56,111 +77,54 @@ def ks_tables(
     return result_table(tests), matrix, int(thinned.sum())
 
 
-def _periods(study: Study, correction: Correction) -> dict[str, NDArray[np.bool_]]:
-    """Pooled over all times, a rising and a falling line look alike, so each half is also tested alone."""
-    n_times = len(study.time_labels)
-    periods = {"all": np.ones(n_times, bool)}
-    if n_times > 1 and correction != "none":
-        early = np.arange(n_times) < n_times // 2
-        periods |= {"early": early, "late": ~early}
-    return periods
+def _differences(study: Study, order: Sequence[int]) -> Floats:
+    """(5, pairs, metrics, periods): the two groups' numbers of units, then the fields of their `Estimate`."""
+    n_units = len(np.unique(study.unit))
+    paired = len(sorted_groups(study.unit, study.group)[1]) > n_units
+    followed = len(sorted_groups(study.unit, study.time)[1]) > n_units
+    holders = np.zeros_like(study.group) if paired else study.group
+    slots = _places(study.unit, holders if followed else holders * len(study.time_labels) + study.time)
+    grid = np.full((slots.max() + 1, len(study.time_labels), len(study.group_labels), len(order)), np.nan)
+    grid[slots, study.time, study.group] = study.values[list(order)].T
+
+    found = []
+    for group in range(len(study.group_labels) - 1):
+        own, later = np.broadcast_arrays(grid[:, :, group : group + 1], grid[:, :, group + 1 :])
+        tests = [_compare(own[:, times], later[:, times], paired, followed) for times in study.periods().values()]
+        found.append(np.stack(tests, axis=-1))
+    return np.concatenate(found, axis=1)
 
 
-class _Tester:
-    """Tests all pairs of groups. SciPy's p-value depends only on the two sizes and the widest gap, which many share."""
-
-    def __init__(self, study: Study, seed: int) -> None:
-        self._study = study
-        self._cell = study.group * len(study.time_labels) + study.time
-        self.pairs = np.stack(np.triu_indices(len(study.group_labels), 1), axis=1)
-        shuffled = np.random.default_rng(seed).permutation(len(study.group))
-        self._rows = shuffled[np.argsort(self._cell[shuffled], kind="stable")]
-        self._known: dict[tuple[int, ...], float] = {}
-
-    def test(self, metric: int, period: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """A row per pair: its two sizes, statistic and p-value, and whether samples were left out."""
-        samples = self._samples(metric, period)
-        quotas, thinned = self._quotas(metric, period)
-        sizes = quotas.sum(axis=2)
-        gaps = np.empty(len(self.pairs), np.int64)
-        _widest_gaps(*samples, self.pairs, quotas, sizes, gaps)
-        alike, examples = sorted_groups(*sizes.T, gaps)
-        p = np.full(len(examples), np.nan)
-        for kind, pair in enumerate(examples):
-            key = (*sizes[pair].tolist(), int(gaps[pair]))
-            if key not in self._known and sizes[pair].min() >= 2:
-                self._known[key] = _p_value(*map(samples.kept, self.pairs[pair], quotas[pair]))
-            p[kind] = self._known.get(key, np.nan)
-        tested = sizes.min(axis=1) >= 2
-        statistic = np.where(tested, gaps / np.maximum(sizes.prod(axis=1), 1), np.nan)
-        return np.column_stack([sizes, statistic, p[alike], thinned & tested])
-
-    def _samples(self, metric: int, period: NDArray[np.bool_]) -> "_Samples":
-        study = self._study
-        rows = self._rows[~np.isnan(study.values[metric, self._rows]) & period[study.time[self._rows]]]
-        places = np.arange(len(rows)) - self._cell[rows].searchsorted(self._cell[rows])
-        starts = study.group[rows].searchsorted(np.arange(len(study.group_labels) + 1))
-        order = np.lexsort((study.values[metric, rows], study.group[rows]))
-        return _Samples(study.values[metric, rows[order]], study.time[rows[order]], places[order], starts)
-
-    def _quotas(self, metric: int, period: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """Groups sampled at different times would differ through time alone, so both of a pair get the same mix."""
-        counts = (self._study.counts[metric].T * period).astype(np.int64)
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        mixes = np.unique(shares, axis=0, return_inverse=True)[1].ravel()
-        thinned = mixes[self.pairs[:, 0]] != mixes[self.pairs[:, 1]]
-        quotas = counts.take(self.pairs, axis=0)
-        quotas[thinned] = quotas[thinned].min(axis=1, keepdims=True)
-        return quotas, thinned
+def _places(units: Rows, holders: Rows) -> Rows:
+    """Each row's unit, numbered from 0 within its holder."""
+    codes, firsts = sorted_groups(holders, units)
+    return codes - holders[firsts].searchsorted(holders)
 
 
-class _Samples(NamedTuple):
-    """Group g's ascending values begin at `starts[g]`. `places` shuffle the samples of each group and time."""
+def _compare(first: Floats, second: Floats, paired: bool, followed: bool) -> Floats:
+    """Test (slots, times, pairs, metrics) values. If units are `followed`, a slot is one unit at every time."""
+    shape = first.shape[2:]
+    both = np.stack([first, second]).reshape(2, *first.shape[:2], -1)
+    scale = np.fmax.reduce(np.abs(both), axis=(0, 1, 2))
+    # Groups that were sampled at different times would differ through time alone.
+    common = (~np.isnan(both)).any(axis=1).all(axis=0)
+    both = np.where(common, both - _mean(both, (0, 1)), np.nan)
+    means = _mean(both, 2) if followed else both.reshape(2, -1, both.shape[-1])
+    sizes = np.sum(~np.isnan(means), axis=1)
+    control, treated = means
+    if not paired:
+        absent = np.full_like(control, np.nan)
+        control, treated = np.concatenate([control, absent]), np.concatenate([absent, treated])
+    effect, variance, df = compare_units(control, treated)
+    if not (followed or paired):
+        # Each time point's mean has used up a degree of freedom.
+        n_free = sizes.sum(axis=0) - 1 - common.sum(axis=0)
+        kept = np.where(n_free > 0, n_free, np.nan) / np.maximum(sizes.sum(axis=0) - 2, 1)
+        variance, df = variance / kept, df * kept
+    variance = np.where(variance <= (_ROUNDING * scale) ** 2, 0, variance)
+    return np.stack([*sizes, effect, variance, df]).reshape(5, *shape)
 
-    values: NDArray[np.float64]
-    times: NDArray[np.intp]
-    places: NDArray[np.intp]
-    starts: NDArray[np.intp]
 
-    def kept(self, group: int, quota: NDArray[np.int64]) -> NDArray[np.float64]:
-        own = slice(self.starts[group], self.starts[group + 1])
-        return self.values[own][self.places[own] < quota[self.times[own]]]
-
-
-def _p_value(first: NDArray, second: NDArray) -> float:
-    from scipy.stats import ks_2samp
-
-    with warnings.catch_warnings():
-        # It warns where the exact sum rounds to just above 1, and then uses the asymptotic form.
-        warnings.simplefilter("ignore", RuntimeWarning)
-        return float(ks_2samp(first, second).pvalue)
-
-
-@lean_kernel
-def _widest_gaps(
-    values: NDArray,
-    times: NDArray,
-    places: NDArray,
-    starts: NDArray,
-    pairs: NDArray,
-    quotas: NDArray,
-    sizes: NDArray,
-    gaps: NDArray,
-) -> None:
-    """Each pair's statistic, times both its sizes. With 150 groups, a loop in Python would take most of the run.
-
-    A sample counts if its place among those of its group and time is below the quota for that pair, side and time.
-    """
-    for pair in range(len(pairs)):
-        first, second = pairs[pair, 0], pairs[pair, 1]
-        i, j, gap, widest = starts[first], starts[second], 0, 0
-        while i < starts[first + 1] and j < starts[second + 1]:
-            level = min(values[i], values[j])
-            while i < starts[first + 1] and values[i] == level:
-                gap += sizes[pair, 1] * (places[i] < quotas[pair, 0, times[i]])
-                i += 1
-            while j < starts[second + 1] and values[j] == level:
-                gap -= sizes[pair, 0] * (places[j] < quotas[pair, 1, times[j]])
-                j += 1
-            widest = max(widest, abs(gap))
-        gaps[pair] = widest
+def _mean(values: Floats, axis: int | tuple[int, ...]) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(values, axis) / np.sum(~np.isnan(values), axis))

@@ -1,18 +1,27 @@
 """From points to graphs. Several samples are built at once, as one graph with no edge between them."""
 
 import math
+from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from invasion_core.cellgraph.adjacent import delaunay_pairs, nearest_pairs
 from invasion_core.cellgraph.neighbour_kernels import find_neighbours, grid_keys
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.runtime.jit import frozen
 
+GraphKind = Literal["distance", "delaunay", "knn"]
+
+PAPER_DISTANCE = 75.0
+USUAL_NEIGHBOURS = 6
 # Both directions of an edge as 32-bit numbers, and half as much again for counting triangles.
 BYTES_PER_EDGE = 12
 _BYTES_PER_LISTED_EDGE = 40
+_BYTES_PER_FOUND_NEIGHBOUR = 100
 _DEFAULT_GIGABYTES = 4
 # Up to this mean degree, the pass that counts the edges has room to list them too.
 _USUAL_DEGREE = 32
@@ -53,6 +62,32 @@ def _squared_limit(distance: float) -> float:
     while math.sqrt(limit) >= distance:
         limit = math.nextafter(limit, 0)
     return math.nextafter(limit, math.inf)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Which nuclei are joined. No edge is as long as `distance`, which may be infinite."""
+
+    graph: GraphKind
+    distance: float
+    neighbours: int
+
+    def build(
+        self, points: NDArray, bounds: NDArray, budget: float, bytes_per_edge: int = BYTES_PER_EDGE
+    ) -> "Graph | AdjacentGraph":
+        if self.graph == "distance":
+            return Graph(points, bounds, self.distance, budget, bytes_per_edge)
+        return AdjacentGraph(points, bounds, self, budget)
+
+
+def as_rule(distance: float | None, graph: GraphKind, neighbours: int | None) -> Rule:
+    if graph not in get_args(GraphKind):
+        raise ParameterError(f"`graph` must be 'distance', 'delaunay' or 'knn', not {graph!r}")
+    if neighbours is not None and graph != "knn":
+        raise ParameterError("`neighbours` needs `graph='knn'`")
+    unset = PAPER_DISTANCE if graph == "distance" else math.inf
+    limit = unset if distance is None else positive_number("distance", distance)
+    return Rule(graph, limit, whole_number("neighbours", USUAL_NEIGHBOURS if neighbours is None else neighbours, 1))
 
 
 class Graph:
@@ -101,21 +136,72 @@ class Graph:
         return self._search(1, 2 * self.n_edges)[1] if self._neighbours is None else self._neighbours
 
 
+class AdjacentGraph:
+    """A Delaunay or nearest-neighbour graph, laid out as a `Graph` is.
+
+    With `one_way`, a node lists only the neighbours that it chose, and not those that chose it.
+    """
+
+    def __init__(self, points: NDArray, bounds: NDArray, rule: Rule, budget: float, one_way: bool = False) -> None:
+        from scipy.sparse import csr_array
+        from scipy.spatial import KDTree
+
+        self.bounds, self.n_nodes = frozen(bounds, np.int64), len(points)
+        needed = self.n_nodes * min(rule.neighbours, self.n_nodes) * _BYTES_PER_FOUND_NEIGHBOUR
+        if rule.graph == "knn" and needed > budget:
+            raise InputError(
+                f"{rule.neighbours:,} neighbours for each of {self.n_nodes:,} nuclei need {needed / 1e9:,.3g} GB. "
+                f"The limit is {budget / 1e9:.3g} GB; raise it with `max_memory`"
+            )
+        found, orders = [np.empty((0, 2), np.int64)], [np.empty(0, np.int64)]
+        for start, stop in pairwise(self.bounds):
+            own = points[start:stop]
+            # The searches are fastest where near nodes have near numbers.
+            orders.append(start + KDTree(own).indices)
+            if len(own) > 1:
+                found.append(
+                    start + (nearest_pairs(own, rule.neighbours) if rule.graph == "knn" else delaunay_pairs(own))
+                )
+        pairs, self.order = np.concatenate(found), np.concatenate(orders)
+        if rule.distance < math.inf:
+            pairs = pairs[_lengths(points, pairs) < rule.distance]
+        source, target = np.argsort(self.order)[pairs].T
+        matrix = csr_array((np.ones(len(pairs), bool), (source, target)), shape=(self.n_nodes, self.n_nodes))
+        both_ways = (matrix + matrix.T).tocsr()
+        listed = matrix if one_way else both_ways
+        listed.sort_indices()
+        self.xyz = np.ascontiguousarray(points[self.order].T)
+        self.starts, self._neighbours = listed.indptr.astype(np.int64), listed.indices.astype(np.uint32)
+        self.n_edges = int(both_ways.nnz) // 2
+
+    def neighbours(self) -> NDArray[np.uint32]:
+        return self._neighbours
+
+
 def edges(
-    points: ArrayLike, distance: float = 75.0, *, max_memory: float | None = None
+    points: ArrayLike,
+    distance: float | None = None,
+    *,
+    graph: GraphKind = "distance",
+    neighbours: int | None = None,
+    max_memory: float | None = None,
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """The pairs of rows of `points` that are closer than `distance`, as a sorted (E, 2) array, and their lengths."""
-    xyz, distance = as_points(points), positive_number("distance", distance)
-    pairs = _sorted_pairs(xyz, distance, memory_budget(max_memory))
+    """The pairs of rows of `points` that are joined, as a sorted (E, 2) array, and their lengths. See `metrics`."""
+    xyz = as_points(points)
+    pairs = _sorted_pairs(xyz, as_rule(distance, graph, neighbours), memory_budget(max_memory))
+    return pairs, _lengths(xyz, pairs)
+
+
+def _lengths(xyz: NDArray, pairs: NDArray[np.int64]) -> NDArray[np.float64]:
     # An axis at a time, to stay within the memory that was allowed for.
     squares = np.zeros(len(pairs))
     for axis in xyz.T:
         squares += (axis[pairs[:, 0]] - axis[pairs[:, 1]]) ** 2
-    return pairs, np.sqrt(squares)
+    return np.sqrt(squares)
 
 
-def _sorted_pairs(xyz: NDArray, distance: float, budget: float) -> NDArray[np.int64]:
-    graph = Graph(xyz, np.array([0, len(xyz)]), distance, budget, _BYTES_PER_LISTED_EDGE)
+def _sorted_pairs(xyz: NDArray, rule: Rule, budget: float) -> NDArray[np.int64]:
+    graph = rule.build(xyz, np.array([0, len(xyz)]), budget, _BYTES_PER_LISTED_EDGE)
     rows = graph.order.astype(np.uint32)
     source, target = rows.repeat(np.diff(graph.starts)), rows[graph.neighbours()]
     upward = source < target

@@ -8,7 +8,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core.cellgraph.graphs import BYTES_PER_EDGE, Graph, as_points, memory_budget, positive_number
+from invasion_core.cellgraph.graphs import (
+    BYTES_PER_EDGE,
+    AdjacentGraph,
+    Graph,
+    GraphKind,
+    Rule,
+    as_points,
+    as_rule,
+    memory_budget,
+)
 from invasion_core.cellgraph.metric_kernels import count_triangles, pack_rows, summarise
 from invasion_core.cellgraph.names import COUNTS, METRICS
 from invasion_core.cellgraph.neighbour_kernels import MOST_SAMPLES
@@ -30,13 +39,21 @@ _VISITS_PER_CALL = 2**21
 
 
 def metrics(
-    points: ArrayLike, distance: float = 75.0, *, threads: int | None = None, max_memory: float | None = None
+    points: ArrayLike,
+    distance: float | None = None,
+    *,
+    graph: GraphKind = "distance",
+    neighbours: int | None = None,
+    threads: int | None = None,
+    max_memory: float | None = None,
 ) -> dict[str, float | None]:
     """The 20 metrics of the graph that joins points closer than `distance`. An undefined one is None.
 
     Parameters
     ----------
     points : (N, 2) or (N, 3) coordinates, in the unit of `distance`
+    distance : by default 75. Delaunay and nearest-neighbour graphs have no limit unless it is given
+    graph : `delaunay` joins the corners of Delaunay's triangles, and `knn` each point to its nearest `neighbours` (6)
     max_memory : gigabytes that the edges may take, by default 4
 
     Examples
@@ -44,21 +61,24 @@ def metrics(
     >>> metrics([(0, 0), (50, 0), (100, 0)])["diameter"]
     2
     """
-    row = metrics_many([points], distance, threads=threads, max_memory=max_memory).to_pylist()[0]
+    table = metrics_many([points], distance, graph=graph, neighbours=neighbours, threads=threads, max_memory=max_memory)
+    row = table.to_pylist()[0]
     return {name: row[name] for name in METRICS}
 
 
 def metrics_many(
     samples: Sequence[ArrayLike],
-    distance: float = 75.0,
+    distance: float | None = None,
     *,
+    graph: GraphKind = "distance",
+    neighbours: int | None = None,
     threads: int | None = None,
     max_memory: float | None = None,
     progress: Progress | None = None,
 ) -> pa.Table:
     """`n_nodes`, `n_edges` and the `metrics` of each set of points, a row for each."""
     checked = [as_points(points) for points in samples]
-    values = _measure_all(checked, distance, threads, max_memory, progress)
+    values = _measure_all(checked, as_rule(distance, graph, neighbours), threads, max_memory, progress)
     columns = {
         "n_nodes": np.array([len(points) for points in checked], np.int64),
         "n_edges": values[:, -1].astype(np.int64),
@@ -83,19 +103,18 @@ def _groups(samples: Sequence[NDArray]) -> list[Sequence[NDArray]]:
 
 def _measure_all(
     samples: Sequence[NDArray],
-    distance: float,
+    rule: Rule,
     threads: int | None,
     max_memory: float | None,
     progress: Progress | None,
 ) -> NDArray[np.float64]:
-    distance, cores = positive_number("distance", distance), thread_count(threads)
-    budget = memory_budget(max_memory)
+    cores, budget = thread_count(threads), memory_budget(max_memory)
     if not samples:
         return np.empty((0, len(METRICS) + 1))
     done, total, telling = 0, sum(map(len, samples)), Lock()
 
-    def build(group: Sequence[NDArray]) -> Graph:
-        return Graph(np.concatenate(group), np.array([0, *accumulate(map(len, group))]), distance, budget)
+    def build(group: Sequence[NDArray]) -> Graph | AdjacentGraph:
+        return rule.build(np.concatenate(group), np.array([0, *accumulate(map(len, group))]), budget)
 
     def tally(n_nodes: int) -> None:
         nonlocal done
@@ -124,7 +143,7 @@ class _Workspace:
         self.twice_triangles, self.eccentricities, self.pairs_at = np.zeros((3, n_nodes), np.int64)
 
 
-def _measure(graph: Graph, cores: int, tally: Callable[[int], None]) -> NDArray[np.float64]:
+def _measure(graph: Graph | AdjacentGraph, cores: int, tally: Callable[[int], None]) -> NDArray[np.float64]:
     n_nodes, adjacency = graph.n_nodes, (graph.starts, graph.neighbours())
     sizes, sources = np.zeros(n_nodes, np.int64), np.empty(n_nodes, np.uint32)
     batches = np.zeros(n_nodes // 2 + 2, np.int64)

@@ -23,3 +23,11 @@ METRICS = (
     "edge_length_kurtosis",
 )
 COUNTS = frozenset({"diameter", "radius", "connected_components", "central_points"})
+
+MIXING_SCORE = "mixing_score"
+PAIR_MEASURES = ("enrichment", "mixing")
+"""A pair of cell types has a column for each, such as `mixing:alpha:beta`."""
+
+
+def is_of_cell_types(column: str) -> bool:
+    return column == MIXING_SCORE or (column.count(":") >= 2 and column.partition(":")[0] in PAIR_MEASURES)

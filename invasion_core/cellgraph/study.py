@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.cellgraph.names import METRICS
+from invasion_core.cellgraph.names import METRICS, is_of_cell_types
+from invasion_core.cellgraph.units import Replicates, find_replicates
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import find_column, list_names, require_column
-from invasion_core.tables.groups import group_rows
+from invasion_core.tables.design import EACH_ROW
+from invasion_core.tables.groups import Rows, distinct_rows, group_rows
 from invasion_core.tables.left_out import no_usable_rows, usable_rows
-from invasion_core.tables.results import take
-from invasion_core.tables.roles import named_column, named_columns
+from invasion_core.tables.results import result_table, take
+from invasion_core.tables.roles import Names, named_column, named_columns
 from invasion_core.values.arrays import is_number, is_text, to_numpy
 from invasion_core.values.labels import label_text, match_labels
 from invasion_core.values.numeric import numbers
@@ -26,10 +28,10 @@ MOST_CELLS = 20_000
 
 @dataclass(frozen=True)
 class Study:
-    """The samples that an analysis uses, which are the rows of `table`.
+    """The replicates that an analysis uses: each `unit` in each of its groups and times, with its samples averaged.
 
-    `values` has a row per metric and a column per sample. `group` and `time` give each sample's place in
-    `group_labels` and in `time_labels`, which run from first to last.
+    `values` has a row per metric and a column per replicate, and `table` has each one's first sample. `group` and
+    `time` give its place in `group_labels` and in `time_labels`, which run from first to last.
     """
 
     table: pa.Table
@@ -42,6 +44,14 @@ class Study:
     time_name: str | None
     time_labels: list[str]
     time_positions: NDArray[np.float64]
+    unit: NDArray[np.intp]
+    replicates: Replicates
+
+    def periods(self) -> dict[str, NDArray[np.bool_]]:
+        """Pooled over all times, a rising and a falling line look alike, so each half also stands alone."""
+        n_times = len(self.time_labels)
+        early = np.arange(n_times) < n_times // 2
+        return {"all": np.ones(n_times, bool)} | ({"early": early, "late": ~early} if n_times > 1 else {})
 
     def _cell_sums(self, values: NDArray) -> NDArray[np.float64]:
         shape = len(self.time_labels), len(self.group_labels)
@@ -50,7 +60,7 @@ class Study:
 
     @cached_property
     def counts(self) -> NDArray[np.float64]:
-        """Metric x time x group: how many samples have a value."""
+        """Metric x time x group: how many replicates have a value."""
         return self._cell_sums(~np.isnan(self.values) * 1.0)
 
     @cached_property
@@ -84,6 +94,13 @@ class Study:
             return np.clip(np.nan_to_num(1 - chance * noise / between, nan=1), 0, 1)
 
 
+def means_by(values: NDArray[np.float64], codes: Rows) -> NDArray[np.float64]:
+    """Each row's mean over the columns that have each code, or NaN where none of them has a value."""
+    sums = np.array([np.bincount(codes, row) for row in np.nan_to_num(values)])
+    counts = np.array([np.bincount(codes, row) for row in ~np.isnan(values)])
+    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
+
+
 def read_study(
     table: pa.Table,
     by: str | Sequence[str],
@@ -91,9 +108,11 @@ def read_study(
     time_order: Sequence[str] = (),
     distance: float | None = None,
     date_order: str | None = None,
+    unit: Names = None,
 ) -> tuple[Study, dict[str, int]]:
     """The study, and how many rows it leaves out for each reason."""
     found = {name: column for name in METRICS if (column := find_column(table.column_names, name))}
+    found |= {name: name for name in table.column_names if is_of_cell_types(name)}
     if len(found) < 2:
         raise InputError(
             f"expected the output of `cellgraph metrics`, with columns such as {list_names(METRICS[:2])}; "
@@ -117,8 +136,14 @@ def read_study(
         raise no_usable_rows(reasons)
     if usable.sum() == 1:
         raise InputError("there is nothing to compare in 1 usable sample")
-    table = take(table, np.flatnonzero(usable))
+    table, values = take(table, np.flatnonzero(usable)), values[:, usable]
 
+    # With neither groups nor times, the models are of the samples themselves.
+    replicates = find_replicates(table, group_rows(table, keys), unit if needed else unit or EACH_ROW, time_name)
+    known = replicates.codes >= 0
+    if not known.all():
+        reasons[f"without a value of {replicates.column}"] = int(np.count_nonzero(~known))
+        table, values = take(table, np.flatnonzero(known)), values[:, known]
     groups = group_rows(table, keys)
     labels = groups.names(" / ") if keys else ["all"]
     steps, times, positions = _time_points(table, time_name, time_order, date_order)
@@ -127,17 +152,24 @@ def read_study(
             f"{counted(len(times), 'time point')} of {counted(len(labels), 'group')} are too many; "
             f"their product may be at most {MOST_CELLS:,}"
         )
+    units = replicates.codes[known]
+    # In the table's own order.
+    cells, firsts = distinct_rows(
+        result_table({"group": groups.codes, "time": steps, "unit": units}), ["group", "time", "unit"]
+    )
     study = Study(
-        table=table,
+        table=take(table, firsts),
         metrics=list(found),
-        values=values[:, usable],
-        group=groups.codes,
+        values=means_by(values, cells),
+        group=groups.codes[firsts],
         group_columns=groups.labels,
         group_labels=labels,
-        time=steps,
+        time=steps[firsts],
         time_name=time_name,
         time_labels=times,
         time_positions=positions,
+        unit=units[firsts],
+        replicates=replicates,
     )
     return study, reasons
 

@@ -7,7 +7,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from invasion_core import InputError, ParameterError, cellgraph
-from invasion_core.cellgraph.comparison import ks_tables
+from invasion_core.cellgraph.comparison import pair_tables
 from invasion_core.cellgraph.decomposition import fit_parafac, fit_tucker
 from invasion_core.cellgraph.study import read_study
 from invasion_core.cellgraph.trends import trend_table
@@ -57,13 +57,13 @@ def test_tensor_and_trends_equal_pandas(cultures, analysis):
     np.testing.assert_allclose(trends["percent_change"], 100 * (late - early) / early)
 
 
-@pytest.mark.filterwarnings("ignore:ks_2samp")
 def test_tests_equal_scipy_and_statsmodels(cultures, analysis):
-    tests, lines = analysis.ks_tests.to_pandas(), dict(list(cultures.groupby("line")))
-    for row in tests[::17].itertuples():
+    tests, lines = analysis.ks_tests.to_pandas().dropna(), dict(list(cultures.groupby("line")))
+    for row in tests.query("metric != 'radius'")[::17].itertuples():
         when = {"all": "time > 0", "early": "time <= 24", "late": "time > 24"}[row.period]
-        expected = stats.ks_2samp(*(lines[line].query(when)[row.metric] for line in (row.first, row.second)))
-        assert (row.statistic, row.p_value) == pytest.approx((expected.statistic, expected.pvalue))
+        means = (lines[line].query(when).groupby("replicate")[row.metric].mean() for line in (row.second, row.first))
+        expected = stats.ttest_rel(*means)
+        assert (row.statistic, row.p_value) == pytest.approx((expected.statistic, expected.pvalue), abs=1e-9)
     np.testing.assert_allclose(tests["p_adjusted"], multipletests(tests["p_value"], method="holm")[1])
     least = tests.query("first == 'clustering_1' and second == 'static_1'")["p_adjusted"].min()
     assert analysis.ks_matrix["static_1"][0].as_py() == analysis.ks_matrix["clustering_1"][2].as_py() == least
@@ -73,7 +73,7 @@ def test_groups_sampled_at_different_times_are_compared_on_the_same_mix():
     times = [1, 1, 1, 2, 2, 3, 3, 1, 1, 2, 2, 2]
     values = np.array([1.0, 1, 1, 2, 2, 9, 9, 1.0, 1, 3, 3, 3])
     table = as_table({"line": list("aaaaaaabbbbb"), "time": times, "radius": values, "diameter": values})
-    tests, _, thinned = ks_tables(read_study(table, "line", "time")[0], [0], 0.1, "none", 0)
+    tests, _, thinned = pair_tables(read_study(table, "line", "time")[0], [0], 0.1, "none", 0)
     (row,), expected = tests.to_pylist(), stats.ks_2samp([1, 1, 2, 2], [1, 1, 3, 3])
     assert (row["n_first"], row["n_second"], thinned) == (4, 4, 1)
     assert (row["statistic"], row["p_value"]) == pytest.approx((0.5, expected.pvalue))
@@ -122,12 +122,13 @@ def test_a_metric_of_pure_noise_is_not_among_the_top(cultures):
 
 def test_svd_ranking_equals_the_formula(cultures):
     last = cultures.query("time == 168")
-    ranking = cellgraph.analyze(last, by="line").ranking.to_pandas().set_index("metric")["influence"]
+    found = cellgraph.analyze(last, by="line").ranking.to_pandas().set_index("metric").dropna()
+    ranking, ranks = found["influence"], found["paper_rank"]
     means = last.groupby("line")[list(ranking.index)].mean()
     _, singular, right = np.linalg.svd((means - means.mean()) / means.std(), full_matrices=False)
     kept = np.argmax(np.cumsum(singular**2) >= 0.95 * np.sum(singular**2)) + 1
     np.testing.assert_allclose(ranking, singular[:kept] @ np.abs(right[:kept]))
-    assert (np.diff(ranking) <= 1e-9).all()
+    assert (np.diff(ranking[ranks.sort_values().index]) <= 1e-9).all()
 
 
 def test_two_groups_do_not_tie_every_metric(cultures):
@@ -143,7 +144,7 @@ def false_positive_rate(correction, runs, uneven):
     for _ in range(runs):
         table = {name: (rng.normal(size=120) + uneven * time)[kept] for name in cellgraph.METRICS[:5]}
         study, _ = read_study(as_table(table | {"line": line[kept], "time": time[kept]}), "line", "time", (), None)
-        hits += any(ks_tables(study, range(5), 0.1, correction, 0)[0]["different"].to_pylist())
+        hits += any(pair_tables(study, range(5), 0.1, correction, 0)[0]["different"].to_pylist())
     return hits / runs
 
 

@@ -12,7 +12,9 @@ import pyarrow as pa
 
 from invasion_core.cellgraph import METRICS, Analysis, analyze, edges
 from invasion_core.cellgraph.comparison import Correction
-from invasion_core.cellgraph.samples import as_distances
+from invasion_core.cellgraph.graphs import GraphKind
+from invasion_core.cellgraph.names import MIXING_SCORE
+from invasion_core.cellgraph.samples import Distances, as_rules
 from invasion_core.cellgraph.study import Study
 from invasion_core.errors import ParameterError, blaming, require
 from invasion_core.io.atomic import PathLike, atomic_output
@@ -33,6 +35,7 @@ NODES_SUFFIX = ".nodes.parquet"
 _TABLES = ("ranking", "trends", "ks_matrix", "ks_tests")
 _PICTURED_GROUPS, _PICTURED_TIMES = 12, 3
 _MOST_PICTURED_EDGES = 300_000
+_MANY_NEIGHBOURS = 50
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class AnalysisSettings:
 
     by: Sequence[str]
     time: str | None
+    unit: Sequence[str] | None
     time_order: Sequence[str]
     date_order: str | None
     distance: float | None
@@ -53,20 +57,26 @@ class AnalysisSettings:
 def measure_files(
     inputs: Sequence[PathLike],
     output: Path | None,
-    distance: float | Sequence[float],
+    distance: Distances,
     how: Reading,
     *,
+    graph: GraphKind = "distance",
+    neighbours: int | None = None,
+    types_only: bool = False,
     edge_list: Path | None = None,
+    contacts: Path | None = None,
     nodes: bool = True,
     threads: int | None = None,
     max_memory: float | None = None,
     progress: Progress | None = None,
 ) -> tuple[pa.Table, list[str], list[Location]]:
     """The metrics, notes on the reading, and the files written: all of them or none."""
-    distances = as_distances(distance)
+    rules = as_rules(distance, graph, neighbours).values()
+    if (contacts or types_only) and not how.cell_type:
+        raise ParameterError(f"`{'contacts' if contacts else 'types_only'}` needs `cell_type`")
     files, notes = find_inputs(inputs)
     node_list = _nodes_beside(output) if output and nodes else None
-    written = [path for path in (output, node_list, edge_list) if path]
+    written = [path for path in (output, node_list, edge_list, contacts) if path]
     check_outputs(*written, inputs=[file.path for file in files])
     # The user did not name this file, so it may replace only its own kind.
     if node_list and file_stamp(locate(node_list)) and not is_earlier_result(locate(node_list)):
@@ -75,14 +85,31 @@ def measure_files(
         )
 
     samples = read_samples(files, how, threads, progress)
-    table = samples.metrics(distances, threads=threads, max_memory=max_memory, progress=progress)
-    notes += samples.notes
+    table = samples.metrics(
+        distance,
+        graph=graph,
+        neighbours=neighbours,
+        types_only=types_only,
+        threads=threads,
+        max_memory=max_memory,
+        progress=progress,
+    )
+    notes += [*samples.notes, *_degree_notes(table)]
     if bare := int((numbers(table, "n_edges") == 0).sum()):
         notes.append(f"{bare:,} of {len(table):,} graphs have no edge, so many of their metrics are null.")
-    contents = {output: iter([table]), edge_list: samples.edges(distances, max_memory=max_memory)}
+    contents = {output: iter([table])}
+    if edge_list:
+        contents[edge_list] = samples.edges(distance, graph=graph, neighbours=neighbours, max_memory=max_memory)
+    if contacts:
+        pairs = samples.neighbourhoods(
+            distance, graph=graph, neighbours=neighbours, threads=threads, max_memory=max_memory
+        )
+        contents[contacts] = iter([pairs])
     if node_list:
         contents[node_list] = iter([samples.nodes()])
-    parameters = {"command": "cellgraph metrics", "distance": distances, **asdict(how)}
+    distances = [rule.distance for rule in rules if np.isfinite(rule.distance)]
+    parameters = {"command": "cellgraph metrics", "distance": distances, "graph": graph, "neighbours": neighbours}
+    parameters |= asdict(how)
     with ExitStack() as renames:
         for path in written:
             pieces, staged = contents[path], renames.enter_context(atomic_output(path))
@@ -91,6 +118,19 @@ def measure_files(
                 for piece in chain([first], pieces):
                     write(piece)
     return table, notes, [locate(path) for path in written]
+
+
+def _degree_notes(table: pa.Table) -> list[str]:
+    distances, n_nodes, n_edges = (numbers(table, name) for name in ("distance", "n_nodes", "n_edges"))
+    notes = []
+    for distance in np.unique(distances):
+        rows = np.isnan(distances) | (distances == distance)
+        degree = 2 * n_edges[rows].sum() / max(n_nodes[rows].sum(), 1)
+        note = f"The mean degree is {degree:,.1f}" + ("." if np.isnan(distance) else f" at a distance of {distance:g}.")
+        if degree > _MANY_NEIGHBOURS:
+            note += " For cells that touch, give a smaller `distance`, or `graph='delaunay'`."
+        notes.append(note)
+    return notes
 
 
 def _nodes_beside(metrics: Path) -> Path:
@@ -109,8 +149,8 @@ def analyze_file(
         require("tensorly", "cellgraph")
     if folder and report:
         require("matplotlib", "cellgraph")
-    labels = [part.strip() for name in settings.by for part in (name, *name.split(","))]
-    table = read_table(path, expect=METRICS, text=labels)
+    labels = [part.strip() for name in (*settings.by, *(settings.unit or ())) for part in (name, *name.split(","))]
+    table = read_table(path, expect=(*METRICS, MIXING_SCORE), text=labels)
     with blaming(locate(path)):
         analysis = analyze(table, **asdict(settings))
     results: dict[str, Result] = {f"{name}.csv": getattr(analysis, name) for name in _TABLES}
@@ -145,9 +185,13 @@ def _pictures(study: Study, path: Path | None) -> "list[Picture] | str":
             row = np.flatnonzero((study.group == group) & (study.time == step))[0]
             graph_id, distance, n_nodes, n_edges = graphs[row]
             points = np.stack([axis[ids == graph_id] for axis in xyz], axis=1)
-            same, pairs = len(points) == n_nodes and distance > 0, None
+            same, pairs = len(points) == n_nodes and not distance <= 0, None
             if same and n_edges <= _MOST_PICTURED_EDGES:
-                pairs, lengths = edges(points, distance)
+                own = study.table.slice(row, 1).to_pylist()[0]
+                limit = None if np.isnan(distance) else distance
+                pairs, lengths = edges(
+                    points, limit, graph=own.get("graph_kind", "distance"), neighbours=own.get("n_neighbours")
+                )
                 same = len(pairs) == n_edges
                 if same and n_edges and mean_lengths:
                     same = np.isclose(lengths.mean(), numbers(study.table, mean_lengths)[row], rtol=1e-3)

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.cellgraph.graphs import as_points
+from invasion_core.cellgraph.headings import SAMPLE_COLUMNS, TIME_COLUMNS, X_COLUMNS, Y_COLUMNS
 from invasion_core.cellgraph.nuclei import Kind, find_nuclei, image_kind
-from invasion_core.cellgraph.samples import SAMPLE_COLUMNS, TIME_COLUMNS, X_COLUMNS, Y_COLUMNS, Samples, split_samples
+from invasion_core.cellgraph.samples import Samples, split_samples
 from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.imaging.channels import find_channel, lit_channels, nuclear_channel
 from invasion_core.imaging.mask_values import bright_on_dark
@@ -29,6 +30,7 @@ from invasion_core.values.arrays import from_numpy, is_text, repeat_string
 from invasion_core.values.wording import counted
 
 _SUFFIXES = (*IMAGE_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_RESULT_COLUMNS = (b"n_nodes,n_edges,", b"source,target,", b"cell_type,neighbour_type,")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Reading:
     """How to read the inputs. The fields are the options of `cellgraph metrics`."""
 
     by: Sequence[str] | None = None
+    cell_type: str | None = None
     x: str | None = None
     y: str | None = None
     z: str | None = None
@@ -53,7 +56,7 @@ def is_earlier_result(path: Location) -> bool:
     if path.suffix.lower() in (".csv", ".tsv"):
         with suppress(OSError), open_input(path) as file:
             header = file.read(2**16).partition(b"\n")[0].replace(b'"', b"").replace(b"\t", b",")
-            return b"graph_id,distance,n_nodes,n_edges," in header or b"graph_id,distance,source,target," in header
+            return any(b"graph_id,distance," + start in header for start in _RESULT_COLUMNS)
     return False
 
 
@@ -74,6 +77,7 @@ def read_samples(
     """All files' samples. `file` tells them apart, unless there is one table that has its own sample columns."""
     named = _name_fields(files, how.pattern)
     points, tables, notes, n_small = [], [], Counter[str](), 0
+    types, guessed = [], False
     for done, (file, fields) in enumerate(zip(files, named, strict=True), 1):
         is_image = file.path.suffix.lower() in IMAGE_SUFFIXES
         with blaming(file.path):
@@ -88,6 +92,8 @@ def read_samples(
         columns = [*(repeat_string(value, len(found.points)) for value in fields.values()), *found.labels.values()]
         tables.append(pa.Table.from_arrays(columns, names=names))
         points += found.points
+        types += found.types
+        guessed |= found.guessed
         notes.update(found.notes)
         if progress:
             progress(done, len(files))
@@ -97,7 +103,7 @@ def read_samples(
     said = [note if len(files) == 1 else f"{note} ({counted(count, 'file')})" for note, count in notes.items()]
     if n_small:
         said.append(f"left out {counted(n_small, 'object')} too small for a nucleus; `min_voxels=1` keeps all")
-    return Samples(points, _joined(tables), said)
+    return Samples(points, _joined(tables), said, types, guessed)
 
 
 def _name_fields(files: Sequence[InputFile], template: str | None) -> list[dict[str, str]]:
@@ -141,16 +147,20 @@ def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
     listed = [part.strip() for name in how.by or () for part in (name, *name.split(","))]
     expect = [*([how.x] if how.x else X_COLUMNS), *([how.y] if how.y else Y_COLUMNS)]
     ids = [name for name in (*listed, *SAMPLE_COLUMNS) if fold_name(name) not in TIME_COLUMNS]
-    table = read_table(path, expect=expect, text=ids)
+    table = read_table(path, expect=expect, text=[*ids, how.cell_type] if how.cell_type else ids)
     by = how.by
     if by:
         present = [name for name in listed if find_column(table.column_names, name)]
         by = present + _own_columns([name for name in by if name not in present], fields)
-    return split_samples(table, by, x=how.x, y=how.y, z=how.z, voxel_size=how.voxel_size or (1, 1, 1))
+    return split_samples(
+        table, by, cell_type=how.cell_type, x=how.x, y=how.y, z=how.z, voxel_size=how.voxel_size or (1, 1, 1)
+    )
 
 
 def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads: int | None) -> tuple[Samples, int]:
     """A sample for each frame, and the number of objects left out."""
+    if how.cell_type:
+        raise ParameterError(f"{path}: an image has no cell types; `cell_type` needs a table of cells")
     if unknown := _own_columns(how.by or (), fields):
         raise ParameterError(f"{path}: an image has no column {unknown[0]!r}; take it from the name with `pattern`")
     with local_copy(path) as local:

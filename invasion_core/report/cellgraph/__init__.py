@@ -35,17 +35,20 @@ def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | s
         page.figure("graphs", figures.graph_figure(pictures, study.time_name), caption)
 
     page.section("Influence of the metrics")
-    page.figure("ranking", figures.ranking_figure(analysis), "The metrics from most to least influential.")
+    page.figure(
+        "ranking", figures.ranking_figure(analysis), "The metrics by the evidence that groups, or else times, differ."
+    )
     if "tucker" in analysis.models:
         caption = (
-            "Metrics with a pattern of their own lie to the upper right. The numbers are ranks, which discount noise."
+            "The paper's view: metrics with a pattern of their own, or with noise, lie to the upper right. "
+            "The numbers are ranks by evidence."
         )
         page.figure("influence", figures.influence_figure(analysis), caption)
     page.table(analysis.ranking)
 
     if analysis.trends is None:
         page.section("Groups")
-        page.figure("groups", figures.group_figure(analysis, shown), f"{which}: samples and group means.")
+        page.figure("groups", figures.group_figure(analysis, shown), f"{which}: replicates and group means.")
     else:
         page.section("Time courses")
         caption = f"{which}: means and standard deviations of the replicates."
@@ -59,7 +62,7 @@ def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | s
     if (least := analysis.least_p) is None:
         page.absent("there is one group." if len(study.group_labels) == 1 else "there are too many groups.")
     else:
-        caption = "Two groups differ if a Kolmogorov-Smirnov test shows it for any metric."
+        caption = f"Two groups differ if a test shows it for any metric. {study.replicates.sentence}"
         page.figure("ks_matrix", figures.ks_figure(least, study.group_labels, analysis.alpha), caption)
         page.table(analysis.ks_matrix, "Each pair's least adjusted p-value.")
     return page

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
+from invasion_core.tables.results import take
 from invasion_core.values.arrays import to_numpy
 
 if TYPE_CHECKING:
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 MOST_COURSES = 21
 _MOST_TICKS = 40
+_MOST_RANKED = 30
+# A cell of this grid over a panel holds a label of three digits.
+_LABEL_GRID = (18, 18)
 
 
 class Picture(NamedTuple):
@@ -85,33 +89,51 @@ def _draw_graph(axes: Any, flat: NDArray[np.float64], pairs: NDArray[np.int64] |
 
 @styled
 def ranking_figure(analysis: "Analysis") -> "Figure":
-    names, influence = analysis.ranking["metric"].to_pylist(), to_numpy(analysis.ranking["influence"])
+    ranking = analysis.ranking[:_MOST_RANKED]
+    names, evidence = ranking["metric"].to_pylist(), to_numpy(ranking["evidence"])
+    by_paper = np.isnan(evidence).all()
     figure = new_figure(7, 1 + 0.2 * len(names))
     axes = figure.subplots()
-    labels = [f"{rank}. {name}" for rank, name in enumerate(names, 1)]
-    axes.barh(labels, influence, color=[PALETTE[1] if name in analysis.top else GREY for name in names])
-    axes.set(xlabel="Sum of absolute scores" if "svd" in analysis.models else "Influence", ylim=(len(names), -1))
+    labels = [f"{rank}. {plain(name)}" for rank, name in enumerate(names, 1)]
+    lengths = to_numpy(ranking["influence"]) if by_paper else evidence
+    axes.barh(labels, lengths, color=[PALETTE[1] if name in analysis.top else GREY for name in names])
+    axes.set(xlabel="Influence" if by_paper else "Evidence (\u2212log10 p)", ylim=(len(names), -1))
     return figure
 
 
 @styled
 def influence_figure(analysis: "Analysis") -> "Figure":
     figure, panels = _panels(2, 4.3, 3.6)
-    ranking = analysis.ranking
+    ranking = take(analysis.ranking, np.flatnonzero(~np.isnan(to_numpy(analysis.ranking["influence"]))))
     colours = [PALETTE[1] if name in analysis.top else GREY for name in ranking["metric"].to_pylist()]
     for axes, (name, title) in zip(panels, (("tucker", "Tucker3"), ("parafac", "PARAFAC")), strict=True):
         x, y = to_numpy(ranking[f"{name}_t_squared"]), to_numpy(ranking[f"{name}_residual"])
-        axes.scatter(x, y, c=colours, s=22)
-        # Points too close for a label each share one.
-        scaled = np.column_stack([x / (np.ptp(x) or 1), y / (np.ptp(y) or 1)])
-        labels: dict[int, list[str]] = {}
-        for point in range(len(x)):
-            near = next((other for other in labels if np.abs(scaled[other] - scaled[point]).max() < 0.05), point)
-            labels.setdefault(near, []).append(str(point + 1))
-        for point, ranks in labels.items():
-            axes.annotate(", ".join(ranks), (x[point], y[point]), (6, -2), textcoords="offset points", fontsize=7)
+        axes.scatter(x, y, c=colours, s=22, zorder=3)
+        axes.margins(0.12)
         axes.set(title=title, xlabel="Hotelling's T\u00b2", ylabel="Sum of squared residuals")
+        _label_points(axes, np.column_stack([x, y]), ranking["rank"].to_pylist())
     return figure
+
+
+def _label_points(axes: Any, points: NDArray[np.float64], labels: Sequence[int]) -> None:
+    """Put each label at the nearest free place on a grid, with a line to its point."""
+    low, high = np.array([axes.get_xlim(), axes.get_ylim()]).T
+    cells = (points - low) / (high - low) * _LABEL_GRID
+    places = np.indices(_LABEL_GRID).reshape(2, -1).T + 0.5
+    free = (np.abs(places[:, None] - cells).max(axis=2) > 0.7).all(axis=1)
+    for point, cell, label in zip(points, cells, labels, strict=True):
+        place = np.where(free, ((places - cell) ** 2).sum(axis=1), np.inf).argmin()
+        free[place] = False
+        axes.annotate(
+            str(label),
+            point,
+            places[place] / _LABEL_GRID,
+            textcoords="axes fraction",
+            ha="center",
+            va="center",
+            fontsize=7,
+            arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 2},
+        )
 
 
 @styled
@@ -129,7 +151,7 @@ def course_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
             means, deviations = study.means[metric, known, group], study.deviations[metric, known, group]
             line = ("o-", "s--", "^:")[group // 7]
             handles.append(axes.errorbar(x[known], means, deviations, fmt=line, color=colour, ms=3, elinewidth=0.6))
-        axes.set(title=name, xlabel=plain(study.time_name))
+        axes.set(title=plain(name), xlabel=plain(study.time_name))
         if not spaced:
             step = len(x) // 8 + 1
             axes.set_xticks(x[::step], [plain(label) for label in study.time_labels[::step]], rotation=30, ha="right")
@@ -150,7 +172,7 @@ def group_figure(analysis: "Analysis", metrics: Sequence[str]) -> "Figure":
         axes.scatter(study.values[metric, shown], study.group[shown] + jitter, s=8, color=GREY, linewidths=0)
         axes.scatter(study.means[metric, 0, : len(labels)], range(len(labels)), s=150, marker="|", color=PALETTE[1])
         axes.set_yticks(range(len(labels)), [plain(label) if place % 3 == 0 else "" for label in labels])
-        axes.set(title=name, ylim=(len(labels) - 0.5, -0.5))
+        axes.set(title=plain(name), ylim=(len(labels) - 0.5, -0.5))
     return figure
 
 
