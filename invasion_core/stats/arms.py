@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import Rows, group_rows, sorted_groups
-from invasion_core.values.arm_names import in_dose_order, usual_control
+from invasion_core.values.arm_names import doses_with_units, in_dose_order, usual_control
 from invasion_core.values.labels import label_text, match_labels
-from invasion_core.values.numeric import doses_of
 
 
 class Arms(NamedTuple):
@@ -22,6 +21,7 @@ class Arms(NamedTuple):
     names: list[str]
     treatments: list[str]
     doses: NDArray[np.float64]
+    dose_unit: str = ""
 
 
 def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None, all_pairs: bool) -> Arms:
@@ -42,7 +42,7 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
         order = match_labels(ordered, names)
         return Arms(np.append(np.argsort(order), -1)[codes], ordered, ordered, np.full(len(names), np.nan))
 
-    doses = doses_of(table, dose)
+    doses, unit = doses_with_units(table, dose)
     is_control = (doses == 0) | ((codes == first) & (control is not None))
     if not is_control.any():
         raise InputError(f"no row has a {dose} of 0. Name the untreated arm with `treatment` and `control`")
@@ -53,9 +53,9 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
     arms[treated] = own + 1
     rows = treated[firsts]
     treatments = [dose if alone else names[code] for code in codes[rows]]
-    amounts = [label_text(amount) for amount in doses[rows].tolist()]
+    amounts = [f"{label_text(amount)} {unit}".strip() for amount in doses[rows].tolist()]
     labels = amounts if alone else [f"{name} {amount}" for name, amount in zip(treatments, amounts, strict=True)]
     untreated = f"{dose} 0" if control is None else names[first]
-    if alone:
-        untreated = label_text(doses[is_control].max().item())
-    return Arms(arms, [untreated, *labels], [untreated, *treatments], np.append(0.0, doses[rows]))
+    if alone and (control is None or not unit):
+        untreated = f"{label_text(doses[is_control].max().item())} {unit}".strip()
+    return Arms(arms, [untreated, *labels], [untreated, *treatments], np.append(0.0, doses[rows]), unit)

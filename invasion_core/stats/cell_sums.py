@@ -21,6 +21,8 @@ from invasion_core.values.numeric import numbers
 
 Floats = NDArray[np.float64]
 
+NO_LOGARITHM = "with a {} of zero or less, which has no logarithm"
+
 _PIECE_ROWS = 2**18
 _SIZE = re.compile(r"area|volume|perimeter|diameter|radius|length|size", re.IGNORECASE)
 
@@ -115,7 +117,7 @@ def _terms(
     for name, column, is_logged in zip(names, columns, logged, strict=True):
         checks[f"with a missing or infinite {name}"] = np.isfinite(column)
         if is_logged:
-            checks[f"with a {name} of zero or less, which has no logarithm"] = column > 0
+            checks[NO_LOGARITHM.format(name)] = column > 0
     usable, reasons = usable_rows(len(table), checks)
     columns = [column[usable] for column in columns] if reasons else columns
     terms = [np.log10(column) if is_logged else column for column, is_logged in zip(columns, logged, strict=True)]

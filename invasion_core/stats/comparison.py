@@ -13,7 +13,7 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.arms import Arms, find_arms
-from invasion_core.stats.cell_sums import CellSums, sum_cells
+from invasion_core.stats.cell_sums import NO_LOGARITHM, CellSums, sum_cells
 from invasion_core.stats.dose_series import describe_series
 from invasion_core.stats.multiplicity import holm
 from invasion_core.stats.observations import check_scale
@@ -24,15 +24,16 @@ from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, group_rows, members
 from invasion_core.tables.left_out import left_out_notes, no_usable_rows
 from invasion_core.tables.results import OK, result_table, take
-from invasion_core.tables.roles import Names, find_role, listed, named_column, named_columns
+from invasion_core.tables.roles import Names, columns_named, find_role, listed, named_column, named_columns
+from invasion_core.values.arm_names import doses_with_units
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import label_text
-from invasion_core.values.numeric import doses_of
 
 Record = dict[str, Any]
 
 _CURVE = ("trend_per_dose", "trend_p_value", "ec50", "ec50_low", "ec50_high", "hill", "at_no_dose", "at_full_dose")
 _ROW_NUMBER = "row number"
+_MOST_WITHOUT_LOGARITHM = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,12 @@ class Question:
     def for_columns(self, names: Sequence[str]) -> "Question":
         """The same, with each column spelled as in `names`."""
         dose = self.dose and named_column(names, self.dose, "dose")
-        treatment = find_role(names, "treatment", self.treatment) or dose
+        treatment = find_role(names, "treatment", self.treatment)
+        if not treatment and (self.control is None or not dose):
+            # Without it, two drugs at one dose would be pooled.
+            free = [name for name in names if name not in columns_named(names, listed(self.by))]
+            treatment = find_role(free, "compound")
+        treatment = treatment or dose
         if not treatment:
             raise InputError("no column is called treatment. Name the one that holds the arms with `treatment`")
         value = named_columns(names, self.value, "value")
@@ -148,7 +154,7 @@ def compare_pieces(
     question = question.for_columns(first.column_names)
     keys = grouping_only(first, question.keys(first.column_names), [*listed(question.unit), *question.labels])
     # Here a faulty dose can still be named by its row.
-    doses_of(first, question.dose)
+    doses_with_units(first, question.dose)
     pieces = chain([first], pieces)
     if is_each_row(first.column_names, question.unit):
         whole = pa.concat_tables(pieces)
@@ -158,9 +164,21 @@ def compare_pieces(
     sums = sum_cells(pieces, keys, listed(question.value), listed(question.adjust), question.scale, threads, progress)
     if not sums.products[:, :, 0, 0].any():
         raise no_usable_rows(sums.left_out)
+    _refuse_many_zeros(sums, listed(question.value))
     treatment = listed(question.treatment)[0]
     arms = find_arms(sums.labels, treatment, question.control, question.dose, question.pairs == "all")
     return _Analysis(question, sums, arms).run()
+
+
+def _refuse_many_zeros(sums: CellSums, values: Sequence[str]) -> None:
+    """A drug that brings a count to zero would lose just the rows that show its effect."""
+    for name, n_usable in zip(values, sums.products[:, :, 0, 0].sum(axis=0), strict=True):
+        n_zeros = sums.left_out[NO_LOGARITHM.format(name)]
+        if n_zeros > _MOST_WITHOUT_LOGARITHM * (n_usable + n_zeros):
+            raise InputError(
+                f"{n_zeros:,} rows have a {name} of zero or less, which has no logarithm, and leaving out so many "
+                "would bias the ratio. Add `scale='linear'`, or remove them if they are failed measurements"
+            )
 
 
 class _Analysis:
@@ -174,7 +192,7 @@ class _Analysis:
         self.strata = group_rows(sums.labels, listed(question.by), natural=True)
         self.left_out = Counter(sums.left_out)
         self.rows, self.units, self.series = list[Record](), list[Record](), list[Record]()
-        self.notes = list[str]()
+        self.notes = [f"Doses and EC50s are in {arms.dose_unit}."] if arms.dose_unit else []
 
     def run(self) -> Comparison:
         has_arm, has_stratum = self.arms.codes >= 0, self.strata.codes >= 0

@@ -56,21 +56,27 @@ def _kinds(tier: Tier, *nouns: str) -> list[_Kind]:
 
 
 _OTHER_HEADINGS = {role: USUAL_NAMES[role] for role in ("plate", "gel", "well", "image")} | {
-    "experiment": ("exp", "exp_id"),
+    "animal": USUAL_NAMES["animal"],
+    "experiment": ("exp", "exp_id", "experiment_date"),
     "replicate": (*USUAL_NAMES["replicate"], "biological_replicate", "bio_replicate", "bio_rep"),
 }
 # Where the labels leave it open which of two columns holds the other, the earlier one does.
 _KINDS = (
-    *_kinds(Tier.SUBJECT, "patient", "donor", "person", "subject", "case", "mouse", "animal", "tumor", "tumour"),
+    *_kinds(Tier.SUBJECT, "patient", "donor", "person", "subject", "case"),
+    _Kind("model", Tier.SUBJECT, ["pdo", "pdo_id", "pdx", "pdx_id"]),
+    *_kinds(Tier.SUBJECT, "mouse", "animal", "tumor", "tumour", "biopsy", "specimen"),
     *_kinds(Tier.RUN, "litter", "cage", "experiment", "batch", "plate", "replicate", "gel", "sample"),
+    _Kind("line", Tier.RUN, [*USUAL_NAMES["line"], "organoid_line"]),
     *_kinds(Tier.PART, "well", "image"),
     _Kind("source file", Tier.PART, ["source"]),
     _Kind("field", Tier.PART, ["field", "fov", "fov_id"]),
     _Kind("organoid", Tier.OBJECT, usual_names("organoid")),
-    _Kind("object", Tier.OBJECT, ["track_id", "object_id", "label", "label_id", "id"]),
+    _Kind("object", Tier.OBJECT, ["track", "track_id", "object_id", "label", "label_id", "id"]),
 )
-_PLURALS = {"mouse": "mice", "batch": "batches", "person": "people"}
+_PLURALS = {"mouse": "mice", "batch": "batches", "person": "people", "biopsy": "biopsies"}
 _ANIMALS = ("mouse", "animal", "cage")
+# Ear marks start again in each cage, and plates' numbers in each experiment.
+_NUMBERED_WITHIN = {"mouse": ("litter", "cage"), "animal": ("litter", "cage"), "plate": ("experiment",)}
 # An animal has only one of each.
 _TRAITS = ("genotype", "strain", "model", "sex")
 _REPEATS = (*USUAL_NAMES["time"], "slice", "plane", "z")
@@ -163,6 +169,11 @@ def design_columns(names: Sequence[str], unit: Names = None, ignore: Sequence[st
     kinds = [kind for kind in _KINDS if recur or kind.tier != Tier.OBJECT]
     found = [name for kind in kinds for name in columns_named(others, kind.headings)]
     return list(dict.fromkeys([*named, *found]))
+
+
+def subject_columns(names: Sequence[str]) -> list[str]:
+    """The columns of donors, mice or tumors, outermost first."""
+    return [name for kind in _KINDS if kind.tier == Tier.SUBJECT for name in columns_named(names, kind.headings)]
 
 
 def time_columns(names: Sequence[str]) -> list[str]:
@@ -278,6 +289,10 @@ def _read_levels(
             continue
         above = _combined(above, own + 1)
         codes = _combined(own, arms) if name in restarting else own
+        for outer, its_kind in kinds.items():
+            if its_kind and its_kind.noun in _NUMBERED_WITHIN.get(kind.noun, ()):
+                places = group_rows(table, [outer]).codes
+                codes = codes if _holds(places, codes) else _combined(codes, places + 1)
         if kind.tier >= Tier.PART:
             codes = np.where(own >= 0, above, -1)
         levels.append(_level(name, kind.noun, kind.tier, codes, arms))
@@ -316,18 +331,24 @@ def _holds(outer: Rows, inner: Rows) -> bool:
 def _choose(levels: Sequence[Level], arms: Rows) -> Level | None:
     """The outermost level whose units could each have responded in their own way."""
     several = [level for level in levels if level.relation != "single"]
+    # A line for each arm, such as a knock-out and its parent, is the treatment under another name.
+    several = [level for level in several if (level.noun, level.relation) != ("line", "confounded")] or several
     if not several:
         return None
     chosen = several[0]
     for level in several[1:]:
-        # `sample` means too many things to overrule a column that is more exact.
-        if level.tier >= Tier.PART or level.noun == "sample":
+        # `sample` and `line` mean too many things to overrule a column that is more exact.
+        if level.tier >= Tier.PART or level.noun in ("sample", "line"):
+            continue
+        cells = _combined(chosen.codes, arms)
+        if level.noun in ("replicate", "gel") and level.relation != "crossed" and not _holds(level.codes, cells):
+            # Several in one donor's arm only number its parts.
             continue
         if level.relation == "crossed":
             wider = level.tier == chosen.tier and level.n_units < chosen.n_units and _holds(level.codes, chosen.codes)
         else:
             # Mice that were treated by the cage are no more replicates than their cages.
-            wider = level.n_units <= _combined(chosen.codes, arms).max()
+            wider = level.n_units <= cells.max()
         if wider:
             chosen = level
     return chosen

@@ -232,14 +232,14 @@ def test_drugs_share_a_control_and_doses_stand_in_order():
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_the_command_writes_what_the_library_returns(cli, tmp_path, suffix):
-    frame = experiment(True, n_wells=2).rename(columns={"donor": "Biopsy"})
+    frame = experiment(True, n_wells=2).rename(columns={"donor": "Explant"})
     scores, output = tmp_path / f"scores.{suffix}", tmp_path / "effects.parquet"
     getattr(frame, f"to_{suffix}")(scores, index=False)
-    done = cli("compare", scores, "--control", "control", "--unit", "biopsy", "--unit", "well", "-o", output)
-    assert "5 Biopsy units in both arms, 20 wells, 120 organoids" in done.stdout
+    done = cli("compare", scores, "--control", "control", "--unit", "explant", "--unit", "well", "-o", output)
+    assert "5 Explant units in both arms, 20 wells, 120 organoids" in done.stdout
     pd.testing.assert_frame_equal(
         pd.read_parquet(output),
         compared(experiment(True, n_wells=2)).assign(
-            unit="Biopsy", replicates=lambda own: own["replicates"].str.replace("donors", "Biopsy units")
+            unit="Explant", replicates=lambda own: own["replicates"].str.replace("donors", "Explant units")
         ),
     )

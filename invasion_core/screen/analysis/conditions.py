@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.screen.analysis.layout import INPUT_FILE, ColumnUses, has_objects
+from invasion_core.tables.design import subject_columns
 from invasion_core.tables.groups import distinct_rows
 from invasion_core.tables.roles import bare_name, columns_named, usual_names
 from invasion_core.values.arrays import is_text
@@ -17,6 +18,18 @@ _WITHIN_WELL = re.compile(
 )
 _OF_WHOLE_PLATES = (*usual_names("replicate", "batch"), "donor", "patient", "experiment", "date", INPUT_FILE)
 _FEWEST_WELLS = 3
+
+
+def donor_columns(table: pa.Table, uses: ColumnUses, excluded: Sequence[str]) -> list[str]:
+    """Donors that each had several compounds. Each responds in its own way, so their wells are no replicates."""
+    taken = {*uses.roles.values(), *uses.conditions, *excluded}
+    found = []
+    for name in subject_columns([name for name in table.column_names if name not in taken]):
+        donors, firsts = distinct_rows(table, [name])
+        _, pairs = distinct_rows(table, [name, uses.roles["compound"]])
+        if len(firsts) > 1 and np.median(np.bincount(donors[pairs])) > 1:
+            found.append(name)
+    return found[:1]
 
 
 def repeat_columns(table: pa.Table, uses: ColumnUses, excluded: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError
 from invasion_core.screen.analysis.arrays import Codes, Flags, Floats
-from invasion_core.screen.analysis.conditions import repeat_columns
+from invasion_core.screen.analysis.conditions import donor_columns, repeat_columns
 from invasion_core.screen.analysis.layout import Columns, ColumnUses, assign_columns, has_objects
 from invasion_core.screen.analysis.plate_map import join_plate_map
 from invasion_core.tables.columns import find_column, list_names
@@ -84,7 +84,8 @@ def describe_table(
     if plate_map is not None:
         table, from_plate_map = join_plate_map(table, as_table(plate_map), columns, notes)
     uses = assign_columns(table, columns, from_plate_map, carried, readout)
-    repeats = repeat_columns(table, uses, columns_named(table.column_names, listed(columns.exclude)))
+    excluded = columns_named(table.column_names, listed(columns.exclude))
+    repeats = list(dict.fromkeys([*repeat_columns(table, uses, excluded), *donor_columns(table, uses, excluded)]))
     uses = replace(
         uses,
         descriptions=uses.descriptions | {name: name for name in repeats if name not in uses.descriptions.values()},
