@@ -31,6 +31,8 @@ from invasion_core.values.labels import label_text
 
 Record = dict[str, Any]
 
+TIMES_APART = "`by` keeps times apart."
+
 _CURVE = ("trend_per_dose", "trend_p_value", "ec50", "ec50_low", "ec50_high", "hill", "at_no_dose", "at_full_dose")
 _ROW_NUMBER = "row number"
 _MOST_WITHOUT_LOGARITHM = 0.1
@@ -237,9 +239,7 @@ class _Analysis:
             return
         self.notes += design.notes
         if design.repeated:
-            self.notes.append(
-                f"The rows of one {design.repeated.column!r} count once, by their mean. `by` keeps times apart."
-            )
+            self.notes += [f"The rows of one {design.repeated.column!r} count once, by their mean.", TIMES_APART]
         replicates = replicate_means(self.sums.products[cells, value], design)
         origin = self.sums.origins[value, 1]
         common = {"stratum": stratum, "value": name}

@@ -76,6 +76,17 @@ def test_an_organoid_in_several_frames_counts_once():
     drawn = made.page.figures["superplot"].axes[0].collections[0].get_offsets()[:, 1]
     assert sorted(drawn) == approx(sorted(frame["spectral_power"])) and "30 organoids" in made.page.findings[0]
     assert "models" not in made.page.figures
+    assert not any("`by`" in finding for finding in made.page.findings)
+
+
+def test_mice_with_one_ear_mark_in_two_cages_stay_apart():
+    frame = pd.MultiIndex.from_product([[1, 2, 3], [1, 2, 3, 4], range(5)], names=["cage", "mouse", "n"]).to_frame(
+        False
+    )
+    frame["treatment"] = np.where(frame["mouse"] > 2, "drug", "control")
+    frame["spectral_power"] = np.random.default_rng(8).lognormal(size=len(frame))
+    findings = " ".join(make_report(frame, treatment="treatment", replicates=0).page.findings)
+    assert "6 + 6 mice" in findings and "60 organoids in 12 animals" in findings
 
 
 def test_refusals():

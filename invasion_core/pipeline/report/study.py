@@ -30,7 +30,7 @@ from invasion_core.tables.columns import find_column, fold_name, require_column
 from invasion_core.tables.design import StudyDesign, Tier, find_design, grouping_only
 from invasion_core.tables.groups import group_rows
 from invasion_core.tables.results import take
-from invasion_core.tables.roles import find_role, named_column, usual_names
+from invasion_core.tables.roles import columns_with_roles, find_role, named_column, usual_names
 from invasion_core.values.arm_names import usual_control
 from invasion_core.values.arrays import from_numpy, from_strings, is_text, repeat_string, validity_bitmap
 from invasion_core.values.labels import read_labels
@@ -166,6 +166,8 @@ class Study:
         if len(read_labels(self.scores[level.column], level.column).values) < level.n_units:
             # Replicates that only share a name, as wells do, must stay apart.
             outer = [each.column for each in takewhile(lambda each: each is not level, self.design.levels)]
+            if level.tier == Tier.SUBJECT:
+                outer += columns_with_roles(names, "litter", "cage")
             named = group_rows(self.scores, [*outer, treatment, level.column])
             self.group = f"{level.column} in {treatment}"
             self.scores = self.scores.append_column(self.group, take(from_strings(named.names()), named.codes))

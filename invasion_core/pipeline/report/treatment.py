@@ -10,6 +10,7 @@ from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines.inference import MOST_POINTS, p_text
 from invasion_core.report.outlines.superplot import MOST_EFFECTS, superplot_figure
 from invasion_core.report.page import Page
+from invasion_core.stats.comparison import TIMES_APART
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.tables.design import StudyDesign
 from invasion_core.tables.groups import sorted_groups
@@ -27,7 +28,7 @@ def effect_findings(study: Study) -> Iterator[str]:
     yield from (_effect(row, study.score_name, len(rows) > 1) for row in rows[:_WORDED])
     if len(rows) > _WORDED:
         yield f"The table of effects has {len(rows) - _WORDED:,} more."
-    yield from map(format_cell, study.effects.notes)
+    yield from (format_cell(note) for note in study.effects.notes if note != TIMES_APART)
     if study.group:
         yield "The findings below take all arms together, so any effect of the treatment is part of them."
 
