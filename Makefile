@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint bench bench-quick fixtures docs pins
+.PHONY: install demo test test-windows lint bench bench-quick fixtures docs pins
 
 install: $(INSTALLED)
 
@@ -18,6 +18,30 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup -p no:benchmark
+
+# The tests on Windows Python, under Wine. Needs `wine` and `micromamba`. `ONLY=` picks tests as `pytest -k` does.
+WINDOWS ?= $(CURDIR)/build/windows
+# Wine's own C runtime lacks functions that NumPy needs. With no Mono or Gecko, it asks to download nothing.
+WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml=" wine
+WINDOWS_PYTHON := $(WINE) $(WINDOWS)/python/python.exe
+
+test-windows: $(WINDOWS)/.installed
+	$(WINDOWS_PYTHON) -m pytest -q -p no:benchmark $(if $(ONLY),-k "$(ONLY)") < /dev/null
+
+# Python 3.12 calls functions that Wine 8 lacks.
+$(WINDOWS)/.installed: pyproject.toml constraints.txt
+	rm -rf $(WINDOWS)/python
+	$(PYTHON) -m venv $(WINDOWS)/tools
+	$(WINDOWS)/tools/bin/pip install --quiet uv
+	CONDA_OVERRIDE_WIN=10 micromamba create --quiet --yes --prefix $(WINDOWS)/python --platform win-64 \
+		--override-channels --channel conda-forge python=3.11
+	rm -rf $(WINDOWS)/python/lib  # laid out for Linux, and Wine would take it for Lib
+	$(WINE) winecfg -v win10
+	$(WINDOWS)/tools/bin/uv pip install --quiet --python $(WINDOWS)/tools --target $(WINDOWS)/python/Lib/site-packages \
+		--python-platform x86_64-pc-windows-msvc --python-version 3.11 \
+		-c constraints.txt -r pyproject.toml --extra all --extra test pip setuptools
+	$(WINDOWS_PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation -e . < /dev/null
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .
