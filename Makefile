@@ -19,7 +19,7 @@ demo: install
 test: install
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup -p no:benchmark
 
-# The tests on Windows Python, under Wine. Needs `wine` and `micromamba`. `ONLY=` picks tests as `pytest -k` does.
+# The tests on Windows Python, under Wine. Needs `wine`, `ld` and `micromamba`. `ONLY=` picks tests as `pytest -k` does.
 WINDOWS ?= $(CURDIR)/build/windows
 # Wine's own C runtime lacks functions that NumPy needs. With no Mono or Gecko, it asks to download nothing.
 WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml=" wine
@@ -28,7 +28,7 @@ WINDOWS_PYTHON := $(WINE) $(WINDOWS)/python/python.exe
 test-windows: $(WINDOWS)/.installed
 	$(WINDOWS_PYTHON) -m pytest -q -p no:benchmark $(if $(ONLY),-k "$(ONLY)") < /dev/null
 
-# Python 3.12 calls functions that Wine 8 lacks.
+# Python 3.12 calls functions that Wine 8 lacks. So do wheels written in Rust, for which `ld` forwards one to its older name.
 $(WINDOWS)/.installed: pyproject.toml constraints.txt
 	rm -rf $(WINDOWS)/python
 	$(PYTHON) -m venv $(WINDOWS)/tools
@@ -37,10 +37,12 @@ $(WINDOWS)/.installed: pyproject.toml constraints.txt
 		--override-channels --channel conda-forge python=3.11
 	rm -rf $(WINDOWS)/python/lib  # laid out for Linux, and Wine would take it for Lib
 	$(WINE) winecfg -v win10
+	echo 'EXPORTS ProcessPrng = advapi32.SystemFunction036' > $(WINDOWS)/random.def
+	ld -m i386pep --shared -e 0 -o $(WINDOWS)/python/bcryptprimitives.dll $(WINDOWS)/random.def
 	$(WINDOWS)/tools/bin/uv pip install --quiet --python $(WINDOWS)/tools --target $(WINDOWS)/python/Lib/site-packages \
 		--python-platform x86_64-pc-windows-msvc --python-version 3.11 \
 		-c constraints.txt -r pyproject.toml --extra all --extra test pip setuptools
-	$(WINDOWS_PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation -e . < /dev/null
+	$(WINDOWS_PYTHON) -m pip install -qqq --no-index --no-deps --no-build-isolation -e . < /dev/null
 	touch $@
 
 lint: install

@@ -2,12 +2,15 @@
 
 import glob
 import inspect
+import os
+import re
 from collections.abc import Callable
 from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
+from invasion_core.errors import SIGNED_URL
 from invasion_core.io.suffixes import SUFFIXES
 from invasion_core.values.flags import use_flags_of
 
@@ -43,6 +46,7 @@ class _WithLists(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         use_flags_of(self.params)
+        args = list(map(_safe_in_a_path, args))
         lists = [name for each in self.params if (each.metavar or "").endswith("...") for name in each.opts]
         listed = _continuations(args, lists)
         given, _, order = self.make_parser(ctx).parse_args(_spelled(args, listed))
@@ -54,13 +58,22 @@ class _WithLists(TyperCommand):
         return super().parse_args(ctx, _spelled(args, listed))
 
 
+def _safe_in_a_path(word: str) -> str:
+    """Escape the slashes in a URL's credentials and options, since `Path` would make one of two."""
+    if not re.match(r"(--[\w-]+=)?[a-z][a-z0-9+]+://", word):
+        return word
+    word = SIGNED_URL.sub(lambda signed: f"{signed[1]}://{signed[2].replace('/', '%2F')}@", word, count=1)
+    place, mark, options = word.partition("?")
+    return place + mark + options.replace("/", "%2F")
+
+
 def _continuations(args: list[str], lists: list[str]) -> dict[int, str]:
     """The place of each value after a list's first, and its option. A file's name ends the list."""
     listed, option, named = dict[int, str](), "", False
     for place, word in enumerate(args):
         if word.startswith("-"):
             option, named = word.partition("=")[0], "=" in word
-        elif word.lower().endswith((*SUFFIXES, ".gz", "/")):
+        elif word.lower().endswith((*SUFFIXES, ".gz", "/", os.sep)):
             option = ""
         elif option in lists:
             if named:

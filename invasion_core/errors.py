@@ -17,6 +17,8 @@ SIGNED_URL = re.compile(
 )
 """The start of a URL with credentials. The groups are the scheme and the credentials."""
 _URL_OPTIONS = re.compile(rf'{_SCHEME}([^?"\n]*)(?:\?[\w.-]+=[^\s"]*[^\s":])?')
+# What `Path` makes of a store's URL on Windows. A backslash before a quote is JSON's.
+_BACKSLASHED_URL = re.compile(r'\b(?:s3|gc?s|abfss?|hdfs):(?:\\+[^\s"\\]+)+')
 
 
 class InvasionError(Exception):
@@ -67,7 +69,8 @@ def whole_number(name: str, value: object, least: int, most: int | None = None) 
 
 def without_secrets(text: object) -> str:
     """Text in which URLs have lost their credentials and options, fit for a message or for metadata."""
-    return _URL_OPTIONS.sub(r"\1://\2", SIGNED_URL.sub(r"\1://", str(text)))
+    text = _BACKSLASHED_URL.sub(lambda url: re.sub(r"\\+", "/", url[0]), str(text))
+    return _URL_OPTIONS.sub(r"\1://\2", SIGNED_URL.sub(r"\1://", text))
 
 
 @contextmanager

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from invasion_core.cli.app import run
 
+from tests.systems import WINE
+
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"
 
@@ -24,6 +26,19 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("realdata") and not REAL_DATA.is_dir():
         pytest.skip("the public data is not in ../shared/data")
+
+
+@pytest.fixture(scope="session", autouse=WINE)
+def no_worker_processes():
+    """Skip a test when it comes to start a pool."""
+
+    def skip(*_, **__):
+        pytest.skip("process pools hang under Wine")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("loky.ProcessPoolExecutor", skip)
+        patch.setattr("invasion_core.runtime.processes._start_cluster", skip)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Writing a file whole or not at all."""
 
+import errno
 import os
 import platform
 import re
@@ -19,6 +20,7 @@ from pyarrow import fs
 
 from invasion_core.errors import InvasionError, OutputError
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, locate, remove
+from invasion_core.runtime.processes import is_running
 
 __all__ = ["PathLike"]
 
@@ -62,8 +64,39 @@ def check_writable(output: PathLike) -> None:
     with writing(target):
         with suppress(FileNotFoundError):
             target.stat()
-        folder = next(parent for parent in _resolved_file(target).parents if parent.exists())
-        tempfile.TemporaryFile(dir=folder).close()
+        file = _resolved_file(target)
+        _try_writing_in(file.parent)
+        if sys.platform == "win32" and file.exists():
+            _refuse_locked(target)
+
+
+def check_writable_folder(folder: Location) -> None:
+    """Refuse a local folder that could not be made, or written in."""
+    if isinstance(folder, Path):
+        with writing(folder):
+            with suppress(FileNotFoundError):
+                folder.stat()
+            _try_writing_in(Path(os.path.realpath(folder)))
+
+
+def _try_writing_in(folder: Path) -> None:
+    # Not even the root exists of a drive that is not connected.
+    nearest = next((place for place in (folder, *folder.parents) if place.exists()), folder)
+    if nearest.is_file():
+        raise OSError(errno.ENOTDIR, "")
+    if sys.platform == "win32":
+        # There `tempfile` answers a refusal by trying billions of other names.
+        os.close(os.open(nearest / _temporary_name("trial"), os.O_CREAT | os.O_WRONLY | os.O_TEMPORARY))
+    else:
+        tempfile.TemporaryFile(dir=nearest).close()
+
+
+def _refuse_locked(file: Path) -> None:
+    """Windows does not replace a file that is read-only, or that a program such as Excel holds open."""
+    try:
+        file.open("r+b").close()
+    except PermissionError as error:
+        raise OutputError(f"{file}: cannot write: it is open in another program, or read-only") from error
 
 
 def _resolved_file(output: Path) -> Path:
@@ -89,13 +122,8 @@ def _temporary_name(name: str) -> str:
 
 def is_abandoned(temporary: re.Match[str], changed_ns: int) -> bool:
     """Whether the writer of a `TEMPORARY_NAME` has died. Where that cannot be looked up, its age must tell."""
-    # On Windows this signal is no mere question.
-    if temporary[2] == _machine() and sys.platform != "win32":
-        try:
-            os.kill(int(temporary[3]), 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-        return False
+    if temporary[2] == _machine():
+        return not is_running(int(temporary[3]))
     return time.time() - changed_ns / 1e9 > _ABANDONED_SECONDS
 
 

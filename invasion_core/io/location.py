@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -20,7 +20,7 @@ from invasion_core.io.suffixes import holding_file
 
 PathLike = str | os.PathLike[str]
 
-_URL = re.compile(r"([a-z][a-z0-9+]+)://?")
+_URL = re.compile(r"([a-z][a-z0-9+]+):(//|/|\\)")
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,11 @@ Location = Path | RemotePath
 def locate(path: PathLike) -> Location:
     if isinstance(path, RemotePath):
         return path
-    # A URL that has passed through `Path` has lost one of its slashes.
+    # A URL that has passed through `Path` has lost one of its slashes, and on Windows has backslashes for the rest.
     if found := _URL.match(text := os.fspath(path)):
-        return _locate_url(f"{found[1]}://{text[found.end() :]}")
+        scheme, slashes = found.groups()
+        rest = text[found.end() :].replace(slashes[0], "/")
+        return _locate_url(f"file:///{rest}" if scheme == "file" and slashes != "//" else f"{scheme}://{rest}")
     return path if isinstance(path, Path) else Path(text)
 
 
@@ -103,6 +105,29 @@ def absolute(path: Location) -> Location:
     return path if isinstance(path, RemotePath) else Path(os.path.realpath(path))
 
 
+def slashed(path: object) -> str:
+    """A path as text, with `/` between its parts on every system."""
+    return str(path).replace(os.sep, "/")
+
+
+def relative_name(path: PathLike, folder: PathLike) -> str:
+    """The way from a local folder to a file, `slashed`. To another drive there is none, so the whole path stands."""
+    try:
+        return slashed(os.path.relpath(path, folder))
+    except ValueError:
+        return slashed(os.path.abspath(path))
+
+
+def names_below_common_folder(paths: Sequence[PathLike]) -> list[str]:
+    """Local files' paths, `slashed`, without the folders that hold them all. Several drives have none."""
+    whole = [os.path.abspath(path) for path in paths]
+    try:
+        common = os.path.commonpath([os.path.dirname(path) for path in whole])
+    except ValueError:
+        return list(map(slashed, whole))
+    return [relative_name(path, common) for path in whole]
+
+
 def is_folder(path: Location) -> bool:
     if isinstance(path, RemotePath):
         return bool(path.filesystem.get_file_info(path.key).type == fs.FileType.Directory)
@@ -130,7 +155,8 @@ def list_files(folder: Location) -> list[tuple[str, tuple[int, int]]]:
     except FileNotFoundError:
         # Arrow raises if another run makes the folder just after it was found missing.
         entries = listing()
-    return [(entry.path[len(key) + 1 :], (entry.size, entry.mtime_ns or 0)) for entry in entries if entry.is_file]
+    start = len(key.rstrip("/" + os.sep)) + 1
+    return [(entry.path[start:], (entry.size, entry.mtime_ns or 0)) for entry in entries if entry.is_file]
 
 
 def open_input(path: Location) -> Any:

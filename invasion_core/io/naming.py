@@ -1,11 +1,11 @@
 """Columns from file names."""
 
-import os
 import re
 from string import Formatter
 from unicodedata import normalize
 
 from invasion_core.errors import ParameterError
+from invasion_core.io.location import slashed
 
 _MOST_FIELDS = 12
 _EXTENSION = r"(?:\.ome)?(?:\.[A-Za-z][A-Za-z0-9]*)?(?:\.gz)?"
@@ -22,6 +22,7 @@ class NamePattern:
     """
 
     def __init__(self, template: str) -> None:
+        template = slashed(template)
         try:
             pieces = [(text, name) for text, name, _, _ in Formatter().parse(normalize("NFC", template))]
         except ValueError as error:
@@ -40,7 +41,7 @@ class NamePattern:
         self._expression = re.compile(body + _EXTENSION, re.IGNORECASE)
 
     def match(self, path: object) -> dict[str, str] | None:
-        name = "/".join(str(path).replace(os.sep, "/").split("/")[-self._depth :])
+        name = "/".join(slashed(path).split("/")[-self._depth :])
         name = normalize("NFC", name)
         # Most names that cannot match lack one of the fixed texts, and would make the expression backtrack.
         if not all(text in name.casefold() for text in self._texts):

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,22 +12,25 @@ from invasion_core.io.location import Location, open_input
 _READ_BUFFER = 2**20
 
 
+@contextmanager
 def open_parquet(
     path: Location, metadata: pq.FileMetaData | None = None, encoded: Sequence[str] = ()
-) -> pq.ParquetFile:
-    # Without these two buffer settings Arrow holds a whole row group, or the whole file.
-    file = pq.ParquetFile(
-        open_input(path),
-        metadata=metadata,
-        read_dictionary=encoded or None,
-        pre_buffer=False,
-        buffer_size=_READ_BUFFER,
-        page_checksum_verification=True,
-    )
-    # Some writers leave the total at zero.
-    if metadata is None and file.metadata.num_rows:
-        check_rows(file, file.metadata.num_rows)
-    return file
+) -> Iterator[pq.ParquetFile]:
+    # Arrow does not close a stream that it is given, and Windows does not replace an open file.
+    with open_input(path) as stream:
+        # Without these two buffer settings Arrow holds a whole row group, or the whole file.
+        file = pq.ParquetFile(
+            stream,
+            metadata=metadata,
+            read_dictionary=encoded or None,
+            pre_buffer=False,
+            buffer_size=_READ_BUFFER,
+            page_checksum_verification=True,
+        )
+        # Some writers leave the total at zero.
+        if metadata is None and file.metadata.num_rows:
+            check_rows(file, file.metadata.num_rows)
+        yield file
 
 
 def check_rows(file: pq.ParquetFile, n_rows: int, groups: Iterable[int] | None = None) -> None:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from invasion_core import __version__
 from invasion_core.errors import ParameterError, without_secrets
-from invasion_core.io.atomic import PathLike, atomic_output, check_writable, sweep
+from invasion_core.io.atomic import PathLike, atomic_output, check_writable, check_writable_folder, sweep
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, open_input, remove
 from invasion_core.io.ownership import RECORD_FILE, WrittenFiles
 from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
@@ -64,7 +64,7 @@ def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = 
         if place.suffix.lower() in PARQUET_SUFFIXES and any(lies_in(place, data_set) for data_set in data_sets):
             raise ParameterError(f"{place} would become part of the input folder's table; choose another place")
     for folder in folder_places:
-        check_writable(folder / "...")
+        check_writable_folder(folder)
     real = [PurePath(str(absolute(place))) for place in [*places, *folder_places]]
     uses = Counter(step for path in real for step in (path, *path.parents))
     for place, path in zip(places, real, strict=False):

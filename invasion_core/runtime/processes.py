@@ -103,16 +103,27 @@ def process_pool(workers: int) -> Iterator[Any]:
         pool.shutdown(kill_workers=True)
 
 
+def is_running(process: int) -> bool:
+    """Whether a process of this number exists. One that we may not look at does."""
+    try:
+        if sys.platform == "win32":
+            # There no signal is a mere question.
+            import _winapi
+
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, process)
+            state = _winapi.WaitForSingleObject(handle, 0)
+            _winapi.CloseHandle(handle)
+            return state == _winapi.WAIT_TIMEOUT
+        os.kill(process, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
 def _end_with(parent: int) -> None:
     """A parent that is killed cannot stop its workers, which would wait for their next task for ever."""
-    from multiprocessing import parent_process
-
-    if sys.platform == "win32":
-        # There an orphan keeps its parent's number.
-        if not (process := parent_process()):
-            return
-        process.join()
-    while sys.platform != "win32" and os.getppid() == parent:
+    # On Windows an orphan keeps its parent's number.
+    while is_running(parent) if sys.platform == "win32" else os.getppid() == parent:
         time.sleep(_WATCH_SECONDS)
     os._exit(1)
 

@@ -1,12 +1,9 @@
 """Every failure gives one message and leaves things as they were."""
 
 import os
-import resource
 import signal
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,8 +11,7 @@ import pytest
 
 import invasion_core as ic
 from tests.strategies import SQUARE
-
-COMMAND = str(Path(sys.executable).with_name("invasion-core"))
+from tests.systems import COMMAND, not_on_windows
 
 
 @pytest.fixture
@@ -89,12 +85,15 @@ def test_missing_input(cli, tmp_path):
     assert cli("batch", tmp_path / "no.parquet") == (
         1,
         "",
-        f"error: {tmp_path}/no.parquet: no such file or folder",
+        f"error: {tmp_path / 'no.parquet'}: no such file or folder",
     )
 
 
+@not_on_windows("has no limit on a file's size")
 @pytest.mark.parametrize("name", ["c.scores.parquet", "out.csv"])
 def test_a_write_that_runs_out_of_room(path, name):
+    import resource
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
@@ -113,8 +112,10 @@ def test_a_closed_pipe_loses_no_result(tmp_path):
     assert (done.returncode, done.stderr) == (1, b"") and (tmp_path / "power.csv").exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_interruption(path, number):
+@not_on_windows("cannot send these signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_interruption(path, name):
+    number = signal.Signals[name]
     pq.write_table(pa.concat_tables([ic.Contours.from_arrays([SQUARE] * 1000).to_table()] * 1000), path)
     process = subprocess.Popen(
         [COMMAND, "batch", path, "--points", "4096", "--threads", "1"],

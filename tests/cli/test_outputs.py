@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from invasion_core.io import atomic
+from tests.systems import WINDOWS
 
 OUTPUT_OPTIONS = ("-o", "--summary", "--figures", "--tails", "--objects", "--save-masks", "--overlays", "--edges")
 # With this, or with its inputs spoilt, a command fails as soon as it starts to work.
@@ -76,9 +77,10 @@ def test_every_file_written_is_checked_before_the_work(case):
     assert named
     for path in named:
         path.parent.mkdir(exist_ok=True)
-        os.mkfifo(path)
-        assert f"{path}: cannot write" in case.refusal()
-        path.unlink()
+        if not WINDOWS:
+            os.mkfifo(path)
+            assert f"{path}: cannot write" in case.refusal()
+            path.unlink()
         for source in filter(Path.is_file, case.inputs):
             os.link(source, path)
             assert f"{path} is an input" in case.refusal()

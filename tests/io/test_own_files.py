@@ -13,6 +13,7 @@ import invasion_core as ic
 from invasion_core.io import atomic
 from invasion_core.io.ownership import RECORD_FILE
 from invasion_core.io.results import ResultsFolder, check_outputs
+from tests.systems import starts_workers
 
 SIMULATE = "deconvolve", "simulate", "-k", 3, "--samples", 12, "-o", "out"
 UNMIX = "deconvolve", "unmix", "out/bulk.csv", "-k", 3, "--no-report", "-o", "out"
@@ -101,7 +102,7 @@ def test_pictures_share_a_folder_and_spare_the_users(cli, out):
     assert status == 2 and "plate1_A02.png" in message and (out / "plate1_A02.png").read_text() == "mine"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="there only its age tells that a file is abandoned")
+@starts_workers
 def test_a_killed_run_leaves_no_worker_and_its_temporary_file_is_swept(out):
     code = (
         "from invasion_core.io.atomic import atomic_output; from invasion_core.runtime.processes import process_pool\n"

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -17,10 +16,10 @@ from distributed import Client
 
 import invasion_core as ic
 from invasion_core.runtime.processes import local_cluster
+from tests.systems import COMMAND, not_on_windows, starts_workers
 
-pytestmark = pytest.mark.xdist_group("dask")
+pytestmark = [pytest.mark.xdist_group("dask"), starts_workers]
 
-COMMAND = str(Path(sys.executable).with_name("invasion-core"))
 # Enough points that a plate takes long enough to be interrupted.
 SLOW = {"n_points": 65_536}
 
@@ -75,11 +74,13 @@ def test_a_killed_client_loses_and_doubles_nothing(client, campaign, tmp_path, a
     assert_complete(tmp_path / "out", **SLOW)
 
 
+@not_on_windows("cannot send or block this signal")
 def test_local_workers_leave_ctrl_c_to_the_client(client):
     assert all(signal.SIGINT in mask for mask in client.run(signal.pthread_sigmask, signal.SIG_BLOCK, []).values())
     assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 
+@not_on_windows("cannot send or block this signal")
 def test_ctrl_c_while_a_local_cluster_starts(campaign, tmp_path):
     line = [COMMAND, "batch", campaign, "-o", tmp_path / "out", "--scheduler", "local", "--threads", "1"]
     process = psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True)
@@ -100,7 +101,7 @@ def test_a_killed_worker_loses_and_doubles_nothing(client, campaign, tmp_path, a
     victim = min(client.run(os.getpid).values())
     process = start(campaign, tmp_path / "out", client)
     wait_for_parts(tmp_path / "out", moment, process)
-    os.kill(victim, signal.SIGKILL)
+    psutil.Process(victim).kill()
     assert process.wait(300) == 0
     assert_complete(tmp_path / "out", **SLOW)
     assert not list((tmp_path / "out").rglob("*.tmp"))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import invasion_core as ic
+from tests.systems import not_on_windows
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +26,7 @@ def test_concurrent_callers(cohort):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@not_on_windows("cannot fork")
 def test_forked_children(cohort):
     expected = ic.score(cohort, threads=2)
     with multiprocessing.get_context("fork").Pool(2) as pool:

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.discovery import InputFile, find_files, spellings
-from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate, open_input
+from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate, open_input, slashed
 from invasion_core.io.outlines.formats import parse_file
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.suffixes import IMAGE_SUFFIXES, MICROSCOPE_SUFFIXES, PARQUET_SUFFIXES, holding_file
@@ -43,7 +43,7 @@ def _kinship(image: Location, path: Location) -> int:
 
 
 def _folders(path: Location) -> set[str]:
-    return set(label_text(absolute(path.parent)).split("/"))
+    return set(label_text(slashed(absolute(path.parent))).split("/"))
 
 
 def _image_names(file: InputFile, options: ReadOptions) -> list[str | None]:

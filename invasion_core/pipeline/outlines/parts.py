@@ -5,7 +5,6 @@ There is no separate ledger that could disagree with the parts after a crash, an
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +27,9 @@ from invasion_core.io.location import (
     is_folder,
     list_files,
     open_input,
+    relative_name,
     remove,
+    slashed,
 )
 from invasion_core.io.outlines.plan import Source
 from invasion_core.io.outlines.units import SOURCE
@@ -120,8 +121,8 @@ class PartFolder:
     def key_of(self, path: Location) -> str:
         """Relative to this folder where both are local, so that a campaign can be moved or mounted elsewhere."""
         if isinstance(path, RemotePath) or isinstance(self.folder, RemotePath):
-            return str(absolute(path))
-        return os.path.relpath(absolute(path), self.folder)
+            return slashed(absolute(path))
+        return relative_name(absolute(path), self.folder)
 
     def is_gone(self, key: str) -> bool:
         if "://" in key:
@@ -215,8 +216,10 @@ class PartFolder:
                 survey.damaged[name] = str(error)
             return
         try:
-            members = json.loads(metadata.metadata[METADATA_KEY])["parameters"]["inputs"]
-            survey.whole.append(Part(name, [Member(*member) for member in members], metadata.num_rows, schema))
+            inputs = json.loads(metadata.metadata[METADATA_KEY])["parameters"]["inputs"]
+            # Version 0.1.0 wrote keys with backslashes on Windows.
+            members = [Member(slashed(key), *rest) for key, *rest in inputs]
+            survey.whole.append(Part(name, members, metadata.num_rows, schema))
         except (KeyError, TypeError, ValueError):
             survey.edited[name] = metadata.num_rows
 
