@@ -111,6 +111,11 @@ def _interrupt(*_: Any) -> None:
     raise KeyboardInterrupt
 
 
+def _unquoted(word: str) -> str:
+    """cmd.exe passes on the single quotes that the manual puts round a pattern."""
+    return word[1:-1] if len(word) > 1 and word[0] == word[-1] == "'" else word
+
+
 def main() -> None:
     status = 1
     # Registered first, this runs after every library's own clean-up. What it skips is freeing objects one by one.
@@ -125,5 +130,5 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    status = run(sys.argv[1:])
+    status = run(list(map(_unquoted, sys.argv[1:])) if sys.platform == "win32" else sys.argv[1:])
     sys.exit(status)

@@ -53,8 +53,14 @@ def commands():
 
 @pytest.fixture(scope="session")
 def examples(tmp_path_factory, fixtures):
-    """The folder, and each command's `Example`. Simulations come first, and then the order is that of `--help`."""
-    folder, made = tmp_path_factory.mktemp("examples"), {}
+    """The folder, and each command's `Example`."""
+    folder = tmp_path_factory.mktemp("examples")
+    return folder, run_help_examples(folder, fixtures, COMMANDS)
+
+
+def run_help_examples(folder, fixtures, names):
+    """Simulations come first, and then the order is that of `--help`."""
+    made = {}
     shutil.copytree(fixtures / "rois", folder / "rois")
     colonies = {"label": ["spherical", "branched"] * 4, "solidity": [0.9, 0.5] * 4, "endpoints": [0, 5, 1, 4] * 2}
     pacsv.write_csv(pa.table(colonies), folder / "labelled.csv")
@@ -65,10 +71,10 @@ def examples(tmp_path_factory, fixtures):
     }
     pacsv.write_csv(pa.table(treated), folder / "treated.csv")
     with contextlib.chdir(folder):
-        for name in sorted(COMMANDS, key=lambda name: ("simulate" not in name, name != "batch")):
+        for name in sorted(names, key=lambda name: ("simulate" not in name, name != "batch")):
             line = COMMANDS[name].help.partition("Example: invasion-core ")[2]
             assert line.startswith(name)
             arguments, before = shlex.split(f"{line} {MORE.get(name, '')}"), set(Path().rglob("*"))
             assert run(arguments) == 0, arguments
             made[name] = Example(arguments, sorted(path for path in set(Path().rglob("*")) - before if path.is_file()))
-    return folder, made
+    return made

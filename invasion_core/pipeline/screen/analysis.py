@@ -1,6 +1,5 @@
 """`screen analyze`, from a file to a folder."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from invasion_core.errors import ParameterError, blaming, require
-from invasion_core.io.location import locate
+from invasion_core.io.location import absolute, locate, names_below_common_folder
 from invasion_core.io.results import ResultsFolder
 from invasion_core.io.tables import read_table
 from invasion_core.pipeline.screen.plate_maps import read_map_table
@@ -73,8 +72,7 @@ def _stack_files(paths: Sequence[Path], tables: Sequence[pa.Table]) -> pa.Table:
     """One table, with a column that names each row's file."""
     names = [locate(path).name for path in paths]
     if len(set(names)) < len(names):
-        common = os.path.commonpath([path.resolve() for path in paths])
-        names = [path.resolve().relative_to(common).as_posix() for path in paths]
+        names = names_below_common_folder([str(absolute(locate(path))) for path in paths])
     if len(set(names)) < len(names):
         raise ParameterError("a file is named twice")
     labelled = [

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.imaging.channels import BODY_STAINS, NUCLEAR_STAINS
+from invasion_core.io.location import names_below_common_folder
 from invasion_core.io.naming import NamePattern
 from invasion_core.tables.columns import list_names
 from invasion_core.values.labels import label_text
@@ -54,8 +55,8 @@ class NamedFile(NamedTuple):
 
 def name_files(paths: Sequence[Path], pattern: NamePattern | None) -> list[NamedFile]:
     """The files whose names hold a well."""
-    root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
-    texts = {path: label_text(unquote(Path(os.path.relpath(path, root)).as_posix())) for path in paths}
+    names = names_below_common_folder(paths)
+    texts = {path: label_text(unquote(name)) for path, name in zip(paths, names, strict=True)}
     if pattern is not None:
         return _by_pattern(texts, pattern)
     # MetaXpress saves a thumbnail beside each image.
