@@ -28,14 +28,16 @@ def batch(
     measures: Annotated[
         bool, option("Add ImageJ's shape measures, and a flag for self-crossing.", "--measures")
     ] = False,
-    protrusions: Annotated[bool, option("Add the number, length and area of protrusions.", "--protrusions")] = False,
+    protrusions: outlines.Protrusions = False,
     summary: Annotated[
         Path | None, options.path("Also write a row per image: a spheroid's core and its detached cells.")
     ] = None,
+    overlays: Annotated[Path | None, options.path("Also draw numbered outlines on each image.", metavar="DIR")] = None,
     strict: Annotated[bool, option("Fail if any outline cannot be scored.", "--strict")] = False,
     shape: outlines.Shape,
     weights: outlines.Weights = "published",
     reading: outlines.Reading,
+    objects: outlines.Objects,
     threads: options.Threads = None,
     device: Annotated[Literal["cpu", "cuda"], option("Where to score.", panel=RUNNING)] = "cpu",
     scheduler: options.Scheduler = None,
@@ -45,7 +47,7 @@ def batch(
 
     Example: invasion-core batch contours.parquet --pixel-size 0.512 -o scores.parquet
     """
-    runs = [inputs] if output else _separate_runs(inputs, summary)
+    runs = [inputs] if output else _separate_runs(inputs, summary or overlays)
     skipped = {}
     for paths in runs:
         try:
@@ -55,6 +57,7 @@ def batch(
                     output,
                     **shape,
                     **reading,
+                    **objects,
                     weights=weights,
                     spectrum=spectrum,
                     measures=measures,
@@ -62,6 +65,7 @@ def batch(
                     device=device,
                     strict=strict,
                     summary=summary,
+                    overlays=overlays,
                     threads=threads,
                     scheduler=scheduler,
                     overwrite=overwrite,
@@ -73,18 +77,18 @@ def batch(
             skipped[paths[0]] = str(error)
             continue
         print_run(run)
-        print_written(summary)
+        print_written(summary, overlays)
         skipped |= run.skipped
     fail_if_skipped(skipped)
 
 
-def _separate_runs(inputs: list[str], summary: Path | None) -> list[list[str]]:
+def _separate_runs(inputs: list[str], shared: Path | None) -> list[list[str]]:
     from invasion_core.io.results import check_outputs
     from invasion_core.pipeline.outlines.batch import default_output
 
     outputs = {default_output(path) for path in inputs}
     if len(inputs) > 1:
-        if summary or len(outputs) < len(set(inputs)):
+        if shared or len(outputs) < len(set(inputs)):
             raise ParameterError("these inputs would share an output; name one for all of them with -o")
         check_outputs(*outputs)
     return [[path] for path in dict.fromkeys(inputs)]

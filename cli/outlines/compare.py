@@ -9,7 +9,7 @@ from .. import options
 from ..options import column, option
 from ..printing import print_table, print_written
 from ..terminal import progress_bar
-from . import stats_options as stats
+from . import options as outlines, stats_options as stats
 
 if TYPE_CHECKING:
     from invasion_core.stats import Comparison
@@ -33,22 +33,25 @@ def compare(
     pairs: Annotated[Literal["all", "control"], option("Which arms to compare.")] = "control",
     scale: stats.Scale = "log10",
     confidence: options.Confidence = 0.95,
+    objects: outlines.Objects,
     threads: options.Threads = None,
 ) -> None:
     """Test whether a treatment changed the scores, on the mice, donors or wells that were its replicates.
 
     Example: invasion-core compare treated.csv --treatment drug --control DMSO -o effects.csv
     """
+    from invasion_core.io.outlines.choosing import exclusion_file, read_rules
     from invasion_core.io.results import check_outputs
     from invasion_core.pipeline.outlines.comparison import compare_file
     from invasion_core.stats.comparison import Question
     from invasion_core.tables.left_out import left_out
 
     question = Question(treatment, control, unit, value or "spectral_power", adjust, by, dose, pairs, scale, confidence)
-    check_outputs(output, inputs=[scores])
+    check_outputs(output, inputs=[scores, exclusion_file(objects)])
+    rules = read_rules(objects)
     with progress_bar("Reading rows") as progress:
-        result = compare_file(scores, question, threads, progress)
-    stats.save([(output, result.table)], "compare", asdict(question))
+        result = compare_file(scores, question, threads, progress, rules)
+    stats.save([(output, result.table)], "compare", asdict(question) | rules.recorded)
     _print_comparison(result, confidence)
     stats.print_left_out(left_out(result.table))
     print_written(output, notes=result.notes)

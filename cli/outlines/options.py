@@ -2,10 +2,13 @@
 
 from typing import Annotated, Literal
 
+from invasion_core.errors import ParameterError
+
 from ..options import RUNNING, argument, column, option, parse_sizes, path
 from ..parsing import Keywords
 
-_SCORING, _LABELS, _IMAGES = "Scoring", "Labels", "Masks and images"
+_SCORING, _LABELS, _IMAGES, _OBJECTS = "Scoring", "Labels", "Masks and images", "Which objects count"
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
 
 
 def _shape(
@@ -15,7 +18,12 @@ def _shape(
     points: Annotated[int, option("Points placed at equal arc length along each outline.", panel=_SCORING)] = 256,
     resample: Annotated[bool, option("Turn off if the points are equally spaced already.", panel=_SCORING)] = True,
     smooth: Annotated[
-        str, option("How outlines traced from pixels lose their staircase.", metavar="auto|off|SIGMA", panel=_SCORING)
+        str,
+        option(
+            "Pixels, for a mask's staircase; or as 5um, for all outlines alike.",
+            metavar="auto|off|SIGMA",
+            panel=_SCORING,
+        ),
     ] = "auto",
 ) -> Keywords:
     sizes = parse_sizes(pixel_size, "--pixel-size", 2)
@@ -53,6 +61,27 @@ def _reading(
     return {name: value for name, value in locals().items() if value not in (None, [])}
 
 
+def _objects(
+    min_area: Annotated[
+        float | None, option("Leave out smaller objects. 0 keeps all.", unset="debris is recognised", panel=_OBJECTS)
+    ] = None,
+    largest: Annotated[bool, option("Count only each image's largest object.", "--largest", panel=_OBJECTS)] = False,
+    drop_border: Annotated[
+        bool, option("Leave out objects at a mask's border.", "--drop-border", panel=_OBJECTS)
+    ] = False,
+    exclude: Annotated[
+        list[str] | None,
+        option("A file, id or well to leave out, or a .txt or table of them.", metavar="NAME", panel=_OBJECTS),
+    ] = None,
+) -> Keywords:
+    lists = [name for name in exclude or () if name.lower().endswith(_LIST_SUFFIXES)]
+    if lists and len(exclude or ()) > 1:
+        raise ParameterError("give --exclude either names or one list of them")
+    listed = lists[0] if lists else exclude or None
+    return {"min_area": min_area, "largest": largest, "drop_border": drop_border, "exclude": listed}
+
+
+Objects = Annotated[Keywords, _objects]
 Shape = Annotated[Keywords, _shape]
 Reading = Annotated[Keywords, _reading]
 Inputs = Annotated[list[str], argument("Files, folders, globs or URLs: Parquet, ImageJ ROIs, GeoJSON, masks, text.")]
@@ -60,5 +89,6 @@ Weights = Annotated[
     Literal["published", "equation", "none"], option("How the spectrum's frequencies are weighted.", panel=_SCORING)
 ]
 Spectrum = Annotated[bool, option("Also write each outline's weighted spectrum.", "--spectrum")]
+Protrusions = Annotated[bool, option("Add the number, length and area of protrusions.", "--protrusions")]
 Clusters = Annotated[int | None, option("The number of fingerprints.", "-k", "--clusters", unset="chosen")]
 Overwrite = Annotated[bool, option("Start an output folder again, in place of resuming.", "--overwrite", panel=RUNNING)]

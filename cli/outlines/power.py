@@ -85,10 +85,10 @@ def power(
 
 
 def _plan_experiment(pilot: str, output: str | None, settings: dict[str, Any]) -> None:
-    from invasion_core.io.tables import read_table
+    from invasion_core.pipeline.outlines.statistics import read_judged
     from invasion_core.stats.planning import CAUTION
 
-    scores = read_table(pilot, expect=[settings["value"]])
+    scores = read_judged(pilot, [settings["value"]])
     with blaming(pilot):
         table = ic.stats.plan_experiment(scores, **settings)
     stats.save([(output, table)], "power", {"pilot": pilot, **settings})

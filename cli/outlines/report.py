@@ -31,9 +31,11 @@ def report(
     unit: stats.Unit = None,
     value: stats.Value = "spectral_power",
     scale: stats.Scale = "log10",
+    protrusions: outlines.Protrusions = False,
     shape: outlines.Shape,
     weights: outlines.Weights = "published",
     reading: outlines.Reading,
+    objects: outlines.Objects,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -44,9 +46,10 @@ def report(
     Example: invasion-core report contours.parquet --group tumor --feature k14 -o report.html
     """
     require("matplotlib", "report")
+    from invasion_core.io.outlines.choosing import exclusion_file
     from invasion_core.pipeline.report import check_report_outputs, make_report
 
-    check_report_outputs(output, figures, figure_format, [*inputs, reading.get("metadata")])
+    check_report_outputs(output, figures, figure_format, [*inputs, reading.get("metadata"), exclusion_file(objects)])
     with progress_bar("Reading and drawing") as progress:
         made = make_report(
             inputs,
@@ -62,11 +65,13 @@ def report(
             clusters=clusters,
             title=title,
             weights=weights,
+            protrusions=protrusions,
             seed=seed,
             threads=threads,
             progress=progress,
             **shape,
             **reading,
+            **objects,
         )
         made.save(output, figures, figure_format)
     for finding in made.page.findings:

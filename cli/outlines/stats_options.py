@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import invasion_core as ic
+from invasion_core.values.flags import with_flags
 from invasion_core.values.wording import format_cell
 
 from .. import options
@@ -73,4 +74,4 @@ def print_left_out(reasons: Mapping[str, int]) -> None:
     from invasion_core.tables.left_out import left_out_notes
 
     for note in left_out_notes(reasons):
-        print(format_cell(note))
+        print(with_flags(format_cell(note)))

@@ -15,6 +15,8 @@ from invasion_core.shape.formulas import MEASURES
 from invasion_core.tables.columns import find_column, make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady
+from invasion_core.tables.object_rules import EXCLUDED, LEFT_OUT, REASONS
+from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import columns_with_roles, listed, named_columns
 from invasion_core.values.arrays import from_numpy, from_strings, to_numpy, validity_bitmap
@@ -24,6 +26,7 @@ IMAGE_COLUMNS = ("source", "input_source", "image_id", "t", "z", "channel")
 
 _OF_ONE_OUTLINE = {
     *MEASURES,
+    LEFT_OUT,
     *("n_vertices", "status", "label", "n_pixels", "touches_border", "smoothed"),
     *(attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA, attributes.OTHER_AREA, attributes.PIXEL_TRACE),
     brightness.PIXELS_MEASURED,
@@ -45,6 +48,7 @@ def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.T
         A row per image, in order of appearance: the columns that are constant within every image, then `core_area`,
         `core_spectral_power`, `core_x`, `core_y`, `core_touches_border` (where known), `detached_count`,
         `detached_area`, `detached_distance_mean`, `detached_distance_max` and `n_unscored`. Areas are net of holes.
+        The core's reason follows in `left_out`, if the scores have that column.
         Distances are between centroids, so a row's minor parts add to the count and area but have no distance.
     """
     table = as_table(scores)
@@ -80,6 +84,9 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
     scored = np.isfinite(area) & np.isfinite(x) & np.isfinite(y)
     if "status" in table.column_names:
         scored &= to_numpy(pc.equal(table["status"].cast(pa.string()), from_strings(["ok"])[0]))
+    n_unscored = np.bincount(groups[~scored], minlength=n_groups)
+    # What the user struck out is neither a core nor a cell.
+    scored &= reason_codes(table) != list(REASONS).index(EXCLUDED)
     cores = _largest_rows(np.where(scored, area, np.nan), groups, n_groups)
     has_core = validity_bitmap(cores >= 0)
 
@@ -102,10 +109,10 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
         summary["core_touches_border"] = take(table["touches_border"], cores)
     summary["detached_count"] = from_numpy(n_pieces.astype(np.int64) - 1, has_core)
     summary["detached_area"] = from_numpy(total(area, detached) + minor_area, has_core)
-    n_unscored = np.bincount(groups[~scored], minlength=n_groups)
-    return result_table(
-        summary | {"detached_distance_mean": mean, "detached_distance_max": greatest, "n_unscored": n_unscored}
-    )
+    summary |= {"detached_distance_mean": mean, "detached_distance_max": greatest, "n_unscored": n_unscored}
+    if LEFT_OUT in table.column_names:
+        summary[LEFT_OUT] = take(table[LEFT_OUT], np.where(cores >= 0, cores, np.unique(groups, return_index=True)[1]))
+    return result_table(summary)
 
 
 def _numbers(table: pa.Table, name: str, otherwise: ArrayLike | None = None) -> NDArray[np.float64]:

@@ -56,7 +56,7 @@ def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
 class Traced(NamedTuple):
     planes: list[Contours]
     guesses: dict[str, Any]
-    """Whichever of `inverted`, `background` and `threshold` were found."""
+    """Whichever of `binary`, `inverted`, `background` and `threshold` were found."""
     n_joined: int
     """Large pieces that share a row with a larger piece of their label."""
 
@@ -90,7 +90,7 @@ def interpret_planes(masks: Iterable[ArrayLike | Runs], kind: str, coloured: boo
     by_id = not meaning.binary and kind != "pieces"
     if by_id and kind == "auto":
         by_id = not (coloured or meaning.zero_label or is_class_map(rings, meaning))
-    found = {"inverted": meaning.inverted, "threshold": threshold}
+    found = {"binary": meaning.binary, "inverted": meaning.inverted, "threshold": threshold}
     guesses = {name: value for name, value in found.items() if value}
     if meaning.background and not meaning.binary:
         guesses["background"] = meaning.background

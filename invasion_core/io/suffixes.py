@@ -5,6 +5,7 @@ from typing import TypeVar
 
 Place = TypeVar("Place")
 
+VIEWER_SUFFIXES = (".zip", ".geojson")
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 JSON_SUFFIXES = (".geojson", ".json", ".geojson.gz", ".json.gz")
 _PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".bmp", ".zarr")

@@ -26,7 +26,7 @@ Parameters = Mapping[str, Any]
 
 def check_outline_path(path: PathLike) -> None:
     if locate(path).suffix.lower() not in PARQUET_SUFFIXES:
-        raise ParameterError(f"{locate(path)}: outlines are written as Parquet, so the name must end in .parquet")
+        raise ParameterError(f"{locate(path)}: the name must end in .parquet, or in .zip or .geojson for a viewer")
 
 
 def check_table_path(path: PathLike) -> None:

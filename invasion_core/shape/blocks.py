@@ -1,6 +1,7 @@
 """Cutting outlines into blocks of similar cost, and running a kernel over them on threads."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours
+from invasion_core.errors import InputError
 from invasion_core.runtime.jit import frozen
 from invasion_core.runtime.threads import thread_count, thread_map
 from invasion_core.shape import traces
-from invasion_core.shape.calibration import Scales, declared_traces, row_scales, scales_of_rows
+from invasion_core.shape.calibration import Scales, calibrated_rows, declared_traces, row_scales, scales_of_rows
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.smoothing import Smoothed, smoothed_batches
 from invasion_core.shape.walk import Outlines, Scratch
@@ -45,6 +47,8 @@ def run_blocks(
     another call may cover them, and adds its own codes. In `measures`, as `run` fills them in, a smoothed
     row gets back the polygon area and the centroid of its given vertices. `effort` is the cost of `run`, in scores.
     """
+    if options.sigma_um:
+        return _run_blurred(parts, options, run, threads, measures, effort)
     threads = thread_count(threads)
     codes = starting_codes(parts, options)
     outcomes = Outcomes(codes, np.zeros(len(codes), np.bool_))
@@ -67,6 +71,34 @@ def run_blocks(
     total_cost = sum(_cost(part.offsets, options.n_points) for part in parts)
     thread_map(run_block, blocks, threads if total_cost * effort > _LEAST_COST else 1)
     return outcomes
+
+
+def _run_blurred(
+    parts: Sequence[Contours],
+    options: ShapeOptions,
+    run: BlockRunner,
+    threads: int | None,
+    measures: NDArray[np.float64] | None,
+    effort: int,
+) -> Outcomes:
+    """Run the outlines as given, which finds the faulty ones, and then the others again once they are smoothed."""
+    from invasion_core.shape.blurring import blurred
+
+    plain = replace(options, smooth="off")
+    codes = run_blocks(parts, plain, run, threads, measures, effort).codes
+    given = None if measures is None else measures[list(traces.GIVEN)]
+    smoothed = []
+    for part, own in zip(parts, np.split(codes, np.cumsum(list(map(len, parts)))), strict=False):
+        if ((own == status.OK) & ~calibrated_rows(part.attributes, options.pixel_size)).any():
+            raise InputError(
+                "`smooth` is in micrometres, but the size of these outlines' pixels is not known. "
+                "Give it with `pixel_size`, which is 1 for coordinates in micrometres"
+            )
+        smoothed.append(blurred(part, own, row_scales(part.attributes, options.pixel_size), options.sigma_um))
+    codes = run_blocks(smoothed, replace(plain, pixel_size=None), run, threads, measures, effort).codes
+    if measures is not None:
+        measures[list(traces.GIVEN)] = given
+    return Outcomes(codes, codes == status.OK)
 
 
 def starting_codes(parts: Sequence[Contours], options: ShapeOptions) -> NDArray[np.uint8]:

@@ -4,8 +4,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.layouts import attributes as names
+from invasion_core.shape.options import ShapeOptions
+from invasion_core.tables import widths
 from invasion_core.values.arrays import (
     from_numpy,
     is_number,
@@ -31,6 +34,36 @@ def row_scales(attributes: pa.Table, pixel_size: tuple[float, float] | None) -> 
             "Name it with `image`, or give its width and height with `pixel_size`"
         )
     return _calibration(attributes, names.PIXEL_WIDTH), _calibration(attributes, names.PIXEL_HEIGHT)
+
+
+def in_true_lengths(contours: Contours, pixel_size: tuple[float, float] | None) -> Contours:
+    """The bare outlines, in the units of their scores."""
+    scales = row_scales(contours.attributes, pixel_size)
+    x, y = (scale if len(scale) == 1 else scale.repeat(contours.n_vertices) for scale in scales)
+    return Contours(contours.x * x, contours.y * y, contours.offsets)
+
+
+def calibrated_rows(attributes: pa.Table, pixel_size: tuple[float, float] | None) -> NDArray[np.bool_]:
+    """Whether `row_scales` gives micrometres, for each row or for all."""
+    known = np.full(1, pixel_size is not None)
+    if names.PIXEL_WIDTH in attributes.column_names:
+        known = known | np.isfinite(_numbers(attributes, names.PIXEL_WIDTH))
+    if names.UNIT in attributes.column_names and not known.all():
+        known = known | np.array([unit == "um" for unit in attributes[names.UNIT].to_pylist()], np.bool_)
+    return known
+
+
+def width_columns(attributes: pa.Table, options: ShapeOptions, smoothed: NDArray[np.bool_]) -> dict[str, pa.Array]:
+    """The width of each row's smoothing. Bare outlines under the defaults need none: `smoothed` says it all."""
+    from_pixels = {names.PIXEL_TRACE, names.PIXEL_WIDTH}.intersection(attributes.column_names)
+    if not (from_pixels or options.pixel_size or options.smooth not in ("auto", "off")):
+        return {}
+    scale_x, scale_y = row_scales(attributes, options.pixel_size)
+    size = np.where(calibrated_rows(attributes, options.pixel_size), np.sqrt(scale_x * scale_y), np.nan)
+    pixels = np.where(smoothed, options.sigma or options.sigma_um / size, 0.0)
+    micrometres = np.where(smoothed, options.sigma_um or options.sigma * size, 0.0)
+    known = validity_bitmap(np.isfinite(micrometres))
+    return {widths.IN_PIXELS: from_numpy(pixels), widths.IN_MICROMETRES: from_numpy(micrometres, known)}
 
 
 def scales_of_rows(scales: Scales, start: int, stop: int) -> Scales:

@@ -1,5 +1,6 @@
 """The options of scoring. A new one is a field of `ShapeOptions` and a key of one of the `TypedDict`s."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, InvasionError, ParameterError, require, whole_number
 from invasion_core.runtime.keywords import keywords_for
+from invasion_core.tables.widths import USUAL_PIXELS
 
 PixelSize = float | Sequence[float] | None
 Smoothing = str | float
@@ -20,7 +22,8 @@ MOST_SIGMA = 1000
 WEIGHT_LAGS = {"published": 4, "equation": 2, "none": 0}
 DEVICES = ("cpu", "cuda")
 _RECORDED_IF_ON = ("protrusions",)
-_NAMED_SIGMAS = {"auto": 2.5, "off": 0.0}
+_NAMED_SIGMAS = {"auto": USUAL_PIXELS, "off": 0.0}
+_MICROMETRES = re.compile(r"([u\u00b5\u03bc]m|microns?)$")
 
 
 class PointKeywords(TypedDict, total=False):
@@ -84,6 +87,8 @@ class ShapeOptions:
             measures=bool(given.measures),
             protrusions=bool(given.protrusions),
         )
+        if checked.sigma_um and not (checked.resample and checked.device == "cpu"):
+            raise ParameterError("`smooth` in micrometres needs resampling, and `device='cpu'`")
         # Now, before a run makes its output folder or clears an earlier one.
         if checked.device == "cuda":
             require_gpu()
@@ -101,8 +106,14 @@ class ShapeOptions:
     @property
     def sigma(self) -> float:
         """The smoothing of pixel traces, in pixels, or 0 for none."""
-        sigma = _NAMED_SIGMAS[self.smooth] if isinstance(self.smooth, str) else self.smooth
+        sigma = _NAMED_SIGMAS.get(self.smooth, 0.0) if isinstance(self.smooth, str) else self.smooth
         return sigma if self.resample else 0.0
+
+    @property
+    def sigma_um(self) -> float:
+        """The smoothing of every outline, in micrometres, or 0 for none."""
+        text = str(self.smooth)
+        return float(text.removesuffix("um")) if text.endswith("um") else 0.0
 
     def spectral_weights(self) -> NDArray[np.float64]:
         """W_k for k = 0..M/2, with zeros for the centroid and the first harmonic."""
@@ -141,6 +152,13 @@ def _checked_smooth(smooth: Smoothing) -> Smoothing:
     if isinstance(smooth, str) and smooth.lower() in _NAMED_SIGMAS:
         return smooth.lower()
     with suppress(TypeError, ValueError):
+        if isinstance(smooth, str):
+            length, in_micrometres = _MICROMETRES.subn("", smooth.strip().lower())
+            if in_micrometres and 0 <= float(length) <= MOST_SIGMA:
+                return f"{float(length):g}um" if float(length) else "off"
+            smooth = smooth.removesuffix("px")
         if not isinstance(smooth, bool | np.bool_) and 0 <= float(smooth) <= MOST_SIGMA:
             return float(smooth)
-    raise ParameterError(f"smooth must be auto, off or a sigma of 0 to {MOST_SIGMA:,} pixels, not {smooth!r}")
+    raise ParameterError(
+        f"smooth must be auto, off or a sigma of 0 to {MOST_SIGMA:,} pixels, or micrometres as in 5um, not {smooth!r}"
+    )

@@ -13,7 +13,7 @@ from invasion_core.runtime.jit import aligned_zeros
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import Outcomes, run_blocks
-from invasion_core.shape.calibration import output_attributes
+from invasion_core.shape.calibration import output_attributes, width_columns
 from invasion_core.shape.descriptors import descriptor_columns
 from invasion_core.shape.device import SCORE, parts_for, run_on_gpu
 from invasion_core.shape.options import ScoreKeywords, ShapeOptions
@@ -44,7 +44,7 @@ def score(
         By default, the attributes `calibration_x` and `calibration_y` where there are any, or else 1
     resample : False takes the vertices as points that are equally spaced already
     smooth : "auto" takes the staircase out of pixel traces, a number does so with that sigma in pixels,
-        and "off" leaves it. Other outlines are never smoothed
+        and "off" leaves it. A length such as "5um" smooths every outline, so that all can be compared
     spectrum : add the list column `spectrum`
     measures : add `feret`, `min_feret`, `feret_angle`, `aspect_ratio`, `roundness`, `solidity`,
         `circularity` and `self_crossing`
@@ -59,7 +59,8 @@ def score(
     -------
     A row per outline, in order: the attributes, then `spectral_power`, `area`, `polygon_area`,
     `perimeter`, `effective_diameter`, `form_factor`, `centroid_x`, `centroid_y`, `n_vertices`,
-    `status` and `smoothed`. The measures are null unless `status` is "ok".
+    `status` and `smoothed`. The measures are null unless `status` is "ok". With masks, ROIs, a pixel size or a width,
+    `smooth_px` and `smooth_um` follow.
 
     Examples
     --------
@@ -89,6 +90,8 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
         n_vertices = [part.n_vertices for part in parts]
     power = spectrum_of_parts(parts, options, threads) if with_spectrum else None
     columns = _score_columns(measures, n_vertices, outcomes)
+    given = pa.concat_tables([part.attributes for part in parts])
+    columns |= width_columns(given, options, outcomes.smoothed)
     if options.measures:
         columns |= descriptor_columns(parts, options, measures, outcomes, threads)
     if options.protrusions:
@@ -99,7 +102,7 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
     if power is not None:
         starts = np.arange(len(power) + 1) * power.shape[1]
         columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(outcomes.codes == status.OK))
-    attributes = output_attributes(pa.concat_tables([part.attributes for part in parts]), options.pixel_size)
+    attributes = output_attributes(given, options.pixel_size)
     names = [*make_room(attributes.column_names, columns), *columns]
     return pa.Table.from_arrays([*attributes.columns, *columns.values()], names=names)
 

@@ -22,6 +22,7 @@ from invasion_core.stats.regression import HIGHEST_DEGREE, RegressionSettings, S
 from invasion_core.tables.columns import require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows
+from invasion_core.tables.objects import judged
 from invasion_core.tables.results import result_table
 from invasion_core.tables.roles import Names, listed
 from invasion_core.values.arrays import from_numpy
@@ -124,7 +125,7 @@ class Association:
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> None:
-        table, min_size = as_table(table), whole_number("min_size", min_size, 1)
+        table, min_size = judged(as_table(table)), whole_number("min_size", min_size, 1)
         features, adjust = list(map(str, listed(features))), list(map(str, listed(adjust)))
         if degree is not None:
             degree = whole_number("degree", degree, 1, HIGHEST_DEGREE)

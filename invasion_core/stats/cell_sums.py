@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 from invasion_core.runtime.threads import Progress, ordered_chain, thread_count, thread_map
 from invasion_core.tables.groups import Rows, distinct_rows
 from invasion_core.tables.left_out import usable_rows
+from invasion_core.tables.object_rules import REASONS
+from invasion_core.tables.objects import object_checks
+from invasion_core.tables.widths import width_sums
 from invasion_core.values.arrays import from_numpy, single_chunk, to_numpy
 from invasion_core.values.labels import label_codes, plain_column
 from invasion_core.values.numeric import numbers
@@ -36,6 +39,8 @@ class CellSums:
     origins: Floats
     """(values, terms): what was taken from each term, so that large numbers keep the digits in which they differ."""
     left_out: Counter[str]
+    widths: Floats
+    """(cells, values, sums), as `tables.widths` has them."""
 
 
 def sum_cells(
@@ -85,10 +90,12 @@ def _sum_piece(
     n_terms = len(covariates) + 2
     products = np.zeros((len(present), len(values), n_terms, n_terms))
     origins = np.zeros((len(values), n_terms))
-    left_out = Counter[str]()
+    left_out, widths = Counter[str](), []
     for index, value in enumerate(values):
         terms, usable, reasons = _terms(table, value, covariates, scale)
-        left_out += reasons
+        # An object that does not count is told of once, however many values there are.
+        left_out += Counter({why: count for why, count in reasons.items() if not (index and why in REASONS.values())})
+        widths.append(width_sums(table, codes, usable, len(n_rows))[present])
         own = codes[usable] if reasons else codes
         if not len(own):
             continue
@@ -103,7 +110,7 @@ def _sum_piece(
             products[:, index, first, second] = products[:, index, second, first] = sums
     labels = table.select(keys).take(from_numpy(examples[present]))
     labels = pa.Table.from_arrays([plain_column(column) for column in labels.columns], keys)
-    return CellSums(labels, products, origins, left_out)
+    return CellSums(labels, products, origins, left_out, np.stack(widths, axis=1))
 
 
 def _terms(
@@ -113,7 +120,7 @@ def _terms(
     names = [value, *covariates]
     columns = [numbers(table, name) for name in names]
     logged = [scale == "log10" and (name == value or bool(_SIZE.search(name))) for name in names]
-    checks = {}
+    checks = object_checks(table)
     for name, column, is_logged in zip(names, columns, logged, strict=True):
         checks[f"with a missing or infinite {name}"] = np.isfinite(column)
         if is_logged:
@@ -158,4 +165,5 @@ def _merged(parts: Sequence[CellSums]) -> CellSums:
     labels = pa.concat_tables([part.labels for part in parts])
     codes, firsts = distinct_rows(labels, labels.column_names)
     left_out = sum((part.left_out for part in parts), Counter[str]())
-    return CellSums(labels.take(from_numpy(firsts)), add_up(np.concatenate(moved), codes), origins, left_out)
+    widths = add_up(np.concatenate([part.widths for part in parts]), codes)
+    return CellSums(labels.take(from_numpy(firsts)), add_up(np.concatenate(moved), codes), origins, left_out, widths)

@@ -13,7 +13,7 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.arms import Arms, find_arms
-from invasion_core.stats.cell_sums import NO_LOGARITHM, CellSums, sum_cells
+from invasion_core.stats.cell_sums import NO_LOGARITHM, CellSums, add_up, sum_cells
 from invasion_core.stats.dose_series import describe_series
 from invasion_core.stats.multiplicity import holm
 from invasion_core.stats.observations import check_scale
@@ -23,8 +23,10 @@ from invasion_core.tables.design import StudyDesign, design_columns, find_design
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, group_rows, members
 from invasion_core.tables.left_out import left_out_notes, no_usable_rows
+from invasion_core.tables.objects import judged
 from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import Names, columns_named, find_role, listed, named_column, named_columns
+from invasion_core.tables.widths import depends_on_width, refuse_unlike_widths
 from invasion_core.values.arm_names import doses_with_units
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import label_text
@@ -144,7 +146,7 @@ def compare(table: Any, **options: Unpack[CompareOptions]) -> pa.Table:
 @spelled_out(Question)
 def compare_arms(table: Any, **options: Unpack[CompareOptions]) -> Comparison:
     """`compare`, with the replicates' means, the dose curves and the notes beside its table."""
-    return compare_pieces([as_table(table)], Question(**options))
+    return compare_pieces([judged(as_table(table))], Question(**options))
 
 
 def compare_pieces(
@@ -267,6 +269,11 @@ class _Analysis:
                 self.notes += within.notes
                 means = replicate_means(self.sums.products[own, value], within)
                 return self._effect(value, own, within, means, control, arm)
+        if depends_on_width(listed(self.question.value)[value]):
+            paired = np.isin(unit.codes, shared) | (len(shared) < min(len(before), len(after)))
+            sides = [paired & (design.arms == side) for side in (control, arm)]
+            widths = [add_up(self.sums.widths[cells[side], value], unit.codes[side]) for side in sides]
+            refuse_unlike_widths(widths, [self.arms.names[control], self.arms.names[arm]])
         estimate = replicates.contrast(control, arm)
         n_units = len(before) + len(after) - len(shared)
         relation = "nested" if len(shared) < 2 else "paired" if len(shared) == n_units else "partly paired"

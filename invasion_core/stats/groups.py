@@ -20,6 +20,7 @@ from invasion_core.stats.grouping import checking_units
 from invasion_core.stats.observations import SCALES, Floats, Indices
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows
+from invasion_core.tables.objects import judged
 from invasion_core.tables.roles import Names
 from invasion_core.values.arrays import from_numpy, is_text
 from invasion_core.values.labels import label_codes, refuse_near_twins
@@ -105,7 +106,7 @@ def sum_tables(
     the column of replicates, which may be the `group` itself.
     """
     totals = _Totals(scale, group)
-    wholes = checking_units(map(as_table, tables), group, unit)
+    wholes = checking_units((judged(as_table(table)) for table in tables), group, unit)
     pieces = (table.slice(start, _PIECE_ROWS) for table in wholes for start in range(0, len(table) or 1, _PIECE_ROWS))
     observe = partial(observations.observe, group=group, value=value, scale=scale)
     threads, done = thread_count(threads), 0

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import require_column
 from invasion_core.tables.left_out import left_out as left_out, usable_rows
+from invasion_core.tables.objects import judged, object_checks
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import read_labels
 from invasion_core.values.numeric import numbers
@@ -64,10 +65,14 @@ def observe(
 ) -> Observations:
     """`needs` maps further reasons for leaving a row out to the rows that pass. A row counts under its first."""
     check_scale(scale)
+    table = judged(table)
     group = require_column(table.column_names, group, "group")
     codes, labels = read_labels(table[group], group)
     values = numbers(table, require_column(table.column_names, value, "value"))
-    checks = {"with no group": codes >= 0, "with a missing or infinite value": np.isfinite(values)}
+    checks = object_checks(table) | {
+        "with no group": codes >= 0,
+        "with a missing or infinite value": np.isfinite(values),
+    }
     if scale == "log10":
         checks["with a value of zero or less, which has no logarithm"] = values > 0
     usable, reasons = usable_rows(len(table), checks | dict(needs or {}))

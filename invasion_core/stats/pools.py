@@ -13,6 +13,7 @@ from invasion_core.stats.observations import Indices, observe
 from invasion_core.tables.columns import make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows
+from invasion_core.tables.objects import judged
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import from_numpy, from_strings
 
@@ -58,7 +59,7 @@ def assign_pools(
     {'pool': ['lower', 'upper'], 'input_row': [2, 1]}
     """
     check_fraction(fraction)
-    table = as_table(table)
+    table = judged(as_table(table))
     seen = observe(table, group, value, scale)
     sizes = np.bincount(seen.codes)
     order = seen.order()

@@ -78,7 +78,8 @@ def common_schema(schemas: Sequence[pa.Schema], tail_from: str | None = None) ->
         for field in schema:
             name = field.name if field.name in variants else respelt.pop(field.name.casefold(), field.name)
             variants.setdefault(name, {}).setdefault(field.type, field.with_name(name).with_nullable(True))
-    tail = schemas[0].names[schemas[0].names.index(tail_from) :] if tail_from in schemas[0].names else []
+    tails = (own[own.index(tail_from) :] for own in (schema.names for schema in schemas) if tail_from in own)
+    tail = [name for name in dict.fromkeys(name for own in tails for name in own) if name in variants]
     names = [name for name in variants if name not in tail] + tail
     return pa.schema([_common_field(list(variants[name].values())) for name in names])
 

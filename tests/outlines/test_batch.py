@@ -24,7 +24,8 @@ def test_columns_summary_and_metadata(cli, tmp_path, recorded):
     status, printed, _ = cli("batch", path, "--pixel-size", "0.5x1")
     scores = pq.read_table(tmp_path / "a b é.scores.parquet")
     assert status == 0
-    assert scores.column_names == ["id", "big", *MEASURES.split(), "n_vertices", "status", "smoothed"]
+    last = ["n_vertices", "status", "smoothed", "smooth_px", "smooth_um"]
+    assert scores.column_names == ["id", "big", *MEASURES.split(), *last]
     assert scores.select([0, 1]) == pq.read_table(path, columns=["id", "big"])
     assert (scores["polygon_area"][0].as_py(), scores["perimeter"][0].as_py()) == (50, 30)
     assert "Scored 1 of 2" in printed and "1 too_few_vertices" in printed and "50%" in printed

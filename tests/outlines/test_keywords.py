@@ -13,10 +13,12 @@ from invasion_core.transformer import InvasionScorer
 
 POINTS = {"n_points": 256, "pixel_size": None, "smooth": "auto", "device": "cpu", "threads": None}
 SPECTRUM = POINTS | {"weights": "published", "resample": True}
-SCORE = SPECTRUM | {"measures": False}
+SCORE = SPECTRUM | {"measures": False, "protrusions": False}
 READING = dict.fromkeys(["pattern", "metadata", "image", "rim_width", "saturation", "x", "y", "outline", "threads"])
 READING |= {"on": (), "id": (), "mask_kind": "auto"}
 CONVERT = READING | {"overwrite": False, "scheduler": None, "progress": None}
+CONVERT |= {"min_area": None, "largest": False, "drop_border": False, "exclude": None}
+CONVERT |= {"n_points": 256, "pixel_size": None, "smooth": "auto", "resample": True}
 
 
 def defaults(function):
@@ -34,7 +36,7 @@ def defaults(function):
         (InvasionScorer, SCORE),
         (ic.read_contours, READING | {"skip_unreadable": False}),
         (ic.convert, CONVERT),
-        (ic.batch, SCORE | CONVERT | {"spectrum": False, "strict": False, "summary": None}),
+        (ic.batch, SCORE | CONVERT | {"spectrum": False, "strict": False, "summary": None, "overlays": None}),
     ],
 )
 def test_help_lists_each_keyword_and_no_other_is_taken(function, expected):

@@ -118,7 +118,10 @@ def test_converting_first_changes_no_score(cli, folder, tmp_path):
     ImagejRoi.frompoints(star(9, 30)).tofile(folder / "r.roi")
     assert cli("convert", folder, "-o", tmp_path / "c.parquet").status == 0
     direct, converted = (pq.read_table(ic.batch(path).output) for path in (folder, tmp_path / "c.parquet"))
-    assert direct.select(converted.column_names) == converted
+    # Bare outlines have no widths of their own, and a width of 0 in a file with masks.
+    widths = ["smooth_px", "smooth_um"]
+    assert direct.select(converted.column_names).drop_columns(widths) == converted.drop_columns(widths)
+    assert direct["smooth_px"].fill_null(0) == converted["smooth_px"]
     row = next(row for row in direct.to_pylist() if row["n_holes"])
     assert (row["unit"], row["net_area"], row["smoothed"]) == ("um", (mask.sum() - 2) / 4, True)
 

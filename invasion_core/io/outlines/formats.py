@@ -1,20 +1,20 @@
 """The table of formats: which reader takes which file."""
 
 from collections.abc import Callable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError, blaming
+from invasion_core.errors import InputError, NoOutlinesError, blaming
 from invasion_core.io.discovery import InputFile
 from invasion_core.io.failures import reading
 from invasion_core.io.location import Location, local_copy, open_input
 from invasion_core.io.outlines.imagej import around_pixels, read_roi, zip_members
 from invasion_core.io.outlines.json_outlines import JSON_KINDS, read_json
 from invasion_core.io.outlines.options import ReadOptions
-from invasion_core.io.outlines.records import Record, Ring, read_limited
+from invasion_core.io.outlines.records import OVERLAY_SOFTWARE, Record, Ring, read_limited
 from invasion_core.io.suffixes import JSON_SUFFIXES, MASK_SUFFIXES, PARQUET_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.layouts import attributes
 from invasion_core.values.arrays import repeat_string
@@ -73,6 +73,8 @@ def _read_picture(request: Request) -> Parsed:
 
     file, kind = request.file, request.options.mask_kind
     with local_copy(file.path) as local:
+        if file.suffix.lower() == ".png" and _is_overlay(local):
+            raise NoOutlinesError("it is a picture that `overlays` drew, and no mask")
         if kind == "auto" and file.suffix.lower() in (".tif", ".tiff") and (overlay := read_overlay(local)):
             return overlay
         contours = read_mask(local, kind=kind)
@@ -81,6 +83,11 @@ def _read_picture(request: Request) -> Parsed:
     return contours.with_attributes(
         contours.attributes.append_column(attributes.UNIT, repeat_string("px", len(contours)))
     )
+
+
+def _is_overlay(path: Path) -> bool:
+    with path.open("rb") as file:
+        return OVERLAY_SOFTWARE.encode() in file.read(128)
 
 
 def _read_archive(request: Request) -> Parsed:

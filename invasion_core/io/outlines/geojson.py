@@ -7,7 +7,7 @@ import numpy as np
 
 from invasion_core import status
 from invasion_core.errors import InputError
-from invasion_core.io.outlines.records import BAD_SHAPE, Part, Record, Ring
+from invasion_core.io.outlines.records import BAD_SHAPE, OWN_LABELS, Part, Record, Ring, own_labels
 from invasion_core.layouts import attributes
 from invasion_core.tables.columns import fold_name
 
@@ -104,6 +104,11 @@ def _ring(points: list[Any]) -> Ring:
 def _properties(feature: dict[str, Any], geometry: Any) -> dict[str, Any]:
     given = feature.get("properties") or {}
     row = {"id": feature["id"]} if "id" in feature else {}
+    carried = {}
+    if isinstance(notes := given.get("metadata"), dict) and OWN_LABELS in notes:
+        carried = own_labels(notes.pop(OWN_LABELS))
+        if not notes:
+            del given["metadata"]
     for key, value in given.items():
         if key == "classification":
             names = value.get("names") or [value.get("name")] if isinstance(value, dict) else [value]
@@ -118,6 +123,8 @@ def _properties(feature: dict[str, Any], geometry: Any) -> dict[str, Any]:
             row["object_type"] = value
         elif key not in _DISPLAY_PROPERTIES:
             row[f"property_{key}" if key in row else key] = value
+    # The name and the class can be changed in the viewer.
+    row |= {key: value for key, value in carried.items() if key not in ("name", "class")}
     for axis, place in ((geometry or {}).get("plane") or {}).items():
         if axis in ("z", "t"):
             row.setdefault(axis, place)

@@ -14,7 +14,7 @@ import numpy as np
 from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, NoOutlinesError, blaming, require
-from invasion_core.io.outlines.records import MOST_FILE_BYTES, Record, Ring, nest
+from invasion_core.io.outlines.records import MOST_FILE_BYTES, OWN_LABELS, Record, Ring, nest, own_labels
 from invasion_core.layouts import attributes
 
 _POINTS_PER_QUADRANT, _POINTS_PER_CURVE = 256, 16
@@ -43,6 +43,9 @@ def read_roi(data: bytes, name: str) -> list[Record]:
     if roi.c_position > 0:
         properties[attributes.ROI_CHANNEL] = roi.c_position - 1
     properties[attributes.UNIT], properties[attributes.PIXEL_TRACE] = "px", kind == "TRACED"
+    if roi.props:
+        carried = roi.props.partition(f"{OWN_LABELS}: ")[2].partition("\n")[0]
+        properties |= {key: value for key, value in own_labels(carried).items() if key != "name"}
     return [Record([], properties, status.NOT_A_POLYGON) if rings is None else Record(nest(rings), properties)]
 
 

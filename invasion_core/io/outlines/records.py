@@ -20,6 +20,11 @@ MOST_PROPERTIES = 10_000
 BAD_SHAPE = (TypeError, ValueError, KeyError, AttributeError, IndexError, OverflowError)
 """What comes of JSON that is not built as its format says."""
 
+OWN_LABELS = "invasion_core"
+"""The property in which our own ROIs and GeoJSON carry an object's labels through a viewer, as JSON."""
+OVERLAY_SOFTWARE = "invasion-core overlay"
+"""Marks our own pictures, which must not be taken for masks."""
+
 _ANGLES = np.linspace(0, 2 * np.pi, 1024, endpoint=False)[:, None]
 
 Ring = NDArray[np.float64]
@@ -41,6 +46,14 @@ def read_limited(stream: Any) -> bytes:
         if (size := size + len(chunk)) > MOST_FILE_BYTES:
             raise InputError("it holds more than 1 GiB, the limit for this format; split it, or export Parquet")
     return b"".join(chunks)
+
+
+def own_labels(text: Any) -> dict[str, Any]:
+    """What `OWN_LABELS` holds, or nothing if someone has spoilt it."""
+    try:
+        return dict(json.loads(text))
+    except BAD_SHAPE:
+        return {}
 
 
 def rectangle(left: float, top: float, right: float, bottom: float) -> Ring:

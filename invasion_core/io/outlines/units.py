@@ -97,7 +97,7 @@ def read_unit(unit: Unit, reading: Reading, log: ReadLog, threads: int = 1) -> G
         (source,) = unit.sources
         try:
             for contours in _parquet_pieces(source, unit, reading, log, threads):
-                yield _labelled(contours, [source], [len(contours)], reading, log)
+                yield labelled(contours, [source], [len(contours)], reading, log)
             if unit.count == 1:
                 _check_coverage(source, log)
         except InputError as error:
@@ -147,7 +147,7 @@ def _assembled(items: Sequence[tuple[Source, Any]], reading: Reading, log: ReadL
                 contours, counts = assemble([record for each in parsed for record in each]), list(map(len, parsed))
             else:
                 contours, counts = Contours.from_arrays(parsed), [1] * len(parsed)
-        contours = _labelled(contours, sources, counts, reading, log)
+        contours = labelled(contours, sources, counts, reading, log)
         _check_coverage(sources[0], log)
     except InputError as error:
         if len(items) == 1:
@@ -160,7 +160,7 @@ def _assembled(items: Sequence[tuple[Source, Any]], reading: Reading, log: ReadL
         yield contours
 
 
-def _labelled(
+def labelled(
     contours: Contours, sources: Sequence[Source], counts: Sequence[int], reading: Reading, log: ReadLog
 ) -> Contours:
     own, first = contours.attributes, sources[0]

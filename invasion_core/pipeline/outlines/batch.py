@@ -12,7 +12,7 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
-from invasion_core.errors import ParameterError
+from invasion_core.errors import ParameterError, require
 from invasion_core.io.atomic import no_empty_folder
 from invasion_core.io.discovery import (
     EARLIER_RESULT,
@@ -25,22 +25,24 @@ from invasion_core.io.discovery import (
 )
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, is_folder, locate
 from invasion_core.io.naming import NamePattern
+from invasion_core.io.outlines.choosing import exclusion_file, read_rules
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
-from invasion_core.io.outlines.plan import Reading, make_plan
-from invasion_core.io.results import check_outputs, lies_in
-from invasion_core.io.suffixes import SUFFIXES
+from invasion_core.io.outlines.plan import Plan, Reading, make_plan
+from invasion_core.io.results import Paths, ResultsFolder, check_outputs, lies_in
+from invasion_core.io.suffixes import SUFFIXES, VIEWER_SUFFIXES
 from invasion_core.io.writer import check_outline_path, is_result, write_table, written_by
 from invasion_core.pipeline.outlines.job import Job
 from invasion_core.pipeline.outlines.single_file import run_to_file
 from invasion_core.pipeline.outlines.summary import BatchSummary
 from invasion_core.runtime.keywords import keywords_for, spelled_out
 from invasion_core.runtime.threads import Progress, thread_count
-from invasion_core.shape.options import ScoreKeywords, ShapeOptions
+from invasion_core.shape.options import CurveKeywords, ScoreKeywords, ShapeOptions
+from invasion_core.tables.object_rules import ObjectKeywords, ObjectRules
 
 Inputs = PathLike | Sequence[PathLike]
 
 
-class ConvertKeywords(ReadKeywords, total=False):
+class ConvertKeywords(ReadKeywords, ObjectKeywords, CurveKeywords, total=False):
     overwrite: bool
     scheduler: Any
     threads: int | None
@@ -61,7 +63,7 @@ class RunOptions:
     progress: Progress | None = None
 
 
-@spelled_out(ShapeOptions, ReadOptions, RunOptions)
+@spelled_out(ShapeOptions, ReadOptions, ObjectRules, RunOptions)
 def batch(
     inputs: Inputs,
     output: PathLike | None = None,
@@ -69,42 +71,67 @@ def batch(
     spectrum: bool = False,
     strict: bool = False,
     summary: PathLike | None = None,
+    overlays: PathLike | None = None,
     **options: Unpack[BatchKeywords],
 ) -> BatchSummary:
     """Score files of any size and number, in flat memory.
 
-    The arguments are those of `score`, those of `convert`, and:
+    The arguments are those of `score`, `choose_objects` and `convert`, and:
 
     output : for one input it defaults to `<input>.scores.parquet`
     strict : raise `InputError` at the first outline without a score or file that cannot be read
-    summary : a table to which to write `imaging.spheroid_summary` of the scores
+    summary : a table to which to write `imaging.spheroid_summary` of the scores, with a row for each empty image
+    overlays : a folder for a picture of each image with its numbered outlines
     """
     shape = ShapeOptions.from_keywords(options)
     output = default_output(inputs) if output is None else output
     per_image = None if summary is None else locate(summary)
-    run = _run(inputs, output, partial(Job, shape=shape, spectrum=spectrum, strict=strict), options, per_image)
+    pictures = ResultsFolder(overlays, [], command="batch --overlays")
+    if overlays is not None:
+        require("PIL", "report")
+        if lies_in(locate(overlays), locate(output)):
+            raise ParameterError(f"{overlays}: the overlays would mix with the scores; choose another folder")
+    job_for = partial(Job, shape=shape, spectrum=spectrum, strict=strict, rules=read_rules(options))
+    run, plan = _run(inputs, output, job_for, options, per_image)
     if per_image:
         from invasion_core.imaging import spheroid_summary
+        from invasion_core.pipeline.outlines.empty_images import with_empty_images
 
         scores = _read_scores(locate(output), options.get("pattern"))
-        write_table(spheroid_summary(scores), per_image, parameters={"command": "batch --summary"})
+        images = with_empty_images(spheroid_summary(scores), plan)
+        write_table(images, per_image, parameters={"command": "batch --summary"})
+    if overlays is not None:
+        from invasion_core.pipeline.outlines.viewing import draw_overlays
+
+        run.notes += draw_overlays(plan, job_for(plan.reading), pictures, thread_count(options.get("threads")))
     return run
 
 
-@spelled_out(ReadOptions, RunOptions)
+@spelled_out(ShapeOptions, ReadOptions, ObjectRules, RunOptions)
 def convert(inputs: Inputs, output: PathLike, **options: Unpack[ConvertKeywords]) -> BatchSummary:
-    """Write outlines of any format as contour Parquet. A file that cannot be read is listed in `skipped`.
+    """Write outlines of any format as contour Parquet, or for a viewer.
 
-    The options are those of `read_contours`, but for `skip_unreadable`, and:
+    A file that cannot be read is listed in `skipped`. The options are those of `read_contours`, but for
+    `skip_unreadable`; for a viewer, those of `score` and `choose_objects`; and:
 
-    output : a file, or a folder (it exists, or its name ends in "/") for a data set that a rerun resumes
+    output : a file, or a folder (it exists, or its name ends in "/") for a data set that a rerun resumes.
+        `.zip` is for ImageJ and `.geojson` for QuPath, with scores. With `{stem}` in its name, each image gets a file
     overwrite : start such a folder again
     scheduler : for a folder, run on Dask: "local", an address or a `distributed.Client`
     progress : called with how much is done, and the total where it is known
     """
+    shape, rules = ShapeOptions.from_keywords(options), read_rules(options)
+    if _is_for_viewer(output):
+        return _run(inputs, output, partial(Job, shape=shape, rules=rules), options, to_viewer=True)[0]
+    if shape != ShapeOptions() or rules.recorded:
+        raise ParameterError("Parquet of outlines holds no scores; give the options of scoring and objects to `batch`")
     if not is_data_set(output):
         check_outline_path(output)
-    return _run(inputs, output, partial(Job, shape=None), options)
+    return _run(inputs, output, partial(Job, shape=None), options)[0]
+
+
+def _is_for_viewer(output: PathLike) -> bool:
+    return not is_data_set(output) and locate(output).suffix.lower() in VIEWER_SUFFIXES
 
 
 def _read_scores(output: Location, pattern: str | None) -> pa.Table:
@@ -123,14 +150,22 @@ def _run(
     job_for: Callable[[Reading], Job],
     options: ConvertKeywords,
     per_image: Location | None = None,
-) -> BatchSummary:
+    *,
+    to_viewer: bool = False,
+) -> tuple[BatchSummary, Plan]:
     started = time.perf_counter()
     read_options, running = ReadOptions.from_keywords(options), RunOptions(**keywords_for(RunOptions, options))
     threads = thread_count(running.threads)
     target, to_folder = locate(output), is_data_set(output)
     if running.scheduler is not None and not to_folder:
         raise ParameterError("workers write their own parts, so a `scheduler` needs a folder as `output`: OUTDIR/")
-    files, passed_over = _checked_inputs(inputs, read_options.metadata, target, to_folder, per_image)
+    side_files = [read_options.metadata, exclusion_file(options)]
+    if to_viewer:
+        files, passed_over = survey(inputs, SUFFIXES)
+    else:
+        files, passed_over = _checked_inputs(inputs, side_files, target, to_folder, per_image)
+    if listed := exclusion_file(options):
+        files = [file for file in files if file.named or file.name != listed.name or not lies_in(file.path, listed)]
     plan = make_plan(files, read_options, passed_over)
     job = job_for(plan.reading)
     if to_folder:
@@ -146,6 +181,10 @@ def _run(
                 threads=threads,
                 progress=running.progress,
             )
+    elif to_viewer:
+        from invasion_core.pipeline.outlines.viewing import run_to_viewer
+
+        run = run_to_viewer(plan, job, target, threads)
     else:
         run = run_to_file(plan, job, target, threads, running.progress)
     # Results of other runs hold no outlines, and lie among the inputs without being a fault.
@@ -153,12 +192,14 @@ def _run(
     earlier = {str(file.place): EARLIER_RESULT for file in failed if is_result(file.path)}
     run.skipped = {name: message for name, message in run.skipped.items() if name not in earlier}
     run.notes += passed_over_notes(earlier)
+    if not run.n_earlier:
+        run.notes += job.rules.notes(run.exclusions_used)
     run.seconds = time.perf_counter() - started
-    return run
+    return run, plan
 
 
 def _checked_inputs(
-    inputs: Inputs, sheet: PathLike | None, target: Location, to_folder: bool, per_image: Location | None
+    inputs: Inputs, side_files: Paths, target: Location, to_folder: bool, per_image: Location | None
 ) -> Survey:
     """The files to read, once it is clear that the outputs can be written and would replace none of them."""
     folders, tables = ([target], []) if to_folder else ([], [target])
@@ -173,7 +214,7 @@ def _checked_inputs(
         passed_over |= {str(file.place): EARLIER_RESULT for file in found if file.place not in kept}
     stamps = {file_stamp(table) for table in tables}
     alike = [file.path for file in files if file.stamp in stamps]
-    check_outputs(*tables, folders=folders, inputs=[*alike, sheet])
+    check_outputs(*tables, folders=folders, inputs=[*alike, *side_files])
     return Survey(files, passed_over)
 
 

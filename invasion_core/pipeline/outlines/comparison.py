@@ -1,29 +1,41 @@
 """Comparing the arms in a file of scores."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pyarrow as pa
 
 from invasion_core.errors import blaming
 from invasion_core.io.location import PathLike
-from invasion_core.io.tables import is_parquet, iter_table, parquet_columns, read_table
+from invasion_core.io.tables import iter_table, parquet_columns
+from invasion_core.pipeline.outlines.statistics import read_judged, streamed_columns
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.comparison import Comparison, Question, compare_pieces
+from invasion_core.tables import widths
 from invasion_core.tables.design import time_columns
+from invasion_core.tables.object_rules import ObjectRules
+from invasion_core.tables.objects import DEFAULT_RULES
 
 
 def compare_file(
-    scores: PathLike, question: Question, threads: int | None = None, progress: Progress | None = None
+    scores: PathLike,
+    question: Question,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    rules: ObjectRules = DEFAULT_RULES,
 ) -> Comparison:
     """Parquet is read in pieces, and only in the columns that matter."""
     pieces: Iterable[pa.Table]
-    if is_parquet(scores):
+    used = set[int]()
+    if (marks := streamed_columns(scores, rules)) is not None:
         names = parquet_columns(scores)
         with blaming(scores):
             question = question.for_columns(names)
             labels = [*question.keys(names), *time_columns(names)]
-        pieces = iter_table(scores, expect=question.measures, text=labels)
+        marks += [name for name in widths.COLUMNS if name in names]
+        pieces = iter_table(scores, expect=[*question.measures, *marks], text=labels)
     else:
-        pieces = [read_table(scores, expect=question.measures, text=question.labels)]
+        pieces = [read_judged(scores, question.measures, question.labels, rules, used)]
     with blaming(scores):
-        return compare_pieces(pieces, question, threads, progress)
+        result = compare_pieces(pieces, question, threads, progress)
+    return replace(result, notes=(*result.notes, *rules.notes(used)))

@@ -1,5 +1,6 @@
 """A run whose result is a Parquet data set, which a later run resumes or extends."""
 
+import sys
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -46,7 +47,10 @@ def run_to_folder(
     threads: int,
     progress: Progress | None,
 ) -> BatchSummary:
-    plan.reading = replace(plan.reading, with_source=True, unit_values=PART_VALUES)
+    # An image's largest object cannot be found in a part of its file.
+    plan.reading = replace(
+        plan.reading, with_source=True, unit_values=sys.maxsize if job.rules.largest else PART_VALUES
+    )
     job = replace(job, reading=plan.reading)
     # The device changes no result, so a campaign may move between machines.
     parameters = {key: value for key, value in job.parameters.items() if key != "device"}
@@ -235,7 +239,8 @@ def write_part(job: Job, folder: PartFolder, most_kept: int, task: Task) -> tupl
     """Read, score and write one part. This is all that a worker runs, and only counts go back."""
     unit, summary, log = task.unit, BatchSummary(folder.folder), ReadLog()
     folder.check_claim()
-    tables = job.tables(unit, log)
+    results = job.judged(((unit, table) for table in job.tables(unit, log)), summary.exclusions_used)
+    tables = (table for _, table in results)
     head = list(islice(tables, 1 if unit.streamed else None))
     members = [
         member._replace(content=content_digest(source))

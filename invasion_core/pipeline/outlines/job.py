@@ -1,8 +1,8 @@
 """What is done to each unit of a run. The same job runs on threads, on processes and on Dask."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,8 +13,10 @@ from invasion_core.io.location import Location, RemotePath
 from invasion_core.io.outlines.plan import Reading, Unit
 from invasion_core.io.outlines.units import SOURCE, ReadLog, read_unit
 from invasion_core.io.outlines.workers import n_bytes, repays_processes
+from invasion_core.pipeline.outlines.judging import judge_stream
 from invasion_core.runtime.threads import ordered_chain
 from invasion_core.shape.options import ShapeOptions
+from invasion_core.tables.object_rules import ObjectRules
 
 # How far a lone decoder may work ahead of the kernel.
 _BYTES_AHEAD = 48 * 2**20
@@ -28,12 +30,18 @@ class Job:
     shape: ShapeOptions | None
     spectrum: bool = False
     strict: bool = False
+    rules: ObjectRules = field(default_factory=ObjectRules)
+
+    @property
+    def scoring(self) -> ShapeOptions:
+        return self.shape or ShapeOptions()
 
     @property
     def parameters(self) -> dict[str, Any]:
         if self.shape is None:
             return {"command": "convert", **self.reading.options.recorded}
-        return {"command": "batch", **self.shape.recorded, "spectrum": self.spectrum, **self.reading.options.recorded}
+        given = self.reading.options.recorded | self.rules.recorded
+        return {"command": "batch", **self.shape.recorded, "spectrum": self.spectrum, **given}
 
     @property
     def first_result(self) -> str:
@@ -60,6 +68,13 @@ class Job:
                 yield scores
         if self.strict and log.skipped:
             raise log.first_error()
+
+    def judged(self, results: Iterable[tuple[Unit, pa.Table]], used: set[int]) -> Iterator[tuple[Unit, pa.Table]]:
+        """The results of `tables`, in order, with the reasons for leaving rows out."""
+        if self.shape is None:
+            return iter(results)
+        pieces = ((unit, table, unit.sources[0].name if unit.streamed else None) for unit, table in results)
+        return judge_stream(pieces, self.rules, used)
 
     def wants_processes(self, units: Sequence[Unit], target: Location, threads: int) -> bool:
         # Each process would open its own context on a GPU.

@@ -28,7 +28,7 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
         raise log.first_error()
     pieces = in_order(job.tables, units, log, threads, job.wants_processes(units, target, threads))
     with atomic_output(target) as staged, closing(pieces), ExitStack() as stack:
-        results = _watched(pieces, units, job.strict, progress)
+        results = job.judged(_watched(pieces, units, job.strict, progress), summary.exclusions_used)
         if len(plan.sources) == 1:
             tables: Iterable[pa.Table] = (table for _, table in results)
             first = list(islice(tables, 1))

@@ -7,10 +7,12 @@ import pyarrow as pa
 from invasion_core import stats
 from invasion_core.errors import blaming
 from invasion_core.io.location import PathLike
-from invasion_core.io.tables import is_parquet, iter_table, read_table
+from invasion_core.io.tables import is_parquet, iter_table, parquet_columns, read_table
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.grouping import is_subject, unit_columns
 from invasion_core.stats.observations import RELIABLE_SIZE
+from invasion_core.tables.object_rules import LEFT_OUT, ObjectRules
+from invasion_core.tables.objects import CORE_COLUMNS, DEFAULT_RULES, judged
 from invasion_core.tables.results import OK
 from invasion_core.tables.roles import Names
 
@@ -28,9 +30,11 @@ def read_sums(
 ) -> "stats.GroupSums":
     """Each group's sums, in flat memory."""
     labels = _label_columns(scores, group, unit)
-    pieces: Iterable[pa.Table] = iter_table(scores, expect=[value], text=labels or [group])
-    if not labels:
-        pieces = [read_table(scores, expect=[value], text=[group])]
+    pieces: Iterable[pa.Table]
+    if labels and (marks := streamed_columns(scores)) is not None:
+        pieces = iter_table(scores, expect=[value, *marks], text=labels)
+    else:
+        pieces = [read_judged(scores, [value], labels or [group])]
     with blaming(scores):
         return stats.sum_tables(
             pieces, group=group, value=value, scale=scale, unit=unit, threads=threads, progress=progress
@@ -42,7 +46,32 @@ def read_scores(
 ) -> pa.Table:
     """The whole table, or `only` these columns and those that could hold replicates."""
     labels = _label_columns(scores, group, unit) if only else None
-    return read_table(scores, expect=numbers, text=[*(labels or [group]), *ids], only=bool(labels))
+    if labels and (marks := streamed_columns(scores)) is not None:
+        return read_table(scores, expect=[*numbers, *marks], text=[*labels, *ids], only=True)
+    return read_judged(scores, numbers, [*(labels or [group]), *ids])
+
+
+def streamed_columns(scores: PathLike, rules: ObjectRules = DEFAULT_RULES) -> list[str] | None:
+    """The columns that say which rows count, or None if it takes the whole table to tell."""
+    if not is_parquet(scores):
+        return None
+    names = parquet_columns(scores)
+    if rules.judge(names) or CORE_COLUMNS["spectral_power"] in names:
+        return None
+    return [LEFT_OUT] if LEFT_OUT in names else []
+
+
+def read_judged(
+    scores: PathLike,
+    numbers: Sequence[str],
+    labels: Sequence[str] = (),
+    rules: ObjectRules = DEFAULT_RULES,
+    used: set[int] | None = None,
+) -> pa.Table:
+    """A whole table of scores, or a summary per image, with the reasons for leaving rows out."""
+    table = read_table(scores, expect=numbers, text=labels)
+    with blaming(scores):
+        return judged(table, rules, used)
 
 
 def _label_columns(scores: PathLike, group: str, unit: Names) -> list[str] | None:

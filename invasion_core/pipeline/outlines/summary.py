@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.io.location import Location
+from invasion_core.tables.object_rules import LEFT_OUT, REASONS
 from invasion_core.values.arrays import to_numpy
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -27,6 +28,9 @@ class BatchSummary:
     seconds: float = 0.0
     not_scored: Counter[str] = field(default_factory=Counter)
     """The number of rows with each status other than "ok"."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """The number of rows with each reason in the column `left_out`. They are written, but not among `quantiles`."""
+    exclusions_used: set[int] = field(default_factory=set, repr=False)
     skipped: dict[str, str] = field(default_factory=dict)
     """The message for each input file that could not be read."""
     notes: list[str] = field(default_factory=list)
@@ -57,12 +61,18 @@ class BatchSummary:
         power = to_numpy(table["spectral_power"])
         if table["spectral_power"].null_count:
             self.not_scored.update(table["status"].filter(table["spectral_power"].is_null()).to_pylist())
+        if LEFT_OUT in table.column_names and table[LEFT_OUT].null_count < len(table):
+            reasons = table[LEFT_OUT].to_pylist()
+            self.left_out.update(reason for reason in reasons if reason in REASONS)
+            power = power[[reason not in REASONS for reason in reasons]]
         self._keep(power[~np.isnan(power)], self.sampled_fraction)
         self.thinned(_MOST_KEPT)
 
     def merge(self, other: Self) -> None:
         self.n_outlines += other.n_outlines
         self.not_scored += other.not_scored
+        self.left_out += other.left_out
+        self.exclusions_used |= other.exclusions_used
         self._thin_to(other.sampled_fraction)
         for values in other._kept:
             self._keep(values, self.sampled_fraction / other.sampled_fraction)

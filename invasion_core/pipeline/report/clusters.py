@@ -61,10 +61,11 @@ def cluster_files(
     with blaming(source.name):
         found = fingerprints.fit(gathered.spectra, k, seed, threads=threads)
     schema, counts, n_rows = gathered.schema, np.zeros(len(found.names), np.int64), len(gathered.scores)
+    n_rows += gathered.aside.counts.total()
     parameters = {"command": "cluster", "k": len(counts), "seed": seed, **source.parameters}
     with ExitStack() as stack:
         write = None
-        for scores, _ in stack.enter_context(closing(source.pieces(spectrum=True))):
+        for scores, *_ in stack.enter_context(closing(source.pieces(spectrum=True))):
             if not len(scores):
                 continue
             with blaming(source.name):

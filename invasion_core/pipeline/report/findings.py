@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from invasion_core.fingerprints import DISTINCT
 from invasion_core.pipeline.outlines.statistics import LEVEL, model_verdict
+from invasion_core.pipeline.report.objects import object_findings
+from invasion_core.pipeline.report.protrusions import protrusion_findings
 from invasion_core.pipeline.report.study import MIXED_UNITS, PLOTTED_FEATURES, Associations, Study
 from invasion_core.pipeline.report.treatment import effect_findings
 from invasion_core.report.outlines.inference import p_text
@@ -27,7 +29,8 @@ _NO_VALUE = "with a missing or infinite value"
 
 
 def findings(study: Study) -> list[str]:
-    parts = (effect_findings, _overview, _heterogeneity, _features, _fingerprints, _flagged, _left_out)
+    opening = effect_findings, _overview, object_findings, protrusion_findings
+    parts = (*opening, _heterogeneity, _features, _fingerprints, _flagged, _left_out)
     return [sentence for part in parts for sentence in part(study)]
 
 
@@ -169,7 +172,7 @@ def _left_out(study: Study) -> Iterator[str]:
         if len(unscored) > 5:
             first += ", ..."
         yield f"{len(unscored):,} of {counted(len(study.values), 'row')} had no score ({listed}): {first}."
-    else:
+    elif not study.gathered.aside.counts:
         yield "Every row has a score."
     told = {_NO_VALUE}
     analyses = [("The statistics", study.heterogeneity), ("The feature tests", study.associations)]

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,12 +24,15 @@ from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.tables import iter_table, read_table
 from invasion_core.io.writer import METADATA_KEY
 from invasion_core.layouts import contour_parts
+from invasion_core.pipeline.outlines.judging import judge_stream
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
 from invasion_core.tables.changes import changes
 from invasion_core.tables.columns import find_column, fold_name
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.object_rules import LEFT_OUT, ObjectRules
+from invasion_core.tables.objects import CORE_COLUMNS, with_core_names
 from invasion_core.tables.roles import columns_named, listed, usual_names
 
 SCORE = "spectral_power"
@@ -40,6 +43,8 @@ _ROWS_AT_ONCE = 2**15
 class Piece(NamedTuple):
     scores: pa.Table
     outlines: Contours | None
+    part_of: str | None = None
+    """The file, if more of its rows may follow."""
 
 
 @dataclass
@@ -54,6 +59,7 @@ class Request:
     progress: Progress | None = None
     labels: Sequence[str] = ()
     """More columns that must stay as typed."""
+    rules: ObjectRules = field(default_factory=ObjectRules)
 
     @property
     def ids(self) -> list[str]:
@@ -95,13 +101,15 @@ class Scored:
             unusable |= self.request.reading.recorded.keys() - {"metadata", "on"}
         if self.is_scores and self.request.shape.pixel_size:
             unusable.add("pixel_size")
+        if self.is_scores and self.request.shape.smooth != "auto":
+            unusable.add("smooth")
         if unusable:
             raise ParameterError(f"`{min(unusable)}` applies to files of outlines, and not to {self.name}")
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The options of reading and scoring, as outputs record them."""
-        recorded = self.request.reading.recorded
+        recorded = self.request.reading.recorded | self.request.rules.recorded
         if self.is_scores:
             return recorded | {"pixel_size": "as scored" if self.in_micrometres == {True} else None}
         return recorded | asdict(self.request.shape)
@@ -116,14 +124,16 @@ class Scored:
         """`wanted` are the columns that matter, if not all. `spectrum` adds that column to the scores of outlines."""
         from_outline_files = self.files and not self.is_scores
         stream = self._score_files(spectrum) if from_outline_files else self._joined(wanted, spectrum)
-        done = 0
+        done, used = 0, set[int]()
+        tagged = ((outlines, with_core_names(scores), part_of) for scores, outlines, part_of in stream)
         with closing(stream):
-            for piece in stream:
-                self.names |= dict.fromkeys(piece.scores.column_names)
-                yield piece
-                done += len(piece.scores)
+            for outlines, scores in judge_stream(tagged, self.request.rules, used):
+                self.names |= dict.fromkeys(scores.column_names)
+                yield Piece(scores, outlines)
+                done += len(scores)
                 if self.request.progress:
                     self.request.progress(done, None)
+        self.notes = list(dict.fromkeys([*self.notes, *self.request.rules.notes(used)]))
         if not done:
             raise InputError(next(iter(self.skipped.values()), f"{self.name}: there are no rows"))
 
@@ -165,19 +175,19 @@ class Scored:
 
         on = tuple(listed(options.on))
         sheet, matches = SampleSheet(options.metadata, on, []), Matches()
-        for scores, outlines in self._given(None, spectrum):
-            yield Piece(sheet.join(scores, matches), outlines)
+        for piece in self._given(None, spectrum):
+            yield piece._replace(scores=sheet.join(piece.scores, matches))
         self.notes = sheet.notes(matches, True)
 
     def _given(self, wanted: Collection[str] | None, spectrum: bool) -> Iterator[Piece]:
         if not self.is_scores:
             for part in contour_parts(self.data):
-                yield Piece(score_parts([part], self.request.shape, spectrum, self.request.threads), part)
+                yield Piece(score_parts([part], self.request.shape, spectrum, self.request.threads), part, self.name)
             return
-        tables = (piece for file in self.files for piece in self._read(file, wanted))
-        for table in tables if self.files else [self.data]:
+        tables = ((str(file.path), piece) for file in self.files for piece in self._read(file, wanted))
+        for name, table in tables if self.files else [(self.name, self.data)]:
             for start in range(0, len(table), _ROWS_AT_ONCE):
-                yield Piece(table.slice(start, _ROWS_AT_ONCE).replace_schema_metadata(), None)
+                yield Piece(table.slice(start, _ROWS_AT_ONCE).replace_schema_metadata(), None, name)
 
     def _read(self, file: InputFile, wanted: Collection[str] | None) -> Iterator[pa.Table]:
         schema = self._schema(file.path)
@@ -190,7 +200,9 @@ class Scored:
             self.in_micrometres.add(bool(json.loads(schema.metadata[METADATA_KEY])["parameters"]["pixel_size"]))
         names = [*schema.names, *file.partitions]
         self.names |= dict.fromkeys(names)
-        yield from iter_table(file.path, expect=names if wanted is None else columns_named(names, wanted))
+        if wanted is not None and not (self.request.rules.judge(names) or CORE_COLUMNS[SCORE] in names):
+            names = columns_named(names, [*wanted, LEFT_OUT])
+        yield from iter_table(file.path, expect=names)
 
     def _score_files(self, spectrum: bool) -> Generator[Piece, None, None]:
         plan = make_plan(self.files, self.request.reading, self._passed_over)
@@ -199,7 +211,7 @@ class Scored:
         with closing(in_order(work, units, log, thread_count(self.request.threads), False, 2**25)) as items:
             for unit, outlines in items:
                 begun[unit.sources[0].name] = unit
-                yield Piece(next(items)[1], outlines)
+                yield Piece(next(items)[1], outlines, unit.sources[0].name if unit.streamed else None)
         # Rows of a file that failed halfway have been counted already, and cannot be taken back.
         for name, unit in begun.items():
             if log.spoils(unit):
@@ -227,7 +239,7 @@ def _holds_scores(schema: pa.Schema, value: str, read: Callable[[str], pa.Table]
     nested = any(field.type.num_fields for field in schema if fold_name(field.name) != "spectrum")
     if nested or "geometry" in folded:
         return False
-    if fold_name(SCORE) in folded or "spectrum" in folded:
+    if folded & {fold_name(SCORE), fold_name(CORE_COLUMNS[SCORE]), "spectrum"}:
         return True
     if not (column := find_column(schema.names, value)):
         return False

@@ -13,11 +13,14 @@ from invasion_core.errors import InputError, ParameterError, blaming, whole_numb
 from invasion_core.fingerprints import MOST_CLUSTERS
 from invasion_core.io.atomic import PathLike, atomic_output
 from invasion_core.io.location import Location, locate
+from invasion_core.io.outlines.choosing import exclusion_file, read_rules
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.results import Paths, ResultsFolder, check_outputs, in_folder
 from invasion_core.pipeline.report import sections
 from invasion_core.pipeline.report.findings import findings
 from invasion_core.pipeline.report.inputs import SCORE, Request, Scored
+from invasion_core.pipeline.report.objects import add_objects
+from invasion_core.pipeline.report.protrusions import add_protrusions
 from invasion_core.pipeline.report.quality import add_quality
 from invasion_core.pipeline.report.sample import gather
 from invasion_core.pipeline.report.study import COLUMNS, PLOTTED_FEATURES, ReportSettings, Study, attempt
@@ -27,16 +30,18 @@ from invasion_core.report.style import render
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.shape.options import ShapeOptions, WeightKeywords
+from invasion_core.shape.protrusions import NAMES as PROTRUSIONS
 from invasion_core.stats.bootstrap import MOST_REPLICATES
 from invasion_core.stats.grouping import is_subject
 from invasion_core.stats.medians import rank_groups
 from invasion_core.stats.observations import check_scale
+from invasion_core.tables.object_rules import ObjectKeywords, ObjectRules
 from invasion_core.tables.roles import Names, listed
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 FIGURES = (
     *("superplot", "outlines", "examples", "sizes", "boxes", "models", "power", "fingerprints"),
-    *("extremes", "unscored", "flagged", "plates"),
+    *("protrusions", "protrusion-counts", "left-out", "extremes", "unscored", "flagged", "plates"),
     *(f"feature-{number + 1}" for number in range(PLOTTED_FEATURES)),
 )
 
@@ -74,11 +79,11 @@ def check_report_outputs(
     return ResultsFolder(figures, names, command="report", inputs=inputs)
 
 
-class ReportKeywords(WeightKeywords, ReadKeywords):
-    pass
+class ReportKeywords(WeightKeywords, ReadKeywords, ObjectKeywords):
+    protrusions: bool
 
 
-@spelled_out(ShapeOptions, ReadOptions)
+@spelled_out(ShapeOptions, ReadOptions, ObjectRules)
 def make_report(
     data: Any,
     *,
@@ -127,8 +132,10 @@ def make_report(
     )
     shape, reading = ShapeOptions.from_keywords(options), ReadOptions.from_keywords(options)
     labels = [*listed(treatment), *settings.unit]
-    source = Scored(data, Request(shape, reading, value, group or "tumor", threads, progress, labels))
-    wanted = [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features]
+    source = Scored(
+        data, Request(shape, reading, value, group or "tumor", threads, progress, labels, read_rules(options))
+    )
+    wanted = [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features, *PROTRUSIONS]
     needs_design = bool(treatment or unit) or not is_subject(group or "tumor")
     gathered = gather(source, wanted, seed, keep_all=needs_design)
     with blaming(source.name):
@@ -144,10 +151,12 @@ def make_report(
         sections.add_features(page, study)
         sections.add_power(page, study)
         sections.add_fingerprints(page, study)
+        add_protrusions(page, study)
+        add_objects(page, study)
         add_quality(page, study)
     page.section("Method", _method(study))
     parameters = {**asdict(settings), "value": value, **source.parameters}
-    return Report(page, source.skipped, source.paths, parameters)
+    return Report(page, source.skipped, [*source.paths, *filter(None, [exclusion_file(options)])], parameters)
 
 
 def _describe(page: Page, study: Study) -> None:
@@ -166,6 +175,8 @@ def _method(study: Study) -> str:
     scoring = f"Scored from {points}, with {shape.weights} weights"
     if sizes:
         scoring += f" and pixels of {sizes} \u00b5m"
+    if shape.sigma_um:
+        scoring += f", after smoothing by {shape.sigma_um:g} \u00b5m"
     if study.source.is_scores:
         scoring = "Scores are as given"
     return (

@@ -9,9 +9,9 @@ import numpy as np
 from invasion_core.contours import Contours
 from invasion_core.errors import InvasionError
 from invasion_core.fingerprints import Indices
-from invasion_core.io.location import local_copy, locate
-from invasion_core.io.outlines.units import IMAGE, SOURCE
-from invasion_core.io.suffixes import MASK_SUFFIXES
+from invasion_core.io.location import locate
+from invasion_core.io.outlines.units import SOURCE
+from invasion_core.pipeline.outlines.backdrops import backdrop_path, read_pixels, shown_pixels
 from invasion_core.pipeline.report.findings import cause
 from invasion_core.pipeline.report.sample import FLAGS, MOST_FLAGGED, extremes
 from invasion_core.pipeline.report.study import Study
@@ -80,7 +80,7 @@ def _show(page: Page, study: Study, name: str, rows: Indices, reasons: list[str]
         figure = gallery_figure(study.outlines.take(places), titles, backdrops, unit=study.unit)
         some = f" The first {len(drawn)} are drawn." if len(drawn) < len(rows) else ""
         page.figure(name, figure, f"{caption}{some} Each is at its own scale, over its image if it has one.")
-    columns = {"id": ids, "input row": rows + 1}
+    columns = {"id": ids, "input row": study.gathered.aside.input_rows(rows) + 1}
     if source := study.column(SOURCE):
         columns["file"] = study.cells(source, rows)
     if study.group:
@@ -91,13 +91,12 @@ def _show(page: Page, study: Study, name: str, rows: Indices, reasons: list[str]
 def _backdrops(page: Page, study: Study, places: Indices) -> list[Backdrop | None]:
     """What lies behind each outline: its `image`, or else the mask that it was traced from."""
     assert study.gathered.outlines is not None
-    request, read, failures = study.source.request, lru_cache(1)(_read_pixels), dict[str, None]()
+    request, read, failures = study.source.request, lru_cache(1)(read_pixels), dict[str, None]()
     backdrops: list[Backdrop | None] = [None] * len(places)
     for index, place in enumerate(places):
         outline = study.gathered.outlines.take([place])
         row: dict[str, Any] = next(iter(outline.attributes.to_pylist()), {})
-        source = str(row.get(SOURCE) or "")
-        path = str(row.get(IMAGE) or (source if source.lower().endswith(MASK_SUFFIXES) else ""))
+        path = backdrop_path(row)
         # A name inside a data file must not make us fetch anything that the user did not ask for.
         asked = request.reading.image is not None or any(str(file) == path for file in study.source.paths)
         if path and len(finite_vertices(outline[0])) and (asked or isinstance(locate(path), Path)):
@@ -110,13 +109,6 @@ def _backdrops(page: Page, study: Study, places: Indices) -> list[Backdrop | Non
     return backdrops
 
 
-def _read_pixels(path: str) -> Any:
-    from invasion_core.io.images import read_image
-
-    with local_copy(locate(path)) as file:
-        return read_image(file)
-
-
 def _crop(image: Any, outline: Contours, row: dict[str, Any], pixel_size: Any) -> Backdrop | None:
     points = finite_vertices(outline[0])
     scales = np.concatenate(row_scales(outline.attributes, pixel_size))
@@ -126,22 +118,7 @@ def _crop(image: Any, outline: Contours, row: dict[str, Any], pixel_size: Any) -
     if right <= left or bottom <= top:
         return None
     step = max(right - left, bottom - top) // _BACKDROP_PIXELS + 1
-    t, z, channel = (row[name] if isinstance(row.get(name), int) else 0 for name in ("t", "z", "channel"))
-    n_times, n_slices, n_channels = image.data.shape[:3]
-    # A plain stack does not say whether it runs through time or depth.
-    index = t * n_slices + z if min(n_times, n_slices) > 1 else max(t, z)
-    planes = image.data.reshape(-1, *image.data.shape[2:])
-    plane = planes[np.clip(index, 0, len(planes) - 1)]
-    if not (row.get(IMAGE) or image.is_rgb):
-        plane = plane[np.clip([channel], 0, n_channels - 1)]
-    pixels = np.nan_to_num(plane[:, top:bottom:step, left:right:step].astype(np.float64), posinf=0, neginf=0)
-    if row.get(IMAGE):
-        axes = None if image.is_rgb else (1, 2)
-        low, high = np.quantile(pixels, [0.005, 0.995], axis=axes, keepdims=True)
-        pixels = ((pixels - low) / np.where(high > low, high - low, 1)).clip(0, 1)
-    else:
-        pixels = 0.6 * (pixels != 0)
-    shown = np.moveaxis(pixels, 0, 2) if image.is_rgb else pixels.max(axis=0)
+    shown = shown_pixels(image, row, (slice(top, bottom, step), slice(left, right, step)))
     return Backdrop(shown, (left * scales[0], right * scales[0], bottom * scales[1], top * scales[1]))
 
 

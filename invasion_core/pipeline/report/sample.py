@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming, whole_number
 from invasion_core.fingerprints import Floats, Indices, as_spectra
+from invasion_core.pipeline.report.aside import Aside
 from invasion_core.pipeline.report.inputs import SCORE, Piece, Scored
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.tables.columns import find_column, require_column
 from invasion_core.tables.frames import common_schema, conform
+from invasion_core.tables.left_out import no_usable_rows
+from invasion_core.tables.object_rules import REASONS
 from invasion_core.tables.roles import columns_named
 from invasion_core.values.arrays import from_numpy, to_numpy
 from invasion_core.values.numeric import numbers
@@ -49,7 +52,7 @@ class _Kept(NamedTuple):
 class Gathered:
     source: Scored
     scores: pa.Table
-    """The wanted columns of every row."""
+    """The wanted columns of every row that counts."""
     schema: pa.Schema
     """Of all the columns that were read."""
     rows: Indices
@@ -58,6 +61,7 @@ class Gathered:
     """The positions in `rows` of the random sample, which all have a score."""
     outlines: Contours | None
     given_spectra: pa.Table | None
+    aside: Aside
 
     @cached_property
     def spectra(self) -> Floats:
@@ -81,20 +85,23 @@ def gather(
     """
     random = np.random.default_rng(whole_number("seed", seed, 0))
     reservoir, tables, schemas, n_rows = _Reservoir(), [], [], 0
-    wanted = [*wanted, source.request.value, *FLAGS]
+    wanted, aside = [*wanted, source.request.value, *FLAGS], Aside()
     with closing(source.pieces(None if read_all or keep_all else [*wanted, "spectrum"])) as pieces:
-        for piece in filter(lambda piece: len(piece.scores), pieces):
+        for piece in filter(lambda piece: len(piece.scores), map(aside.counted_part, pieces)):
             schemas.append(piece.scores.schema)
             flat = [field.name for field in piece.scores.schema if keep_all and not field.type.num_fields]
             tables.append(piece.scores.select(flat or columns_named(piece.scores.column_names, wanted)))
             with blaming(source.name):
                 reservoir.add(_candidates(piece, n_rows, source.request.value, random))
             n_rows += len(piece.scores)
+    if not n_rows:
+        with blaming(source.name):
+            raise no_usable_rows({REASONS[reason]: count for reason, count in aside.counts.items()})
     kept, sampled = reservoir.finish()
     # Arrow would hoard what the stream used, while NumPy asks for more.
     pa.default_memory_pool().release_unused()
     return Gathered(
-        source, _concatenate(tables), common_schema(schemas), kept.rows, sampled, kept.outlines, kept.spectra
+        source, _concatenate(tables), common_schema(schemas), kept.rows, sampled, kept.outlines, kept.spectra, aside
     )
 
 
@@ -119,7 +126,7 @@ def _concatenate(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def _candidates(piece: Piece, first_row: int, value: str, random: np.random.Generator) -> _Kept:
-    scores, outlines = piece
+    scores, outlines, _ = piece
     name = find_column(scores.column_names, "spectrum") if outlines is None else None
     spectra = scores.select([name]) if name else None
     if spectra is not None and find_column(scores.column_names, value) is None and value == SCORE:

@@ -18,7 +18,7 @@ from invasion_core.fingerprints import Floats, Indices
 from invasion_core.pipeline.report.inputs import SCORE
 from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag
 from invasion_core.report.outlines.axes import SCORE_LABEL
-from invasion_core.shape.calibration import row_scales
+from invasion_core.shape.calibration import in_true_lengths
 from invasion_core.shape.scoring import score_parts
 from invasion_core.stats.association import Association, associate
 from invasion_core.stats.comparison import Comparison, Question, compare_pieces
@@ -254,11 +254,7 @@ class Study:
     def outlines(self) -> Contours | None:
         """Those that were kept, in `unit`."""
         kept = self.gathered.outlines
-        if kept is None:
-            return None
-        scales = row_scales(kept.attributes, self.source.request.shape.pixel_size)
-        x, y = (scale if len(scale) == 1 else scale.repeat(kept.n_vertices) for scale in scales)
-        return Contours(kept.x * x, kept.y * y, kept.offsets)
+        return None if kept is None else in_true_lengths(kept, self.source.request.shape.pixel_size)
 
     def diameters(self) -> Floats | None:
         if self.unit == MIXED_UNITS:
@@ -270,18 +266,24 @@ class Study:
         return None
 
     def ids(self, rows: Indices) -> list[str]:
-        """What a user would look each row up by: its own id, its file where that is needed, or its number."""
-        own = next(filter(None, map(self.column, self.source.request.ids)), None)
-        cells = [self.cells(name, rows) for name in (own, self.column("source"))]
-        ids = []
-        for row, name, source in zip(rows, *cells, strict=True):
-            file = PurePath(source).stem
-            if file and file not in name:
-                name = f"{file}: {name}" if name else file
-            if own and name.isdigit():
-                name = f"{own} {name}"
-            ids.append(name or f"row {row + 1:,}")
-        return ids
+        names = [name for name in (self._id_column, self.column("source")) if name]
+        cells = [{name: self.scores[name][row].as_py() for name in names} for row in rows.tolist()]
+        return list(map(self.name_of, cells, self.gathered.aside.input_rows(rows).tolist()))
+
+    def name_of(self, cells: dict[str, Any], input_row: int) -> str:
+        """What a user would look a row up by: its own id, its file where that is needed, or its number."""
+        own = self._id_column
+        name, source = (format_cell(cells.get(column or "")) for column in (own, self.column("source")))
+        file = PurePath(source).stem
+        if file and file not in name:
+            name = f"{file}: {name}" if name else file
+        if own and name.isdigit():
+            name = f"{own} {name}"
+        return name or f"row {input_row + 1:,}"
+
+    @cached_property
+    def _id_column(self) -> str | None:
+        return next(filter(None, map(self.column, self.source.request.ids)), None)
 
     def cells(self, name: str | None, rows: Indices) -> list[str]:
         return [format_cell(self.scores[name][row].as_py()) if name else "" for row in rows.tolist()]

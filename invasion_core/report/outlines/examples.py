@@ -113,8 +113,9 @@ def gallery_figure(
     backdrops: Sequence[Backdrop | None] | None = None,
     *,
     unit: str = "px",
+    lines: Sequence[Sequence[Floats]] | None = None,
 ) -> Figure:
-    """Outlines in a grid, each at its own scale, under the lines of its title and over its backdrop if it has one."""
+    """Outlines in a grid, each at its own scale, with its title and any backdrop and `lines` of its own."""
     across, down = min(len(titles), _ACROSS), math.ceil(len(titles) / _ACROSS)
     step = 1.2 + 0.085 * max(map(len, titles))
     # All in one axes: an axes for each would take a second to lay out.
@@ -132,8 +133,11 @@ def gallery_figure(
             image = axes.imshow(backdrop.pixels, cmap="gray", vmin=0, vmax=1, extent=(left, right, bottom, top))
             # Around a speck, whole pixels would reach into the next cell.
             image.set_clip_box(TransformedBbox(Bbox.from_bounds(x - 0.5, y - 0.5, 1, 1), axes.transData))
-        lines = [text if len(text) <= 26 else text[:8] + "\u2026" + text[-17:] for text in title]
-        axes.text(x, y + 0.53, "\n".join(map(plain, lines)), ha="center", va="bottom", size=7)
+        for line in lines[index] if lines else ():
+            points = (line - middle(finite_vertices(outlines[index]))) / (cell, -cell) + (x, y)
+            axes.plot(*points.T, color=PALETTE[3], linewidth=0.9, zorder=3)
+        texts = [text if len(text) <= 26 else text[:8] + "\u2026" + text[-17:] for text in title]
+        axes.text(x, y + 0.53, "\n".join(map(plain, texts)), ha="center", va="bottom", size=7)
         if len(shape) > 1:
             _scale_bar(axes, (x - 0.5, y - 0.55), cell, unit)
         else:

@@ -1,0 +1,186 @@
+"""Giving outlines back to the eye: as a viewer's file, and as pictures."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import lru_cache, partial
+from pathlib import Path, PurePosixPath
+from typing import Any, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from invasion_core.contours import Contours
+from invasion_core.errors import InvasionError, ParameterError
+from invasion_core.io.location import Location, PathLike, locate
+from invasion_core.io.outlines.plan import Plan
+from invasion_core.io.outlines.records import OVERLAY_SOFTWARE
+from invasion_core.io.outlines.units import IMAGE, SOURCE, ReadLog, read_unit
+from invasion_core.io.outlines.viewers import drawable, object_names, viewer_bytes
+from invasion_core.io.outlines.workers import in_order
+from invasion_core.io.results import ResultsFolder, check_outputs, write_files
+from invasion_core.io.suffixes import VIEWER_SUFFIXES
+from invasion_core.layouts import attributes, contour_parts
+from invasion_core.pipeline.outlines.backdrops import backdrop_path, read_pixels, shown_pixels
+from invasion_core.pipeline.outlines.job import Job
+from invasion_core.pipeline.outlines.summary import BatchSummary
+from invasion_core.runtime.keywords import spelled_out
+from invasion_core.shape.calibration import row_scales
+from invasion_core.shape.options import ScoreKeywords, ShapeOptions
+from invasion_core.shape.scoring import score_parts
+from invasion_core.tables.groups import Rows, distinct_rows, members
+from invasion_core.tables.object_rules import LEFT_OUT, REASONS
+from invasion_core.tables.objects import image_columns, judged, reason_codes
+from invasion_core.tables.results import take
+from invasion_core.values.labels import label_text
+from invasion_core.values.wording import counted
+
+STEM = "{stem}"
+
+_FILES = (attributes.IMAGE_NAME, IMAGE, "input_source", SOURCE)
+_PLANES = ("t", "z", "ZIndex", "channel")
+_LONGEST_NUMBER = 20
+
+
+@spelled_out(ShapeOptions)
+def write_outlines(contours: Contours | Any, output: PathLike, **options: Unpack[ScoreKeywords]) -> None:
+    """Write outlines with their labels and scores, for ImageJ (`.zip`) or QuPath (`.geojson`).
+
+    The options are those of `score`. Rows without a polygon are left out.
+    """
+    target = locate(output)
+    if target.suffix.lower() not in VIEWER_SUFFIXES:
+        raise ParameterError(f"{target}: the name must end in .zip, for ImageJ, or in .geojson, for QuPath")
+    whole = Contours.concatenate(contour_parts(contours))
+    scores = judged(score_parts([whole], ShapeOptions.from_keywords(options), False, None))
+    write_files([(target, viewer_bytes(whole, scores, target.suffix))])
+
+
+def run_to_viewer(plan: Plan, job: Job, target: Location, threads: int) -> BatchSummary:
+    """One file, or one for each image if the name of `target` holds `{stem}`."""
+    log, summary = ReadLog(dict(plan.skipped)), BatchSummary(target)
+    contours, scores = _read_scored(plan, job, log, threads, summary.exclusions_used)
+    images = _images(contours, [name for name in _image_keys(contours) if name not in _PLANES])
+    if STEM in target.name:
+        files = {target.parent / target.name.replace(STEM, stem): rows for stem, rows in images.items()}
+    else:
+        files = {target: np.arange(len(contours))}
+    check_outputs(files=files, inputs=[source.file.path for source in plan.sources])
+    write_files(
+        [(path, viewer_bytes(contours.take(rows), take(scores, rows), target.suffix)) for path, rows in files.items()]
+    )
+    summary.n_outlines, summary.skipped = len(contours), log.skipped
+    summary.notes = [*plan.notes, *log.messages(plan.reading)]
+    if missing := len(contours) - len(drawable(contours)):
+        summary.not_scored["no polygon, so not written"] = missing
+    if len(images) > len(files):
+        each = target.parent / f"{STEM}{target.suffix}"
+        summary.notes.append(f"the outlines are of {len(images):,} images; name the output '{each}' for a file each")
+    return summary
+
+
+def draw_overlays(plan: Plan, job: Job, folder: ResultsFolder, threads: int) -> list[str]:
+    """Write a picture of each image and plane that has outlines, and return notes."""
+    from invasion_core.report.outlines.overlays import overlay_png
+
+    contours, scores = _read_scored(plan, job, ReadLog(dict(plan.skipped)), threads, set())
+    shown = np.array(drawable(contours), np.intp)
+    contours, scores = contours.take(shown), take(scores, shown)
+    images = {f"{stem}_overlay.png": rows for stem, rows in _images(contours, _image_keys(contours)).items()}
+    folder.check(images)
+    read, failures = lru_cache(1)(read_pixels), list[str]()
+    given = {source.name for source in plan.sources}
+    with folder:
+        for name, rows in images.items():
+            own, backdrop = contours.take(rows), None
+            first: dict[str, Any] = next(iter(own.attributes[:1].to_pylist()), {})
+            path = backdrop_path(first)
+            # A name inside a data file must not make us fetch anything that the user did not ask for.
+            if path and (plan.reading.options.image is not None or path in given or isinstance(locate(path), Path)):
+                try:
+                    image = read(path)
+                    backdrop = shown_pixels(image, first)
+                    own = _in_pixels(own, image)
+                except (InvasionError, OSError) as error:
+                    failures.append(str(error))
+            objects = list(_drawn(own, take(scores, rows), job))
+            folder.stage(name).write_bytes(overlay_png(backdrop, objects, OVERLAY_SOFTWARE))
+        folder.write({}, job.parameters)
+    if not failures:
+        return []
+    return [f"{counted(len(failures), 'overlay has', 'overlays have')} no image behind the outlines: {failures[0]}"]
+
+
+def _in_pixels(contours: Contours, image: Any) -> Contours:
+    """Xenium's outlines are in micrometres."""
+    table, (width, height, _) = contours.attributes, image.voxel_size
+    if attributes.PIXEL_WIDTH in table.column_names or attributes.UNIT not in table.column_names:
+        return contours
+    if table[attributes.UNIT][0].as_py() != "um" or not (width and height):
+        return contours
+    return Contours(contours.x / width, contours.y / height, contours.offsets, table)
+
+
+def _drawn(contours: Contours, scores: pa.Table, job: Job) -> Iterator[Any]:
+    from invasion_core.report.outlines.overlays import Drawn
+
+    names = object_names(contours.attributes, len(contours))
+    if max(map(len, names)) > _LONGEST_NUMBER:
+        names = [name[:8] if re.fullmatch(r"[\da-f-]{36}", name) else name[-_LONGEST_NUMBER:] for name in names]
+    reasons = [[*REASONS, None][code] for code in reason_codes(scores)] if LEFT_OUT in scores.column_names else None
+    scales = np.column_stack(np.broadcast_arrays(*row_scales(contours.attributes, job.scoring.pixel_size)))
+    for row, scale in enumerate(np.broadcast_to(scales, (len(contours), 2))):
+        outline, lines = np.asarray(contours[row], np.float64), []
+        reason = reasons[row] if reasons else None
+        if not scores["spectral_power"][row].is_valid:
+            reason = "no_score"
+        if job.scoring.protrusions and not reason and scores["n_protrusions"][row].as_py():
+            from invasion_core.shape.protrusions import protrusion_paths
+
+            lines = [line / scale for line in protrusion_paths(outline * scale)]
+        yield Drawn(names[row], outline, reason, lines)
+
+
+def _read_scored(plan: Plan, job: Job, log: ReadLog, threads: int, used: set[int]) -> tuple[Contours, pa.Table]:
+    """Everything in memory, since the outlines of one image may be in several files."""
+    units = plan.units(plan.sources)
+    with closing(in_order(partial(read_unit, reading=plan.reading), units, log, threads, False)) as results:
+        pieces = list(results)
+    kept = [contours for unit, contours in pieces if not log.spoils(unit)]
+    if not kept:
+        raise log.first_error()
+    whole = Contours.concatenate(kept)
+    return whole, judged(score_parts([whole], job.scoring, False, threads), job.rules, used)
+
+
+def _image_keys(contours: Contours) -> list[str]:
+    names = contours.attributes.column_names
+    planes = [name for name in _PLANES if name in names]
+    if IMAGE in names and not contours.attributes[IMAGE].null_count:
+        return [IMAGE, *planes]
+    return list(dict.fromkeys([*image_columns(names), *planes]))
+
+
+def _images(contours: Contours, keys: Sequence[str]) -> dict[str, Rows]:
+    """The rows of each image, by a name that is fit for a file and tells it from the others."""
+    table = contours.attributes
+    if not (keys and len(contours)):
+        return {"outlines": np.arange(len(contours))} if len(contours) else {}
+    codes, firsts = distinct_rows(table, keys)
+    rows = take(table.select([name for name in table.column_names if name in (*keys, *_FILES)]), firsts).to_pylist()
+    paths = [next(filter(None, map(row.get, _FILES)), "outlines") for row in rows]
+    sharing = Counter(paths)
+    files = [PurePosixPath(label_text(path).replace("\\", "/")) for path in paths]
+    namesakes = Counter(file.stem.casefold() for file in set(files))
+    images, taken = dict[str, Rows](), set[str]()
+    for row, path, file, own in zip(rows, paths, files, members(codes, len(firsts)), strict=True):
+        parts = [file.parent.name, file.stem] if namesakes[file.stem.casefold()] > 1 else [file.stem]
+        telling = [key for key in keys if key not in _FILES and sharing[path] > 1 and row[key] is not None]
+        parts += [f"{key}{label_text(row[key])}" for key in telling]
+        name = re.sub(r"[^\w.+=-]+", "_", "_".join(filter(None, parts)))[:150].lstrip(".")
+        while name.casefold() in taken or not name:
+            name += f"-{len(images) + 1}"
+        taken.add(name.casefold())
+        images[name] = own
+    return images

@@ -1,0 +1,53 @@
+"""Setting aside the rows that do not count, as they stream past."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invasion_core.contours import Contours
+from invasion_core.pipeline.report.inputs import Piece
+from invasion_core.tables.object_rules import OTHER_PLANE, REASONS
+from invasion_core.tables.objects import areas, reason_codes
+from invasion_core.values.arrays import from_numpy
+
+_MOST_SHOWN = 12
+
+
+class Example(NamedTuple):
+    area: float
+    row: int
+    cells: dict[str, Any]
+    outline: Contours | None
+
+
+@dataclass
+class Aside:
+    counts: Counter[str] = field(default_factory=Counter)
+    closest: list[Example] = field(default_factory=list)
+    """The largest, which are the likeliest to be organoids after all."""
+    _rows: list[NDArray[np.intp]] = field(default_factory=list)
+    _n_seen: int = 0
+
+    def counted_part(self, piece: Piece) -> Piece:
+        codes, first = reason_codes(piece.scores), self._n_seen
+        self._n_seen += len(codes)
+        rows = np.flatnonzero(codes >= 0)
+        if not len(rows):
+            return piece
+        self._rows.append(first + rows)
+        self.counts += Counter(dict(zip(REASONS, np.bincount(codes[rows]).tolist(), strict=False)))
+        area, rows = np.nan_to_num(areas(piece.scores)), rows[codes[rows] != list(REASONS).index(OTHER_PLANE)]
+        for row in rows[np.argsort(-area[rows], kind="stable")[:_MOST_SHOWN]].tolist():
+            outline = None if piece.outlines is None else piece.outlines.take([row])
+            self.closest.append(Example(area[row], first + row, piece.scores.slice(row, 1).to_pylist()[0], outline))
+        self.closest = sorted(self.closest, key=lambda each: (-each.area, each.row))[:_MOST_SHOWN]
+        kept = np.flatnonzero(codes < 0)
+        return Piece(piece.scores.take(from_numpy(kept)), None if piece.outlines is None else piece.outlines.take(kept))
+
+    def input_rows(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Where rows that count stood in the input."""
+        gone = np.concatenate([np.empty(0, np.intp), *self._rows])
+        return rows + (gone - np.arange(len(gone))).searchsorted(rows, side="right")
