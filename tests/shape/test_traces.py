@@ -65,7 +65,7 @@ def test_fewer_than_16_vertices_need_a_readers_word():
     assert [len(outline) for outline in outlines[:2]] == [16, 14]
     scores = score(outlines, [None, False, None, True, True])
     assert scores["smoothed"].to_pylist() == [True, False, False, True, True]
-    assert scores.column_names[-2:] == ["status", "smoothed"]
+    assert scores.column_names[-4:] == ["status", "smoothed", "smooth_px", "smooth_um"]
     assert scores["polygon_area"][3].as_py() == 100
     oracle.assert_scores(scores[3:], outlines[3:], [oracle.smooth(outline) for outline in outlines[3:]])
 
