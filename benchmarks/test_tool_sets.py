@@ -52,6 +52,17 @@ def test_cellgraph_samples(race, n, folder):
     np.testing.assert_allclose(ours[theirs.columns], theirs, rtol=1e-9, atol=1e-9)
 
 
+@row("ic.cellgraph.neighbourhoods", "cells of 10 types", 2000, 100_000, 1_000_000)
+def test_cell_types(race, n):
+    pytest.importorskip("squidpy", reason="squidpy is the peer, and is not installed")
+    points, types = cellgraph.typed_section(n)
+    # A tenth of squidpy's usual shuffles, and its time is not scaled up.
+    peer = Peer("squidpy, 100 shuffles", lambda: cellgraph.squidpy_enrichment(points, types, 15.0, 100))
+    ours, (scores, counts) = race(lambda: ic.cellgraph.neighbourhoods(points, types, 15.0), peer)
+    np.testing.assert_array_equal(ours["contacts"], counts.ravel())
+    np.testing.assert_allclose(ours["enrichment"], scores.ravel(), rtol=0.35, atol=0.5)
+
+
 @row("ic.cellgraph.metrics", "nuclei in one spheroid", 150, 6000, 60_000)
 def test_cellgraph_spheroid(race, n):
     points = cellgraph.spheroid(n)

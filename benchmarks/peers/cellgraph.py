@@ -4,6 +4,7 @@ As a script: `POINTS.csv METRICS.csv`, for a table with `line`, `time` and `repl
 """
 
 import sys
+import warnings
 from multiprocessing import get_context
 
 import igraph
@@ -68,6 +69,26 @@ def spheroid(n, degree=15.0, distance=75.0, seed=0):
         ratio = (degree / n / (1 - 9 * ratio / 16 + ratio**3 / 32)) ** (1 / 3)
     directions = rng.normal(size=(n, 3))
     return directions * (distance / ratio * rng.random(n) ** (1 / 3) / np.linalg.norm(directions, axis=1))[:, None]
+
+
+def typed_section(n, seed=0):
+    """Cells about 10 apart, of ten types. Three in ten have the type of the stripe that they lie in."""
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(0, 10 * n**0.5, (n, 2))
+    return points, np.where(rng.random(n) < 0.3, points[:, 0].astype(int) // 40 % 10, rng.integers(10, size=n))
+
+
+def squidpy_enrichment(points, types, distance, shuffles):
+    """The z-scores and counts of each pair of types."""
+    import anndata
+    import pandas as pd
+    import squidpy
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cells = anndata.AnnData(obs={"type": pd.Categorical(types)}, obsm={"spatial": points})
+        squidpy.gr.spatial_neighbors(cells, coord_type="generic", radius=distance)
+        return squidpy.gr.nhood_enrichment(cells, "type", n_perms=shuffles, seed=0, copy=True, show_progress_bar=False)
 
 
 def pandas_samples(frame):
