@@ -143,6 +143,8 @@ def analyze(
     elif n_groups > 1:
         tested = (paper_order or order)[:top] if correction == "none" else order
         tests, matrix, thinned = pair_tables(study, tested, alpha, correction, seed)
+        if set(tests["different"].drop_null().to_pylist()) == {False}:
+            notes.append("No pair of groups is shown to differ, so the order of the metrics may be chance.")
         if thinned:
             notes.append(f"{counted(thinned, 'test')} left out samples, to give both groups the same mix of times.")
         if study.replicates.testable and (untested := tests["p_value"].null_count):

@@ -44,8 +44,10 @@ def find_replicates(table: pa.Table, arms: RowGroups, unit: Names, time: str | N
     described = replace(design, inner=None).describe(noun="sample")
     if level.noun == "row":
         sentence = f"Each sample counts as a replicate: {described.replace('row', 'sample')}."
-        notes = () if unit else ("If several samples share a donor, gel or experiment, name its column with `unit`.",)
-        return Replicates(level.codes, None, True, sentence, (*design.notes, *notes))
+        notes = design.notes if unit and keys else ()
+        if not unit:
+            notes = ("If several samples share a donor, gel or experiment, name its column with `unit`.",)
+        return Replicates(level.codes, None, True, sentence, notes)
     testable = level.relation not in ("confounded", "single")
     sentence = f"The replicates are told apart by {level.column!r}: {described}."
     codes = level.codes if testable else np.arange(len(table))

@@ -85,5 +85,16 @@ def test_sorted_tissue_is_told_from_mixed_between_donors(cli, tmp_path, monkeypa
         pd.DataFrame(cells).to_csv(f"d{donor}.csv", index=False)
     line = ("cellgraph", "metrics", "--cell-type", "KIND", "--graph", "delaunay")
     outputs = ("-o", "m.csv", "--contacts", "c.csv")
+    assert "mean degree is 5.9" in cli(*line, ".", *outputs).stdout
+    assert "passed over 3 files" in cli(*line, ".", *outputs).stdout
+    table, pairs = pd.read_csv("m.csv"), pd.read_csv("c.csv").query("cell_type == 'T' and neighbour_type == 'tumor'")
+    np.testing.assert_allclose(table["enrichment:T:tumor"], [*pairs["enrichment"], *[np.nan] * 3])
+    # Of two neighbours on one side, 2 x 0.1 x 0.9 are unlike, against half by chance; a few more cross the middle.
+    assert table.groupby("class")["mixing_score"].mean().tolist() == pytest.approx([1, 0.41], abs=0.05)
+
+    done = cli("cellgraph", "analyze", "m.csv", "--by", "class", "-o", "out")
+    assert "4 + 4 donors, 24 samples" in done.stdout and "differ: 1 of 1" in done.stdout
+    assert pd.read_csv("out/ranking.csv")["metric"][:3].str.match("mixing|enrichment").all()
+    assert "does not hold" not in (tmp_path / "out/report.html").read_text()
     assert cli(*line, "d0.csv", "--types-only", "-o", "t.csv").status == 0
     assert pd.read_csv("t.csv")["mixing_score"].tolist() == table["mixing_score"][:3].tolist()
