@@ -10,6 +10,7 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import Rows, group_rows, sorted_groups
 from invasion_core.values.arm_names import doses_with_units, in_dose_order, usual_control
+from invasion_core.values.arrays import is_text
 from invasion_core.values.labels import label_text, match_labels
 
 
@@ -56,6 +57,6 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
     amounts = [f"{label_text(amount)} {unit}".strip() for amount in doses[rows].tolist()]
     labels = amounts if alone else [f"{name} {amount}" for name, amount in zip(treatments, amounts, strict=True)]
     untreated = f"{dose} 0" if control is None else names[first]
-    if alone and (control is None or not unit):
+    if alone and (control is None or not is_text(grouped.labels[0].type)):
         untreated = f"{label_text(doses[is_control].max().item())} {unit}".strip()
     return Arms(arms, [untreated, *labels], [untreated, *treatments], np.append(0.0, doses[rows]), unit)
