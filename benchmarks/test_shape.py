@@ -1,6 +1,8 @@
 """Outlines in memory."""
 
 import numpy as np
+import pytest
+import shapely
 
 import invasion_core as ic
 from benchmarks.peers import protrusions, shape as peers
@@ -43,6 +45,20 @@ def test_spectrum(race, n):
         Peer("plain Numba", lambda: peers.numba_spectrum(contours.x, contours.y, contours.offsets)),
     )
     np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-12)
+
+
+@row("ic.score(measures=True)", "vertices in one noisy horseshoe", 40_000, 400_000, 4_000_000)
+def test_one_long_outline(race, n):
+    angles = np.linspace(0.3, 6, n // 2)
+    radii = np.repeat([800, 500], n // 2) + np.random.default_rng(8).normal(0, 2, n)
+    outline = radii * np.exp(1j * np.r_[angles, angles[::-1]])
+    contours = ic.Contours.from_ragged(outline.real.copy(), outline.imag.copy(), np.array([0, n]))
+    ours, _ = race(
+        lambda: ic.score(contours, measures=True), Peer("`ic.score`", lambda: ic.score(contours), floor=True)
+    )
+    polygon = shapely.polygons(contours[0])
+    assert ours["solidity"][0].as_py() == pytest.approx(polygon.area / polygon.convex_hull.area)
+    assert not ours["self_crossing"][0].as_py()
 
 
 @row("ic.score(protrusions=True)", "outlines", 1000, 10_000, 100_000)

@@ -15,6 +15,7 @@ from typer.core import TyperGroup
 
 from invasion_core import __version__
 from invasion_core.errors import InvasionError, ParameterError, without_secrets
+from invasion_core.runtime.interruption import interrupt
 from invasion_core.values.flags import use_flags_of, with_flags
 
 from .parsing import add_command
@@ -107,10 +108,6 @@ def _status_of(arguments: Sequence[str]) -> int:
     return status
 
 
-def _interrupt(*_: Any) -> None:
-    raise KeyboardInterrupt
-
-
 def _unquoted(word: str) -> str:
     """cmd.exe passes on the single quotes that the manual puts round a pattern."""
     return word[1:-1] if len(word) > 1 and word[0] == word[-1] == "'" else word
@@ -122,8 +119,8 @@ def main() -> None:
     atexit.register(lambda: os._exit(status))
     # A scheduler's SIGTERM must clean up as Ctrl-C does, and so must a closed terminal, except under nohup.
     for number in signal.Signals:
-        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
     # Importing Numba makes a few hundred thousand objects, and the collector would scan them again and again.
     gc.set_threshold(100_000, 50, 100)
     # Kernels run on our own threads; idle BLAS threads would only spin beside them.

@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import shapely
@@ -5,6 +8,8 @@ from hypothesis import given, settings, strategies as st
 from skimage.measure import regionprops
 
 import invasion_core as ic
+from invasion_core.runtime import interruption
+from invasion_core.shape import descriptors
 from tests.strategies import FAULTS, SQUARE, ellipse, pixel_traces, polygons, staircase, star
 
 NAMES = ["feret", "min_feret", "feret_angle", "aspect_ratio", "roundness", "solidity", "circularity", "self_crossing"]
@@ -92,3 +97,57 @@ def test_rows_without_a_score_have_no_measures():
 def test_a_bow_tie_has_no_ellipse():
     row = measure(SQUARE[[0, 2, 1, 3]])
     assert (row["self_crossing"], row["aspect_ratio"], row["roundness"]) == (True, None, None)
+
+
+def test_loops_that_cancel_but_for_rounding_have_no_ellipse():
+    for angle in np.linspace(0, 3, 20):
+        assert measure(turned(SQUARE[[0, 2, 1, 3]] * 0.13, angle))["aspect_ratio"] is None
+
+
+def noisy_horseshoe(count, seed):
+    """Simple, with no point from which all of it is in sight, and with long edges side by side."""
+    angles = np.linspace(0, 5.5, count // 2)
+    angles = np.r_[angles, angles[::-1]]
+    radii = np.repeat([1000, 700], count // 2) + np.random.default_rng(seed).normal(0, 9, count)
+    return radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+@given(st.integers(15, 1500), st.integers(0, 2**32), st.integers(0, 3), st.sampled_from([1, -1]))
+def test_a_noisy_horseshoe_with_a_vertex_out_of_place(pairs, seed, shift, direction):
+    outline = noisy_horseshoe(2 * pairs, seed)[::direction]
+    place = seed % (len(outline) - 3)
+    outline[[place, place + shift]] = outline[[place + shift, place]]
+    row = measure(outline)
+    assert row["self_crossing"] == (not shapely.LinearRing(outline).is_simple)
+    assert_like_shapely(row, outline)
+
+
+def test_a_ring_that_winds_twice_crosses_itself():
+    angles = np.linspace(0, 4 * np.pi, 60, endpoint=False)
+    assert measure((3 + np.cos(angles / 2))[:, None] * np.column_stack([np.cos(angles), np.sin(angles)]))[NAMES[-1]]
+
+
+def test_the_search_for_crossings_takes_steps_in_proportion_to_the_vertices(monkeypatch):
+    rounds = []
+    monkeypatch.setattr(descriptors, "stop_if_interrupted", lambda: rounds.append(1))
+    monkeypatch.setattr(descriptors, "_BUDGET", 200_000)
+    assert not measure(noisy_horseshoe(200_000, 0))["self_crossing"]
+    assert 1 < len(rounds) < 12
+
+
+def test_a_search_goes_on_where_it_paused(monkeypatch):
+    outlines = [noisy_horseshoe(200, seed) for seed in range(4)]
+    outlines[1][190] = outlines[2][190] = 2000, -2000
+    contours = ic.Contours.from_arrays(outlines)
+    whole = ic.score(contours, measures=True)
+    assert whole["self_crossing"].to_pylist() == [False, True, True, False]
+    monkeypatch.setattr(descriptors, "_BUDGET", 1)
+    assert ic.score(contours, measures=True) == whole
+
+
+def test_a_signal_stops_the_search_on_any_thread(monkeypatch):
+    monkeypatch.setattr(interruption, "_interrupted", threading.Event())
+    with pytest.raises(KeyboardInterrupt):
+        interruption.interrupt()
+    with ThreadPoolExecutor(1) as pool:
+        assert isinstance(pool.submit(measure, SQUARE).exception(), KeyboardInterrupt)
