@@ -1,5 +1,7 @@
 """Statistics of scores, and the report."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -63,6 +65,21 @@ def test_associate(race, n, folder):
     )
     ours, theirs = pd.read_parquet(ours), pd.read_parquet(theirs)
     np.testing.assert_allclose(ours[theirs.columns], theirs, rtol=1e-6)
+
+
+@row("associate --adjust area", "rows of 200 tumors", 2000, 400_000, 4_000_000)
+def test_adjusted(race, n, folder):
+    scores, adjusted = folder / "scores.parquet", folder / "adjusted.parquet"
+    table, noise = inputs.shuffled_scores(n, 200), np.random.default_rng(7).lognormal(size=(2, n))
+    # The feature goes with the score through the area alone.
+    area = table["spectral_power"].to_numpy() * noise[0]
+    pq.write_table(table.append_column("area", [area]).append_column("k14", [area * noise[1]]), scores)
+    command = partial(run_command, "associate", scores, "--feature", "k14", "-o")
+    race(
+        partial(command, adjusted, "--adjust", "area"),
+        Peer("no adjustment", partial(command, folder / "plain.parquet"), floor=True),
+    )
+    assert pd.read_parquet(adjusted)["within_p"][0] > 1e-3 > pd.read_parquet(folder / "plain.parquet")["within_p"][0]
 
 
 @row("report", "outlines", 823, 20_000, 200_000, quick=100)

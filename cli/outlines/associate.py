@@ -67,9 +67,9 @@ def associate(
         study = ic.stats.Association(
             table, features, feature_table=second, threads=threads, progress=progress, **settings
         )
-        results = [(output, study.tests())]
-        if tails or fractions or len(study.features) <= _FEW_FEATURES:
-            results.append((tails, study.tail_tests(fractions or FRACTIONS)))
+        with_tails = tails or fractions or len(study.features) <= _FEW_FEATURES
+        results = [(tails, study.tail_tests(fractions or FRACTIONS))] if with_tails else []
+        results.insert(0, (output, study.tests()))
     recorded = {"features": features, "feature_table": feature_table, "fractions": fractions or FRACTIONS}
     stats.save(results, "associate", settings | recorded)
     _print_tests(results[0][1])

@@ -1,7 +1,7 @@
 """Which features go with invasion, between tumors and within them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -148,17 +148,19 @@ class Association:
         self.left_out, self._labels = dict(seen.left_out + small), seen.labels
         reference = float(np.median(seen.values))
         order = seen.order()
-        rows = np.flatnonzero(seen.usable)[order]
+        rows = np.flatnonzero(seen.usable)[order] if seen.left_out else order
         y = observations.from_reference(seen.values[order], reference, scale)
         known = np.array([y, *(each[rows] for each in covariates)])
         if not np.abs(y if rank else known).max() < 1e140:
             raise InputError("the values are too far apart to square")
         self._origin = observations.origin_of(reference, scale)
-        self._sample = Sample(rows, self._features.rows[rows], seen.codes[order], known)
+        feature_rows = rows if self._features.data is table else self._features.rows[rows]
+        self._sample = Sample(rows, feature_rows, seen.codes[order], known)
         noise = observations.rounding_noise(np.abs(y).max(), reference, scale)
         if degree is None and not rank:
             degree = 1
         self._settings = RegressionSettings(rank, min_size, paper, noise, len(adjust), degree)
+        self._tested: Columns = {}
 
     @property
     def features(self) -> list[str]:
@@ -171,20 +173,25 @@ class Association:
         `_r2`, and the last `_sign`. Where a test is null, `status` says why.
         `n_left_out` counts the rows lost to the feature's own gaps.
         """
-        columns = self._run((), describe_tests)
+        if not self._tested:
+            self._run(())
+        columns = self._tested.copy()
         sizes = np.bincount(self._sample.codes)
         columns["n_left_out"] = sizes[sizes >= self._settings.min_size].sum() - columns["n_obs"]
         for name in ("between", "within", "within_robust"):
             columns |= corrected(name, columns[f"{name}_p"])
-        status = columns.pop("status")
+        status = columns.pop("status").copy()
         status[list(self._features.faults)] = list(self._features.faults.values())
         return result_table({"feature": self.features, **columns, "status": status.tolist()}, self.left_out)
 
     def tail_tests(self, fractions: Sequence[float] = FRACTIONS) -> pa.Table:
-        """A row per feature and fraction, for the `tail` and `pooled` tests. Each fraction is corrected on its own."""
+        """A row per feature and fraction, for the `tail` and `pooled` tests. Each fraction is corrected on its own.
+
+        This does the work of `tests` on the way, so call it first if you want both.
+        """
         if not len(fractions):
             raise ParameterError("`fractions` is empty")
-        columns = self._run(fractions, describe_tails)
+        columns = self._run(fractions)
         for name in ("tail", "pooled"):
             by_fraction = [corrected(name, p) for p in columns[f"{name}_p"].T]
             columns |= {key: np.column_stack([each[key] for each in by_fraction]) for key in by_fraction[0]}
@@ -229,23 +236,26 @@ class Association:
         large_enough = np.bincount(sample.codes, minlength=1).max() >= self._settings.min_size
         return SampleRegressions(sample, self._settings, fractions) if large_enough else None
 
-    def _run(self, fractions: Sequence[float], describe: Callable[[Floats], Columns]) -> Columns:
+    def _run(self, fractions: Sequence[float]) -> Columns:
+        """Return the columns of the tail tests, and keep those of the others."""
         count = len(self.features)
         chunk = WIDTH * max(_CHUNK_VALUES // (WIDTH * max(len(self._features.data), len(self._sample.codes))), 1)
         complete = SampleRegressions(self._sample, self._settings, fractions, reused=count > chunk)
         step, scratch = min(chunk, 256) * _CHUNKS_PER_TASK, Scratch()
 
-        def run(first: int) -> Columns:
+        def run(first: int) -> tuple[Columns, Columns]:
             stop = min(first + step, count)
             with np.errstate(all="ignore"):
                 parts = [
                     self._sums(self._features.values(start, min(start + chunk, stop), scratch), complete, scratch)
                     for start in range(first, stop, chunk)
                 ]
-                return describe(np.concatenate(parts, axis=1))
+                sums = np.concatenate(parts, axis=1)
+                return describe_tests(sums), describe_tails(sums) if len(fractions) else {}
 
-        parts = thread_map(run, range(0, count, step), self._threads, self._progress)
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        tests, tails = zip(*thread_map(run, range(0, count, step), self._threads, self._progress), strict=True)
+        self._tested = _joined(tests)
+        return _joined(tails)
 
     def _sums(self, values: Floats, complete: SampleRegressions, scratch: Scratch) -> Floats:
         """Features that turn out to have gaps are done again, together if they miss the same rows."""
@@ -256,3 +266,7 @@ class Association:
             regressions = self._regressions(values[alike[0]], complete.fractions)
             sums[:, alike] = regressions.sums(values[alike], scratch) if regressions else 0
         return sums
+
+
+def _joined(parts: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,7 +1,7 @@
 """The between, within, tail and pooled tests for one set of organoids."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.stats.pools import tail_sides, tail_sizes
 from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, RegressionSettings, Sums
+
+_CACHED_ROWS = 2**16
 
 
 class Sample(NamedTuple):
@@ -22,9 +24,11 @@ class Sample(NamedTuple):
     """The value on its scale, and then each covariate, as rows."""
 
     def where(self, kept: NDArray[np.bool_]) -> "Sample":
-        if kept.all():
-            return self
-        return Sample(self.input_rows[kept], self.feature_rows[kept], self.codes[kept], self.known[:, kept])
+        return Sample(*(_chosen(field, kept) for field in self))
+
+
+def _chosen(values: NDArray[Any], kept: NDArray[np.bool_]) -> NDArray[Any]:
+    return values if kept.all() else values.compress(kept, axis=-1)
 
 
 class SampleRegressions:
@@ -38,18 +42,21 @@ class SampleRegressions:
     ) -> None:
         self.settings, self.fractions = settings, fractions
         # Features are taken in their own order, which often needs no copy, and the sample then points into that.
-        self._taken = np.sort(sample.feature_rows)
-        self._leading = np.array_equal(self._taken, np.arange(len(self._taken)))
-        if not self._leading:
-            places = np.empty_like(self._taken)
-            places[np.argsort(sample.feature_rows, kind="stable")] = np.arange(len(places))
-            sample = sample._replace(feature_rows=places)
+        # Too many rows for the cache are better taken in the sample's order, once for all regressions.
+        given = sample.feature_rows
+        self._taken = given if len(given) > _CACHED_ROWS else np.sort(given)
+        places = np.arange(len(given))
+        self._leading = np.array_equal(self._taken, places)
+        if self._taken is not given:
+            places[np.argsort(given)] = places.copy()
+        sample = sample._replace(feature_rows=places)
+        self.degree = settings.degree_for(len(sample.codes))
         if settings.n_covariates:
-            sample = sample._replace(known=np.vstack([sample.known[0], _terms(sample.known[1:], settings)]))
+            sample = sample._replace(known=_scaled(sample.known, settings.rank))
         sizes = np.bincount(sample.codes)
         self.sample = sample = sample.where((sizes >= settings.min_size)[sample.codes])
         self.sizes = sizes[sizes >= settings.min_size]
-        self.within = Regression(sample.feature_rows, self.sizes, sample.known, settings)
+        self.within = Regression(sample.feature_rows, self.sizes, sample.known, settings, degree=self.degree)
         self.between = _one_group(np.arange(len(self.sizes)), self.within.means, settings)
         if settings.paper and self.within.df > 0:
             self.within.df += len(self.sizes)
@@ -91,17 +98,18 @@ class SampleRegressions:
         return by_feature(between.residuals + between.means)[0] + origin, by_feature(within.residuals)[0]
 
 
-def _terms(covariates: Floats, settings: RegressionSettings) -> Floats:
-    """Polynomials in the covariates or in their ranks, by rising degree. Ranks bend even a straight relation."""
-    if settings.rank:
-        from scipy.stats import rankdata
-
-        scaled = 2 * (rankdata(covariates, axis=1) - 0.5) / covariates.shape[1] - 1
-    else:
-        scaled = covariates - np.median(covariates, axis=1, keepdims=True)
-        scaled /= np.abs(scaled).max(axis=1, keepdims=True).clip(1e-300)
-    powers = np.polynomial.legendre.legvander(scaled, settings.degree_for(scaled.shape[1]))
-    return np.concatenate(np.moveaxis(powers, 2, 0)[1:])
+def _scaled(known: Floats, rank: bool) -> Floats:
+    """With the covariates, or their ranks, between -1 and 1. Ranks bend even a straight relation."""
+    known = known.copy()
+    for covariate in known[1:]:
+        if rank:
+            covariate[:] = to_blocks(covariate[np.newaxis], True, Scratch()).ravel()
+            covariate -= 0.5
+            covariate *= 2
+        else:
+            covariate -= np.median(covariate)
+            covariate /= max(np.abs(covariate).max(), 1e-300)
+    return known
 
 
 def _one_group(rows: Indices, known: Floats, settings: RegressionSettings, intercept: bool = True) -> Regression:
@@ -117,7 +125,7 @@ class _Tails:
         plain = settings._replace(n_covariates=0, noise=0)
         lower, upper = tail_sizes(sizes, fraction)
         extreme = tail_sides(sizes, fraction) != 0
-        rows, known = sample.feature_rows[extreme], sample.known[:, extreme]
+        rows, known = _chosen(sample.feature_rows, extreme), _chosen(sample.known, extreme)
         if self._paper:
             # The paper keeps the deviations from the means of whole groups, and fits one intercept.
             self._tail = _one_group(np.flatnonzero(extreme), whole.within.y[np.newaxis, extreme], plain)
@@ -125,15 +133,15 @@ class _Tails:
             if not whole.within.yy:
                 self._tail.yy = 0.0
         else:
-            self._tail = Regression(rows, lower + upper, known, settings)
+            self._tail = Regression(rows, lower + upper, known, settings, degree=whole.degree)
         self._pools = None
         if whole.within.yy:
             if not upper.all():
                 paired = np.repeat(upper > 0, lower + upper)
-                rows, known = rows[paired], known[:, paired]
+                rows, known = _chosen(rows, paired), _chosen(known, paired)
             # Of this regression only the means are used.
             pool_sizes = np.column_stack([lower, upper])[upper > 0].ravel()
-            self._pools = Regression(rows, pool_sizes, known, plain, intercepts=False)
+            self._pools = Regression(rows, pool_sizes, known, plain, intercepts=False, degree=whole.degree)
             # A paired t test is the regression of the differences on a constant.
             differences = self._pools.means[:, 1::2] - self._pools.means[:, ::2]
             differences[0] = 1

@@ -161,6 +161,8 @@ def _match(table: pa.Table, id_column: str, keys: pa.Array | pa.ChunkedArray) ->
 
 def refuse_shared_ids(features: Features, codes: np.ndarray, usable: np.ndarray, table: pa.Table, id: str) -> None:
     """An id may be a whole group's, for a feature of tumors. In two groups it is two organoids with one name."""
+    if features.data is table:
+        return
     rows = features.rows[usable]
     owner = np.zeros(len(features.data), codes.dtype)
     owner[rows] = codes

@@ -38,7 +38,23 @@ class Observations(NamedTuple):
 
     def order(self) -> Indices:
         """By group and then by value. Of equal values the earlier row ranks higher, as in the paper's results."""
-        return len(self.values) - 1 - np.lexsort((self.values[::-1], self.codes[::-1]))
+        # Stable sorts take several times as long as these.
+        order = self.values.argsort()
+        ascending = self.values[order]
+        if not (rises := ascending[1:] > ascending[:-1]).all():
+            last = len(order) - 1
+            order = last - _sorted_by(np.cumsum(np.append(False, rises)), last - order)
+        return order[_sorted_by(self.codes[order], np.arange(len(order)))]
+
+
+def _sorted_by(keys: NDArray[np.integer], rows: Indices) -> Indices:
+    """`rows` in order of their keys and then of themselves, by sorting both in one number."""
+    shift = len(rows).bit_length()
+    both = np.left_shift(keys, shift, dtype=np.int64)
+    both |= rows
+    both.sort()
+    both &= (1 << shift) - 1
+    return both
 
 
 def one_column(data: Any) -> Any:

@@ -1,15 +1,16 @@
 """One regression with an intercept per group, run on many features. Every association test is a case of it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from invasion_core.runtime import simd
-from invasion_core.runtime.jit import lean_kernel
+from invasion_core.runtime.jit import inline, lean_kernel
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.stats.blocks import Scratch, by_feature
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.stats.significance import neg_log10_p
+from invasion_core.stats.terms import CHUNK, Terms, fill_chunk
 
 # What remains of a sum of squares when nothing should.
 NEGLIGIBLE = 1e-20
@@ -99,29 +100,34 @@ class Regression:
     ----------
     rows : where each observation is in the blocks of features. Observations are in order of group
     sizes : of the groups, none of them 0
-    known : (1 + terms, observations): y, the covariates, and then any terms of theirs of higher degree
+    known : y and the covariates, as rows
     intercepts : whether each group has one
+    degree : of the polynomials in the covariates that have `means`. With 1, `known` may hold such terms already
     """
 
     def __init__(
-        self, rows: Indices, sizes: Indices, known: Floats, settings: RegressionSettings, intercepts: bool = True
+        self,
+        rows: Indices,
+        sizes: Indices,
+        known: Floats,
+        settings: RegressionSettings,
+        intercepts: bool = True,
+        degree: int = 1,
     ) -> None:
         self.rows, self.sizes, self.intercepts = rows, sizes, intercepts
         self.offsets = np.concatenate([[0], np.cumsum(sizes)])
-        self.means = np.add.reduceat(known, self.offsets[:-1], axis=1) / sizes
+        uncentred = Terms.uncentred(known, self.offsets, 1 + (len(known) - 1) * degree)
+        self.means = uncentred.group_totals() / sizes
         df = len(rows) - len(sizes) if intercepts else len(rows)
         used = 1 + settings.n_covariates * settings.degree_for(df)
-        y, *terms = known[:used] - np.repeat(self.means[:used], sizes, axis=1) if intercepts else known[:used]
-        basis: list[Floats] = []
-        for term, uncentred in zip(terms, known[1:used], strict=True):
-            rest = _orthogonal(term, basis)
-            if rest @ rest > NEGLIGIBLE * (uncentred @ uncentred):
-                basis.append(rest / np.sqrt(rest @ rest))
-        self.basis = np.array(basis).reshape(len(basis), len(rows))
-        self.y = np.ascontiguousarray(_orthogonal(y, basis))
+        self._terms = uncentred._replace(centres=self.means[:used] * intercepts)
+        triangle = self._terms.triangle()
+        squares = np.square(triangle).sum(axis=1)
+        self.basis, y_weights = _orthonormal(triangle, squares + np.square(self._terms.centres) @ sizes)
+        self.y = self._terms.combination(y_weights)
         yy = float(self.y @ self.y)
-        self.yy = yy if yy > NEGLIGIBLE * (y @ y) + len(rows) * settings.noise**2 else 0.0
-        self.df, self.n_covariates = df - len(basis) - 1, min(settings.n_covariates, len(basis))
+        self.yy = yy if yy > NEGLIGIBLE * squares[0] + len(rows) * settings.noise**2 else 0.0
+        self.df, self.n_covariates = df - len(self.basis) - 1, min(settings.n_covariates, len(self.basis))
 
     def fit(self, blocks: Floats, scratch: Scratch, name: str, residuals_too: bool = False) -> Fit:
         """The means last until `name` is used again with this scratch space. So do the residuals, if asked for."""
@@ -131,8 +137,8 @@ class Regression:
         sums = np.empty((len(blocks), len(Sums._fields), WIDTH))
         shared = np.array([self.yy, self.df, len(self.rows), len(self.sizes), self.n_covariates, 1])
         sums[:, _KERNEL_SUMS:] = shared[:, np.newaxis]
-        slopes, intercepts = scratch.get("slopes", len(self.basis), WIDTH), float(self.intercepts)
-        _fit(blocks, self.rows, self.offsets, intercepts, self.basis, self.y, slopes, residuals, means, sums)
+        work = self._terms.chunk(), scratch.get("slopes", 2, self.basis.shape[1], WIDTH)
+        _fit(blocks, self.rows, self._terms, float(self.intercepts), self.basis, self.y, *work, residuals, means, sums)
         return Fit(by_feature(sums), residuals, means)
 
     def fit_uneven(self, blocks: Floats, scratch: Scratch, name: str) -> Floats:
@@ -140,64 +146,107 @@ class Regression:
         if not (len(self.basis) and self.yy):
             return self.fit(blocks, scratch, name).sums
         sums, residuals, _ = self.fit(blocks, scratch, name, residuals_too=True)
-        scatter = 1 + (self.basis @ self.y**2) @ self.basis * (len(self.y) / self.yy)
+        slopes = self.basis @ self._terms.products(np.square(self.y)) @ self.basis
+        scatter = self._terms.combination(slopes * (len(self.y) / self.yy))
+        scatter += 1
         weighted = np.zeros((len(blocks), WIDTH))
-        weighted[:, : blocks.shape[2]] = np.maximum(scatter, 0) @ np.square(residuals, out=residuals)
+        weighted[:, : blocks.shape[2]] = np.maximum(scatter, 0, out=scatter) @ np.square(residuals, out=residuals)
         sums[:, -1] = weighted.ravel() / sums[:, 1]
         return sums
 
 
-def _orthogonal(vector: Floats, basis: list[Floats]) -> Floats:
+def _orthonormal(triangle: Floats, uncentred_squares: Floats) -> tuple[Floats, Floats]:
+    """As weights of y and the terms: an orthonormal basis of the terms, and what of y is outside it."""
+    basis = np.empty((0, len(triangle)))
+    y, *terms = np.eye(len(triangle))
+
+    def outside(weights: Floats) -> Floats:
+        for unit in basis:
+            weights = weights - (weights @ triangle) @ (unit @ triangle) * unit
+        return weights
+
+    for term, squares in zip(terms, uncentred_squares[1:], strict=True):
+        weights = outside(term)
+        rest = weights @ triangle
+        if rest @ rest > NEGLIGIBLE * squares:
+            basis = np.vstack([basis, weights / np.sqrt(rest @ rest)])
+    return basis, outside(y)
+
+
+@inline
+def _solve(basis: Floats, products: Floats, slopes: Floats) -> None:
+    """From eight features' products with the terms to their slopes on them."""
+    for term in range(len(slopes)):
+        simd.store(slopes, WIDTH * term, simd.splat(0.0))
     for unit in basis:
-        vector = vector - (vector @ unit) * unit
-    return vector
+        shared = simd.splat(0.0)
+        for term in range(1, len(unit)):
+            shared += simd.load(products, WIDTH * term) * unit[term]
+        for term in range(1, len(unit)):
+            simd.store(slopes, WIDTH * term, simd.load(slopes, WIDTH * term) + shared * unit[term])
+
+
+@inline
+def _feature(block: Floats, rows: Indices, index: int) -> Any:
+    """An observation's eight features."""
+    return simd.load(block, block.shape[1] * rows[np.uint64(index)])
 
 
 @lean_kernel
 def _fit(
     blocks: Floats,
     rows: Indices,
-    offsets: Indices,
+    terms: Terms,
     intercepts: float,
     basis: Floats,
     y: Floats,
-    slopes: Floats,
+    chunk: Floats,
+    work: Floats,
     residuals: Floats,
     all_means: Floats,
     all_sums: Floats,
 ) -> None:
-    zero, lanes = simd.splat(0.0), blocks.shape[2]
+    zero, lanes, offsets = simd.splat(0.0), blocks.shape[2], terms.offsets
+    products, slopes = work[0], work[1]
     for block in range(len(blocks)):
         x, means, sums = blocks[block], all_means[block], all_sums[block]
         unadjusted = zero
         for group in range(len(offsets) - 1):
             start, stop = offsets[group], offsets[group + 1]
             # Measured from the first value, so that a constant leaves exactly nothing.
-            first, total, squares = simd.load(x, lanes * rows[start]), zero, zero
+            first, total, squares = _feature(x, rows, start), zero, zero
             for index in range(start, stop):
-                step = simd.load(x, lanes * rows[np.uint64(index)]) - first
+                step = _feature(x, rows, index) - first
                 total, squares = total + step, squares + step * step
             shift = total * (1 / (stop - start))
             simd.store(means, WIDTH * group, first + shift)
             unadjusted += squares - total * shift
             if not intercepts:
                 unadjusted += (first + shift) * (first + shift) * float(stop - start)
-        for term in range(len(basis)):
-            unit, shared = basis[term], zero
-            for group in range(len(offsets) - 1):
-                centre = simd.load(means, WIDTH * group) * intercepts
-                for index in range(offsets[group], offsets[group + 1]):
-                    shared += (simd.load(x, lanes * rows[np.uint64(index)]) - centre) * unit[np.uint64(index)]
-            simd.store(slopes, WIDTH * term, shared)
+        for term in range(len(chunk)):
+            simd.store(products, WIDTH * term, zero)
+        for group in range(len(offsets) - 1 if len(basis) else 0):
+            centre = simd.load(means, WIDTH * group) * intercepts
+            for index in range(offsets[group], offsets[group + 1]):
+                if index % CHUNK == 0:
+                    fill_chunk(terms, index, chunk)
+                step = _feature(x, rows, index) - centre
+                for term in range(1, len(chunk)):
+                    product = step * chunk[np.uint64(term), np.uint64(index % CHUNK)]
+                    simd.store(products, WIDTH * term, simd.load(products, WIDTH * term) + product)
+        _solve(basis, products, slopes)
         # With this added, a group in which the feature does not vary has a slope of 0 and is not counted.
         floor = unadjusted * NEGLIGIBLE + 1e-300
         xx = xy = slope_total = slope_squares = n_slopes = zero
         for group in range(len(offsets) - 1):
             centre, own_xx, own_xy = simd.load(means, WIDTH * group) * intercepts, zero, zero
             for index in range(offsets[group], offsets[group + 1]):
-                residual = simd.load(x, lanes * rows[np.uint64(index)]) - centre
-                for term in range(len(basis)):
-                    residual -= simd.load(slopes, WIDTH * term) * basis[term, np.uint64(index)]
+                residual = _feature(x, rows, index) - centre
+                if len(basis):
+                    if index % CHUNK == 0:
+                        fill_chunk(terms, index, chunk)
+                    for term in range(1, len(chunk)):
+                        residual -= simd.load(slopes, WIDTH * term) * chunk[np.uint64(term), np.uint64(index % CHUNK)]
                 if len(residuals):
                     simd.store(residuals, lanes * (block * len(rows) + index), residual)
                 own_xx += residual * residual

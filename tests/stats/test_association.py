@@ -10,6 +10,7 @@ from statsmodels.stats.multitest import multipletests
 
 import invasion_core as ic
 from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
+from invasion_core.stats.observations import observe
 from invasion_core.stats.significance import neg_log10_p
 from tests.stats import oracles
 
@@ -203,3 +204,22 @@ def test_nothing_underflows():
     table = pa.table(oracles.cohort([500] * 4))
     (row,) = ic.stats.associate(table, "spectral_power").to_pylist()
     assert 400 < row["within_neg_log10_p"] < np.inf and 0 < row["within_p"] <= row["within_q"] < 1e-300
+
+
+@pytest.mark.parametrize("cached_rows", [0, 2**16])
+def test_groups_that_straddle_chunks_of_terms_in_either_order_of_rows(monkeypatch, cached_rows):
+    monkeypatch.setattr("invasion_core.stats.association_regressions._CACHED_ROWS", cached_rows)
+    frame = oracles.cohort([3, 256, 1, 530, 7, 7, 7, 7, 19, 190, 40]).sample(frac=1, random_state=0, ignore_index=True)
+    frame["other"] = np.sin(frame.index)
+    study = ic.stats.Association(frame, ["k14", "count"], adjust=["area", "other"])
+    for feature, tails, row in zip(
+        study.features, study.tail_tests([0.27]).to_pylist(), study.tests().to_pylist(), strict=True
+    ):
+        expected = oracles.association(frame, feature, ["area", "other"])
+        assert {name: (tails | row)[name] for name in expected} == approx(expected, rel=1e-8, abs=0)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([-0.0, 0.0, 1.0]) | st.floats(-9, 9)), min_size=1))
+def test_rows_are_ordered_by_group_value_and_falling_position(rows):
+    seen = observe(pa.table(list(zip(*rows, strict=True)), ["tumor", "y"]), "tumor", "y", "linear")
+    assert seen.order().tolist() == sorted(range(len(rows)), key=lambda row: (seen.codes[row], rows[row][1], -row))
