@@ -30,7 +30,7 @@ def batch(
     ] = False,
     protrusions: outlines.Protrusions = False,
     summary: Annotated[
-        Path | None, options.path("Also write a row per image: a spheroid's core and its detached cells.")
+        Path | None, options.path("Also write a row per image: a spheroid, its cells, and invasion since its start.")
     ] = None,
     overlays: Annotated[Path | None, options.path("Also draw numbered outlines on each image.", metavar="DIR")] = None,
     strict: Annotated[bool, option("Fail if any outline cannot be scored.", "--strict")] = False,
@@ -38,6 +38,7 @@ def batch(
     weights: outlines.Weights = "published",
     reading: outlines.Reading,
     objects: outlines.Objects,
+    timing: outlines.Timing,
     threads: options.Threads = None,
     device: Annotated[Literal["cpu", "cuda"], option("Where to score.", panel=RUNNING)] = "cpu",
     scheduler: options.Scheduler = None,
@@ -58,6 +59,7 @@ def batch(
                     **shape,
                     **reading,
                     **objects,
+                    **timing,
                     weights=weights,
                     spectrum=spectrum,
                     measures=measures,

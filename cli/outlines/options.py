@@ -9,6 +9,7 @@ from ..parsing import Keywords
 
 _SCORING, _LABELS, _IMAGES, _OBJECTS = "Scoring", "Labels", "Masks and images", "Which objects count"
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
+_TIME = "Over time"
 
 
 def _shape(
@@ -52,13 +53,30 @@ def _reading(
         Literal["auto", "binary", "labels", "pieces"] | None,
         option("What makes an object in a mask.", unset="recognised", panel=_IMAGES),
     ] = None,
+    volumes: Annotated[bool, option("A row per 3D object of a stack of masks.", "--3d", panel=_IMAGES)] = False,
+    voxel_size: Annotated[
+        str | None, option("For --3d, in micrometres: 0.5x0.5x2.", metavar="SIZE", unset="the file's", panel=_IMAGES)
+    ] = None,
     x: Annotated[str | None, column("The x coordinates.", "--x")] = None,
     y: Annotated[str | None, column("The y coordinates.", "--y")] = None,
     outline: Annotated[str | None, column("The points or geometry, such as nucleusGeometry.")] = None,
     id: Annotated[list[str] | None, column("With a row per vertex, what tells outlines apart. Repeatable.")] = None,
 ) -> Keywords:
     """Those that the user set, as `read_contours` takes them."""
-    return {name: value for name, value in locals().items() if value not in (None, [])}
+    given = {**locals(), "volumes": volumes or None, "voxel_size": parse_sizes(voxel_size, "--voxel-size", 3)}
+    return {name: value for name, value in given.items() if value not in (None, [])}
+
+
+def _timing(
+    track: Annotated[
+        bool | None, option("Link objects from time to time.", unset="masks that have times", panel=_TIME)
+    ] = None,
+    time: Annotated[str | None, column("The times.", panel=_TIME)] = None,
+    series: Annotated[
+        list[str] | None, column("What tells fields of view apart. Repeatable.", unset="their labels", panel=_TIME)
+    ] = None,
+) -> Keywords:
+    return {"track": track, "time": time, "series": series or None}
 
 
 def _objects(
@@ -82,6 +100,7 @@ def _objects(
 
 
 Objects = Annotated[Keywords, _objects]
+Timing = Annotated[Keywords, _timing]
 Shape = Annotated[Keywords, _shape]
 Reading = Annotated[Keywords, _reading]
 Inputs = Annotated[list[str], argument("Files, folders, globs or URLs: Parquet, ImageJ ROIs, GeoJSON, masks, text.")]

@@ -11,6 +11,7 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.curves import Codes, Curves, Floats
 from invasion_core.growth.layout import Cells, as_row_per_unit, find_cells
 from invasion_core.growth.options import StudyKeywords, StudyOptions
+from invasion_core.growth.tracked import merged_rows, tracked_objects
 from invasion_core.growth.units import LabelColumns, Units, find_label_columns, find_units, modelled_cages
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.tables.columns import fold_name, list_names
@@ -43,7 +44,7 @@ def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
     if not len(table):
         raise InputError("the table has no rows")
     notes: list[str] = []
-    table = as_row_per_unit(table, given, notes)
+    table = as_row_per_unit(tracked_objects(table, given, notes), given, notes)
     columns = find_label_columns(table, given, notes)
     cells = find_cells(table, given, columns.names, notes)
     columns = _with_cages_in_ids(table, columns, cells, given, notes)
@@ -51,7 +52,7 @@ def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
     unit, unit_arm = units.of_row[cells.row], units.animal_arm[units.animal]
 
     placed = _placed_rows(cells, units, notes)[cells.row]
-    measured = placed & np.isfinite(cells.value)
+    measured = placed & np.isfinite(cells.value) & ~merged_rows(table, columns.id, notes)[cells.row]
     if not measured.any():
         raise InputError(" ".join([f"no row has a time, a treatment and a number for {cells.value_name!r}.", *notes]))
     times = _from_start(cells, given.start, units.animal[unit], measured, notes)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 from invasion_core.growth.curves import Codes
 from invasion_core.growth.options import StudyOptions
+from invasion_core.imaging.series import clock_columns
+from invasion_core.imaging.tracks import TRACK_NAMES
 from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.design import find_design
 from invasion_core.tables.groups import group_rows
@@ -28,7 +30,11 @@ from invasion_core.tables.roles import (
 from invasion_core.values.labels import label_codes, label_text, plain_column
 
 _CLUSTERS = ("origin", "litter", "experiment", "batch", "plate", "replicate", "gel")
-LABEL_NAMES = ["id", *usual_names("organoid", "well", "animal", "cage", "treatment", "sample", *_CLUSTERS)]
+LABEL_NAMES = [
+    "id",
+    *TRACK_NAMES,
+    *usual_names("organoid", "well", "animal", "cage", "treatment", "sample", *_CLUSTERS),
+]
 """The headings that can play one of these roles unasked."""
 
 
@@ -96,6 +102,15 @@ def find_label_columns(table: pa.Table, options: StudyOptions, notes: list[str])
     ):
         ids = _with_outer_columns(table, others, others, arms)
         notes.append(f"Units are told apart by {list_names(ids)}; `id` sets other columns.")
+    if not options.id and (track := find_heading(spare, *TRACK_NAMES)):
+        places = list(dict.fromkeys(animals + ids))
+        readings = places + clock_columns(table.column_names, options.time)
+        if not places or _count(table, readings) < _count(table, [*readings, track]):
+            if ids and not animals:
+                animals, ids = ids, []
+                notes.append(f"The tracks of one {animals[-1]!r} are not independent, so those count as animals.")
+            ids = [*ids, track]
+            notes.append(f"Objects are told apart by {track!r}; `id` sets other columns.")
     ids = ids or animals or [require_column(table.column_names, "id", "id")]
     if options.cage is None and arms:
         cages = _cluster(table, animals or ids, arms[0], cages, columns_with_roles(spare, *_CLUSTERS))

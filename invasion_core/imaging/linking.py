@@ -83,7 +83,7 @@ def link_frames(frames: Iterable[Frame]) -> Iterator[Links]:
         expected = Frame(known.point + persistence * known.step, known.area)
         drift = _drift(expected.take(known.host < 0), frame, tree)
         expected = Frame(expected.points + drift, known.area)
-        motion = _motion(expected, frame, tree)
+        motion = _motion(expected.take(known.host < 0), frame, tree)
         before, after = _assign(expected, known, frame, tree, motion)
 
         tracks = np.full(count, -1)
@@ -176,7 +176,10 @@ def _motion(before: Frame, after: Frame, tree: KDTree) -> _Motion:
     closest = np.full(len(after.areas), np.inf)
     np.minimum.at(closest, nearest, distances)
     mutual = distances == closest[nearest]
-    changes = np.log(after.areas[nearest[mutual]] / before.areas[mutual])
+    # Two objects that merge have not grown.
+    within = mutual | (distances < after.radii[nearest] + before.radii / 2)
+    earlier = np.bincount(nearest[within], before.areas[within])
+    changes = np.log(after.areas[nearest[mutual]] / earlier[nearest[mutual]])
     growth = float(np.quantile(changes, 0.5, method="lower"))
     size_noise = max(1.48 * float(np.median(np.abs(changes - growth))), _LEAST_SIZE_NOISE)
     # The median distance of a normal step in a plane is 1.18 standard deviations.

@@ -13,9 +13,11 @@ from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady, sorted_groups
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, named_columns
+from invasion_core.values.arrays import from_numpy, validity_bitmap
 from invasion_core.values.labels import label_codes, label_text
 from invasion_core.values.times import parse_times
 
+SERIES = "image_series"
 FILE_COLUMNS = ("source", "input_source", "image_id")
 PLANE_COLUMNS = ("t", "z", "channel")
 
@@ -28,11 +30,11 @@ _PLACE_ROLES = (
 _OF_THE_FILE = {
     *FILE_COLUMNS,
     *(attributes.IMAGE_NAME, "image_file", "image_width", "image_height", "inverted", "background", "threshold"),
-    attributes.UNIT,
+    *(attributes.UNIT, SERIES),
 }
-# Readers and scoring put these before or after all of a user's labels, so they cannot be told by their place.
+# What readers, scoring and the summary say of an object, which is steady in an image that holds only one.
 _OF_AN_OBJECT = re.compile(
-    r"(n|core|detached|spheroid|protrusion|touches|pixels?|self|smooth(ed|ing)?|left|merged)(_.*)?|label|class|status|track"
+    r"(n|core|detached|spheroid|protrusion|touches|pixels?|self|smooth(ed|ing)?|left|merged)(_.*)?|label|class|status|track|binary"
 )
 
 
@@ -44,6 +46,14 @@ class Series(NamedTuple):
     time_columns: list[str]
     columns: list[str]
     """What tells the series apart."""
+
+    @property
+    def numbers(self) -> pa.Array:
+        """For the column `SERIES`: from 1, in order of appearance."""
+        known = self.codes >= 0
+        numbers = np.zeros(len(known), np.int64)
+        numbers[known] = label_codes(from_numpy(self.codes[known]))[0] + 1
+        return from_numpy(numbers, validity_bitmap(known))
 
     @property
     def description(self) -> str:

@@ -1,5 +1,6 @@
 """An invading spheroid's core against the cells that have left it."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,52 +9,100 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
+from invasion_core.imaging.series import FILE_COLUMNS, PLANE_COLUMNS, SERIES, clock_columns
+from invasion_core.imaging.tracks import MERGED, MERGED_INTO, TRACK
 from invasion_core.layouts import attributes
 from invasion_core.shape.formulas import MEASURES
+from invasion_core.shape.options import PixelSize, ShapeOptions
 from invasion_core.tables.columns import find_column, make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady
 from invasion_core.tables.object_rules import EXCLUDED, LEFT_OUT, REASONS
 from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import result_table, take
-from invasion_core.tables.roles import columns_with_roles, listed, named_columns
+from invasion_core.tables.roles import Names, columns_named, columns_with_roles, listed, named_columns
 from invasion_core.values.arrays import from_numpy, from_strings, to_numpy, validity_bitmap
 from invasion_core.values.numeric import numbers
 
-IMAGE_COLUMNS = ("source", "input_source", "image_id", "t", "z", "channel")
+logger = logging.getLogger(__name__)
+
+IMAGE_COLUMNS = (*FILE_COLUMNS, *PLANE_COLUMNS)
 
 _OF_ONE_OUTLINE = {
     *MEASURES,
-    LEFT_OUT,
+    *(LEFT_OUT, SERIES, TRACK, MERGED, MERGED_INTO),
     *("n_vertices", "status", "label", "n_pixels", "touches_border", "smoothed"),
     *(attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA, attributes.OTHER_AREA, attributes.PIXEL_TRACE),
     brightness.PIXELS_MEASURED,
 }
 
 
-def spheroid_summary(scores: Any, by: Sequence[str] | str | None = None) -> pa.Table:
-    """Summarise rows of scores per image. The core is the largest piece, and every other piece is detached.
+def spheroid_summary(
+    scores: Any,
+    by: Names = None,
+    *,
+    time: Names = None,
+    series: Names = None,
+    outlines: Contours | None = None,
+    pixel_size: PixelSize = None,
+) -> pa.Table:
+    """Summarise rows of scores per image. The spheroid is the largest piece, and every other piece is detached.
 
     Parameters
     ----------
     by
         The columns that tell images apart. The default is those of `source`, `input_source` (a converted outline's
-        first file), `image_id`, `t`, `z` and `channel` that the table has.
+        first file), `image_id`, `t`, `z` and `channel` that the table has, and those in `time` and `series`.
+    time, series
+        As in `track`. Where there are times, each spheroid is measured against its first image.
+    outlines, pixel_size
+        What the scores were made from. They add the area and distances beyond the first boundary.
 
     Returns
     -------
     pyarrow.Table
         A row per image, in order of appearance: the columns that are constant within every image, then `core_area`,
-        `core_spectral_power`, `core_x`, `core_y`, `core_touches_border` (where known), `detached_count`,
-        `detached_area`, `detached_distance_mean`, `detached_distance_max` and `n_unscored`. Areas are net of holes.
-        The core's reason follows in `left_out`, if the scores have that column.
+        `core_spectral_power`, `core_x`, `core_y`, `core_touches_border` (where known), `spheroid_area`,
+        `detached_count`, `detached_area`, `detached_distance_mean`, `detached_distance_max` and `n_unscored`.
+        Areas are net of holes. The core's reason follows in `left_out`, if the scores have that column.
         Distances are between centroids, so a row's minor parts add to the count and area but have no distance.
+        With times, `core_area` is at most `start_area`, and `area_gained` follows; with `outlines` too, `invaded_area`
+        and `invasion_distance_mean`, `_p95` and `_max`.
     """
     table = as_table(scores)
+    keys = image_keys(table.column_names, time, series) if by is None else listed(by)
+    summary = summarise_images(table, keys)
+    if not clock_columns(summary.column_names, time):
+        return summary
+    from invasion_core.imaging.start import find_starts, pictures_of, with_start
+
+    if by is not None and series is None:
+        named = named_columns(table.column_names, [name for name in keys if name not in IMAGE_COLUMNS], "by")
+        clocks = clock_columns(summary.column_names, time)
+        # Without its time, `by` says nothing of which images belong together.
+        series = [name for name in named if name not in clocks] if set(named) & set(clocks) else None
+    starts, notes = find_starts(summary, time, series)
+    if starts is None:
+        for note in notes:
+            logger.warning("%s", note)
+        return summary
+    sizes = ShapeOptions.from_keywords({"pixel_size": pixel_size}).pixel_size
+    return with_start(summary, starts, None if outlines is None else pictures_of(outlines, summary, keys, sizes))
+
+
+def image_keys(names: Sequence[str], time: Names, series: Names) -> list[str]:
+    """The columns that tell images apart by default. One store may hold a plate, and one file of ROIs many times."""
+    in_store = ["label_name", *columns_named(names, ["well", "field"])] if "label_name" in names else []
+    named = named_columns(names, time, "time") + named_columns(names, series, "series")
+    return list(dict.fromkeys([*IMAGE_COLUMNS, *in_store, *named]))
+
+
+def summarise_images(table: pa.Table, wanted: Sequence[str]) -> pa.Table:
+    """The summary of each image by itself."""
     names = table.column_names
-    wanted = IMAGE_COLUMNS if by is None else listed(by)
     stored = [found for name in wanted if name in IMAGE_COLUMNS and (found := find_column(names, name))]
     labelled = named_columns(names, [name for name in wanted if name not in IMAGE_COLUMNS], "by")
     # File names and plane numbers count as they are stored. Other columns hold labels, which get one spelling.
@@ -107,6 +156,7 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
     summary = {name: from_numpy(column[cores], has_core) for name, column in of_core.items()}
     if "touches_border" in table.column_names:
         summary["core_touches_border"] = take(table["touches_border"], cores)
+    summary["spheroid_area"] = summary["core_area"]
     summary["detached_count"] = from_numpy(n_pieces.astype(np.int64) - 1, has_core)
     summary["detached_area"] = from_numpy(total(area, detached) + minor_area, has_core)
     summary |= {"detached_distance_mean": mean, "detached_distance_max": greatest, "n_unscored": n_unscored}

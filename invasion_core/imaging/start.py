@@ -8,18 +8,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.contours import NO_ATTRIBUTES, Contours
+from invasion_core.errors import InputError
 from invasion_core.imaging.brightness import shapes_of
-from invasion_core.imaging.series import Series
+from invasion_core.imaging.series import SERIES, Series, find_series
 from invasion_core.imaging.zones import Shapes, paint
+from invasion_core.layouts.attributes import UNIT
 from invasion_core.runtime.jit import frozen
 from invasion_core.runtime.threads import thread_map
 from invasion_core.shape.calibration import declared_traces, row_scales
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
+from invasion_core.tables.columns import make_room
 from invasion_core.tables.groups import Rows, distinct_rows, members
-from invasion_core.tables.results import take
+from invasion_core.tables.results import result_table, take
+from invasion_core.tables.roles import Names
 from invasion_core.values.labels import label_text
 from invasion_core.values.numeric import numbers
+from invasion_core.values.wording import counted
 
 Floats = NDArray[np.float64]
 
@@ -29,10 +34,18 @@ BEYOND = ("invaded_area", "invasion_distance_mean", "invasion_distance_p95", "in
 _DRAWN_SIDE, _LONGEST_SIDE = 1500, 4096
 
 
+class Starts(NamedTuple):
+    rows: Rows
+    """For each image, the first of its series that shows a spheroid. It is -1 before that, and in a series of one."""
+    series: Series
+
+
 class Picture(NamedTuple):
     """The sound outlines of one image."""
 
     outlines: Contours
+    rows: Rows
+    """Their places among all outlines."""
     core: int
     centre: Floats
     """The core's centroid, in the outlines' coordinates."""
@@ -40,35 +53,83 @@ class Picture(NamedTuple):
     """The length of a unit of x and of y."""
 
 
-def first_images(series: Series, has_core: NDArray[np.bool_]) -> Rows:
-    """For each image, the first of its series that shows a spheroid. It is -1 before that, and in a series of one."""
-    starts = np.full(len(has_core), -1)
-    for images in members(series.codes + 1, series.codes.max() + 2)[1:]:
-        images = images[np.argsort(series.steps[images])]
+def find_starts(summary: pa.Table, time: Names = None, series: Names = None) -> tuple[Starts | None, list[str]]:
+    """Each image's start, if the summary has times, and a note on how the starts were chosen or why none was."""
+    try:
+        found = find_series(summary, time, series)
+    except InputError as error:
+        if time or series:
+            raise
+        return None, [f"spheroids were not measured against their start: {error}"]
+    if found is None:
+        return None, []
+    has_core, starts = np.isfinite(numbers(summary, "core_x")), np.full(len(summary), -1)
+    units = distinct_rows(summary, [name for name in summary.column_names if name == UNIT])[0]
+    notes: dict[str, None] = {}
+    for images in members(found.codes + 1, found.codes.max() + 2)[1:]:
+        images = images[np.argsort(found.steps[images])]
         images = images[np.logical_or.accumulate(has_core[images])]
-        if len(images) > 1:
+        if len(set(units[images[has_core[images]]])) > 1:
+            notes["a spheroid whose images differ in their unit has no start; give them all a `pixel_size`"] = None
+        elif len(images) > 1:
             starts[images] = images[0]
-    return starts
+    if (starts < 0).all():
+        return None, [*notes] or [
+            f"no spheroid has two images {found.description}, so none was measured against its start"
+        ]
+    count = counted(len(np.unique(starts[starts >= 0])), "spheroid was", "spheroids were")
+    return Starts(starts, found), [f"{count} measured against the first image {found.description}", *notes]
+
+
+def with_start(summary: pa.Table, starts: Starts, pictures: Sequence[Picture | None] | None) -> pa.Table:
+    """Add the measures against the start to a summary. Those of `BEYOND` need each image's outlines."""
+    rows = starts.rows
+    spheroid = numbers(summary, "spheroid_area")
+    total = spheroid + numbers(summary, "detached_area")
+    start_area, start_total = (np.where(rows < 0, np.nan, values[rows]) for values in (spheroid, total))
+    core = np.where(rows < 0, spheroid, np.minimum(spheroid, start_area))
+    columns = {"core_area": core, SERIES: starts.series.numbers}
+    columns |= {f"start_{name}": take(summary[name], rows) for name in starts.series.time_columns}
+    columns |= {"start_area": start_area, "area_gained": total - start_total}
+    if pictures is not None:
+
+        def measure(image: int) -> Sequence[float]:
+            first, later = pictures[rows[image]], pictures[image]
+            return _beyond(first, later) if rows[image] >= 0 and first and later else [np.nan] * len(BEYOND)
+
+        columns |= zip(BEYOND, np.array(thread_map(measure, range(len(rows)), None)).T, strict=True)
+    added = [name for name in columns if name != "core_area"]
+    return result_table(columns, base=summary.rename_columns(make_room(summary.column_names, added)))
 
 
 def pictures_of(
-    outlines: Contours, images: pa.Table, keys: Sequence[str], pixel_size: tuple[float, float] | None
+    outlines: Contours, summary: pa.Table, keys: Sequence[str], pixel_size: tuple[float, float] | None
 ) -> list[Picture | None]:
-    """For each row of `images`, the outlines that agree with it in `keys`."""
-    keys = [name for name in keys if name in outlines.attributes.column_names]
+    """For each row of a summary, the outlines that agree with it in `keys`."""
+    table = outlines.attributes
+    keys = [name for name in keys if name in table.column_names and name in summary.column_names]
+    if not keys:
+        raise InputError("the `outlines` lack the columns that tell the images of the scores apart")
     plain = score_parts([outlines.with_attributes(NO_ATTRIBUTES)], ShapeOptions(smooth="off"), False, None)
-    area = np.nan_to_num(numbers(plain, "polygon_area"))
     centres = np.column_stack([numbers(plain, "centroid_x"), numbers(plain, "centroid_y")])
-    scales = np.column_stack([np.broadcast_to(each, len(area)) for each in row_scales(outlines.attributes, pixel_size)])
-    codes, firsts = distinct_rows(outlines.attributes, keys) if keys else (np.zeros(len(area), np.intp), np.arange(1))
-    found = {}
-    for key, rows in zip(
-        _key_texts(take(outlines.attributes, firsts), keys), members(codes, len(firsts)), strict=False
-    ):
-        if len(rows := rows[area[rows] > 0]):
-            core = int(area[rows].argmax())
-            found[key] = Picture(outlines.take(rows), core, centres[rows[core]], scales[rows[core]])
-    return [found.get(key) for key in _key_texts(images, keys)]
+    scales = np.broadcast_to(np.column_stack(np.broadcast_arrays(*row_scales(table, pixel_size))), centres.shape)
+    sizes = numbers(plain, "polygon_area")
+    codes, firsts = distinct_rows(table, keys)
+    rows_of = dict(zip(_key_texts(take(table, firsts), keys), members(codes, len(firsts)), strict=False))
+    cores = np.column_stack([numbers(summary, name) for name in ("core_x", "core_y", "spheroid_area")])
+    pictures: list[Picture | None] = []
+    for key, (x, y, area) in zip(_key_texts(summary, keys), cores, strict=True):
+        rows = rows_of.get(key, np.empty(0, np.intp))
+        rows = rows[np.isfinite(centres[rows, 0])]
+        if not len(rows) or np.isnan(area):
+            pictures.append(None)
+            continue
+        near = np.linalg.norm(centres[rows] * scales[rows] - (x, y), axis=1) < np.sqrt(area) / 4
+        if not near.any():
+            raise InputError("the `outlines` do not lie where the scores say; give the scores' `pixel_size`")
+        core = int(np.where(near, sizes[rows], 0).argmax())
+        pictures.append(Picture(outlines.take(rows), rows, core, centres[rows[core]], scales[rows[core]]))
+    return pictures
 
 
 def _key_texts(table: pa.Table, keys: Sequence[str]) -> list[tuple[str, ...]]:
@@ -78,16 +139,6 @@ def _key_texts(table: pa.Table, keys: Sequence[str]) -> list[tuple[str, ...]]:
 def first_boundary(first: Picture, later: Picture) -> Floats:
     """The first core's outline as (V, 2) coordinates of the later image, centroid on centroid."""
     return later.centre + (first.outlines[first.core] - first.centre) * first.scale / later.scale
-
-
-def beyond_start(pictures: Sequence[Picture | None], starts: Rows) -> dict[str, Floats]:
-    """The columns of `BEYOND`, with NaN where an image or its start has no outlines."""
-
-    def measure(image: int) -> Sequence[float]:
-        first, later = pictures[starts[image]], pictures[image]
-        return _beyond(first, later) if starts[image] >= 0 and first and later else [np.nan] * len(BEYOND)
-
-    return dict(zip(BEYOND, np.array(thread_map(measure, range(len(pictures)), None)).T, strict=True))
 
 
 def _beyond(first: Picture, later: Picture) -> Sequence[float]:

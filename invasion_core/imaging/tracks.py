@@ -9,16 +9,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.imaging.series import Series, clock_columns, find_series
+from invasion_core.imaging.series import SERIES, Series, clock_columns, find_series
 from invasion_core.tables.columns import find_column, make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, members, sorted_groups
+from invasion_core.tables.objects import reason_codes
+from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names
 from invasion_core.values.arrays import from_numpy, validity_bitmap
+from invasion_core.values.labels import label_codes
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
 
 TRACK, MERGED, MERGED_INTO = "track", "merged", "merged_into"
+TRACK_NAMES = (TRACK, "track_id")
 
 _MOST_DISAGREEMENT = 0.02
 
@@ -35,43 +39,44 @@ def track(scores: Any, *, time: Names = None, series: Names = None) -> pa.Table:
     Returns
     -------
     pyarrow.Table
-        `scores`, then `track` (from 1, and never shared between fields), `merged` (the outline holds another track's
-        object too) and `merged_into` (in a track's last row before a merge). Rows without a score or time have nulls.
+        `scores`, then `image_series` (a number for the field), `track` (never shared between fields), `merged` (the
+        outline holds another track's object too) and `merged_into` (in a track's last row before a merge).
+        Rows without a score or a time have nulls.
     """
-    table = as_table(scores)
-    found = find_series(table, time, series)
-    if found is None:
-        raise InputError("tracking needs a column with two or more times; name it with `time`")
-    return _with_tracks(table, found)
+    return tracked_with_notes(as_table(scores), time, series, asked=True)[0]
 
 
 def wants_tracks(names: Sequence[str], time: Names = None) -> bool:
     """Whether these are the columns of masks' scores with times, and without tracks."""
     of_masks = {"label", "n_pixels", "centroid_x"}.issubset(names)
-    return of_masks and not find_column(names, TRACK, "track_id") and bool(clock_columns(names, time))
+    return of_masks and not find_column(names, *TRACK_NAMES) and bool(clock_columns(names, time))
 
 
-def track_if_possible(table: pa.Table, time: Names = None, series: Names = None) -> tuple[pa.Table, list[str]]:
-    """`track` for a caller who did not ask for it, with notes on what was done or why nothing was."""
+def tracked_with_notes(
+    table: pa.Table, time: Names = None, series: Names = None, *, asked: bool = False
+) -> tuple[pa.Table, list[str]]:
+    """`track`, with a note on what was done. Unless it was `asked` for, what stands in its way is a note too."""
     try:
         found = find_series(table, time, series)
     except InputError as error:
-        if time or series:
+        if asked or time or series:
             raise
         return table, [f"objects were not tracked: {error}"]
     if found is None:
+        if asked:
+            raise InputError(
+                "tracking needs a column with two or more times. Name it with `time`, which is 'z' for a stack "
+                "that does not name its axis"
+            )
         return table, []
-    if "z" in found.columns:
+    if "z" in found.columns and not asked:
         return table, ["objects were not tracked, since each lies in several planes; `volumes=True` tracks them in 3D"]
     tracked = _with_tracks(table, found)
-    return tracked, [describe_tracks(tracked, found)]
-
-
-def describe_tracks(tracked: pa.Table, found: Series) -> str:
-    n_tracks = len(tracked[TRACK].drop_null().unique())
-    n_merges = len(tracked) - tracked[MERGED_INTO].null_count
+    counting = take(tracked.select([TRACK, MERGED_INTO]), np.flatnonzero(reason_codes(tracked) < 0))
+    tracks = counted(len(counting[TRACK].drop_null().unique()), "track")
+    n_merges = len(counting) - counting[MERGED_INTO].null_count
     merges = f", with {counted(n_merges, 'merge')}" if n_merges else ""
-    return f"objects were linked into {counted(n_tracks, 'track')} {found.description}{merges}"
+    return tracked, [f"objects were linked into {tracks} {found.description}{merges}"]
 
 
 def _with_tracks(table: pa.Table, found: Series) -> pa.Table:
@@ -87,7 +92,7 @@ def _with_tracks(table: pa.Table, found: Series) -> pa.Table:
 
     tracks, hosts, merged = np.zeros(len(table), np.int64), np.zeros(len(table), np.int64), np.zeros(len(table), bool)
     n_tracks = 0
-    for own in _split(rows, found.codes):
+    for own in _split(rows, label_codes(found.numbers)[0]):
         frames = _split(own, found.steps)
         last_row = np.zeros(len(own), np.intp)
         for frame, links in zip(frames, link_frames(Frame(points[each], areas[each]) for each in frames), strict=True):
@@ -100,6 +105,7 @@ def _with_tracks(table: pa.Table, found: Series) -> pa.Table:
             hosts[own] = np.where(hosts[own] > 0, tracks[host_rows], 0)
         n_tracks = tracks[own].max()
     added = {
+        SERIES: found.numbers,
         TRACK: from_numpy(tracks, validity_bitmap(usable)),
         MERGED: from_numpy(merged, validity_bitmap(usable)),
         MERGED_INTO: from_numpy(hosts, validity_bitmap(hosts > 0)),
@@ -107,7 +113,7 @@ def _with_tracks(table: pa.Table, found: Series) -> pa.Table:
     return pa.table([*table.columns, *added.values()], [*make_room(names, added), *added])
 
 
-def _split(rows: Rows, codes: Rows) -> list[Rows]:
+def _split(rows: Rows, codes: NDArray[np.integer]) -> list[Rows]:
     """The rows that have each code, in the codes' order."""
     if not len(rows):
         return []

@@ -51,7 +51,7 @@ def trace_volumes(stack: ArrayLike, voxel_size: float | Sequence[float], *, kind
     if planes.ndim != 3 or not planes.size:
         raise InputError(f"a stack must be a (Z, Y, X) array, not one of shape {planes.shape}")
     sizes = checked_voxel_size(voxel_size)
-    (contours,) = trace_stacks(list(planes), len(planes), sizes, kind=kind).planes
+    (contours,) = trace_stacks(planes, (1, len(planes), 1), sizes, kind=kind).planes
     table = contours.attributes
     for name, size in zip((attributes.PIXEL_WIDTH, attributes.PIXEL_HEIGHT), sizes, strict=False):
         table = table.append_column(name, from_numpy(np.full(len(contours), size)))
@@ -67,11 +67,17 @@ def checked_voxel_size(voxel_size: float | Sequence[float]) -> VoxelSize:
 
 
 def trace_stacks(
-    masks: Iterable[ArrayLike | Runs], depth: int, voxel_size: VoxelSize, *, kind: str = "auto", coloured: bool = False
+    masks: Iterable[ArrayLike | Runs],
+    layout: Sequence[int],
+    voxel_size: VoxelSize,
+    *,
+    kind: str = "auto",
+    coloured: bool = False,
 ) -> Traced:
-    """Like `trace_planes`, for planes that come as stacks of `depth`, one stack after another."""
+    """Like `trace_planes`, with a stack for each frame and channel. `layout` counts the frames, planes and channels."""
     planes, _, meaning, by_id, guesses = interpret_planes(masks, kind, coloured)
-    stacks = [_spans(planes[top : top + depth], meaning) for top in range(0, len(planes), depth)]
+    order = np.arange(len(planes)).reshape(layout).swapaxes(1, 2).reshape(-1, layout[1])
+    stacks = (_spans([planes[index] for index in stack], meaning) for stack in order)
     classes = not (by_id or meaning.binary or coloured)
     return Traced([_measured(spans, planes[0].width, voxel_size, by_id, classes) for spans in stacks], guesses, 0)
 

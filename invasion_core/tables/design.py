@@ -68,12 +68,19 @@ _KINDS = (
     *_kinds(Tier.RUN, "litter", "cage", "experiment", "batch", "plate", "replicate", "gel", "sample"),
     _Kind("line", Tier.RUN, [*USUAL_NAMES["line"], "organoid_line"]),
     *_kinds(Tier.PART, "well", "image"),
+    _Kind("image series", Tier.PART, ["image_series"]),
     _Kind("source file", Tier.PART, ["source"]),
     _Kind("field", Tier.PART, ["field", "fov", "fov_id"]),
     _Kind("organoid", Tier.OBJECT, usual_names("organoid")),
     _Kind("object", Tier.OBJECT, ["track", "track_id", "object_id", "label", "label_id", "id"]),
 )
-_PLURALS = {"mouse": "mice", "batch": "batches", "person": "people", "biopsy": "biopsies"}
+_PLURALS = {
+    "mouse": "mice",
+    "batch": "batches",
+    "person": "people",
+    "image series": "image series",
+    "biopsy": "biopsies",
+}
 _ANIMALS = ("mouse", "animal", "cage")
 # Ear marks start again in each cage, and plates' numbers in each experiment.
 _NUMBERED_WITHIN = {"mouse": ("litter", "cage"), "animal": ("litter", "cage"), "plate": ("experiment",)}
@@ -164,7 +171,7 @@ def design_columns(names: Sequence[str], unit: Names = None, ignore: Sequence[st
     Objects' ids are among them only if they are named, or if a column of times or slices says that objects recur.
     """
     named = [] if is_each_row(names, unit) else named_columns(names, unit, "unit")
-    others = [name for name in names if name not in ignore]
+    others = _lasting([name for name in names if name not in ignore])
     recur = bool(time_columns(others))
     kinds = [kind for kind in _KINDS if recur or kind.tier != Tier.OBJECT]
     found = [name for kind in kinds for name in columns_named(others, kind.headings)]
@@ -174,6 +181,12 @@ def design_columns(names: Sequence[str], unit: Names = None, ignore: Sequence[st
 def subject_columns(names: Sequence[str]) -> list[str]:
     """The columns of donors, mice or tumors, outermost first."""
     return [name for kind in _KINDS if kind.tier == Tier.SUBJECT for name in columns_named(names, kind.headings)]
+
+
+def _lasting(names: list[str]) -> list[str]:
+    """Once images are linked over time, a file and a label are one moment of a field and of an object."""
+    passing = ["source", "image_id", "label"] if "image_series" in names else []
+    return [name for name in names if name not in passing]
 
 
 def time_columns(names: Sequence[str]) -> list[str]:
@@ -215,7 +228,7 @@ def find_design(
     arms = grouped.codes
     each_row = is_each_row(names, unit)
     named = [] if each_row else named_columns(names, unit, "unit")
-    others = [name for name in names if name not in (treatment, *ignore)]
+    others = _lasting([name for name in names if name not in (treatment, *ignore)])
     found = [name for kind in _KINDS for name in columns_named(others, kind.headings)]
     columns = [name for name in dict.fromkeys([*named, *found]) if name != treatment]
     levels = _read_levels(table, columns, treatment, arms, restarting=named if treatment in named else [])

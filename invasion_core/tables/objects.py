@@ -52,6 +52,10 @@ def with_core_names(table: pa.Table) -> pa.Table:
     names = table.column_names
     if CORE_COLUMNS["spectral_power"] not in names:
         return table
+    if "spheroid_area" in names and not find_column(names, "area"):
+        # With times, the core leaves out the invasion that is attached to it, which the score includes.
+        table = table.append_column("area", table["spheroid_area"])
+        names = table.column_names
     for usual, own in CORE_COLUMNS.items():
         if own in names and not find_column(names, usual):
             table = table.append_column(usual, table[own])

@@ -35,6 +35,7 @@ def test_a_row_per_image():
         "core_spectral_power": [0.3, 0.2, None],
         "core_x": [10, 0, None],
         "core_y": [10, 0, None],
+        "spheroid_area": [84, 50, None],
         "detached_count": [4, 0, None],
         "detached_area": [12, 0, None],
         "detached_distance_mean": [10, None, None],

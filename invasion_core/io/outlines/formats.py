@@ -71,13 +71,13 @@ def _read_picture(request: Request) -> Parsed:
     from invasion_core.io.outlines.masks import read_mask
     from invasion_core.io.outlines.overlays import read_overlay
 
-    file, kind = request.file, request.options.mask_kind
+    file, options, kind = request.file, request.options, request.options.mask_kind
     with local_copy(file.path) as local:
         if file.suffix.lower() == ".png" and _is_overlay(local):
             raise NoOutlinesError("it is a picture that `overlays` drew, and no mask")
         if kind == "auto" and file.suffix.lower() in (".tif", ".tiff") and (overlay := read_overlay(local)):
             return overlay
-        contours = read_mask(local, kind=kind)
+        contours = read_mask(local, kind=kind, volumes=options.volumes, voxel_size=options.voxel_size)
     if attributes.UNIT in contours.attributes.column_names:
         return contours
     return contours.with_attributes(

@@ -37,6 +37,8 @@ def read_contours(
     image : the fluorescence image, a folder of them, or a template such as "k14/{stem}.tif"; adds intensities
     rim_width, saturation : for those intensities, as in `imaging.intensity`
     mask_kind : "auto", or how to read masks: "binary", "labels" or "pieces"
+    volumes : a row per 3D object of a stack of masks, as in `imaging.trace_volumes`, in place of one per plane
+    voxel_size : x, y and z for `volumes`, in place of the file's calibration
     x, y : the coordinate columns, if they are not recognised
     outline : the column or GeoJSON member that holds the outlines, such as "nucleusGeometry"
     id : for a table with a row per vertex, the column or columns that tell outlines apart

@@ -1,13 +1,16 @@
 """Mask files as outlines."""
 
 import logging
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from invasion_core.contours import Contours
+from invasion_core.errors import InputError
 from invasion_core.imaging.tracing import trace_planes
+from invasion_core.imaging.volumes import VoxelSize, checked_voxel_size, trace_stacks
 from invasion_core.io.images import FRAME_COLUMNS
 from invasion_core.io.images.formats import open_image
 from invasion_core.io.images.masks import mask_planes, mask_values
@@ -19,23 +22,53 @@ from invasion_core.values.wording import counted
 logger = logging.getLogger(__name__)
 
 
-def read_mask(path: str | PathLike[str], *, kind: str = "auto") -> Contours:
+def read_mask(
+    path: str | PathLike[str],
+    *,
+    kind: str = "auto",
+    volumes: bool = False,
+    voxel_size: float | Sequence[float] | None = None,
+) -> Contours:
     """Outline the objects in every plane of a mask file, or in all labels of an OME-Zarr store, in pixel coordinates.
 
     The attributes and `kind` are those of `imaging.trace`. Before them come a store's `well`, `field` and
     `label_name`, and `t`, `z` and `channel`, counted from 0, for each axis longer than 1. After them come
     `image_width` and `image_height`, and `calibration_x`, `calibration_y` and `unit` if the file is calibrated.
     `class`, `inverted`, `background` and `threshold` are there where the values were found to need them.
+
+    With `volumes` or a `voxel_size`, the rows are those of `imaging.trace_volumes`, and have no `z`.
     """
-    return Contours.concatenate([_read_part(part, kind) for part in label_images(Path(path))])
+    sizes = None if voxel_size is None else checked_voxel_size(voxel_size)
+    parts = label_images(Path(path))
+    return Contours.concatenate([_read_part(part, kind, volumes or sizes is not None, sizes) for part in parts])
 
 
-def _read_part(part: Part, kind: str) -> Contours:
+def _stack_sizes(depth: int, stated: Sequence[float | None]) -> VoxelSize:
+    if depth == 1:
+        raise InputError("the mask has one plane in z, so its objects have no volume")
+    if None in stated:
+        raise InputError(
+            "the file does not state its pixel size and the distance between its planes. "
+            "Give x, y and z with `voxel_size`, or one number if the voxels are cubes"
+        )
+    return checked_voxel_size([size for size in stated if size])
+
+
+def _read_part(part: Part, kind: str, volumes: bool, voxel_size: VoxelSize | None) -> Contours:
     with open_image(part.path) as image:
         data, coloured = mask_values(image)
         if kind == "auto" and image.format == "cellpose":
             kind = "labels"
-        traced = trace_planes(mask_planes(data), kind=kind, coloured=coloured)
+        n_frames, depth, n_channels = data.shape[:3]
+        width, height, _ = sizes = voxel_size or image.voxel_size
+        if volumes:
+            layout = n_frames, 1, n_channels
+            traced = trace_stacks(
+                mask_planes(data), data.shape[:3], _stack_sizes(depth, sizes), kind=kind, coloured=coloured
+            )
+        else:
+            layout = n_frames, depth, n_channels
+            traced = trace_planes(mask_planes(data), kind=kind, coloured=coloured)
     if traced.n_joined:
         logger.warning(
             f"{part.path}: {counted(traced.n_joined, 'large piece')} went unscored beside a larger piece of the same "
@@ -44,16 +77,15 @@ def _read_part(part: Part, kind: str) -> Contours:
     contours = Contours.concatenate(traced.planes)
     table, n_rows = contours.attributes, len(contours)
     counts = [len(plane) for plane in traced.planes]
-    places = np.unravel_index(np.repeat(np.arange(len(counts)), counts), data.shape[:3])
+    places = np.unravel_index(np.repeat(np.arange(len(counts)), counts), layout)
     for axis, name in reversed(list(enumerate(("t", "z", "channel")))):
-        if data.shape[axis] > 1:
+        if layout[axis] > 1:
             table = table.add_column(0, name, from_numpy(places[axis]))
     for name, text in reversed(part.names.items()):
         table = table.add_column(0, name, repeat_string(text, n_rows))
     image_height, image_width = data.shape[3:]
     for name, length in zip(FRAME_COLUMNS, (image_width, image_height), strict=True):
         table = table.append_column(name, from_numpy(np.full(n_rows, length)))
-    width, height, _ = image.voxel_size
     if width and height:
         table = table.append_column(attributes.PIXEL_WIDTH, from_numpy(np.full(n_rows, width)))
         table = table.append_column(attributes.PIXEL_HEIGHT, from_numpy(np.full(n_rows, height)))

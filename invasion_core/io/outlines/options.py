@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self, TypedDict
 
+import numpy as np
+
 from invasion_core.errors import ParameterError
 from invasion_core.io.location import PathLike
 from invasion_core.layouts import ColumnNames
@@ -20,6 +22,8 @@ class ReadKeywords(TypedDict, total=False):
     rim_width: float | None
     saturation: float | None
     mask_kind: str
+    volumes: bool
+    voxel_size: float | Sequence[float] | None
     x: str | None
     y: str | None
     outline: str | None
@@ -37,6 +41,8 @@ class ReadOptions:
     rim_width: float | None = None
     saturation: float | None = None
     mask_kind: str = "auto"
+    volumes: bool = False
+    voxel_size: float | Sequence[float] | None = None
     x: str | None = None
     y: str | None = None
     outline: str | None = None
@@ -49,7 +55,14 @@ class ReadOptions:
     @classmethod
     def from_keywords(cls, options: Mapping[str, Any]) -> Self:
         """The reading options among a caller's keywords."""
-        return cls(**keywords_for(cls, options))
+        chosen = cls(**keywords_for(cls, options))
+        if chosen.in_3d and options.get("pixel_size") is not None:
+            raise ParameterError("in three dimensions, give x, y and z with `voxel_size` in place of `pixel_size`")
+        return chosen
+
+    @property
+    def in_3d(self) -> bool:
+        return self.volumes or self.voxel_size is not None
 
     @cached_property
     def named(self) -> ColumnNames:
@@ -60,5 +73,6 @@ class ReadOptions:
         """Those that were set, as they go into an output's metadata. The files that they name may move."""
         settings = {each.name: getattr(self, each.name) for each in fields(self)}
         settings |= {"metadata": self.metadata is not None, "image": self.image is not None}
+        settings["voxel_size"] = np.asarray(self.voxel_size).tolist()
         settings |= {"on": listed(self.on), "id": listed(self.id)}
         return {name: value for name, value in settings.items() if value and value != getattr(ReadOptions, name)}

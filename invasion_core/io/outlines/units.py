@@ -164,6 +164,8 @@ def labelled(
     contours: Contours, sources: Sequence[Source], counts: Sequence[int], reading: Reading, log: ReadLog
 ) -> Contours:
     own, first = contours.attributes, sources[0]
+    if reading.options.in_3d and len(contours) and "n_voxels" not in own.column_names:
+        raise InputError(f"{first.name}: these are flat outlines, and `volumes` needs a stack of masks")
     log.notes |= dict.fromkeys(_notes_on(own))
     per_file = {}
     for label in reading.label_schema:

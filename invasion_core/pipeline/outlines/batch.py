@@ -32,6 +32,7 @@ from invasion_core.io.results import Paths, ResultsFolder, check_outputs, lies_i
 from invasion_core.io.suffixes import SUFFIXES, VIEWER_SUFFIXES
 from invasion_core.io.writer import check_outline_path, is_result, write_table, written_by
 from invasion_core.pipeline.outlines.job import Job
+from invasion_core.pipeline.outlines.over_time import TimeKeywords, TimeOptions
 from invasion_core.pipeline.outlines.single_file import run_to_file
 from invasion_core.pipeline.outlines.summary import BatchSummary
 from invasion_core.runtime.keywords import keywords_for, spelled_out
@@ -49,7 +50,7 @@ class ConvertKeywords(ReadKeywords, ObjectKeywords, CurveKeywords, total=False):
     progress: Progress | None
 
 
-class BatchKeywords(ScoreKeywords, ConvertKeywords):
+class BatchKeywords(ScoreKeywords, ConvertKeywords, TimeKeywords):
     pass
 
 
@@ -63,7 +64,7 @@ class RunOptions:
     progress: Progress | None = None
 
 
-@spelled_out(ShapeOptions, ReadOptions, ObjectRules, RunOptions)
+@spelled_out(ShapeOptions, ReadOptions, ObjectRules, TimeOptions, RunOptions)
 def batch(
     inputs: Inputs,
     output: PathLike | None = None,
@@ -82,6 +83,8 @@ def batch(
     strict : raise `InputError` at the first outline without a score or file that cannot be read
     summary : a table to which to write `imaging.spheroid_summary` of the scores, with a row for each empty image
     overlays : a folder for a picture of each image with its numbered outlines
+    track : link objects over time, as `imaging.track` does. By default, those of masks that have times
+    time, series : as in `imaging.track`, for tracks and for the summary's measures against the start
     """
     shape = ShapeOptions.from_keywords(options)
     output = default_output(inputs) if output is None else output
@@ -91,19 +94,22 @@ def batch(
         require("PIL", "report")
         if lies_in(locate(overlays), locate(output)):
             raise ParameterError(f"{overlays}: the overlays would mix with the scores; choose another folder")
-    job_for = partial(Job, shape=shape, spectrum=spectrum, strict=strict, rules=read_rules(options))
+    timing = TimeOptions.from_keywords(options)
+    if timing.track and is_data_set(output):
+        raise ParameterError("a folder's parts are written alone, so `track` needs one file as `output`")
+    job_for = partial(Job, shape=shape, spectrum=spectrum, strict=strict, rules=read_rules(options), timing=timing)
     run, plan = _run(inputs, output, job_for, options, per_image)
+    job, threads = job_for(plan.reading), thread_count(options.get("threads"))
     if per_image:
-        from invasion_core.imaging import spheroid_summary
-        from invasion_core.pipeline.outlines.empty_images import with_empty_images
+        from invasion_core.pipeline.outlines.per_image import summarise_run
 
-        scores = _read_scores(locate(output), options.get("pattern"))
-        images = with_empty_images(spheroid_summary(scores), plan)
-        write_table(images, per_image, parameters={"command": "batch --summary"})
+        images, notes = summarise_run(_read_scores(locate(output), options.get("pattern")), plan, job, threads)
+        write_table(images, per_image, parameters={"command": "batch --summary", **timing.recorded})
+        run.notes += notes
     if overlays is not None:
         from invasion_core.pipeline.outlines.viewing import draw_overlays
 
-        run.notes += draw_overlays(plan, job_for(plan.reading), pictures, thread_count(options.get("threads")))
+        run.notes += draw_overlays(plan, job, pictures, threads, with_starts=per_image is not None)
     return run
 
 

@@ -14,6 +14,7 @@ from invasion_core.io.outlines.plan import Reading, Unit
 from invasion_core.io.outlines.units import SOURCE, ReadLog, read_unit
 from invasion_core.io.outlines.workers import n_bytes, repays_processes
 from invasion_core.pipeline.outlines.judging import judge_stream
+from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.runtime.threads import ordered_chain
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.tables.object_rules import ObjectRules
@@ -31,6 +32,7 @@ class Job:
     spectrum: bool = False
     strict: bool = False
     rules: ObjectRules = field(default_factory=ObjectRules)
+    timing: TimeOptions = field(default_factory=TimeOptions)
 
     @property
     def scoring(self) -> ShapeOptions:

@@ -40,7 +40,11 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
         if not schemas:
             raise log.first_error()
         schema = common_schema(schemas, job.first_result)
-        with table_writer(target, schema, parameters=job.parameters, staged_at=staged) as write:
+        tracking: list[str] = []
+        if job.shape and job.timing.tracks(schema.names):
+            whole, tracking = job.timing.tracked(pa.concat_tables(conform(each, schema, len(each)) for each in tables))
+            schema, tables = whole.schema, [whole]
+        with table_writer(target, schema, parameters=job.parameters | job.timing.recorded, staged_at=staged) as write:
             for table in tables:
                 write(conform(table, schema, len(table)))
                 summary.add(table)
@@ -48,7 +52,7 @@ def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: 
             raise InputError(log.skipped[plan.sources[0].name])
         if job.strict and log.skipped:
             raise log.first_error()
-    summary.skipped, summary.notes = log.skipped, [*plan.notes, *log.messages(job.reading)]
+    summary.skipped, summary.notes = log.skipped, [*plan.notes, *log.messages(job.reading), *tracking]
     return summary
 
 

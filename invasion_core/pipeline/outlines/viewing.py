@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InvasionError, ParameterError
@@ -80,11 +81,13 @@ def run_to_viewer(plan: Plan, job: Job, target: Location, threads: int) -> Batch
     return summary
 
 
-def draw_overlays(plan: Plan, job: Job, folder: ResultsFolder, threads: int) -> list[str]:
+def draw_overlays(plan: Plan, job: Job, folder: ResultsFolder, threads: int, with_starts: bool) -> list[str]:
     """Write a picture of each image and plane that has outlines, and return notes."""
     from invasion_core.report.outlines.overlays import overlay_png
 
     contours, scores = _read_scored(plan, job, ReadLog(dict(plan.skipped)), threads, set())
+    scores = job.timing.tracked(scores)[0]
+    boundaries = _first_boundaries(contours, scores, job) if with_starts else {}
     shown = np.array(drawable(contours), np.intp)
     contours, scores = contours.take(shown), take(scores, shown)
     images = {f"{stem}_overlay.png": rows for stem, rows in _images(contours, _image_keys(contours)).items()}
@@ -105,11 +108,27 @@ def draw_overlays(plan: Plan, job: Job, folder: ResultsFolder, threads: int) -> 
                 except (InvasionError, OSError) as error:
                     failures.append(str(error))
             objects = list(_drawn(own, take(scores, rows), job))
-            folder.stage(name).write_bytes(overlay_png(backdrop, objects, OVERLAY_SOFTWARE))
+            first_outlines = [boundaries[row] for row in shown[rows] if row in boundaries]
+            folder.stage(name).write_bytes(overlay_png(backdrop, objects, OVERLAY_SOFTWARE, first_outlines))
         folder.write({}, job.parameters)
     if not failures:
         return []
     return [f"{counted(len(failures), 'overlay has', 'overlays have')} no image behind the outlines: {failures[0]}"]
+
+
+def _first_boundaries(contours: Contours, scores: pa.Table, job: Job) -> dict[int, NDArray[np.float64]]:
+    """By the row of each later image's spheroid."""
+    from invasion_core.imaging.spheroids import image_keys, summarise_images
+    from invasion_core.imaging.start import find_starts, first_boundary, pictures_of
+
+    keys = image_keys(scores.column_names, job.timing.time, job.timing.series)
+    summary = summarise_images(scores, keys)
+    starts, _ = find_starts(summary, job.timing.time, job.timing.series)
+    if starts is None:
+        return {}
+    pictures = pictures_of(contours, summary, keys, job.scoring.pixel_size)
+    pairs = [(pictures[start], pictures[image]) for image, start in enumerate(starts.rows) if start not in (-1, image)]
+    return {int(later.rows[later.core]): first_boundary(first, later) for first, later in pairs if first and later}
 
 
 def _in_pixels(contours: Contours, image: Any) -> Contours:
@@ -128,6 +147,10 @@ def _drawn(contours: Contours, scores: pa.Table, job: Job) -> Iterator[Any]:
     names = object_names(contours.attributes, len(contours))
     if max(map(len, names)) > _LONGEST_NUMBER:
         names = [name[:8] if re.fullmatch(r"[\da-f-]{36}", name) else name[-_LONGEST_NUMBER:] for name in names]
+    tracks = [""] * len(contours)
+    if "merged" in scores.column_names and "track" in scores.column_names:
+        marks = zip(scores["track"].to_pylist(), scores["merged"].to_pylist(), strict=True)
+        tracks = ["" if track is None else f"T{track}{'+' if merged else ''}" for track, merged in marks]
     reasons = [[*REASONS, None][code] for code in reason_codes(scores)] if LEFT_OUT in scores.column_names else None
     scales = np.column_stack(np.broadcast_arrays(*row_scales(contours.attributes, job.scoring.pixel_size)))
     for row, scale in enumerate(np.broadcast_to(scales, (len(contours), 2))):
@@ -139,10 +162,10 @@ def _drawn(contours: Contours, scores: pa.Table, job: Job) -> Iterator[Any]:
             from invasion_core.shape.protrusions import protrusion_paths
 
             lines = [line / scale for line in protrusion_paths(outline * scale)]
-        yield Drawn(names[row], outline, reason, lines)
+        yield Drawn(names[row], outline, reason, lines, tracks[row])
 
 
-def _read_scored(plan: Plan, job: Job, log: ReadLog, threads: int, used: set[int]) -> tuple[Contours, pa.Table]:
+def read_again(plan: Plan, log: ReadLog, threads: int) -> Contours:
     """Everything in memory, since the outlines of one image may be in several files."""
     units = plan.units(plan.sources)
     with closing(in_order(partial(read_unit, reading=plan.reading), units, log, threads, False)) as results:
@@ -150,7 +173,11 @@ def _read_scored(plan: Plan, job: Job, log: ReadLog, threads: int, used: set[int
     kept = [contours for unit, contours in pieces if not log.spoils(unit)]
     if not kept:
         raise log.first_error()
-    whole = Contours.concatenate(kept)
+    return Contours.concatenate(kept)
+
+
+def _read_scored(plan: Plan, job: Job, log: ReadLog, threads: int, used: set[int]) -> tuple[Contours, pa.Table]:
+    whole = read_again(plan, log, threads)
     return whole, judged(score_parts([whole], job.scoring, False, threads), job.rules, used)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, PngImagePlugin
 
-COUNTED, LEFT_OUT, MIDDLE_LINE = "#00e5ff", "#ff7b29", "#ffee00"
+COUNTED, LEFT_OUT, MIDDLE_LINE, FIRST_BOUNDARY = "#00e5ff", "#ff7b29", "#ffee00", "#ff2fd0"
 
 _LEAST_SIDE, _MOST_SIDE = 900, 3000
 _LEGEND_HEIGHT = 26
@@ -20,12 +20,18 @@ class Drawn(NamedTuple):
     reason: str | None
     """Why it does not count."""
     middle_lines: Sequence[NDArray[np.float64]]
+    track: str = ""
 
 
-def overlay_png(backdrop: NDArray[Any] | None, objects: Sequence[Drawn], software: str) -> bytes:
+def overlay_png(
+    backdrop: NDArray[Any] | None,
+    objects: Sequence[Drawn],
+    software: str,
+    first_boundaries: Sequence[NDArray[np.float64]] = (),
+) -> bytes:
     """`backdrop` is grey or RGB, from 0 to 1. Without one, the picture spans the outlines."""
     if backdrop is None:
-        points = np.concatenate([each.outline for each in objects])
+        points = np.concatenate([*(each.outline for each in objects), *first_boundaries])
         margin = 0.05 * np.ptp(points, axis=0).max() or 1.0
         corner, size = points.min(axis=0) - margin, np.ptp(points, axis=0) + 2 * margin
         backdrop = np.zeros((1, 1))
@@ -48,6 +54,8 @@ def overlay_png(backdrop: NDArray[Any] | None, objects: Sequence[Drawn], softwar
         draw.line(ring.ravel().tolist(), LEFT_OUT if each.reason else COUNTED, zoom if each.reason else 2 * zoom)
         for line in each.middle_lines:
             draw.line(placed(line).ravel().tolist(), MIDDLE_LINE, 2 * zoom)
+    for boundary in first_boundaries:
+        draw.line(placed(np.vstack([boundary, boundary[:1]])).ravel().tolist(), FIRST_BOUNDARY, 2 * zoom)
     for each in ordered:
         ring, font_size = placed(each.outline), (10 if each.reason else 15) * zoom
         x, y = (ring.min(axis=0) + ring.max(axis=0)) / 2
@@ -55,21 +63,26 @@ def overlay_png(backdrop: NDArray[Any] | None, objects: Sequence[Drawn], softwar
             # Above a small object, so as not to hide it.
             y = max(ring[:, 1].min() - 0.7 * font_size, 0.5 * font_size)
         colour = LEFT_OUT if each.reason else "white"
-        draw.text((x, y), each.name, colour, anchor="mm", stroke_width=zoom, stroke_fill="black", font_size=font_size)
+        text = f"{each.name} {each.track}" if each.track and not each.reason else each.name
+        draw.text((x, y), text, colour, anchor="mm", stroke_width=zoom, stroke_fill="black", font_size=font_size)
 
     file, marks = io.BytesIO(), PngImagePlugin.PngInfo()
     marks.add_text("Software", software)
-    _with_legend(image, objects, zoom).save(file, "png", compress_level=3, pnginfo=marks)
+    _with_legend(image, objects, zoom, bool(first_boundaries)).save(file, "png", compress_level=3, pnginfo=marks)
     return file.getvalue()
 
 
-def _with_legend(image: Image.Image, objects: Sequence[Drawn], zoom: int) -> Image.Image:
+def _with_legend(image: Image.Image, objects: Sequence[Drawn], zoom: int, with_boundary: bool) -> Image.Image:
     reasons = [each.reason.replace("_", " ") for each in objects if each.reason]
     entries = {f"counted: {len(objects) - len(reasons):,}": COUNTED}
     if reasons:
         entries["left out: " + ", ".join(f"{why} {reasons.count(why):,}" for why in dict.fromkeys(reasons))] = LEFT_OUT
     if any(each.middle_lines for each in objects):
         entries["protrusions"] = MIDDLE_LINE
+    if any(each.track for each in objects):
+        entries["T: track, + if merged"] = "white"
+    if with_boundary:
+        entries["first boundary"] = FIRST_BOUNDARY
     picture = Image.new("RGB", (max(image.width, _LEAST_SIDE), image.height + _LEGEND_HEIGHT * zoom))
     picture.paste(image)
     draw, x = ImageDraw.Draw(picture), 8.0
