@@ -57,8 +57,8 @@ def print_run(run: "BatchSummary", verb: str = "Scored") -> None:
         sampled = " (of a random sample)" if run.sampled_fraction < 1 else ""
         print(f"Spectral power quantiles{sampled}  " + "  ".join(f"{q:.0%}: {v:.3g}" for q, v in quantiles.items()))
     print_counts("Not scored", run.not_scored.most_common())
-    for reason, count in run.left_out.most_common():
-        print(with_flags(f"Statistics will leave out {counted(count, 'row')} {REASONS[reason]}"))
+    for reason, n_rows in run.left_out.most_common():
+        print(with_flags(f"Statistics will leave out {counted(n_rows, 'row')} {REASONS[reason]}"))
     parts = "" if run.n_parts is None else f" ({counted(run.n_parts, 'part')})"
     print_written(f"{run.output}{parts}", notes=run.notes)
 

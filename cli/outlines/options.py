@@ -87,6 +87,9 @@ def _objects(
     drop_border: Annotated[
         bool, option("Leave out objects at a mask's border.", "--drop-border", panel=_OBJECTS)
     ] = False,
+    each_plane: Annotated[
+        bool, option("Take a stack's pages for separate images.", "--each-plane", panel=_OBJECTS)
+    ] = False,
     exclude: Annotated[
         list[str] | None,
         option("A file, id or well to leave out, or a .txt or table of them.", metavar="NAME", panel=_OBJECTS),
@@ -96,7 +99,8 @@ def _objects(
     if lists and len(exclude or ()) > 1:
         raise ParameterError("give --exclude either names or one list of them")
     listed = lists[0] if lists else exclude or None
-    return {"min_area": min_area, "largest": largest, "drop_border": drop_border, "exclude": listed}
+    switches = {"largest": largest, "drop_border": drop_border, "each_plane": each_plane}
+    return {"min_area": min_area, **switches, "exclude": listed}
 
 
 Objects = Annotated[Keywords, _objects]

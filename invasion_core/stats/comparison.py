@@ -26,7 +26,7 @@ from invasion_core.tables.left_out import left_out_notes, no_usable_rows
 from invasion_core.tables.objects import judged
 from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import Names, columns_named, find_role, listed, named_column, named_columns
-from invasion_core.tables.widths import depends_on_width, refuse_unlike_widths
+from invasion_core.tables.widths import check_widths, depends_on_width
 from invasion_core.values.arm_names import doses_with_units
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import label_text
@@ -273,7 +273,7 @@ class _Analysis:
             paired = np.isin(unit.codes, shared) | (len(shared) < min(len(before), len(after)))
             sides = [paired & (design.arms == side) for side in (control, arm)]
             widths = [add_up(self.sums.widths[cells[side], value], unit.codes[side]) for side in sides]
-            refuse_unlike_widths(widths, [self.arms.names[control], self.arms.names[arm]])
+            self.notes += check_widths(widths, [self.arms.names[control], self.arms.names[arm]])
         estimate = replicates.contrast(control, arm)
         n_units = len(before) + len(after) - len(shared)
         relation = "nested" if len(shared) < 2 else "paired" if len(shared) == n_units else "partly paired"

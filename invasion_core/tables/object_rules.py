@@ -19,7 +19,7 @@ NOT_LARGEST, TOO_SMALL, BORDER, EMPTY_IMAGE = "not_largest", "too_small", "borde
 
 REASONS = {
     EXCLUDED: "on the exclusion list",
-    OTHER_PLANE: "from further planes of a stack, where each object counts once, by its largest section",
+    OTHER_PLANE: "from further planes of a stack (an object counts once, by its largest; `each_plane=True` keeps them)",
     DEBRIS: (
         "of debris or detached cells (far smaller than the largest object of their image; `min_area=0` keeps them)"
     ),
@@ -35,6 +35,7 @@ class ObjectKeywords(TypedDict, total=False):
     min_area: float | None
     largest: bool
     drop_border: bool
+    each_plane: bool
     exclude: Any
 
 
@@ -45,6 +46,7 @@ class ObjectRules:
     min_area: float | None = None
     largest: bool = False
     drop_border: bool = False
+    each_plane: bool = False
     exclude: Any = None
 
     def __post_init__(self) -> None:
@@ -67,7 +69,8 @@ class ObjectRules:
     @property
     def recorded(self) -> dict[str, Any]:
         """Those that were set, as they go into an output's metadata."""
-        given: dict[str, Any] = {name: True for name in ("largest", "drop_border") if getattr(self, name)}
+        switches = "largest", "drop_border", "each_plane"
+        given: dict[str, Any] = {name: True for name in switches if getattr(self, name)}
         if self.min_area is not None:
             given["min_area"] = float(self.min_area)
         if self.exclusions:

@@ -65,7 +65,7 @@ def with_core_names(table: pa.Table) -> pa.Table:
 def judged(table: pa.Table, rules: ObjectRules = DEFAULT_RULES, used: set[int] | None = None) -> pa.Table:
     """The table with its column `left_out`, if any rule applies. It must hold all rows of each of its images.
 
-    Earlier reasons stand, but for those of size, which `min_area` replaces. `used` gains the exclusions that matched.
+    Earlier reasons stand, unless `min_area` or `each_plane` replaces them. `used` gains the exclusions that matched.
     """
     table = with_core_names(table)
     if not rules.judge(table.column_names):
@@ -74,6 +74,8 @@ def judged(table: pa.Table, rules: ObjectRules = DEFAULT_RULES, used: set[int] |
     failing = {reason: earlier == code for code, reason in enumerate(REASONS)}
     if rules.min_area is not None:
         failing[reasons.DEBRIS] = failing[reasons.TOO_SMALL] = np.zeros(len(table), np.bool_)
+    if rules.each_plane:
+        failing[reasons.OTHER_PLANE] = np.zeros(len(table), np.bool_)
     if len(table):
         for reason, rows in _failing(table, rules, set() if used is None else used).items():
             failing[reason] = failing[reason] | rows
@@ -107,11 +109,12 @@ def areas(table: pa.Table) -> Floats:
 
 def _failing(table: pa.Table, rules: ObjectRules, used: set[int]) -> dict[str, Flags]:
     names, failing = table.column_names, {}
-    images = distinct_rows(table, image_columns(names))[0]
+    planes = [name for name in ("z", "ZIndex") if name in names and rules.each_plane]
+    images = distinct_rows(table, [*image_columns(names), *planes])[0]
     area = areas(table)
     if (rules.largest or rules.min_area) and not find_column(names, "area", "polygon_area", "n_pixels"):
         raise ParameterError("`min_area` and `largest` need a column 'area'")
-    objects = stacked_objects(table, images, area)
+    objects = None if rules.each_plane else stacked_objects(table, images, area)
     if objects is None:
         objects = np.arange(len(table))
     leads = _is_largest(area, objects)
@@ -124,7 +127,7 @@ def _failing(table: pa.Table, rules: ObjectRules, used: set[int]) -> dict[str, F
         failing[reasons.EXCLUDED] = in_any_plane(rules.exclusions.rows(table, used))
     if rules.min_area is not None:
         failing[reasons.TOO_SMALL] = area < rules.min_area
-    elif "n_pixels" in names and LEFT_OUT not in names:
+    elif "n_pixels" in names and (LEFT_OUT not in names or rules.each_plane):
         pixels = np.where(leads, _column(table, "n_pixels"), np.nan)
         failing[reasons.DEBRIS] = _debris(pixels, images, _column(table, "binary") == 1)
     if rules.largest:

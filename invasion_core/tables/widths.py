@@ -19,6 +19,7 @@ USUAL_PIXELS = 2.5
 _SEES_SMOOTHING = re.compile(r"spectral.?power|perimeter|form.?factor|circularity", re.IGNORECASE)
 _ROWS, _SMOOTHED, _PIXELS, _MICROMETRES, _UNCALIBRATED = range(5)
 _TOLERANCE = 0.1
+_FEWEST_PIXELS = 2.0
 
 
 def depends_on_width(value: str) -> bool:
@@ -26,7 +27,7 @@ def depends_on_width(value: str) -> bool:
 
 
 def width_sums(table: pa.Table, codes: NDArray[np.intp], usable: NDArray[np.bool_], count: int) -> Floats:
-    """For each code, the sums over its usable rows that `refuse_unlike_widths` needs."""
+    """For each code, the sums over its usable rows that `check_widths` needs."""
     from invasion_core.values.numeric import numbers
 
     def column(name: str) -> Floats:
@@ -49,16 +50,19 @@ def width_sums(table: pa.Table, codes: NDArray[np.intp], usable: NDArray[np.bool
     return sums
 
 
-def refuse_unlike_widths(arms: Sequence[Floats], names: Sequence[str]) -> None:
-    """`arms` have a row of `width_sums` for each replicate. Replicates count equally, as they do in the test."""
+def check_widths(arms: Sequence[Floats], names: Sequence[str]) -> list[str]:
+    """Stop if the arms differ in their width, and return notes otherwise.
+
+    `arms` have a row of `width_sums` for each replicate. Replicates count equally, as they do in the test.
+    """
     arms = [sums[sums[:, _ROWS] > 0] for sums in arms]
     total = np.concatenate(arms).sum(axis=0)
     if not (all(map(len, arms)) and total[_SMOOTHED]):
-        return
+        return []
     place, unit = (_PIXELS, "pixels") if total[_UNCALIBRATED] else (_MICROMETRES, "um")
     means = [float(np.mean(sums[:, place] / sums[:, _ROWS])) for sums in arms]
     if np.ptp(means) <= _TOLERANCE * total[place] / total[_SMOOTHED]:
-        return
+        return _notes_on_coarse_pixels(arms)
     found = ", and ".join(f"{mean:.3g} {unit} in {name}" for mean, name in zip(means, names, strict=True))
     widest = max(float(np.max(sums[:, place] / np.maximum(sums[:, _SMOOTHED], 1))) for sums in arms)
     remedy = f"--smooth {widest:.3g}um"
@@ -69,3 +73,14 @@ def refuse_unlike_widths(arms: Sequence[Floats], names: Sequence[str]) -> None:
         f"the arms' outlines were smoothed by different widths ({found}), which alone would make their scores differ. "
         f"Score all of them again with {remedy}. In Python that option is smooth='...um'"
     )
+
+
+def _notes_on_coarse_pixels(arms: Sequence[Floats]) -> list[str]:
+    """One true width that hides the steps of the finer pixels may leave those of the coarser."""
+    fewest, most = sorted(sums[:, _PIXELS].sum() / max(sums[:, _SMOOTHED].sum(), 1) for sums in arms)
+    if not 0 < fewest < min(_FEWEST_PIXELS, (1 - _TOLERANCE) * most):
+        return []
+    return [
+        f"The smoothing spans only {fewest:.2g} of one arm's pixels, so masks still score higher there. "
+        f"Smooth all by {USUAL_PIXELS} of the largest pixels."
+    ]

@@ -17,7 +17,7 @@ SCORE = SPECTRUM | {"measures": False, "protrusions": False}
 READING = dict.fromkeys(["pattern", "metadata", "image", "rim_width", "saturation", "x", "y", "outline", "threads"])
 READING |= {"on": (), "id": (), "mask_kind": "auto"}
 CONVERT = READING | {"overwrite": False, "scheduler": None, "progress": None}
-CONVERT |= {"min_area": None, "largest": False, "drop_border": False, "exclude": None}
+CONVERT |= {"min_area": None, "largest": False, "drop_border": False, "each_plane": False, "exclude": None}
 CONVERT |= {"n_points": 256, "pixel_size": None, "smooth": "auto", "resample": True}
 
 

@@ -112,7 +112,6 @@ def test_a_misspelt_heading_excludes_nothing():
 
 
 def test_statistics_count_spheroids_however_the_scores_come(cli, assay, tmp_path):
-    (tmp_path / "masks" / "drug_A4.tif").write_bytes(b"")
     tifffile.imwrite(assay / "drug_A4.tif", np.zeros((50, 50), np.uint8))
     marked, summary, bare = (tmp_path / name for name in ("marked.parquet", "summary.csv", "bare.parquet"))
     run = ic.batch(assay, marked, pattern="{arm}_{well}", summary=summary)
@@ -154,6 +153,12 @@ def test_an_image_may_span_the_pieces_of_a_stream(assay, tmp_path, monkeypatch, 
     assert reasons(tmp_path / "c.parquet", threads=2, **options) == reasons(assay, **options)
 
 
+def test_a_data_set_resumes_with_its_rules(assay, tmp_path):
+    options = {"largest": True, "exclude": pd.DataFrame({"file": ["drug_A1"]})}
+    assert ic.batch(assay, f"{tmp_path}/set/", **options).left_out == {"debris": 150, "excluded": 31}
+    assert ic.batch(assay, f"{tmp_path}/set/", **options).n_earlier == 186
+
+
 def test_empty_frames_have_rows(tmp_path):
     frames = np.array([spheroid(), spheroid() * 0, spheroid()])
     tifffile.imwrite(tmp_path / "m.tif", binary(frames), imagej=True, metadata={"axes": "TYX"})
@@ -170,6 +175,8 @@ def test_each_object_of_a_stack_counts_once(tmp_path, saved):
     scores = pd.read_parquet(ic.batch(tmp_path / "m.tif").output)
     assert sorted(scores["n_pixels"][scores["left_out"].isna()]) == [69, 109, 145, 437]
     assert set(scores["left_out"].dropna()) == {"other_plane"}
+    assert set(reasons(tmp_path / "m.tif", each_plane=True, min_area=0)) == {None}
+    assert ic.choose_objects(scores, each_plane=True, min_area=0)["left_out"].null_count == len(scores)
 
 
 def test_each_vizgen_cell_counts_once(tmp_path):

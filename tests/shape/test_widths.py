@@ -69,6 +69,7 @@ def test_unlike_arms_stop_until_they_are_scored_as_told(fine):
         ic.stats.compare(scored("auto"), control="control")
     with pytest.raises(ic.InputError, match="--smooth 10um"):
         ic.make_report(scored("auto"), treatment="arm")
+    assert "spans only 0.5" in " ".join(ic.stats.compare_arms(scored("2um"), control="control").notes)
     assert len(ic.stats.compare(scored("auto"), control="control", value="area")) == 1
     assert ic.stats.compare(scored("10um"), control="control")["ratio"][0].as_py() == pytest.approx(1, abs=0.06)
 

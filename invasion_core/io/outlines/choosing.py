@@ -27,6 +27,7 @@ def choose_objects(scores: Any, **options: Unpack[ObjectKeywords]) -> pa.Table:
     min_area : leave out smaller objects, in the unit of `area`. It replaces the rule for debris, so 0 keeps all
     largest : keep only the largest object of each image
     drop_border : leave out objects that touch their mask's border
+    each_plane : take the pages of a stack for separate images
     exclude : files, ids or wells to leave out, as a list; or a table with some of the scores' columns; or a file of
         either kind
     """

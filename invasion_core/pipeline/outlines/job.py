@@ -17,6 +17,7 @@ from invasion_core.pipeline.outlines.judging import judge_stream
 from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.runtime.threads import ordered_chain
 from invasion_core.shape.options import ShapeOptions
+from invasion_core.tables.columns import list_names
 from invasion_core.tables.object_rules import ObjectRules
 
 # How far a lone decoder may work ahead of the kernel.
@@ -85,9 +86,11 @@ class Job:
 
 
 def _note_renamed(given: list[str], written: list[str], log: ReadLog) -> None:
-    for name in set(written).difference(given):
-        if name.startswith("input_"):
-            log.notes[f"an input column is kept as {name!r}, since the scores have one of its name"] = None
+    renamed = [name for name in written if name.startswith("input_") and name not in given]
+    if len(renamed) == 1:
+        log.notes[f"an input column is kept as {renamed[0]!r}, since the scores have one of its name"] = None
+    elif renamed:
+        log.notes[f"input columns are kept as {list_names(renamed)}, since the scores have their names"] = None
 
 
 def refuse_unscored(scores: pa.Table, unit: Unit, earlier_rows: int) -> None:

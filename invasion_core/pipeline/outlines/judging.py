@@ -39,7 +39,9 @@ def judge_stream(
 def _last_mask(table: pa.Table) -> int:
     """How many rows at the end are from one file. Converted masks keep each file's rows together."""
     files = [name for name in ("source", "input_source") if name in table.column_names]
-    starts = np.flatnonzero(changes(table, files)) + 1 if files and len(table) > 1 else []
+    if not files or len(table) < 2:
+        return len(table)
+    starts = np.flatnonzero(changes(table, files)) + 1
     return len(table) - int(starts[-1]) if len(starts) else len(table)
 
 

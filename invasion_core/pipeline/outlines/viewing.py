@@ -17,7 +17,7 @@ from invasion_core.errors import InvasionError, ParameterError
 from invasion_core.io.location import Location, PathLike, locate
 from invasion_core.io.outlines.plan import Plan
 from invasion_core.io.outlines.records import OVERLAY_SOFTWARE
-from invasion_core.io.outlines.units import IMAGE, SOURCE, ReadLog, read_unit
+from invasion_core.io.outlines.units import IMAGE, ReadLog, read_unit
 from invasion_core.io.outlines.viewers import drawable, object_names, viewer_bytes
 from invasion_core.io.outlines.workers import in_order
 from invasion_core.io.results import ResultsFolder, check_outputs, write_files
@@ -39,7 +39,7 @@ from invasion_core.values.wording import counted
 
 STEM = "{stem}"
 
-_FILES = (attributes.IMAGE_NAME, IMAGE, "input_source", SOURCE)
+_FILES = (attributes.IMAGE_NAME, "image_file", "input_source", "source")
 _PLANES = ("t", "z", "ZIndex", "channel")
 _LONGEST_NUMBER = 20
 

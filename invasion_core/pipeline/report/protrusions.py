@@ -45,6 +45,8 @@ def protrusion_findings(study: Study) -> Iterator[str]:
 
 def add_protrusions(page: Page, study: Study) -> None:
     if not (values := _measures(study)):
+        if study.source.request.shape.protrusions:
+            page.absent("protrusions, since the scores have none. Give the outlines.")
         return
     counts, lengths = values["n_protrusions"], values["protrusion_length"]
     measured = np.isfinite(counts + lengths)
