@@ -12,7 +12,8 @@ _PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".bmp", ".zarr")
 MASK_SUFFIXES = (*_PICTURE_SUFFIXES, ".npy", ".h5", ".hdf5")
 MICROSCOPE_SUFFIXES = (".czi", ".nd2", ".lif")
 IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".jpg", ".jpeg", *MICROSCOPE_SUFFIXES)
-TABLE_SUFFIXES = (".txt", ".xy", ".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")
+DELIMITED_SUFFIXES = (".txt", ".xy", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, ".xlsx")
 SUFFIXES = (*PARQUET_SUFFIXES, ".roi", ".zip", *JSON_SUFFIXES, *MASK_SUFFIXES, *TABLE_SUFFIXES)
 """Everything that can hold outlines."""
 

@@ -1,16 +1,17 @@
 """Tables with a row per vertex, in which an id says which outline a row belongs to."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, NoOutlinesError
 from invasion_core.layouts.attributes import UNIT
-from invasion_core.layouts.row_hashes import first_repeat
+from invasion_core.layouts.row_hashes import first_repeat, row_hashes
 from invasion_core.tables.changes import changes
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.frames import conform
@@ -66,7 +67,9 @@ class VertexRows:
         self.dropped = [name for name in others if name not in steady]
         kept = {*self.keys, *self._carried}
         self.attribute_schema = pa.schema([field.with_nullable(True) for field in sample.schema if field.name in kept])
-        self.columns = [*self.attribute_schema.names, x, y, *([self.order] if self.order else [])]
+        self.label_columns = self.attribute_schema.names
+        self.vertex_columns = [x, y, *([self.order] if self.order else [])]
+        self.columns = [*self.label_columns, *self.vertex_columns]
         self._own_schema = self.attribute_schema
         in_micrometres = set(sample.column_names) >= _XENIUM_COLUMNS or _IN_MICROMETRES.search(x)
         self._adds_unit = bool(in_micrometres) and not find_column(sample.column_names, UNIT)
@@ -90,12 +93,18 @@ class VertexRows:
     def contours(self, table: pa.Table, offsets: NDArray[np.int64]) -> Contours:
         """The outlines between successive `offsets`, which are rows at which one starts or the last ends."""
         table, offsets = table.slice(offsets[0], offsets[-1] - offsets[0]), offsets - offsets[0]
-        attributes = table.select(self._own_schema.names).take(from_numpy(offsets[:-1]))
+        return self.from_runs(table, offsets, table, offsets)
+
+    def from_runs(
+        self, labels: pa.Table, runs: NDArray[np.int64], table: pa.Table, offsets: NDArray[np.int64]
+    ) -> Contours:
+        """Outlines whose `labels` have a row for each run of vertices. `runs` are to those as `offsets` to `table`."""
+        attributes = labels.select(self.label_columns).take(from_numpy(runs[:-1]))
         attributes = conform(attributes, self._own_schema, len(attributes))
         if self._adds_unit:
             attributes = attributes.append_column(UNIT, repeat_string("um", len(attributes)))
         for name in self._carried:
-            varying = _outlines_with(changes(table, [name]), offsets)
+            varying = _outlines_with(changes(labels, [name]), runs)
             if len(varying):
                 attributes = self._without_values(attributes, name, varying)
         x, y = to_numpy(table[self.x]), to_numpy(table[self.y])
@@ -110,6 +119,20 @@ class VertexRows:
         if (row := first_repeat(contours.attributes)) is not None:
             raise self.scattered(contours.attributes.slice(row, 1))
         return contours
+
+    def refuse_repeat(self, pieces: Iterable[Contours], repeated: np.uint64) -> None:
+        """Name the outline whose attributes have a hash that was met twice."""
+        for contours in pieces:
+            rows = np.flatnonzero(row_hashes(contours.attributes) == repeated)
+            if len(rows):
+                raise self.scattered(contours.attributes.slice(rows[0], 1))
+
+    def refuse_endless(self, n_rows: int) -> None:
+        if n_rows > status.MAX_VERTICES:
+            raise InputError(
+                f"more than {status.MAX_VERTICES:,} rows share one {list_names(self.ids)}, which is past the limit "
+                "for an outline. Name the column that tells outlines apart with `id`"
+            )
 
     def scattered(self, outline: pa.Table) -> InputError:
         return InputError(

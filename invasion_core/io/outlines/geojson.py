@@ -1,5 +1,6 @@
 """GeoJSON as QuPath and others write it."""
 
+from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
@@ -10,6 +11,11 @@ from invasion_core.errors import InputError
 from invasion_core.io.outlines.records import BAD_SHAPE, OWN_LABELS, Part, Record, Ring, own_labels
 from invasion_core.layouts import attributes
 from invasion_core.tables.columns import fold_name
+
+PLANE_AXES = ("z", "t")
+
+Polygons = Callable[[Any, bool], list[Any]]
+"""Makes parts of a geometry's coordinates, told whether they are those of a multi-polygon."""
 
 _WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
 # How an object is drawn says nothing about it.
@@ -28,14 +34,30 @@ def _is_feature(item: dict[str, Any]) -> bool:
 
 
 def read_geojson(document: Any, geometry_key: str | None) -> list[Record]:
-    records = _geojson(document, fold_name(geometry_key or "").removesuffix("geometry") + "geometry")
-    for axis in "zt":
-        # QuPath leaves the plane out for objects on the first one.
+    records = read_features(document, geometry_key, _polygons)
+    if records and all(record.fault == status.NULL for record in records):
+        check_none_was_named(geometry_key)
+    for axis in PLANE_AXES:
         if any(axis in record.properties for record in records):
-            for record in records:
-                if record.properties.get(attributes.UNIT) == "px":
-                    record.properties.setdefault(axis, 0)
+            add_first_plane(records, axis)
     return records
+
+
+def add_first_plane(records: list[Record], axis: str) -> None:
+    """QuPath leaves the plane out for objects on the first one."""
+    for record in records:
+        if record.properties.get(attributes.UNIT) == "px":
+            record.properties.setdefault(axis, 0)
+
+
+def check_none_was_named(geometry_key: str | None) -> None:
+    """For a file in which no feature has the geometry."""
+    if prefix := _prefix(geometry_key):
+        raise InputError(f"no feature has a {prefix}Geometry")
+
+
+def _prefix(geometry_key: str | None) -> str:
+    return fold_name(geometry_key or "").removesuffix("geometry")
 
 
 def _with_children(features: list[Any]) -> list[Any]:
@@ -53,25 +75,23 @@ def _with_children(features: list[Any]) -> list[Any]:
     return flat
 
 
-def _geojson(document: Any, geometry_key: str) -> list[Record]:
+def read_features(document: Any, geometry_key: str | None, polygons: Polygons) -> list[Record]:
     features = document.get("features", [document]) if isinstance(document, dict) else document
     features = _with_children(features) if isinstance(features, list) else [None]
     if not all(isinstance(feature, dict) for feature in features):
         raise InputError("it is not valid GeoJSON: its features are not a list of objects")
-    records, any_found = [], geometry_key == "geometry"
+    records, member = [], _prefix(geometry_key) + "geometry"
     for number, feature in enumerate(features, 1):
         if "features" in feature:
-            records += _geojson(feature, geometry_key)
-            any_found = True
+            records += read_features(feature, geometry_key, polygons)
             continue
         if not _is_feature(feature):
             raise InputError(f"it is JSON, but item {number:,} is neither a GeoJSON feature nor a geometry")
-        bare = geometry_key == "geometry" and "geometry" not in feature and feature.get("type") != "Feature"
-        geometry = feature if bare else next((feature[key] for key in feature if key.lower() == geometry_key), None)
-        any_found |= geometry is not None
+        bare = member == "geometry" and "geometry" not in feature and feature.get("type") != "Feature"
+        geometry = feature if bare else next((feature[key] for key in feature if key.lower() == member), None)
         try:
             properties = _properties(feature, geometry)
-            parts = None if geometry is None else _parts(geometry)
+            parts = None if geometry is None else _parts(geometry, polygons)
         except BAD_SHAPE as error:
             raise InputError(f"feature {number:,} is not valid GeoJSON ({error!r})") from error
         if geometry is None:
@@ -80,19 +100,20 @@ def _geojson(document: Any, geometry_key: str) -> list[Record]:
             records.append(Record([], properties, status.NOT_A_POLYGON))
         else:
             records.append(Record(parts, properties))
-    if features and not any_found:
-        raise InputError(f"no feature has a {geometry_key.removesuffix('geometry')}Geometry")
     return records
 
 
-def _parts(geometry: dict[str, Any]) -> list[Part] | None:
+def _parts(geometry: dict[str, Any], polygons: Polygons) -> list[Part] | None:
     kind = geometry["type"]
     if kind in _WITHOUT_AREA:
         return None
     if kind == "GeometryCollection":
-        return [part for member in geometry["geometries"] for part in _parts(member) or ()] or None
-    polygons = {"Polygon": [geometry["coordinates"]], "MultiPolygon": geometry["coordinates"]}[kind]
-    return [[_ring(ring) for ring in polygon] for polygon in polygons]
+        return [part for member in geometry["geometries"] for part in _parts(member, polygons) or ()] or None
+    return polygons(geometry["coordinates"], {"Polygon": False, "MultiPolygon": True}[kind])
+
+
+def _polygons(coordinates: Any, is_multiple: bool) -> list[Part]:
+    return [[_ring(ring) for ring in polygon] for polygon in (coordinates if is_multiple else [coordinates])]
 
 
 def _ring(points: list[Any]) -> Ring:
@@ -102,6 +123,7 @@ def _ring(points: list[Any]) -> Ring:
 
 
 def _properties(feature: dict[str, Any], geometry: Any) -> dict[str, Any]:
+    """A value on which a rule here depends must stay in the skeleton: see `geojson_kernels._kind_of_hole`."""
     given = feature.get("properties") or {}
     row = {"id": feature["id"]} if "id" in feature else {}
     carried = {}
@@ -126,7 +148,7 @@ def _properties(feature: dict[str, Any], geometry: Any) -> dict[str, Any]:
     # The name and the class can be changed in the viewer.
     row |= {key: value for key, value in carried.items() if key not in ("name", "class")}
     for axis, place in ((geometry or {}).get("plane") or {}).items():
-        if axis in ("z", "t"):
+        if axis in PLANE_AXES:
             row.setdefault(axis, place)
     if given.keys() & _QUPATH_PROPERTIES:
         row.setdefault(attributes.UNIT, "px")

@@ -79,11 +79,15 @@ def _roifile() -> Any:
     return require("roifile", "formats")
 
 
+def wanted_members(archive: zipfile.ZipFile, suffixes: tuple[str, ...]) -> list[zipfile.ZipInfo]:
+    members = [member for member in archive.infolist() if member.filename.lower().endswith(suffixes)]
+    return [member for member in members if not member.filename.rpartition("/")[2].startswith("._")]
+
+
 def zip_members(data: bytes, suffixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
     try:
         with zipfile.ZipFile(BytesIO(data)) as archive:
-            members = [member for member in archive.infolist() if member.filename.lower().endswith(suffixes)]
-            members = [member for member in members if not member.filename.rpartition("/")[2].startswith("._")]
+            members = wanted_members(archive, suffixes)
             if not members:
                 raise NoOutlinesError(f"the archive holds no file that ends in {', '.join(suffixes)}")
             if sum(member.file_size for member in members) > MOST_FILE_BYTES:

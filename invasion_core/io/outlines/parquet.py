@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core import status
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError, blaming
+from invasion_core.errors import blaming
 from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location
 from invasion_core.io.parquet import check_column_chunks, open_parquet, read_pieces
@@ -79,10 +78,8 @@ class ParquetSource:
         if (repeated := repeated_hash(hashes)) is None:
             return
         with blaming(self.path):
-            for contours in (piece for unit in range(self.n_units) for piece in self.read(unit, 1)):
-                rows = np.flatnonzero(row_hashes(contours.attributes) == repeated)
-                if len(rows):
-                    raise self._layout.scattered(contours.attributes.slice(rows[0], 1))
+            pieces = (piece for unit in range(self.n_units) for piece in self.read(unit, 1))
+            self._layout.refuse_repeat(pieces, repeated)
 
     def _count_values(self, group: int) -> int:
         chunks = self._metadata.row_group(group)
@@ -148,13 +145,13 @@ class ParquetSource:
                 yield layout.contours(table, offsets)
             skipping = len(offsets) == 0
             carried = [table.slice(len(table) - 1 if skipping else offsets[-1])]
-            _refuse_endless(carried, layout)
+            layout.refuse_endless(sum(map(len, carried)))
         for table in self._tables(stop, len(self._groups), 1, _PEEK_ROWS, layout.columns, encoded):
             last_row = carried[-1].slice(len(carried[-1]) - 1)
             ends = layout.starts(pa.concat_tables([last_row, table])) - 1
             ends = ends[ends > 0] if len(carried) == 1 else ends
             carried.append(table.slice(0, ends[0]) if len(ends) else table)
-            _refuse_endless(carried, layout)
+            layout.refuse_endless(sum(map(len, carried)))
             if len(ends):
                 break
         table = pa.concat_tables(carried)
@@ -163,14 +160,6 @@ class ParquetSource:
             offsets = offsets[1:]
         if len(offsets) > 1:
             yield layout.contours(table, offsets)
-
-
-def _refuse_endless(pieces: Sequence[pa.Table], layout: VertexRows) -> None:
-    if sum(map(len, pieces)) > status.MAX_VERTICES:
-        raise InputError(
-            f"more than {status.MAX_VERTICES:,} rows share one {list_names(layout.ids)}, which is past the limit "
-            "for an outline. Name the column that tells outlines apart with `id`"
-        )
 
 
 def _unit_cuts(values: Sequence[int], unit_values: int) -> list[int]:

@@ -13,10 +13,11 @@ from invasion_core.io.location import Location, PathLike, RemotePath, absolute, 
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.outlines.duplicates import cellpose_extras, cellpose_sources, converted_copies, shared_names
 from invasion_core.io.outlines.formats import parse_file
+from invasion_core.io.outlines.geojson_stream import is_large_geojson
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.pairing import ImageFinder
 from invasion_core.io.outlines.parquet import ParquetSource
-from invasion_core.io.suffixes import MASK_SUFFIXES, PARQUET_SUFFIXES
+from invasion_core.io.suffixes import DELIMITED_SUFFIXES, MASK_SUFFIXES, PARQUET_SUFFIXES
 from invasion_core.tables.roles import listed
 
 if TYPE_CHECKING:
@@ -118,8 +119,9 @@ class Plan:
         units: list[Unit] = []
         for group in group_sources(sources, by_partition=as_parts):
             first = group[0]
-            if not (first.is_parquet and len(group) == 1 and (len(self.sources) == 1 or _is_large(first))):
-                units.append(Unit(group))
+            alone = len(group) == 1 and (len(self.sources) == 1 or _is_large(first))
+            if not (first.is_parquet and alone):
+                units.append(Unit(group, streamed=alone and _is_streamed_text(first)))
                 continue
             try:
                 opened = ParquetSource(first.file.path, self.reading.options.named, self.reading.unit_values)
@@ -137,6 +139,15 @@ class Plan:
 
 def _is_large(source: Source) -> bool:
     return source.file.stamp[0] >= _STREAMED_BYTES
+
+
+def _is_streamed_text(source: Source) -> bool:
+    """Not beside an image, which would be read again for each piece."""
+    if source.image:
+        return False
+    if source.name.lower().endswith(DELIMITED_SUFFIXES):
+        return _is_large(source)
+    return is_large_geojson(source.file)
 
 
 def group_sources(sources: Sequence[Source], by_partition: bool) -> Iterator[tuple[Source, ...]]:

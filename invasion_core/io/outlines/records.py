@@ -25,10 +25,21 @@ OWN_LABELS = "invasion_core"
 OVERLAY_SOFTWARE = "invasion-core overlay"
 """Marks our own pictures, which must not be taken for masks."""
 
+_TYPES = (
+    (set[str](), pa.null()),
+    ({"bool"}, pa.bool_()),
+    ({"int", "long"}, pa.int64()),
+    ({"int", "float"}, pa.float64()),
+)
+_NUMPY_TYPES = {pa.bool_(): np.bool_, pa.int64(): np.int64, pa.float64(): np.float64}
 _ANGLES = np.linspace(0, 2 * np.pi, 1024, endpoint=False)[:, None]
 
 Ring = NDArray[np.float64]
 Part = list[Ring]
+
+
+class NotStreamable(InputError):
+    """A reader of large files has yielded nothing, and leaves the file to the one that holds it whole."""
 
 
 class Record(NamedTuple):
@@ -107,21 +118,36 @@ def assemble(records: Sequence[Record]) -> Contours:
 
 def property_table(rows: Sequence[dict[str, Any]]) -> pa.Table:
     names = list(dict.fromkeys(name for row in rows for name in row))
-    if len(names) > MOST_PROPERTIES:
-        raise InputError(f"its objects have {len(names):,} different properties, past the limit of {MOST_PROPERTIES:,}")
-    return pa.Table.from_arrays([_column([row.get(name) for row in rows]) for name in names], names=names)
+    check_property_count(len(names))
+    columns = ([row.get(name) for row in rows] for name in names)
+    return pa.Table.from_arrays([typed_column(cells, column_type(cell_kinds(cells))) for cells in columns], names=names)
 
 
-def _column(cells: list[Any]) -> pa.Array:
+def check_property_count(count: int) -> None:
+    if count > MOST_PROPERTIES:
+        raise InputError(f"its objects have {count:,} different properties, past the limit of {MOST_PROPERTIES:,}")
+
+
+def cell_kinds(cells: Sequence[Any]) -> set[str]:
+    """Which there are of "bool", "int", "float", "long" for an integer that no float holds, and "text" for the rest."""
+    types = set(map(type, cells)) - {type(None)}
+    kinds = {each.__name__ if each in (bool, int, float) else "text" for each in types}
+    if int in types and (largest := max(abs(cell) for cell in cells if type(cell) is int)) >= 2**53:
+        kinds.add("long" if largest < 2**63 else "text")
+    return kinds
+
+
+def column_type(kinds: set[str]) -> pa.DataType:
     """Cells of one plain type keep it. Mixed or nested cells become text, which loses nothing."""
-    kinds = set(map(type, cells)) - {type(None)}
-    if not kinds:
+    return next((kind for held, kind in _TYPES if kinds <= held), pa.string())
+
+
+def typed_column(cells: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    if kind == pa.null():
         return pa.nulls(len(cells))
-    limit = 2**53 if float in kinds else 2**63
-    if kinds == {bool} or (kinds <= {int, float} and all(abs(cell) < limit for cell in cells if type(cell) is int)):
-        kind = float if float in kinds else kinds.pop()
-        values: NDArray[Any] = np.array([False if cell is None else cell for cell in cells], kind)
-        return from_numpy(values, validity_bitmap(np.array([cell is not None for cell in cells])))
-    return from_strings(
-        [cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells]
-    )
+    if kind == pa.string():
+        return from_strings(
+            [cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells]
+        )
+    values: NDArray[Any] = np.array([False if cell is None else cell for cell in cells], _NUMPY_TYPES[kind])
+    return from_numpy(values, validity_bitmap(np.array([cell is not None for cell in cells])))

@@ -11,11 +11,11 @@ from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, NoOutlinesError
 from invasion_core.io.outlines.napari import is_napari, read_napari
-from invasion_core.io.outlines.records import Record, Ring
+from invasion_core.io.outlines.records import NotStreamable, Record, Ring
 from invasion_core.io.outlines.via import is_via_table, read_via_table
-from invasion_core.layouts import ColumnNames, attributes, axis_column, contour_parts
-from invasion_core.layouts.vertex_rows import recognise_id
-from invasion_core.values.arrays import from_numpy, is_number, repeat_string
+from invasion_core.layouts import ColumnNames, attributes, axis_column, contour_parts, detect_layout
+from invasion_core.layouts.vertex_rows import VertexRows, recognise_id
+from invasion_core.values.arrays import from_numpy, is_number, repeat_string, to_numpy
 from invasion_core.values.numeric import numbers
 
 _NUMBER = rb"-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
@@ -77,9 +77,9 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
     """The outlines of a table, or the vertices of its single outline if it has no ids."""
     from invasion_core.io.tables import read_table
 
-    given = [name for name in (named.x, named.y, named.outline, *named.ids) if name]
+    given = named != ColumnNames()
     try:
-        table = read_table(path, expect=[*given, "x", "y", "vertex_x", "vertex_y", "geometry"])
+        table = read_table(path, expect=expected_names(named))
     except InputError as error:
         if _is_prose(path):
             raise NoOutlinesError("it is text, but no table of coordinates") from error
@@ -95,14 +95,9 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
         table = table.rename_columns(["x", "y"])
     elif table.column_names == ["column_1", "column_2", "column_3"] and not given and _is_steady(table["column_3"]):
         table = table.rename_columns(["x", "y", "value"])
-    axes = [axis_column(table.schema, axis, name) for axis, name in (("x", named.x), ("y", named.y))]
-    coordinates = {name: numbers(table, name) for name in axes if name}
-    for name, values in coordinates.items():
-        table = table.set_column(table.column_names.index(name), name, from_numpy(values))
-    if len(coordinates) == 2 and (blank := np.logical_and(*map(np.isnan, coordinates.values()))).any():
-        table = table.filter(from_numpy(~blank))
-    if not given and len(coordinates) == 2 and _IMAGEJ_RESULTS.match(_head(path)):
-        _refuse_measurements(np.column_stack(list(coordinates.values())))
+    table, axes = _with_numeric_axes(table, named)
+    if not given and all(axes) and _IMAGEJ_RESULTS.match(_head(path)):
+        _refuse_measurements(np.column_stack([numbers(table, str(name)) for name in axes]))
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
         return _in_outline_order(np.column_stack([numbers(table, str(name)) for name in axes]))
@@ -113,6 +108,33 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
         if table.column_names[0] == "column_1" and all(map(is_number, table.schema.types)):
             raise InputError(str(error)) from error
         raise
+
+
+def expected_names(named: ColumnNames) -> list[str]:
+    given = [name for name in (named.x, named.y, named.outline, *named.ids) if name]
+    return [*given, "x", "y", "vertex_x", "vertex_y", "geometry"]
+
+
+def plain_vertex_rows(table: pa.Table, head: bytes, named: ColumnNames) -> tuple[pa.Table, VertexRows]:
+    """The first rows of a file and their layout, if `read_tabular` would take them for vertices with ids."""
+    if not (is_via_table(table) or is_napari(table) or _IMAGEJ_RESULTS.match(head)):
+        table, _ = _with_numeric_axes(table, named)
+        layout = detect_layout(table.schema, named, lambda: table)
+        if isinstance(layout, VertexRows):
+            return table, layout
+    raise NotStreamable("it is a table of another kind")
+
+
+def _with_numeric_axes(table: pa.Table, named: ColumnNames) -> tuple[pa.Table, list[str | None]]:
+    x, y = axis_column(table.schema, "x", named.x), axis_column(table.schema, "y", named.y)
+    for name in filter(None, (x, y)):
+        table = table.set_column(table.column_names.index(name), name, from_numpy(numbers(table, name)))
+    return without_blank_points(table, x, y) if x and y else table, [x, y]
+
+
+def without_blank_points(table: pa.Table, x: str, y: str) -> pa.Table:
+    blank = np.isnan(to_numpy(table[x])) & np.isnan(to_numpy(table[y]))
+    return table.filter(from_numpy(~blank)) if blank.any() else table
 
 
 def _head(path: Path) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -13,10 +14,12 @@ from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, NoOutlinesError, blaming
 from invasion_core.io.discovery import passed_over_notes
-from invasion_core.io.outlines.formats import parse_file
+from invasion_core.io.outlines.formats import Parsed, parse_file
+from invasion_core.io.outlines.geojson_stream import is_large_geojson, stream_geojson
 from invasion_core.io.outlines.parquet import ParquetSource
 from invasion_core.io.outlines.plan import WITHOUT_OUTLINES, Reading, Source, Unit
-from invasion_core.io.outlines.records import assemble
+from invasion_core.io.outlines.records import NotStreamable, assemble
+from invasion_core.io.suffixes import DELIMITED_SUFFIXES
 from invasion_core.tables.columns import make_room
 from invasion_core.values.arrays import from_numpy, from_strings
 from invasion_core.values.wording import counted
@@ -96,13 +99,19 @@ def read_unit(unit: Unit, reading: Reading, log: ReadLog, threads: int = 1) -> G
     if unit.streamed:
         (source,) = unit.sources
         try:
-            for contours in _parquet_pieces(source, unit, reading, log, threads):
+            for contours in _pieces(source, unit, reading, log, threads):
                 yield labelled(contours, [source], [len(contours)], reading, log)
             if unit.count == 1:
                 _check_coverage(source, log)
+        except NotStreamable:
+            yield from _read_whole(unit, reading, log)
         except InputError as error:
             log.skip(source, error)
-        return
+    else:
+        yield from _read_whole(unit, reading, log)
+
+
+def _read_whole(unit: Unit, reading: Reading, log: ReadLog) -> Iterator[Contours]:
     # Small files of one kind are assembled together, since each Arrow table costs as much as parsing one.
     for _, run in groupby(_parsed(unit, reading, log), _kind):
         yield from _assembled(list(run), reading, log)
@@ -113,6 +122,16 @@ def _kind(item: tuple[Source, Any]) -> object:
     if source.image:
         return source.name
     return parsed.attributes.schema if isinstance(parsed, Contours) else type(parsed)
+
+
+def _pieces(source: Source, unit: Unit, reading: Reading, log: ReadLog, threads: int) -> Iterator[Contours]:
+    if source.is_parquet:
+        return _parquet_pieces(source, unit, reading, log, threads)
+    if source.name.lower().endswith(DELIMITED_SUFFIXES):
+        from invasion_core.io.outlines.vertex_stream import stream_vertex_rows
+
+        return stream_vertex_rows(source.file, reading.options.named, threads)
+    return stream_geojson(source.file, reading.options.outline, threads)
 
 
 def _parquet_pieces(source: Source, unit: Unit, reading: Reading, log: ReadLog, threads: int) -> Iterator[Contours]:
@@ -129,12 +148,16 @@ def _parquet_pieces(source: Source, unit: Unit, reading: Reading, log: ReadLog, 
 def _parsed(unit: Unit, reading: Reading, log: ReadLog) -> Iterator[tuple[Source, Any]]:
     for source in unit.sources:
         try:
-            if source.is_parquet:
-                yield source, Contours.concatenate(_parquet_pieces(source, unit, reading, log, 1))
-            else:
-                yield source, parse_file(source.file, reading.options, source.image)
+            yield source, _parse(source, unit, reading, log)
         except InputError as error:
             log.skip(source, error)
+
+
+def _parse(source: Source, unit: Unit, reading: Reading, log: ReadLog) -> Parsed:
+    if source.is_parquet or (not unit.streamed and is_large_geojson(source.file)):
+        with suppress(NotStreamable):
+            return Contours.concatenate(_pieces(source, unit, reading, log, 1))
+    return parse_file(source.file, reading.options, source.image)
 
 
 def _assembled(items: Sequence[tuple[Source, Any]], reading: Reading, log: ReadLog) -> Iterator[Contours]:

@@ -38,7 +38,7 @@ def in_order(
         units = [Unit(sources[1:]), *units[1:]]
 
     def stream(unit: Unit, pool: Any) -> Iterator[tuple[Unit, Any]]:
-        if pool and not unit.sources[0].is_parquet:
+        if pool and _suits_a_process(unit):
             pieces, own_log = pool.submit(_collect, work, unit).result()
         else:
             own_log = ReadLog()
@@ -56,6 +56,11 @@ def in_order(
                 else:
                     yield unit, item
     verify_files(units, log)
+
+
+def _suits_a_process(unit: Unit) -> bool:
+    """Readers that stream let other threads run, and a process would hand back all their pieces at once."""
+    return not (unit.streamed or unit.sources[0].is_parquet)
 
 
 def _reader_count(units: Sequence[Unit], threads: int, processes: bool) -> int:
@@ -78,7 +83,7 @@ def n_bytes(item: Contours | pa.Table | ReadLog) -> int:
 
 
 def repays_processes(units: Sequence[Unit], threads: int) -> bool:
-    sources = [source for unit in units if not unit.sources[0].is_parquet for source in unit.sources]
+    sources = [source for unit in units if _suits_a_process(unit) for source in unit.sources]
     weights = [source.weight for source in sources]
     enough = _FILES_FOR_PROCESSES if may_fork() else _FILES_WITHOUT_FORK
     if threads == 1 or sum(weights) - max(weights, default=0) < enough:

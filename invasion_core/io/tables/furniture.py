@@ -16,7 +16,7 @@ from invasion_core.values.arrays import from_strings, to_numpy
 logger = logging.getLogger(__name__)
 
 _PEEK = 64
-_SUMMARY = re.compile(rf"(?:grand )?({'|'.join(AVERAGE_WORDS + SPREAD_WORDS)})\s*:?", re.IGNORECASE)
+SUMMARY_WORD = re.compile(rf"(?:grand )?({'|'.join(AVERAGE_WORDS + SPREAD_WORDS)})\s*:?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|-")
 # No unit starts with a number or holds one as a word, but for reciprocals and powers of ten: 1/um2, x 10^3.
 _QUANTITY = re.compile(r"(^\W*| )(?!1 ?/ ?[^\W\d]|10\^)\d")
@@ -44,7 +44,7 @@ def _end_of_data(columns: list[pa.ChunkedArray]) -> int:
     for row in range(count - 1, 0, -1):
         cells = [(place, column[row].as_py()) for place, column in texts]
         words = [(place, cell) for place, cell in cells if cell and not NUMBER_LIKE.fullmatch(cell)]
-        if len(words) != 1 or not _SUMMARY.fullmatch(words[0][1]):
+        if len(words) != 1 or not SUMMARY_WORD.fullmatch(words[0][1]):
             break
         place, word = words[0]
         # A label that other rows have too is a group.

@@ -54,6 +54,7 @@ def parse(
     on_odd_row: Callable[[Any], str] | None = None,
     decimal_mark: str = ".",
     no_number: list[str] | None = None,
+    threaded: bool = True,
 ) -> list[pa.ChunkedArray]:
     """The columns in `types`, or else all as text, of the rows that have `width` cells.
 
@@ -67,7 +68,9 @@ def parse(
     return list(
         csv.read_csv(
             pa.BufferReader(text),
-            csv.ReadOptions(column_names=names, skip_rows=skip_lines, block_size=block, use_threads=not serial),
+            csv.ReadOptions(
+                column_names=names, skip_rows=skip_lines, block_size=block, use_threads=threaded and not serial
+            ),
             csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=multiline,

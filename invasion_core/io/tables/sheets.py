@@ -34,9 +34,12 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def read_delimited(path: Path, hints: Hints) -> pa.Table:
-    text = _read_text(path)
-    sample = _first_lines(text)
-    separator, head = _find_separator(sample, path, hints)
+    return table_from_text(_read_text(path), path, hints)
+
+
+def table_from_text(text: bytes, path: Path, hints: Hints) -> pa.Table:
+    sample = first_lines(text)
+    separator, head = find_separator(sample, path, hints)
     if len(text) >= _LARGE_BYTES:
         with suppress(pa.ArrowInvalid):
             return _read_regular(text, head, len(text) / len(sample), separator, hints)
@@ -52,7 +55,7 @@ def read_delimited(path: Path, hints: Hints) -> pa.Table:
 def delimited_rows(path: Path, hints: Hints, *, whole: bool) -> tuple[list[list[str]], str]:
     """The cells of all rows or just the first, with no header sought, and their separator."""
     text = _read_text(path)
-    separator, head = _find_separator(_first_lines(text), path, hints)
+    separator, head = find_separator(first_lines(text), path, hints)
     if whole and b'"' in text:
         check_quotes(text, separator)
     return split_rows(text, separator) if whole else head, separator
@@ -72,7 +75,7 @@ def _read_text(path: Path) -> bytes:
     return mark_quoted_words(as_utf8(data))
 
 
-def _first_lines(text: bytes) -> bytes:
+def first_lines(text: bytes) -> bytes:
     for count, end in enumerate(_LINE_END.finditer(text), 1):
         if count == HEAD_ROWS or (count >= _FEWEST_SAMPLE_LINES and end.end() > _SAMPLE_BYTES):
             return text[: end.end()]
@@ -84,7 +87,7 @@ def _n_lines(text: bytes) -> int:
     return ends if text.endswith((b"\n", b"\r")) else ends + 1
 
 
-def _find_separator(sample: bytes, path: Path, hints: Hints) -> tuple[str, list[list[str]]]:
+def find_separator(sample: bytes, path: Path, hints: Hints) -> tuple[str, list[list[str]]]:
     """The separator, and the sample's rows."""
     splits = {each: split_rows(sample, each) for each in _SEPARATORS if each.encode() in sample}
     merits = {"\t": (0, 0.0)} | {each: _separator_merit(rows, each, hints) for each, rows in splits.items()}
@@ -148,14 +151,14 @@ def _read_regular(text: bytes, head: Sequence[Row], scale: float, separator: str
     columns = list(zip(names, *(row for row in head[start:] if len(row) == len(names)), strict=True))
     samples = {index: columns[index][1:] for index in chosen if not hints.keeps_text(names[index])}
     marks = {index: decimal_mark(cells) for index, cells in samples.items()}
-    mark = "," if "." not in marks.values() and ("," in marks.values() or separator == ";") else "."
+    mark = file_mark(set(marks.values()), separator)
     # Parsing straight to numbers saves most of the time and memory, but loses spellings such as 1.10 and 007.
     # That is safe in the body of a matrix, and for fractions that are too varied to be labels.
     body = set(list(samples)[_LABEL_COLUMNS:]) if len(chosen) > _WIDE else set()
     counts = {index for index in body if all(map(_COUNT.fullmatch, samples[index]))}
     fractions = {index for index in marks if marks[index] == mark}
     fractions = {index for index in fractions if index in body or _is_measured(names[index], samples[index], mark)}
-    skipped = start + sum(len(_LINE_END.findall(cell.encode())) for row in head[:start] for cell in row)
+    skipped = lines_in(head[:start])
 
     def skip_blank(row: Any) -> str:
         return "skip" if not row.text.strip(f" \t{separator}") or is_remark([row.text]) else "error"
@@ -185,6 +188,15 @@ def _read_regular(text: bytes, head: Sequence[Row], scale: float, separator: str
             with suppress(pa.ArrowInvalid):
                 cells[place] = cells[place].cast(pa.int64())
     return _typed_table([names[index] for index in chosen], cells, hints, separator, mark if fractions else "")
+
+
+def file_mark(shown: set[str], separator: str) -> str:
+    """The decimal mark, given those that columns show."""
+    return "," if "." not in shown and ("," in shown or separator == ";") else "."
+
+
+def lines_in(rows: Sequence[Row]) -> int:
+    return len(rows) + sum(len(_LINE_END.findall(cell.encode())) for row in rows for cell in row)
 
 
 def _typed_table(
