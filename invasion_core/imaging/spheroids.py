@@ -20,10 +20,11 @@ from invasion_core.shape.options import PixelSize, ShapeOptions
 from invasion_core.tables.columns import find_column, make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady
-from invasion_core.tables.object_rules import EXCLUDED, LEFT_OUT, REASONS
+from invasion_core.tables.object_rules import EXCLUDED, LEFT_OUT, PROTRUSION_COLUMNS, REASONS
 from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, listed, named_columns
+from invasion_core.tables.widths import IN_MICROMETRES, IN_PIXELS
 from invasion_core.values.arrays import from_numpy, from_strings, to_numpy, validity_bitmap
 from invasion_core.values.numeric import numbers
 
@@ -33,6 +34,7 @@ IMAGE_COLUMNS = (*FILE_COLUMNS, *PLANE_COLUMNS)
 
 _OF_ONE_OUTLINE = {
     *MEASURES,
+    *(IN_PIXELS, IN_MICROMETRES, *PROTRUSION_COLUMNS),
     *(LEFT_OUT, SERIES, TRACK, MERGED, MERGED_INTO),
     *("n_vertices", "status", "label", "n_pixels", "touches_border", "smoothed"),
     *(attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA, attributes.OTHER_AREA, attributes.PIXEL_TRACE),
@@ -67,7 +69,8 @@ def spheroid_summary(
         A row per image, in order of appearance: the columns that are constant within every image, then `core_area`,
         `core_spectral_power`, `core_x`, `core_y`, `core_touches_border` (where known), `spheroid_area`,
         `detached_count`, `detached_area`, `detached_distance_mean`, `detached_distance_max` and `n_unscored`.
-        Areas are net of holes. The core's reason follows in `left_out`, if the scores have that column.
+        Areas are net of holes. The core's protrusions, its width of smoothing and its `left_out` follow,
+        if the scores have those.
         Distances are between centroids, so a row's minor parts add to the count and area but have no distance.
         With times, `core_area` is at most `start_area`, and `area_gained` follows; with `outlines` too, `invaded_area`
         and `invasion_distance_mean`, `_p95` and `_max`.
@@ -160,6 +163,8 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
     summary["detached_count"] = from_numpy(n_pieces.astype(np.int64) - 1, has_core)
     summary["detached_area"] = from_numpy(total(area, detached) + minor_area, has_core)
     summary |= {"detached_distance_mean": mean, "detached_distance_max": greatest, "n_unscored": n_unscored}
+    summary |= {f"core_{name}": take(table[name], cores) for name in PROTRUSION_COLUMNS if name in table.column_names}
+    summary |= {name: take(table[name], cores) for name in (IN_PIXELS, IN_MICROMETRES) if name in table.column_names}
     if LEFT_OUT in table.column_names:
         summary[LEFT_OUT] = take(table[LEFT_OUT], np.where(cores >= 0, cores, np.unique(groups, return_index=True)[1]))
     return result_table(summary)

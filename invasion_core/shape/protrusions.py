@@ -17,9 +17,9 @@ from invasion_core.shape.blocks import Outcomes, block_outlines, run_blocks
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.triangles import MOST_POINTS, Mesh, circle, largest_disc, place_points, side, triangulate
 from invasion_core.shape.walk import Outlines, Scratch
+from invasion_core.tables.object_rules import PROTRUSION_COLUMNS as NAMES
 from invasion_core.values.arrays import from_numpy, validity_bitmap
 
-NAMES = ("n_protrusions", "protrusion_length", "protrusion_length_max", "protrusion_area", "body_area")
 _COUNT, _LENGTH, _LONGEST, _AREA, _BODY_AREA = range(len(NAMES))
 
 _BODY_DISC = 0.5

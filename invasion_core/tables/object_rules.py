@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 LEFT_OUT = "left_out"
 EXCLUDED, OTHER_PLANE, DEBRIS = "excluded", "other_plane", "debris"
 NOT_LARGEST, TOO_SMALL, BORDER, EMPTY_IMAGE = "not_largest", "too_small", "border", "empty_image"
+PROTRUSION_COLUMNS = ("n_protrusions", "protrusion_length", "protrusion_length_max", "protrusion_area", "body_area")
+"""Named here, below the code that measures them, since a summary passes them on."""
 
 REASONS = {
     EXCLUDED: "on the exclusion list",

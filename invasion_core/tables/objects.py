@@ -10,7 +10,7 @@ from invasion_core.errors import ParameterError
 from invasion_core.tables import object_rules as reasons
 from invasion_core.tables.columns import find_column, make_room
 from invasion_core.tables.groups import Rows, distinct_rows
-from invasion_core.tables.object_rules import LEFT_OUT, REASONS, ObjectRules
+from invasion_core.tables.object_rules import LEFT_OUT, PROTRUSION_COLUMNS, REASONS, ObjectRules
 from invasion_core.tables.planes import stacked_objects
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles
@@ -22,7 +22,7 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 DEFAULT_RULES = ObjectRules()
-CORE_COLUMNS = {"spectral_power": "core_spectral_power", "area": "core_area", "touches_border": "core_touches_border"}
+CORE_COLUMNS = {name: f"core_{name}" for name in ("spectral_power", "area", "touches_border", *PROTRUSION_COLUMNS)}
 """What a summary per image calls the measures of its spheroid."""
 
 DEBRIS_RULE = (
@@ -48,7 +48,7 @@ def image_columns(names: Sequence[str]) -> list[str]:
 
 
 def with_core_names(table: pa.Table) -> pa.Table:
-    """A summary per image gains the usual names for its spheroid's score and area."""
+    """A summary per image gains the usual names for its spheroid's measures."""
     names = table.column_names
     if CORE_COLUMNS["spectral_power"] not in names:
         return table

@@ -114,7 +114,7 @@ def test_a_misspelt_heading_excludes_nothing():
 def test_statistics_count_spheroids_however_the_scores_come(cli, assay, tmp_path):
     tifffile.imwrite(assay / "drug_A4.tif", np.zeros((50, 50), np.uint8))
     marked, summary, bare = (tmp_path / name for name in ("marked.parquet", "summary.csv", "bare.parquet"))
-    run = ic.batch(assay, marked, pattern="{arm}_{well}", summary=summary)
+    run = ic.batch(assay, marked, pattern="{arm}_{well}", summary=summary, protrusions=True)
     assert (run.n_outlines, run.left_out) == (186, {"debris": 180})
     assert pd.read_csv(summary).iloc[-1][["arm", "well", "left_out"]].tolist() == ["drug", "A4", "empty_image"]
     pq.write_table(pq.read_table(marked).drop_columns("left_out"), bare)
@@ -127,7 +127,9 @@ def test_statistics_count_spheroids_however_the_scores_come(cli, assay, tmp_path
         assert effect["ratio"] == pytest.approx((82 / 62) ** 2, rel=0.01)
         assert cli("variance", path, "--group", "arm", "--unit", "arm", "-o", tmp_path / "v.csv").status == 0
         assert pd.read_csv(tmp_path / "v.csv")["n_obs"][0] == 6
-    assert "of 6 organoids" in first_finding(summary)
+    findings = ic.make_report(summary, replicates=0).page.findings
+    assert "of 6 organoids" in findings[0] and findings[2].startswith("0% of the organoids have protrusions")
+    assert pd.read_csv(summary)["smooth_px"][:6].tolist() == [2.5] * 6
     assert cli("compare", marked, "--control", "control", "--min-area", 0, "-o", tmp_path / "c.csv").status == 0
     assert pd.read_csv(tmp_path / "c.csv")["n_obs"][0] == 186
 

@@ -30,12 +30,11 @@ from invasion_core.report.style import render
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.shape.options import ShapeOptions, WeightKeywords
-from invasion_core.shape.protrusions import NAMES as PROTRUSIONS
 from invasion_core.stats.bootstrap import MOST_REPLICATES
 from invasion_core.stats.grouping import is_subject
 from invasion_core.stats.medians import rank_groups
 from invasion_core.stats.observations import check_scale
-from invasion_core.tables.object_rules import ObjectKeywords, ObjectRules
+from invasion_core.tables.object_rules import PROTRUSION_COLUMNS, ObjectKeywords, ObjectRules
 from invasion_core.tables.roles import Names, listed
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
@@ -135,7 +134,7 @@ def make_report(
     source = Scored(
         data, Request(shape, reading, value, group or "tumor", threads, progress, labels, read_rules(options))
     )
-    wanted = [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features, *PROTRUSIONS]
+    wanted = [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features, *PROTRUSION_COLUMNS]
     needs_design = bool(treatment or unit) or not is_subject(group or "tumor")
     gathered = gather(source, wanted, seed, keep_all=needs_design)
     with blaming(source.name):

@@ -15,8 +15,9 @@ from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines.distributions import histogram_figure
 from invasion_core.report.outlines.examples import gallery_figure
 from invasion_core.report.page import Page
-from invasion_core.shape.protrusions import NAMES, protrusion_paths
+from invasion_core.shape.protrusions import protrusion_paths
 from invasion_core.tables.groups import group_rows, members
+from invasion_core.tables.object_rules import PROTRUSION_COLUMNS as NAMES
 from invasion_core.tables.results import result_table
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted

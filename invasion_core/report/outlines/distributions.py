@@ -38,7 +38,9 @@ def histogram_figure(columns: Mapping[str, ArrayLike]) -> Figure:
             # Bins of whole widths, or some would hold one more possible count than their neighbours.
             width = (high - low) // bins + 1
             edges = low - 0.5 + width * np.arange((high - low) // width + 2)
-            axes.set_xlim(edges[0] - 2 * width, edges[-1] + 2 * width)
+            # A count has no negative side.
+            left = edges[0] - 2 * width
+            axes.set_xlim(max(left, -0.5) if low >= 0 else left, edges[-1] + 2 * width)
             axes.locator_params(axis="x", integer=True)
         else:
             margin = 1e-6 * max(abs(low), abs(high))
