@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -89,7 +90,7 @@ class FeatureBlock:
         self._record_of_row = span_indices(offsets_of(sizes)[chosen], sizes[chosen])
         self._first_hole_of_row = np.repeat(first_holes, sizes[chosen])
         self._constants: list[Any] = [None]
-        self._cells: dict[str, NDArray[np.int64]] = defaultdict(lambda: np.full(len(self._records), _MISSING))
+        self._cells: dict[str, NDArray[np.int64]] = defaultdict(partial(np.full, len(self._records), _MISSING))
         for index, record in enumerate(self._records):
             for name, cell in record.properties.items():
                 self._cells[name][index] = cell.index if isinstance(cell, Hole) else self._constant(cell)
@@ -98,8 +99,8 @@ class FeatureBlock:
         self._kinds = np.concatenate([self._kinds, constant_kinds])
 
     def _take_apart(self, n_features: int) -> tuple[pa.DictionaryArray, NDArray[np.int32]]:
-        # Memory that is never written to costs nothing.
-        room = len(self._text) // 2
+        # Each hole is the value of a key.
+        room = self._count(":")
         spans, kinds, values = np.empty((room, 2), np.int32), np.empty(room, np.uint8), np.empty(room)
         skeletons, places = np.empty_like(self._text), np.empty(_MOST_DEPTH, np.uint8)
         offsets, holes = np.zeros((2, n_features + 1), np.int32)
@@ -108,6 +109,9 @@ class FeatureBlock:
         self._spans, self._values = spans[: holes[-1]], values[: holes[-1]]
         self._kinds: NDArray[np.uint8] = kinds[: holes[-1]]
         return _binary_array(skeletons, offsets).dictionary_encode(), holes[:-1]
+
+    def _count(self, letter: str) -> int:
+        return int(np.count_nonzero(self._text == ord(letter)))
 
     def _constant(self, cell: Any) -> int:
         if cell is None:
@@ -183,8 +187,9 @@ class FeatureBlock:
         holes, is_multiple = listed[span_indices(offsets_of(sizes)[self._record_of_row], per_row)].T
         spans = self._spans[holes + np.repeat(self._first_hole_of_row, per_row)]
 
-        room = int(np.diff(spans).sum()) // 2 + 2
-        points, long_floats = np.empty(room), np.empty((room // 2, 3), np.int32)
+        # Each point, ring and part opens a bracket.
+        room = self._count("[")
+        points, long_floats = np.empty(2 * room), np.empty((2 * room, 3), np.int32)
         ring_ends, part_ends = np.empty(room, np.int32), np.empty(room, np.int32)
         array_offsets = np.zeros(len(spans) + 1, np.int32)
         n_sound, n_long = kernels.read_coordinates(
