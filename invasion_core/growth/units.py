@@ -213,7 +213,7 @@ def _summary_rows(table: pa.Table, names: Sequence[str]) -> NDArray[np.bool_]:
 def modelled_cages(
     units: Units, present: Codes, columns: LabelColumns, asked: bool, notes: list[str]
 ) -> tuple[Codes, bool]:
-    """Each animal's cage, or zeros where cages stay out of the model, and whether each arm is of a single donor.
+    """Each animal's cage, or zeros where cages stay out of the model, and whether each arm is one cage or donor.
 
     `present` are the animals with readings.
     Unasked, cages enter where leaving them out would overstate the evidence.
@@ -226,7 +226,11 @@ def modelled_cages(
     cage, arm = cages[present], units.animal_arm[present]
     n_cages, n_cages_by_arm = len(set(cage)), len(set(zip(arm, cage, strict=True)))
     if n_cages_by_arm == len(set(arm)):
-        if n_cages == n_cages_by_arm > 1 and column not in columns.arm and "cage" not in column.lower():
+        if n_cages == n_cages_by_arm > 1 and column not in columns.arm:
+            notes.append(
+                f"The effect of each arm's one {column!r} cannot be told from the treatment's. "
+                "If you know that it has none, add `cage=False` for p-values."
+            )
             return np.zeros_like(cages), True
         if n_cages > 1:
             notes.append(f"Each arm has a single {column!r}, whose effect cannot be told from the treatment's.")

@@ -116,6 +116,13 @@ def test_donors_are_the_replicates_of_their_own_responses(column):
     assert confounded.tests["p_value"].null_count == 2 and confounded.inhibition["p_value"].null_count == 1
 
 
+def test_one_cage_an_arm_has_no_p_value_unless_cages_are_ignored():
+    study = growth.simulate(animals=4, cage_size=4)
+    caged, ignored = (growth.fit(study, control="Control", cage=cage, **QUICK) for cage in (None, False))
+    assert caged.tests["p_value"].null_count == len(caged.tests) and not ignored.tests["p_value"].null_count
+    assert caged.variances.equals(ignored.variances)
+
+
 @pytest.mark.realdata
 def test_shuffled_labels_with_one_arm_cut_short(real_data):
     curves, rng = levels.read(real_data / "growth", "synergy_4t1"), np.random.default_rng(0)
