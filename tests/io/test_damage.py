@@ -1,11 +1,13 @@
 """Damaged and special files are named, and never read in part."""
 
 import os
+import zipfile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import tifffile
 
 import invasion_core as ic
 from invasion_core.io.outlines.parquet import ParquetSource
@@ -42,6 +44,31 @@ def test_a_changed_value_in_a_file_of_ours_is_noticed(tmp_path):
     path.write_bytes(path.read_bytes().replace(values.tobytes(), values[::-1].tobytes()))
     with pytest.raises(ic.InputError, match="damaged"):
         read_table(path)
+
+
+@pytest.mark.parametrize(("offset", "damage"), [(46 + 2, b"\0"), (46 + 4, b"x"), (33, b"\1")])
+def test_damage_to_an_archives_list_of_files_drops_no_roi(tmp_path, fixtures, offset, damage):
+    with zipfile.ZipFile(path := tmp_path / "set.zip", "w") as archive:
+        for name in ("a.roi", "b.roi", "notes"):
+            archive.writestr(name, (fixtures / "rois/T01_Day6_01.roi").read_bytes())
+    assert len(ic.read_contours(path)) == 2
+    whole = path.read_bytes()
+    place = whole.index(b"PK\1\2") + offset
+    path.write_bytes(whole[:place] + damage + whole[place + 1 :])
+    with pytest.raises(ic.InputError, match="damaged"):
+        ic.read_contours(path)
+
+
+@pytest.mark.parametrize("tag", ["TileOffsets", "TileByteCounts"])
+def test_a_lost_tile_is_told_from_an_empty_one(tmp_path, tag):
+    path, tiles = tmp_path / "mask.tif", [np.pad(np.ones((6, 6), "u1"), 5), None] * 2
+    tifffile.imwrite(path, iter(tiles), shape=(32, 32), dtype="u1", tile=(16, 16), compression="zlib")
+    assert len(ic.read_contours(path)) == 2
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        values = tiff.pages[0].tags[tag]
+        values.overwrite((0, *values.value[1:]))
+    with pytest.raises(ic.InputError, match="damaged"):
+        ic.read_contours(path)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

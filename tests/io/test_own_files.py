@@ -1,7 +1,9 @@
 """A user's files in an output folder are never removed or replaced, and ours never stand in the way."""
 
+import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +15,7 @@ import invasion_core as ic
 from invasion_core.io import atomic
 from invasion_core.io.ownership import RECORD_FILE
 from invasion_core.io.results import ResultsFolder, check_outputs
-from tests.systems import starts_workers
+from tests.systems import not_on_windows, starts_workers
 
 SIMULATE = "deconvolve", "simulate", "-k", 3, "--samples", 12, "-o", "out"
 UNMIX = "deconvolve", "unmix", "out/bulk.csv", "-k", 3, "--no-report", "-o", "out"
@@ -40,7 +42,7 @@ def write(folder, text, command="test"):
     [("parameters.json", '{"version": 2}'), ("bulk.csv", '"gene","S1"\n"TP53",1\n'), ("samples.csv", "")],
 )
 def test_a_clash_stops_the_command(cli, out, name, text):
-    (out / name).write_text(text)
+    (out / name).write_bytes(text.encode())
     status, _, message = cli(*SIMULATE)
     assert status == 2 and name in message and contents(out) == {name: text.encode()}
 
@@ -52,7 +54,9 @@ def test_commands_share_a_folder_with_each_other_and_the_user(cli, out, recorded
         (out / name).write_bytes(content)
     assert [cli(*line).status for line in (SIMULATE, UNMIX, TREE)] == [0] * 3
     if not recorded:
+        # Version 0.1.0 wrote neither of these.
         (out / RECORD_FILE).unlink()
+        (out / "intervals.csv").unlink()
     assert [cli(*line).stderr for line in (TREE, SIMULATE, UNMIX)] == [""] * 3
     assert mine.items() <= contents(out).items() and not (out / "edges.csv").exists()
 
@@ -89,6 +93,31 @@ def test_a_run_that_stops_between_renames_takes_a_rerun(out, monkeypatch, rename
         patch.setattr(atomic, "_put_in_place", rename_a_few)
         write(out, "new")
     write(out, "newer")
+    assert (out / "a.txt").read_text() == (out / "b.txt").read_text() == "newer"
+
+
+@not_on_windows("cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("renames", range(5))
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_a_kill_between_the_files_and_their_record_takes_a_rerun(out, monkeypatch, renames, earlier):
+    for _ in range(earlier):
+        write(out, "old")
+    allowed, rename = iter(range(renames)), atomic._put_in_place
+
+    def rename_a_few(*paths):
+        if next(allowed, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+        rename(*paths)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(atomic, "_put_in_place", rename_a_few)
+        process = multiprocessing.get_context("fork").Process(target=write, args=(out, "new"))
+        process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    write(out, "newer")
+    assert contents(out).keys() == {"a.txt", "b.txt", "parameters.json", RECORD_FILE}
     assert (out / "a.txt").read_text() == (out / "b.txt").read_text() == "newer"
 
 

@@ -1,5 +1,6 @@
 """Against an S3 server that the tests start on loopback."""
 
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -10,7 +11,7 @@ from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
 from invasion_core.errors import OutputError, without_secrets
-from invasion_core.io import atomic
+from invasion_core.io import atomic, location
 from invasion_core.io.location import RemotePath, locate
 from invasion_core.io.results import ResultsFolder, write_files
 from invasion_core.io.tables import read_table
@@ -138,3 +139,25 @@ def test_a_record_of_a_run_holds_none_of_its_urls_options(cli, bucket, url, tmp_
     assert cli("growth", "explore", url("lab/study.csv"), "-o", tmp_path, "--no-report").status == 0
     record = (tmp_path / "parameters.json").read_text()
     assert '"study.csv"' in record and "endpoint" not in record
+
+
+@pytest.mark.parametrize("secret", ["hunter2//x", "/hunter2/./x//"])
+def test_two_slashes_in_a_secret_survive_arguments_that_are_paths(cli, bucket, endpoint, monkeypatch, secret):
+    def url(key):
+        return f"s3://user:{secret}@lab/{key}?endpoint_override={endpoint}&scheme=http&region=us-east-1"
+
+    def from_uri(uri):
+        filesystem, key = fs.FileSystem.from_uri(uri)
+        secrets.add(filesystem.__reduce__()[1][0]["secret_key"])
+        return filesystem, key
+
+    # The server takes any secret.
+    secrets = set()
+    monkeypatch.setattr(location, "fs", SimpleNamespace(**vars(fs) | {"FileSystem": Mock(from_uri=from_uri)}))
+    outcomes = [
+        cli("growth", "simulate", f"--output={url('study.csv')}"),
+        cli("growth", "explore", url("study.csv"), "-o", url("out"), "--no-report"),
+        cli("growth", "explore", url("absent.csv")),
+    ]
+    assert [outcome.status for outcome in outcomes] == [0, 0, 1] and secrets == {secret}
+    assert "hunter2" not in str(outcomes) + bucket.open_input_file("lab/out/parameters.json").read().decode()

@@ -3,7 +3,7 @@
 import logging
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -40,6 +40,7 @@ def _image(tiff: Any) -> Image:
         raise InputError("the TIFF file is cut short or damaged: pages or tags are missing")
     data: Any
     if planes := own_planes(tiff):
+        _check_segments(plane.page for plane in planes)
         data, axes = read_planes(planes)
         page, from_array, index = planes[0].page, False, planes[0].image
     else:
@@ -174,3 +175,16 @@ def _check_planes(tiff: Any, series: Any) -> None:
         series.kind == "ome" and any(page is None for page in series)
     ):
         raise InputError("some of its planes are missing: it is cut short, or belongs with files that are not there")
+    # A series that is stored in one piece has no use for its pages' lists.
+    if series.dataoffset is None:
+        _check_segments(page for page in series if page is not None)
+
+
+def _check_segments(pages: Iterable[Any]) -> None:
+    """A strip or tile with no place or no size is read as background. One that is meant to be empty takes no room."""
+    for page in pages:
+        segments = list(zip(page.dataoffsets, page.databytecounts, strict=False))
+        edges = {0, *(edge for start, size in segments if size for edge in (start, start + size))}
+        is_lost = any(not start if size else start not in edges for start, size in segments)
+        if is_lost or len(page.dataoffsets) != len(page.databytecounts):
+            raise InputError("the TIFF file is damaged: some of its strips or tiles cannot be found")

@@ -5,6 +5,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from io import BytesIO
 from typing import Any
@@ -81,7 +82,19 @@ def _roifile() -> Any:
 
 def wanted_members(archive: zipfile.ZipFile, suffixes: tuple[str, ...]) -> list[zipfile.ZipInfo]:
     members = [member for member in archive.infolist() if member.filename.lower().endswith(suffixes)]
-    return [member for member in members if not member.filename.rpartition("/")[2].startswith("._")]
+    members = [member for member in members if not member.filename.rpartition("/")[2].startswith("._")]
+    _check_directory(archive, members)
+    return members
+
+
+def _check_directory(archive: zipfile.ZipFile, wanted: list[zipfile.ZipInfo]) -> None:
+    """No checksum covers an archive's list of files, where damage can rename one or hide the rest."""
+    if any(b"PK\1\2" in member.comment for member in archive.infolist()):
+        raise zipfile.BadZipFile("a comment in its list of files runs into the next")
+    for member in set(archive.infolist()).difference(wanted):
+        # Opening compares the name with the file's own copy of it. A file that we do not need may be encrypted.
+        with suppress(RuntimeError):
+            archive.open(member).close()
 
 
 def zip_members(data: bytes, suffixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
