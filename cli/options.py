@@ -27,7 +27,7 @@ def path(text: str, *names: str, metavar: str = "FILE", **more: Any) -> Any:
     return option(text, *names, metavar=metavar, readable=False, **more)
 
 
-def output(text: str = "The table to write: .parquet, .csv or .tsv.", **more: Any) -> Any:
+def output(text: str = "The table to write: .parquet, .arrow, .csv or .tsv.", **more: Any) -> Any:
     return path(text, "-o", "--output", **more)
 
 

@@ -19,7 +19,7 @@ def batch(
     output: Annotated[
         str | None,
         options.output(
-            "One .parquet, .csv or .tsv for all inputs, or DIR/ for a data set that a rerun resumes.",
+            "One .parquet, .arrow, .csv or .tsv for all inputs, or DIR/ for a data set that a rerun resumes.",
             metavar="FILE|DIR",
             unset="<input>.scores.parquet",
         ),

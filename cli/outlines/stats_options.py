@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SCORES = "Scores and their groups"
 GROUP = column("Which tumor a row is from.", unset="tumor", panel=SCORES)
 
-Scores = Annotated[str, options.argument("A row per organoid: Parquet (a file or folder), CSV, TSV or xlsx.")]
+Scores = Annotated[str, options.argument("A row per organoid: Parquet or Arrow (a file or folder), CSV, TSV or xlsx.")]
 Output = Annotated[str | None, options.output()]
 Value = Annotated[str, column("The score.", panel=SCORES)]
 Scale = Annotated[

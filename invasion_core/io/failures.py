@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError, blaming
 from invasion_core.io.atomic import describe_os_error
+from invasion_core.io.suffixes import ARROW_SUFFIXES
 
 
 @contextmanager
@@ -29,4 +30,5 @@ def reading_parquet(path: object) -> Iterator[None]:
             if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
                 raise
             detail = " ".join(str(error).split())
-            raise InputError(f"the file is truncated, damaged or not Parquet ({detail})") from error
+            kind = "an Arrow IPC file" if str(path).lower().endswith(ARROW_SUFFIXES) else "Parquet"
+            raise InputError(f"the file is truncated, damaged or not {kind} ({detail})") from error

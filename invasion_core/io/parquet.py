@@ -7,7 +7,9 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from invasion_core.io.arrow_ipc import open_arrow
 from invasion_core.io.location import Location, open_input
+from invasion_core.io.suffixes import ARROW_SUFFIXES
 
 _READ_BUFFER = 2**20
 
@@ -16,6 +18,14 @@ _READ_BUFFER = 2**20
 def open_parquet(
     path: Location, metadata: pq.FileMetaData | None = None, encoded: Sequence[str] = ()
 ) -> Iterator[pq.ParquetFile]:
+    """Or an Arrow IPC file, by its extension."""
+    opener = open_arrow if path.suffix.lower() in ARROW_SUFFIXES else _open_parquet
+    with opener(path, metadata, encoded) as file:
+        yield file
+
+
+@contextmanager
+def _open_parquet(path: Location, metadata: pq.FileMetaData | None, encoded: Sequence[str]) -> Iterator[pq.ParquetFile]:
     # Arrow does not close a stream that it is given, and Windows does not replace an open file.
     with open_input(path) as stream:
         # Without these two buffer settings Arrow holds a whole row group, or the whole file.

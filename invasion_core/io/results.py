@@ -16,7 +16,7 @@ from invasion_core.errors import ParameterError, without_secrets
 from invasion_core.io.atomic import PathLike, atomic_output, check_writable, check_writable_folder, sweep
 from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, open_input, remove
 from invasion_core.io.ownership import RECORD_FILE, WrittenFiles
-from invasion_core.io.suffixes import PARQUET_SUFFIXES, TABLE_SUFFIXES
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
 from invasion_core.values.flags import with_flags
 
@@ -61,7 +61,7 @@ def check_outputs(*tables: PathLike | None, files: Paths = (), folders: Paths = 
     for place in places:
         _refuse_to_overwrite(place, sources)
         check_writable(place)
-        if place.suffix.lower() in PARQUET_SUFFIXES and any(lies_in(place, data_set) for data_set in data_sets):
+        if place.suffix.lower() in COLUMNAR_SUFFIXES and any(lies_in(place, data_set) for data_set in data_sets):
             raise ParameterError(f"{place} would become part of the input folder's table; choose another place")
     for folder in folder_places:
         check_writable_folder(folder)
@@ -80,7 +80,7 @@ def in_folder(folder: PathLike | None, names: Iterable[str]) -> list[Location]:
         return []
     place = locate(folder)
     if (
-        place.suffix.lower() in (*PARQUET_SUFFIXES, *TABLE_SUFFIXES, ".html")
+        place.suffix.lower() in (*COLUMNAR_SUFFIXES, *TABLE_SUFFIXES, ".html")
         and not file_stamp(place)
         and not is_folder(place)
     ):

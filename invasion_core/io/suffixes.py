@@ -7,6 +7,8 @@ Place = TypeVar("Place")
 
 VIEWER_SUFFIXES = (".zip", ".geojson")
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
+ARROW_SUFFIXES = (".arrow", ".feather", ".ipc")
+COLUMNAR_SUFFIXES = (*PARQUET_SUFFIXES, *ARROW_SUFFIXES)
 JSON_SUFFIXES = (".geojson", ".json", ".geojson.gz", ".json.gz")
 _PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".bmp", ".zarr")
 MASK_SUFFIXES = (*_PICTURE_SUFFIXES, ".npy", ".h5", ".hdf5")
@@ -14,7 +16,7 @@ MICROSCOPE_SUFFIXES = (".czi", ".nd2", ".lif")
 IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".jpg", ".jpeg", *MICROSCOPE_SUFFIXES)
 DELIMITED_SUFFIXES = (".txt", ".xy", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, ".xlsx")
-SUFFIXES = (*PARQUET_SUFFIXES, ".roi", ".zip", *JSON_SUFFIXES, *MASK_SUFFIXES, *TABLE_SUFFIXES)
+SUFFIXES = (*COLUMNAR_SUFFIXES, ".roi", ".zip", *JSON_SUFFIXES, *MASK_SUFFIXES, *TABLE_SUFFIXES)
 """Everything that can hold outlines."""
 
 

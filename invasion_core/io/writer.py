@@ -1,4 +1,4 @@
-"""The one writer of tables: Parquet, CSV or TSV, chosen by extension."""
+"""The one writer of tables: Parquet, Arrow IPC, CSV or TSV, chosen by extension."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +13,9 @@ from invasion_core import __version__
 from invasion_core.errors import ParameterError, without_secrets
 from invasion_core.io.atomic import atomic_output
 from invasion_core.io.location import Location, PathLike, locate, open_input
-from invasion_core.io.suffixes import PARQUET_SUFFIXES
+from invasion_core.io.parquet import open_parquet
+from invasion_core.io.suffixes import ARROW_SUFFIXES, COLUMNAR_SUFFIXES
+from invasion_core.tables.frames import conform
 
 METADATA_KEY = b"invasion_core"
 FORMAT_VERSION = 1
@@ -25,20 +27,22 @@ Parameters = Mapping[str, Any]
 
 
 def check_outline_path(path: PathLike) -> None:
-    if locate(path).suffix.lower() not in PARQUET_SUFFIXES:
-        raise ParameterError(f"{locate(path)}: the name must end in .parquet, or in .zip or .geojson for a viewer")
+    if locate(path).suffix.lower() not in COLUMNAR_SUFFIXES:
+        raise ParameterError(
+            f"{locate(path)}: the name must end in .parquet or .arrow, or .zip or .geojson for viewers"
+        )
 
 
 def check_table_path(path: PathLike) -> None:
     """Refuse an output name before the work is done, not after."""
-    if locate(path).suffix.lower() not in (*PARQUET_SUFFIXES, *_SEPARATORS):
-        raise ParameterError(f"{locate(path)}: an output's name must end in .parquet, .csv or .tsv")
+    if locate(path).suffix.lower() not in (*COLUMNAR_SUFFIXES, *_SEPARATORS):
+        raise ParameterError(f"{locate(path)}: an output's name must end in .parquet, .arrow, .csv or .tsv")
 
 
 def written_by(path: Location) -> str | None:
-    """The command that wrote a Parquet file, if it was one of ours."""
-    with suppress(OSError, pa.ArrowException, KeyError, TypeError), open_input(path) as file:
-        return str(json.loads(pq.read_schema(file).metadata[METADATA_KEY])["parameters"]["command"])
+    """The command that wrote a Parquet or Arrow file, if it was one of ours."""
+    with suppress(OSError, pa.ArrowException, KeyError, TypeError), open_parquet(path) as file:
+        return str(json.loads(file.schema_arrow.metadata[METADATA_KEY])["parameters"]["command"])
     return None
 
 
@@ -53,7 +57,7 @@ def is_result(path: Location) -> bool:
 
 
 def write_table(table: pa.Table, path: PathLike, *, parameters: Parameters | None = None) -> None:
-    """Write a table atomically. `parameters` go into Parquet metadata."""
+    """Write a table atomically. `parameters` go into Parquet's or Arrow's metadata."""
     with table_writer(path, table.schema, parameters=parameters) as write:
         write(table)
 
@@ -75,15 +79,38 @@ def table_writer(
 
             yield delimited_writer(file, schema, separator)
         else:
-            with parquet_writer(file, schema, parameters or {}) as write:
+            writer = arrow_writer if locate(path).suffix.lower() in ARROW_SUFFIXES else parquet_writer
+            with writer(file, schema, parameters or {}) as write:
                 yield write
+
+
+def _recording(schema: pa.Schema, parameters: Parameters) -> pa.Schema:
+    record = {"version": __version__, "format": FORMAT_VERSION, "parameters": parameters}
+    return schema.with_metadata({METADATA_KEY: without_secrets(json.dumps(record, default=str))})
+
+
+@contextmanager
+def arrow_writer(file: Any, schema: pa.Schema, parameters: Parameters) -> Iterator[Callable[[pa.Table], None]]:
+    """Without compression, so that a reader can map the file into memory."""
+    # A file has one dictionary for a column, and pieces may each bring their own.
+    fields = [each.with_type(each.type.value_type) if pa.types.is_dictionary(each.type) else each for each in schema]
+    schema = _recording(pa.schema(fields), parameters)
+    writer = pa.ipc.new_file(file, schema)
+
+    def write(table: pa.Table) -> None:
+        if len(table):
+            batch_rows = max(len(table) * _ROW_GROUP_BYTES // (table.nbytes + 1), 1)
+            writer.write_table(conform(table, schema, len(table)), batch_rows)
+
+    # After a failure the file is discarded, and needs no footer.
+    yield write
+    writer.close()
 
 
 @contextmanager
 def parquet_writer(file: Any, schema: pa.Schema, parameters: Parameters) -> Iterator[Callable[[pa.Table], None]]:
     """Gather pieces into row groups of a size that reads well and takes little memory."""
-    record = {"version": __version__, "format": FORMAT_VERSION, "parameters": parameters}
-    schema = schema.with_metadata({METADATA_KEY: without_secrets(json.dumps(record, default=str))})
+    schema = _recording(schema, parameters)
     # Measured floats neither repeat nor compress, and trying takes most of the time of a write.
     labels = [field.name for field in schema if not (pa.types.is_floating(field.type) or field.type.num_fields)]
     writer = pq.ParquetWriter(

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from invasion_core.io.discovery import InputFile
-from invasion_core.io.location import Location, absolute, open_input
+from invasion_core.io.location import Location, absolute
 from invasion_core.io.outlines.pairing import shared_name
-from invasion_core.io.suffixes import IMAGE_SUFFIXES, PARQUET_SUFFIXES
+from invasion_core.io.parquet import open_parquet
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, IMAGE_SUFFIXES
 from invasion_core.io.writer import written_by
 
 # Cellpose saves one set of objects in up to four forms, of which the first that is there is read, and as pictures.
@@ -28,7 +28,7 @@ _CELLPOSE_FOLDERS = ("masks", "outlines", "txt_outlines", "flows")
 
 def converted_copies(files: Sequence[InputFile]) -> set[Location]:
     """The files that `convert` made of the other files."""
-    found = [file.path for file in files if not file.named and file.suffix.lower() in PARQUET_SUFFIXES]
+    found = [file.path for file in files if not file.named and file.suffix.lower() in COLUMNAR_SUFFIXES]
     if len(found) in (0, len(files)):
         return set()
     inputs = {str(absolute(file.path)) for file in files}
@@ -36,8 +36,8 @@ def converted_copies(files: Sequence[InputFile]) -> set[Location]:
 
 
 def _is_made_of(path: Location, inputs: set[str]) -> bool:
-    with suppress(OSError, KeyError, pa.ArrowException), open_input(path) as file:
-        names = pq.ParquetFile(file).read(["source"])["source"].drop_null().unique().to_pylist()
+    with suppress(OSError, KeyError, pa.ArrowException), open_parquet(path) as file:
+        names = file.read(["source"])["source"].drop_null().unique().to_pylist()
         if not names:
             return False
         # The names are relative to a working folder that is not known, but in which the first is one of the inputs.

@@ -15,7 +15,7 @@ from invasion_core.io.outlines.imagej import around_pixels, read_roi, zip_member
 from invasion_core.io.outlines.json_outlines import JSON_KINDS, read_json
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.records import OVERLAY_SOFTWARE, Record, Ring, read_limited
-from invasion_core.io.suffixes import JSON_SUFFIXES, MASK_SUFFIXES, PARQUET_SUFFIXES, TABLE_SUFFIXES
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, JSON_SUFFIXES, MASK_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.layouts import attributes
 from invasion_core.values.arrays import repeat_string
 
@@ -39,13 +39,13 @@ class Format(NamedTuple):
 
 
 def parse_file(file: InputFile, options: ReadOptions, image: Location | None = None) -> Parsed:
-    """Read any format but Parquet, which is streamed."""
+    """Read any format but Parquet and Arrow, which are streamed."""
     name = file.suffix if file.is_store else file.name.lower()
     try:
         for each in FORMATS:
             if name.endswith(each.suffixes):
                 return each.read(Request(file, options, image))
-        known = [("Parquet", PARQUET_SUFFIXES), *((each.title, each.suffixes) for each in FORMATS)]
+        known = [("Parquet and Arrow", COLUMNAR_SUFFIXES), *((each.title, each.suffixes) for each in FORMATS)]
         listing = "; ".join(f"{title} in {', '.join(suffixes)}" for title, suffixes in known)
         raise InputError(f"its extension is not of a format that is read. Those are {listing}")
     except Exception:

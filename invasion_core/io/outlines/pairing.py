@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 from string import Formatter
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.io.discovery import InputFile, find_files, spellings
-from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate, open_input, slashed
+from invasion_core.io.location import Location, PathLike, absolute, file_stamp, locate, slashed
 from invasion_core.io.outlines.formats import parse_file
 from invasion_core.io.outlines.options import ReadOptions
-from invasion_core.io.suffixes import IMAGE_SUFFIXES, MICROSCOPE_SUFFIXES, PARQUET_SUFFIXES, holding_file
+from invasion_core.io.parquet import open_parquet
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, IMAGE_SUFFIXES, MICROSCOPE_SUFFIXES, holding_file
 from invasion_core.layouts.attributes import IMAGE_NAME
 from invasion_core.tables.columns import list_names
 from invasion_core.values.labels import label_text
@@ -49,9 +49,8 @@ def _folders(path: Location) -> set[str]:
 def _image_names(file: InputFile, options: ReadOptions) -> list[str | None]:
     """The images that a file's rows name. A faulty file names none, and is reported when it is read."""
     with suppress(InputError, OSError, pa.ArrowException):
-        if file.suffix.lower() in PARQUET_SUFFIXES:
-            with open_input(file.path) as stream:
-                stored = pq.ParquetFile(stream)
+        if file.suffix.lower() in COLUMNAR_SUFFIXES:
+            with open_parquet(file.path) as stored:
                 if IMAGE_NAME in stored.schema_arrow.names:
                     return list(stored.read([IMAGE_NAME])[IMAGE_NAME].unique().to_pylist())
         elif file.name.lower().endswith((".json", ".json.gz", ".csv")):

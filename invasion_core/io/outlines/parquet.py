@@ -1,4 +1,4 @@
-"""Streaming outlines from a Parquet file, in flat memory whatever the size of its row groups."""
+"""Streaming outlines from a Parquet or Arrow IPC file, in flat memory whatever the size of its row groups."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from invasion_core.contours import Contours
 from invasion_core.errors import blaming
+from invasion_core.io.arrow_ipc import ArrowFooter
 from invasion_core.io.failures import reading_parquet
 from invasion_core.io.location import Location
 from invasion_core.io.parquet import check_column_chunks, open_parquet, read_pieces
@@ -32,10 +33,13 @@ class ParquetSource:
         self.path = path
         with reading_parquet(path), open_parquet(path) as file:
             self._metadata, self._schema = file.metadata, file.schema_arrow
-            check_column_chunks(self._metadata)
             self._groups = [g for g in range(file.num_row_groups) if self._metadata.row_group(g).num_rows]
-            counted = [self._count_values(group) for group in self._groups]
-            self._values = list(map(max, counted, map(self._count_packed, self._groups)))
+            if isinstance(self._metadata, ArrowFooter):
+                counted = self._values = [self._metadata.bytes_of(group) // _VERTEX_BYTES + 1 for group in self._groups]
+            else:
+                check_column_chunks(self._metadata)
+                counted = [self._count_values(group) for group in self._groups]
+                self._values = list(map(max, counted, map(self._count_packed, self._groups)))
             self._layout = detect_layout(self._schema, named, self._sample)
         self.n_values = sum(self._values)
         # A small file is cut finer, so that every core has a share of it.
@@ -98,7 +102,7 @@ class ParquetSource:
     def _few_labels(self, groups: Sequence[int]) -> list[str]:
         """Text columns with small dictionaries, which need not be spelt out for every vertex."""
         names = {field.name for field in self._schema if field.type == pa.string()}
-        if not names:
+        if not names or isinstance(self._metadata, ArrowFooter):
             return []
         for chunks in map(self._metadata.row_group, groups):
             for chunk in map(chunks.column, range(chunks.num_columns)):

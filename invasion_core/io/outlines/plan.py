@@ -17,7 +17,7 @@ from invasion_core.io.outlines.geojson_stream import is_large_geojson
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.pairing import ImageFinder
 from invasion_core.io.outlines.parquet import ParquetSource
-from invasion_core.io.suffixes import DELIMITED_SUFFIXES, MASK_SUFFIXES, PARQUET_SUFFIXES
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, DELIMITED_SUFFIXES, MASK_SUFFIXES
 from invasion_core.tables.roles import listed
 
 if TYPE_CHECKING:
@@ -56,7 +56,8 @@ class Source(NamedTuple):
 
     @property
     def is_parquet(self) -> bool:
-        return self.name.lower().endswith(PARQUET_SUFFIXES)
+        """Or Arrow IPC, which is read in the same way."""
+        return self.name.lower().endswith(COLUMNAR_SUFFIXES)
 
     @property
     def weight(self) -> int:

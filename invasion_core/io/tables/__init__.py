@@ -1,4 +1,4 @@
-"""The one reader of tables: Parquet, delimited text and workbooks."""
+"""The one reader of tables: Parquet, Arrow IPC, delimited text and workbooks."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from invasion_core.io.discovery import find_files, label_fields, with_partitions
 from invasion_core.io.failures import reading, reading_parquet
 from invasion_core.io.location import PathLike, is_folder, local_copy, locate
 from invasion_core.io.parquet import check_rows, open_parquet, read_pieces
-from invasion_core.io.suffixes import PARQUET_SUFFIXES
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, PARQUET_SUFFIXES
 from invasion_core.tables.columns import fold_name
 from invasion_core.tables.frames import common_schema, conform, without_views
 from invasion_core.values.arrays import is_text
@@ -29,7 +29,7 @@ _ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def read_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str] = (), only: bool = False) -> pa.Table:
-    """Read a Parquet file or folder, a workbook, or delimited text (which may be gzipped).
+    """Read a Parquet or Arrow file or folder, a workbook, or delimited text (which may be gzipped).
 
     In text and workbooks the separator, decimal mark, header row and column types are recognised. Blank
     rows are left out, and cells such as `NA` are null. A column stays text unless every cell is a number
@@ -82,7 +82,7 @@ def is_workbook(file: Path) -> bool:
 def is_parquet(path: PathLike) -> bool:
     place = locate(path)
     with reading_parquet(place):
-        return place.suffix.lower() in PARQUET_SUFFIXES or is_folder(place)
+        return place.suffix.lower() in COLUMNAR_SUFFIXES or is_folder(place)
 
 
 def parquet_columns(path: PathLike) -> list[str]:
@@ -93,7 +93,9 @@ def parquet_columns(path: PathLike) -> list[str]:
 def _parquet_pieces(
     path: PathLike, wanted: set[str], piece_rows: int | None, text: Sequence[str] = ()
 ) -> Iterator[pa.Table]:
-    files, schemas, footers = find_files(path, PARQUET_SUFFIXES, with_scores=True), [], []
+    found, schemas, footers = find_files(path, COLUMNAR_SUFFIXES, with_scores=True), [], []
+    # Beside Parquet, an Arrow file is likely to be a copy, as a CSV is.
+    files = [file for file in found if file.suffix.lower() in PARQUET_SUFFIXES] or found
     for file in files:
         with reading_parquet(file.path), open_parquet(file.path) as opened:
             schemas.append(opened.schema_arrow)

@@ -21,15 +21,16 @@ from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
 from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.location import Location, PathLike, local_copy, open_input
 from invasion_core.io.naming import NamePattern
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES
 from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
-from invasion_core.io.writer import PARQUET_SUFFIXES, written_by
+from invasion_core.io.writer import written_by
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import find_column, fold_name, make_room
 from invasion_core.tables.frames import common_schema, conform
 from invasion_core.values.arrays import from_numpy, is_text, repeat_string
 from invasion_core.values.wording import counted
 
-_SUFFIXES = (*IMAGE_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_SUFFIXES = (*IMAGE_SUFFIXES, *COLUMNAR_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _RESULT_COLUMNS = (b"n_nodes,n_edges,", b"source,target,", b"cell_type,neighbour_type,")
 
 
@@ -51,7 +52,7 @@ class Reading:
 
 def is_earlier_result(path: Location) -> bool:
     """Whether `cellgraph metrics` wrote this file. Its content tells, since a name can be anyone's."""
-    if path.suffix.lower() in PARQUET_SUFFIXES:
+    if path.suffix.lower() in COLUMNAR_SUFFIXES:
         return written_by(path) == "cellgraph metrics"
     if path.suffix.lower() in (".csv", ".tsv"):
         with suppress(OSError), open_input(path) as file:

@@ -20,7 +20,7 @@ from invasion_core.io.outlines.plan import Reading, Unit, make_plan
 from invasion_core.io.outlines.units import ReadLog, read_unit
 from invasion_core.io.outlines.workers import in_order
 from invasion_core.io.parquet import open_parquet
-from invasion_core.io.suffixes import PARQUET_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.tables import iter_table, read_table
 from invasion_core.io.writer import METADATA_KEY
 from invasion_core.layouts import contour_parts
@@ -138,7 +138,7 @@ class Scored:
             raise InputError(next(iter(self.skipped.values()), f"{self.name}: there are no rows"))
 
     def _files_hold_scores(self) -> bool:
-        tables = all(file.path.name.lower().endswith(PARQUET_SUFFIXES + TABLE_SUFFIXES) for file in self.files)
+        tables = all(file.path.name.lower().endswith(COLUMNAR_SUFFIXES + TABLE_SUFFIXES) for file in self.files)
         if not tables or {"x", "y", "outline"} & self.request.reading.recorded.keys():
             return False
         try:
@@ -230,7 +230,7 @@ def _find(inputs: Any, sheet: Any) -> Survey:
 
 
 def _is_parquet(path: Location) -> bool:
-    return path.name.lower().endswith(PARQUET_SUFFIXES)
+    return path.name.lower().endswith(COLUMNAR_SUFFIXES)
 
 
 def _holds_scores(schema: pa.Schema, value: str, read: Callable[[str], pa.Table]) -> bool:
