@@ -38,7 +38,9 @@ def _imaging(
     ] = None,
     ball_radius: Annotated[int, option("The rolling ball's radius, for the background.", panel=_SEGMENTATION)] = 100,
     min_colony_area: Annotated[int, option("Smaller colonies are debris.", panel=_SEGMENTATION)] = 40,
-    nucleus_sigma: Annotated[float, option("The smoothing before nuclei are split.", panel=_SEGMENTATION)] = 2.0,
+    nucleus_sigma: Annotated[
+        float | None, option("The smoothing before nuclei are split.", unset="from the image", panel=_SEGMENTATION)
+    ] = None,
 ) -> Keywords:
     return locals()
 
@@ -61,6 +63,7 @@ def profile(
     Example: invasion-core screen profile plate/images --plate-map plate/plate_map.csv -o profiles.parquet
     """
     from invasion_core.pipeline.screen.profile import profile_plates
+    from invasion_core.tables.left_out import left_out_notes
 
     with progress_bar("Profiling") as progress:
         run = profile_plates(
@@ -83,7 +86,8 @@ def profile(
     )
     if empty:
         print(f"Without any colony, as after a toxic dose: {counted(empty, 'well')} (status empty)")
-    print_counts("Not profiled", statuses.most_common())
+    for note in left_out_notes({f"with status {status}": count for status, count in statuses.most_common()}, "well"):
+        print(note)
     for problem in run.problems[:_PROBLEMS_SHOWN]:
         print(f"  {with_flags(format_cell(problem))}")
     if len(run.problems) > _PROBLEMS_SHOWN:
@@ -103,12 +107,12 @@ def train(
     Example: invasion-core screen train labelled.csv --feature solidity endpoints -o classifier.json
     """
     from invasion_core.pipeline.screen.training import train_from_file
+    from invasion_core.tables.left_out import left_out_notes
 
     training = train_from_file(objects, output, label=label, features=feature, seed=seed)
     print_table(training.summary)
     print(f"Balanced accuracy in cross-validation: {training.accuracy:.1%}")
-    print_counts("Left out", training.left_out.items())
-    print_written(output)
+    print_written(output, notes=left_out_notes(training.left_out))
 
 
 def simulate(

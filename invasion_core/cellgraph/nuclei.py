@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.cellgraph.graphs import positive_number
-from invasion_core.errors import InputError, ParameterError, require, whole_number
-from invasion_core.imaging.components import label_pieces, typical_size
+from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.imaging.components import typical_size
 from invasion_core.imaging.mask_values import bright_on_dark
 from invasion_core.imaging.runs import encode
 from invasion_core.runtime.threads import thread_map
@@ -18,7 +18,6 @@ from invasion_core.values.wording import counted
 
 Kind = Literal["intensity", "labels"]
 
-_OTSU_BINS = 256
 # In micrometres. A lymphocyte's nucleus is twice as wide.
 _LEAST_DIAMETER = 3.0
 _LEAST_SHARE = 1 / 20
@@ -41,8 +40,8 @@ def centroids(
     ----------
     image : (Z, Y, X) or (Y, X) array
     voxel_size : x, y and (for a stack) z, in micrometres
-    kind : `intensity` takes the connected voxels above Otsu's threshold, and `labels` each value but 0.
-        The default is `image_kind(image)`
+    kind : `intensity` takes the voxels above Otsu's threshold and splits nuclei that touch, and `labels` takes
+        each value but 0. The default is `image_kind(image)`
     min_voxels : smaller objects are left out. By default every label is kept, and a thresholded object is a speck
         if it is both under 3 micrometres across and under a twentieth of the typical one. A warning counts those
     """
@@ -71,7 +70,9 @@ def find_nuclei(
             raise InputError("labels must be whole numbers, with 0 for the background and none below it")
         labels = stack
     else:
-        labels = label_pieces(_above_otsu(stack))
+        from invasion_core.imaging.nuclei import above_otsu, split_nuclei
+
+        labels = split_nuclei(stack, above_otsu(stack), threads)
     volumes, centres = _volumes_and_centres(labels, threads)
     if min_voxels is None and kind == "intensity" and len(volumes):
         least = _least_voxels(volumes, sizes if len(stack) > 1 else sizes[:2])
@@ -105,20 +106,6 @@ def _volumes_and_centres(labels: NDArray, threads: int | None) -> tuple[NDArray,
     owners = np.unique(label, return_inverse=True)[1]
     volumes = np.bincount(owners, length)
     return volumes, np.column_stack([np.bincount(owners, length * middle) / volumes for middle in middles])
-
-
-def _above_otsu(stack: NDArray) -> NDArray[np.bool_]:
-    """The voxels above Otsu's threshold. scikit-image's own histogram would copy the whole stack at 8 bytes a voxel."""
-    threshold_otsu = require("skimage.filters", "formats").threshold_otsu
-    low, high = stack.min(), stack.max()
-    if low == high:
-        return np.zeros(stack.shape, np.bool_)
-    if stack.dtype.kind != "f" and (n_levels := int(high) - int(low) + 1) <= _MOST_LEVELS:
-        offset = low.astype(np.int64)
-        counts = sum(np.bincount(plane.ravel().astype(np.int64) - offset, minlength=n_levels) for plane in stack)
-        return stack > int(low) + int(threshold_otsu(hist=counts))
-    counts, borders = np.histogram(stack, _OTSU_BINS, (float(low), float(high)))
-    return stack > float(threshold_otsu(hist=(counts, (borders[:-1] + borders[1:]) / 2)))
 
 
 def image_kind(image: ArrayLike) -> Kind:

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from scipy import ndimage
+from scipy.spatial import KDTree
 from skimage import filters, measure
 
 from invasion_core import InputError, ParameterError, cellgraph
@@ -114,16 +116,34 @@ def test_dark_nuclei_in_a_bright_mask_are_found():
 
 
 @pytest.mark.realdata
-def test_real_images_equal_scikit_image(real_data):
-    stack = read_image(real_data / "cellgraph/nuclei_stack.tif").data[0, :, 0]
+def test_real_images_against_scikit_image(real_data):
     labels = read_image(real_data / "cellgraph/platynereis_labels.tif").data[0, :, 0]
-    for image, objects, count in (
-        (stack, measure.label(stack > filters.threshold_otsu(stack)), 79),
-        (labels, labels, 36),
-    ):
-        found = cellgraph.centroids(image, VOXEL, min_voxels=1)
-        assert len(found) == count
-        np.testing.assert_allclose(found, oracle(objects, VOXEL))
+    np.testing.assert_allclose(cellgraph.centroids(labels, VOXEL), oracle(labels, VOXEL))
+    # Of the 79 connected pieces, 14 are cut. The others keep their centres.
+    stack = read_image(real_data / "cellgraph/nuclei_stack.tif").data[0, :, 0]
+    pieces = oracle(measure.label(stack > filters.threshold_otsu(stack)), VOXEL)
+    found = cellgraph.centroids(stack, VOXEL, min_voxels=1)
+    assert (len(found), np.sum(KDTree(found).query(pieces)[0] < 1e-9)) == (94, 65)
+
+
+@pytest.mark.parametrize(("radius", "slice_step", "haze"), [(4, 1, 0), (8, 3, 0), (6, 2, 600)])
+def test_touching_nuclei_are_split_at_any_scale(radius, slice_step, haze):
+    rng = np.random.default_rng(1)
+    centres = radius * (3 + 1.9 * np.argwhere(np.ones((3, 3, 3))) + rng.uniform(-0.1, 0.1, (27, 3)))
+    places = np.moveaxis(np.mgrid[: 10 * radius : slice_step, : 10 * radius, : 10 * radius], 0, -1)
+    distance = KDTree(centres).query(places)[0]
+    light = 1000.0 * (distance < radius) + haze * (distance < 2 * radius)
+    stack = rng.poisson(100 + ndimage.gaussian_filter(light, (0.5, 1, 1)))
+    assert measure.label(stack > filters.threshold_otsu(stack)).max() < 5
+    found = cellgraph.centroids(stack, (1, 1, slice_step))[:, ::-1]
+    assert len(found) == 27 and KDTree(found).query(centres)[0].max() < radius / 2
+
+
+def test_a_long_speckled_nucleus_stays_whole():
+    z, y, x = np.ogrid[-15:15, -25:25, -45:45]
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(30, 50, 90)), 1.5)
+    stack = ((z / 10) ** 2 + (y / 16) ** 2 + (x / 38) ** 2 < 1) * (1000 + 150 * grain / grain.std())
+    assert len(cellgraph.centroids(stack, (0.2, 0.2, 0.3))) == 1
 
 
 @pytest.mark.parametrize("shape", [(9, 1, 30), (9, 2, 1), (1, 30, 30), (12, 17, 19)])

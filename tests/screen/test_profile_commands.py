@@ -202,7 +202,7 @@ def test_a_retrained_classifier_is_used(cli, profile):
     objects.loc[0, "Label"] = None
     objects.to_csv("objects.csv", index=False)
     outcome = cli("screen", "train", "objects.csv")
-    assert "100.0%" in outcome.stdout and "1 without a label" in outcome.stdout
+    assert "100.0%" in outcome.stdout and "1 row without a label" in outcome.stdout
     assert profile("images", "--classifier", "classifier.json")["branched_count"].equals(first["spherical_count"])
 
     stored = json.loads(Path("classifier.json").read_text())

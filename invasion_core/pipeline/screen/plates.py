@@ -17,9 +17,9 @@ from invasion_core.io.naming import NamePattern
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile, name_files
 from invasion_core.pipeline.screen.plate_maps import Key
 from invasion_core.tables.columns import list_names
+from invasion_core.tables.left_out import left_out_notes
 from invasion_core.values.arrays import from_strings
 from invasion_core.values.labels import label_text, read_labels
-from invasion_core.values.wording import counted
 
 
 def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[Part]:
@@ -54,7 +54,7 @@ def find_images(
         raise InputError(f"{paths[0]}: neither this name nor any other {cause}")
     if unnamed := sorted(set(paths) - {file.path for file in files}):
         cause = "that the pattern does not fit" if pattern else "without a well in the name, or thumbnails"
-        notes.append(f"left out {counted(len(unnamed), 'file')} {cause}, such as {unnamed[0]}")
+        notes += left_out_notes({f"{cause}, such as {unnamed[0]}": len(unnamed)}, "file")
     return files
 
 

@@ -36,7 +36,7 @@ from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
 from invasion_core.screen.profiling.catalog import PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER
-from invasion_core.screen.profiling.sites import Settings
+from invasion_core.screen.profiling.sites import TRANSMITTED_LIGHT, Settings
 from invasion_core.tables.columns import make_room
 from invasion_core.tables.results import as_column, take
 from invasion_core.values.arrays import from_strings, repeat_string
@@ -79,7 +79,7 @@ def profile_plates(
     pixel_size: float | None = None,
     ball_radius: int = 100,
     min_colony_area: int = 40,
-    nucleus_sigma: float = 2.0,
+    nucleus_sigma: float | None = None,
     classifier: PathLike | None = None,
     objects: PathLike | None = None,
     save_masks: PathLike | None = None,
@@ -199,12 +199,25 @@ def _run_wells(
                 _check_channel_order([results[key] for key in first_wells], least=_WELLS_CHECKED)
             if progress:
                 progress(len(results), len(keys))
-    results = {key: results[key] for key in keys}
+    results = _judged_by_plate({key: results[key] for key in keys})
     _check_channel_order(results.values(), least=1)
     problems = _problems(results)
     if len(problems) == len(results):
-        raise InputError(f"no well could be profiled. {problems[0]}")
+        statuses = " or ".join(dict.fromkeys(result.status for result in results.values()))
+        raise InputError(f"no well could be profiled (status {statuses}). {problems[0]}")
     return results
+
+
+def _judged_by_plate(results: dict[Key, WellResult]) -> dict[Key, WellResult]:
+    """A plate is imaged in one way. Where most wells are in transmitted light, so are those that leave it open."""
+    n_wells = Counter(plate for plate, _ in results)
+    n_lit = Counter(plate for (plate, _), result in results.items() if TRANSMITTED_LIGHT in result.problem)
+    refused = WellResult("unusable_image", "seems to be in bright field or DIC, as most wells of its plate are")
+    return results | {
+        (plate, well): refused
+        for (plate, well), result in results.items()
+        if 2 * n_lit[plate] > n_wells[plate] and not (result.problem or result.surely_fluorescent)
+    }
 
 
 def _save(folders: dict[str, ResultsFolder], inputs: set[str], picture: Picture) -> None:

@@ -14,7 +14,9 @@ from invasion_core.io.images import Image, read_image
 from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.images.model import VoxelSize, pages_as_channels
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile
-from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE
+from invasion_core.screen.profiling.contrast import is_transmitted_light
+from invasion_core.screen.profiling.projection import project
+from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE, TRANSMITTED_LIGHT
 from invasion_core.values.wording import natural_key
 
 _MOST_PAGES_AS_CHANNELS = 8
@@ -84,6 +86,9 @@ def read_stacks(
     try:
         channels = choose_channels(names, *wanted)
     except InputError as error:
+        # A colour camera gives a grey scene three channels.
+        if images and images[0].is_rgb and is_transmitted_light(project(_grey(files[0].path, images[0]))):
+            raise WellError("unusable_image", f"{files[0].path}: {TRANSMITTED_LIGHT}") from error
         status = "unclear_channels" if isinstance(error, UnclearChannelsError) else "missing_channel"
         raise WellError(status, f"{files[0].path}: {error}") from error
 

@@ -69,6 +69,7 @@ class WellResult(NamedTuple):
     """None for a well that shows nothing."""
     calibrations: tuple[float | None, ...] = ()
     """The pixel size that each site took from its file, or None."""
+    surely_fluorescent: bool = False
 
 
 def run_well(task: WellTask) -> WellResult:
@@ -95,12 +96,13 @@ def run_well(task: WellTask) -> WellResult:
         picture for name, site in zip(names, sites, strict=True) for picture in _pictures(task, name, site)
     )
     features = np.array(list(profile.features.values()))
-    return WellResult(profile.status, "", features, objects, pictures, channels, _looks_swapped(sites), tuple(sizes))
+    swapped, fluorescent = _looks_swapped(sites), any(site.has_dark_floor for site in sites)
+    return WellResult(profile.status, "", features, objects, pictures, channels, swapped, tuple(sizes), fluorescent)
 
 
 def _looks_swapped(sites: list[MeasuredSite]) -> bool | None:
     """Nuclei lie within cells, so they cannot cover much more than the colonies do."""
-    colonies = sum(np.count_nonzero(site.colonies) for site in sites)
+    colonies = sum(site.stained_area for site in sites)
     nuclei = sum(np.count_nonzero(site.nuclei) for site in sites if site.nuclei is not None)
     return bool(nuclei > 1.3 * colonies) if nuclei or colonies else None
 

@@ -24,7 +24,7 @@ from invasion_core.tables.roles import find_heading
 from invasion_core.values.arrays import to_numpy
 from invasion_core.values.wording import counted
 
-INVASION_READOUTS = ("spectral_power", "all_spectral_power_mean")
+INVASION_READOUTS = ("spectral_power", "weighted_spectral_power", "all_spectral_power_mean")
 
 # How far under zero, as a share of the controls, a signal may lie after its blank was subtracted.
 _BLANK_NOISE = 0.25

@@ -127,6 +127,7 @@ WELL_FEATURES = (
     *(Feature(f"{name}_coverage", "Well", f"Share of the image that colonies cover: {name}") for name in POPULATIONS),
     Feature("branched_fraction", "Well", "Share of the colonies that are branched"),
     Feature("branched_area_fraction", "Well", "Share of the colonies' area that is in branched ones"),
+    Feature("weighted_spectral_power", "Well", "Mean invasion score, with each colony weighted by its area"),
     Feature("nuclei_count", "Well", "Nuclei per site, in colonies or not"),
     Feature("free_nuclei_fraction", "Well", "Share of the nuclei that are in no colony"),
 )

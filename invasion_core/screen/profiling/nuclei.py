@@ -1,11 +1,15 @@
-"""Finding nuclei by watershed masked clustering."""
+"""Finding nuclei: in depth where a stack resolves them, and otherwise by watershed masked clustering."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from invasion_core.imaging.basins import find_basins
 from invasion_core.imaging.components import LabelImage, keep_labels, label_pieces, typical_size
-from invasion_core.runtime.jit import inline, kernel
+from invasion_core.imaging.nuclei import above_otsu, mean_chords, split_nuclei
+from invasion_core.runtime.jit import kernel
 from invasion_core.screen.profiling.background import NOISE_MULTIPLE, level_and_noise
 from invasion_core.screen.profiling.projection import Plane
 
@@ -17,9 +21,47 @@ _LEAST_DIP = 0.1
 _LEAST_CONTRAST = 0.2
 # A peak under this share of a typical nucleus's is debris or haze.
 _LEAST_BRIGHTNESS = 0.1
+# The paper's smoothing, in pixels. It grows for nuclei whose mean chord is more than `_CHORD_SIGMAS` times that.
+_LEAST_SIGMA, _CHORD_SIGMAS = 2.0, 8.0
+# A stack resolves nuclei in depth if their mean chord has this many slices, and under half of all.
+_LEAST_SLICES = 2
+# Objects that are this much wider in the slices than in the sharp projection are out-of-focus haze.
+_MOST_BLUR = 1.5
+# An object of half a typical nucleus's width is a fragment.
+_LEAST_VOLUME = 1 / 8
 
 
-def segment_nuclei(flat: Plane, least_noise: float, sigma: float) -> LabelImage:
+def find_nuclei(stack: NDArray[Any], flat: Plane, least_noise: float, sigma: float | None) -> LabelImage:
+    """The nuclei as seen from above. `flat` is the stack's projection, less its background."""
+    if sigma is not None:
+        return _segment_plane(flat, least_noise, sigma)
+    nuclei = _segment_plane(flat, least_noise, _LEAST_SIGMA)
+    if nuclei.any() and len(stack) > 2 * _LEAST_SLICES:
+        mask = above_otsu(stack)
+        depth, *across = mean_chords(mask)
+        is_sharp = np.mean(across) < _MOST_BLUR * mean_chords(above_otsu(flat[None])[0]).mean()
+        if is_sharp and _LEAST_SLICES <= depth < len(stack) / 2:
+            return _from_above(split_nuclei(stack, mask, threads=1))
+    sigma = float(mean_chords(nuclei > 0).mean()) / _CHORD_SIGMAS
+    return _segment_plane(flat, least_noise, sigma) if sigma > _LEAST_SIGMA else nuclei
+
+
+def _from_above(labels: LabelImage) -> LabelImage:
+    """A flat label image. Where nuclei overlap, a pixel goes to the one whose centre is nearest."""
+    volumes = np.bincount(labels[labels > 0])
+    least = _LEAST_VOLUME * typical_size(volumes)
+    flat, nearest = np.zeros(labels.shape[1:], np.int32), np.full(labels.shape[1:], np.inf)
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        if volumes[label] >= least:
+            y, x = np.nonzero((labels[box] == label).any(axis=0))
+            distance = np.hypot(y - y.mean(), x - x.mean())
+            y, x = y + box[1].start, x + box[2].start
+            closer = distance < nearest[y, x]
+            flat[y[closer], x[closer]], nearest[y[closer], x[closer]] = label, distance[closer]
+    return _largest_pieces(flat, min_area=1)
+
+
+def _segment_plane(flat: Plane, least_noise: float, sigma: float) -> LabelImage:
     """Split the smoothed image into basins, then each basin's raw pixels into two classes.
 
     `flat` has its background subtracted. A nucleus is the largest piece of a basin's bright class, with its
@@ -28,13 +70,8 @@ def segment_nuclei(flat: Plane, least_noise: float, sigma: float) -> LabelImage:
     smooth = ndimage.gaussian_filter(flat, sigma)
     level, noise = level_and_noise(smooth)
     smooth -= np.float32(level)
-    basins, peaks = _basins(smooth, max(_PEAK_MULTIPLE * noise, NOISE_MULTIPLE * least_noise))
-    first, second, heights = _saddles(smooth, basins, peaks, _LEAST_DIP)
-    order = np.argsort(-heights, kind="stable")
-    partner = _merge(first[order], second[order], heights[order], peaks, _LEAST_DIP)
-    typical = typical_size(peaks[np.unique(partner)])
-    partner[peaks[partner] < _LEAST_BRIGHTNESS * typical] = 0
-    basins = partner.take(basins)
+    basins, peaks = find_basins(smooth, max(_PEAK_MULTIPLE * noise, NOISE_MULTIPLE * least_noise), _LEAST_DIP)
+    basins[(peaks < _LEAST_BRIGHTNESS * typical_size(peaks)).take(basins)] = 0
     index = np.flatnonzero(basins.ravel() > 0)
     owner, values = basins.take(index), flat.take(index)
     bright = values > _two_means(values, owner, len(peaks), _LEAST_CONTRAST).take(owner)
@@ -55,75 +92,6 @@ def _largest_pieces(classes: LabelImage, min_area: float) -> LabelImage:
     gaps = label_pieces(nuclei == 0, corners=False)
     _fill_holes(nuclei, gaps, int(gaps.max()))
     return nuclei
-
-
-@inline
-def _root(parent: LabelImage, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node
-
-
-@kernel
-def _basins(smooth: Plane, least_peak: float) -> tuple[LabelImage, Plane]:
-    """Label each pixel by the peak that steepest ascent leads to, or 0 if that peak is low. Also the peaks' heights."""
-    height, width = smooth.shape
-    parent = np.empty(height * width, np.int32)
-    basins = np.zeros((height, width), np.int32)
-    peaks = np.zeros(height * width + 1, np.float32)
-    count = 0
-    for y in range(height):
-        for x in range(width):
-            steepest, target = np.float32(0), y * width + x
-            for row in range(max(y - 1, 0), min(y + 2, height)):
-                for column in range(max(x - 1, 0), min(x + 2, width)):
-                    slope = (smooth[row, column] - smooth[y, x]) * np.float32(1 if row == y or column == x else 0.7071)
-                    if slope > steepest:
-                        steepest, target = slope, row * width + column
-            parent[y * width + x] = target
-            if steepest == 0 and smooth[y, x] > least_peak:
-                count += 1
-                basins[y, x], peaks[count] = count, smooth[y, x]
-    flat = basins.reshape(height * width)
-    for pixel in range(height * width):
-        flat[pixel] = flat[_root(parent, pixel)]
-    return basins, peaks[: count + 1]
-
-
-@kernel
-def _saddles(smooth: Plane, basins: LabelImage, peaks: Plane, least_dip: float) -> tuple[LabelImage, LabelImage, Plane]:
-    """The pairs of basins that meet high enough to be merged, and the height at each such place."""
-    height, width = smooth.shape
-    first, second = np.empty(2 * smooth.size, np.int32), np.empty(2 * smooth.size, np.int32)
-    heights = np.empty(2 * smooth.size, np.float32)
-    count = 0
-    for y in range(height):
-        for x in range(width):
-            here = basins[y, x]
-            if here == 0:
-                continue
-            for row, column in ((y, min(x + 1, width - 1)), (min(y + 1, height - 1), x)):
-                there, saddle = basins[row, column], min(smooth[y, x], smooth[row, column])
-                if there != 0 and there != here and saddle >= (1 - least_dip) * min(peaks[here], peaks[there]):
-                    first[count], second[count], heights[count] = here, there, saddle
-                    count += 1
-    return first[:count], second[:count], heights[:count]
-
-
-@kernel
-def _merge(first: LabelImage, second: LabelImage, heights: Plane, peaks: Plane, least_dip: float) -> LabelImage:
-    """Join basins across shallow dips, from the highest saddle down. Return each basin's highest partner."""
-    parent = np.arange(len(peaks), dtype=np.int32)
-    for saddle in range(len(heights)):
-        low, high = _root(parent, first[saddle]), _root(parent, second[saddle])
-        if peaks[low] > peaks[high]:
-            low, high = high, low
-        if heights[saddle] >= (1 - least_dip) * peaks[low]:
-            parent[low] = high
-    for basin in range(len(peaks)):
-        parent[basin] = _root(parent, basin)
-    return parent
 
 
 @kernel

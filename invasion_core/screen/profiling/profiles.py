@@ -34,7 +34,7 @@ def profile_well(
     pixel_size: float = 1.0,
     ball_radius: int = 100,
     min_colony_area: int = 40,
-    nucleus_sigma: float = 2.0,
+    nucleus_sigma: float | None = None,
     classifier: Classifier = DEFAULT_CLASSIFIER,
 ) -> WellProfile:
     """Project, segment, class and measure one well, after Di et al. 2014, PLoS ONE.
@@ -46,7 +46,8 @@ def profile_well(
     pixel_size : scales lengths and areas; the next three settings stay in pixels
     ball_radius : the scale of the background, and of Niblack's window
     min_colony_area : smaller pieces are dropped, and smaller holes filled
-    nucleus_sigma : the smoothing before the watershed
+    nucleus_sigma : the smoothing before the watershed, which then runs on the projection. By default the scale comes
+        from the image, and a stack that resolves nuclei in depth is split in 3D
     classifier : from `train_classifier`
     """
     settings = Settings(pixel_size, ball_radius, min_colony_area, nucleus_sigma, classifier)
@@ -66,6 +67,7 @@ def pool_sites(sites: Sequence[MeasuredSite]) -> WellProfile:
         **{f"{name}_coverage": pixels[rows].sum() / image_area for name, rows in groups.items()},
         "branched_fraction": ratio(branched.sum(), np.array(len(branched))),
         "branched_area_fraction": ratio(pixels[branched].sum(), pixels.sum()),
+        "weighted_spectral_power": ratio(pixels @ objects["spectral_power"], pixels.sum()),
         "nuclei_count": n_nuclei / len(sites),
         "free_nuclei_fraction": 1 - ratio(objects["nuclei"].sum(), n_nuclei),
     }

@@ -15,9 +15,10 @@ from invasion_core.screen.profiling.background import flatten, least_noise, roll
 from invasion_core.screen.profiling.catalog import OBJECT_FEATURES, OBJECT_NAMES, ZERNIKE_ORDER
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.colonies import segment_colonies
+from invasion_core.screen.profiling.contrast import has_dark_floor, is_transmitted_light
 from invasion_core.screen.profiling.moments import Moments
 from invasion_core.screen.profiling.morphology import edge_pixels, measure_shapes
-from invasion_core.screen.profiling.nuclei import segment_nuclei
+from invasion_core.screen.profiling.nuclei import find_nuclei
 from invasion_core.screen.profiling.projection import Plane, project
 from invasion_core.screen.profiling.regions import Regions, Values, ratio
 from invasion_core.screen.profiling.texture import measure_channel, pixel_pairs
@@ -25,6 +26,10 @@ from invasion_core.screen.profiling.texture import measure_channel, pixel_pairs
 MOST_PIXELS = 2**27
 MOST_COLONIES = 100_000
 LEAST_PIXEL_SIZE = 1e-12
+TRANSMITTED_LIGHT = (
+    "the colony image shows dark objects or shadows on a lit ground, as bright field and DIC do. "
+    "Only fluorescence can be segmented; give your own masks of other images"
+)
 _LEAST_SIDE = 16
 # Squares of intensities are summed as float32.
 _BRIGHTEST = 1e15
@@ -35,7 +40,7 @@ class Settings:
     pixel_size: float = 1.0
     ball_radius: int = 100
     min_colony_area: int = 40
-    nucleus_sigma: float = 2.0
+    nucleus_sigma: float | None = None
     classifier: Classifier = DEFAULT_CLASSIFIER
 
     def __post_init__(self) -> None:
@@ -43,7 +48,7 @@ class Settings:
         whole_number("`min_colony_area`", self.min_colony_area, 1)
         for name, value, least, most in (
             ("`pixel_size`", self.pixel_size, LEAST_PIXEL_SIZE, 1e12),
-            ("`nucleus_sigma`", self.nucleus_sigma, 0.5, 50),
+            ("`nucleus_sigma`", 2 if self.nucleus_sigma is None else self.nucleus_sigma, 0.5, 50),
         ):
             if not (isinstance(value, Real) and least <= float(value) <= most):
                 raise ParameterError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
@@ -59,6 +64,9 @@ class MeasuredSite(NamedTuple):
     """`colony`, `x`, `y`, `touches_border` and the features, for the pieces of `colonies` in order."""
     branched: NDArray[np.bool_]
     n_nuclei: float
+    stained_area: int
+    """The pixels that the colony channel alone shows as colonies."""
+    has_dark_floor: bool
 
 
 def measure_site(
@@ -69,29 +77,42 @@ def measure_site(
     stack = _checked_stack(colony_stack, "the colony image")
     plane, shape = project(stack), stack.shape[1:]
     background = rolling_ball(plane, settings.ball_radius)
-    body, dna, nuclei = flatten(plane, background)[0], None, None
+    body = flatten(plane, background)[0]
+    if colony_mask is None and is_transmitted_light(plane):
+        raise InputError(TRANSMITTED_LIGHT)
+    dna, nuclei = _nuclei(nuclei_stack, nucleus_mask, shape, settings)
     if colony_mask is None:
-        _refuse_dark_objects(plane)
         noise = least_noise(stack, plane, background)
-        ids = colonies = segment_colonies(plane, background, noise, settings.ball_radius, settings.min_colony_area)
+        radius, min_area = settings.ball_radius, settings.min_colony_area
+        colonies, stained_area = segment_colonies(plane, background, noise, radius, min_area, nuclei)
+        ids = colonies
     else:
         ids, colonies = _own_mask(colony_mask, "the colony mask", shape)
-    if nucleus_mask is not None:
-        nuclei = _own_mask(nucleus_mask, "the nucleus mask", shape)[1]
-    if nuclei_stack is not None:
-        stack = _checked_stack(nuclei_stack, "the nuclei image", shape)
-        plane = project(stack)
-        background = rolling_ball(plane, settings.ball_radius)
-        dna = flatten(plane, background)[0]
-        if nuclei is None:
-            nuclei = segment_nuclei(dna, least_noise(stack, plane, background), settings.nucleus_sigma)
+        stained_area = int(np.count_nonzero(colonies))
     regions = Regions.of(colonies)
     if len(regions) > MOST_COLONIES:
         raise InputError(f"{len(regions):,} colonies in one image; the limit is {MOST_COLONIES:,}")
     objects = _measure_colonies(regions, body, dna, nuclei, settings.pixel_size)
     objects = {"colony": ids.take(regions.index[regions.offsets[:-1]]).astype(np.int64), **objects}
     n_nuclei = np.nan if nuclei is None else float(nuclei.max())
-    return MeasuredSite(body, dna, colonies, nuclei, objects, settings.classifier.is_branched(objects), n_nuclei)
+    branched = settings.classifier.is_branched(objects)
+    return MeasuredSite(body, dna, colonies, nuclei, objects, branched, n_nuclei, stained_area, has_dark_floor(plane))
+
+
+def _nuclei(
+    image: ArrayLike | None, mask: ArrayLike | None, shape: tuple[int, ...], settings: Settings
+) -> tuple[Plane | None, LabelImage | None]:
+    """The projection less its background, and the nuclei."""
+    nuclei = None if mask is None else _own_mask(mask, "the nucleus mask", shape)[1]
+    if image is None:
+        return None, nuclei
+    stack = _checked_stack(image, "the nuclei image", shape)
+    plane = project(stack)
+    background = rolling_ball(plane, settings.ball_radius)
+    dna = flatten(plane, background)[0]
+    if nuclei is None:
+        nuclei = find_nuclei(stack, dna, least_noise(stack, plane, background), settings.nucleus_sigma)
+    return dna, nuclei
 
 
 def _measure_colonies(
@@ -153,14 +174,6 @@ def _checked_stack(image: ArrayLike, name: str, shape: tuple[int, ...] | None = 
     if stack.dtype.kind == "f" and not (float(stack.min()) > -_BRIGHTEST and float(stack.max()) < _BRIGHTEST):
         raise InputError(f"{name} has pixels that are NaN, infinite or beyond {_BRIGHTEST:g}")
     return stack
-
-
-def _refuse_dark_objects(plane: Plane) -> None:
-    """In bright field, the background itself would become one huge colony."""
-    low, middle, high = np.quantile(plane[::4, ::4], [0.001, 0.5, 0.999])
-    # One grey level below the median is only rounding.
-    if middle - low > 5 * (high - middle) and middle - low != 1:
-        raise InputError("the colony image shows dark objects on a bright ground; invert it, or give masks")
 
 
 def _own_mask(mask: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[NDArray[Any], LabelImage]:

@@ -98,4 +98,4 @@ def test_a_simulated_plate_from_images_to_hits(cli, tmp_path):
     assert result.neighbors.other_compound.right >= 22
     paths = result.trajectories
     assert adjusted_rand_score(paths.compounds["moa"].to_pylist(), fcluster(paths.linkage, 3, "maxclust")) == 1
-    assert result.readout.name == "all_spectral_power_mean"
+    assert result.readout.name == "weighted_spectral_power"
