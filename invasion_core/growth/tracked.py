@@ -8,9 +8,8 @@ from invasion_core.growth.options import StudyOptions
 from invasion_core.imaging.series import clock_columns
 from invasion_core.imaging.tracks import MERGED, TRACK, tracked_with_notes, wants_tracks
 from invasion_core.tables.left_out import left_out_notes, usable_rows
-from invasion_core.tables.objects import judged, object_checks
+from invasion_core.tables.objects import is_marked, judged, object_checks
 from invasion_core.tables.results import take
-from invasion_core.values.labels import label_codes
 from invasion_core.values.wording import counted
 
 
@@ -32,8 +31,7 @@ def merged_rows(table: pa.Table, ids: list[str], notes: list[str]) -> NDArray[np
     """The readings of two organoids in one outline, which are those of neither."""
     if TRACK not in ids or MERGED not in table.column_names:
         return np.zeros(len(table), np.bool_)
-    codes, marks = label_codes(table[MERGED])
-    merged = np.isin(codes, [code for code, mark in enumerate(marks.to_pylist()) if str(mark).lower() == "true"])
+    merged = is_marked(table, MERGED)
     if merged.any():
         notes.append(f"Readings of merged objects count as missing: {counted(int(merged.sum()), 'row')}.")
     return merged

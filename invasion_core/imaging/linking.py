@@ -17,9 +17,11 @@ MOST_MISSED = 2
 """Frames in a row from which an object may be absent."""
 
 _NEIGHBOURS = 8
-_VOTERS, _MOST_BINS, _N_PEAKS = 100, 1000, 3
+_VOTERS, _MOST_BINS, _N_PEAKS = 100, 400, 3
 # Costs are negative log likelihoods.
 _NO_LINK, _RETURN = 16.0, 2.0
+# Of areas. Only an object that stays in place may change by more than the usual ratio, as an invading spheroid does.
+_LEAST_RATIO, _USUAL_RATIO, _MOST_RATIO = 0.1, 4, 50
 _LEAST_SIZE_NOISE = 0.1
 _LEAST_MERGED_SHARE = 0.1
 
@@ -35,6 +37,27 @@ class Frame(NamedTuple):
 
     def take(self, rows: Rows | NDArray[np.bool_]) -> "Frame":
         return Frame(self.points[rows], self.areas[rows])
+
+
+class _Search:
+    """Finds a frame's objects that are nearest in place and in size, so that specks do not hide an organoid."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self._length = 1.5 * float(np.average(frame.radii, weights=_say(frame.areas)))
+        self._tree = KDTree(self._placed(frame))
+
+    def _placed(self, frame: Frame) -> Floats:
+        return np.column_stack([frame.points, self._length * np.log(frame.radii)])
+
+    def nearest(self, others: Frame, count: int) -> Rows:
+        """(others, up to `count`) objects."""
+        return self._tree.query(self._placed(others), range(1, min(count, len(self.frame.areas)) + 1))[1]
+
+    def partners(self, others: Frame) -> tuple[Rows, Floats]:
+        """The nearest object to each of `others`, and the move to it."""
+        nearest = self.nearest(others, 1)[:, 0]
+        return nearest, self.frame.points[nearest] - others.points
 
 
 class Links(NamedTuple):
@@ -79,12 +102,12 @@ def link_frames(frames: Iterable[Frame]) -> Iterator[Links]:
             known, n_tracks = _opened(frame, np.arange(count), np.zeros_like(frame.points)), count
             yield Links(known.track, np.zeros(count, np.bool_), none, none)
             continue
-        tree = KDTree(frame.points)
+        search = _Search(frame)
         expected = Frame(known.point + persistence * known.step, known.area)
-        drift = _drift(expected.take(known.host < 0), frame, tree)
+        drift = _drift(expected.take(known.host < 0), search)
         expected = Frame(expected.points + drift, known.area)
-        motion = _motion(expected.take(known.host < 0), frame, tree)
-        before, after = _assign(expected, known, frame, tree, motion)
+        motion = _motion(expected.take(known.host < 0), search)
+        before, after = _assign(expected, known, search, motion)
 
         tracks = np.full(count, -1)
         tracks[after] = known.track[before]
@@ -98,7 +121,7 @@ def link_frames(frames: Iterable[Frame]) -> Iterator[Links]:
         lost = np.delete(np.arange(len(known.track)), before)
         gain = np.zeros(count)
         gain[after] = frame.areas[after] / np.exp(motion.growth) - known.area[before]
-        holder = _holders(expected.take(lost), frame, tree, gain, motion)
+        holder = _holders(expected.take(lost), frame, gain, motion)
         holder[known.missed[lost] > 0] = -1
         riding = known.host[lost] >= 0
         row_of_track = np.full(n_tracks + 1, -1)
@@ -126,72 +149,88 @@ def _persistence(earlier: Floats, later: Floats) -> float:
     return float(np.clip(np.sum(earlier * later) / energy, 0, 1)) if energy else 0.0
 
 
-def _drift(before: Frame, after: Frame, tree: KDTree) -> Floats:
+def _drift(before: Frame, search: _Search) -> Floats:
     """The shift of the stage: of no shift and the shifts that many pairs share, the one that fits best."""
+    after = search.frame
     voters = before.take(np.argsort(-before.areas, kind="stable")[:_VOTERS])
-    radius = float(np.median(voters.radii))
-    spacing = tree.query(after.points[:: 1 + len(after.areas) // _VOTERS], [2])[0]
+    say = _say(voters.areas)
+    radius = float(np.average(voters.radii, weights=say))
+    spacing = KDTree(after.points).query(after.points[:: 1 + len(after.areas) // _VOTERS], [2])[0]
     width = max(float(np.median(spacing)) / 4, radius / 2) if len(after.areas) > 1 else radius
     largest = after.points[after.areas.argmax()] - voters.points[0]
     best, best_fit = np.zeros_like(largest), 0.0
     for index, shift in enumerate([best, largest, *_common_shifts(voters, after, width)]):
         for _ in range(3):
-            distances, nearest = tree.query(voters.points + shift)
-            reach = np.maximum(width, voters.radii / 2)
+            nearest, moves = search.partners(voters._replace(points=voters.points + shift))
+            distances = np.linalg.norm(moves, axis=1)
+            reach = np.maximum(width, voters.radii)
             likeness = _likeness(voters.areas, after.areas[nearest])
-            fits = voters.areas * likeness / (1 + (distances / reach) ** 2) ** 2
-            shift = shift + np.average(after.points[nearest] - voters.points - shift, axis=0, weights=fits)
-        # A shift must fit clearly better than none, since any one pair can be made to fit.
-        fit = fits.sum() * (1.0 if index else 1.25)
+            fits = say * likeness * sum((1 + (distances / scale) ** 2) ** -2 for scale in (reach, reach / 4))
+            shift = shift + np.average(moves, axis=0, weights=fits)
+        # Any one pair can be made to fit, so the best counts half, and a shift must fit clearly better than none.
+        fit = (fits.sum() - fits.max() / 2) * (1.0 if index else 1.25)
         if fit > best_fit:
             best, best_fit = shift, fit
     return best
+
+
+def _say(areas: Floats) -> Floats:
+    """Weights by which a swarm of specks does not outvote the organoids, nor one clump the cells."""
+    largest = np.sort(areas)[-3:]
+    return np.minimum(areas, np.sqrt(largest[0] * largest[-1]))
 
 
 def _likeness(first: Floats, second: Floats) -> Floats:
     return np.sqrt(np.minimum(first, second) / np.maximum(first, second))
 
 
-def _common_shifts(voters: Frame, after: Frame, width: float) -> list[Floats]:
-    x, y = (after.points[:, axis] - voters.points[:, axis, None] for axis in range(2))
-    low = np.array([x.min(), y.min()])
-    width = max(width, max(np.ptp(x), np.ptp(y)) / _MOST_BINS)
-    columns, rows = ((x - low[0]) / width).astype(np.intp), ((y - low[1]) / width).astype(np.intp)
-    shape = columns.max() + 2, rows.max() + 2
-    weights = _likeness(voters.areas[:, None], after.areas)
-    votes = np.bincount((columns * shape[1] + rows).ravel(), weights.ravel(), shape[0] * shape[1]).reshape(shape)
-    # A peak may lie on the corner of four bins.
-    votes = votes[1:, 1:] + votes[1:, :-1] + votes[:-1, 1:] + votes[:-1, :-1]
-    shifts = np.zeros((_N_PEAKS, after.points.shape[1]))
-    for shift in shifts:
-        column, row = np.unravel_index(votes.argmax(), votes.shape)
-        votes[max(column - 1, 0) : column + 2, max(row - 1, 0) : row + 2] = 0
-        shift[:2] = low + width * np.array([column + 1, row + 1])
-    return list(shifts)
+def _common_shifts(voters: Frame, after: Frame, width: float) -> Iterator[Floats]:
+    """The shifts that most pairs share. In a regular array, only fine bins tell the true one from its neighbours."""
+    moves = (after.points[:, :2] - voters.points[:, None, :2]).reshape(-1, 2)
+    weights = (_say(voters.areas)[:, None] * _likeness(voters.areas[:, None], after.areas) ** 2).ravel()
+    lengths = np.abs(moves[:, 0]).clip(min=np.abs(moves[:, 1]))
+    for side in max(width, lengths.max() / _MOST_BINS), width / 4:
+        near = lengths <= side * _MOST_BINS
+        half = int(lengths.max(initial=0, where=near) / side) + 1
+        columns, rows = (moves[near] / side + half).astype(np.intp).T
+        votes = np.bincount(columns * 2 * half + rows, weights[near], 4 * half**2).reshape(2 * half, -1)
+        # A peak may lie on the corner of four bins.
+        votes = votes[1:, 1:] + votes[1:, :-1] + votes[:-1, 1:] + votes[:-1, :-1]
+        for _ in range(_N_PEAKS):
+            column, row = np.unravel_index(votes.argmax(), votes.shape)
+            votes[max(column - 1, 0) : column + 2, max(row - 1, 0) : row + 2] = 0
+            yield side * np.array([column + 1 - half, row + 1 - half, 0])[: after.points.shape[1]]
 
 
-def _motion(before: Frame, after: Frame, tree: KDTree) -> _Motion:
+def _motion(before: Frame, search: _Search) -> _Motion:
     """How objects move and grow, from the pairs that are each other's nearest."""
-    distances, nearest = tree.query(before.points)
+    after = search.frame
+    nearest, moves = search.partners(before)
+    distances = np.linalg.norm(moves, axis=1)
+    remoteness = distances / _likeness(before.areas, after.areas[nearest])
     closest = np.full(len(after.areas), np.inf)
-    np.minimum.at(closest, nearest, distances)
-    mutual = distances == closest[nearest]
+    np.minimum.at(closest, nearest, remoteness)
+    mutual = remoteness == closest[nearest]
     # Two objects that merge have not grown.
     within = mutual | (distances < after.radii[nearest] + before.radii / 2)
     earlier = np.bincount(nearest[within], before.areas[within])
     changes = np.log(after.areas[nearest[mutual]] / earlier[nearest[mutual]])
-    growth = float(np.quantile(changes, 0.5, method="lower"))
-    size_noise = max(1.48 * float(np.median(np.abs(changes - growth))), _LEAST_SIZE_NOISE)
+    weights = _say(before.areas[mutual])
+
+    def median(values: Floats) -> float:
+        return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+    growth = median(changes)
+    size_noise = max(1.48 * median(np.abs(changes - growth)), _LEAST_SIZE_NOISE)
     # The median distance of a normal step in a plane is 1.18 standard deviations.
-    return _Motion(float(np.median(distances[mutual])) / 1.18, growth, size_noise)
+    return _Motion(median(distances[mutual]) / 1.18, growth, size_noise)
 
 
-def _assign(before: Frame, known: _Open, after: Frame, tree: KDTree, motion: _Motion) -> tuple[Rows, Rows]:
+def _assign(before: Frame, known: _Open, search: _Search, motion: _Motion) -> tuple[Rows, Rows]:
     """The pairs of least total cost."""
+    after = search.frame
     n_before, n_after = len(before.areas), len(after.areas)
-    # From both sides, since specks may be all that is nearest to a large object's centre.
-    forward = tree.query(before.points, range(1, min(_NEIGHBOURS, n_after) + 1))[1]
-    backward = KDTree(before.points).query(after.points, range(1, min(2, n_before) + 1))[1]
+    forward, backward = search.nearest(before, _NEIGHBOURS), _Search(before).nearest(after, 2)
     pairs = [np.arange(n_before)[:, None] * n_after + forward, backward * n_after + np.arange(n_after)[:, None]]
     rows, columns = np.divmod(np.unique(np.concatenate([each.ravel() for each in pairs])), n_after)
 
@@ -202,7 +241,8 @@ def _assign(before: Frame, known: _Open, after: Frame, tree: KDTree, motion: _Mo
     change = 2 * np.log(new / old) - motion.growth
     costs = 4 * np.log1p(distances**2 / variance / 6) + 2 * np.log1p((change / motion.size_noise) ** 2 / 3)
     costs += _RETURN * ((known.missed[rows] > 0) | (known.host[rows] >= 0))
-    plausible = (costs < _NO_LINK) & ((np.abs(change) < np.log(4)) | (distances < np.maximum(old, new)))
+    in_place = (distances < np.maximum(old, new)) & (np.log(_LEAST_RATIO) < change) & (change < np.log(_MOST_RATIO))
+    plausible = (costs < _NO_LINK) & (in_place | (np.abs(change) < np.log(_USUAL_RATIO)))
     rows, columns, costs = rows[plausible], columns[plausible], costs[plausible]
 
     # Each track may instead take a column of its own. Whole costs keep the solver from cycling on rounding errors.
@@ -213,12 +253,12 @@ def _assign(before: Frame, known: _Open, after: Frame, tree: KDTree, motion: _Mo
     return rows[columns < n_after], columns[columns < n_after]
 
 
-def _holders(lost: Frame, after: Frame, tree: KDTree, gain: Floats, motion: _Motion) -> Rows:
+def _holders(lost: Frame, after: Frame, gain: Floats, motion: _Motion) -> Rows:
     """For each lost object, a neighbour that gained about its area, or -1. A speck that is overgrown is no merge."""
-    distances, nearest = tree.query(lost.points, range(1, min(_NEIGHBOURS, len(gain)) + 1))
+    distances, nearest = KDTree(after.points).query(lost.points, range(1, min(_NEIGHBOURS, len(gain)) + 1))
     area, gained = lost.areas[:, None], gain[nearest]
     gaps = distances - after.radii[nearest] - lost.radii[:, None]
     possible = (gaps < 2 * motion.spread) & (gained > area / 2)
-    possible &= area > _LEAST_MERGED_SHARE * (after.areas[nearest] / np.exp(motion.growth) - gained)
+    possible &= area > _LEAST_MERGED_SHARE * after.areas[nearest] / np.exp(motion.growth)
     best = np.where(possible, gaps, np.inf).argmin(axis=1)
     return np.where(possible.any(axis=1), nearest[np.arange(len(best)), best], -1)

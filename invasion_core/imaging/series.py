@@ -13,7 +13,7 @@ from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady, sorted_groups
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, named_columns
-from invasion_core.values.arrays import from_numpy, validity_bitmap
+from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import label_codes, label_text
 from invasion_core.values.times import parse_times
 
@@ -40,20 +40,17 @@ _OF_AN_OBJECT = re.compile(
 
 class Series(NamedTuple):
     codes: Rows
-    """Each row's series, or -1 where it has no time."""
+    """Each row's series, from 0 in order of appearance."""
     steps: Rows
-    """The rank of each row's time among all times."""
+    """The rank of each row's time among all times, or -1 without one."""
     time_columns: list[str]
     columns: list[str]
     """What tells the series apart."""
 
     @property
     def numbers(self) -> pa.Array:
-        """For the column `SERIES`: from 1, in order of appearance."""
-        known = self.codes >= 0
-        numbers = np.zeros(len(known), np.int64)
-        numbers[known] = label_codes(from_numpy(self.codes[known]))[0] + 1
-        return from_numpy(numbers, validity_bitmap(known))
+        """For the column `SERIES`."""
+        return from_numpy(self.codes + 1)
 
     @property
     def description(self) -> str:
@@ -104,7 +101,7 @@ def find_series(table: pa.Table, time: Names = None, series: Names = None) -> Se
             f"several images have the same labels and time ({shown}), so it is unclear which show the same place. "
             "Name the columns that tell places apart with `series`, or take them from file names with `pattern`"
         )
-    codes = np.where(steps >= 0, sorted_groups(*keys)[0], -1)
+    codes = label_codes(from_numpy(sorted_groups(*keys)[0]))[0].astype(np.intp)
     return Series(codes[image], steps[image], clocks, columns)
 
 

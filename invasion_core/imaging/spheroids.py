@@ -159,6 +159,8 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
     summary = {name: from_numpy(column[cores], has_core) for name, column in of_core.items()}
     if "touches_border" in table.column_names:
         summary["core_touches_border"] = take(table["touches_border"], cores)
+    if SERIES in table.column_names and TRACK in table.column_names:
+        summary[TRACK] = take(table[TRACK], cores)
     summary["spheroid_area"] = summary["core_area"]
     summary["detached_count"] = from_numpy(n_pieces.astype(np.int64) - 1, has_core)
     summary["detached_area"] = from_numpy(total(area, detached) + minor_area, has_core)

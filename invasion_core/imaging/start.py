@@ -20,6 +20,7 @@ from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
 from invasion_core.tables.columns import make_room
 from invasion_core.tables.groups import Rows, distinct_rows, members
+from invasion_core.tables.objects import BEYOND_START, IS_START
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names
 from invasion_core.values.labels import label_text
@@ -28,7 +29,6 @@ from invasion_core.values.wording import counted
 
 Floats = NDArray[np.float64]
 
-BEYOND = ("invaded_area", "invasion_distance_mean", "invasion_distance_p95", "invasion_distance_max")
 
 # Pixels along the longer side of the grid on which an image's outlines are painted, unless it is a mask's own.
 _DRAWN_SIDE, _LONGEST_SIDE = 1500, 4096
@@ -66,7 +66,8 @@ def find_starts(summary: pa.Table, time: Names = None, series: Names = None) -> 
     has_core, starts = np.isfinite(numbers(summary, "core_x")), np.full(len(summary), -1)
     units = distinct_rows(summary, [name for name in summary.column_names if name == UNIT])[0]
     notes: dict[str, None] = {}
-    for images in members(found.codes + 1, found.codes.max() + 2)[1:]:
+    for images in members(found.codes, found.codes.max() + 1):
+        images = images[found.steps[images] >= 0]
         images = images[np.argsort(found.steps[images])]
         images = images[np.logical_or.accumulate(has_core[images])]
         if len(set(units[images[has_core[images]]])) > 1:
@@ -82,7 +83,7 @@ def find_starts(summary: pa.Table, time: Names = None, series: Names = None) -> 
 
 
 def with_start(summary: pa.Table, starts: Starts, pictures: Sequence[Picture | None] | None) -> pa.Table:
-    """Add the measures against the start to a summary. Those of `BEYOND` need each image's outlines."""
+    """Add the measures against the start to a summary. Those of `BEYOND_START` need each image's outlines."""
     rows = starts.rows
     spheroid = numbers(summary, "spheroid_area")
     total = spheroid + numbers(summary, "detached_area")
@@ -90,14 +91,14 @@ def with_start(summary: pa.Table, starts: Starts, pictures: Sequence[Picture | N
     core = np.where(rows < 0, spheroid, np.minimum(spheroid, start_area))
     columns = {"core_area": core, SERIES: starts.series.numbers}
     columns |= {f"start_{name}": take(summary[name], rows) for name in starts.series.time_columns}
-    columns |= {"start_area": start_area, "area_gained": total - start_total}
+    columns |= {IS_START: rows == np.arange(len(rows)), "start_area": start_area, "area_gained": total - start_total}
     if pictures is not None:
 
         def measure(image: int) -> Sequence[float]:
             first, later = pictures[rows[image]], pictures[image]
-            return _beyond(first, later) if rows[image] >= 0 and first and later else [np.nan] * len(BEYOND)
+            return _beyond(first, later) if rows[image] >= 0 and first and later else [np.nan] * len(BEYOND_START)
 
-        columns |= zip(BEYOND, np.array(thread_map(measure, range(len(rows)), None)).T, strict=True)
+        columns |= zip(BEYOND_START, np.array(thread_map(measure, range(len(rows)), None)).T, strict=True)
     added = [name for name in columns if name != "core_area"]
     return result_table(columns, base=summary.rename_columns(make_room(summary.column_names, added)))
 
@@ -162,9 +163,9 @@ def _beyond(first: Picture, later: Picture) -> Sequence[float]:
     outside = ~painted(shapes_of(Contours.from_arrays([boundary])))
     invaded = outside & painted(shapes)
     if outside.all():
-        return [np.nan] * len(BEYOND)
+        return [np.nan] * len(BEYOND_START)
     if not invaded.any():
-        return [0.0] * len(BEYOND)
+        return [0.0] * len(BEYOND_START)
     sides = pixel * later.scale
     distances = distance_transform_edt(outside, sampling=sides[::-1])[invaded]
     return len(distances) * sides.prod(), distances.mean(), np.quantile(distances, 0.95), distances.max()

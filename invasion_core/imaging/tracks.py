@@ -17,7 +17,6 @@ from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names
 from invasion_core.values.arrays import from_numpy, validity_bitmap
-from invasion_core.values.labels import label_codes
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
 
@@ -87,12 +86,12 @@ def _with_tracks(table: pa.Table, found: Series) -> pa.Table:
     points = np.column_stack([numbers(table, require_column(names, axis)) for axis in axes])
     areas = numbers(table, require_column(names, "area"))
     labels = numbers(table, "label") if {"label", "n_pixels"}.issubset(names) else None
-    usable = np.isfinite(points).all(axis=1) & np.isfinite(areas) & (areas > 0) & (found.codes >= 0)
+    usable = np.isfinite(points).all(axis=1) & np.isfinite(areas) & (areas > 0) & (found.steps >= 0)
     rows = np.flatnonzero(usable)
 
     tracks, hosts, merged = np.zeros(len(table), np.int64), np.zeros(len(table), np.int64), np.zeros(len(table), bool)
     n_tracks = 0
-    for own in _split(rows, label_codes(found.numbers)[0]):
+    for own in _split(rows, found.codes):
         frames = _split(own, found.steps)
         last_row = np.zeros(len(own), np.intp)
         for frame, links in zip(frames, link_frames(Frame(points[each], areas[each]) for each in frames), strict=True):
@@ -113,7 +112,7 @@ def _with_tracks(table: pa.Table, found: Series) -> pa.Table:
     return pa.table([*table.columns, *added.values()], [*make_room(names, added), *added])
 
 
-def _split(rows: Rows, codes: NDArray[np.integer]) -> list[Rows]:
+def _split(rows: Rows, codes: Rows) -> list[Rows]:
     """The rows that have each code, in the codes' order."""
     if not len(rows):
         return []

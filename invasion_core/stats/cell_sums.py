@@ -120,7 +120,7 @@ def _terms(
     names = [value, *covariates]
     columns = [numbers(table, name) for name in names]
     logged = [scale == "log10" and (name == value or bool(_SIZE.search(name))) for name in names]
-    checks = object_checks(table)
+    checks = object_checks(table, value)
     for name, column, is_logged in zip(names, columns, logged, strict=True):
         checks[f"with a missing or infinite {name}"] = np.isfinite(column)
         if is_logged:

@@ -85,7 +85,7 @@ def observe(
     group = require_column(table.column_names, group, "group")
     codes, labels = read_labels(table[group], group)
     values = numbers(table, require_column(table.column_names, value, "value"))
-    checks = object_checks(table) | {
+    checks = object_checks(table, value) | {
         "with no group": codes >= 0,
         "with a missing or infinite value": np.isfinite(values),
     }

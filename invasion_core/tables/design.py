@@ -60,6 +60,7 @@ _OTHER_HEADINGS = {role: USUAL_NAMES[role] for role in ("plate", "gel", "well", 
     "experiment": ("exp", "exp_id", "experiment_date"),
     "replicate": (*USUAL_NAMES["replicate"], "biological_replicate", "bio_replicate", "bio_rep"),
 }
+_SERIES = _Kind("field", Tier.PART, ["image_series"])
 # Where the labels leave it open which of two columns holds the other, the earlier one does.
 _KINDS = (
     *_kinds(Tier.SUBJECT, "patient", "donor", "person", "subject", "case"),
@@ -68,7 +69,7 @@ _KINDS = (
     *_kinds(Tier.RUN, "litter", "cage", "experiment", "batch", "plate", "replicate", "gel", "sample"),
     _Kind("line", Tier.RUN, [*USUAL_NAMES["line"], "organoid_line"]),
     *_kinds(Tier.PART, "well", "image"),
-    _Kind("image series", Tier.PART, ["image_series"]),
+    _SERIES,
     _Kind("source file", Tier.PART, ["source"]),
     _Kind("field", Tier.PART, ["field", "fov", "fov_id"]),
     _Kind("organoid", Tier.OBJECT, usual_names("organoid")),
@@ -78,7 +79,6 @@ _PLURALS = {
     "mouse": "mice",
     "batch": "batches",
     "person": "people",
-    "image series": "image series",
     "biopsy": "biopsies",
 }
 _ANIMALS = ("mouse", "animal", "cage")
@@ -197,7 +197,7 @@ def time_columns(names: Sequence[str]) -> list[str]:
 def grouping_only(table: pa.Table, columns: Sequence[str], keep: Names) -> list[str]:
     """`columns`, less the names of files and objects that each have one row of `table`, and so group nothing."""
     kept = columns_named(columns, ",".join(listed(keep)).split(","))
-    kinds = [kind for kind in _KINDS if kind.tier >= Tier.PART and kind.noun != "well"]
+    kinds = [kind for kind in _KINDS if kind.tier >= Tier.PART and kind.noun != "well" and kind is not _SERIES]
     ids = [name for kind in kinds for name in columns_named(columns, kind.headings) if name not in kept]
     grouping = [name for name in columns if name not in ids]
     for name in ids:
@@ -257,9 +257,11 @@ def find_design(
         for level in levels
         if level is not chosen and (level.tier >= chosen.tier or _holds(cells, level.codes))
     ]
+    # A spheroid that is alone in its well recurs all the same.
+    tracked = [level for level in below if level.column == "track"]
     below = [level for level in below if level.n_units > cells.max() + 1]
     inner = next((level for level in below if level.tier != Tier.OBJECT), None)
-    objects = (level for level in below if level.tier == Tier.OBJECT)
+    objects = (level for level in below + tracked if level.tier == Tier.OBJECT)
     n_rows = np.count_nonzero(cells >= 0) if counts is None else counts[cells >= 0].sum()
     repeated = next((level for level in objects if level.n_units < n_rows), None)
     blocks = tuple(

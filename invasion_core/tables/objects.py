@@ -25,6 +25,11 @@ DEFAULT_RULES = ObjectRules()
 CORE_COLUMNS = {name: f"core_{name}" for name in ("spectral_power", "area", "touches_border", *PROTRUSION_COLUMNS)}
 """What a summary per image calls the measures of its spheroid."""
 
+IS_START = "is_start"
+BEYOND_START = ("invaded_area", "invasion_distance_mean", "invasion_distance_p95", "invasion_distance_max")
+SINCE_START = ("area_gained", *BEYOND_START)
+"""A summary's measures against a spheroid's first image."""
+
 DEBRIS_RULE = (
     "In a mask, the objects under a tenth of the largest one's area are taken for debris or detached cells if they are "
     "a population of their own: half are under a hundredth of that area, and either a tenfold gap parts them from the "
@@ -94,12 +99,21 @@ def reason_codes(table: pa.Table) -> Rows:
     return np.array([*(places.get(text, -1) for text in texts.to_pylist()), -1])[codes]
 
 
-def object_checks(table: pa.Table) -> dict[str, Flags]:
-    """For `usable_rows`: each reason in `left_out`, with the rows that pass it."""
-    if LEFT_OUT not in table.column_names:
-        return {}
-    codes = reason_codes(table)
-    return {wording: codes != code for code, wording in enumerate(REASONS.values())}
+def object_checks(table: pa.Table, value: str | None = None) -> dict[str, Flags]:
+    """For `usable_rows`: each reason in `left_out`, and any that holds for `value`, with the rows that pass it."""
+    checks = {}
+    if LEFT_OUT in table.column_names:
+        codes = reason_codes(table)
+        checks = {wording: codes != code for code, wording in enumerate(REASONS.values())}
+    if value and IS_START in table.column_names and find_column(SINCE_START, value):
+        checks["of a spheroid's first image, against which the others are measured"] = ~is_marked(table, IS_START)
+    return checks
+
+
+def is_marked(table: pa.Table, name: str) -> Flags:
+    """The rows in which a column is true. From CSV it comes back as text."""
+    codes, marks = label_codes(table[name])
+    return np.isin(codes, [code for code, mark in enumerate(marks.to_pylist()) if str(mark).lower() == "true"])
 
 
 def areas(table: pa.Table) -> Floats:

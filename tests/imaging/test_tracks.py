@@ -56,6 +56,34 @@ def test_links_in_a_crowded_field(settings):
     assert np.mean(tracked["merged"].to_numpy()) < 0.005
 
 
+def drifting(points, radii, rng, *, step, growth=0.0, n_specks=0):
+    frames, rates = [], rng.normal(growth, growth / 2, len(radii))
+    for t in range(4):
+        points = points + rng.normal(0, step, points.shape) + rng.normal(0, 40, 2)
+        specks = rng.uniform(points.min(axis=0), points.max(axis=0), (n_specks, 2))
+        x, y = np.vstack([points, specks]).T
+        area = np.append(np.pi * radii**2 * np.exp(rates * t), rng.lognormal(2.5, 0.8, n_specks))
+        truth = np.append(np.arange(len(radii)), np.full(n_specks, -1))
+        frames.append(pa.table({"frame": [t] * len(x), "truth": truth, "centroid_x": x, "centroid_y": y, "area": area}))
+    tracked = track(pa.concat_tables(frames))
+    return tracked.filter(tracked["truth"].to_numpy() >= 0)
+
+
+def test_drift_beyond_the_spacing_of_a_nearly_regular_array():
+    rng = np.random.default_rng(3)
+    grid = 30.0 * np.indices((40, 40)).reshape(2, -1).T + rng.uniform(-3, 3, (1600, 2))
+    assert share_kept(drifting(grid, np.full(1600, 8), rng, step=1)) == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_specks_do_not_lead_organoids_astray(seed):
+    rng = np.random.default_rng(seed)
+    points = np.array([(0, 0), (400, 90), (150, 330), (520, 480)], float)
+    tracked = drifting(points, 20 * rng.lognormal(0, 0.3, 4), rng, step=6, growth=0.3, n_specks=200)
+    assert share_kept(tracked) == 1
+    assert not any(tracked["merged"].to_pylist())
+
+
 def test_drift_a_missed_frame_and_a_newcomer():
     a, b, c, new = (50, 50, 10), (150, 60, 12), (90, 170, 9), (200, 200, 10)
     frames = [[a, b, c], [c, a], [new, b, a, c]]

@@ -15,7 +15,7 @@ POINTS = {"n_points": 256, "pixel_size": None, "smooth": "auto", "device": "cpu"
 SPECTRUM = POINTS | {"weights": "published", "resample": True}
 SCORE = SPECTRUM | {"measures": False, "protrusions": False}
 READING = dict.fromkeys(["pattern", "metadata", "image", "rim_width", "saturation", "x", "y", "outline", "threads"])
-READING |= {"on": (), "id": (), "mask_kind": "auto"}
+READING |= {"on": (), "id": (), "mask_kind": "auto", "volumes": False, "voxel_size": None}
 CONVERT = READING | {"overwrite": False, "scheduler": None, "progress": None}
 CONVERT |= {"min_area": None, "largest": False, "drop_border": False, "each_plane": False, "exclude": None}
 CONVERT |= {"n_points": 256, "pixel_size": None, "smooth": "auto", "resample": True}
@@ -36,7 +36,13 @@ def defaults(function):
         (InvasionScorer, SCORE),
         (ic.read_contours, READING | {"skip_unreadable": False}),
         (ic.convert, CONVERT),
-        (ic.batch, SCORE | CONVERT | {"spectrum": False, "strict": False, "summary": None, "overlays": None}),
+        (
+            ic.batch,
+            SCORE
+            | CONVERT
+            | {"spectrum": False, "strict": False}
+            | dict.fromkeys(["summary", "overlays", "track", "time", "series"]),
+        ),
     ],
 )
 def test_help_lists_each_keyword_and_no_other_is_taken(function, expected):

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image, ImageColor
 
 import invasion_core as ic
 from invasion_core.io.tables import read_table
+from invasion_core.report.outlines.overlays import FIRST_BOUNDARY
 
 Y, X = np.indices((160, 160))
 
@@ -47,6 +49,23 @@ def test_compare_counts_a_track_once(masks, tmp_path):
     assert row["replicates"].endswith("24 organoids")
 
 
+def test_the_summary_reaches_compare_and_the_overlays(tmp_path):
+    for number, (arm, reach) in enumerate([("DMSO", 20), ("DMSO", 22), ("drug", 10), ("drug", 11)]):
+        for day in range(3):
+            disc = np.hypot(X - 70 - 5 * day, Y - 80) < 20 + reach * day
+            tifffile.imwrite(tmp_path / f"{arm}_{number}_day{day}.tif", disc * np.uint8(255))
+    outputs = {"output": tmp_path / "s.csv", "summary": tmp_path / "i.csv", "overlays": tmp_path / "drawn"}
+    ic.batch(tmp_path / "*.tif", pattern="{treatment}_*_day{day}", **outputs)
+    summary = read_table(tmp_path / "i.csv")
+    for by, n_rows in (None, 1), ("day", 2):
+        result = ic.stats.compare(summary, control="DMSO", value="invasion_distance_max", by=by)
+        assert result["ratio"].to_pylist() == pytest.approx([0.5] * n_rows, rel=0.05)
+        assert result["replicates"].to_pylist() == ["2 + 2 fields"] * n_rows
+    picture = np.array(Image.open(tmp_path / "drawn/DMSO_0_day2_overlay.png"))[:900]
+    rows, columns = np.nonzero((picture == ImageColor.getrgb(FIRST_BOUNDARY)).all(axis=2))
+    assert np.hypot(columns / 900 * 160 - 80.5, rows / 900 * 160 - 80.5).mean() == pytest.approx(20, abs=0.5)
+
+
 def test_frames_of_one_file(tmp_path):
     frames = np.array([field(day) for day in range(4)])
     tifffile.imwrite(tmp_path / "named.tif", frames, imagej=True, metadata={"axes": "TYX"})
@@ -57,6 +76,7 @@ def test_frames_of_one_file(tmp_path):
         scores = read_table(output)
         assert sorted(np.bincount(scores["track"])[1:]) == [3, 4, 4, 4]
         assert scores["track"].to_pylist()[-4:] == [2, 1, 3, 4]
+        assert scores["left_out"].null_count == 15
     for name, options in ("named.tif", {"track": False}), ("plain.tif", {}):
         ic.batch(tmp_path / name, output, **options)
         assert "track" not in read_table(output).column_names

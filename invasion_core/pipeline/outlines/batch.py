@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from glob import has_magic
 from itertools import takewhile
@@ -97,7 +97,10 @@ def batch(
     timing = TimeOptions.from_keywords(options)
     if timing.track and is_data_set(output):
         raise ParameterError("a folder's parts are written alone, so `track` needs one file as `output`")
-    job_for = partial(Job, shape=shape, spectrum=spectrum, strict=strict, rules=read_rules(options), timing=timing)
+    rules = read_rules(options)
+    if timing.time in ("z", "Z"):
+        rules = replace(rules, each_plane=True)
+    job_for = partial(Job, shape=shape, spectrum=spectrum, strict=strict, rules=rules, timing=timing)
     run, plan = _run(inputs, output, job_for, options, per_image)
     job, threads = job_for(plan.reading), thread_count(options.get("threads"))
     if per_image:
