@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-windows lint bench bench-quick fixtures docs pins
+.PHONY: install demo test test-windows stress lint bench bench-quick fixtures docs pins
 
 install: $(INSTALLED)
 
@@ -18,6 +18,11 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup -p no:benchmark
+
+# `make test` runs a small share of these.
+stress: install
+	$(BIN)/python -m tests.stress.mutations 2000
+	$(BIN)/python -m tests.stress.kills 200
 
 # The tests on Windows Python, under Wine. Needs `wine`, `ld` and `micromamba`. `ONLY=` picks tests as `pytest -k` does.
 WINDOWS ?= $(CURDIR)/build/windows

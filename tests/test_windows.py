@@ -113,3 +113,10 @@ def test_a_result_that_excel_holds_open_stops_the_command_before_its_work(cli, p
     message = cli("batch", plates, "-o", path).stderr
     _winapi.CloseHandle(handle)
     assert "open in another program" in message and path.read_text() == "earlier"
+
+
+@pytest.mark.parametrize("name", ["day 1: scores.csv", "what?/scores.csv", "x" * 256 + ".csv"])
+def test_a_name_that_windows_cannot_store_is_refused(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(atomic, "sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(ic.InvasionError, match=r"cannot hold|too long"):
+        atomic.check_writable(tmp_path / name)

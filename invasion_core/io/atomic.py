@@ -31,6 +31,7 @@ process that write it."""
 _ABANDONED_SECONDS = 24 * 3600
 _LARGEST_S3_COPY = 5 * 10**9
 _FOLDER_ATTEMPTS = 3
+_LONGEST_WINDOWS_NAME = 255
 
 
 def describe_os_error(error: OSError) -> str:
@@ -62,8 +63,7 @@ def check_writable(output: PathLike) -> None:
     if isinstance(target, RemotePath):
         return
     with writing(target):
-        with suppress(FileNotFoundError):
-            target.stat()
+        _check_name(target)
         file = _resolved_file(target)
         _try_writing_in(file.parent)
         if sys.platform == "win32" and file.exists():
@@ -74,9 +74,20 @@ def check_writable_folder(folder: Location) -> None:
     """Refuse a local folder that could not be made, or written in."""
     if isinstance(folder, Path):
         with writing(folder):
-            with suppress(FileNotFoundError):
-                folder.stat()
+            _check_name(folder)
             _try_writing_in(Path(os.path.realpath(folder)))
+
+
+def _check_name(path: Path) -> None:
+    if sys.platform == "win32":
+        # There a name that cannot be is only not found, and `a:b.csv` is a hidden part of the file `a`.
+        names = path.parts[bool(path.anchor) :]
+        if any(len(name) > _LONGEST_WINDOWS_NAME for name in names):
+            raise OSError("File name too long")
+        if found := re.search(r'[<>:"|?*]', "".join(names)):
+            raise OSError(f"on Windows a name cannot hold {found[0]}")
+    with suppress(FileNotFoundError):
+        path.stat()
 
 
 def _try_writing_in(folder: Path) -> None:

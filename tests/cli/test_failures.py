@@ -11,7 +11,7 @@ import pytest
 
 import invasion_core as ic
 from tests.strategies import SQUARE
-from tests.systems import COMMAND, not_on_windows
+from tests.systems import COMMAND, WINDOWS, not_on_windows
 
 
 @pytest.fixture
@@ -75,7 +75,8 @@ def test_wrong_usage(cli, path, arguments, words):
 
 def test_an_input_is_never_overwritten(cli, path, tmp_path_factory):
     link, before = tmp_path_factory.mktemp("links") / "link.parquet", path.read_bytes()
-    link.symlink_to(path)
+    # On Windows, only an administrator may make a symbolic link.
+    (link.hardlink_to if WINDOWS else link.symlink_to)(path)
     for source, output in [(path, path), (path, link), (path.parent, path)]:
         assert cli("batch", source, "-o", output).status == 2
     assert path.read_bytes() == before
@@ -109,7 +110,9 @@ def test_a_closed_pipe_loses_no_result(tmp_path):
     line = [COMMAND, "power", "--tumors", "9", "--organoids", "9", "-o", tmp_path / "power.csv"]
     done = subprocess.run(line, stdout=writing, stderr=subprocess.PIPE, check=False)
     os.close(writing)
-    assert (done.returncode, done.stderr) == (1, b"") and (tmp_path / "power.csv").exists()
+    assert done.returncode == 1 and (tmp_path / "power.csv").exists()
+    # Windows has no error of its own for a closed pipe.
+    assert done.stderr.strip() == (b"error: Invalid argument" if WINDOWS else b"")
 
 
 @not_on_windows("cannot send these signals")

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -73,7 +75,7 @@ def test_a_folder_keeps_natural_order_partitions_and_every_column(cli, tmp_path)
         "plate": ["007", "007", "010"],
         "day": [2, 10, 1],
     }
-    assert scores["source"][1].as_py().endswith("day=10/part.parquet")
+    assert scores["source"][1].as_py().endswith(os.path.join("day=10", "part.parquet"))
     oracle.assert_scores(scores, outlines)
 
 

@@ -15,12 +15,15 @@ from invasion_core.io import atomic, location
 from invasion_core.io.location import RemotePath, locate
 from invasion_core.io.results import ResultsFolder, write_files
 from invasion_core.io.tables import read_table
+from tests.systems import WINE
 
 pytestmark = pytest.mark.xdist_group("s3")
 
 
 @pytest.fixture(scope="module")
 def endpoint():
+    if WINE:
+        pytest.skip("under Wine, uploads reach the server in chunks that it cannot read")
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     with pytest.MonkeyPatch.context() as patch:

@@ -52,12 +52,17 @@ def run_command(arguments, *, kill_after=None, kill_at_change=None):
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), changes.tell()
 
 
+def content_of(path):
+    """A netCDF file starts with the time at which it was made."""
+    return path.read_bytes()[256 if path.suffix == ".nc" else 0 :]
+
+
 class Command:
     """One whose files must each be absent, or just as an undisturbed run writes them."""
 
     def __init__(self, name, arguments, written):
         self.name, self.arguments, self.written = name, arguments, written
-        self.whole = {path: path.read_bytes() for path in written if not path.name.startswith(".")}
+        self.whole = {path: content_of(path) for path in written if not path.name.startswith(".")}
 
     def measure(self):
         self.prepare(fresh=True)
@@ -77,7 +82,7 @@ class Command:
         for path, content in self.whole.items():
             if not path.exists():
                 yield from [] if may_lack else [f"{path} is lost"]
-            elif path.read_bytes() != content:
+            elif content_of(path) != content:
                 yield f"{path} is not whole"
 
 

@@ -1,6 +1,7 @@
 """Leica LIF."""
 
 import logging
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.errors import require
+from invasion_core.errors import InputError, require
 from invasion_core.io.images.model import Contents, Image, name_channels, narrow_bits, stated_size
 from invasion_core.io.images.ome_zarr import MAX_FIELDS
 from invasion_core.io.images.planes import Planes, check_array, five_axes, five_lengths
@@ -54,6 +55,9 @@ def _image(image: Any, tile: int) -> Image:
     sizes = {axis: length for axis, length in image.sizes.items() if axis != "M"}
     axes = "".join(axis if axis in tuple("TZCSYX") else "Q" for axis in sizes)
     check_array(list(sizes.values()), axes, image.dtype)
+    # Asked to map more than a file holds, Windows blames the memory.
+    if image.memory_block.offset + image.memory_block.size > os.path.getsize(image.parent.filepath):
+        raise InputError("the LIF file is cut short or damaged")
     shape = five_lengths(list(sizes.values()), axes)
     in_tile = tuple(tile if axis == "M" else slice(None) for axis in image.sizes)
 
