@@ -188,6 +188,7 @@ REGULAR = {
     "late_zeros.csv": vertex_text(last_id="007"),
     "late_fraction.csv": vertex_text(last_id="39.5"),
     "late_spelling.csv": vertex_text(last_id="1.0"),
+    "absent.csv": vertex_text("{id},{group},{x},{y}", "id,dose,x,y").replace(",3,", ",nd,").replace(",4,", ",,"),
     "european.csv": vertex_text().replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
     "title.tsv": "Outlines\n\n" + vertex_text().replace(",", "\t").rstrip(),
     "quoted.csv": vertex_text('"{id}","T{group}",{x},{y}').replace('"T4"', '"NA"').replace('"T5"', "NA"),

@@ -5,9 +5,7 @@ outlines are made of that when the types are known. Labels are kept once for eac
 """
 
 import io
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -17,16 +15,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.contours import Contours, offsets_of
-from invasion_core.errors import InputError, InvasionError
-from invasion_core.io.atomic import describe_os_error
+from invasion_core.errors import InputError
 from invasion_core.io.discovery import InputFile
 from invasion_core.io.failures import reading
 from invasion_core.io.location import open_input
 from invasion_core.io.outlines.records import NotStreamable
 from invasion_core.io.outlines.text_outlines import expected_names, plain_vertex_rows, without_blank_points
-from invasion_core.io.tables.blocks import RegularText, line_blocks
+from invasion_core.io.spool import Spool, temporary_spool
+from invasion_core.io.tables.blocks import RegularText, line_blocks, needs_marks, plain_type, settled_type
+from invasion_core.io.tables.cells import tidy_columns
 from invasion_core.io.tables.furniture import SUMMARY_WORD
 from invasion_core.io.tables.headers import Hints
+from invasion_core.io.tables.parser import mark_quoted_words
 from invasion_core.layouts import ColumnNames, axis_column
 from invasion_core.layouts.row_hashes import repeated_hash, row_hashes
 from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
@@ -38,17 +38,33 @@ from invasion_core.values.arrays import from_numpy, single_chunk, to_numpy
 _FIRST_BLOCK_BYTES = 2**23
 
 
+class _Labels(NamedTuple):
+    """One column of a block."""
+
+    codes: NDArray[np.int32]
+    """For each run, its place in `cells`."""
+    cells: pa.ChunkedArray
+    plain_type: pa.DataType | None
+
+
 class _Block(NamedTuple):
     numbers: list[NDArray[Any]]
-    """For each vertex."""
     run_lengths: NDArray[np.int64]
-    labels: list[pa.DictionaryArray]
-    """For each run."""
+    labels: list[_Labels]
+
+
+class _Stored(NamedTuple):
+    """Where the spool has each array of a block."""
+
+    numbers: list[int]
+    run_lengths: int
+    codes: list[int]
+    cells: list[int]
 
 
 def stream_vertex_rows(file: InputFile, named: ColumnNames, threads: int) -> Iterator[Contours]:
     """Raises `NotStreamable`, if at all, before it yields."""
-    with _temporary_file() as spool:
+    with temporary_spool() as spool:
         with reading(file.place), open_input(file.path) as stored:
             stream = pa.input_stream(stored, compression="gzip") if file.suffix.lower() == ".gz" else stored
             try:
@@ -56,34 +72,17 @@ def stream_vertex_rows(file: InputFile, named: ColumnNames, threads: int) -> Ite
             except pa.ArrowInvalid as error:
                 raise NotStreamable("its rows are not regular") from error
         with reading(file.place):
-            hashes = [np.empty(0, np.uint64)]
+            hashes, n_outlines = np.empty(table.n_runs, np.uint64), 0
             for contours in table.outlines():
-                hashes.append(row_hashes(contours.attributes))
+                hashes[n_outlines : n_outlines + len(contours)] = row_hashes(contours.attributes)
+                n_outlines += len(contours)
                 yield contours
-            if (repeated := repeated_hash(np.concatenate(hashes))) is not None:
+            if (repeated := repeated_hash(hashes[:n_outlines])) is not None:
                 table.layout.refuse_repeat(table.outlines(), repeated)
 
 
-@contextmanager
-def _temporary_file() -> Iterator[IO[bytes]]:
-    with _writing_temporary():
-        spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-    with spool:
-        yield spool
-
-
-@contextmanager
-def _writing_temporary() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InvasionError(
-            f"cannot write a temporary file: {describe_os_error(error)}. Set TMPDIR to a folder with more room"
-        ) from error
-
-
 class _SpooledTable:
-    def __init__(self, stream: IO[bytes], spool: IO[bytes], path: Path, named: ColumnNames, threads: int) -> None:
+    def __init__(self, stream: IO[bytes], spool: Spool, path: Path, named: ColumnNames, threads: int) -> None:
         first = next(line_blocks(stream, _FIRST_BLOCK_BYTES), b"")
         hints = Hints(set(map(fold_name, expected_names(named))), set(), False)
         try:
@@ -93,11 +92,12 @@ class _SpooledTable:
             raise NotStreamable("it is no table of vertices") from error
         self._spool, self._numbers, self._labels = spool, self.layout.vertex_columns, self.layout.label_columns
         blocks = enumerate(chain([first], line_blocks(stream, block_bytes(threads))))
-        cells = self._write(map_ahead(self._parse, blocks, threads))
-        self._starts = [offsets_of(list(map(len, pieces))) for pieces in cells]
-        self._values = self._text.typed(self._labels, [pa.chunked_array(pieces) for pieces in cells])
+        self._stored: list[_Stored] = []
+        self.n_runs = 0
+        kinds = self._write(map_ahead(self._parse, blocks, threads))
+        self._values = [self._typed(column, kind) for column, kind in enumerate(kinds)]
         for name, values in zip(self._labels, self._values, strict=True):
-            sample = sample.set_column(sample.column_names.index(name), name, sample[name].cast(values.type))
+            sample = sample.set_column(sample.column_names.index(name), name, sample[name].cast(values(0).type))
         self.layout = VertexRows(sample, self.layout.x, self.layout.y, named.ids)
         if (self.layout.vertex_columns, self.layout.label_columns) != (self._numbers, self._labels):
             raise NotStreamable("its first rows are unlike the rest")
@@ -115,8 +115,16 @@ class _SpooledTable:
 
     def _parse(self, item: tuple[int, bytes]) -> _Block:
         index, text = item
+        table, starts, runs = self._runs(text, index == 0)
+        if needs_marks(text, runs):
+            table, starts, runs = self._runs(mark_quoted_words(text), index == 0)
+        numbers = [to_numpy(table[name]) for name in self._numbers]
+        return _Block(numbers, np.diff(starts, append=len(table)), list(map(_encoded, runs.columns)))
+
+    def _runs(self, text: bytes, is_first: bool) -> tuple[pa.Table, NDArray[np.intp], pa.Table]:
+        """A block's rows, those at which any label changes, and the labels there."""
         try:
-            table = self._text.cells(text, index == 0, self._numbers, self._labels)
+            table = self._text.cells(text, is_first, self._numbers, self._labels)
         except pa.ArrowInvalid as error:
             if self._text.is_cut_short(text):
                 raise InputError("its last row stops short; the file looks truncated") from error
@@ -126,38 +134,46 @@ class _SpooledTable:
         table = without_blank_points(table.combine_chunks(), self.layout.x, self.layout.y)
         is_start = np.append(True, changes(table, self._labels))[: len(table)]
         starts = np.flatnonzero(is_start)
-        labels = [single_chunk(table[name].take(from_numpy(starts))).dictionary_encode() for name in self._labels]
-        return _Block([to_numpy(table[name]) for name in self._numbers], np.diff(starts, append=len(table)), labels)
+        return table, starts, table.select(self._labels).take(from_numpy(starts))
 
-    def _write(self, blocks: Iterator[_Block]) -> list[list[pa.Array]]:
-        """Returns the different cells of each label column in each block."""
-        cells: list[list[pa.Array]] = [[] for _ in self._labels]
-        last = None
+    def _write(self, blocks: Iterator[_Block]) -> list[pa.DataType | None]:
+        """Returns the `settled_type` of each label column."""
+        plain_types: list[set[pa.DataType | None]] = [set() for _ in self._labels]
+        spool, last = self._spool, None
         for block in blocks:
             if not len(block.run_lengths):
                 continue
             last = block
-            with _writing_temporary():
-                for array in (*block.numbers, block.run_lengths, *(to_numpy(each.indices) for each in block.labels)):
-                    np.save(self._spool, array)
-            for pieces, labels in zip(cells, block.labels, strict=True):
-                pieces.append(labels.dictionary)
+            self.n_runs += len(block.run_lengths)
+            numbers = [spool.put(column) for column in block.numbers]
+            codes = [spool.put(labels.codes) for labels in block.labels]
+            cells = [spool.put_text(labels.cells) for labels in block.labels]
+            self._stored.append(_Stored(numbers, spool.put(block.run_lengths), codes, cells))
+            for seen, labels in zip(plain_types, block.labels, strict=True):
+                seen.add(labels.plain_type)
         if last is None:
             raise NotStreamable("it has no rows")
-        if last.run_lengths[-1] == 1 and any(SUMMARY_WORD.fullmatch(each[-1].as_py().strip()) for each in last.labels):
+        last_cells = [labels.cells[labels.codes[-1]].as_py() or "" for labels in last.labels]
+        if last.run_lengths[-1] == 1 and any(map(SUMMARY_WORD.fullmatch, last_cells)):
             raise NotStreamable("it may end in totals")
-        return cells
+        return list(map(settled_type, plain_types))
+
+    def _typed(self, column: int, kind: pa.DataType | None) -> Callable[[int], pa.ChunkedArray]:
+        """A function that gives a column's values in a block. Only a column of no settled type is held whole."""
+        name, text, spool = self._labels[column], self._text, self._spool
+        places = [block.cells[column] for block in self._stored]
+        if kind is not None:
+            return lambda block: text.typed(name, pa.chunked_array([spool.text_at(places[block])]), kind)
+        pieces = list(map(spool.text_at, places))
+        starts, values = offsets_of(list(map(len, pieces))), text.typed(name, pa.chunked_array(pieces), None)
+        return lambda block: values[starts[block] : starts[block + 1]]
 
     def _read(self) -> Iterator[tuple[list[NDArray[Any]], NDArray[np.int64], pa.Table]]:
-        self._spool.seek(0)
-        for block in range(len(self._starts[0]) - 1):
-            numbers = [np.load(self._spool) for _ in self._numbers]
-            run_lengths = np.load(self._spool)
-            labels = [
-                values[starts[block] : starts[block + 1]].take(from_numpy(np.load(self._spool)))
-                for values, starts in zip(self._values, self._starts, strict=True)
-            ]
-            yield numbers, run_lengths, pa.Table.from_arrays(labels, names=self._labels)
+        for index, block in enumerate(self._stored):
+            codes = [from_numpy(self._spool.at(place)) for place in block.codes]
+            labels = [values(index).take(each) for values, each in zip(self._values, codes, strict=True)]
+            numbers = list(map(self._spool.at, block.numbers))
+            yield numbers, self._spool.at(block.run_lengths), pa.Table.from_arrays(labels, names=self._labels)
 
     def outlines(self) -> Iterator[Contours]:
         """The last outline of a block may go on in the next, and so waits for it."""
@@ -180,3 +196,9 @@ class _SpooledTable:
     ) -> Contours:
         vertices = pa.Table.from_arrays([from_numpy(column[: rows[-1]]) for column in numbers], names=self._numbers)
         return self.layout.from_runs(labels.slice(0, runs[-1]), runs, vertices, rows)
+
+
+def _encoded(runs: pa.ChunkedArray) -> _Labels:
+    encoded = single_chunk(runs).dictionary_encode()
+    (cells,) = tidy_columns([pa.chunked_array([encoded.dictionary])])
+    return _Labels(to_numpy(encoded.indices), cells, plain_type(cells))

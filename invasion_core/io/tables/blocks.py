@@ -12,11 +12,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from invasion_core.io.tables.cells import NO_NUMBER, NO_VALUE, decimal_mark, tidy_columns, typed_columns
+from invasion_core.io.tables.cells import (
+    ABSENT_NUMBER,
+    NO_NUMBER,
+    NO_VALUE,
+    decimal_mark,
+    number_readings,
+    typed_columns,
+)
 from invasion_core.io.tables.headers import HEAD_ROWS, Hints, find_header
 from invasion_core.io.tables.parser import as_utf8, check_quotes, mark_quoted_words, parse
 from invasion_core.io.tables.sheets import file_mark, find_separator, first_lines, lines_in, table_from_text
-from invasion_core.values.arrays import from_strings, single_chunk
+from invasion_core.tables.columns import fold_name
+from invasion_core.values.arrays import from_strings
 
 _LONGEST_LINE = 2**20
 _WORDS_FOR_NO_VALUE = from_strings([word for word in NO_VALUE if word])
@@ -58,42 +66,50 @@ class RegularText:
         return table_from_text(self._text, self._path, self._hints)
 
     def cells(self, block: bytes, is_first: bool, numbers: Sequence[str], labels: Sequence[str]) -> pa.Table:
-        """Some columns as floats, and others as the text that `typed` takes."""
+        """Some columns as floats, and others as text. See `needs_marks` for those."""
         text = block if block.isascii() else as_utf8(block)
         types = dict.fromkeys(numbers, pa.float64()) | dict.fromkeys(labels, pa.string())
         skipped = self._header_lines if is_first else 0
-
-        def read(lines: bytes) -> pa.Table:
-            columns = parse(
-                lines,
-                self._separator,
-                len(self.names),
-                types={self.names.index(name): kind for name, kind in types.items()},
-                skip_lines=skipped,
-                multiline=False,
-                decimal_mark=self._mark,
-                no_number=NO_NUMBER,
-                threaded=False,
-            )
-            return pa.Table.from_arrays(columns, names=list(types))
-
-        table = read(text)
-        if b'"' in text:
-            if skipped + len(table) < np.count_nonzero(_line_ends(text)):
-                check_quotes(text, self._separator)
-            if any(map(_holds_word_for_no_value, table.select(labels).columns)):
-                table = read(mark_quoted_words(text))
-        return table
+        columns = parse(
+            text,
+            self._separator,
+            len(self.names),
+            types={self.names.index(name): kind for name, kind in types.items()},
+            skip_lines=skipped,
+            multiline=False,
+            decimal_mark=self._mark,
+            no_number=NO_NUMBER,
+            threaded=False,
+        )
+        if b'"' in text and skipped + len(columns[0]) < np.count_nonzero(_line_ends(text)):
+            check_quotes(text, self._separator)
+        return pa.Table.from_arrays(columns, names=list(types))
 
     def is_cut_short(self, block: bytes) -> bool:
         """Whether the last block of a file ends within a row."""
         last_line = block[block.rfind(b"\n") + 1 :]
         return bool(last_line.strip()) and last_line.count(self._separator.encode()) < len(self.names) - 1
 
-    def typed(self, names: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
-        """Each column must have all the different cells that the file has in it, since any one may decide its type."""
-        return typed_columns(names, tidy_columns(cells), self._hints.text, self._separator, self._shown_mark)
+    def typed(self, name: str, cells: pa.ChunkedArray, kind: pa.DataType | None) -> pa.ChunkedArray:
+        """Some tidy cells of a column whose `kind` is settled, or else all the different ones that the file has."""
+        text = {fold_name(name)} if kind == pa.string() else set()
+        return typed_columns([name], [cells], text, self._separator, self._shown_mark)[0]
 
 
-def _holds_word_for_no_value(column: pa.ChunkedArray) -> bool:
-    return bool(pc.any(pc.is_in(pc.run_end_encode(single_chunk(column)).values, _WORDS_FOR_NO_VALUE)).as_py())
+def plain_type(cells: pa.ChunkedArray) -> pa.DataType | None:
+    """String for tidy cells that make text of their column whatever else it holds, and int64 for plain integers."""
+    if readings := number_readings(cells):
+        return pa.int64() if "" in readings and readings[""].type == pa.int64() else None
+    return None if cells.drop_null()[0].as_py().lower() in ABSENT_NUMBER else pa.string()
+
+
+def settled_type(plain_types: set[pa.DataType | None]) -> pa.DataType | None:
+    """That of a column, where the `plain_type` of each of its blocks is enough to tell."""
+    if pa.string() in plain_types:
+        return pa.string()
+    return pa.int64() if plain_types == {pa.int64()} else None
+
+
+def needs_marks(block: bytes, labels: pa.Table) -> bool:
+    """Whether a block must be parsed again after `mark_quoted_words`, which is too slow to give to all."""
+    return b'"' in block and any(pc.any(pc.is_in(column, _WORDS_FOR_NO_VALUE)).as_py() for column in labels.columns)
