@@ -136,7 +136,7 @@ def link_frames(frames: Iterable[Frame]) -> Iterator[Links]:
         waiting = _Open(known.track[lost], points, known.area[lost], np.zeros_like(points), missed, hosts)
         steps[holder[held & ~riding]] = 0
         pairs = zip(_opened(frame, tracks, steps), waiting, strict=True)
-        known = _Open(*(np.concatenate([seen, unseen[missed <= MOST_MISSED]]) for seen, unseen in pairs))
+        known = _Open._make(np.concatenate([seen, unseen[missed <= MOST_MISSED]]) for seen, unseen in pairs)
 
 
 def _opened(frame: Frame, tracks: Rows, steps: Floats) -> _Open:

@@ -23,7 +23,7 @@ PLANE_COLUMNS = ("t", "z", "channel")
 
 # The coarsest first, so that `day` and `hour` together give one order.
 _CLOCKS = ("week", "day", "days", "hour", "hours", "time", "timepoint", "frame", "t")
-_PLACE_ROLES = (
+PLACE_ROLES = (
     *("origin", "line", "animal", "experiment", "gel", "organoid", "sample", "field", "replicate"),
     *("plate", "well", "row", "column", "treatment", "compound", "concentration"),
 )
@@ -76,7 +76,7 @@ def find_series(table: pa.Table, time: Names = None, series: Names = None) -> Se
     named = named_columns(names, series, "series")
     files = [name for name in FILE_COLUMNS if name in names]
     planes = [name for name in (*PLANE_COLUMNS, "label_name") if name in names and name not in clocks]
-    places = [name for name in columns_with_roles(names, *_PLACE_ROLES) if name not in clocks]
+    places = [name for name in columns_with_roles(names, *PLACE_ROLES) if name not in clocks]
     # One file may hold a plate.
     parts = columns_with_roles(places, "well", "field") if files else places
     image, firsts = distinct_rows(table, list(dict.fromkeys(files + planes + clocks + (named or parts))))

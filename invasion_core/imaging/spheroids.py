@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
-from invasion_core.imaging.series import FILE_COLUMNS, PLANE_COLUMNS, SERIES, clock_columns
+from invasion_core.imaging.series import FILE_COLUMNS, PLACE_ROLES, PLANE_COLUMNS, SERIES, clock_columns
 from invasion_core.imaging.tracks import MERGED, MERGED_INTO, TRACK
 from invasion_core.layouts import attributes
 from invasion_core.shape.formulas import MEASURES
@@ -100,6 +100,10 @@ def image_keys(names: Sequence[str], time: Names, series: Names) -> list[str]:
     """The columns that tell images apart by default. One store may hold a plate, and one file of ROIs many times."""
     in_store = ["label_name", *columns_named(names, ["well", "field"])] if "label_name" in names else []
     named = named_columns(names, time, "time") + named_columns(names, series, "series")
+    places, clocks = columns_with_roles(names, *PLACE_ROLES), clock_columns(names, time)
+    if clocks and places and not series and not set(FILE_COLUMNS) & set(names):
+        # One table of outlines names no files, so its labels must do.
+        named += clocks + places
     return list(dict.fromkeys([*IMAGE_COLUMNS, *in_store, *named]))
 
 

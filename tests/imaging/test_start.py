@@ -59,6 +59,11 @@ def test_each_spheroid_has_its_own_start():
     assert summary["invaded_area"][1] == 0
 
 
+def test_a_table_without_files_is_divided_by_its_labels():
+    summary = summarise([r * CIRCLE for r in (10, 20, 11, 23)], spheroid=list("abab"), day=[0, 0, 1, 1])
+    np.testing.assert_allclose(summary["invasion_distance_max"], [0, 0, 1, 3], atol=0.05)
+
+
 def test_outlines_on_another_scale_are_refused():
     contours = ic.Contours.from_arrays([CIRCLE + 9, 2 * CIRCLE + 9], {"source": ["a", "b"], "day": [0, 1]})
     with pytest.raises(ic.InputError, match="pixel_size"):
