@@ -49,6 +49,11 @@ def test_compare_counts_a_track_once(masks, tmp_path):
     assert row["replicates"].endswith("24 organoids")
 
 
+def test_a_report_on_masks_counts_a_track_once(masks):
+    report = ic.make_report(masks, pattern=PATTERN, treatment="treatment", replicates=0, clusters=1)
+    assert "3 + 3 wells, 24 organoids" in " ".join(report.page.findings)
+
+
 def test_the_summary_reaches_compare_and_the_overlays(tmp_path):
     for number, (arm, reach) in enumerate([("DMSO", 20), ("DMSO", 22), ("drug", 10), ("drug", 11)]):
         for day in range(3):

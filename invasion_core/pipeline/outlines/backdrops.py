@@ -34,6 +34,9 @@ def shown_pixels(
     index = t * n_slices + z if min(n_times, n_slices) > 1 else max(t, z)
     planes = image.data.reshape(-1, *image.data.shape[2:])
     plane = planes[np.clip(index, 0, len(planes) - 1)]
+    if "n_voxels" in row:
+        # A 3D object's outline is that of its projection.
+        plane = image.data[min(t, n_times - 1)].max(axis=0)
     is_mask = not row.get(IMAGE) and "n_pixels" in row
     if is_mask and not image.is_rgb:
         plane = plane[np.clip([channel], 0, n_channels - 1)]

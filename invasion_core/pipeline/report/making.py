@@ -16,6 +16,7 @@ from invasion_core.io.location import Location, locate
 from invasion_core.io.outlines.choosing import exclusion_file, read_rules
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.results import Paths, ResultsFolder, check_outputs, in_folder
+from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.pipeline.report import sections
 from invasion_core.pipeline.report.findings import findings
 from invasion_core.pipeline.report.inputs import SCORE, Request, Scored
@@ -137,6 +138,9 @@ def make_report(
     wanted = [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features, *PROTRUSION_COLUMNS]
     needs_design = bool(treatment or unit) or not is_subject(group or "tumor")
     gathered = gather(source, wanted, seed, keep_all=needs_design)
+    if needs_design:
+        gathered.scores, tracking = TimeOptions().tracked(gathered.scores)
+        source.notes += tracking
     with blaming(source.name):
         study = Study(gathered, settings)
         if not study.n_scored:
