@@ -15,6 +15,8 @@ from invasion_core.imaging.soft_edges import sharpen
 _FULL_SCALES = {1, 255, 4095, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1}
 _SAMPLED_RUNS = 500_000
 _LEAST_OBJECT_PIXELS, _LEAST_SHARE_OF_LARGEST = 32, 0.02
+_LEAST_PEER_PIXELS, _LEAST_SHARE_OF_PEER = 100, 0.1
+_THICKEST_SHELL = 2.5
 
 
 class Meaning(NamedTuple):
@@ -74,8 +76,24 @@ def is_class_map(planes: Sequence[Rings], meaning: Meaning) -> bool:
     """Whether the values name classes of objects. An id may lie in two large pieces by chance, but few ids do."""
     n_labels, n_further = np.sum([count_large_pieces(rings) for rings in planes], axis=0)
     # Pixel classifiers give the background a class too, which tools that number objects do not.
-    least = 2 if meaning.background == 0 else 1
-    return bool(n_further >= max(least, n_labels / 2))
+    if meaning.background == 0 and n_further == 1 and n_labels <= 2:
+        return any(map(_has_distant_peers, planes))
+    return bool(n_further >= max(1, n_labels / 2))
+
+
+def _has_distant_peers(rings: Rings) -> bool:
+    """Whether a value has two pieces of like size that lie apart. The parts of one object lie close together."""
+    for label in np.unique(rings.label):
+        pieces = np.flatnonzero((rings.label == label) & (rings.area >= _LEAST_PEER_PIXELS))
+        pair = pieces[np.argsort(rings.area[pieces])[-2:]]
+        if len(pair) < 2 or rings.area[pair[0]] < _LEAST_SHARE_OF_PEER * rings.area[pair[1]]:
+            continue
+        x, y, offsets = rings.coordinates(pair)
+        smaller, larger = np.split(np.column_stack([x, y]), offsets[1:2])
+        gap = np.maximum(smaller.min(axis=0) - larger.max(axis=0), larger.min(axis=0) - smaller.max(axis=0)).max()
+        if gap > np.sqrt(rings.area[pair[0]] / np.pi):
+            return True
+    return False
 
 
 def count_large_pieces(rings: Rings) -> tuple[int, int]:
@@ -125,6 +143,7 @@ def object_rings(runs: Runs, meaning: Meaning, check: bool) -> Rings:
     rings = find_rings(runs, labels)
     if check:
         _refuse_photograph(labels, rings)
+        _refuse_blended_labels(labels, rings)
     return rings
 
 
@@ -239,4 +258,23 @@ def _refuse_photograph(labels: NDArray[np.int64], rings: Rings) -> None:
         raise (NoOutlinesError if noise or scattered else InputError)(
             f"this looks like a photograph or a blurred mask, not a mask: {n_labels:,} of its values lie in "
             f"{n_pieces:,} thin or scattered pieces. Threshold or segment it first"
+        )
+
+
+def _refuse_blended_labels(labels: NDArray[np.int64], rings: Rings) -> None:
+    """Interpolation wraps an object in thin shells of the lower labels. A class for borders has nothing but shells."""
+    net_areas = np.bincount(rings.outer, rings.area, len(rings.area))
+    circumferences = np.sqrt(4 * np.pi * np.maximum(rings.area, 0))
+    large = rings.area >= _LEAST_PEER_PIXELS
+    thin = large & (net_areas < _THICKEST_SHELL * circumferences)
+    shells = thin & (net_areas < rings.area / 2)
+    if not shells.any():
+        return
+    shells &= np.isin(rings.label, rings.label[large & ~thin])
+    # Each row through a filled shell steps up to its content once. An empty one is the wall of a cyst.
+    steps_up = np.count_nonzero(np.isin(labels[:-1], rings.label[shells]) & (labels[1:] > labels[:-1]))
+    if shells.any() and steps_up > circumferences[shells].sum() / (2 * np.pi):
+        raise InputError(
+            "some objects are wrapped in thin shells of other objects' labels, as after resizing with interpolation. "
+            "Resize labels by nearest neighbour, or take the values as they are with `mask_kind='labels'`"
         )

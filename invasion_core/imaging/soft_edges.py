@@ -14,10 +14,13 @@ _TOLERANCE = 0.01
 """The share of white by which JPEG shifts a flat area."""
 _WIDEST_EDGE, _WIDEST_RIPPLE = 2.5, 8
 """Mid-grey and grey pixels for each pixel's length of outline."""
+_MOST_ENLARGEMENT = 2.5
+"""How much wider both may be where the dark is exactly 0 and the grey has no texture, as in an enlarged mask."""
 
 
 class _Counts(NamedTuple):
     pixels: int
+    zero: int
     grey: int
     mid_grey: int
     sloping: int
@@ -39,7 +42,9 @@ def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
     # Labels and classes are flat, so few of their pixels have a brighter neighbour. Photographs are mostly grey.
     if n.sloping < n.grey / 2 or n.grey > n.pixels / 2:
         return planes, None
-    if n.white < n.bright / 2 or n.mid_grey > _WIDEST_EDGE * n.outline or n.grey > _WIDEST_RIPPLE * n.outline:
+    dark = n.pixels - n.grey - n.white
+    room = n.outline * (_MOST_ENLARGEMENT if n.zero >= 0.9 * dark and n.sloping >= 0.99 * n.grey else 1)
+    if n.white < n.bright / 2 or n.mid_grey > _WIDEST_EDGE * room or n.grey > _WIDEST_RIPPLE * room:
         raise InputError(
             "this looks like a photograph or a blurred mask: it has wide grey areas. Threshold or segment it first"
         )
@@ -67,6 +72,7 @@ def _count(plane: NDArray[Any], white: float) -> _Counts:
         below_neighbour |= neighbour > plane
     return _Counts(
         pixels=plane.size,
+        zero=(plane == 0).sum(),
         grey=grey.sum(),
         mid_grey=_is_grey(plane, white, margin=0.1).sum(),
         sloping=(grey & below_neighbour).sum(),

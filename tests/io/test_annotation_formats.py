@@ -225,3 +225,28 @@ def test_fuzzed_annotations(document, place, value):
 @given(st.text("01. \n-enaif"))
 def test_fuzzed_yolo(tmp_path_factory, text):
     assert_scores_or_refuses(lambda: yolo.read_yolo((YOLO + text).encode(), tmp_path_factory.getbasetemp() / "a", None))
+
+
+def test_via_3(tmp_path):
+    shapes = [[7, 5, 5, 35, 5, 5, 25], [2, 1, 1, 3, 4], [3, 9, 9, 5], [4, 9, 9, 2, 3], [8, 0, 1, 2, 0, 5, 1, 2, 4]]
+    shapes += [[9, 3, 0, 0, 3, -3, 0], [6, 0, 0, 9, 0, 9, 9]]
+    entries = [{"vid": "4", "z": [], "xy": xy, "av": {"1": "0"}} for xy in shapes]
+    document = {
+        "attribute": {"1": {"aname": "kind", "options": {"0": "cyst"}}, "2": {"aname": "day", "options": {}}},
+        "file": {"2": {"fid": 2, "fname": "a.png"}},
+        "view": {"4": {"fid_list": [2]}},
+        "metadata": dict(enumerate([*entries, {"vid": "4", "z": [], "xy": [], "av": {"2": "3"}}])),
+    }
+    found = scores(tmp_path / "project.json", document)
+    assert found["polygon_area"][:6] == pytest.approx([300, 12, 25 * np.pi, 6 * np.pi, 20, 9 * np.pi], rel=1e-4)
+    assert found["status"][6:] == ["not_a_polygon"]
+    assert {*zip(found["image_name"], found["kind"], found["day"], strict=True)} == {("a.png", "cyst", "3")}
+
+
+@pytest.mark.parametrize("line", ["2 0.1 0.1 0.7 0.1 0.1 0.5 {}", "2.0 0.1 0.1 0.7 0.1 0.1 0.5 0.93 {}"])
+@pytest.mark.parametrize("ids", [[1, 2], [12, 1]])
+def test_yolo_with_track_ids(tmp_path, line, ids):
+    Image.new("L", (200, 50)).save(tmp_path / "a.png")
+    found = scores(tmp_path / "a.txt", "\n".join(map(line.format, ids)))
+    assert (found["track_id"], found["class"]) == (ids, [2, 2])
+    assert found["polygon_area"] == pytest.approx([1200, 1200])

@@ -303,3 +303,45 @@ def test_soft_edges_in_other_colours(read, colour):
 
 def test_flat_greys_are_labels(read):
     assert read(blocks(1, 128, 255))["label"] == [1, 128, 255]
+
+
+def discs(*placed):
+    y, x = np.indices((150, 210))
+    return sum(value * (np.hypot(x - cx, y - cy) < radius) for value, cx, cy, radius in placed).astype(np.uint8)
+
+
+def test_two_distant_objects_of_one_class_get_a_row_each(read):
+    assert read(discs((1, 40, 40, 22), (1, 120, 45, 12), (2, 170, 105, 13)))["class"] == [1, 1, 2]
+    assert read(discs((2, 40, 40, 22), (2, 120, 45, 12)))["class"] == [2, 2]
+    assert read(discs((1, 40, 40, 22), (1, 78, 40, 12), (2, 170, 105, 13)))["n_parts"] == [2, 1]
+
+
+@pytest.mark.parametrize("n_labels", [2, 4])
+def test_labels_resized_with_interpolation_are_refused(read, n_labels):
+    labels = discs(*[(k + 1, 25 + 50 * k, 60, 20 - 2 * k) for k in range(n_labels)])
+    with pytest.raises(ic.InputError, match="nearest neighbour"):
+        read(np.array(Pillow.fromarray(labels).resize((420, 300), Pillow.BILINEAR)))
+
+
+def test_cysts_and_a_class_for_borders_are_no_interpolation(read):
+    outer, inner = (discs((1, 40, 40, radius), (1, 120, 45, radius)) for radius in (22, 20))
+    assert read(outer + inner)["class"] == [1, 2, 1, 2]
+    assert read(outer - inner + discs((1, 60, 110, 15), (2, 170, 105, 13)))["class"] == [1, 1, 2, 1]
+
+
+@pytest.mark.parametrize(("factor", "method"), [(4, Pillow.BILINEAR), (6, Pillow.BICUBIC), (4, Pillow.LANCZOS)])
+def test_a_mask_that_was_enlarged_several_times(read, factor, method):
+    mask = discs((255, 60, 60, 30))
+    rows = read(np.array(Pillow.fromarray(mask).resize((210 * factor, 150 * factor), method)))
+    assert rows["n_pixels"] == pytest.approx([np.count_nonzero(mask) * factor**2], rel=0.005)
+
+
+def test_an_hdf5_file_with_a_zeroed_tail_is_refused(tmp_path):
+    path = tmp_path / "a.h5"
+    with pytest.importorskip("h5py").File(path, "w") as file:
+        file.create_dataset("exported_data", data=blocks(1, 2)).attrs["axistags"] = '{"axes":[{"key":"y"},{"key":"x"}]}'
+    assert len(read_mask(path)) == 2
+    content = path.read_bytes()
+    path.write_bytes(content[: content.index(b"GCOL") + 40].ljust(len(content), b"\0"))
+    with pytest.raises(ic.InputError, match="damaged"):
+        read_mask(path)

@@ -7,9 +7,10 @@ from invasion_core.io.outlines.coco import is_coco, read_coco
 from invasion_core.io.outlines.geojson import is_geojson, read_geojson
 from invasion_core.io.outlines.labelme import is_labelme, read_labelme
 from invasion_core.io.outlines.records import Record
-from invasion_core.io.outlines.via import is_via, read_via
+from invasion_core.io.outlines.via import is_via, is_via_3, read_via, read_via_3
 
 JSON_KINDS = "GeoJSON (as from QuPath), COCO (as from SAM), labelme and VIA"
+_READERS = ((is_coco, read_coco), (is_labelme, read_labelme), (is_via, read_via), (is_via_3, read_via_3))
 
 
 def read_json(data: bytes, geometry_key: str | None) -> list[Record]:
@@ -17,7 +18,7 @@ def read_json(data: bytes, geometry_key: str | None) -> list[Record]:
     try:
         # The standard parser, since QuPath writes a bare NaN and ids can exceed 64 bits.
         document = json.loads(data)
-        for recognises, read in ((is_coco, read_coco), (is_labelme, read_labelme), (is_via, read_via)):
+        for recognises, read in _READERS:
             if recognises(document):
                 return read(document)
         if is_geojson(document):

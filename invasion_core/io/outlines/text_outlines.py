@@ -10,6 +10,7 @@ import pyarrow as pa
 from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, NoOutlinesError
+from invasion_core.io.outlines.centroids import has_long_steps, refuse_scatter
 from invasion_core.io.outlines.napari import is_napari, read_napari
 from invasion_core.io.outlines.records import NotStreamable, Record, Ring
 from invasion_core.io.outlines.via import is_via_table, read_via_table
@@ -101,6 +102,8 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
         return _in_outline_order(np.column_stack([numbers(table, str(name)) for name in axes]))
+    if all(axes) and not given:
+        refuse_scatter(table, str(axes[0]), str(axes[1]))
     try:
         return Contours.concatenate(contour_parts(table, named))
     except NoOutlinesError as error:
@@ -118,7 +121,9 @@ def expected_names(named: ColumnNames) -> list[str]:
 def plain_vertex_rows(table: pa.Table, head: bytes, named: ColumnNames) -> tuple[pa.Table, VertexRows]:
     """The first rows of a file and their layout, if `read_tabular` would take them for vertices with ids."""
     if not (is_via_table(table) or is_napari(table) or _IMAGEJ_RESULTS.match(head)):
-        table, _ = _with_numeric_axes(table, named)
+        table, (x, y) = _with_numeric_axes(table, named)
+        if x and y and named == ColumnNames():
+            refuse_scatter(table, x, y)
         layout = detect_layout(table.schema, named, lambda: table)
         if isinstance(layout, VertexRows):
             return table, layout
@@ -148,8 +153,7 @@ def _is_steady(column: pa.ChunkedArray) -> bool:
 
 def _refuse_measurements(points: Ring) -> None:
     """In ImageJ's Results, X and Y are centroids, unless they advance in the small steps of a listed outline."""
-    steps = np.hypot(*np.diff(points, axis=0).T)
-    if len(points) < 3 or np.median(steps) > 0.2 * np.ptp(points, axis=0).max():
+    if len(points) < 3 or has_long_steps(points):
         raise NoOutlinesError(
             "it is a Results table of ImageJ, whose X and Y are the centres of objects. "
             "If they are the corners of an outline, say so by naming them with `x` and `y`"

@@ -1,4 +1,4 @@
-"""The VGG Image Annotator's exports and projects, in versions 1 and 2."""
+"""The VGG Image Annotator's exports and projects, in versions 1 to 3."""
 
 import json
 from typing import Any
@@ -12,6 +12,12 @@ from invasion_core.io.outlines.records import BAD_SHAPE, Record, Ring, ellipse, 
 from invasion_core.layouts import attributes
 
 _CSV_COLUMNS = ("filename", "region_shape_attributes", "region_attributes")
+_POLYGON, _BY_EXTREMES, _THROUGH_THREE_POINTS = 7, 8, 9
+_NUMBERED_SHAPES = {
+    2: ("rect", "x", "y", "width", "height"),
+    3: ("circle", "cx", "cy", "r"),
+    4: ("ellipse", "cx", "cy", "rx", "ry"),
+}
 
 
 def is_via(document: Any) -> bool:
@@ -38,6 +44,59 @@ def read_via(document: Any) -> list[Record]:
     except BAD_SHAPE as error:
         raise InputError(f"region {len(records) + 1:,} is not valid VIA ({error!r})") from error
     return records
+
+
+def is_via_3(document: Any) -> bool:
+    return isinstance(document, dict) and all(
+        isinstance(document.get(key), dict) for key in ("file", "view", "attribute", "metadata")
+    )
+
+
+def read_via_3(document: dict[str, Any]) -> list[Record]:
+    """An entry without a shape describes its whole file. In a video, `z` holds the time in seconds."""
+    records: list[Record] = []
+    try:
+        entries = document["metadata"].values()
+        of_files = {str(each["vid"]): _named(each, document) for each in entries if not (each["xy"] or each["z"])}
+        for entry in (each for each in entries if each["xy"]):
+            view = str(entry["vid"])
+            file = document["file"][str(document["view"][view]["fid_list"][0])]
+            given = of_files.get(view, {}) | _named(entry, document)
+            if entry["z"]:
+                given["time_s"] = entry["z"][0]
+            records.append(_record(file["fname"], _numbered_shape(*entry["xy"]), given))
+    except BAD_SHAPE as error:
+        raise InputError(f"region {len(records) + 1:,} is not valid VIA ({error!r})") from error
+    return records
+
+
+def _named(entry: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
+    """Attributes, and the options chosen from their lists, are stored as ids."""
+    named = {}
+    for key, value in entry["av"].items():
+        attribute = document["attribute"].get(key, {})
+        options = attribute.get("options")
+        chosen = [str(options.get(each, each)) for each in str(value).split(",")] if options else None
+        named[str(attribute.get("aname", key))] = ",".join(chosen) if chosen else value
+    return named
+
+
+def _numbered_shape(kind: int, *values: float) -> dict[str, Any]:
+    """A shape of version 3, as the earlier versions spell it."""
+    x, y = values[::2], values[1::2]
+    if kind in _NUMBERED_SHAPES:
+        name, *keys = _NUMBERED_SHAPES[kind]
+        return dict(zip(keys, values, strict=True), name=name)
+    if kind == _POLYGON:
+        return {"name": "polygon", "all_points_x": x, "all_points_y": y}
+    if kind == _BY_EXTREMES:
+        return _numbered_shape(2, min(x), min(y), max(x) - min(x), max(y) - min(y))
+    if kind == _THROUGH_THREE_POINTS:
+        first, *others = np.array(values, float).reshape(3, 2)
+        chords = np.array(others) - first
+        to_centre = np.linalg.solve(2 * chords, (chords**2).sum(axis=1))
+        return _numbered_shape(3, *(first + to_centre), np.hypot(*to_centre))
+    return {"name": "point or line"}
 
 
 def is_via_table(table: pa.Table) -> bool:

@@ -13,7 +13,9 @@ from invasion_core.io.outlines.records import Record
 from invasion_core.layouts import attributes
 
 # A class, then a box or at least three points. Tracking adds an id after them.
-_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\d{1,9}(?:[ \t]++-?[01]?(?:\.\d*+)?+(?:e-\d++)?+(?<![ \t])){4,}+\s++")
+_CLASS = rb"\d{1,9}(?:\.0++)?+"
+_FRACTION = rb"[ \t]++-?[01]?(?:\.\d*+)?+(?:e-\d++)?+(?<![ \t])(?!\d)"
+_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+" + _CLASS + rb"(?:" + _FRACTION + rb"){4,}+(?:[ \t]++\d++)?+\s++")
 _PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
 _LEAST_POLYGON_VALUES = 6
 # Exporters let a vertex lie a little outside its image.
@@ -32,11 +34,15 @@ def read_yolo(data: bytes, path: Location, image: Location | None) -> list[Recor
     size = _size(image) if image else (1, 1)
     shared: dict[str, Any] = {attributes.UNIT: "px"} if image else {attributes.FRACTIONS: True}
     records: list[Record] = []
-    for number, line in enumerate(data.decode("utf-8-sig", errors="replace").splitlines(), 1):
+    lines = data.decode("utf-8-sig", errors="replace").splitlines()
+    tracked = _is_tracked(lines)
+    for number, line in enumerate(lines, 1):
         if not (words := line.split()):
             continue
         try:
-            row: dict[str, Any] = {"label": len(records) + 1, "class": int(words[0])}
+            row: dict[str, Any] = {"label": len(records) + 1, "class": int(re.sub(r"\.0+$", "", words[0]))}
+            if tracked:
+                row["track_id"] = int(words.pop())
             values = np.array(words[1:], float)
         except ValueError as error:
             raise InputError(f"line {number:,} is not a YOLO label of a class and then numbers") from error
@@ -49,6 +55,12 @@ def read_yolo(data: bytes, path: Location, image: Location | None) -> list[Recor
         else:
             records.append(Record([[values.reshape(-1, 2) * size]], row | shared))
     return records
+
+
+def _is_tracked(lines: list[str]) -> bool:
+    """Whether each line ends in a whole number, and some of those can be no fraction."""
+    ends = {line.rsplit(maxsplit=1)[-1] for line in lines if line.strip()}
+    return all(end.isdecimal() for end in ends) and bool(ends - {"0", "1"})
 
 
 def _own_image(path: Location) -> Path | None:
