@@ -26,6 +26,7 @@ _AXIS_NAMES = (
     "boundary_{}",
     "{}_global_px",
     "{}_local_px",
+    *("{}_px", "{} (px)", "{}_um", "{} (um)", "{} (\u00b5m)"),
 )
 _POINT_LIST_NAMES = ("points", "contour", "outline", "vertices", "boundary", "polygon", "coords", "xy")
 _ROWS_WORTH_A_PART = 2_000

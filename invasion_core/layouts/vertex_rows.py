@@ -34,7 +34,7 @@ _ORDER_NAMES = ("vertex", "vertex_index", "vertex_id", "point", "point_index", "
 # A vertex has none of these, so rows in which they differ are objects, and x and y their centres.
 _OBJECT_MEASURES = ("area", "perim", "perimeter", "feret", "circ", "circularity", "diameter", "radius", "volume")
 _XENIUM_COLUMNS = {"cell_id", "vertex_x", "vertex_y"}
-_IN_MICROMETRES = re.compile(r"[ _(\[]([uµμ]m|microns?)[)\]]?$", re.IGNORECASE)
+MICROMETRE_HEADING = re.compile(r"[ _(\[]([uµμ]m|microns?)[)\]]?$", re.IGNORECASE)
 
 SAMPLE_ROWS = 65_536
 # An outline has three rows or more, so a column that describes outlines changes less often than this.
@@ -71,7 +71,7 @@ class VertexRows:
         self.vertex_columns = [x, y, *([self.order] if self.order else [])]
         self.columns = [*self.label_columns, *self.vertex_columns]
         self._own_schema = self.attribute_schema
-        in_micrometres = set(sample.column_names) >= _XENIUM_COLUMNS or _IN_MICROMETRES.search(x)
+        in_micrometres = set(sample.column_names) >= _XENIUM_COLUMNS or MICROMETRE_HEADING.search(x)
         self._adds_unit = bool(in_micrometres) and not find_column(sample.column_names, UNIT)
         if self._adds_unit:
             self.attribute_schema = self.attribute_schema.append(pa.field(UNIT, pa.string()))

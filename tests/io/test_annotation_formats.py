@@ -250,3 +250,38 @@ def test_yolo_with_track_ids(tmp_path, line, ids):
     found = scores(tmp_path / "a.txt", "\n".join(map(line.format, ids)))
     assert (found["track_id"], found["class"]) == (ids, [2, 2])
     assert found["polygon_area"] == pytest.approx([1200, 1200])
+
+
+BLOCK = np.pad(np.ones((5, 8), bool), 3)
+BLOCK_RUNS = {"size": BLOCK.shape, "counts": run_lengths(BLOCK)}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        [{"segmentation": BLOCK.tolist()}],
+        [{"segmentation": BLOCK[:, 1:].astype(int).tolist()}],
+        [{"segmentation": [[0, 0], [8, 0], [8, 5], [0, 5]]}],
+        {"segmentation": BLOCK_RUNS, "area": 40},
+        [BLOCK_RUNS],
+        BLOCK_RUNS,
+    ],
+)
+def test_masks_as_scripts_save_them(tmp_path, document):
+    found = scores(tmp_path / "masks.json", document)
+    assert (found["polygon_area"], found["n_parts"]) == ([40], [1])
+
+
+@pytest.mark.parametrize("headings", ["x (\u00b5m),y (\u00b5m)", "X_um,Y_um"])
+def test_a_lone_outline_in_micrometres_is_laid_on_its_pixels(tmp_path, headings):
+    columns = np.indices((60, 60), np.float32)[1]
+    tifffile.imwrite(tmp_path / "a.tif", columns, imagej=True, resolution=(2, 2), metadata={"unit": "um"})
+    (tmp_path / "a.csv").write_text(f"{headings}\n5,5\n25,5\n25,25\n5,25\n", "utf-8")
+    found = scores(tmp_path / "a.csv", image=tmp_path / "a.tif")
+    assert (found["c1_mean"], found["polygon_area"], found["unit"]) == ([29.5], [400], ["um"])
+
+
+def test_cellposes_picture_of_outlines_is_passed_over(tmp_path):
+    for name in ("a_cp_masks.png", "a_outlines_cp.png"):
+        Image.fromarray(BLOCK).save(tmp_path / name)
+    assert scores(tmp_path)["polygon_area"] == [40]

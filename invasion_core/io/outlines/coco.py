@@ -19,11 +19,28 @@ _MOST_CHARACTERS_OF_A_COUNT = 10
 
 def is_coco(document: Any) -> bool:
     if isinstance(document, list):
-        return bool(document) and isinstance(document[0], dict) and "segmentation" in document[0]
+        return (
+            bool(document)
+            and isinstance(document[0], dict)
+            and ("segmentation" in document[0] or _is_run_lengths(document[0]))
+        )
+    if _is_annotation(document):
+        return True
     return isinstance(document, dict) and isinstance(document.get("annotations"), list) and "features" not in document
 
 
+def _is_annotation(entry: Any) -> bool:
+    """A file of one mask. Settings may have a "segmentation" too, but no run lengths."""
+    return isinstance(entry, dict) and _is_run_lengths(entry.get("segmentation", entry))
+
+
+def _is_run_lengths(entry: Any) -> bool:
+    return isinstance(entry, dict) and "counts" in entry and "size" in entry
+
+
 def read_coco(document: Any) -> list[Record]:
+    if _is_annotation(document):
+        document = [document]
     if isinstance(document, list):
         document = {"annotations": document}
     records: list[Record] = []
@@ -38,7 +55,7 @@ def read_coco(document: Any) -> list[Record]:
             row["class"] = classes.get(annotation.get("category_id"))
             row |= {key: annotation[key] for key in _KEPT if key in annotation}
             row[attributes.UNIT] = "px"
-            records.append(_record(annotation.get("segmentation"), row))
+            records.append(_record(annotation if _is_run_lengths(annotation) else annotation.get("segmentation"), row))
     except InputError as error:
         raise InputError(f"annotation {len(records) + 1:,}: {error}") from error
     except BAD_SHAPE as error:
@@ -52,6 +69,12 @@ def _record(segmentation: Any, row: dict[str, Any]) -> Record:
     if isinstance(segmentation, dict):
         return Record(_run_length_parts(segmentation), row | {attributes.PIXEL_TRACE: True})
     flat = [np.array(each, float) for each in (segmentation if isinstance(segmentation[0], list) else [segmentation])]
+    shapes = {values.shape for values in flat}
+    if shapes == {(2,)}:
+        return Record([[np.array(flat)]], row)
+    if len(flat) > 4 and len(shapes) == 1 and flat[0].ndim == 1 and np.isin(flat, (0, 1)).all():
+        # SAM's own masks, saved as rows of pixels.
+        return Record(mask_parts(np.array(flat, np.bool_), 0, 0), row | {attributes.PIXEL_TRACE: True})
     if any(values.size % 2 for values in flat):
         return Record([], row, status.LENGTH_MISMATCH)
     return Record([[values.reshape(-1, 2)] for values in flat], row)

@@ -19,7 +19,7 @@ from invasion_core.io.writer import written_by
 _CELLPOSE_FORMS = ("cp_masks", "seg", "cp_outlines", "rois")
 _CELLPOSE_FILE = re.compile(
     r"(.*?)_(?:(cp_masks)\.(?:png|tiff?)|(seg)\.npy|(cp_outlines)\.txt|(rois)\.zip"
-    r"|(?:outlines|flows|dP|cp_output)(?:_cp_masks)?\.(?:png|tiff?))"
+    r"|(?:outlines|flows|dP|cp_output)(?:_cp|_cp_masks)?\.(?:png|tiff?))"
 )
 _CELLPOSE_RESULT = re.compile(r"(.*)_(?:cp_masks\.\w+|seg\.npy|cp_outlines\.txt)")
 # Those of its option `--in_folders`.

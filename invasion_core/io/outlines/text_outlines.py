@@ -15,7 +15,7 @@ from invasion_core.io.outlines.napari import is_napari, read_napari
 from invasion_core.io.outlines.records import NotStreamable, Record, Ring
 from invasion_core.io.outlines.via import is_via_table, read_via_table
 from invasion_core.layouts import ColumnNames, attributes, axis_column, contour_parts, detect_layout
-from invasion_core.layouts.vertex_rows import VertexRows, recognise_id
+from invasion_core.layouts.vertex_rows import MICROMETRE_HEADING, VertexRows, recognise_id
 from invasion_core.values.arrays import from_numpy, is_number, repeat_string, to_numpy
 from invasion_core.values.numeric import numbers
 
@@ -101,7 +101,10 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
         _refuse_measurements(np.column_stack([numbers(table, str(name)) for name in axes]))
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
-        return _in_outline_order(np.column_stack([numbers(table, str(name)) for name in axes]))
+        points = _in_outline_order(np.column_stack([numbers(table, str(name)) for name in axes]))
+        if MICROMETRE_HEADING.search(str(axes[0])):
+            return Contours.from_arrays([points]).with_attributes(pa.table({attributes.UNIT: repeat_string("um", 1)}))
+        return points
     if all(axes) and not given:
         refuse_scatter(table, str(axes[0]), str(axes[1]))
     try:
