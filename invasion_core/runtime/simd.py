@@ -52,6 +52,13 @@ class _Emitter:
         """The even or the odd lanes of both vectors, in turn."""
         return self.shuffle(first, second, [lane + side for lane in range(parity, WIDTH, 2) for side in (0, WIDTH)])
 
+    def fields(self, records: list[Any]) -> list[Any]:
+        """From eight records of four values to a vector for each field."""
+        rows = [self.join(records[lane], records[lane + 2]) for lane in (0, 1, 4, 5)]
+        halves = [(self.unpack(rows[0], rows[1], side), self.unpack(rows[2], rows[3], side)) for side in (0, 1)]
+        orders = [0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]
+        return [self.shuffle(front, back, order) for order in orders for front, back in halves]
+
     def pack(self, vectors: list[Any]) -> Any:
         return self.context.make_tuple(self.builder, self.signature.return_type, vectors)
 
@@ -320,7 +327,4 @@ def gather_pairs(emit: _Emitter, array: Any, places: Any, index: Any, stride: An
 def gather_fours(emit: _Emitter, array: Any, places: Any, index: Any, stride: Any) -> Any:
     """The four values from `array[stride * p]` on, for eight p from `places[index]` on."""
     loads = [emit.read(array, emit.builder.mul(place, stride), 4) for place in emit.places(places, index)]
-    rows = [emit.join(loads[lane], loads[lane + 2]) for lane in (0, 1, 4, 5)]
-    halves = [(emit.unpack(rows[0], rows[1], side), emit.unpack(rows[2], rows[3], side)) for side in (0, 1)]
-    orders = [0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]
-    return emit.pack([emit.shuffle(front, back, order) for order in orders for front, back in halves])
+    return emit.pack(emit.fields(loads))

@@ -103,7 +103,7 @@ def _measure_rows(
         area, centre_x, centre_y, aspect_ratio = _fit_ellipse(points, count, scale_x / scale_y)
         sense = math.copysign(1.0, area)
         if not winds_once(points, count, centre_x, centre_y, sense):
-            found, enough = np.int64(meetings[row]), np.int64(counting[row])
+            found, enough = int(meetings[row]), int(counting[row])
             edge, meetings[row], budget = search(points, count, tree, edge, found, enough, budget)
             if edge < count:
                 return row, edge

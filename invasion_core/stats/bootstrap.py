@@ -56,7 +56,7 @@ def draw_buffers(n_groups: int) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]
 
 @inline
 def _draw(key: np.uint64, first: int, n_groups: int, words: NDArray[np.uint64]) -> None:
-    """SplitMix64 from its word `first` on, with each half scaled to a group's number. This loop vectorises."""
+    """SplitMix64 from its word `first` on, with each half scaled to where a group's terms are. This vectorises."""
     bound = np.uint64(n_groups) & _LOW
     state = key + np.uint64(first) * _GOLDEN
     for index in range(len(words)):
@@ -64,7 +64,8 @@ def _draw(key: np.uint64, first: int, n_groups: int, words: NDArray[np.uint64]) 
         bits = (state ^ (state >> np.uint64(30))) * _MIX_1
         bits = (bits ^ (bits >> np.uint64(27))) * _MIX_2
         bits ^= bits >> np.uint64(31)
-        words[index] = ((bits >> _HALF) * bound & ~_LOW) | ((bits & _LOW) * bound >> _HALF)
+        groups = ((bits >> _HALF) * bound & ~_LOW) | ((bits & _LOW) * bound >> _HALF)
+        words[index] = groups * np.uint64(WIDTH)
 
 
 @lean_kernel
@@ -89,11 +90,11 @@ def resample_sums(
             # Four chains of additions, so that none waits for the one before.
             a = b = c = d = simd.splat(0.0)
             for _ in range(n_groups >> 2):
-                a += simd.load(terms, WIDTH * picks[at])
-                b += simd.load(terms, WIDTH * picks[at + np.uint64(1)])
-                c += simd.load(terms, WIDTH * picks[at + np.uint64(2)])
-                d += simd.load(terms, WIDTH * picks[at + np.uint64(3)])
+                a += simd.load(terms, picks[at])
+                b += simd.load(terms, picks[at + np.uint64(1)])
+                c += simd.load(terms, picks[at + np.uint64(2)])
+                d += simd.load(terms, picks[at + np.uint64(3)])
                 at += np.uint64(4)
             for rest in range(n_groups & 3):
-                a += simd.load(terms, WIDTH * picks[at + np.uint64(rest)])
+                a += simd.load(terms, picks[at + np.uint64(rest)])
             simd.store(sums, WIDTH * (start + replicate), (a + b) + (c + d))

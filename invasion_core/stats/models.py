@@ -9,9 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError, whole_number
+from invasion_core.runtime import elementary, simd
+from invasion_core.runtime.comparisons import where_greater
 from invasion_core.runtime.jit import aligned_zeros, inline, kernel, lean_kernel
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.runtime.threads import Progress, thread_count, thread_map
+from invasion_core.runtime.transposition import load_columns
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import CONSTANT_SIZE, LOG_SIZE, LOG_VARIANCE, MEAN_SQUARE, SIZE, TOTAL, WITHIN
 from invasion_core.stats.groups import GroupSums, Moments, as_group_sums
@@ -133,12 +136,12 @@ def _bootstrap(
 
     def run(task: tuple[int, range]) -> Floats:
         row, span = task
-        totals = np.zeros(7)
+        totals = aligned_zeros(7 * WIDTH).reshape(7, WIDTH)
         words, picks = bootstrap.draw_buffers(len(terms))
         _add_posteriors(
             terms[starts[row] :], key, span.start, span.stop, words, picks, aligned_zeros(_BATCH * WIDTH), totals
         )
-        return totals
+        return totals.sum(axis=1)
 
     merged = np.zeros((n_rows, 7))
     for (row, _), totals in zip(tasks, thread_map(run, tasks, threads, progress), strict=True):
@@ -157,23 +160,24 @@ def _whole_scores(terms: Floats, starts: Indices) -> Floats:
         for group in range(starts[row], stop):
             for term in range(WIDTH):
                 sums[term] += terms[group, term]
-        scores[row, 0], scores[row, 1], scores[row, 2] = _scores(sums, 0)
+        for model, score in enumerate(_scores(load_columns(sums, 0, 0))):
+            scores[row, model] = simd.last(score)
         stop = starts[row]
     return scores
 
 
 @inline
-def _scores(sums: Floats, at: int) -> tuple[float, float, float]:
-    """The three BIC scores, from the summed terms that start at `sums[at]`."""
-    size, total, within = sums[at + SIZE], sums[at + TOTAL], sums[at + WITHIN]
-    share = 1 / size
-    between = max(sums[at + MEAN_SQUARE] - total * total * share, 0.0)
-    log_size, log_sizes, log_within = math.log(size), sums[at + LOG_SIZE], math.log(within * share)
+def _scores(sums: Any) -> Any:
+    """The three BIC scores, from a vector for each summed term."""
+    size, total, within = sums[SIZE], sums[TOTAL], sums[WITHIN]
+    share = simd.splat(1.0) / size
+    between = simd.at_least(sums[MEAN_SQUARE] - total * total * share, 0.0)
+    log_size, log_sizes, log_within = elementary.log(size), sums[LOG_SIZE], elementary.log(within * share)
     shared = size * _LOG_2_PI_E
     return (
-        -0.5 * (shared + size * math.log((within + between) * share)) - log_size,
-        -0.5 * (shared + size * log_within + log_size + log_sizes),
-        -0.5 * (shared + sums[at + LOG_VARIANCE] + sums[at + CONSTANT_SIZE] * log_within) - log_sizes,
+        (shared + size * elementary.log((within + between) * share)) * -0.5 - log_size,
+        (shared + size * log_within + log_size + log_sizes) * -0.5,
+        (shared + sums[LOG_VARIANCE] + sums[CONSTANT_SIZE] * log_within) * -0.5 - log_sizes,
     )
 
 
@@ -189,17 +193,33 @@ def _add_posteriors(
     totals: Floats,
 ) -> None:
     """Add up the count, the three posteriors and their squares. A replicate without variance has no posterior."""
+    zero = simd.splat(0.0)
     for start in range(first, stop, _BATCH):
         batch = min(_BATCH, stop - start)
         bootstrap.resample_sums(terms, key, start, batch, words, picks, scratch)
-        for replicate in range(batch):
-            if scratch[WIDTH * replicate + WITHIN] <= 0:
-                continue
-            scores = _scores(scratch, WIDTH * replicate)
-            best = max(scores)
-            weights = math.exp(scores[0] - best), math.exp(scores[1] - best), math.exp(scores[2] - best)
-            totals[0] += 1
+        # Each step has its own loop, which is short enough for the processor to overlap its turns.
+        for at in range(0, WIDTH * batch, WIDTH * WIDTH):
+            sums = load_columns(scratch, at, WIDTH)
+            drawn = where_greater(simd.splat(batch - at / WIDTH), simd.lane_numbers(), sums[WITHIN], zero)
+            scores = _scores(sums)
+            best = simd.larger(scores[0], simd.larger(scores[1], scores[2]))
             for model in range(3):
-                posterior = weights[model] / (weights[0] + weights[1] + weights[2])
-                totals[1 + model] += posterior
-                totals[4 + model] += posterior * posterior
+                simd.store(scratch, at + WIDTH * model, scores[model] - best)
+            simd.store(scratch, at + WIDTH * 3, drawn)
+        for at in range(0, WIDTH * batch, WIDTH * WIDTH):
+            for place in range(at, at + WIDTH * 3, WIDTH):
+                simd.store(scratch, place, elementary.exp(simd.load(scratch, place)))
+        for at in range(0, WIDTH * batch, WIDTH * WIDTH):
+            weights = simd.load(scratch, at), simd.load(scratch, at + WIDTH), simd.load(scratch, at + WIDTH * 2)
+            counts = where_greater(simd.load(scratch, at + WIDTH * 3), zero, simd.splat(1.0), zero)
+            scale = where_greater(counts, zero, counts / (weights[0] + weights[1] + weights[2]), zero)
+            _add(totals, 0, counts)
+            for model in range(3):
+                posterior = weights[model] * scale
+                _add(totals, 1 + model, posterior)
+                _add(totals, 4 + model, posterior * posterior)
+
+
+@inline
+def _add(totals: Floats, row: int, lanes: Any) -> None:
+    simd.store(totals, WIDTH * row, simd.load(totals, WIDTH * row) + lanes)

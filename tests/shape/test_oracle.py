@@ -38,6 +38,16 @@ def test_extreme_sizes(n_vertices, n_points):
     oracle.assert_scores(score(outlines, n_points=n_points), outlines, n_points=n_points)
 
 
+@pytest.mark.parametrize("n_points", [8, 16, 32, 64, 128, 512, 4096, 8192])
+def test_spectra_in_lanes_are_not_disturbed_by_neighbours_without_a_score(n_points):
+    outlines = [star(seed, 10 + 9 * seed) for seed in range(19)]
+    outlines[2], outlines[9], outlines[16] = SQUARE[:2], SQUARE * np.nan, np.vstack([SQUARE, SQUARE])
+    spectra = ic.spectrum(ic.Contours.from_arrays(outlines), n_points=n_points)
+    for row, outline in enumerate(outlines):
+        expected = np.nan if row in (2, 9, 16) else oracle.spectrum(oracle.resample(outline, n_points), "published")
+        np.testing.assert_allclose(spectra[row], expected, **oracle.TOLERANCE)
+
+
 def test_reference_shapes():
     assert power(SQUARE / 10) == pytest.approx(0.21028633133, abs=1e-11)
     assert power(ellipse(2, 1, 20_000)) == pytest.approx(0.057462, abs=1e-6)
