@@ -47,16 +47,18 @@ def write_wkb_and_lists(wkb, lists, count):
 
 
 def write_geojson(path, count):
-    """Cells as QuPath exports them: a nucleus, a class and 40 measurements each."""
+    """Cells as QuPath exports them: a nucleus, one of 12 classes and 40 measurements each, a few missing."""
     rng, bodies = np.random.default_rng(0), []
     for outline in cohort(min(count, 1000)):
         ring = np.vstack([outline, outline[:1]])
         nucleus = (ring + ring.mean(axis=0)) / 2
         measurements = {f"Cell: Marker {number} mean": round(rng.random(), 4) for number in range(40)}
+        measurements = {name: value for name, value in measurements.items() if rng.random() > 0.002}
+        label = {"name": f"Phenotype {rng.integers(12)}"}
         body = {
             "geometry": {"type": "Polygon", "coordinates": [ring.round(2).tolist()]},
             "nucleusGeometry": {"type": "Polygon", "coordinates": [nucleus[np.r_[:-1:2, 0]].round(2).tolist()]},
-            "properties": {"objectType": "cell", "classification": {"name": "Tumor"}, "measurements": measurements},
+            "properties": {"objectType": "cell", "classification": label, "measurements": measurements},
         }
         bodies.append(json.dumps(body).removeprefix("{"))
     features = (f'{{"type": "Feature", "id": "cell-{row}", {bodies[row % len(bodies)]}' for row in range(count))

@@ -69,18 +69,26 @@ def test_wkb(race, n, folder):
     assert_same_scores(ours, theirs)
 
 
-@row("batch", "outlines in CSV, a row per vertex", 100, 5000, 50_000)
+@row("batch", "outlines in Arrow IPC", 1000, 30_000, 300_000, quick=100)
+def test_arrow(race, n, folder):
+    mapped, stored = (inputs.write_simulated(folder / name, n) for name in ("in.arrow", "in.parquet"))
+    ours, theirs = folder / "ours.parquet", folder / "theirs.parquet"
+    race(batch(mapped, ours), Peer("`batch` on Parquet", batch(stored, theirs)))
+    assert_same_scores(ours, theirs)
+
+
+@row("batch", "outlines in CSV, a row per vertex", 100, 20_000, 200_000)
 def test_csv(race, n, folder):
     source = inputs.write_vertex_rows(folder / "in.csv", n)
     parsing = reading("Arrow's parse only", "csv", source)
     assert_same_scores(*race_script(race, source, "Arrow + NumPy or Numba", "score_csv", parsing))
 
 
-@row("batch", "cells in QuPath's GeoJSON", 100, 5000, 50_000)
+@row("batch", "cells in QuPath's GeoJSON", 100, 5000, 50_000, quick=400)
 def test_geojson(race, n, folder):
     source = inputs.write_geojson(folder / "in.geojson", n)
-    loading = reading("`json.load` only", "geojson", source)
-    assert_same_scores(*race_script(race, source, "`json` + NumPy or Numba", "score_geojson", loading))
+    floors = reading("`json.load` only", "geojson", source), reading("pyogrio's read only", "ogr", source)
+    assert_same_scores(*race_script(race, source, "`json` + NumPy or Numba", "score_geojson", *floors))
 
 
 @row("batch", "ImageJ ROI files", 100, 2000, 20_000)

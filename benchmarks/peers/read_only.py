@@ -1,4 +1,4 @@
-"""Floors for `batch` on other formats: `csv FILE`, `geojson FILE` or `masks FOLDER`. Each imports only its reader."""
+"""Floors for `batch` on other formats: `csv FILE`, `geojson FILE`, `ogr FILE` or `masks FOLDER`. Each imports only its reader."""
 
 import os
 import sys
@@ -15,6 +15,12 @@ def geojson(path):
 
     with open(path, "rb") as file:
         json.load(file)
+
+
+def ogr(path):
+    import pyogrio.raw
+
+    pyogrio.raw.read(path)
 
 
 def masks(folder):

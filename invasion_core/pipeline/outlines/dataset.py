@@ -70,7 +70,10 @@ def run_to_folder(
             n_earlier = sum(part.n_rows for part in parts)
             if job.strict and log.skipped:
                 raise log.first_error()
-            work = partial(write_part, job, folder, max(_SAMPLED_SCORES // max(len(tasks), 1), 100))
+            n_tasks = max(len(tasks), 1)
+            # A large text file is one part, and may be the only one.
+            threads_each = max(threads // n_tasks, 1) if scheduler is None else 1
+            work = partial(write_part, job, folder, max(_SAMPLED_SCORES // n_tasks, 100), threads_each)
             processes = job.wants_processes([task.unit for task in tasks], target, threads)
             with run_tasks(work, tasks, scheduler=scheduler, threads=threads, processes=processes) as finished:
                 for done, (_, (part_summary, part_log)) in enumerate(finished, 1):
@@ -235,11 +238,11 @@ class _Abandoned(Exception):
     pass
 
 
-def write_part(job: Job, folder: PartFolder, most_kept: int, task: Task) -> tuple[BatchSummary, ReadLog]:
+def write_part(job: Job, folder: PartFolder, most_kept: int, threads: int, task: Task) -> tuple[BatchSummary, ReadLog]:
     """Read, score and write one part. This is all that a worker runs, and only counts go back."""
     unit, summary, log = task.unit, BatchSummary(folder.folder), ReadLog()
     folder.check_claim()
-    results = job.judged(((unit, table) for table in job.tables(unit, log)), summary.exclusions_used)
+    results = job.judged(((unit, table) for table in job.tables(unit, log, threads)), summary.exclusions_used)
     tables = (table for _, table in results)
     head = list(islice(tables, 1 if unit.streamed else None))
     members = [
