@@ -1,4 +1,4 @@
-"""Floors for `batch` on other formats: `csv FILE`, `geojson FILE`, `ogr FILE` or `masks FOLDER`. Each imports only its reader."""
+"""Floors for `batch` on other formats: the name of a function below, and a path. Each imports only its reader."""
 
 import os
 import sys

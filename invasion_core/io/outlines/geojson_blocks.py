@@ -76,6 +76,8 @@ class FeatureBlock:
     A cell is known by an index: from 0 that of a hole, and below 0 that of a constant from a skeleton.
     """
 
+    _kinds: NDArray[np.uint8]
+
     def __init__(
         self, text: NDArray[np.uint8], n_features: int, start: int, template_of: Callable[[bytes], Template]
     ) -> None:
@@ -107,7 +109,7 @@ class FeatureBlock:
         if not kernels.take_apart(self._text, places, skeletons, offsets[1:], holes[1:], spans, kinds, values):
             raise NotStreamable("one of its features is not valid JSON")
         self._spans, self._values = spans[: holes[-1]], values[: holes[-1]]
-        self._kinds: NDArray[np.uint8] = kinds[: holes[-1]]
+        self._kinds = kinds[: holes[-1]]
         return _binary_array(skeletons, offsets).dictionary_encode(), holes[:-1]
 
     def _count(self, letter: str) -> int:
@@ -199,8 +201,8 @@ class FeatureBlock:
             place = self._start + int(spans[n_sound, 0])
             raise InputError(f"it is not valid GeoJSON: the coordinates at byte {place:,} are not those of a polygon")
         points[long_floats[:n_long, 2]] = self._floats(long_floats[:n_long, :2])
-        part_offsets = np.append(np.int64(0), part_ends[: array_offsets[-1]])
-        ring_offsets = np.append(np.int64(0), ring_ends[: part_offsets[-1]])
+        part_offsets = np.append(0, part_ends[: array_offsets[-1]]).astype(np.int64)
+        ring_offsets = np.append(0, ring_ends[: part_offsets[-1]]).astype(np.int64)
         x, y = points[: 2 * ring_offsets[-1]].reshape(-1, 2).T.copy()
         return measured(Rings(x, y, ring_offsets, part_offsets, array_offsets[offsets_of(per_row)].astype(np.int64)))
 

@@ -308,7 +308,7 @@ def read_coordinates(
     """
     n_points = n_rings = n_parts = n_long = 0
     for index in range(len(spans)):
-        at, end = np.int64(spans[index, 0]), spans[index, 1]
+        at, end = int(spans[index, 0]), spans[index, 1]
         outside = level = 0 if is_multiple[index] else 1
         previous, axis = _COMMA, 0
         while at < end:

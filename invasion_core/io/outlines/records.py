@@ -111,9 +111,11 @@ def assemble(records: Sequence[Record]) -> Contours:
     parts = [part for record in records for part in record.parts]
     rings = [ring for part in parts for ring in part]
     x, y = np.concatenate([np.empty((2, 0)), *(ring.T for ring in rings)], axis=1)
-    levels = [offsets_of(list(map(len, items))) for items in (rings, parts, [record.parts for record in records])]
+    levels = (rings, parts, [record.parts for record in records])
+    ring_offsets, part_offsets, row_offsets = (offsets_of(list(map(len, items))) for items in levels)
     faults = np.array([record.fault for record in records], np.uint8)
-    return outer_outlines(Rings(x, y, *levels), faults, property_table([record.properties for record in records]))
+    properties = property_table([record.properties for record in records])
+    return outer_outlines(Rings(x, y, ring_offsets, part_offsets, row_offsets), faults, properties)
 
 
 def property_table(rows: Sequence[dict[str, Any]]) -> pa.Table:
