@@ -91,10 +91,11 @@ def outer_outlines(rings: Rings, faults: NDArray[np.uint8], table: pa.Table) -> 
 
 def _ring_areas(x: NDArray[Any], y: NDArray[Any], offsets: NDArray[np.int64]) -> NDArray[np.float64]:
     ring = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    # Relative to a ring's first vertex, the closing edge and the step to the next ring add nothing.
+    # Relative to a ring's first vertex, the closing edge adds nothing.
     with np.errstate(invalid="ignore", over="ignore"):
         dx, dy = (np.subtract(values, values[offsets[ring]], dtype=float) for values in (x, y))
-        return np.abs(np.bincount(ring[1:], dx[:-1] * dy[1:] - dx[1:] * dy[:-1], len(offsets) - 1)) / 2
+        crosses = np.where(ring[1:] == ring[:-1], dx[:-1] * dy[1:] - dx[1:] * dy[:-1], 0)
+        return np.abs(np.bincount(ring[1:], crosses, len(offsets) - 1)) / 2
 
 
 def _ring_lists(

@@ -165,6 +165,13 @@ def test_geojson_has_no_limit_and_keeps_a_late_column(folder, monkeypatch, name)
     assert scores["polygon_area"].to_pylist() == [6.75] * 12
 
 
+def test_a_vertex_that_is_no_number_spoils_only_its_own_area(folder):
+    text = CELLS.replace("[[[0, 0]", "[[[NaN, 0]", 1).encode()
+    whole = records.assemble(read_json(text, None))
+    assert whole.attributes["net_area"].to_pylist() == [None] + [6.75] * 11
+    assert_same(streamed(saved(folder, "a.geojson", text)), whole)
+
+
 @pytest.mark.realdata
 def test_real_geojson(folder, real_data):
     for path in sorted((real_data / "formats/geojson").glob("*.geojson")):
