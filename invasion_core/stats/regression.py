@@ -10,7 +10,7 @@ from invasion_core.runtime.simd import WIDTH
 from invasion_core.stats.blocks import Scratch, by_feature
 from invasion_core.stats.observations import Floats, Indices
 from invasion_core.stats.significance import neg_log10_p
-from invasion_core.stats.terms import CHUNK, Terms, fill_chunk
+from invasion_core.stats.terms import Terms, fill_chunk
 
 # What remains of a sum of squares when nothing should.
 NEGLIGIBLE = 1e-20
@@ -24,6 +24,8 @@ OBSTACLES = (
     "the covariates explain the feature",
 )
 _KERNEL_SUMS = 6
+# So few keep their terms, which thousands of features would otherwise make again and again.
+_FEW_ROWS = 2**14
 
 
 class Sums(NamedTuple):
@@ -121,6 +123,7 @@ class Regression:
         df = len(rows) - len(sizes) if intercepts else len(rows)
         used = 1 + settings.n_covariates * settings.degree_for(df)
         self._terms = uncentred._replace(centres=self.means[:used] * intercepts)
+        self._whole = self._terms.whole() if len(rows) <= _FEW_ROWS else None
         triangle = self._terms.triangle()
         squares = np.square(triangle).sum(axis=1)
         self.basis, y_weights = _orthonormal(triangle, squares + np.square(self._terms.centres) @ sizes)
@@ -137,7 +140,8 @@ class Regression:
         sums = np.empty((len(blocks), len(Sums._fields), WIDTH))
         shared = np.array([self.yy, self.df, len(self.rows), len(self.sizes), self.n_covariates, 1])
         sums[:, _KERNEL_SUMS:] = shared[:, np.newaxis]
-        work = self._terms.chunk(), scratch.get("slopes", 2, self.basis.shape[1], WIDTH)
+        chunk = self._terms.chunk() if self._whole is None else self._whole
+        work = chunk, scratch.get("slopes", 2, self.basis.shape[1], WIDTH)
         _fit(blocks, self.rows, self._terms, float(self.intercepts), self.basis, self.y, *work, residuals, means, sums)
         return Fit(by_feature(sums), residuals, means)
 
@@ -192,6 +196,16 @@ def _feature(block: Floats, rows: Indices, index: int) -> Any:
     return simd.load(block, block.shape[1] * rows[np.uint64(index)])
 
 
+@inline
+def _next_column(terms: Terms, index: int, chunk: Floats, column: int) -> int:
+    """Where an observation's terms are, given the `column` of the one before. Refill a chunk that is not whole."""
+    if index and column + 1 < chunk.shape[1]:
+        return column + 1
+    if chunk.shape[1] != terms.known.shape[1]:
+        fill_chunk(terms, index, chunk)
+    return 0
+
+
 @lean_kernel
 def _fit(
     blocks: Floats,
@@ -225,14 +239,14 @@ def _fit(
                 unadjusted += (first + shift) * (first + shift) * float(stop - start)
         for term in range(len(chunk)):
             simd.store(products, WIDTH * term, zero)
+        column = -1
         for group in range(len(offsets) - 1 if len(basis) else 0):
             centre = simd.load(means, WIDTH * group) * intercepts
             for index in range(offsets[group], offsets[group + 1]):
-                if index % CHUNK == 0:
-                    fill_chunk(terms, index, chunk)
+                column = _next_column(terms, index, chunk, column)
                 step = _feature(x, rows, index) - centre
                 for term in range(1, len(chunk)):
-                    product = step * chunk[np.uint64(term), np.uint64(index % CHUNK)]
+                    product = step * chunk[np.uint64(term), np.uint64(column)]
                     simd.store(products, WIDTH * term, simd.load(products, WIDTH * term) + product)
         _solve(basis, products, slopes)
         # With this added, a group in which the feature does not vary has a slope of 0 and is not counted.
@@ -243,10 +257,9 @@ def _fit(
             for index in range(offsets[group], offsets[group + 1]):
                 residual = _feature(x, rows, index) - centre
                 if len(basis):
-                    if index % CHUNK == 0:
-                        fill_chunk(terms, index, chunk)
+                    column = _next_column(terms, index, chunk, column)
                     for term in range(1, len(chunk)):
-                        residual -= simd.load(slopes, WIDTH * term) * chunk[np.uint64(term), np.uint64(index % CHUNK)]
+                        residual -= simd.load(slopes, WIDTH * term) * chunk[np.uint64(term), np.uint64(column)]
                 if len(residuals):
                     simd.store(residuals, lanes * (block * len(rows) + index), residual)
                 own_xx += residual * residual

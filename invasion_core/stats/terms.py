@@ -29,6 +29,12 @@ class Terms(NamedTuple):
     def chunk(self) -> Floats:
         return aligned_zeros(len(self.centres) * CHUNK).reshape(-1, CHUNK)
 
+    def whole(self) -> Floats:
+        """One chunk of all observations, filled."""
+        chunk = np.empty((len(self.centres), self.known.shape[1]))
+        fill_chunk(self, 0, chunk)
+        return chunk
+
     def group_totals(self) -> Floats:
         totals = np.zeros_like(self.centres)
         _add_totals(self, self.chunk(), totals)
@@ -57,7 +63,7 @@ class Terms(NamedTuple):
 def fill_chunk(terms: Terms, start: int, chunk: Floats) -> int:
     """Write the terms of the observations from `start` on, and return how many there are."""
     known, offsets, centres = terms
-    count, n_covariates = min(CHUNK, known.shape[1] - start), len(known) - 1
+    count, n_covariates = min(chunk.shape[1], known.shape[1] - start), len(known) - 1
     for term in range(len(chunk)):
         own = chunk[term]
         if term <= n_covariates:

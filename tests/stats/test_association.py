@@ -12,6 +12,7 @@ import invasion_core as ic
 from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
 from invasion_core.stats.observations import observe
 from invasion_core.stats.significance import neg_log10_p
+from invasion_core.stats.terms import CHUNK
 from tests.stats import oracles
 
 FRAME = oracles.cohort([1, 2, 3, 5, 8, 8, 13, 20, 6, 9])
@@ -209,6 +210,7 @@ def test_nothing_underflows():
 @pytest.mark.parametrize("cached_rows", [0, 2**16])
 def test_groups_that_straddle_chunks_of_terms_in_either_order_of_rows(monkeypatch, cached_rows):
     monkeypatch.setattr("invasion_core.stats.association_regressions._CACHED_ROWS", cached_rows)
+    monkeypatch.setattr("invasion_core.stats.regression._FEW_ROWS", max(cached_rows, CHUNK))
     frame = oracles.cohort([3, 256, 1, 530, 7, 7, 7, 7, 19, 190, 40]).sample(frac=1, random_state=0, ignore_index=True)
     frame["other"] = np.sin(frame.index)
     study = ic.stats.Association(frame, ["k14", "count"], adjust=["area", "other"])
