@@ -143,6 +143,9 @@ def _vertices(outline: ArrayLike, index: int) -> NDArray[Any]:
         array = _unmasked(outline)
     except ValueError as error:
         raise InputError(f"outline {index} is not a (V, 2) array: its rows differ in length") from error
+    if array.shape[1:] == (1, 2):
+        # As OpenCV's findContours gives them.
+        array = array[:, 0]
     if array.shape != (0,) and (array.ndim != 2 or array.shape[1] != 2):
         raise InputError(f"outline {index} has shape {array.shape}; expected (V, 2)")
     return array

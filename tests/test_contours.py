@@ -58,3 +58,7 @@ def test_sets_are_joined_whatever_their_types():
     joined = ic.Contours.concatenate(ic.Contours.from_arrays([each]) for each in outlines)
     np.testing.assert_equal(list(joined), outlines)
     assert len(joined.x) == 16 and not len(ic.Contours.concatenate([]))
+
+
+def test_opencv_arrays_have_an_axis_to_spare():
+    assert ic.Contours.from_arrays([np.array(SQUARE)[:, None]])[0].tolist() == np.array(SQUARE).tolist()

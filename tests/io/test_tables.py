@@ -316,3 +316,8 @@ def test_line_ends_in_cells_survive_the_cuts_between_blocks(tmp_path):
 def test_a_duration_is_written_with_its_unit(tmp_path):
     write_table(pa.table({"age": [datetime.timedelta(days=1, hours=2)], "v": [1]}), tmp_path / "t.csv")
     assert read_table(tmp_path / "t.csv")["age"].to_pylist() == ["1 day, 2:00:00"]
+
+
+def test_spaces_after_the_separator_do_not_split_headings(tmp_path):
+    table = read(tmp_path, "label, x (um), y (um)\n1, 2, 3\n1, 4, 5\n", expect=["x", "y"])
+    assert table.to_pydict() == {"label": [1, 1], "x (um)": [2, 4], "y (um)": [3, 5]}

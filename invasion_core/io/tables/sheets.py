@@ -108,6 +108,9 @@ def _separator_merit(rows: Sequence[Row], separator: str, hints: Hints) -> tuple
     regular = max(widths.values(), default=0) / max(len(rows), 1)
     found = max((hints.found_in(row) for row in rows[:50]), default=0)
     if separator == " ":
+        if rows and len(rows[-1]) > 1 and all(cell.endswith((",", ";")) for cell in rows[-1][:-1]):
+            # These spaces only follow the real separator.
+            return 0, -1.0
         # Spaces occur within names too, so they must do much better than any other separator.
         return max(found - 1, 0), regular * 0.5 - 0.4
     return found, regular * (0.95 if separator in ",|" else 1.0)
