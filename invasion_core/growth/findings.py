@@ -23,8 +23,8 @@ def findings(result: "GrowthFit") -> list[str]:
         if row["ratio"] is not None:
             inhibition = f"an inhibition of {row['inhibition']:.3g}%" if row["ratio"] <= 1 else "no inhibition"
             found.append(
-                f"By {curves.period_name} {row['end']:g}, {arm!r} had grown {row['ratio']:.2g} times as much as "
-                f"{curves.arms[0]!r}{_bounds(row, level)}, which is {inhibition}. "
+                f"By {curves.period_name} {row['end']:g}, the fold change of {arm!r} was {_figure(row['ratio'])} times "
+                f"that of {curves.arms[0]!r}{_bounds(row, level)}, which is {inhibition}. "
                 f"Their growth rates {_verdict(test['p_value'])}."
             )
     found += [_endpoint(row, curves) for row in result.survival[: _MOST_ARMS_TOLD + 1].to_pylist()]
@@ -86,7 +86,12 @@ def _verdict(p: float | None) -> str:
 
 
 def _bounds(row: Row, level: str) -> str:
-    return "" if row["ratio_low"] is None else f" ({level} {row['ratio_low']:.2g} to {row['ratio_high']:.2g})"
+    return "" if row["ratio_low"] is None else f" ({level} {_figure(row['ratio_low'])} to {_figure(row['ratio_high'])})"
+
+
+def _figure(value: float) -> str:
+    """Two digits, as 170 and not 1.7e+02."""
+    return f"{float(f'{value:.2g}'):g}"
 
 
 def _endpoint(row: Row, curves: Curves) -> str:
@@ -105,6 +110,6 @@ def _synergy(row: Row, level: str) -> str:
     if row["p_value"] <= 0.05:
         verdict = "synergy" if row["ratio"] < 1 else "antagonism"
     return (
-        f"{row['combination']!r} grew {row['ratio']:.2g} times as much as Bliss independence predicts"
+        f"The fold change of {row['combination']!r} was {_figure(row['ratio'])} times what Bliss independence predicts"
         f"{_bounds(row, level)}: {verdict} (p = {row['p_value']:.2g})."
     )

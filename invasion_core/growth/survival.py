@@ -15,6 +15,8 @@ from invasion_core.stats.multiplicity import holm
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table
 
+# With fewer, and most animals censored, the normal approximation rejects up to twice too often.
+_FEWEST_EVENTS = 8
 _CURVE_COLUMNS = ("time", "at_risk", "events", "survival", "low", "high")
 _ARM_COLUMNS = ("animals", "events", "median", "median_low", "median_high", "p_value", "p_uncorrected")
 
@@ -58,6 +60,9 @@ def log_rank(curves: Curves, events: Events, arm: int) -> float:
     if not reached.any():
         return math.nan
     if not curves.clustered:
+        both_followed = time <= min(time[treated].max(), time[~treated].max())
+        if 0 < reached[both_followed].sum() < min(_FEWEST_EVENTS, len(time) / 2):
+            return _exact_log_rank(time, reached, treated)
         samples = (CensoredData.right_censored(time[own], ~reached[own]) for own in (treated, ~treated))
         with np.errstate(invalid="ignore", divide="ignore"):
             return float(logrank(*samples).pvalue)
@@ -66,6 +71,21 @@ def log_rank(curves: Curves, events: Events, arm: int) -> float:
     hazard = np.cumsum(counts / (len(time) - np.searchsorted(np.sort(time), moments)))
     scores = reached - np.r_[0, hazard][np.searchsorted(moments, time, "right")]
     return contrast(per_animal(curves, unit, scores), {arm: 1, 0: -1}, 0.95).p_value
+
+
+def _exact_log_rank(time: Floats, reached: NDArray[np.bool_], treated: NDArray[np.bool_]) -> float:
+    """From the distribution of the treated arm's events, which at each time is hypergeometric among those at risk."""
+    from scipy.stats import hypergeom
+
+    chances = np.ones(1)
+    for moment, count in zip(*np.unique(time[reached], return_counts=True), strict=True):
+        at_risk = time >= moment
+        chances = np.convolve(
+            chances, hypergeom.pmf(np.arange(count + 1), at_risk.sum(), treated[at_risk].sum(), count)
+        )
+    counts = np.arange(len(chances))
+    distances = np.abs(counts - counts @ chances)
+    return min(float(chances[distances >= distances[reached[treated].sum()] - 1e-9].sum()), 1.0)
 
 
 def time_to_endpoint(curves: Curves, endpoint: float | str | None, confidence: float) -> tuple[pa.Table, pa.Table]:
