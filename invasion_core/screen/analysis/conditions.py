@@ -23,8 +23,12 @@ _FEWEST_WELLS = 3
 def donor_columns(table: pa.Table, uses: ColumnUses, excluded: Sequence[str]) -> list[str]:
     """Donors that each had several compounds. Each responds in its own way, so their wells are no replicates."""
     taken = {*uses.roles.values(), *uses.conditions, *excluded}
+    place = [uses.roles[role] for role in ("plate", "well") if role in uses.roles] + uses.conditions
     found = []
     for name in subject_columns([name for name in table.column_names if name not in taken]):
+        if len(distinct_rows(table, [*place, name])[1]) > len(distinct_rows(table, place)[1]):
+            # It changes within a well, so it is for `repeat_columns` to judge.
+            continue
         donors, firsts = distinct_rows(table, [name])
         _, pairs = distinct_rows(table, [name, uses.roles["compound"]])
         if len(firsts) > 1 and np.median(np.bincount(donors[pairs])) > 1:

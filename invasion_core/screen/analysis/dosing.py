@@ -56,6 +56,8 @@ class Dosing:
         n_wells = round(np.median(self.n_wells[self.n_wells > 0]))
         n_plates = round(np.median(np.unique(self.treatment[treated][on_plates], return_counts=True)[1]))
         line = f"The replicates are wells: {n_wells:,} on {counted(n_plates, 'plate')} for a typical treatment"
+        if n_wells == 1:
+            line = "There are no replicates, so confirm each hit: a typical treatment is a single well"
         if treated.all():
             return line
         line += f", against the controls of its plates ({(~treated).sum():,} in all)"

@@ -66,7 +66,8 @@ def find_neighbors(profiles: Floats, reference: Flags, dosing: Dosing, info: pa.
     means = dosing.means(profiles)
     weighted = means @ shrunk_precision(profiles[reference])
     lengths = np.sqrt(np.vecdot(weighted, means))
-    queries = np.flatnonzero(lengths > 0)
+    # With one feature every cosine is 1 or -1, and none is nearest.
+    queries = np.flatnonzero((lengths > 0) & (profiles.shape[1] > 1))
     # An unknown compound learns most from its nearest known one.
     candidates = queries[dosing.moa[queries] >= 0] if (dosing.moa >= 0).any() else queries
     targets = weighted[candidates] / lengths[candidates, None]

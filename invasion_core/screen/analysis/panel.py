@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.screen.analysis.readout import Readout
-from invasion_core.screen.analysis.results import ScreenAnalysis
+from invasion_core.screen.analysis.results import ScreenAnalysis, strongest_first
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.results import result_table, take
 from invasion_core.values.arrays import to_numpy
@@ -101,10 +101,7 @@ class ScreenPanel:
     def strongest_hits(self) -> pa.Table | None:
         """The active treatments of all parts, furthest from their controls first."""
         hits = self._stack([part.strongest_hits() for part in self.parts.values()])
-        if hits is None or "mahalanobis" not in hits.column_names:
-            return hits
-        distances = np.nan_to_num(to_numpy(hits["mahalanobis"]), nan=np.inf)
-        return take(hits, np.argsort(-distances, kind="stable"))
+        return None if hits is None else strongest_first(hits)
 
     @cached_property
     def _tables(self) -> dict[str, pa.Table | None]:

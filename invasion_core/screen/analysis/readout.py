@@ -45,7 +45,8 @@ class Readout:
     def findings(self) -> list[str]:
         """The results in a few sentences."""
         changed = int((to_numpy(self.effects["q"]) <= self.alpha).sum())
-        lines = [f"{self.name} differs from the control in {counted(changed, 'treatment')}"]
+        tested = counted(len(self.effects) - self.effects["q"].null_count, "treatment")
+        lines = [f"{self.name} differs from the control in {changed:,} of {tested}"]
         if (curves := self.dose_response) is not None:
             responding = int((to_numpy(curves["p"]) <= self.alpha).sum())
             halved = sum(status in (OK, "below_doses", "uncertain") for status in curves["ic50_status"].to_pylist())
@@ -83,9 +84,11 @@ class _Fit:
 
 
 def analyze_readout(wells: WellTable, is_control: Flags, settings: Settings) -> Readout | None:
-    """None if no readout was named, and the wells have no invasion score."""
+    """None if no readout was named, and the wells have several features but no invasion score."""
     names = list(wells.features)
     name = require_column(names, settings.readout) if settings.readout else find_heading(names, *INVASION_READOUTS)
+    if name is None and len(names) == 1:
+        name = names[0]
     if name is None:
         if settings.positive_control is not None:
             raise ParameterError("Z' is for one feature: name it with `readout`")

@@ -142,11 +142,9 @@ class ScreenAnalysis:
             shown = shown.append_column(name, self.neighbors.table[name])
         if len(self.emptied()):
             shown = shown.add_column(4, "n_empty", self.hits["n_empty"])
-        # Those that left no colony have no distance, and come first.
-        distances = np.nan_to_num(to_numpy(self.hits["mahalanobis"]), nan=np.inf)
-        active = np.flatnonzero(to_numpy(self.hits["active"]))
-        shown = take(shown, active[np.argsort(-distances[active], kind="stable")])
-        return shown.select([name for name in shown.column_names if shown[name].null_count < max(len(shown), 1)])
+        if self.readout and self.normalized.features == [self.readout.name]:
+            shown = shown.add_column(4, "percent_of_control", self.readout.effects["percent_of_control"])
+        return strongest_first(take(shown, np.flatnonzero(to_numpy(self.hits["active"]))))
 
     def tables(self) -> dict[str, pa.Table | None]:
         """Every table by the name of its file."""
@@ -172,6 +170,20 @@ class ScreenAnalysis:
             "dose_response.csv": readout and readout.dose_response,
             "z_prime.csv": readout and readout.z_prime,
         }
+
+
+def strongest_first(hits: pa.Table) -> pa.Table:
+    """Without empty columns. Those that left no colony have no distance, and come first."""
+    if not len(hits):
+        return hits
+    hits = hits.select([name for name in hits.column_names if hits[name].null_count < len(hits)])
+    if "mahalanobis" not in hits.column_names:
+        return hits
+    distances = to_numpy(hits["mahalanobis"])
+    if "percent_of_control" in hits.column_names and not hits["percent_of_control"].null_count:
+        # In standard deviations, the run with the steadiest controls would head the list.
+        distances = np.abs(to_numpy(hits["percent_of_control"]) - 100)
+    return take(hits, np.argsort(-np.nan_to_num(distances, nan=np.inf), kind="stable"))
 
 
 def sentence(note: str) -> str:

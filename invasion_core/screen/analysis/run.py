@@ -188,7 +188,8 @@ def _analyze_wells(wells: WellTable, settings: Settings, threads: int, progress:
     dosing = find_treatments(wells, controls, stand_ins)
     is_control = controls[wells.measured]
     reference = is_control | dosing.stands_in if is_control.any() else ~is_control
-    softened = soften(scores.z, threads)
+    # Softening keeps one feature from ruling the rest. A lone one would only lose its strongest hits.
+    softened = soften(scores.z, threads) if len(scores.names) > 1 else np.nan_to_num(scores.z.T)
     pca = principal_components(softened, dosing.plate, reference, settings.components)
 
     control = readout = hits = trajectories = classification = None

@@ -1,6 +1,7 @@
 """From a table of wells, sites or objects to one row per well, with what each well was given."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +30,9 @@ from invasion_core.values.wording import counted
 
 MOST_WELLS = 500_000
 OBJECT_COUNT = "n_objects"
+# Wells hold all sorts of numbers of objects, but the same few numbers of sites or runs.
+_COUNTS_OF_OBJECTS = 5
+_ROW_NUMBER = re.compile(r"Unnamed: 0|column_1|index|__index_level_0__", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,7 @@ def gather_wells(table: pa.Table, uses: ColumnUses, columns: Columns, notes: Seq
         features = {name: numbers(table, name)[placed.rows] for name in uses.features}
     else:
         _check_rows_agree(table, uses, placed)
+        _check_rows_are_parts(table, uses, columns, placed)
         features = _well_medians(table, uses.features, placed, usable)
         if has_objects(table.column_names) and not columns.features and OBJECT_COUNT not in columns.exclude:
             features.setdefault(OBJECT_COUNT, sizes.astype(np.float64))
@@ -196,6 +201,29 @@ def _check_rows_agree(table: pa.Table, uses: ColumnUses, placed: _Placement) -> 
             )
     if "plate" not in uses.roles and (not has_objects(table.column_names) or _has_several_origins(table, placed)):
         raise InputError("wells appear more than once and no column names the plates; name it with `plate`")
+
+
+def _check_rows_are_parts(table: pa.Table, uses: ColumnUses, columns: Columns, placed: _Placement) -> None:
+    """Runs that were pasted below each other repeat wells too, and their median would hide what differs."""
+    counts = np.bincount(placed.well_of)
+    if has_objects(table.column_names) or len(np.unique(counts)) >= _COUNTS_OF_OBJECTS:
+        return
+    measures = set(uses.features)
+    for name in table.column_names:
+        if name in measures or _ROW_NUMBER.fullmatch(name) or pa.types.is_nested(table[name].type):
+            continue
+        # A measurement that `features` passed over tells nothing apart.
+        if pa.types.is_floating(table[name].type) and name in uses.not_features and columns.features:
+            continue
+        codes = label_codes(table[name])[0]
+        if name not in uses.roles.values() and (codes[placed.rows] != codes[placed.firsts][placed.well_of]).any():
+            return
+    row = placed.firsts[counts.argmax()]
+    well, plate = placed.wells.names[placed.wells.codes[row]], placed.plates.names[placed.plates.codes[row]]
+    raise InputError(
+        f"well {well} of plate {plate!r} has {counts.max():,} rows, and no column tells them apart. Add a column "
+        "'site' if they are images or objects of the well, or 'run' if they are to be analyzed apart"
+    )
 
 
 def _has_several_origins(table: pa.Table, placed: _Placement) -> bool:

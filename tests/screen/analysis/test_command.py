@@ -40,7 +40,7 @@ def test_the_smallest_screen_gets_a_report_that_says_what_it_lacks(cli, tmp_path
     table = synthetic_screen(plates=1, controls=3, mechanisms=0, inert=1, doses=[1.0])
     table[["well", "compound", "f0"]].to_csv(tmp_path / "wells.csv", index=False)
     assert cli("screen", "analyze", tmp_path / "wells.csv", "-o", tmp_path / "out").status == 0
-    assert (tmp_path / "out/report.html").read_text().count("Not shown") == 3
+    assert (tmp_path / "out/report.html").read_text().count("Not shown") == 4
 
 
 @pytest.mark.parametrize(

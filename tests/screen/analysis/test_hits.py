@@ -131,7 +131,7 @@ def test_a_rare_phenotype_outside_the_leading_components_is_found():
 
 def test_more_objects_in_a_well_are_not_more_evidence(screen):
     once = ic.screen.analyze(screen, repeats=0).hits
-    assert ic.screen.analyze(pd.concat([screen] * 5), repeats=0).hits.equals(once)
+    assert ic.screen.analyze(pd.concat([screen.assign(site=site) for site in range(5)]), repeats=0).hits.equals(once)
 
 
 def test_a_dose_that_leaves_no_colony_is_the_first_hit(screen):

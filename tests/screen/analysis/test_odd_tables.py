@@ -76,7 +76,7 @@ def test_a_status_that_is_not_ours_is_no_label(screen):
 
 
 def test_a_well_is_the_median_of_its_finite_values(screen):
-    sites = pd.concat([screen.assign(f0=screen.f0 + shift) for shift in (-1, 0, 50, np.inf, np.nan)])
+    sites = pd.concat([screen.assign(f0=screen.f0 + shift, site=f"s{shift}") for shift in (-1, 0, 50, np.inf, np.nan)])
     assert ic.screen.normalize(sites).table == ic.screen.normalize(screen).table
 
 
