@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from invasion_core.errors import ParameterError
 
-from ..options import COLUMNS, argument, column, option, parse_numbers
+from ..options import COLUMNS, argument, column, option, parse_numbers, path
 from ..parsing import Keywords
 
 _READINGS = "Readings"
@@ -42,8 +42,9 @@ def _arms(
     treatment: Annotated[str | None, column("The arm.")] = None,
     cage: Annotated[str | None, column("The cage, or any other cluster, which may hold several arms.")] = None,
     no_cage: Annotated[bool, option("Model no cages.", "--ignore-cages", panel=COLUMNS)] = False,
+    plate_map: Annotated[Path | None, path("A grid of arms, or a table with a row per well, for bare wells.")] = None,
 ) -> Keywords:
-    return {"treatment": treatment, "cage": False if no_cage else cage}
+    return {"treatment": treatment, "cage": False if no_cage else cage, "plate_map": plate_map}
 
 
 def _prior(text: str, name: str, metavar: str = "SCALE") -> Any:

@@ -263,7 +263,10 @@ def _fitted(everything: Curves, end: End) -> tuple[Curves, Curves]:
     arms, followed = everything.arms, everything.select(everything.time >= 0)
     if len(arms) < 2:
         found = "no column 'treatment'" if arms == ["all"] else f"only the arm {arms[0]!r}"
-        raise InputError(f"there is {found}, and a fit compares two or more. Name the arms' column with `treatment`")
+        raise InputError(
+            f"there is {found}, and a fit compares two or more. Name the arms' column with `treatment`, "
+            "or say what each well was given with `plate_map`"
+        )
     everything.check_arms(MOST_ARMS)
     _check_sizes(followed, "from time 0 on", everything.notes)
     curves = fitted_readings(followed, end)

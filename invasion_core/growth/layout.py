@@ -18,6 +18,7 @@ from invasion_core.growth.sheets import (
     calliper_volume,
     from_row_per_time,
     has_digits,
+    has_leading_clock,
     without_empty_formulas,
 )
 from invasion_core.growth.units import LABEL_NAMES
@@ -64,6 +65,9 @@ def as_row_per_unit(table: pa.Table, options: StudyOptions, notes: list[str]) ->
     clocks = _telling(names, "time") + columns_with_roles(names, "time")
     time = named_column(names, options.time, "time") if options.time else find_column(names, *MEASURE_NAMES["time"])
     time = time or next(iter(clocks), None)
+    if time is None and has_leading_clock(table):
+        notes.append(f"The times are from the first column, {names[0]!r}.")
+        table, time = table.rename_columns(["time", *names[1:]]), "time"
     if time is None or len(group_rows(table, [time]).firsts) < len(table) - table[time].null_count:
         return table
     _check_size(len(table) * len(names))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from invasion_core.errors import ParameterError
 from invasion_core.tables.roles import Names
@@ -23,6 +23,7 @@ class StudyOptions:
     exclude: Names = None
     floor: float | None = None
     average_repeats: bool = False
+    plate_map: Any = None
 
     def __post_init__(self) -> None:
         if self.floor is not None and not 0 < self.floor < math.inf:
@@ -42,3 +43,4 @@ class StudyKeywords(TypedDict, total=False):
     exclude: Names
     floor: float | None
     average_repeats: bool
+    plate_map: Any

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError
+from invasion_core.growth.assignment import assigned
 from invasion_core.growth.curves import Codes, Curves, Floats
 from invasion_core.growth.layout import Cells, as_row_per_unit, find_cells
 from invasion_core.growth.options import StudyKeywords, StudyOptions
@@ -38,6 +39,7 @@ def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
     exclude : units or animals to leave out, or single readings as "name@time"
     floor : a detection limit, to which lower readings are raised
     average_repeats : take the mean of a unit's readings at one time, which are otherwise an error
+    plate_map : a table with a row per well, for readings whose wells name no arm
     """
     given = StudyOptions(**options)
     table = as_table(data)
@@ -45,6 +47,7 @@ def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
         raise InputError("the table has no rows")
     notes: list[str] = []
     table = as_row_per_unit(tracked_objects(table, given, notes), given, notes)
+    table = assigned(table, given, notes)
     columns = find_label_columns(table, given, notes)
     cells = find_cells(table, given, columns.names, notes)
     columns = _with_cages_in_ids(table, columns, cells, given, notes)

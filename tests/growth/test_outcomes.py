@@ -1,11 +1,14 @@
 """Shared follow-up, cures, donors, and what preclinical studies report."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from invasion_core import InputError, growth
+from invasion_core.growth import survival
 from tests.growth import levels
 
 QUICK = {"replicates": 99, "draws": 100}
@@ -138,7 +141,7 @@ def test_shuffled_labels_with_one_arm_cut_short(real_data):
         ("synergy_4t1.csv", 4, 41),
         ("synergy_bv173.csv", 4, 24),
         ("synergy_cr1197.csv", 4, 37),
-        ("tumgrowth_calipers.tsv", 6, 54),
+        ("tumgrowth_calipers.tsv", 6, 52),
         ("tumgrowth_tfs.tsv", 5, 50),
     ],
 )
@@ -147,3 +150,11 @@ def test_published_files_need_no_options(real_data, name, arms, units):
 
     readings = explore_file(real_data / "growth" / name, None).readings
     assert (len(readings), sum(readings["units"].to_pylist())) == (arms, units)
+
+
+def test_four_events_in_one_of_two_large_arms_are_no_finding():
+    animal, time = np.divmod(np.arange(80), 2)
+    table = {"id": animal, "treatment": animal // 20, "time": time, "y": np.where(animal < 4, 1 + 9 * time, 1)}
+    curves = growth.prepare(table)
+    p = survival.log_rank(curves, survival.find_events(curves, 5), 1)
+    assert p == pytest.approx(2 * math.comb(20, 4) / math.comb(40, 4))

@@ -79,3 +79,56 @@ def test_one_baseline_is_enough_to_randomize(time):
     sheet = growth.randomize({"mouse": range(24), "volume": volumes} | time, 3).assignment.to_pandas()
     logs = sheet.assign(log=np.log10(volumes)).groupby("group")["log"]
     assert np.ptp(logs.mean()) < 0.01 and np.ptp(logs.std()) < 0.01 and sheet["growth_rate"].isna().all()
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Days,Group 2,Group 2.1,Group 1,Group 1.1",
+        ",Group 2,Group 2,Group 1,Group 1",
+        "dpi,Group 2,,Group 1,",
+        ",Group 2,,Group 1,",
+    ],
+)
+def test_prisms_first_column_is_the_time_and_a_star_excludes(tmp_path, header):
+    curves = read(tmp_path, f"{header}\n0,1,2,3,4\n7,5,6,7,900*\n")
+    assert curves.arms == ["Group 1", "Group 2"] and curves.time.tolist() == [0, 7, 0, 0, 7, 0, 7]
+    assert curves.value.tolist() == [3, 7, 4, 1, 5, 2, 6]
+
+
+def test_means_and_their_spread_are_not_animals(tmp_path):
+    with pytest.raises(InputError, match="mean with its SD"):
+        read(tmp_path, "Day,Veh,,,Drug,,\n0,100,9.5,8,98,11,8\n4,210,30,8,140,22,8\n8,450,71,7,180,35,8\n")
+
+
+@pytest.mark.parametrize("headings", [": B2,: B3,: C2,: C3", '"B2, Image 1","B2, Image 2","C2, Image 1","C2, Image 2"'])
+def test_wells_and_their_images_are_not_arms(tmp_path, headings):
+    curves = read(tmp_path, f"Elapsed,{headings}\n0,1,3,5,7\n4,2,4,6,8\n")
+    assert curves.arms == ["all"]
+    assert curves.value.tolist() == ([2, 3, 6, 7] if "Image" in headings else [1, 2, 3, 4, 5, 6, 7, 8])
+
+
+@pytest.mark.parametrize(
+    "plate_map",
+    [
+        ",2,3,4\nB,DMSO,Drug 1,Drug 10\n",
+        "Well,Compound,Dose\nB02,DMSO,0\nB03,Drug,1\nB04,Drug,10\n",
+    ],
+)
+def test_a_plate_map_gives_bare_wells_their_arms(cli, tmp_path, plate_map):
+    (tmp_path / "in.txt").write_text("Elapsed\tB4\tB3\tB2\tC2\n0\t1\t2\t3\t9\n4\t4\t5\t6\t9\n")
+    (tmp_path / "map.csv").write_text(plate_map)
+    curves = explore_file(tmp_path / "in.txt", None, plate_map=tmp_path / "map.csv").curves
+    assert curves.arms == ["DMSO", "Drug 1", "Drug 10"]
+    assert [curves.value[curves.arm == arm].tolist() for arm in range(3)] == [[3, 6], [2, 5], [1, 4]]
+    arguments = ["--plate-map", tmp_path / "map.csv", "-o", tmp_path / "out", "--no-report"]
+    assert cli("growth", "explore", tmp_path / "in.txt", *arguments).status == 0
+
+
+@pytest.mark.parametrize("marks", [("x", "x", "", "x"), ("", "", "no", ""), ("1", "1", "0", "1")])
+def test_a_calliper_sheet_with_merged_arms_and_ticks(tmp_path, marks):
+    rows = ["Veh,a,4 x 2,3x6", ",b,4x2,sac d5", "Drug,c,9x9,9x9", ",d,2x2,1.5 X 2"]
+    text = "".join(f"{mark},{row}\n" for mark, row in zip(marks, rows, strict=True))
+    curves = read(tmp_path, f"Use,Group,Mouse,Day 0,Day 7\n{text}")
+    assert curves.unit_names == ["a", "b", "d"] and curves.unit_arm.tolist() == [1, 1, 0]
+    assert curves.value.tolist() == [8, 27, 8, 4, 2.25]

@@ -28,13 +28,33 @@ def with_times_above(path: Path, table: pa.Table) -> pa.Table:
         under_time.add(name)
         if time and repeats[name] > 1:
             name = f"{name} {time}" if label_kind(time) else f"{name} time {time}"
-        elif fold_name(upper) == "id":
+        elif fold_name(upper) in ("id", "use"):
             name = upper
         renamed.append(name)
     return table.rename_columns(renamed)
 
 
+def with_sparse_headings(path: Path, table: pa.Table) -> pa.Table:
+    """Prism heads only the first of each arm's columns, and so empty a row passes for a title."""
+    names = table.column_names
+    if names != [f"column_{number + 1}" for number in range(len(names))]:
+        return table
+    for above, row in pairwise(_head_rows(path, len(names))):
+        if row and row[0][:1].isdigit():
+            is_header = not above[0][:1].isdigit() and sum(map(bool, above[1:])) > 1
+            headings = [upper or name for upper, name in zip(above, names, strict=False)]
+            return table.rename_columns(headings) if is_header else table
+    return table
+
+
 def _row_above(path: Path, names: list[str]) -> list[str]:
+    for above, row in pairwise(_head_rows(path, len(names))):
+        if any(row) and all(cell in ("", name) for cell, name in zip(row, names, strict=False)):
+            return above[: len(names)]
+    return []
+
+
+def _head_rows(path: Path, width: int) -> list[list[str]]:
     from invasion_core.io.tables.headers import HEAD_ROWS, Hints
     from invasion_core.io.tables.sheets import delimited_rows
 
@@ -47,8 +67,4 @@ def _row_above(path: Path, names: list[str]) -> list[str]:
             rows = [row for sheet in workbook_rows(file, HEAD_ROWS).values() for row in [[], *sheet]]
         else:
             rows = delimited_rows(file, Hints(set(), set(), False), whole=False)[0]
-    rows = [[clean_name(cell) for cell in row] + [""] * (len(names) - len(row)) for row in rows]
-    for above, row in pairwise(rows):
-        if any(row) and all(cell in ("", name) for cell, name in zip(row, names, strict=False)):
-            return above[: len(names)]
-    return []
+    return [[clean_name(cell) for cell in row] + [""] * (width - len(row)) for row in rows]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Required, Unpack
+from typing import Required, TypeVar, Unpack
 
 import pyarrow as pa
 
@@ -18,11 +18,12 @@ from invasion_core.io.draws import draws_netcdf, require_netcdf
 from invasion_core.io.location import locate
 from invasion_core.io.results import Result, ResultsFolder, check_outputs
 from invasion_core.io.tables import read_table
-from invasion_core.io.tables.two_headers import with_times_above
+from invasion_core.io.tables.plate_maps import read_sheet
+from invasion_core.io.tables.two_headers import with_sparse_headings, with_times_above
 from invasion_core.io.writer import write_table
 from invasion_core.runtime.keywords import keywords_for
 from invasion_core.runtime.threads import Progress
-from invasion_core.tables.roles import listed
+from invasion_core.tables.roles import listed, usual_names
 
 _REPORT, _DRAWS = "report.html", "draws.nc"
 
@@ -46,6 +47,9 @@ class FitKeywords(StudyKeywords, total=False):
     progress: Progress | None
 
 
+_Options = TypeVar("_Options", StudyKeywords, FitKeywords)
+
+
 def read_study(file: Path, options: StudyKeywords) -> pa.Table:
     """A table in which the columns that may hold labels stay as typed."""
     study = StudyOptions(**keywords_for(StudyOptions, options))
@@ -54,15 +58,27 @@ def read_study(file: Path, options: StudyKeywords) -> pa.Table:
     for given in (study.id, study.animal, study.cage, study.treatment, study.block):
         for name in listed(given or None):
             labels += [name, *name.split(",")]
-    return with_times_above(file, read_table(file, expect=measures, text=labels))
+    table = read_table(file, expect=measures, text=labels)
+    return with_times_above(file, with_sparse_headings(file, table))
+
+
+def _with_map_read(options: _Options) -> _Options:
+    """The options with a table in place of the plate map's path."""
+    path = options.get("plate_map")
+    if path is None:
+        return options
+    read = options.copy()
+    read["plate_map"] = read_sheet(path, expect=("row", "column"), text=[*LABEL_NAMES, *usual_names("compound")])
+    return read
 
 
 def explore_file(
     file: Path, folder: Path | None, *, report: bool = True, drop_fold: float = 3.0, **options: Unpack[StudyKeywords]
 ) -> "growth.Exploration":
-    results = _results_folder(folder, file, "explore", growth.Exploration, report)
+    results = _results_folder(folder, [file, options.get("plate_map")], "explore", growth.Exploration, report)
+    settings = _with_map_read(options)
     with blaming(file):
-        result = growth.explore(read_study(file, options), drop_fold=drop_fold, **options)
+        result = growth.explore(read_study(file, options), drop_fold=drop_fold, **settings)
     if folder:
         _write(results, result, report, {"input": locate(file).name, **options, "drop_fold": drop_fold})
     return result
@@ -71,11 +87,12 @@ def explore_file(
 def fit_file(
     file: Path, folder: Path | None, *, report: bool = True, **options: Unpack[FitKeywords]
 ) -> "growth.GrowthFit":
-    results = _results_folder(folder, file, "fit", growth.GrowthFit, report, _DRAWS)
+    results = _results_folder(folder, [file, options.get("plate_map")], "fit", growth.GrowthFit, report, _DRAWS)
+    settings = _with_map_read(options)
     if folder:
         require_netcdf()
     with blaming(file):
-        result = growth.fit(read_study(file, options), **options)
+        result = growth.fit(read_study(file, options), **settings)
     if folder:
         used = {"replicates": result.replicates, "priors": asdict(result.posterior.priors)}
         _write(results, result, report, {"input": locate(file).name, **options, **used}, {_DRAWS: draws_netcdf(result)})
@@ -96,7 +113,7 @@ def randomize_file(
     is_sheet = output and output.suffix[1:].isalpha() and not os.path.isdir(output)
     sheet, folder = (output, None) if is_sheet else (None, output)
     check_outputs(sheet, inputs=[file])
-    results = _results_folder(folder, file, "randomize", growth.Randomization, report)
+    results = _results_folder(folder, [file], "randomize", growth.Randomization, report)
     with blaming(file):
         result = growth.randomize(read_study(file, options), groups, steps=steps, seed=seed, **options)
     parameters = {"input": locate(file).name, **options, "groups": groups, "steps": steps, "seed": seed}
@@ -108,12 +125,12 @@ def randomize_file(
 
 
 def _results_folder(
-    folder: Path | None, file: Path, command: str, kind: type, report: bool, *others: str
+    folder: Path | None, inputs: Sequence[Path | None], command: str, kind: type, report: bool, *others: str
 ) -> ResultsFolder:
     """With a file for each table in a result of this `kind`."""
     tables = [f"{field.name}.csv" for field in fields(kind) if field.type is pa.Table]
     names, omitted = [*tables, _REPORT, *others], [] if report else [_REPORT]
-    results = ResultsFolder(folder, names, command=f"growth {command}", inputs=[file], omitted=omitted)
+    results = ResultsFolder(folder, names, command=f"growth {command}", inputs=inputs, omitted=omitted)
     if folder and report:
         require("matplotlib", "growth")
     return results
