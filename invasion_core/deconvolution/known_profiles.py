@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from invasion_core.deconvolution.matrices import NamedMatrix, looks_logged, merge_repeats, named_matrix, to_linear
+from invasion_core.deconvolution.matrices import (
+    NamedMatrix,
+    looks_logged,
+    merge_repeats,
+    named_matrix,
+    to_linear,
+    value_range,
+)
 from invasion_core.deconvolution.solution import Matrix, Solution
 from invasion_core.deconvolution.solvers import NON_NEGATIVE, gram_matrices, normal_equations, solve_normal
 from invasion_core.deconvolution.subspace import covariances
@@ -24,7 +31,7 @@ def shared_genes(
     own_notes: list[str] = []
     with blaming("in `profiles`"):
         known = named_matrix(profiles, "gene", own_notes)
-        scale = profile_scale or (input_scale if looks_logged(known.values) else None)
+        scale = profile_scale or _inherited_scale(known.values, genes.values, input_scale)
         known = known._replace(values=to_linear(known.values, scale, own_notes, "profile_scale"))
         known = merge_repeats(known, own_notes)
     notes += [f"In the profiles: {note}" for note in own_notes]
@@ -45,6 +52,20 @@ def shared_genes(
         )
     genes = genes._replace(values=genes.values[kept], rows=take(genes.rows, kept))
     return genes, genes._replace(values=known.values[places[kept]], columns=known.columns)
+
+
+def _inherited_scale(profiles: Matrix, linear_bulk: Matrix, input_scale: str | None) -> str | None:
+    """The bulk's scale, if profiles that look logged also look like the bulk as it was given.
+
+    Shares of a total beside logged arrays look logged too, and so do logged profiles beside counts.
+    """
+    if not looks_logged(profiles):
+        return None
+    top, bulk_top = value_range(profiles)[1], value_range(linear_bulk)[1]
+    if input_scale == "log2":
+        return input_scale if 2 * top > np.log2(bulk_top + 1) else None
+    is_alike = looks_logged(np.array([bulk_top])) == looks_logged(np.array([top]))
+    return input_scale if is_alike else None
 
 
 def unmix_by_profiles(values: Matrix, profiles: Matrix) -> Solution:

@@ -6,17 +6,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from invasion_core.deconvolution.matrices import GENE_COLUMNS, NamedMatrix, mean_row
+from invasion_core.deconvolution.matrices import NamedMatrix, mean_row
+from invasion_core.deconvolution.set_tables import sets_of_table
 from invasion_core.errors import InputError
-from invasion_core.tables.columns import find_column, list_names
-from invasion_core.tables.frames import as_table
+from invasion_core.tables.columns import list_names
 from invasion_core.tables.left_out import left_out_notes
 from invasion_core.values.arrays import from_strings
 from invasion_core.values.labels import label_text, match_labels, refuse_near_twins
 from invasion_core.values.wording import counted
 
 Modules: TypeAlias = Mapping[Any, Iterable[Any]]
-"""The genes of each module. Functions also take a two-column table of genes and modules, in either order."""
+"""The genes of each module. Functions also take a table of genes and modules, or with a column of genes per module."""
 
 
 def compress(genes: NamedMatrix, modules: Modules | Any, notes: list[str]) -> NamedMatrix:
@@ -44,7 +44,7 @@ def rows_of_sets(
 ) -> tuple[dict[str, list[int]], list[str]]:
     """The places in `names` of each set's genes, and the sets that have none there. `noun` is what the sets are."""
     if not isinstance(modules, Mapping):
-        modules = _from_pairs(modules, names, noun)
+        modules = sets_of_table(modules, names, noun, notes)
     listed = {label_text(module): [label_text(gene) for gene in own] for module, own in modules.items()}
     refuse_near_twins(from_strings(list(listed)), noun)
     wanted = list(dict.fromkeys(gene for own in listed.values() for gene in own))
@@ -62,25 +62,3 @@ def rows_of_sets(
         examples = list_names(absent[:5])
         notes.append(f"The matrix lacks {counted(len(absent), 'gene')} of the {noun}, such as {examples}.")
     return found, [module for module in listed if module not in found]
-
-
-def _from_pairs(data: Any, known: list[str], noun: str) -> Modules:
-    table = as_table(data)
-    if table.num_columns != 2:
-        found = list_names(table.column_names)
-        raise InputError(f"a table of {noun} has two columns, the gene and what it belongs to, not {found}")
-    headings = table.column_names
-    columns = [[label_text(cell) for cell in column.to_pylist()] for column in table.columns]
-    headed = find_column(headings, *GENE_COLUMNS)
-    if headed:
-        side = headings.index(headed)
-    else:
-        side = int(np.argmax([(match_labels(list(set(cells)), known, shared=True) >= 0).sum() for cells in columns]))
-    modules: dict[str, list[str]] = {}
-    if not headed and match_labels([label_text(headings[side])], known)[0] >= 0:
-        # The file had no header, so its first pair was taken for one.
-        modules[label_text(headings[1 - side])] = [headings[side]]
-    for gene, module in zip(columns[side], columns[1 - side], strict=True):
-        if gene and module:
-            modules.setdefault(module, []).append(gene)
-    return modules

@@ -85,11 +85,11 @@ def unmix(
     ----------
     bulk : a table of gene names and a column per sample, or a (genes, samples) array. Missing entries are masked
     k : the number of populations. By default, chosen from 1 to `max_k` by masking `folds` sets of entries in turn
-    modules : a mapping from module to genes, or a two-column table. The fit then uses each module's mean
+    modules : a mapping from module to genes, or a table of them. The fit then uses each module's mean
     profiles : a table of gene names and a column per known population. Only the fractions are then fitted
-    markers : a mapping from each population to the genes that only it expresses, or a two-column table
+    markers : a mapping from each population to the genes that only it expresses, or a table of them
     input_scale : "log2" or "linear". Needed if the values look logged or any is negative
-    profile_scale : that of `profiles`. By default `input_scale` if they look logged, and else linear
+    profile_scale : that of `profiles`. By default `input_scale` if they look logged as `bulk` does, and else linear
     method : "published" is RAD (Tao et al. 2020, doi:10.1093/bioinformatics/btaa396)
     anchor : what fixes the pure populations: the most extreme "samples" or the most specific genes ("markers")
     progress : told how many folds are done

@@ -1,4 +1,4 @@
-"""Gene sets, from GMT files or two-column tables."""
+"""Gene sets, from GMT files or tables."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,18 +12,13 @@ from invasion_core.io.tables import read_table
 from invasion_core.io.tables.parser import as_utf8
 from invasion_core.values.labels import label_text
 
-_COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "module", "pathway", "gene_set", "set", "term")
+_COLUMNS = ("gene", "gene_id", "gene_symbol", "symbol", "module", "pathway", "gene_set", "set", "term", "population")
 
 
 def read_gene_sets(path: PathLike) -> dict[str, list[str]] | pa.Table:
-    """The genes of each set of a `.gmt` or `.gmt.gz` file. Any other file is read as a table of pairs."""
+    """The genes of each set of a `.gmt` or `.gmt.gz` file. Any other file is read as a table."""
     if ".gmt" not in (suffix.lower() for suffix in Path(path).suffixes[-2:]):
-        table = read_table(path, text=_COLUMNS)
-        if table.num_columns != 2:
-            raise InputError(
-                f"{path}: it has {table.num_columns} columns, not gene and module. If it is GMT, name it .gmt"
-            )
-        return table
+        return read_table(path, text=_COLUMNS)
     with reading(path), pa.input_stream(Path(path)) as stream:
         return _parse_gmt(as_utf8(stream.read()).decode())
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy.optimize import nnls
 
 from invasion_core import InputError, ParameterError
 from invasion_core.deconvolution import simulate, unmix
+from invasion_core.deconvolution.modules import marker_rows
 from tests.deconvolution.measures import matrix, rmse
 
 
@@ -63,6 +65,49 @@ def test_markers_name_and_fix_the_populations(made, bulk, known):
     assert result.fractions.column_names == ["sample", *known] and result.undetermined is None
     np.testing.assert_allclose(matrix(result.fractions), matrix(made.fractions), atol=0.04)
     assert "'ghost'" in result.notes[0] and "'gene1'" in result.notes[1]
+
+
+def test_profiles_unlike_the_bulk_do_not_take_its_scale(bulk, known):
+    for data, profiles, scale in [(np.log2(bulk), known / known.sum(), "log2"), (bulk, np.log2(known + 1), "linear")]:
+        with pytest.raises(InputError, match="profile_scale"):
+            unmix(data, profiles=profiles, input_scale=scale)
+    shares = unmix(bulk / bulk.sum(), profiles=known / 1e9, input_scale="linear")
+    np.testing.assert_allclose(matrix(shares.fractions), matrix(unmix(bulk, profiles=known).fractions), atol=1e-8)
+
+
+GENES = ["CD3D", "CD3E", "CD19", "MS4A1", "ACTB"]
+MARKERS, TYPES, CHANGES = GENES[:4], ["T", "T", "B", "B"], [3.0, 2.5, 4.0, 1.5]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"gene": MARKERS, "lineage": TYPES, "score": CHANGES},
+        {"": MARKERS, "p_val": [0.0] * 4, "avg_log2FC": CHANGES, "cluster": TYPES, "gene": MARKERS},
+        {"group": TYPES, "names": MARKERS, "logfoldchanges": CHANGES},
+        {"species": ["Hs"] * 4, "official gene symbol": MARKERS, "cell type": TYPES},
+        {"gene_id": ["E1", "E2", "E3", "E4"], "Symbol": MARKERS, "Population": TYPES},
+        {"T": ["Cd3d", "Cd3e", None], "B": ["CD19", "MS4A1", "absent"]},
+        {"": [1, 2], "T": MARKERS[:2], "B": MARKERS[2:]},
+        {"T": TYPES[1:], "CD3D": MARKERS[1:]},
+    ],
+)
+def test_marker_tables_as_tools_write_them(columns):
+    assert marker_rows(GENES, pa.table(columns), []) == {"T": [0, 1], "B": [2, 3]}
+
+
+def test_sets_named_after_genes_are_not_lists_of_genes():
+    targets = pa.table({"factor": ["ACTB", "ACTB", "CD19", "CD19"], "target": MARKERS})
+    assert marker_rows(GENES, targets, []) == {"ACTB": [0, 1], "CD19": [2, 3]}
+
+
+def test_doubtful_marker_tables_are_refused():
+    for columns, message in [
+        ({"gene": MARKERS, "cluster": TYPES, "avg_log2FC": [3, 2, -4, 1]}, "'CD19' is no marker of 'B'"),
+        ({"gene": MARKERS, "lineage": TYPES, "organ": ["blood"] * 4}, "belong to 'population'"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            marker_rows(GENES, pa.table(columns), [])
 
 
 def test_unusable_knowledge_is_named(bulk, known):
