@@ -106,7 +106,10 @@ def _overlaps(name: str, labels: Rows, points: Floats, samples: Rows, gaps: Floa
     named_so = bool(words & _SAMPLE_WORDS) and not words & _CELL_WORDS
     shares = np.bincount(labels) / len(labels)
     in_runs = np.mean(labels[1:] != labels[:-1]) < (1 - shares @ shares) / 2
-    if (named_so or (in_runs and len(shares) > _MOST_SORTED_TYPES)) and unlike.mean() > 0.3:
+    has_many = len(shares) > _MOST_SORTED_TYPES
+    # CODEX's `x_tile` is a cell's place within its tile.
+    is_position = has_many and bool(words & {"x", "y"})
+    if (named_so or (in_runs and has_many)) and not is_position and unlike.mean() > 0.3:
         # A bounding box's top edge also comes in runs, but each of its values keeps to a strip.
         centres = means_by(points.T[:2], labels)[:, labels].T
         spread_out = (points[:, :2] - centres).var(axis=0) >= points[:, :2].var(axis=0) / 10

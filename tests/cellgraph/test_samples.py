@@ -37,6 +37,12 @@ def test_halo_and_codex():
     assert np.array(cellgraph.split_samples(codex).points).tolist() == [[[3, 5, 0]], [[4, 6, 0]]]
 
 
+def test_a_place_within_a_tile_is_no_sample():
+    x, y = np.random.default_rng(0).integers(0, 600, (2, 2000))
+    codex = {"x:x": x, "y:y": y, "x_tile:x_tile": x % 200, "Y_withinTile:Y_withinTile": y % 200}
+    assert sizes(codex) == [2000]
+
+
 def test_an_unused_column_of_samples_stops_the_guess():
     table = pd.concat([tissue(seed).assign(pid=seed, mouse=1) for seed in range(3)]).sample(frac=1, random_state=0)
     with pytest.raises(InputError, match="`by='mouse,pid'`"):

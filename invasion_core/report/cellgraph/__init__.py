@@ -22,7 +22,9 @@ def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | s
     study = analysis.study
     page = Page("Cell-graph analysis", [*analysis.findings(), *(f"Note: {note}" for note in analysis.notes)])
     shown = list(dict.fromkeys([*analysis.top, *(name for name in _LANDMARKS if name in analysis.modelled)]))
-    which = "The most influential metrics, then standard ones for compactness, clustering and uniformity"
+    which = "The most influential metrics"
+    if len(shown) > len(analysis.top):
+        which += ", then standard ones for compactness, clustering and uniformity"
 
     page.section("Graphs")
     if isinstance(pictures, str):
