@@ -162,8 +162,8 @@ def test_folders_record_how_they_were_made(cli, profile):
 
 def test_plates_are_labels(cli):
     save("twins/T1_A01.tif", STACKS["A01"])
-    # Another well, since Windows and macOS would take `t1_A01.tif` for the same file.
-    save("twins/t1_B02.tif", STACKS["B02"])
+    # Another ending, since Windows and macOS would take `t1_A01.tif` for the same file.
+    save("twins/t1_A01.tiff", STACKS["A01"])
     assert "both 'T1' and 't1'" in cli("screen", "profile", "twins").stderr
     for plate in ("Re\u0301a", "other"):
         save(f"accents/{plate}_A01.tif", STACKS["A01"])
