@@ -78,8 +78,8 @@ class ScreenPanel:
             lines.append(f"Could not be analyzed, for the reason given below: {list_names(self.failures)}")
         if self.hits is not None:
             active, names = to_numpy(summary["n_active"]), list(self.parts)
-            extremes = " to ".join(f"{active[at]:,} in {names[at]}" for at in (active.argmin(), active.argmax()))
-            lines.append(f"Active treatments: {extremes}" if np.ptp(active) else f"Active in each: {active[0]:,}")
+            extremes = " to ".join(f"{active[at]:,} (in {names[at]!r})" for at in (active.argmin(), active.argmax()))
+            lines.append(f"Active treatments: from {extremes}" if np.ptp(active) else f"Active in each: {active[0]:,}")
         if readout := self.readout:
             lines += readout.findings()
         replicates = list(dict.fromkeys(part.replicates for part in self.parts.values()))
