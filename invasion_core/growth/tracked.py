@@ -8,8 +8,9 @@ from invasion_core.growth.options import StudyOptions
 from invasion_core.imaging.series import clock_columns
 from invasion_core.imaging.tracks import MERGED, TRACK, tracked_with_notes, wants_tracks
 from invasion_core.tables.left_out import left_out_notes, usable_rows
-from invasion_core.tables.objects import is_marked, judged, object_checks
+from invasion_core.tables.objects import judged, object_checks
 from invasion_core.tables.results import take
+from invasion_core.values.numeric import is_marked
 from invasion_core.values.wording import counted
 
 

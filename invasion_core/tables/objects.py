@@ -16,7 +16,7 @@ from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles
 from invasion_core.values.arrays import from_strings, is_number
 from invasion_core.values.labels import label_codes
-from invasion_core.values.numeric import numbers
+from invasion_core.values.numeric import is_marked, numbers
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -29,6 +29,7 @@ IS_START = "is_start"
 BEYOND_START = ("invaded_area", "invasion_distance_mean", "invasion_distance_p95", "invasion_distance_max")
 SINCE_START = ("area_gained", *BEYOND_START)
 """A summary's measures against a spheroid's first image."""
+AT_START = "of a spheroid's first image, against which the others are measured"
 
 DEBRIS_RULE = (
     "In a mask, the objects under a tenth of the largest one's area are taken for debris or detached cells if they are "
@@ -105,15 +106,16 @@ def object_checks(table: pa.Table, value: str | None = None) -> dict[str, Flags]
     if LEFT_OUT in table.column_names:
         codes = reason_codes(table)
         checks = {wording: codes != code for code, wording in enumerate(REASONS.values())}
-    if value and IS_START in table.column_names and find_column(SINCE_START, value):
-        checks["of a spheroid's first image, against which the others are measured"] = ~is_marked(table, IS_START)
+    if (starts := start_rows(table, value)).any():
+        checks[AT_START] = ~starts
     return checks
 
 
-def is_marked(table: pa.Table, name: str) -> Flags:
-    """The rows in which a column is true. From CSV it comes back as text."""
-    codes, marks = label_codes(table[name])
-    return np.isin(codes, [code for code, mark in enumerate(marks.to_pylist()) if str(mark).lower() == "true"])
+def start_rows(table: pa.Table, value: str | None) -> Flags:
+    """The rows in which `value` is zero by definition, since it is measured against them."""
+    if value and find_column(SINCE_START, value):
+        return is_marked(table, IS_START)
+    return np.zeros(len(table), np.bool_)
 
 
 def areas(table: pa.Table) -> Floats:
@@ -143,15 +145,15 @@ def _failing(table: pa.Table, rules: ObjectRules, used: set[int]) -> dict[str, F
         failing[reasons.TOO_SMALL] = area < rules.min_area
     elif "n_pixels" in names and (LEFT_OUT not in names or rules.each_plane):
         pixels = np.where(leads, _column(table, "n_pixels"), np.nan)
-        failing[reasons.DEBRIS] = _debris(pixels, images, _column(table, "binary") == 1)
+        failing[reasons.DEBRIS] = _debris(pixels, images, is_marked(table, "binary"))
     if rules.largest:
         if not image_columns(names):
             raise ParameterError("`largest` needs a column that tells images apart, such as 'image' or 'well'")
         failing[reasons.NOT_LARGEST] = ~_is_largest(area, images) & np.isfinite(area)
     if rules.drop_border:
-        if not find_column(names, "touches_border"):
+        if not (border := find_column(names, "touches_border")):
             raise ParameterError("`drop_border` needs masks, or a column 'touches_border': outlines show no border")
-        failing[reasons.BORDER] = in_any_plane(_column(table, "touches_border") == 1)
+        failing[reasons.BORDER] = in_any_plane(is_marked(table, border))
     return failing
 
 
@@ -159,7 +161,7 @@ def _column(table: pa.Table, *wanted: str) -> Floats:
     name = find_column(table.column_names, *wanted)
     if name is None:
         return np.full(len(table), np.nan)
-    if name in ("binary", "n_pixels") and not (is_number(table[name].type) or pa.types.is_boolean(table[name].type)):
+    if name == "n_pixels" and not is_number(table[name].type):
         # The user's own column of that name.
         return np.full(len(table), np.nan)
     return numbers(table, name)

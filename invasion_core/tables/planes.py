@@ -5,7 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.tables.groups import Rows, distinct_rows, sorted_groups
-from invasion_core.values.numeric import numbers
+from invasion_core.values.numeric import is_marked, numbers
 
 Floats = NDArray[np.float64]
 
@@ -27,8 +27,7 @@ def stacked_objects(table: pa.Table, images: Rows, area: Floats) -> Rows | None:
     np.fmax.at(highest, planes, label)
     has_gaps = (highest != np.bincount(planes, minlength=len(highest)))[planes]
     renumbered = in_stack & ~np.isin(images, images[has_gaps])
-    if "binary" in names:
-        renumbered |= in_stack & (numbers(table, "binary") == 1)
+    renumbered |= in_stack & is_marked(table, "binary")
     rows = np.flatnonzero(renumbered & np.isfinite(area))
     if len(rows) and {"centroid_x", "centroid_y"} <= set(names):
         centres = np.column_stack([numbers(table, "centroid_x"), numbers(table, "centroid_y")])

@@ -8,7 +8,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.values.arrays import to_numpy
 
 Floats = NDArray[np.float64]
 
@@ -28,22 +27,22 @@ def depends_on_width(value: str) -> bool:
 
 def width_sums(table: pa.Table, codes: NDArray[np.intp], usable: NDArray[np.bool_], count: int) -> Floats:
     """For each code, the sums over its usable rows that `check_widths` needs."""
-    from invasion_core.values.numeric import numbers
+    from invasion_core.values.numeric import is_marked, numbers
 
     def column(name: str) -> Floats:
         return numbers(table, name)[usable] if name in table.column_names else np.full(len(codes), np.nan)
 
     sums = np.zeros((count, _UNCALIBRATED + 1))
-    has_flags = SMOOTHED in table.column_names and pa.types.is_boolean(table[SMOOTHED].type)
+    has_flags, smoothed = SMOOTHED in table.column_names, is_marked(table, SMOOTHED)
     if not (has_flags or IN_PIXELS in table.column_names):
         return sums
-    if IN_PIXELS not in table.column_names and not to_numpy(table[SMOOTHED]).any():
+    if IN_PIXELS not in table.column_names and not smoothed.any():
         sums[:, _ROWS] = np.bincount(codes[usable], minlength=count)
         return sums
     codes = codes[usable]
     pixels, micrometres = column(IN_PIXELS), column(IN_MICROMETRES)
     if has_flags:
-        pixels = np.where(np.isnan(pixels), USUAL_PIXELS * column(SMOOTHED), pixels)
+        pixels = np.where(np.isnan(pixels), USUAL_PIXELS * smoothed[usable], pixels)
     terms = np.ones(len(codes)), pixels > 0, pixels, micrometres, (pixels > 0) & np.isnan(micrometres)
     for place, term in enumerate(terms):
         sums[:, place] = np.bincount(codes, np.nan_to_num(term), count)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.values.arrays import from_strings, is_number, is_text, to_numpy
-from invasion_core.values.labels import plain_column
+from invasion_core.values.labels import label_codes, plain_column
 
 MISSING_NUMBER = ("na", "n/a", "nan", "null", "none", "n.a.", "nd", "n.d.", "-", "--", ".", "?", "\u2013", "\u2014")
 """No value, among numbers. Among names these are names: a control called `None`, or the sodium salt `Na`."""
@@ -29,6 +29,17 @@ def numbers(table: pa.Table, name: str) -> NDArray[np.float64]:
         return to_numpy(column.cast(pa.float64()))
     except pa.ArrowException as error:
         raise InputError(f"column {name!r} holds values of type {column.type}, and not numbers") from error
+
+
+def is_marked(table: pa.Table, name: str) -> NDArray[np.bool_]:
+    """The rows in which a column is true, if there is one. CSV gives `true` as text, and scripts may save it as 1."""
+    if name not in table.column_names or table[name].type.num_fields:
+        return np.zeros(len(table), np.bool_)
+    if pa.types.is_boolean(table[name].type):
+        return to_numpy(table[name])
+    codes, marks = label_codes(table[name])
+    true = [code for code, mark in enumerate(marks.to_pylist()) if str(mark).lower() in ("true", "1", "1.0")]
+    return np.isin(codes, true)
 
 
 def doses_of(table: pa.Table, name: str | None) -> NDArray[np.float64]:

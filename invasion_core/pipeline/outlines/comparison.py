@@ -8,6 +8,7 @@ import pyarrow as pa
 from invasion_core.errors import blaming
 from invasion_core.io.location import PathLike
 from invasion_core.io.tables import iter_table, parquet_columns
+from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.pipeline.outlines.statistics import read_judged, streamed_columns
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.comparison import Comparison, Question, compare_pieces
@@ -24,10 +25,10 @@ def compare_file(
     progress: Progress | None = None,
     rules: ObjectRules = DEFAULT_RULES,
 ) -> Comparison:
-    """Parquet is read in pieces, and only in the columns that matter."""
+    """Parquet is read in pieces, and only in the columns that matter, unless its objects are yet to be tracked."""
     pieces: Iterable[pa.Table]
-    used = set[int]()
-    if (marks := streamed_columns(scores, rules)) is not None:
+    used, timing, tracking = set[int](), TimeOptions(), list[str]()
+    if (marks := streamed_columns(scores, rules)) is not None and not timing.tracks(parquet_columns(scores)):
         names = parquet_columns(scores)
         with blaming(scores):
             question = question.for_columns(names)
@@ -35,7 +36,9 @@ def compare_file(
         marks += [name for name in widths.COLUMNS if name in names]
         pieces = iter_table(scores, expect=[*question.measures, *marks], text=labels)
     else:
-        pieces = [read_judged(scores, question.measures, question.labels, rules, used)]
+        table, tracking = timing.tracked(read_judged(scores, question.measures, question.labels, rules, used))
+        pieces = [table]
     with blaming(scores):
         result = compare_pieces(pieces, question, threads, progress)
-    return replace(result, notes=(*result.notes, *rules.notes(used)))
+    sentences = [f"{note[0].upper()}{note[1:]}." for note in tracking]
+    return replace(result, notes=(*sentences, *result.notes, *rules.notes(used)))

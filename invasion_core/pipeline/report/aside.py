@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from invasion_core.contours import Contours
 from invasion_core.pipeline.report.inputs import Piece
 from invasion_core.tables.object_rules import OTHER_PLANE, REASONS
-from invasion_core.tables.objects import areas, reason_codes
+from invasion_core.tables.objects import AT_START, areas, reason_codes, start_rows
 from invasion_core.values.arrays import from_numpy
 
 _MOST_SHOWN = 12
@@ -25,26 +25,35 @@ class Example(NamedTuple):
 
 @dataclass
 class Aside:
+    value: str | None = None
+    n_starts: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     closest: list[Example] = field(default_factory=list)
     """The largest, which are the likeliest to be organoids after all."""
     _rows: list[NDArray[np.intp]] = field(default_factory=list)
     _n_seen: int = 0
 
+    @property
+    def left_out(self) -> dict[str, int]:
+        """The rows for each reason, in words."""
+        counts = {wording: self.counts[reason] for reason, wording in REASONS.items()} | {AT_START: self.n_starts}
+        return {wording: count for wording, count in counts.items() if count}
+
     def counted_part(self, piece: Piece) -> Piece:
         codes, first = reason_codes(piece.scores), self._n_seen
         self._n_seen += len(codes)
-        rows = np.flatnonzero(codes >= 0)
-        if not len(rows):
+        rows, gone = np.flatnonzero(codes >= 0), (codes >= 0) | start_rows(piece.scores, self.value)
+        if not gone.any():
             return piece
-        self._rows.append(first + rows)
+        self._rows.append(first + np.flatnonzero(gone))
+        self.n_starts += int(gone.sum()) - len(rows)
         self.counts += Counter(dict(zip(REASONS, np.bincount(codes[rows]).tolist(), strict=False)))
         area, rows = np.nan_to_num(areas(piece.scores)), rows[codes[rows] != list(REASONS).index(OTHER_PLANE)]
         for row in rows[np.argsort(-area[rows], kind="stable")[:_MOST_SHOWN]].tolist():
             outline = None if piece.outlines is None else piece.outlines.take([row])
             self.closest.append(Example(area[row], first + row, piece.scores.slice(row, 1).to_pylist()[0], outline))
         self.closest = sorted(self.closest, key=lambda each: (-each.area, each.row))[:_MOST_SHOWN]
-        kept = np.flatnonzero(codes < 0)
+        kept = np.flatnonzero(~gone)
         return Piece(piece.scores.take(from_numpy(kept)), None if piece.outlines is None else piece.outlines.take(kept))
 
     def input_rows(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:

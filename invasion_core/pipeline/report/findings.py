@@ -48,9 +48,11 @@ def _overview(study: Study) -> Iterator[str]:
         groups = f" in {counted(len(labels.drop_null().unique()), study.noun)}"
         if labels.null_count:
             groups += f" ({labels.null_count:,} in none)"
-    noun = "row" if study.design and study.design.repeated else "organoid"
+    rows = counted(study.n_scored, "row" if study.repeated else "organoid")
+    if study.n_tracks:
+        rows += f" from {counted(study.n_tracks, 'organoid')}"
     text = (
-        f"The median {study.score_name} of {counted(study.n_scored, noun)}{groups} is {median:.3g}, and the "
+        f"The median {study.score_name} of {rows}{groups} is {median:.3g}, and the "
         f"middle half lie between {low:.3g} and {high:.3g}."
     )
     if study.score_name == "score":
@@ -172,7 +174,7 @@ def _left_out(study: Study) -> Iterator[str]:
         if len(unscored) > 5:
             first += ", ..."
         yield f"{len(unscored):,} of {counted(len(study.values), 'row')} had no score ({listed}): {first}."
-    elif not study.gathered.aside.counts:
+    elif not study.gathered.aside.left_out:
         yield "Every row has a score."
     told = {_NO_VALUE}
     analyses = [("The statistics", study.heterogeneity), ("The feature tests", study.associations)]

@@ -25,6 +25,7 @@ from invasion_core.io.tables import iter_table, read_table
 from invasion_core.io.writer import METADATA_KEY
 from invasion_core.layouts import contour_parts
 from invasion_core.pipeline.outlines.judging import judge_stream
+from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
@@ -200,7 +201,8 @@ class Scored:
             self.in_micrometres.add(bool(json.loads(schema.metadata[METADATA_KEY])["parameters"]["pixel_size"]))
         names = [*schema.names, *file.partitions]
         self.names |= dict.fromkeys(names)
-        if wanted is not None and not (self.request.rules.judge(names) or CORE_COLUMNS[SCORE] in names):
+        needs_all = self.request.rules.judge(names) or CORE_COLUMNS[SCORE] in names or TimeOptions().tracks(names)
+        if wanted is not None and not needs_all:
             names = columns_named(names, [*wanted, LEFT_OUT])
         yield from iter_table(file.path, expect=names)
 

@@ -7,27 +7,26 @@ from invasion_core.report.outlines.examples import gallery_figure
 from invasion_core.report.page import Page
 from invasion_core.shape.calibration import in_true_lengths
 from invasion_core.tables.left_out import left_out_notes
-from invasion_core.tables.object_rules import DEBRIS, LEFT_OUT, REASONS
+from invasion_core.tables.object_rules import DEBRIS, LEFT_OUT
 from invasion_core.tables.objects import DEBRIS_RULE
 from invasion_core.tables.results import result_table
 from invasion_core.values.wording import format_cell
 
 
 def object_findings(study: Study) -> Iterator[str]:
-    counts = study.gathered.aside.counts
-    yield from left_out_notes({wording: counts[reason] for reason, wording in REASONS.items()})
+    yield from left_out_notes(study.gathered.aside.left_out)
 
 
 def add_objects(page: Page, study: Study) -> None:
     aside, rules = study.gathered.aside, study.source.request.rules
-    if not (aside.counts or rules.recorded or "n_pixels" in study.source.names):
+    if not (aside.left_out or rules.recorded or "n_pixels" in study.source.names):
         return
     page.section("Which objects count")
     if aside.counts[DEBRIS] or ("n_pixels" in study.source.names and rules.min_area is None):
         page.paragraph(DEBRIS_RULE)
     if rules.min_area:
         page.paragraph(f"Objects need an area of at least {rules.min_area:g}.")
-    if not aside.counts:
+    if not aside.left_out:
         page.paragraph("No row was left out.")
         return
     for sentence in object_findings(study):

@@ -39,8 +39,8 @@ def protrusion_findings(study: Study) -> Iterator[str]:
         counts, lengths = values["n_protrusions"], values["protrusion_length"]
         share = np.count_nonzero(counts > 0) / np.isfinite(counts).sum()
         yield (
-            f"{share:.0%} of the organoids have protrusions. The median number is {np.nanmedian(counts):g}, and the "
-            f"median total length {np.nanmedian(lengths):,.0f} {study.unit}."
+            f"{share:.0%} of the {_rows(study)} have protrusions. The median number is {np.nanmedian(counts):g}, "
+            f"and the median total length {np.nanmedian(lengths):,.0f} {study.unit}."
         )
 
 
@@ -60,10 +60,14 @@ def add_protrusions(page: Page, study: Study) -> None:
         rows = np.flatnonzero(measured & (groups.codes >= 0))
         parts = [rows[own] for own in members(groups.codes[rows], len(groups.firsts))]
         medians = {name: [_median(column[own]) for own in parts] for name, column in values.items()}
-        columns = {"organoids": np.array(list(map(len, parts)))} | {
+        columns = {_rows(study): np.array(list(map(len, parts)))} | {
             name: np.array(own) for name, own in medians.items()
         }
         page.table(result_table(columns, base=groups.labels), "Medians.")
+
+
+def _rows(study: Study) -> str:
+    return "rows" if study.repeated else "organoids"
 
 
 def _median(values: Floats) -> float:

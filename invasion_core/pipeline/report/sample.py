@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming, whole_number
 from invasion_core.fingerprints import Floats, Indices, as_spectra
+from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.pipeline.report.aside import Aside
 from invasion_core.pipeline.report.inputs import SCORE, Piece, Scored
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.tables.columns import find_column, require_column
 from invasion_core.tables.frames import common_schema, conform
 from invasion_core.tables.left_out import no_usable_rows
-from invasion_core.tables.object_rules import REASONS
 from invasion_core.tables.roles import columns_named
-from invasion_core.values.arrays import from_numpy, to_numpy
-from invasion_core.values.numeric import numbers
+from invasion_core.values.arrays import from_numpy
+from invasion_core.values.numeric import is_marked, numbers
 
 SAMPLED_ROWS = 12_000
 EXTREMES, MOST_FLAGGED = 6, 12
@@ -81,22 +81,24 @@ def gather(
 ) -> Gathered:
     """Which rows are sampled depends on their positions and the seed, and not on threads or on how rows are split.
 
-    `keep_all` keeps every column of single values, since any could be part of a study's design.
+    `keep_all` keeps every column of single values, since any could be part of a study's design. Rows that are yet
+    to be tracked keep them too.
     """
     random = np.random.default_rng(whole_number("seed", seed, 0))
     reservoir, tables, schemas, n_rows = _Reservoir(), [], [], 0
-    wanted, aside = [*wanted, source.request.value, *FLAGS], Aside()
+    wanted, aside = [*wanted, source.request.value, *FLAGS], Aside(source.request.value)
     with closing(source.pieces(None if read_all or keep_all else [*wanted, "spectrum"])) as pieces:
         for piece in filter(lambda piece: len(piece.scores), map(aside.counted_part, pieces)):
             schemas.append(piece.scores.schema)
-            flat = [field.name for field in piece.scores.schema if keep_all and not field.type.num_fields]
+            whole = keep_all or TimeOptions().tracks(piece.scores.column_names)
+            flat = [field.name for field in piece.scores.schema if whole and not field.type.num_fields]
             tables.append(piece.scores.select(flat or columns_named(piece.scores.column_names, wanted)))
             with blaming(source.name):
                 reservoir.add(_candidates(piece, n_rows, source.request.value, random))
             n_rows += len(piece.scores)
     if not n_rows:
         with blaming(source.name):
-            raise no_usable_rows({REASONS[reason]: count for reason, count in aside.counts.items()})
+            raise no_usable_rows(aside.left_out)
     kept, sampled = reservoir.finish()
     # Arrow would hoard what the stream used, while NumPy asks for more.
     pa.default_memory_pool().release_unused()
@@ -114,10 +116,7 @@ def extremes(values: Floats) -> tuple[Indices, Indices]:
 
 
 def flag(table: pa.Table, name: str) -> NDArray[np.bool_]:
-    column = find_column(table.column_names, name)
-    if column is None or not pa.types.is_boolean(table[column].type):
-        return np.zeros(len(table), np.bool_)
-    return to_numpy(table[column])
+    return is_marked(table, find_column(table.column_names, name) or name)
 
 
 def _concatenate(tables: Sequence[pa.Table]) -> pa.Table:

@@ -15,6 +15,8 @@ from invasion_core import fingerprints
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.fingerprints import Floats, Indices
+from invasion_core.imaging.series import SERIES
+from invasion_core.imaging.tracks import TRACK
 from invasion_core.pipeline.report.inputs import SCORE
 from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag
 from invasion_core.report.outlines.axes import SCORE_LABEL
@@ -28,7 +30,7 @@ from invasion_core.stats.models import compare_models
 from invasion_core.stats.variance import variance_components
 from invasion_core.tables.columns import find_column, fold_name, require_column
 from invasion_core.tables.design import StudyDesign, Tier, find_design, grouping_only
-from invasion_core.tables.groups import group_rows
+from invasion_core.tables.groups import distinct_rows, group_rows
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles, find_role, named_column, usual_names
 from invasion_core.values.arm_names import usual_control
@@ -39,7 +41,10 @@ from invasion_core.values.wording import format_cell
 
 Result = TypeVar("Result")
 
-COLUMNS = ("source", "status", "unit", "area", "effective_diameter", "n_vertices", *usual_names("well", "plate"))
+COLUMNS = (
+    *("source", "status", "unit", "area", "effective_diameter", "n_vertices", TRACK, SERIES),
+    *usual_names("well", "plate"),
+)
 """What a report reads, beside the columns that the user names."""
 PLOTTED_FEATURES = 12
 MIXED_UNITS = "mixed units"
@@ -172,6 +177,24 @@ class Study:
             self.group = f"{level.column} in {treatment}"
             self.scores = self.scores.append_column(self.group, take(from_strings(named.names()), named.codes))
 
+    @cached_property
+    def n_tracks(self) -> int | None:
+        """How many organoids the scored rows show, if they were tracked and some recur."""
+        if not {TRACK, SERIES}.issubset(self.scores.column_names):
+            return None
+        # Tracks count from 1 in each run, so those of two runs differ only by their labels.
+        labels = [name for name in (self.group, self.treatment, self.plate, self.well) if name]
+        rows = self.scores.select(list(dict.fromkeys([TRACK, SERIES, *labels])))
+        rows = rows.filter(from_numpy(np.isfinite(self.values)))
+        tracked = rows.filter(rows[TRACK].is_valid())
+        count = len(distinct_rows(tracked, tracked.column_names)[1]) + len(rows) - len(tracked)
+        return count if count < len(rows) else None
+
+    @property
+    def repeated(self) -> bool:
+        """Whether an organoid stands in several rows."""
+        return bool(self.n_tracks or (self.design and self.design.repeated))
+
     def column(self, name: str) -> str | None:
         return find_column(self.scores.column_names, name)
 
@@ -185,10 +208,11 @@ class Study:
     def analyse(self) -> None:
         """Each of the first three becomes a result, or the reason why there is none."""
         no_groups = "there is no column 'tumor'; name the column of groups with `group`"
-        if self.design and self.design.repeated:
-            no_groups = "an organoid stands in several rows, so rows are not independent"
-        self.associations = attempt(partial(self._associate, self.group)) if self.group else no_groups
-        self.heterogeneity = attempt(self._compare) if self.group else no_groups
+        if self.repeated:
+            no_groups = "an organoid stands in several rows, so rows are not independent; give one row for each"
+        group = None if self.repeated else self.group
+        self.associations = attempt(partial(self._associate, group)) if group else no_groups
+        self.heterogeneity = attempt(self._compare) if group else no_groups
         self.clusters = attempt(self._cluster)
         self.flags = self._flags()
 

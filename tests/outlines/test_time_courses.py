@@ -1,0 +1,73 @@
+"""A time course of masks gives the same statistics, however its scores were stored."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import tifffile
+
+import invasion_core as ic
+from invasion_core.errors import InputError
+from invasion_core.pipeline.outlines.comparison import compare_file
+from invasion_core.stats.comparison import Question
+from invasion_core.tables.object_rules import ObjectRules
+from invasion_core.values.numeric import is_marked
+
+PATTERN = "{treatment}_{well}_day{day}"
+WELLS = ["DMSO_A1", "DMSO_A2", "drug_B1", "drug_B2"]
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    """Four wells on two days, each with one organoid inside and a smaller one at the border."""
+    folder = tmp_path_factory.mktemp("course")
+    (folder / "masks").mkdir()
+    y, x = np.indices((160, 160))
+    radius, angle = np.hypot(x - 95, y - 95), np.arctan2(y - 95, x - 95)
+    for number, well in enumerate(WELLS):
+        for day in (0, 2):
+            mask = (radius < 25 + (1 + day) * (3 + number) * (1 + np.cos(5 * angle)) / 2) | (np.hypot(x - 20, y) < 18)
+            tifffile.imwrite(folder / "masks" / f"{well}_day{day}.tif", mask.astype(np.uint8))
+    ic.batch(folder / "masks", folder / "scores.csv", pattern=PATTERN, summary=folder / "summary.csv")
+    for output in ("scores.parquet", "parts/"):
+        ic.batch(folder / "masks", f"{folder}/{output}", pattern=PATTERN)
+    return folder
+
+
+@pytest.mark.parametrize("cells", [[True, False, None], ["true", "false", None], ["TRUE", "FALSE", ""], [1, 0, None]])
+def test_marks_are_read_as_they_are_saved(cells):
+    assert is_marked(pa.table({"mark": cells}), "mark").tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "parts"])
+@pytest.mark.parametrize(("drop_border", "n_organoids"), [(False, 8), (True, 4)])
+def test_compare_counts_each_track_once(course, name, drop_border, n_organoids):
+    question, rules = Question(control="DMSO"), ObjectRules(drop_border=drop_border)
+    found, expected = (compare_file(course / each, question, rules=rules) for each in (name, "scores.parquet"))
+    assert found.table["n_obs"].to_pylist() == [n_organoids]
+    assert found.table["p_value"].to_pylist() == pytest.approx(expected.table["p_value"].to_pylist())
+
+
+@pytest.mark.parametrize(("name", "options"), [("scores.csv", {}), ("parts", {}), ("masks", {"pattern": PATTERN})])
+def test_a_report_does_not_take_two_days_for_two_organoids(course, name, options):
+    findings = " ".join(ic.make_report(course / name, replicates=0, clusters=1, **options).page.findings)
+    assert "16 rows from 8 organoids" in findings
+    assert "rows are not independent" in findings
+    assert "touches the border, 8" in findings
+
+
+def test_a_report_leaves_the_first_images_out_of_invasion(course):
+    later = pd.read_csv(course / "summary.csv").query("day == 2")["invaded_area"]
+    report = ic.make_report(course / "summary.csv", treatment="treatment", value="invaded_area", replicates=0)
+    findings = " ".join(report.page.findings)
+    assert f"is {later.median():.3g}, and the middle half lie between {later.quantile(0.25):.3g}" in findings
+    assert "Left out 4 rows of a spheroid's first image" in findings
+
+
+def test_masks_are_not_compared_with_tracings_through_csv(tmp_path):
+    arms = {"treatment": ["DMSO"] * 3 + ["drug"] * 3, "smoothed": [True] * 3 + [False] * 3}
+    pd.DataFrame(arms | {"mouse": list("abcdef"), "spectral_power": range(1, 7)}).to_csv(
+        tmp_path / "s.csv", index=False
+    )
+    with pytest.raises(InputError, match="different widths"):
+        compare_file(tmp_path / "s.csv", Question(control="DMSO"))
