@@ -81,7 +81,7 @@ def test_each_image_gets_a_file_and_a_picture(cli, tmp_path):
         labels[197:203, 200:330] = 1
         tifffile.imwrite(folder / day / "A1.tif", binary(labels))
     assert cli("convert", folder, "-o", tmp_path / "rois" / "{stem}.zip").status == 0
-    assert sorted(path.name for path in (tmp_path / "rois").iterdir()) == ["day0_A1.zip", "day2_A1.zip"]
+    assert sorted(path.name for path in (tmp_path / "rois").glob("[!.]*")) == ["day0_A1.zip", "day2_A1.zip"]
     for _ in range(2):
         status, printed, _ = cli("batch", folder, "--protrusions", "--overlays", folder / "drawn")
         assert status == 0 and "Scored 62 of 62" in printed

@@ -1,19 +1,22 @@
 """The main job: from files of outlines to a file or data set of scores."""
 
 import os
+import shutil
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from glob import has_magic
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import pyarrow as pa
 
 from invasion_core.errors import ParameterError, require
-from invasion_core.io.atomic import no_empty_folder
+from invasion_core.io.atomic import atomic_output, no_empty_folder
 from invasion_core.io.discovery import (
     EARLIER_RESULT,
     SCORES_SUFFIX,
@@ -30,7 +33,7 @@ from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.outlines.plan import Plan, Reading, make_plan
 from invasion_core.io.results import Paths, ResultsFolder, check_outputs, lies_in
 from invasion_core.io.suffixes import SUFFIXES, VIEWER_SUFFIXES
-from invasion_core.io.writer import check_outline_path, is_result, write_table, written_by
+from invasion_core.io.writer import check_outline_path, is_result, table_writer, written_by
 from invasion_core.pipeline.outlines.job import Job
 from invasion_core.pipeline.outlines.over_time import TimeKeywords, TimeOptions
 from invasion_core.pipeline.outlines.single_file import run_to_file
@@ -62,6 +65,13 @@ class RunOptions:
     scheduler: Any = None
     threads: int | None = None
     progress: Progress | None = None
+
+
+class _Run(NamedTuple):
+    summary: BatchSummary
+    plan: Plan
+    staged: Path | None
+    """Where an output of one file lies until it gets its name."""
 
 
 @spelled_out(ShapeOptions, ReadOptions, ObjectRules, TimeOptions, RunOptions)
@@ -101,18 +111,23 @@ def batch(
     if timing.time in ("z", "Z"):
         rules = replace(rules, each_plane=True)
     job_for = partial(Job, shape=shape, spectrum=spectrum, strict=strict, rules=rules, timing=timing)
-    run, plan = _run(inputs, output, job_for, options, per_image)
-    job, threads = job_for(plan.reading), thread_count(options.get("threads"))
-    if per_image:
-        from invasion_core.pipeline.outlines.per_image import summarise_run
+    with ExitStack() as renames:
+        run, plan, staged = _run(inputs, output, job_for, options, renames, per_image)
+        job, threads = job_for(plan.reading), thread_count(options.get("threads"))
+        if per_image:
+            from invasion_core.pipeline.outlines.per_image import summarise_run
 
-        images, notes = summarise_run(_read_scores(locate(output), options.get("pattern")), plan, job, threads)
-        write_table(images, per_image, parameters={"command": "batch --summary", **timing.recorded})
-        run.notes += notes
-    if overlays is not None:
-        from invasion_core.pipeline.outlines.viewing import draw_overlays
+            with _readable(locate(output), staged) as scores:
+                images, notes = summarise_run(_read_scores(scores, options.get("pattern")), plan, job, threads)
+            parameters = {"command": "batch --summary", **timing.recorded}
+            staged_summary = renames.enter_context(atomic_output(per_image))
+            with table_writer(per_image, images.schema, parameters=parameters, staged_at=staged_summary) as write:
+                write(images)
+            run.notes += notes
+        if overlays is not None:
+            from invasion_core.pipeline.outlines.viewing import draw_overlays
 
-        run.notes += draw_overlays(plan, job, pictures, threads, with_starts=per_image is not None)
+            run.notes += draw_overlays(plan, job, pictures, threads, with_starts=per_image is not None)
     return run
 
 
@@ -130,17 +145,28 @@ def convert(inputs: Inputs, output: PathLike, **options: Unpack[ConvertKeywords]
     progress : called with how much is done, and the total where it is known
     """
     shape, rules = ShapeOptions.from_keywords(options), read_rules(options)
-    if _is_for_viewer(output):
-        return _run(inputs, output, partial(Job, shape=shape, rules=rules), options, to_viewer=True)[0]
-    if shape != ShapeOptions() or rules.recorded:
+    to_viewer = _is_for_viewer(output)
+    if not to_viewer and (shape != ShapeOptions() or rules.recorded):
         raise ParameterError("Parquet of outlines holds no scores; give the options of scoring and objects to `batch`")
-    if not is_data_set(output):
+    if not (to_viewer or is_data_set(output)):
         check_outline_path(output)
-    return _run(inputs, output, partial(Job, shape=None), options)[0]
+    job_for = partial(Job, shape=shape, rules=rules) if to_viewer else partial(Job, shape=None)
+    with ExitStack() as renames:
+        return _run(inputs, output, job_for, options, renames, to_viewer=to_viewer).summary
 
 
 def _is_for_viewer(output: PathLike) -> bool:
     return not is_data_set(output) and locate(output).suffix.lower() in VIEWER_SUFFIXES
+
+
+@contextmanager
+def _readable(output: Location, staged: Path | None) -> Iterator[Location]:
+    """The new scores under the output's name, by which a reader knows their format."""
+    if staged is None:
+        yield output
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(shutil.copyfile(staged, Path(folder) / output.name))
 
 
 def _read_scores(output: Location, pattern: str | None) -> pa.Table:
@@ -158,10 +184,12 @@ def _run(
     output: PathLike,
     job_for: Callable[[Reading], Job],
     options: ConvertKeywords,
+    renames: ExitStack,
     per_image: Location | None = None,
     *,
     to_viewer: bool = False,
-) -> tuple[BatchSummary, Plan]:
+) -> _Run:
+    """An output of one file gets its name when `renames` closes, together with the run's other outputs."""
     started = time.perf_counter()
     read_options, running = ReadOptions.from_keywords(options), RunOptions(**keywords_for(RunOptions, options))
     threads = thread_count(running.threads)
@@ -176,7 +204,7 @@ def _run(
     if listed := exclusion_file(options):
         files = [file for file in files if file.named or file.name != listed.name or not lies_in(file.path, listed)]
     plan = make_plan(files, read_options, passed_over)
-    job = job_for(plan.reading)
+    job, staged = job_for(plan.reading), None
     if to_folder:
         from invasion_core.pipeline.outlines.dataset import run_to_folder
 
@@ -193,9 +221,10 @@ def _run(
     elif to_viewer:
         from invasion_core.pipeline.outlines.viewing import run_to_viewer
 
-        run = run_to_viewer(plan, job, target, threads)
+        run = run_to_viewer(plan, job, target, [*(file.path for file in files), *side_files], threads)
     else:
-        run = run_to_file(plan, job, target, threads, running.progress)
+        staged = renames.enter_context(atomic_output(target))
+        run = run_to_file(plan, job, target, staged, threads, running.progress)
     # Results of other runs hold no outlines, and lie among the inputs without being a fault.
     failed = [file for file in files if not file.named and str(file.place) in run.skipped]
     earlier = {str(file.place): EARLIER_RESULT for file in failed if is_result(file.path)}
@@ -204,7 +233,7 @@ def _run(
     if not run.n_earlier:
         run.notes += job.rules.notes(run.exclusions_used)
     run.seconds = time.perf_counter() - started
-    return run, plan
+    return _Run(run, plan, staged)
 
 
 def _checked_inputs(

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from invasion_core.errors import InputError, OutputError
+from invasion_core.errors import OutputError
 from invasion_core.io.atomic import writing
 from invasion_core.io.location import Location, absolute, file_stamp
 from invasion_core.io.outlines.plan import Plan, Source, Unit, group_sources
 from invasion_core.io.outlines.units import ReadLog
 from invasion_core.io.suffixes import holding_file
 from invasion_core.io.writer import FORMAT_VERSION, table_writer
+from invasion_core.pipeline.outlines.edited_parts import Orphans, find_orphans, refusing_repeats, twice_error
 from invasion_core.pipeline.outlines.job import Job, refuse_unscored
 from invasion_core.pipeline.outlines.parts import Member, Part, PartFolder, Survey, base_name, content_digest, digest
 from invasion_core.pipeline.outlines.summary import BatchSummary
@@ -73,7 +74,9 @@ def run_to_folder(
             n_tasks = max(len(tasks), 1)
             # A large text file is one part, and may be the only one.
             threads_each = max(threads // n_tasks, 1) if scheduler is None else 1
-            work = partial(write_part, job, folder, max(_SAMPLED_SCORES // n_tasks, 100), threads_each)
+            edited = [folder.folder / name for name in sorted(before.edited)] if tasks else []
+            orphans = find_orphans(edited, job.first_result, members)
+            work = partial(write_part, job, folder, orphans, max(_SAMPLED_SCORES // n_tasks, 100), threads_each)
             processes = job.wants_processes([task.unit for task in tasks], target, threads)
             with run_tasks(work, tasks, scheduler=scheduler, threads=threads, processes=processes) as finished:
                 for done, (_, (part_summary, part_log)) in enumerate(finished, 1):
@@ -164,10 +167,7 @@ def _beside_edited_parts(tasks: list[Task], folder: PartFolder, survey: Survey) 
     for name in (name for base, name in edited.items() if base not in names):
         sources = folder.sources_in(name)
         if again := pending.keys() & {*sources, *(folder.key_of(Path(source)) for source in sources)}:
-            raise InputError(
-                f"{folder.folder / name} was saved again by another program, and holds the scores of "
-                f"{pending[min(again)]}, which would then be there twice. Move that part out of the folder"
-            )
+            raise twice_error(folder.folder / name, pending[min(again)])
     return left
 
 
@@ -238,7 +238,9 @@ class _Abandoned(Exception):
     pass
 
 
-def write_part(job: Job, folder: PartFolder, most_kept: int, threads: int, task: Task) -> tuple[BatchSummary, ReadLog]:
+def write_part(
+    job: Job, folder: PartFolder, orphans: Sequence[Orphans], most_kept: int, threads: int, task: Task
+) -> tuple[BatchSummary, ReadLog]:
     """Read, score and write one part. This is all that a worker runs, and only counts go back."""
     unit, summary, log = task.unit, BatchSummary(folder.folder), ReadLog()
     folder.check_claim()
@@ -262,7 +264,7 @@ def write_part(job: Job, folder: PartFolder, most_kept: int, threads: int, task:
     name = folder.part_name(members, partitions)
     try:
         with table_writer(folder.folder / name, schema, parameters=folder.parameters | {"inputs": members}) as write:
-            for table in chain(head, tables):
+            for table in refusing_repeats(chain(head, tables), orphans):
                 if job.strict:
                     refuse_unscored(table, unit, summary.n_outlines)
                 write(conform(table, schema, len(table)))

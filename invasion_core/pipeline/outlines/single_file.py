@@ -4,12 +4,12 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
 
 from invasion_core.errors import InputError
-from invasion_core.io.atomic import atomic_output
 from invasion_core.io.location import Location
 from invasion_core.io.outlines.plan import Plan, Unit
 from invasion_core.io.outlines.units import ReadLog
@@ -21,13 +21,16 @@ from invasion_core.runtime.threads import Progress
 from invasion_core.tables.frames import common_schema, conform
 
 
-def run_to_file(plan: Plan, job: Job, target: Location, threads: int, progress: Progress | None) -> BatchSummary:
+def run_to_file(
+    plan: Plan, job: Job, target: Location, staged: Path, threads: int, progress: Progress | None
+) -> BatchSummary:
+    """Fill `staged`, which the caller renames to `target`."""
     summary, units = BatchSummary(target), plan.units(plan.sources)
     log = ReadLog(dict(plan.skipped))
     if log.skipped and (job.strict or not units):
         raise log.first_error()
     pieces = in_order(job.tables, units, log, threads, job.wants_processes(units, target, threads))
-    with atomic_output(target) as staged, closing(pieces), ExitStack() as stack:
+    with closing(pieces), ExitStack() as stack:
         results = job.judged(_watched(pieces, units, job.strict, progress), summary.exclusions_used)
         if len(plan.sources) == 1:
             tables: Iterable[pa.Table] = (table for _, table in results)

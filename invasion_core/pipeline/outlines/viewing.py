@@ -20,7 +20,7 @@ from invasion_core.io.outlines.records import OVERLAY_SOFTWARE
 from invasion_core.io.outlines.units import IMAGE, ReadLog, read_unit
 from invasion_core.io.outlines.viewers import drawable, object_names, viewer_bytes
 from invasion_core.io.outlines.workers import in_order
-from invasion_core.io.results import ResultsFolder, check_outputs, write_files
+from invasion_core.io.results import PARAMETERS_FILE, Paths, ResultsFolder, check_outputs, write_files
 from invasion_core.io.suffixes import VIEWER_SUFFIXES
 from invasion_core.layouts import attributes, contour_parts
 from invasion_core.pipeline.outlines.backdrops import backdrop_path, read_pixels, shown_pixels
@@ -58,7 +58,7 @@ def write_outlines(contours: Contours | Any, output: PathLike, **options: Unpack
     write_files([(target, viewer_bytes(whole, scores, target.suffix))])
 
 
-def run_to_viewer(plan: Plan, job: Job, target: Location, threads: int) -> BatchSummary:
+def run_to_viewer(plan: Plan, job: Job, target: Location, inputs: Paths, threads: int) -> BatchSummary:
     """One file, or one for each image if the name of `target` holds `{stem}`."""
     log, summary = ReadLog(dict(plan.skipped)), BatchSummary(target)
     contours, scores = _read_scored(plan, job, log, threads, summary.exclusions_used)
@@ -67,10 +67,19 @@ def run_to_viewer(plan: Plan, job: Job, target: Location, threads: int) -> Batch
         files = {target.parent / target.name.replace(STEM, stem): rows for stem, rows in images.items()}
     else:
         files = {target: np.arange(len(contours))}
-    check_outputs(files=files, inputs=[source.file.path for source in plan.sources])
-    write_files(
-        [(path, viewer_bytes(contours.take(rows), take(scores, rows), target.suffix)) for path, rows in files.items()]
+    check_outputs(files=files, inputs=inputs)
+    contents = (
+        (path, viewer_bytes(contours.take(rows), take(scores, rows), target.suffix)) for path, rows in files.items()
     )
+    if STEM in target.name:
+        # The user did not name these files, and may have drawn or corrected some by hand.
+        folder = ResultsFolder(target.parent, [], command="convert", omitted=[PARAMETERS_FILE])
+        folder.check(path.name for path in files)
+        with folder:
+            for path, content in contents:
+                folder.stage(path.name).write_bytes(content)
+    else:
+        write_files(list(contents))
     summary.n_outlines, summary.skipped = len(contours), log.skipped
     summary.notes = [*plan.notes, *log.messages(plan.reading)]
     if missing := len(contours) - len(drawable(contours)):
