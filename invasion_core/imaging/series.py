@@ -105,6 +105,26 @@ def find_series(table: pa.Table, time: Names = None, series: Names = None) -> Se
     return Series(codes[image], steps[image], clocks, columns)
 
 
+def wants_series(names: Sequence[str]) -> bool:
+    """Whether these are the columns of files with times, whose places are not numbered yet."""
+    return "source" in names and SERIES not in names and bool(clock_columns(names))
+
+
+def with_series(table: pa.Table) -> tuple[pa.Table, list[str]]:
+    """The table with `SERIES` and a note, if several of its files show one place."""
+    try:
+        found = find_series(table) if wants_series(table.column_names) else None
+    except InputError:
+        return table, []
+    if found is None:
+        return table, []
+    file = distinct_rows(table, ["source"])[0]
+    if len(sorted_groups(found.codes, file)[1]) == found.codes.max() + 1:
+        return table, []
+    note = f"files are taken to show one place {found.description}; `unit='source'` counts each file"
+    return table.append_column(SERIES, found.numbers), [note]
+
+
 def _codes(images: pa.Table, name: str) -> Rows:
     if name in FILE_COLUMNS:
         return distinct_rows(images, [name])[0]

@@ -47,7 +47,8 @@ def track(scores: Any, *, time: Names = None, series: Names = None) -> pa.Table:
 
 def wants_tracks(names: Sequence[str], time: Names = None) -> bool:
     """Whether these are the columns of masks' scores with times, and without tracks."""
-    of_masks = {"label", "n_pixels", "centroid_x"}.issubset(names)
+    # A mask's outlines keep their label and `touches_border` on their way through a viewer.
+    of_masks = {"label", "centroid_x"}.issubset(names) and bool({"n_pixels", "touches_border"} & set(names))
     return of_masks and not find_column(names, *TRACK_NAMES) and bool(clock_columns(names, time))
 
 

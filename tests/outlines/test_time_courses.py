@@ -71,3 +71,22 @@ def test_masks_are_not_compared_with_tracings_through_csv(tmp_path):
     )
     with pytest.raises(InputError, match="different widths"):
         compare_file(tmp_path / "s.csv", Question(control="DMSO"))
+
+
+def test_outlines_that_went_through_a_viewer_are_tracked(course, tmp_path):
+    ic.write_outlines(ic.read_contours(course / "masks", pattern=PATTERN), tmp_path / "rois.zip")
+    ic.batch(tmp_path / "rois.zip", tmp_path / "scores.csv")
+    assert pd.read_csv(tmp_path / "scores.csv")["track"].nunique() == 8
+
+
+@pytest.mark.parametrize(("unit", "n_units"), [(None, 4), ("source", 8)])
+def test_tracings_of_one_spheroid_on_two_days_are_one_replicate(tmp_path, unit, n_units):
+    rows = [(arm, name, day) for arm, name in zip(["DMSO"] * 2 + ["drug"] * 2, "abcd", strict=True) for day in (0, 2)]
+    scores = pd.DataFrame(rows, columns=["treatment", "spheroid", "day"])
+    scores["source"] = [f"{name}_day{day}.roi" for _, name, day in rows]
+    scores["spectral_power"] = [1.0, 2, 2, 3, 3, 5, 4, 9]
+    scores.to_parquet(tmp_path / "scores.parquet")
+    found = compare_file(tmp_path / "scores.parquet", Question(control="DMSO", unit=unit))
+    assert found.table["n_units"].to_pylist() == [n_units]
+    report = ic.make_report(scores, treatment="treatment", unit=unit, replicates=0)
+    assert f"The test counts {n_units // 2} + {n_units // 2}" in report.page.findings[0]

@@ -25,10 +25,10 @@ def compare_file(
     progress: Progress | None = None,
     rules: ObjectRules = DEFAULT_RULES,
 ) -> Comparison:
-    """Parquet is read in pieces, and only in the columns that matter, unless its objects are yet to be tracked."""
+    """Parquet is read in pieces, and only in the columns that matter, unless its times are yet to be linked."""
     pieces: Iterable[pa.Table]
     used, timing, tracking = set[int](), TimeOptions(), list[str]()
-    if (marks := streamed_columns(scores, rules)) is not None and not timing.tracks(parquet_columns(scores)):
+    if (marks := streamed_columns(scores, rules)) is not None and not timing.links(parquet_columns(scores)):
         names = parquet_columns(scores)
         with blaming(scores):
             question = question.for_columns(names)
@@ -36,7 +36,7 @@ def compare_file(
         marks += [name for name in widths.COLUMNS if name in names]
         pieces = iter_table(scores, expect=[*question.measures, *marks], text=labels)
     else:
-        table, tracking = timing.tracked(read_judged(scores, question.measures, question.labels, rules, used))
+        table, tracking = timing.linked(read_judged(scores, question.measures, question.labels, rules, used))
         pieces = [table]
     with blaming(scores):
         result = compare_pieces(pieces, question, threads, progress)

@@ -38,7 +38,7 @@ class TimeOptions:
         if self.track is not None:
             return self.track
         # Other outlines than a mask's do not pay for the import.
-        if "n_pixels" not in names:
+        if "n_pixels" not in names and "touches_border" not in names:
             return False
         from invasion_core.imaging.tracks import wants_tracks
 
@@ -51,3 +51,17 @@ class TimeOptions:
         from invasion_core.imaging.tracks import tracked_with_notes
 
         return tracked_with_notes(scores, self.time, self.series, asked=bool(self.track))
+
+    def links(self, names: Sequence[str]) -> bool:
+        """Whether `linked` may add to scores with these columns."""
+        from invasion_core.imaging.series import wants_series
+
+        return self.tracks(names) or wants_series(names)
+
+    def linked(self, scores: pa.Table) -> tuple[pa.Table, list[str]]:
+        """`tracked`, for the statistics, which must not take two times of one place for two replicates."""
+        from invasion_core.imaging.series import with_series
+
+        scores, tracking = self.tracked(scores)
+        scores, places = with_series(scores)
+        return scores, tracking + places

@@ -138,7 +138,8 @@ def make_report(
     wanted = [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features, *PROTRUSION_COLUMNS]
     needs_design = bool(treatment or unit) or not is_subject(group or "tumor")
     gathered = gather(source, wanted, seed, keep_all=needs_design)
-    gathered.scores, tracking = TimeOptions().tracked(gathered.scores)
+    link = TimeOptions().linked if needs_design else TimeOptions().tracked
+    gathered.scores, tracking = link(gathered.scores)
     source.notes += tracking
     with blaming(source.name):
         study = Study(gathered, settings)
