@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 import tifffile
 
@@ -79,3 +80,16 @@ def test_the_moved_input_of_an_edited_part_is_not_there_twice(masks, tmp_path, r
     save_mask(tmp_path / "new/a.tif", 45)
     run(tmp_path / "new", output)
     assert sum(len(pd.read_parquet(part)) for part in output.glob("part-*")) == 3
+
+
+def test_a_column_added_with_pyarrow_outlives_a_change_of_input(masks, tmp_path):
+    output = tmp_path / "results"
+    ic.batch(masks, output)
+    (part,) = output.glob("part-*")
+    pq.write_table(pq.read_table(part).append_column("qc", [["good", "bad"]]), part)
+    before = contents(output)
+    assert ic.batch(masks, output).n_earlier == 2
+    save_mask(masks / "a.tif", 50)
+    with pytest.raises(InputError, match="saved again"):
+        ic.batch(masks, output)
+    assert contents(output) == before

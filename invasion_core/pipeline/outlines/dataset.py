@@ -263,7 +263,7 @@ def write_part(
     schema = pa.schema([field for field in schema if field.name not in partitions])
     name = folder.part_name(members, partitions)
     try:
-        with table_writer(folder.folder / name, schema, parameters=folder.parameters | {"inputs": members}) as write:
+        with table_writer(folder.folder / name, schema, parameters=folder.record(members, schema)) as write:
             for table in refusing_repeats(chain(head, tables), orphans):
                 if job.strict:
                     refuse_unscored(table, unit, summary.n_outlines)

@@ -75,7 +75,7 @@ class Survey:
 
     whole: list[Part] = field(default_factory=list)
     edited: dict[str, int] = field(default_factory=dict)
-    """The number of rows in each that another program saved again, without the list of its inputs."""
+    """The number of rows in each that another program saved again, without its metadata or with other columns."""
     damaged: dict[str, str] = field(default_factory=dict)
     """What is wrong with each that cannot be read."""
 
@@ -139,6 +139,10 @@ class PartFolder:
         stem = re.sub(r"[^A-Za-z0-9_]+", "_", members[0].key.rpartition("/")[2].partition(".")[0])[:40]
         identity = digest([(member.key, member.stamp) for member in members], 12)
         return f"part-{stem}-{self.fingerprint}-{identity}-{members[0].piece:05}.parquet"
+
+    def record(self, members: Sequence[Member], schema: pa.Schema) -> dict[str, Any]:
+        """A part's metadata. pyarrow saves it again with a table, so only the columns show that a user added one."""
+        return self.parameters | {"inputs": members, "part_columns": schema.names}
 
     def claim(self, overwrite: bool) -> None:
         """Reserve the folder for these parameters. Of two runs that differ, at least one sees the other."""
@@ -216,11 +220,15 @@ class PartFolder:
                 survey.damaged[name] = str(error)
             return
         try:
-            inputs = json.loads(metadata.metadata[METADATA_KEY])["parameters"]["inputs"]
+            record = json.loads(metadata.metadata[METADATA_KEY])["parameters"]
             # Version 0.1.0 wrote keys with backslashes on Windows.
-            members = [Member(slashed(key), *rest) for key, *rest in inputs]
-            survey.whole.append(Part(name, members, metadata.num_rows, schema))
+            members = [Member(slashed(key), *rest) for key, *rest in record["inputs"]]
+            is_ours = record.get("part_columns", schema.names) == schema.names
         except (KeyError, TypeError, ValueError):
+            is_ours = False
+        if is_ours:
+            survey.whole.append(Part(name, members, metadata.num_rows, schema))
+        else:
             survey.edited[name] = metadata.num_rows
 
     def sources_in(self, name: str) -> set[str]:
@@ -255,7 +263,7 @@ class PartFolder:
         import pyarrow.compute as pc
 
         path, names = self.folder / part.name, from_strings([member.name for member in part.members])
-        parameters, part.n_rows = self.parameters | {"inputs": part.members}, 0
+        parameters, part.n_rows = self.record(part.members, part.schema), 0
         try:
             with table_writer(path, part.schema, parameters=parameters) as write, open_parquet(path) as stored:
                 for table in read_pieces(stored, _PIECE_ROWS):
