@@ -30,8 +30,11 @@ WINDOWS ?= $(CURDIR)/build/windows
 WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml=" wine
 WINDOWS_PYTHON := $(WINE) $(WINDOWS)/python/python.exe
 
+# Under Wine, Python cannot write to a file that the shell opened, so its output goes through a pipe.
+test-windows: SHELL := bash
+test-windows: .SHELLFLAGS := -o pipefail -c
 test-windows: $(WINDOWS)/.installed
-	$(WINDOWS_PYTHON) -m pytest -q -p no:benchmark $(if $(ONLY),-k "$(ONLY)") < /dev/null
+	$(WINDOWS_PYTHON) -m pytest -q -p no:benchmark $(if $(ONLY),-k "$(ONLY)") < /dev/null 2>&1 | cat
 
 # Python 3.12 calls functions that Wine 8 lacks. So do wheels written in Rust, for which `ld` forwards one to its older name.
 $(WINDOWS)/.installed: pyproject.toml constraints.txt
@@ -47,7 +50,7 @@ $(WINDOWS)/.installed: pyproject.toml constraints.txt
 	$(WINDOWS)/tools/bin/uv pip install --quiet --python $(WINDOWS)/tools --target $(WINDOWS)/python/Lib/site-packages \
 		--python-platform x86_64-pc-windows-msvc --python-version 3.11 \
 		-c constraints.txt -r pyproject.toml --extra all --extra test pip setuptools
-	$(WINDOWS_PYTHON) -m pip install -qqq --no-index --no-deps --no-build-isolation -e . < /dev/null
+	$(WINDOWS_PYTHON) -m pip install -qqq --no-index --no-deps --no-build-isolation -e . < /dev/null 2>&1 | cat
 	touch $@
 
 lint: install

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
-from invasion_core.imaging.series import FILE_COLUMNS, PLACE_ROLES, PLANE_COLUMNS, SERIES, clock_columns
-from invasion_core.imaging.tracks import MERGED, MERGED_INTO, TRACK
+from invasion_core.imaging.series import FILE_COLUMNS, PLACE_ROLES, PLANE_COLUMNS, clock_columns
+from invasion_core.imaging.tracks import MERGED, MERGED_INTO
 from invasion_core.layouts import attributes
 from invasion_core.shape.formulas import MEASURES
 from invasion_core.shape.options import PixelSize, ShapeOptions
 from invasion_core.tables.columns import find_column, make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady
-from invasion_core.tables.object_rules import EXCLUDED, LEFT_OUT, PROTRUSION_COLUMNS, REASONS
+from invasion_core.tables.object_rules import EXCLUDED, LEFT_OUT, PROTRUSION_COLUMNS, REASONS, SERIES, TRACK
 from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, listed, named_columns

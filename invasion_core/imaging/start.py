@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from invasion_core.contours import NO_ATTRIBUTES, Contours
 from invasion_core.errors import InputError
 from invasion_core.imaging.brightness import shapes_of
-from invasion_core.imaging.series import SERIES, Series, find_series
+from invasion_core.imaging.series import Series, find_series
 from invasion_core.imaging.zones import Shapes, paint
 from invasion_core.layouts.attributes import UNIT
 from invasion_core.runtime.jit import frozen
@@ -20,6 +20,7 @@ from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.scoring import score_parts
 from invasion_core.tables.columns import make_room
 from invasion_core.tables.groups import Rows, distinct_rows, members
+from invasion_core.tables.object_rules import SERIES
 from invasion_core.tables.objects import BEYOND_START, IS_START
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names

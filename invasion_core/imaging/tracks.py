@@ -9,10 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.imaging.series import SERIES, Series, clock_columns, find_series
+from invasion_core.imaging.series import Series, clock_columns, find_series
 from invasion_core.tables.columns import find_column, make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, members, sorted_groups
+from invasion_core.tables.object_rules import SERIES, TRACK
 from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names
@@ -20,7 +21,7 @@ from invasion_core.values.arrays import from_numpy, validity_bitmap
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
 
-TRACK, MERGED, MERGED_INTO = "track", "merged", "merged_into"
+MERGED, MERGED_INTO = "merged", "merged_into"
 TRACK_NAMES = (TRACK, "track_id")
 
 _MOST_DISAGREEMENT = 0.02

@@ -15,7 +15,7 @@ from invasion_core.stats.association_columns import Columns, corrected, describe
 from invasion_core.stats.association_regressions import Sample, SampleRegressions
 from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.features import find_features, refuse_shared_ids
-from invasion_core.stats.grouping import refuse_units_in_groups
+from invasion_core.stats.grouping import refuse_recurring_tracks, refuse_units_in_groups
 from invasion_core.stats.observations import Floats
 from invasion_core.stats.pools import BEST_FRACTION, tail_sides
 from invasion_core.stats.regression import HIGHEST_DEGREE, RegressionSettings, Sums
@@ -140,6 +140,7 @@ class Association:
         if not len(seen.values):
             raise no_usable_rows(seen.left_out)
         refuse_units_in_groups(table, group, unit)
+        refuse_recurring_tracks([table], group, value, unit)
         refuse_shared_ids(self._features, seen.codes, seen.usable, table, id)
         sizes = np.bincount(seen.codes)
         if sizes.max() < min_size:

@@ -106,7 +106,7 @@ def sum_tables(
     the column of replicates, which may be the `group` itself.
     """
     totals = _Totals(scale, group)
-    wholes = checking_units((judged(as_table(table)) for table in tables), group, unit)
+    wholes = checking_units((judged(as_table(table)) for table in tables), group, value, unit)
     pieces = (table.slice(start, _PIECE_ROWS) for table in wholes for start in range(0, len(table) or 1, _PIECE_ROWS))
     observe = partial(observations.observe, group=group, value=value, scale=scale)
     threads, done = thread_count(threads), 0

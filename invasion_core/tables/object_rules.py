@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from invasion_core.tables.exclusions import Exclusions
 
 LEFT_OUT = "left_out"
+TRACK, SERIES = "track", "image_series"
 EXCLUDED, OTHER_PLANE, DEBRIS = "excluded", "other_plane", "debris"
 NOT_LARGEST, TOO_SMALL, BORDER, EMPTY_IMAGE = "not_largest", "too_small", "border", "empty_image"
 PROTRUSION_COLUMNS = ("n_protrusions", "protrusion_length", "protrusion_length_max", "protrusion_area", "body_area")

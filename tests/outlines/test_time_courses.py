@@ -56,6 +56,14 @@ def test_a_report_does_not_take_two_days_for_two_organoids(course, name, options
     assert "touches the border, 8" in findings
 
 
+@pytest.mark.parametrize("name", ["scores.csv", "scores.parquet"])
+@pytest.mark.parametrize("command", [["variance"], ["associate", "--feature", "area", "--min-size", 2]])
+def test_the_statistics_of_tumors_do_not_take_two_days_for_two_organoids(cli, course, name, command):
+    refused = cli(*command, "--group", "well", course / name)
+    assert refused.status == 1 and "16 rows show the same 8 organoids" in refused.stderr
+    assert cli(*command, "--group", "well", "--unit", "row", course / name).status == 0
+
+
 def test_a_report_leaves_the_first_images_out_of_invasion(course):
     later = pd.read_csv(course / "summary.csv").query("day == 2")["invaded_area"]
     report = ic.make_report(course / "summary.csv", treatment="treatment", value="invaded_area", replicates=0)

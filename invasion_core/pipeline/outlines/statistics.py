@@ -11,7 +11,7 @@ from invasion_core.io.tables import is_parquet, iter_table, parquet_columns, rea
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.grouping import is_subject, unit_columns
 from invasion_core.stats.observations import RELIABLE_SIZE
-from invasion_core.tables.object_rules import LEFT_OUT, ObjectRules
+from invasion_core.tables.object_rules import LEFT_OUT, SERIES, TRACK, ObjectRules
 from invasion_core.tables.objects import CORE_COLUMNS, DEFAULT_RULES, judged
 from invasion_core.tables.results import OK
 from invasion_core.tables.roles import Names
@@ -58,7 +58,7 @@ def streamed_columns(scores: PathLike, rules: ObjectRules = DEFAULT_RULES) -> li
     names = parquet_columns(scores)
     if rules.judge(names) or CORE_COLUMNS["spectral_power"] in names:
         return None
-    return [LEFT_OUT] if LEFT_OUT in names else []
+    return [name for name in (LEFT_OUT, SERIES, TRACK) if name in names]
 
 
 def read_judged(

@@ -15,8 +15,6 @@ from invasion_core import fingerprints
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.fingerprints import Floats, Indices
-from invasion_core.imaging.series import SERIES
-from invasion_core.imaging.tracks import TRACK
 from invasion_core.pipeline.report.inputs import SCORE
 from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag
 from invasion_core.report.outlines.axes import SCORE_LABEL
@@ -31,6 +29,7 @@ from invasion_core.stats.variance import variance_components
 from invasion_core.tables.columns import find_column, fold_name, require_column
 from invasion_core.tables.design import StudyDesign, Tier, find_design, grouping_only
 from invasion_core.tables.groups import distinct_rows, group_rows
+from invasion_core.tables.object_rules import SERIES, TRACK
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles, find_role, named_column, usual_names
 from invasion_core.values.arm_names import usual_control
