@@ -20,6 +20,7 @@ import pytest
 import invasion_core as ic
 from invasion_core.io.tables import read_table
 from tests.manual import examples, run_examples
+from tests.systems import not_on_windows
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "0397e29"
@@ -157,6 +158,7 @@ def restore_times_of_change(data_set):
 
 
 @pytest.mark.realdata
+@not_on_windows("scores the inputs of a data set from Linux again, as the next test checks")
 def test_the_stored_data_set_resumes(stored, cli):
     restore_times_of_change(stored / "data_set")
     before = contents("data_set")
@@ -171,7 +173,9 @@ def test_the_stored_data_set_resumes(stored, cli):
 def test_the_stored_data_set_has_each_row_once_after_its_inputs_are_copied(stored):
     before = pq.read_table("data_set")
     assert ic.batch("campaign", "data_set/").n_outlines == 200
-    assert_same_values(pq.read_table("data_set"), before)
+    after = pq.read_table("data_set")
+    assert_same_values(after, before.drop_columns("source"))
+    assert list(map(Path, after["source"].to_pylist())) == list(map(Path, before["source"].to_pylist()))
 
 
 @pytest.mark.realdata
