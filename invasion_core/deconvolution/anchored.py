@@ -81,11 +81,15 @@ class _Mixtures:
         errors = self.samples.errors(unmixing)
         return Solution(fractions, profiles, [fractions], {}, errors=errors, equal_totals=equal_totals)
 
+    def gene_levels(self) -> Matrix:
+        """Each gene's expression in the mean sample."""
+        return self.samples.points.mean(axis=1) @ self.gene_fit.loadings
+
     def measurable_genes(self) -> tuple[Cloud, Matrix]:
         """Loadings over the level in the mean sample, for the genes whose level is well above its error, and which."""
         fit, centre = self.gene_fit, self.samples.points.mean(axis=1)
         covariances = subspace.covariances(gram_matrices(fit.scores, fit.weights.T))
-        usable = _MOST_RELATIVE_ERROR * (centre @ fit.loadings) > np.sqrt(np.abs(covariances @ centre @ centre))
+        usable = _MOST_RELATIVE_ERROR * self.gene_levels() > np.sqrt(np.abs(covariances @ centre @ centre))
         return _on_plane(fit.loadings[:, usable], covariances[usable], centre), usable
 
     def marker_unmixing(self, corners: Matrix) -> Matrix | None:
@@ -146,19 +150,24 @@ def unmix_by_markers(values: Matrix, gene_values: Matrix, markers: dict[str, lis
     """Put each population's corner at the mean of its `markers`, which are rows of `gene_values`."""
     mixtures = _Mixtures(values, gene_values, len(markers))
     genes, usable = mixtures.measurable_genes()
+    levels = mixtures.gene_levels()[usable]
     corners = []
     for population, rows in markers.items():
         own = np.isin(np.flatnonzero(usable), rows)
         if not own.any():
             raise InputError(f"no marker of {population!r} is expressed above the noise; add others, or leave it out")
-        corners.append(genes.points[:, own].mean(axis=1))
-    unmixing = mixtures.marker_unmixing(np.transpose(corners))
+        middle = np.median(levels[own])
+        choices = own, own & (levels >= middle), own & (levels <= middle)
+        corners.append([genes.points[:, chosen].mean(axis=1) for chosen in choices])
+    unmixing, *by_halves = (mixtures.marker_unmixing(chosen) for chosen in np.transpose(corners, (1, 2, 0)))
     if unmixing is None:
         raise InputError(
             f"the markers do not vary as {len(markers)} separate populations in these samples; "
             "merge similar populations, or give `profiles` instead"
         )
-    return mixtures.solution(unmixing)
+    # Background makes dim markers look impure, and saturation bright ones. The two halves show by how much.
+    rivals = [mixtures.fractions(unmixing if half is None else half) for half in by_halves]
+    return mixtures.solution(unmixing)._replace(rivals=rivals)
 
 
 def _unit_plane(scores: Matrix, sums: Matrix) -> Matrix | None:

@@ -214,11 +214,16 @@ def _unmixing(
 
 
 def _say_undetermined(solution: Solution) -> str:
-    if (solution.trust_in_samples or 0) > 0.4:
+    gap = np.ptp(solution.rivals, axis=0).max()
+    if solution.trust_in_samples is None:
+        return (
+            f"{UNDETERMINED}: the brighter and the dimmer markers give answers up to {gap:.2f} apart. "
+            "Go by the ranges, or give `profiles`."
+        )
+    if solution.trust_in_samples > 0.4:
         assumption = "each population is absent from some samples"
     else:
         assumption = "each population has genes that no other expresses"
-    gap = np.ptp(solution.rivals, axis=0).max()
     return (
         f"{UNDETERMINED}: answers up to {gap:.2f} apart fit equally well. "
         f"This one holds if {assumption}. Go by the ranges, or give `profiles` or `markers`."

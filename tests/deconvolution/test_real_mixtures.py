@@ -52,3 +52,14 @@ def test_pure_samples_as_profiles_beat_plain_nnls(real_data):
     plain = np.array([nnls(known, bulk[name])[0] for name in bulk])
     found = matrix(unmix(bulk, profiles=known).fractions)
     assert np.std(found - truth) < min(np.std(plain / plain.sum(axis=1, keepdims=True) - truth), 0.075)
+
+
+def test_intervals_allow_for_markers_that_disagree(real_data):
+    bulk, truth = load(real_data, "rnamix_celseq2")
+    pure = pd.DataFrame({f"line{line}": bulk.loc[:, truth[:, line] == 1].mean(axis=1) for line in range(3)})
+    # The plain ratio picks dim genes that the other lines happen to lack.
+    ratios = {line: pure[line] / (pure.drop(columns=line).max(axis=1) + 1e-9) for line in pure}
+    mixed = truth.max(axis=1) < 1
+    result = unmix(bulk.loc[:, mixed], markers={line: list(ratio.nlargest(20).index) for line, ratio in ratios.items()})
+    assert coverage(result, truth[mixed]) > 0.8
+    assert "the brighter and the dimmer markers" in result.undetermined
