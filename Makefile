@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-windows stress lint bench bench-quick fixtures docs pins
+.PHONY: install demo test test-segment test-windows stress lint bench bench-quick fixtures docs pins
 
 install: $(INSTALLED)
 
@@ -17,7 +17,12 @@ demo: install
 	$(BIN)/invasion-core report data_fixtures/organoids.parquet --group tumor --feature k14 -o demo/report.html
 
 test: install
-	$(BIN)/python -m pytest -q -n auto --dist loadgroup -p no:benchmark
+	$(BIN)/python -m pytest -q -n auto --dist loadgroup -p no:benchmark -m "not segment"
+
+# The tests that need PyTorch. They download the pretrained model.
+test-segment: install
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[segment]"
+	$(BIN)/python -m pytest -q tests/segmentation -p no:benchmark -m segment
 
 # `make test` runs a small share of these.
 stress: install

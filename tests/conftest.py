@@ -1,4 +1,5 @@
 import json
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("realdata") and not REAL_DATA.is_dir():
         pytest.skip("the public data is not in ../shared/data")
+    if item.get_closest_marker("segment") and not find_spec("transformers"):
+        pytest.skip("the segment extra is not installed")
 
 
 @pytest.fixture(scope="session", autouse=WINE)

@@ -1,0 +1,1 @@
+"""Finding organoids in images. Only this room imports PyTorch, and only once a network is needed."""
