@@ -22,12 +22,18 @@ from .parsing import add_command
 from .terminal import showing_notices
 
 COMMANDS = {
-    "Score outlines": ("batch", "convert", "report", "cluster", "simulate"),
+    "Score outlines": ("batch", "segment", "convert", "report", "cluster", "simulate"),
     "Compare tumors and design studies": ("compare", "models", "variance", "associate", "power", "pools"),
     "Other tool sets": ("screen", "cellgraph", "growth", "deconvolve"),
 }
 # A tool set's package has a tuple `SUBCOMMANDS`. Any other command is a function in `outlines/<name>.py`.
-_TOOL_SETS = {"screen": "screen", "cellgraph": "cellgraph", "growth": "growth", "deconvolve": "deconvolution"}
+_TOOL_SETS = {
+    "segment": "segmentation",
+    "screen": "screen",
+    "cellgraph": "cellgraph",
+    "growth": "growth",
+    "deconvolve": "deconvolution",
+}
 
 
 def _print_version(asked: bool) -> None:

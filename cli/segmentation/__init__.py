@@ -1,0 +1,3 @@
+"""Find organoids in images, and write their outlines."""
+
+SUBCOMMANDS = ()

@@ -1,0 +1,1 @@
+"""The `segment` commands, from files to files."""
