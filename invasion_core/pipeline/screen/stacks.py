@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.imaging.channels import Channels, UnclearChannelsError, choose_channels, lit_channels
+from invasion_core.imaging.contrast import is_transmitted_light
+from invasion_core.imaging.projection import project
 from invasion_core.io.images import Image, read_image
 from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.images.model import VoxelSize, pages_as_channels
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile
-from invasion_core.screen.profiling.contrast import is_transmitted_light
-from invasion_core.screen.profiling.projection import project
 from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE, TRANSMITTED_LIGHT
 from invasion_core.values.wording import natural_key
 

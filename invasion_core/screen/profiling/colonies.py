@@ -1,16 +1,12 @@
 """Finding colonies in the cell-body channel."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from invasion_core.imaging.components import LabelImage, keep_labels, label_pieces, typical_size
-from invasion_core.screen.profiling.background import NOISE_MULTIPLE, Blocks, flatten
-from invasion_core.screen.profiling.projection import Plane, median_filter
+from invasion_core.imaging.projection import Plane
+from invasion_core.imaging.threshold import above_background, fill_small_holes, large_pieces, niblack_threshold
 
-_NIBLACK_K = 0.2
-# The threshold's bounds, as shares of the brightness of the objects nearby.
-_LEAST_SHARE, _MOST_SHARE = 0.25, 0.5
 # A threshold that misses more than this share of the nuclei's area, though it is stained, has cut through cells.
 _MOST_UNCOVERED = 0.2
 # The smoothing of a junctional stain, as a share of a nucleus's radius.
@@ -28,11 +24,8 @@ def segment_colonies(
 
     Also returns the area that the threshold alone gave, before the nuclei had a say.
     """
-    flat, noise = flatten(median_filter(plane), background)
-    floor = NOISE_MULTIPLE * max(noise, least_noise)
-    mask = flat > niblack_threshold(flat, radius, floor)
-    labels = label_pieces(_fill_small_holes(mask, min_area))
-    labels = keep_labels(labels, np.bincount(labels[labels > 0], minlength=1) >= min_area)
+    flat, floor = above_background(plane, background, least_noise)
+    labels = large_pieces(flat > niblack_threshold(flat, radius, floor), min_area)
     stained_area = int(np.count_nonzero(labels))
     if nuclei is not None:
         labels = _fit_to_nuclei(labels, flat, nuclei, floor, radius, min_area)
@@ -58,7 +51,7 @@ def _fit_to_nuclei(
         capped = np.minimum(smooth, np.quantile(smooth[inside][stained], 0.25))
         mask = (capped > niblack_threshold(capped, radius, floor)) | (colonies > 0)
         mask |= np.isin(nuclei, nuclei[inside & mask])
-        colonies = _close_each(label_pieces(_fill_small_holes(mask, int(_CELL_AREA * area))), _BAY * reach)
+        colonies = _close_each(label_pieces(fill_small_holes(mask, int(_CELL_AREA * area))), _BAY * reach)
     sizes = np.bincount(colonies.ravel())
     has_nucleus = np.bincount(colonies[inside], minlength=len(sizes)) >= area / 4
     return keep_labels(colonies, (has_nucleus | (sizes >= area)) & (sizes >= min_area))
@@ -73,28 +66,3 @@ def _close_each(colonies: LabelImage, radius: float) -> LabelImage:
         filled = (ndimage.distance_transform_edt(near) > radius)[margin:-margin, margin:-margin]
         closed[box][filled & (closed[box] == 0)] = label
     return label_pieces(closed)
-
-
-def niblack_threshold(flat: Plane, radius: int, floor: float) -> Plane:
-    """The local mean plus k standard deviations, bounded.
-
-    Unbounded, it cuts through the noise where a window holds no colony, and through the colony where it holds
-    nothing else. E[x^2] / E[x] is the brightness of a window's objects, however little of it they cover.
-    """
-    blocks = Blocks(flat.shape, radius)
-    signal = np.where(flat > floor, flat, np.float32(0))
-    mean, square, total, power = (
-        ndimage.uniform_filter(blocks.shrink(values**degree), 2 * blocks.radius + 1)
-        for values in (flat, signal)
-        for degree in (1, 2)
-    )
-    niblack = mean + _NIBLACK_K * np.sqrt(np.maximum(square - mean**2, 0))
-    brightness = np.divide(power, total, out=np.zeros_like(total), where=total > 1e-9 * floor)
-    return blocks.enlarge(np.maximum(np.clip(niblack, _LEAST_SHARE * brightness, _MOST_SHARE * brightness), floor))
-
-
-def _fill_small_holes(mask: NDArray[np.bool_], min_area: int) -> NDArray[np.bool_]:
-    gaps = label_pieces(~mask, corners=False)
-    small = np.bincount(gaps.ravel()) < min_area
-    small[0] = True
-    return small.take(gaps)

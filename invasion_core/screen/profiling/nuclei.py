@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from invasion_core.imaging.background import NOISE_MULTIPLE, level_and_noise
 from invasion_core.imaging.basins import find_basins
 from invasion_core.imaging.components import LabelImage, keep_labels, label_pieces, typical_size
 from invasion_core.imaging.nuclei import above_otsu, mean_chords, split_nuclei
+from invasion_core.imaging.projection import Plane
 from invasion_core.runtime.jit import kernel
-from invasion_core.screen.profiling.background import NOISE_MULTIPLE, level_and_noise
-from invasion_core.screen.profiling.projection import Plane
 
 # A basin holds a nucleus if its smoothed peak is this many of the smoothed background's deviations high.
 _PEAK_MULTIPLE = 6.0

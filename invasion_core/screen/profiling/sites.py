@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
+from invasion_core.imaging.background import flatten, least_noise, rolling_ball
 from invasion_core.imaging.components import LabelImage, label_pieces
+from invasion_core.imaging.contrast import has_dark_floor, is_transmitted_light
 from invasion_core.imaging.mask_values import object_ids
-from invasion_core.screen.profiling.background import flatten, least_noise, rolling_ball
+from invasion_core.imaging.projection import Plane, project
 from invasion_core.screen.profiling.catalog import OBJECT_FEATURES, OBJECT_NAMES, ZERNIKE_ORDER
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.colonies import segment_colonies
-from invasion_core.screen.profiling.contrast import has_dark_floor, is_transmitted_light
 from invasion_core.screen.profiling.moments import Moments
 from invasion_core.screen.profiling.morphology import edge_pixels, measure_shapes
 from invasion_core.screen.profiling.nuclei import find_nuclei
-from invasion_core.screen.profiling.projection import Plane, project
 from invasion_core.screen.profiling.regions import Regions, Values, ratio
 from invasion_core.screen.profiling.texture import measure_channel, pixel_pairs
 

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from invasion_core.errors import require
+from invasion_core.imaging.projection import Plane
 from invasion_core.screen.profiling.catalog import GREY_LEVELS, PAIR_DISTANCE, WAVELET_LEVELS
 from invasion_core.screen.profiling.moments import Complex, Moments
-from invasion_core.screen.profiling.projection import Plane
 from invasion_core.screen.profiling.regions import Regions, Values, ratio
 
 pywt = require("pywt", "screen")

@@ -8,9 +8,9 @@ from PIL import Image
 from scipy import ndimage
 
 from invasion_core import InputError, cellgraph
+from invasion_core.imaging.contrast import has_dark_floor, is_transmitted_light
 from invasion_core.screen import analyze
 from invasion_core.screen.profiling import profile_well, simulate_plate
-from invasion_core.screen.profiling.contrast import has_dark_floor, is_transmitted_light
 from tests.screen.profiling.test_segmentation import disc
 
 

@@ -6,8 +6,8 @@ from scipy import ndimage
 
 from benchmarks.peers import screen_profile as plain
 from invasion_core import InputError, ParameterError
+from invasion_core.imaging.projection import median_filter, project
 from invasion_core.screen.profiling import profile_well, simulate_plate
-from invasion_core.screen.profiling.projection import median_filter, project
 
 
 def f1_score(found, truth):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from invasion_core.screen.profiling.projection import Plane
+from invasion_core.imaging.projection import Plane
 
 NOISE_MULTIPLE = 4.0
 """Nothing fainter than this many times the noise is an object."""

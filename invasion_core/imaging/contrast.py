@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from invasion_core.screen.profiling.background import Blocks
-from invasion_core.screen.profiling.projection import Plane
+from invasion_core.imaging.background import Blocks
+from invasion_core.imaging.projection import Plane
 
 # The image is judged on about this many blocks to its shorter side.
 _BLOCKS = 64
