@@ -31,14 +31,23 @@ def _shape(
     return {"n_points": points, "pixel_size": sizes, "resample": resample, "smooth": smooth}
 
 
+Pattern = Annotated[str | None, option("Columns from file names: '{tumor}_Day{day}_{organoid}'.", panel=_LABELS)]
+Metadata = Annotated[str | None, path("A sample sheet or plate map to join.", panel=_LABELS)]
+On = Annotated[list[str] | None, column("What to join on. Repeatable.", unset="all that are shared", panel=_LABELS)]
+MaskKind = Annotated[
+    Literal["auto", "binary", "labels", "pieces"] | None,
+    option("What makes an object in a mask.", unset="recognised", panel=_IMAGES),
+]
+X = Annotated[str | None, column("The x coordinates.", "--x")]
+Y = Annotated[str | None, column("The y coordinates.", "--y")]
+Outline = Annotated[str | None, column("The points or geometry, such as nucleusGeometry.")]
+Id = Annotated[list[str] | None, column("With a row per vertex, what tells outlines apart. Repeatable.")]
+
+
 def _reading(
-    pattern: Annotated[
-        str | None, option("Columns from file names: '{tumor}_Day{day}_{organoid}'.", panel=_LABELS)
-    ] = None,
-    metadata: Annotated[str | None, path("A sample sheet or plate map to join.", panel=_LABELS)] = None,
-    on: Annotated[
-        list[str] | None, column("What to join on. Repeatable.", unset="all that are shared", panel=_LABELS)
-    ] = None,
+    pattern: Pattern = None,
+    metadata: Metadata = None,
+    on: On = None,
     image: Annotated[
         str | None,
         path("Measure intensity in this image, folder, or template: 'k14/{stem}.tif'.", metavar="PATH", panel=_IMAGES),
@@ -49,18 +58,15 @@ def _reading(
     saturation: Annotated[
         float | None, option("The value at which the detector saturates.", unset="recognised", panel=_IMAGES)
     ] = None,
-    mask_kind: Annotated[
-        Literal["auto", "binary", "labels", "pieces"] | None,
-        option("What makes an object in a mask.", unset="recognised", panel=_IMAGES),
-    ] = None,
+    mask_kind: MaskKind = None,
     volumes: Annotated[bool, option("A row per 3D object of a stack of masks.", "--3d", panel=_IMAGES)] = False,
     voxel_size: Annotated[
         str | None, option("For --3d, in micrometres: 0.5x0.5x2.", metavar="SIZE", unset="the file's", panel=_IMAGES)
     ] = None,
-    x: Annotated[str | None, column("The x coordinates.", "--x")] = None,
-    y: Annotated[str | None, column("The y coordinates.", "--y")] = None,
-    outline: Annotated[str | None, column("The points or geometry, such as nucleusGeometry.")] = None,
-    id: Annotated[list[str] | None, column("With a row per vertex, what tells outlines apart. Repeatable.")] = None,
+    x: X = None,
+    y: Y = None,
+    outline: Outline = None,
+    id: Id = None,
 ) -> Keywords:
     """Those that the user set, as `read_contours` takes them."""
     given = {**locals(), "volumes": volumes or None, "voxel_size": parse_sizes(voxel_size, "--voxel-size", 3)}

@@ -1,3 +1,5 @@
 """Find organoids in images, and write their outlines."""
 
-SUBCOMMANDS = ()
+from .simulation import simulate
+
+SUBCOMMANDS = (simulate,)

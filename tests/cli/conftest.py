@@ -21,6 +21,7 @@ COMMANDS = {
 # Added to an example, to make it quick and to have it write all that it can.
 MORE = {
     "simulate": "-n 120 --tumors 6",
+    "segment simulate": "--images 4",
     "batch": "--summary summary.csv",
     "report": "--replicates 50 --figures figures",
     "associate": "-o tests.csv --tails tails.csv",

@@ -13,6 +13,7 @@ OUTPUT_OPTIONS = ("-o", "--summary", "--figures", "--tails", "--objects", "--sav
 # With this, or with its inputs spoilt, a command fails as soon as it starts to work.
 NO_WORK = {
     "simulate": "--vertices",
+    "segment simulate": "--tumors",
     "screen simulate": "--size",
     "cellgraph simulate": "--cells",
     "growth simulate": "--animals",
