@@ -91,6 +91,15 @@ def overlaps(first: Sequence[NDArray[Any]], second: Sequence[NDArray[Any]]) -> N
     return ious
 
 
+def shares_inside(outlines: Sequence[NDArray[Any]], width: int, height: int) -> NDArray[np.float64]:
+    """How much of each outline's area lies in an image. NaN if it has no area."""
+    shapely = require("shapely", "formats")
+    regions = _regions(outlines)
+    inside = shapely.area(shapely.intersection(regions, shapely.box(0, 0, width, height)))
+    with np.errstate(invalid="ignore"):
+        return np.asarray(inside / shapely.area(regions))
+
+
 def _regions(outlines: Sequence[NDArray[Any]]) -> NDArray[np.object_]:
     """What each outline encloses, even if it crosses itself. None where it cannot enclose anything."""
     shapely = require("shapely", "formats")
