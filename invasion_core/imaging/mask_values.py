@@ -72,13 +72,16 @@ def _many_levels(planes: Sequence[Runs], kind: str) -> Meaning:
     return Meaning(binary, background, zero_label=int(highest) + 1 if solid and np.isfinite(highest) else 0)
 
 
-def is_class_map(planes: Sequence[Rings], meaning: Meaning) -> bool:
-    """Whether the values name classes of objects. An id may lie in two large pieces by chance, but few ids do."""
-    n_labels, n_further = np.sum([count_large_pieces(rings) for rings in planes], axis=0)
+def classes_or_ids(planes: Sequence[Rings], meaning: Meaning) -> tuple[bool, int]:
+    """Whether the values name classes of objects, and how many large pieces lie beside a larger one of their value.
+
+    An id may lie in two large pieces by chance, but few ids do.
+    """
+    n_labels, n_further = np.sum([_count_large_pieces(rings) for rings in planes], axis=0).tolist()
     # Pixel classifiers give the background a class too, which tools that number objects do not.
     if meaning.background == 0 and n_further == 1 and n_labels <= 2:
-        return any(map(_has_distant_peers, planes))
-    return bool(n_further >= max(1, n_labels / 2))
+        return any(map(_has_distant_peers, planes)), n_further
+    return n_further >= max(1, n_labels / 2), n_further
 
 
 def _has_distant_peers(rings: Rings) -> bool:
@@ -96,7 +99,7 @@ def _has_distant_peers(rings: Rings) -> bool:
     return False
 
 
-def count_large_pieces(rings: Rings) -> tuple[int, int]:
+def _count_large_pieces(rings: Rings) -> tuple[int, int]:
     """The number of labels, and of pieces that could be objects of their own beside each label's largest."""
     is_piece = rings.area > 0
     areas = np.bincount(rings.outer, rings.area, len(is_piece))[is_piece]
@@ -118,7 +121,8 @@ def object_ids(plane: NDArray[Any]) -> NDArray[Any]:
         return values != meaning.background
     rings = object_rings(runs, meaning, check=True)
     ids = _ids(values, meaning).astype(np.int64)
-    return label_pieces(ids).astype(np.int64) if meaning.zero_label or is_class_map([rings], meaning) else ids
+    are_classes, _ = classes_or_ids([rings], meaning)
+    return label_pieces(ids).astype(np.int64) if meaning.zero_label or are_classes else ids
 
 
 def bright_on_dark(stack: NDArray[Any]) -> NDArray[Any]:

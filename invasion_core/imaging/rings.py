@@ -20,9 +20,10 @@ Numbers = NDArray[np.int64]
 class Rings(NamedTuple):
     """Rings in the raster order of their first corners."""
 
-    points: Indices
-    """x0, y0, x1, y1, ... of all rings."""
+    corners: Indices
+    """x and y of every second corner of all rings. The corner before each has its y, and the x of the one before."""
     first: Numbers
+    """Where a ring starts in `corners`."""
     n_vertices: Numbers
     label: Numbers
     outer: Numbers
@@ -35,7 +36,7 @@ class Rings(NamedTuple):
         """x, y and offsets of the chosen rings."""
         offsets = offsets_of(self.n_vertices[chosen])
         x, y = np.empty((2, offsets[-1]))
-        _copy_rings(self.points, self.first[chosen], offsets, x, y)
+        _copy_rings(self.corners, self.first[chosen], offsets, x, y)
         return x, y, offsets
 
 
@@ -45,9 +46,9 @@ def find_rings(runs: Runs, labels: Numbers) -> Rings:
     following = np.empty(2 * len(labels), np.int32)
     _link_sides(runs.rows, runs.starts, labels, following)
     # Upper bounds. Pages that are never written cost nothing.
-    points, records = np.empty(4 * n_sides + 4, np.int32), np.empty((n_sides // 2, 6), np.int64)
-    count = _walk(runs.rows, runs.starts, labels, runs.width, following, points, records)
-    return Rings(points, *np.ascontiguousarray(records[:count].T))
+    corners, records = np.empty(2 * n_sides + 2, np.int32), np.empty((n_sides // 2, 6), np.int64)
+    count = _walk(runs.rows, runs.starts, labels, runs.width, following, corners, records)
+    return Rings(corners, *np.ascontiguousarray(records[:count].T))
 
 
 @inline
@@ -111,7 +112,7 @@ def _link_sides(rows: Numbers, starts: Indices, labels: Numbers, following: Indi
 
 @lean_kernel
 def _walk(
-    rows: Numbers, starts: Indices, labels: Numbers, width: int, following: Indices, points: Indices, records: Numbers
+    rows: Numbers, starts: Indices, labels: Numbers, width: int, following: Indices, corners: Indices, records: Numbers
 ) -> int:
     """Write each ring's corners and record. A walked side's link becomes -1 less its piece's outer ring."""
     height = len(rows) - 1
@@ -135,8 +136,7 @@ def _walk(
                     y += step
                     area += step * x
                     border += ((x == 0) | (x == width)) + ((y == 0) | (y == height)) * abs(next_x - x)
-                    points[2 * vertex], points[2 * vertex + 1] = x, y
-                    points[2 * vertex + 2], points[2 * vertex + 3] = next_x, y
+                    corners[vertex], corners[vertex + 1] = next_x, y
                     vertex += 2 * (next_x != x)
                     side, x = after, next_x
                 for field, value in enumerate((first, vertex - first, labels[run], outer, area, border)):
@@ -146,8 +146,12 @@ def _walk(
 
 
 @lean_kernel
-def _copy_rings(points: Indices, first: Numbers, offsets: Numbers, x: NDArray, y: NDArray) -> None:
+def _copy_rings(corners: Indices, first: Numbers, offsets: Numbers, x: NDArray, y: NDArray) -> None:
     for ring in range(len(first)):
-        source, ring_x, ring_y = points[2 * first[ring] :], x[offsets[ring] :], y[offsets[ring] :]
-        for vertex in range(offsets[ring + 1] - offsets[ring]):
-            ring_x[vertex], ring_y[vertex] = source[2 * vertex], source[2 * vertex + 1]
+        source, ring_x, ring_y = corners[first[ring] :], x[offsets[ring] :], y[offsets[ring] :]
+        n_vertices = offsets[ring + 1] - offsets[ring]
+        last_x = source[n_vertices - 2]
+        for vertex in range(0, n_vertices, 2):
+            ring_x[vertex] = last_x
+            ring_x[vertex + 1] = last_x = source[vertex]
+            ring_y[vertex] = ring_y[vertex + 1] = source[vertex + 1]

@@ -13,6 +13,9 @@ from invasion_core.runtime.jit import frozen, lean_kernel
 MAX_RUNS = 200_000_000
 BAND_PIXELS = 2**20
 
+# Multiplying by it gathers the lowest bit of each byte of a word in its highest byte.
+_GATHER = np.uint64(0x0102040810204080)
+
 
 class Runs(NamedTuple):
     """Row r has the runs from `rows[r]` to `rows[r + 1]`. The last is an empty one that starts at the width."""
@@ -30,6 +33,10 @@ class Runs(NamedTuple):
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.starts, append=0).clip(min=0)
+
+    def count_pixels(self, chosen: NDArray[np.bool_]) -> int:
+        """The total length of the runs for which `chosen` is true."""
+        return _total_length(self.starts, chosen)
 
     def band(self, n_runs: int) -> "Runs":
         """The rows that hold the middle `n_runs` runs."""
@@ -57,18 +64,15 @@ def stack_bands(bands: Sequence[Runs]) -> Runs:
 
 def side_by_side(blocks: Sequence[Runs]) -> Runs:
     """The runs of a band, from those of its blocks from left to right."""
-    height = len(blocks[0].rows) - 1
-    lefts = np.cumsum([0] + [block.width for block in blocks]).tolist()
-    rows = np.concatenate([np.repeat(np.arange(height), np.diff(block.rows)) for block in blocks])
-    order = np.argsort(rows, kind="stable")
-    starts = np.concatenate([block.starts + left for block, left in zip(blocks, lefts, strict=False)])[order]
-    values = np.concatenate([block.values for block in blocks])[order]
-    # A block's empty last run repeats a value, and so does a run that goes on across the seam.
-    bits = values.view(f"u{values.itemsize}")
-    kept = (starts == 0) | (starts == lefts[-1])
-    kept[1:] |= bits[1:] != bits[:-1]
-    starts = starts[kept]
-    return Runs(np.append(np.flatnonzero(starts == 0), len(starts)), starts, values[kept], lefts[-1])
+    lefts = np.cumsum([0] + [block.width for block in blocks])
+    firsts = np.cumsum([0] + [len(block.starts) for block in blocks])
+    block_rows = np.stack([block.rows + first for block, first in zip(blocks, firsts, strict=False)], axis=1)
+    block_starts = np.concatenate([block.starts for block in blocks])
+    block_values = np.concatenate([block.values for block in blocks])
+    block_bits = block_values.view(f"u{block_values.itemsize}")
+    rows, starts, bits = np.empty_like(blocks[0].rows), np.empty_like(block_starts), np.empty_like(block_bits)
+    count = _join_rows(block_rows, block_starts, block_bits, lefts, rows, starts, bits)
+    return Runs(rows, starts[:count], bits[:count].view(block_values.dtype), int(lefts[-1]))
 
 
 def check_run_count(count: int) -> None:
@@ -84,7 +88,7 @@ def encode(plane: NDArray[Any]) -> Runs:
     height, width = bits.shape
     if width >= 2**31:
         raise InputError(f"the mask is {width:,} pixels wide; the limit is {2**31 - 1:,}")
-    rows, words = np.empty(height + 1, np.int64), np.zeros(width // 8 + 1, np.uint64)
+    rows, words = np.empty(height + 1, np.int64), np.zeros(width // 64 * 8 + 8, np.uint64)
     # A first guess that holds the runs of most masks spares a pass to count them.
     room = min(bits.size // 8 + 2 * height, MAX_RUNS)
     while True:
@@ -105,7 +109,7 @@ def _fill_runs(
     starts: NDArray[np.int32],
     values: NDArray[Any],
 ) -> int:
-    """Count the runs, and write those that fit. Through `words`, a view of `changed`, eight pixels pass at once."""
+    """Count the runs, and write those that fit. Through `words`, a view of `changed`, 64 pixels pass at once."""
     height, width = bits.shape
     run = rows[0] = 0
     for y in range(height):
@@ -119,10 +123,12 @@ def _fill_runs(
             continue
         starts[run], values[run] = 0, bits[y, 0]
         run += 1
-        for index in range(len(words)):
-            word = words[index]
+        for index in range(len(words) // 8 if n_changes else 0):
+            word = np.uint64(0)
+            for byte in range(8):
+                word |= words[8 * index + byte] * _GATHER >> np.uint64(56) << np.uint64(8 * byte)
             while word:
-                change = 8 * index + (trailing_zeros(word) >> 3)
+                change = 64 * index + trailing_zeros(word)
                 starts[run], values[run] = change + 1, right[change]
                 run += 1
                 word &= word - np.uint64(1)
@@ -130,3 +136,36 @@ def _fill_runs(
         run += 1
         rows[y + 1] = run
     return run
+
+
+@lean_kernel
+def _join_rows(
+    block_rows: NDArray[np.int64],
+    block_starts: NDArray[np.int32],
+    block_bits: NDArray[Any],
+    lefts: NDArray[np.int64],
+    rows: NDArray[np.int64],
+    starts: NDArray[np.int32],
+    bits: NDArray[Any],
+) -> int:
+    """Write the band's runs and count them. In row y, those of a block start at `block_rows[y, block]`."""
+    run = rows[0] = 0
+    for y in range(len(rows) - 1):
+        for block in range(len(lefts) - 1):
+            first, empty = block_rows[y, block], block_rows[y + 1, block] - 1
+            goes_on = block > 0 and block_bits[first] == bits[run - 1]
+            for own in range(first + goes_on, empty):
+                starts[run], bits[run] = block_starts[own] + lefts[block], block_bits[own]
+                run += 1
+        starts[run], bits[run] = lefts[-1], bits[run - 1]
+        run += 1
+        rows[y + 1] = run
+    return run
+
+
+@lean_kernel
+def _total_length(starts: NDArray[np.int32], chosen: NDArray[np.bool_]) -> int:
+    total, stops = 0, starts[1:]
+    for run in range(len(stops)):
+        total += max(stops[run] - starts[run], 0) * chosen[run]
+    return total

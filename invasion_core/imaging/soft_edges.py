@@ -53,8 +53,8 @@ def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
 
 def _is_commonest(planes: Sequence[Runs], white: float) -> bool:
     """Whether most bright pixels have this value. This spares a mask of many labels the look at each pixel."""
-    n_white = sum(runs.lengths[runs.values == white].sum() for runs in planes)
-    return bool(2 * n_white > sum(runs.lengths[runs.values > white / 2].sum() for runs in planes))
+    n_white = sum(runs.count_pixels(runs.values == white) for runs in planes)
+    return 2 * n_white > sum(runs.count_pixels(runs.values > white / 2) for runs in planes)
 
 
 def _is_grey(values: NDArray[Any], white: float, margin: float = _TOLERANCE) -> NDArray[np.bool_]:

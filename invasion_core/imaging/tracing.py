@@ -9,14 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.imaging.mask_values import (
-    Meaning,
-    count_large_pieces,
-    interpret,
-    is_class_map,
-    object_rings,
-    without_nan,
-)
+from invasion_core.imaging.mask_values import Meaning, classes_or_ids, interpret, object_rings, without_nan
 from invasion_core.imaging.rings import Rings
 from invasion_core.imaging.runs import Runs, encode
 from invasion_core.imaging.soft_edges import sharpen
@@ -70,6 +63,7 @@ class Interpreted(NamedTuple):
     by_id: bool
     """A value is one object, in however many pieces."""
     guesses: dict[str, Any]
+    n_joined: int
 
 
 def interpret_planes(masks: Iterable[ArrayLike | Runs], kind: str, coloured: bool) -> Interpreted:
@@ -87,23 +81,25 @@ def interpret_planes(masks: Iterable[ArrayLike | Runs], kind: str, coloured: boo
         meaning = interpret(planes, kind, find_background=guess)
     rings = [object_rings(runs, meaning, check=kind == "auto") for runs in planes]
 
-    by_id = not meaning.binary and kind != "pieces"
+    by_id, n_further = not meaning.binary and kind != "pieces", 0
     if by_id and kind == "auto":
-        by_id = not (coloured or meaning.zero_label or is_class_map(rings, meaning))
+        are_classes, n_further = classes_or_ids(rings, meaning)
+        by_id = not (coloured or meaning.zero_label or are_classes)
     found = {"binary": meaning.binary, "inverted": meaning.inverted, "threshold": threshold}
     guesses = {name: value for name, value in found.items() if value}
     if meaning.background and not meaning.binary:
         guesses["background"] = meaning.background
-    return Interpreted(planes, rings, meaning, by_id, guesses)
+    return Interpreted(planes, rings, meaning, by_id, guesses, n_further if by_id else 0)
 
 
 def trace_planes(masks: Iterable[ArrayLike | Runs], *, kind: str = "auto", coloured: bool = False) -> Traced:
     """Trace the planes of one file, as `interpret_planes` takes them."""
-    _, rings, meaning, by_id, guesses = interpret_planes(masks, kind, coloured)
+    planes, rings, meaning, by_id, guesses, n_joined = interpret_planes(masks, kind, coloured)
+    # A slide's runs take about half as much memory as the outlines that are made next.
+    del planes
     traced = [objects_of(each, by_piece=not by_id) for each in rings]
     if not (by_id or meaning.binary or coloured):
         traced = [_with_classes(*pair, meaning) for pair in zip(traced, rings, strict=True)]
-    n_joined = sum(count_large_pieces(each)[1] for each in rings) if by_id and kind == "auto" else 0
     return Traced(traced, guesses, n_joined)
 
 
@@ -151,7 +147,9 @@ def objects_of(rings: Rings, by_piece: bool) -> Contours:
     rows = np.empty(n_rings, np.int64)
     rows[pieces] = piece_rows
     rows = rows[rings.outer]
-    others = np.delete(np.arange(n_rings), outlines)
+    is_other = np.ones(n_rings, np.bool_)
+    is_other[outlines] = False
+    others = np.flatnonzero(is_other)
     others = others[np.argsort(rows[others], kind="stable")]
     x, y, offsets = rings.coordinates(others)
     other_rings = pa.ListArray.from_arrays(

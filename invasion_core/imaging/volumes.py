@@ -75,7 +75,7 @@ def trace_stacks(
     coloured: bool = False,
 ) -> Traced:
     """Like `trace_planes`, with a stack for each frame and channel. `layout` counts the frames, planes and channels."""
-    planes, _, meaning, by_id, guesses = interpret_planes(masks, kind, coloured)
+    planes, _, meaning, by_id, guesses, _ = interpret_planes(masks, kind, coloured)
     order = np.arange(len(planes)).reshape(layout).swapaxes(1, 2).reshape(-1, layout[1])
     stacks = (_spans([planes[index] for index in stack], meaning) for stack in order)
     classes = not (by_id or meaning.binary or coloured)
@@ -164,9 +164,9 @@ def _projections(spans: _Spans, owner: Numbers, y: Numbers, width: int, count: i
     rings = find_rings(
         Runs(places.searchsorted(row_starts), (places % stride).astype(np.int32), labels, width + 2), labels
     )
-    points = rings.points[: 2 * rings.n_vertices.sum()].reshape(-1, 2)
-    points[:, 0] -= 1
-    points[:, 1] -= np.repeat(shift[rings.label - 1], rings.n_vertices)
+    corners = rings.corners[: rings.n_vertices.sum()].reshape(-1, 2)
+    corners[:, 0] -= 1
+    corners[:, 1] -= np.repeat(shift[rings.label - 1], rings.n_vertices // 2)
     return objects_of(rings, by_piece=False)
 
 

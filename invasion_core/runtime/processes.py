@@ -136,6 +136,8 @@ def _start_worker(parent: int) -> None:
     # A collection would walk, and so copy, all that the worker has inherited.
     gc.freeze()
     gc.set_threshold(100_000, 50, 100)
+    # Once glibc has freed a block this large, it keeps smaller ones for the next task, which is spared the page faults.
+    bytes(30 * 2**20)
 
 
 @contextmanager

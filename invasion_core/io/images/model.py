@@ -60,6 +60,8 @@ class Image(Generic[Pixels]):
         A PNG's or BMP's colours. Optimisers reorder them, so its indices are not intensities.
     plain_stack
         The file has several planes of one channel, and does not say whether they are slices, times or channels.
+    rois
+        The ROIs of ImageJ's overlay in a TIFF, each as the bytes of a `.roi` file.
     """
 
     data: Pixels
@@ -71,6 +73,7 @@ class Image(Generic[Pixels]):
     significant_bits: int | None = None
     palette: NDArray[Any] | None = None
     plain_stack: bool = False
+    rois: Sequence[bytes] = ()
 
 
 Contents = Sequence[tuple[str, Callable[[], Image]]]

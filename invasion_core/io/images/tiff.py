@@ -4,7 +4,7 @@ import logging
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -66,7 +66,17 @@ def _image(tiff: Any) -> Image:
     names, voxel_size, bits = describe(tiff, page, index, data.shape[2], sorted({plane.c for plane in planes}))
     channel_names = name_channels(data.shape[2], is_rgb, names)
     bits = narrow_bits(bits or page.bitspersample, data.dtype)
-    return Image(data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits, plain_stack=plain)
+    return Image(
+        data, channel_names, voxel_size, "tiff", is_rgb, alpha, bits, plain_stack=plain, rois=_stored_rois(tiff)
+    )
+
+
+def _stored_rois(tiff: Any) -> list[bytes]:
+    rois: list[bytes] | bytes = []
+    # Most files have no such tag, and a damaged one does not spoil the pixels.
+    with suppress(Exception):
+        rois = tiff.pages.first.tags["IJMetadata"].value["Overlays"]
+    return [rois] if isinstance(rois, bytes) else rois
 
 
 def _as_meant(data: NDArray[Any], *, signed: bool, photometric: int, from_array: bool) -> NDArray[Any]:
@@ -97,7 +107,7 @@ def _read_series(tiff: Any, chosen: list[Any]) -> tuple[NDArray[Any] | TiffRows,
     if chosen[0].kind == "shaped":
         # tifffile stores such an array as many narrow pages.
         axes = with_channels_last(shape, axes)
-    if len(chosen) == 1 and chosen[0].size > _MOST_PIXELS_AT_ONCE and axes.endswith("YX") and TiffRows.suits(chosen[0]):
+    if len(chosen) == 1 and chosen[0].size > _MOST_PIXELS_AT_ONCE and TiffRows.suits(chosen[0], axes):
         _check_planes(tiff, chosen[0])
         return TiffRows(tiff, chosen[0]), axes
     if len(chosen) > 1:

@@ -68,17 +68,17 @@ def _read_json(request: Request) -> Parsed:
 
 
 def _read_picture(request: Request) -> Parsed:
-    from invasion_core.io.outlines.masks import read_mask
-    from invasion_core.io.outlines.overlays import read_overlay
+    from invasion_core.io.outlines.masks import read_mask, read_mask_or_overlay
 
     file, options, kind = request.file, request.options, request.options.mask_kind
     with local_copy(file.path) as local:
         if file.suffix.lower() == ".png" and _is_overlay(local):
             raise NoOutlinesError("it is a picture that `overlays` drew, and no mask")
-        if kind == "auto" and file.suffix.lower() in (".tif", ".tiff") and (overlay := read_overlay(local)):
-            return overlay
-        contours = read_mask(local, kind=kind, volumes=options.volumes, voxel_size=options.voxel_size)
-    if attributes.UNIT in contours.attributes.column_names:
+        if kind == "auto" and file.suffix.lower() in (".tif", ".tiff"):
+            contours = read_mask_or_overlay(local, volumes=options.volumes, voxel_size=options.voxel_size)
+        else:
+            contours = read_mask(local, kind=kind, volumes=options.volumes, voxel_size=options.voxel_size)
+    if isinstance(contours, list) or attributes.UNIT in contours.attributes.column_names:
         return contours
     return contours.with_attributes(
         contours.attributes.append_column(attributes.UNIT, repeat_string("px", len(contours)))

@@ -11,10 +11,12 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.imaging.tracing import trace_planes
 from invasion_core.imaging.volumes import VoxelSize, checked_voxel_size, trace_stacks
-from invasion_core.io.images import FRAME_COLUMNS
+from invasion_core.io.images import FRAME_COLUMNS, Image
 from invasion_core.io.images.formats import open_image
 from invasion_core.io.images.masks import mask_planes, mask_values
 from invasion_core.io.images.ome_zarr import Part, label_images
+from invasion_core.io.outlines.overlays import read_overlay
+from invasion_core.io.outlines.records import Record
 from invasion_core.layouts import attributes
 from invasion_core.values.arrays import from_numpy, repeat_string
 from invasion_core.values.wording import counted
@@ -38,9 +40,19 @@ def read_mask(
 
     With `volumes` or a `voxel_size`, the rows are those of `imaging.trace_volumes`, and have no `z`.
     """
-    sizes = None if voxel_size is None else checked_voxel_size(voxel_size)
-    parts = label_images(Path(path))
-    return Contours.concatenate([_read_part(part, kind, volumes or sizes is not None, sizes) for part in parts])
+    parts = []
+    for part in label_images(Path(path)):
+        with open_image(part.path) as image:
+            parts.append(_outlined(image, part, kind, volumes, voxel_size))
+    return Contours.concatenate(parts)
+
+
+def read_mask_or_overlay(
+    path: Path, *, volumes: bool, voxel_size: float | Sequence[float] | None
+) -> Contours | list[Record]:
+    """The ROIs that were drawn on a TIFF or, without any, what `read_mask` gives."""
+    with open_image(path) as image:
+        return read_overlay(image) or _outlined(image, Part(path, {}), "auto", volumes, voxel_size)
 
 
 def _stack_sizes(depth: int, stated: Sequence[float | None]) -> VoxelSize:
@@ -54,21 +66,22 @@ def _stack_sizes(depth: int, stated: Sequence[float | None]) -> VoxelSize:
     return checked_voxel_size([size for size in stated if size])
 
 
-def _read_part(part: Part, kind: str, volumes: bool, voxel_size: VoxelSize | None) -> Contours:
-    with open_image(part.path) as image:
-        data, coloured = mask_values(image)
-        if kind == "auto" and image.format == "cellpose":
-            kind = "labels"
-        n_frames, depth, n_channels = data.shape[:3]
-        width, height, _ = sizes = voxel_size or image.voxel_size
-        if volumes:
-            layout = n_frames, 1, n_channels
-            traced = trace_stacks(
-                mask_planes(data), data.shape[:3], _stack_sizes(depth, sizes), kind=kind, coloured=coloured
-            )
-        else:
-            layout = n_frames, depth, n_channels
-            traced = trace_planes(mask_planes(data), kind=kind, coloured=coloured)
+def _outlined(
+    image: Image, part: Part, kind: str, volumes: bool, voxel_size: float | Sequence[float] | None
+) -> Contours:
+    data, coloured = mask_values(image)
+    if kind == "auto" and image.format == "cellpose":
+        kind = "labels"
+    n_frames, depth, n_channels = data.shape[:3]
+    width, height, _ = sizes = image.voxel_size if voxel_size is None else checked_voxel_size(voxel_size)
+    if volumes or voxel_size is not None:
+        layout = n_frames, 1, n_channels
+        traced = trace_stacks(
+            mask_planes(data), data.shape[:3], _stack_sizes(depth, sizes), kind=kind, coloured=coloured
+        )
+    else:
+        layout = n_frames, depth, n_channels
+        traced = trace_planes(mask_planes(data), kind=kind, coloured=coloured)
     if traced.n_joined:
         logger.warning(
             f"{part.path}: {counted(traced.n_joined, 'large piece')} went unscored beside a larger piece of the same "

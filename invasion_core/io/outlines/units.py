@@ -166,6 +166,8 @@ def _assembled(items: Sequence[tuple[Source, Any]], reading: Reading, log: ReadL
         with blaming(sources[0].file.path):
             if isinstance(parsed[0], Contours):
                 contours, counts = Contours.concatenate(parsed), list(map(len, parsed))
+                # Every later step has a cost for each chunk of each column.
+                contours = contours.with_attributes(contours.attributes.combine_chunks())
             elif isinstance(parsed[0], list):
                 contours, counts = assemble([record for each in parsed for record in each]), list(map(len, parsed))
             else:
