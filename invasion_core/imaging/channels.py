@@ -60,6 +60,17 @@ def nuclear_channel(names: Sequence[str]) -> str:
     return found
 
 
+def organoid_channel(names: Sequence[str], wanted: str | None) -> str:
+    """The user's choice, or else the only channel that is not named after a nuclear stain."""
+    if wanted is not None:
+        return find_channel(names, wanted)
+    nuclei = _stained(names, NUCLEAR_STAINS) if len(names) > 1 else None
+    others = [name for name in names if name != nuclei]
+    if len(others) > 1:
+        raise UnclearChannelsError(f"say which channel shows the organoids with `channel`: {list_names(names)}")
+    return others[0]
+
+
 def choose_channels(names: Sequence[str], colonies: str | None, nuclei: str | None) -> Channels:
     """The user's choice comes first, then the stains in the names, and last the order: nuclei, then colonies."""
     has_nuclei = nuclei is None or nuclei.casefold() != "none"

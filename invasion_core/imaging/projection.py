@@ -3,14 +3,36 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from invasion_core.errors import InputError
 from invasion_core.runtime.jit import inline, lean_kernel
 
 Plane = NDArray[np.float32]
 
+MOST_PIXELS = 2**27
+
+_LEAST_SIDE = 16
+# Squares of intensities are summed as float32.
+_BRIGHTEST = 1e15
 _REACH = 5
 _WINDOW = 2 * _REACH + 1
+
+
+def checked_stack(image: ArrayLike, name: str) -> NDArray[Any]:
+    """A (Z, Y, X) stack that can be segmented, from that or a (Y, X) image. Messages call it `name`."""
+    stack = np.asarray(image)
+    if stack.ndim not in (2, 3) or stack.dtype.kind not in "buif" or stack.size == 0:
+        raise InputError(f"{name} must be numbers of shape (Z, Y, X) or (Y, X), not {stack.dtype} of {stack.shape}")
+    stack = stack.reshape(-1, *stack.shape[-2:])
+    _, height, width = stack.shape
+    if min(height, width) < _LEAST_SIDE or height * width > MOST_PIXELS:
+        raise InputError(
+            f"{name} is {width} x {height} pixels; it needs {_LEAST_SIDE} a side, and at most {MOST_PIXELS:,} in all"
+        )
+    if stack.dtype.kind == "f" and not (float(stack.min()) > -_BRIGHTEST and float(stack.max()) < _BRIGHTEST):
+        raise InputError(f"{name} has pixels that are NaN, infinite or beyond {_BRIGHTEST:g}")
+    return stack
 
 
 def project(stack: NDArray[Any]) -> Plane:
@@ -30,6 +52,12 @@ def project(stack: NDArray[Any]) -> Plane:
         _median(plane, columns, median)
         _keep_sharper(plane, median, columns, rows, ring, best, out)
     return out
+
+
+def sharpest_slice(stack: NDArray[Any]) -> int:
+    """The slice of a (Z, Y, X) stack whose rows change most steeply, after the 3 x 3 median."""
+    steps = (np.diff(median_filter(values.astype(np.float32, order="C"))) for values in stack)
+    return int(np.argmax([np.square(each).sum(dtype=np.float64) for each in steps]))
 
 
 def median_filter(plane: Plane) -> Plane:

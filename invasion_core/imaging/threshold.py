@@ -10,7 +10,7 @@ from invasion_core.imaging.projection import Plane, median_filter
 
 _NIBLACK_K = 0.2
 # The threshold's bounds, as shares of the brightness of the objects nearby.
-_LEAST_SHARE, _MOST_SHARE = 0.25, 0.5
+LEAST_SHARE, MOST_SHARE = 0.25, 0.5
 
 
 def above_background(plane: Plane, background: Plane, least_noise: float) -> tuple[Plane, float]:
@@ -19,7 +19,7 @@ def above_background(plane: Plane, background: Plane, least_noise: float) -> tup
     return flat, NOISE_MULTIPLE * max(noise, least_noise)
 
 
-def niblack_threshold(flat: Plane, radius: int, floor: float) -> Plane:
+def niblack_threshold(flat: Plane, radius: int, floor: float, most_share: float = MOST_SHARE) -> Plane:
     """The local mean plus k standard deviations, bounded.
 
     Unbounded, it cuts through the noise where a window holds no colony, and through the colony where it holds
@@ -34,7 +34,7 @@ def niblack_threshold(flat: Plane, radius: int, floor: float) -> Plane:
     )
     niblack = mean + _NIBLACK_K * np.sqrt(np.maximum(square - mean**2, 0))
     brightness = np.divide(power, total, out=np.zeros_like(total), where=total > 1e-9 * floor)
-    return blocks.enlarge(np.maximum(np.clip(niblack, _LEAST_SHARE * brightness, _MOST_SHARE * brightness), floor))
+    return blocks.enlarge(np.maximum(np.clip(niblack, LEAST_SHARE * brightness, most_share * brightness), floor))
 
 
 def large_pieces(mask: NDArray[np.bool_], min_area: int) -> LabelImage:

@@ -25,6 +25,9 @@ IMAGE_NAME = "image_name"
 STACK_POSITION = "stack_position"
 """The plane in a stack, from 0, where the source does not say whether that runs through z, time or channels."""
 
+FOCUS_Z = "focus_z"
+"""For an outline from a stack's projection, the stack's sharpest slice, from 0. It is shown and measured there."""
+
 ROI_CHANNEL = "roi_channel"
 """The channel on which an ROI was drawn, from 0. It is measured in every channel all the same."""
 

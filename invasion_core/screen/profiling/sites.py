@@ -13,7 +13,7 @@ from invasion_core.imaging.background import flatten, least_noise, rolling_ball
 from invasion_core.imaging.components import LabelImage, label_pieces
 from invasion_core.imaging.contrast import has_dark_floor, is_transmitted_light
 from invasion_core.imaging.mask_values import object_ids
-from invasion_core.imaging.projection import Plane, project
+from invasion_core.imaging.projection import Plane, checked_stack, project
 from invasion_core.screen.profiling.catalog import OBJECT_FEATURES, OBJECT_NAMES, ZERNIKE_ORDER
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.colonies import segment_colonies
@@ -23,16 +23,12 @@ from invasion_core.screen.profiling.nuclei import find_nuclei
 from invasion_core.screen.profiling.regions import Regions, Values, ratio
 from invasion_core.screen.profiling.texture import measure_channel, pixel_pairs
 
-MOST_PIXELS = 2**27
 MOST_COLONIES = 100_000
 LEAST_PIXEL_SIZE = 1e-12
 TRANSMITTED_LIGHT = (
     "the colony image shows dark objects or shadows on a lit ground, as bright field and DIC do. "
     "Only fluorescence can be segmented; give your own masks of other images"
 )
-_LEAST_SIDE = 16
-# Squares of intensities are summed as float32.
-_BRIGHTEST = 1e15
 
 
 @dataclass(frozen=True)
@@ -74,7 +70,7 @@ def measure_site(
 ) -> MeasuredSite:
     """Stacks are (Z, Y, X) or (Y, X). `masks` are the user's own, of the colonies and of the nuclei."""
     colony_mask, nucleus_mask = masks
-    stack = _checked_stack(colony_stack, "the colony image")
+    stack = checked_stack(colony_stack, "the colony image")
     plane, shape = project(stack), stack.shape[1:]
     background = rolling_ball(plane, settings.ball_radius)
     body = flatten(plane, background)[0]
@@ -106,7 +102,7 @@ def _nuclei(
     nuclei = None if mask is None else _own_mask(mask, "the nucleus mask", shape)[1]
     if image is None:
         return None, nuclei
-    stack = _checked_stack(image, "the nuclei image", shape)
+    stack = _matching_stack(image, "the nuclei image", shape)
     plane = project(stack)
     background = rolling_ball(plane, settings.ball_radius)
     dna = flatten(plane, background)[0]
@@ -159,26 +155,17 @@ def _measure_nuclei(colonies: Regions, nuclei: Regions, dna: Plane | None) -> di
     }
 
 
-def _checked_stack(image: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> NDArray[Any]:
-    stack = np.asarray(image)
-    if stack.ndim not in (2, 3) or stack.dtype.kind not in "buif" or stack.size == 0:
-        raise InputError(f"{name} must be numbers of shape (Z, Y, X) or (Y, X), not {stack.dtype} of {stack.shape}")
-    stack = stack.reshape(-1, *stack.shape[-2:])
+def _matching_stack(image: ArrayLike, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    stack = checked_stack(image, name)
     _, height, width = stack.shape
-    if shape is not None and (height, width) != shape:
+    if (height, width) != shape:
         raise InputError(f"{name} is {width} x {height} pixels, and the colony image is {shape[1]} x {shape[0]}")
-    if min(height, width) < _LEAST_SIDE or height * width > MOST_PIXELS:
-        raise InputError(
-            f"{name} is {width} x {height} pixels; it needs {_LEAST_SIDE} a side, and at most {MOST_PIXELS:,} in all"
-        )
-    if stack.dtype.kind == "f" and not (float(stack.min()) > -_BRIGHTEST and float(stack.max()) < _BRIGHTEST):
-        raise InputError(f"{name} has pixels that are NaN, infinite or beyond {_BRIGHTEST:g}")
     return stack
 
 
 def _own_mask(mask: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[NDArray[Any], LabelImage]:
     """The user's ids, and a label for each connected piece of one id. In a binary mask the two are the same."""
-    stack = _checked_stack(mask, name, shape)
+    stack = _matching_stack(mask, name, shape)
     if len(stack) > 1:
         raise InputError(f"{name} has {len(stack)} slices; it must be flat")
     with blaming(name):
