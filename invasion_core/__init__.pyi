@@ -21,6 +21,7 @@ from .errors import (
     OutputError as OutputError,
     ParameterError as ParameterError,
 )
+from .imaging.segmentation.outlining import segment as segment
 from .io.gene_sets import read_gene_sets as read_gene_sets
 from .io.images import measure_image as measure_image, read_image as read_image
 from .io.outlines.choosing import choose_objects as choose_objects
@@ -31,6 +32,8 @@ from .pipeline.outlines.batch import batch as batch, convert as convert
 from .pipeline.outlines.viewing import write_outlines as write_outlines
 from .pipeline.report import make_report as make_report
 from .pipeline.screen.profile import profile_plates as profile_plates
+from .pipeline.segmentation.images import segment_images as segment_images
+from .pipeline.segmentation.models import load_segmenter as load_segmenter
 from .shape.cohorts import simulate_cohort as simulate_cohort
 from .shape.device import DeviceContours as DeviceContours
 from .shape.engines import score_batches as score_batches

@@ -30,7 +30,7 @@ PLACE_ROLES = (
 _OF_THE_FILE = {
     *FILE_COLUMNS,
     *(attributes.IMAGE_NAME, "image_file", "image_width", "image_height", "inverted", "background", "threshold"),
-    *(attributes.UNIT, SERIES),
+    *(attributes.UNIT, attributes.FOCUS_Z, SERIES),
 }
 # What readers, scoring and the summary say of an object, which is steady in an image that holds only one.
 _OF_AN_OBJECT = re.compile(

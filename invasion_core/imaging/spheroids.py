@@ -20,7 +20,15 @@ from invasion_core.shape.options import PixelSize, ShapeOptions
 from invasion_core.tables.columns import find_column, make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady
-from invasion_core.tables.object_rules import EXCLUDED, LEFT_OUT, PROTRUSION_COLUMNS, REASONS, SERIES, TRACK
+from invasion_core.tables.object_rules import (
+    EMPTY_IMAGE,
+    EXCLUDED,
+    LEFT_OUT,
+    PROTRUSION_COLUMNS,
+    REASONS,
+    SERIES,
+    TRACK,
+)
 from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, listed, named_columns
@@ -36,7 +44,7 @@ _OF_ONE_OUTLINE = {
     *MEASURES,
     *(IN_PIXELS, IN_MICROMETRES, *PROTRUSION_COLUMNS),
     *(LEFT_OUT, SERIES, TRACK, MERGED, MERGED_INTO),
-    *("n_vertices", "status", "label", "n_pixels", "touches_border", "smoothed"),
+    *("n_vertices", "status", "label", "n_pixels", "touches_border", "smoothed", "confidence"),
     *(attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA, attributes.OTHER_AREA, attributes.PIXEL_TRACE),
     brightness.PIXELS_MEASURED,
 }
@@ -140,9 +148,11 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
     scored = np.isfinite(area) & np.isfinite(x) & np.isfinite(y)
     if "status" in table.column_names:
         scored &= to_numpy(pc.equal(table["status"].cast(pa.string()), from_strings(["ok"])[0]))
-    n_unscored = np.bincount(groups[~scored], minlength=n_groups)
+    reasons = reason_codes(table)
+    is_empty = reasons == list(REASONS).index(EMPTY_IMAGE)
+    n_unscored = np.bincount(groups[~scored & ~is_empty], minlength=n_groups)
     # What the user struck out is neither a core nor a cell.
-    scored &= reason_codes(table) != list(REASONS).index(EXCLUDED)
+    scored &= reasons != list(REASONS).index(EXCLUDED)
     cores = _largest_rows(np.where(scored, area, np.nan), groups, n_groups)
     has_core = validity_bitmap(cores >= 0)
 
@@ -166,8 +176,9 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
     if SERIES in table.column_names and TRACK in table.column_names:
         summary[TRACK] = take(table[TRACK], cores)
     summary["spheroid_area"] = summary["core_area"]
-    summary["detached_count"] = from_numpy(n_pieces.astype(np.int64) - 1, has_core)
-    summary["detached_area"] = from_numpy(total(area, detached) + minor_area, has_core)
+    is_counted = validity_bitmap((cores >= 0) | (np.bincount(groups[is_empty], minlength=n_groups) > 0))
+    summary["detached_count"] = from_numpy(np.maximum(n_pieces.astype(np.int64) - 1, 0), is_counted)
+    summary["detached_area"] = from_numpy(total(area, detached) + minor_area, is_counted)
     summary |= {"detached_distance_mean": mean, "detached_distance_max": greatest, "n_unscored": n_unscored}
     summary |= {f"core_{name}": take(table[name], cores) for name in PROTRUSION_COLUMNS if name in table.column_names}
     summary |= {name: take(table[name], cores) for name in (IN_PIXELS, IN_MICROMETRES) if name in table.column_names}

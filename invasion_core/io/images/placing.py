@@ -64,6 +64,14 @@ def on_first_plane(contours: Contours, image: Image) -> Contours:
     return contours.with_attributes(table)
 
 
+def in_focus(contours: Contours) -> Contours:
+    """Outlines from a stack's projection lie in its sharpest slice."""
+    table = contours.attributes
+    if attributes.FOCUS_Z not in table.column_names or "z" in table.column_names:
+        return contours
+    return contours.with_attributes(table.append_column("z", table[attributes.FOCUS_Z]))
+
+
 def has_stack_positions(contours: Contours) -> bool:
     """Whether every `z` is a bare position in a stack, which is taken for z until an image says otherwise."""
     table = contours.attributes

@@ -55,7 +55,8 @@ def read_coco(document: Any) -> list[Record]:
             row["class"] = classes.get(annotation.get("category_id"))
             row |= {key: annotation[key] for key in _KEPT if key in annotation}
             row[attributes.UNIT] = "px"
-            records.append(_record(annotation if _is_run_lengths(annotation) else annotation.get("segmentation"), row))
+            record = _record(annotation if _is_run_lengths(annotation) else annotation.get("segmentation"), row)
+            records.append(record._replace(box=annotation.get("bbox")))
     except InputError as error:
         raise InputError(f"annotation {len(records) + 1:,}: {error}") from error
     except BAD_SHAPE as error:

@@ -72,7 +72,7 @@ def _read_picture(request: Request) -> Parsed:
 
     file, options, kind = request.file, request.options, request.options.mask_kind
     with local_copy(file.path) as local:
-        if file.suffix.lower() == ".png" and _is_overlay(local):
+        if file.suffix.lower() == ".png" and is_overlay(local):
             raise NoOutlinesError("it is a picture that `overlays` drew, and no mask")
         if kind == "auto" and file.suffix.lower() in (".tif", ".tiff"):
             contours = read_mask_or_overlay(local, volumes=options.volumes, voxel_size=options.voxel_size)
@@ -85,7 +85,7 @@ def _read_picture(request: Request) -> Parsed:
     )
 
 
-def _is_overlay(path: Path) -> bool:
+def is_overlay(path: Path) -> bool:
     with path.open("rb") as file:
         return OVERLAY_SOFTWARE.encode() in file.read(128)
 

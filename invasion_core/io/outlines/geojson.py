@@ -97,7 +97,9 @@ def read_features(document: Any, geometry_key: str | None, polygons: Polygons) -
         if geometry is None:
             records.append(Record([], properties, status.NULL))
         elif parts is None:
-            records.append(Record([], properties, status.NOT_A_POLYGON))
+            points = geometry.get("coordinates")
+            clicks = {"Point": [points], "MultiPoint": points}.get(geometry["type"], ())
+            records.append(Record([], properties, status.NOT_A_POLYGON, clicks))
         else:
             records.append(Record(parts, properties))
     return records

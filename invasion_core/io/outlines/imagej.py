@@ -31,6 +31,7 @@ def read_roi(data: bytes, name: str) -> list[Record]:
         roi = _roifile().ImagejRoi.frombytes(data)
         kind = roi.roitype.name
         rings = _rings(roi, kind)
+        clicks = roi.coordinates() if kind == "POINT" else ()
     except (ValueError, TypeError, struct.error, IndexError, OverflowError) as error:
         raise InputError(f"the file is truncated, damaged or not an ImageJ ROI ({error})") from error
     properties: dict[str, Any] = {"name": roi.name or name}
@@ -47,7 +48,9 @@ def read_roi(data: bytes, name: str) -> list[Record]:
     if roi.props:
         carried = roi.props.partition(f"{OWN_LABELS}: ")[2].partition("\n")[0]
         properties |= {key: value for key, value in own_labels(carried).items() if key != "name"}
-    return [Record([], properties, status.NOT_A_POLYGON) if rings is None else Record(nest(rings), properties)]
+    if rings is None:
+        return [Record([], properties, status.NOT_A_POLYGON, clicks)]
+    return [Record(nest(rings), properties)]
 
 
 def around_pixels(records: list[Record], archive_name: str) -> list[Record]:

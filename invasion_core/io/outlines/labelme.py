@@ -22,19 +22,24 @@ def is_labelme(document: Any) -> bool:
 
 def read_labelme(document: dict[str, Any]) -> list[Record]:
     """Shapes that share a label and a `group_id` are the parts of one object."""
-    objects: dict[object, tuple[list[Part], dict[str, Any]]] = {}
+    objects: dict[object, tuple[list[Part], dict[str, Any], list[Any]]] = {}
     for number, shape in enumerate(document["shapes"], 1):
         try:
             group = shape.get("group_id")
             row = {attributes.IMAGE_NAME: document["imagePath"], "class": shape.get("label"), "group_id": group}
             row |= {attributes.UNIT: "px", attributes.PIXEL_TRACE: shape.get("shape_type") == "mask"}
-            parts, _ = objects.setdefault(number if group is None else (row["class"], group), ([], row))
+            parts, _, clicks = objects.setdefault(number if group is None else (row["class"], group), ([], row, []))
             parts += _parts(shape)
+            if shape.get("shape_type") in ("point", "points"):
+                clicks += shape["points"]
         except InputError as error:
             raise InputError(f"shape {number:,}: {error}") from error
         except (*BAD_SHAPE, OSError) as error:
             raise InputError(f"shape {number:,} is not valid labelme ({error!r})") from error
-    return [Record(parts, row, status.OK if parts else status.NOT_A_POLYGON) for parts, row in objects.values()]
+    return [
+        Record(parts, row, status.OK if parts else status.NOT_A_POLYGON, clicks)
+        for parts, row, clicks in objects.values()
+    ]
 
 
 @np.errstate(all="ignore")

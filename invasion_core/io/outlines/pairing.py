@@ -37,6 +37,11 @@ def shared_name(path: Location) -> str:
     return _IMAGE_NAME.sub("", _OUTLINE_NAME.sub("", label_text(_stem(path)))).casefold()
 
 
+def is_named_as_outlines(path: Location) -> bool:
+    """As `day2_mask.tif` is."""
+    return bool(_OUTLINE_NAME.search(_stem(path)))
+
+
 def _kinship(image: Location, path: Location) -> int:
     """In folders that mirror each other, the names of an image's folders agree best with those of its outlines."""
     return len(_folders(image) & _folders(path))
@@ -74,11 +79,17 @@ def _images_inside(path: Location) -> list[Path]:
 
 
 class ImageFinder:
-    """`image` is one file, a folder or glob in which to look by name, or a template such as `k14/{stem}.tif`."""
+    """`image` is one file, a folder or glob in which to look by name, or a template such as `k14/{stem}.tif`.
 
-    def __init__(self, image: PathLike) -> None:
-        self._template = str(image) if "{" in str(image) else None
-        found = [] if self._template else find_files(image, IMAGE_SUFFIXES)
+    It may also be a list of files, among which to look by name.
+    """
+
+    def __init__(self, image: PathLike | list[InputFile]) -> None:
+        if isinstance(image, list):
+            self._template, found = None, [file._replace(named=False) for file in image]
+        else:
+            self._template = str(image) if "{" in str(image) else None
+            found = [] if self._template else find_files(image, IMAGE_SUFFIXES)
         inside = {file.path: _images_inside(file.path) for file in found}
         self._only = found[0].path if found and found[0].named and not inside[found[0].path] else None
         self._by_name: dict[str, list[Location]] = defaultdict(list)
@@ -92,7 +103,7 @@ class ImageFinder:
             if inside[file.path]:
                 continue
             self._by_stem[label_text(_stem(file.path)).casefold()].append(file.path)
-            if not _OUTLINE_NAME.search(_stem(file.path)):
+            if not is_named_as_outlines(file.path):
                 self._by_name[shared_name(file.path)].append(file.path)
 
     def images(self, files: Sequence[InputFile], labels: Sequence[dict[str, str | None]]) -> set[Location]:
@@ -118,12 +129,12 @@ class ImageFinder:
             with suppress(InputError):
                 self.find(file.path, labels)
                 return {}
-        images = {name: self._named(name, file.path, labels) for name in names}
+        images = {name: self.named(name, file.path, labels) for name in names}
         if len(set(images.values())) < len(images):
             raise InputError("images that its outlines tell apart would be one file under `image`")
         return images
 
-    def _named(self, name: str, path: Location, labels: dict[str, str | None]) -> Location:
+    def named(self, name: str, path: Location, labels: dict[str, str | None]) -> Location:
         named = PurePosixPath(name.replace("\\", "/"))
         beside = path.parent / named.name
         if self._template:

@@ -21,6 +21,7 @@ from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, DELIMITED_SUFFIXES, MAS
 from invasion_core.tables.roles import listed
 
 if TYPE_CHECKING:
+    from invasion_core.contours import Contours
     from invasion_core.io.outlines.sample_sheet import SampleSheet
 
 # Small files travel together, so that the cost of a task or a part is shared.
@@ -47,6 +48,8 @@ class Source(NamedTuple):
     image: Location | None = None
     images: dict[str, Location] | None = None
     """By `image_name`, where each row names its own. `image` is then the first of them."""
+    prompts: "dict[str, Contours] | None" = None
+    """For an image that is to be segmented, by the name of each image inside the file, or by "" for all of it."""
 
     @property
     def all_images(self) -> list[Location]:

@@ -48,6 +48,10 @@ class Record(NamedTuple):
     parts: list[Part]
     properties: dict[str, Any]
     fault: int = status.OK
+    clicks: Any = ()
+    """The points of an object without an area, as the file has them. Only prompts use these and the box."""
+    box: Any = None
+    """Left, top, width and height."""
 
 
 def read_limited(stream: Any) -> bytes:

@@ -97,7 +97,7 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
     elif table.column_names == ["column_1", "column_2", "column_3"] and not given and _is_steady(table["column_3"]):
         table = table.rename_columns(["x", "y", "value"])
     table, axes = _with_numeric_axes(table, named)
-    if not given and all(axes) and _IMAGEJ_RESULTS.match(_head(path)):
+    if not given and all(axes) and is_imagej_results(path):
         _refuse_measurements(np.column_stack([numbers(table, str(name)) for name in axes]))
     others = [name for name in table.column_names if name not in axes]
     if all(axes) and not named.ids and _all_incidental(table, others):
@@ -143,6 +143,10 @@ def _with_numeric_axes(table: pa.Table, named: ColumnNames) -> tuple[pa.Table, l
 def without_blank_points(table: pa.Table, x: str, y: str) -> pa.Table:
     blank = np.isnan(to_numpy(table[x])) & np.isnan(to_numpy(table[y]))
     return table.filter(from_numpy(~blank)) if blank.any() else table
+
+
+def is_imagej_results(path: Path) -> bool:
+    return bool(_IMAGEJ_RESULTS.match(_head(path)))
 
 
 def _head(path: Path) -> bytes:

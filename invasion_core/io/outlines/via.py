@@ -14,6 +14,7 @@ from invasion_core.layouts import attributes
 _CSV_COLUMNS = ("filename", "region_shape_attributes", "region_attributes")
 _POLYGON, _BY_EXTREMES, _THROUGH_THREE_POINTS = 7, 8, 9
 _NUMBERED_SHAPES = {
+    1: ("point", "cx", "cy"),
     2: ("rect", "x", "y", "width", "height"),
     3: ("circle", "cx", "cy", "r"),
     4: ("ellipse", "cx", "cy", "rx", "ry"),
@@ -96,7 +97,7 @@ def _numbered_shape(kind: int, *values: float) -> dict[str, Any]:
         chords = np.array(others) - first
         to_centre = np.linalg.solve(2 * chords, (chords**2).sum(axis=1))
         return _numbered_shape(3, *(first + to_centre), np.hypot(*to_centre))
-    return {"name": "point or line"}
+    return {"name": "line"}
 
 
 def is_via_table(table: pa.Table) -> bool:
@@ -122,6 +123,8 @@ def _record(image_name: str, shape: dict[str, Any], given: dict[str, Any]) -> Re
     row |= {f"property_{key}" if key in row else key: value for key, value in given.items()}
     if shape["name"] == "polygon" and len(shape["all_points_x"]) != len(shape["all_points_y"]):
         return Record([], row, status.LENGTH_MISMATCH)
+    if shape["name"] == "point":
+        return Record([], row, status.NOT_A_POLYGON, [(shape.get("cx"), shape.get("cy"))])
     ring = _ring(shape)
     return Record([], row, status.NOT_A_POLYGON) if ring is None else Record([[ring]], row)
 

@@ -51,7 +51,10 @@ def read_yolo(data: bytes, path: Location, image: Location | None) -> list[Recor
         if not (abs(values - 0.5) <= 0.5 + _MOST_OVERHANG).all():
             raise InputError(f"line {number:,} has a coordinate that is no fraction of the image, as YOLO's are")
         if len(values) < _LEAST_POLYGON_VALUES:
-            records.append(Record([], row | shared, status.NOT_A_POLYGON))
+            # A detector's line holds the centre and the size of a box.
+            centre, extent = np.resize(values, (2, 2)) * size
+            box = (*(centre - extent / 2), *extent) if len(values) == 4 else None
+            records.append(Record([], row | shared, status.NOT_A_POLYGON, box=box))
         else:
             records.append(Record([[values.reshape(-1, 2) * size]], row | shared))
     return records

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from invasion_core.io.location import local_copy, locate
 from invasion_core.io.outlines.units import IMAGE, SOURCE
 from invasion_core.io.suffixes import MASK_SUFFIXES
+from invasion_core.layouts.attributes import FOCUS_Z
 
 
 def backdrop_path(row: Mapping[str, Any]) -> str:
@@ -28,6 +29,7 @@ def shown_pixels(
     image: Any, row: Mapping[str, Any], window: tuple[slice, slice] = (slice(None), slice(None))
 ) -> NDArray[np.float64]:
     """The outline's plane within `window`, as grey or RGB from 0 to 1."""
+    row = {"z": row.get(FOCUS_Z), **row}
     t, z, channel = (row[name] if isinstance(row.get(name), int) else 0 for name in ("t", "z", "channel"))
     n_times, n_slices, n_channels = image.data.shape[:3]
     # A plain stack does not say whether it runs through time or depth.

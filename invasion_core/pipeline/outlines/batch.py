@@ -66,6 +66,10 @@ class RunOptions:
     threads: int | None = None
     progress: Progress | None = None
 
+    def check(self, output: PathLike) -> None:
+        if self.scheduler is not None and not is_data_set(output):
+            raise ParameterError("workers write their own parts, so a `scheduler` needs a folder as `output`: OUTDIR/")
+
 
 class _Run(NamedTuple):
     summary: BatchSummary
@@ -117,7 +121,7 @@ def batch(
         if per_image:
             from invasion_core.pipeline.outlines.per_image import summarise_run
 
-            with _readable(locate(output), staged) as scores:
+            with readable(locate(output), staged) as scores:
                 images, notes = summarise_run(_read_scores(scores, options.get("pattern")), plan, job, threads)
             parameters = {"command": "batch --summary", **timing.recorded}
             staged_summary = renames.enter_context(atomic_output(per_image))
@@ -160,8 +164,8 @@ def _is_for_viewer(output: PathLike) -> bool:
 
 
 @contextmanager
-def _readable(output: Location, staged: Path | None) -> Iterator[Location]:
-    """The new scores under the output's name, by which a reader knows their format."""
+def readable(output: Location, staged: Path | None) -> Iterator[Location]:
+    """The new rows under the output's name, by which a reader knows their format."""
     if staged is None:
         yield output
         return
@@ -194,8 +198,7 @@ def _run(
     read_options, running = ReadOptions.from_keywords(options), RunOptions(**keywords_for(RunOptions, options))
     threads = thread_count(running.threads)
     target, to_folder = locate(output), is_data_set(output)
-    if running.scheduler is not None and not to_folder:
-        raise ParameterError("workers write their own parts, so a `scheduler` needs a folder as `output`: OUTDIR/")
+    running.check(output)
     side_files = [read_options.metadata, exclusion_file(options)]
     if to_viewer:
         files, passed_over = survey(inputs, SUFFIXES)
@@ -205,26 +208,12 @@ def _run(
         files = [file for file in files if file.named or file.name != listed.name or not lies_in(file.path, listed)]
     plan = make_plan(files, read_options, passed_over)
     job, staged = job_for(plan.reading), None
-    if to_folder:
-        from invasion_core.pipeline.outlines.dataset import run_to_folder
-
-        with no_empty_folder(target):
-            run = run_to_folder(
-                plan,
-                job,
-                target,
-                overwrite=running.overwrite,
-                scheduler=running.scheduler,
-                threads=threads,
-                progress=running.progress,
-            )
-    elif to_viewer:
+    if to_viewer:
         from invasion_core.pipeline.outlines.viewing import run_to_viewer
 
         run = run_to_viewer(plan, job, target, [*(file.path for file in files), *side_files], threads)
     else:
-        staged = renames.enter_context(atomic_output(target))
-        run = run_to_file(plan, job, target, staged, threads, running.progress)
+        run, staged = carry_out(plan, job, output, running, renames)
     # Results of other runs hold no outlines, and lie among the inputs without being a fault.
     failed = [file for file in files if not file.named and str(file.place) in run.skipped]
     earlier = {str(file.place): EARLIER_RESULT for file in failed if is_result(file.path)}
@@ -234,6 +223,29 @@ def _run(
         run.notes += job.rules.notes(run.exclusions_used)
     run.seconds = time.perf_counter() - started
     return _Run(run, plan, staged)
+
+
+def carry_out(
+    plan: Plan, job: Job, output: PathLike, running: RunOptions, renames: ExitStack
+) -> tuple[BatchSummary, Path | None]:
+    """Write a data set, or stage one file, which gets its name when `renames` closes."""
+    target, threads = locate(output), thread_count(running.threads)
+    if not is_data_set(output):
+        staged = renames.enter_context(atomic_output(target))
+        return run_to_file(plan, job, target, staged, threads, running.progress), staged
+    from invasion_core.pipeline.outlines.dataset import run_to_folder
+
+    with no_empty_folder(target):
+        run = run_to_folder(
+            plan,
+            job,
+            target,
+            overwrite=running.overwrite,
+            scheduler=running.scheduler,
+            threads=threads,
+            progress=running.progress,
+        )
+    return run, None
 
 
 def _checked_inputs(

@@ -146,7 +146,7 @@ def _spare_the_irreplaceable(plan: Plan, job: Job, members: dict[str, Member], p
     # A stamp starts with the file's own size and time of change.
     before = {member.key: member.stamp.partition(":")[0] for part in parts for member in part.members}
     changed = {name for name, member in members.items() if not member.stamp.startswith(before.get(member.key, ""))}
-    trial, reader = ReadLog(plan.skipped), replace(job, shape=None, strict=False)
+    trial, reader = ReadLog(plan.skipped), job.trial
     for unit in plan.units([source for source in plan.sources if source.name in changed], as_parts=True):
         deque(reader.tables(unit, trial), maxlen=0)
     spared = changed.intersection(plan.skipped)

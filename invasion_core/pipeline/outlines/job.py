@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.runtime.threads import ordered_chain
 from invasion_core.shape.options import ShapeOptions
 from invasion_core.tables.columns import list_names
-from invasion_core.tables.object_rules import ObjectRules
+from invasion_core.tables.object_rules import EMPTY_IMAGE, LEFT_OUT, ObjectRules
 
 # How far a lone decoder may work ahead of the kernel.
 _BYTES_AHEAD = 48 * 2**20
@@ -50,6 +50,11 @@ class Job:
     def first_result(self) -> str:
         """The column with which an input's own columns end."""
         return "spectral_power" if self.shape else "x"
+
+    @property
+    def trial(self) -> "Job":
+        """A job that only finds out whether the inputs can be read."""
+        return replace(self, shape=None, strict=False)
 
     def tables(self, unit: Unit, log: ReadLog, threads: int = 1) -> Iterator[pa.Table]:
         decode = partial(read_unit, unit, self.reading, log, threads)
@@ -97,7 +102,12 @@ def refuse_unscored(scores: pa.Table, unit: Unit, earlier_rows: int) -> None:
     """For a strict run. `earlier_rows` of a streamed file came before these."""
     if not scores["spectral_power"].null_count:
         return
-    row, cause = next((row, cause) for row, cause in enumerate(scores["status"].to_pylist()) if cause != "ok")
+    causes = scores["status"].to_pylist()
+    reasons = scores[LEFT_OUT].to_pylist() if LEFT_OUT in scores.column_names else [None] * len(scores)
+    unscored = [row for row, cause in enumerate(causes) if cause != "ok" and reasons[row] != EMPTY_IMAGE]
+    if not unscored:
+        return
+    row, cause = unscored[0], causes[unscored[0]]
     name, number = unit.sources[0].name, earlier_rows + row + 1
     if not unit.streamed:
         names = scores[SOURCE].to_pylist()

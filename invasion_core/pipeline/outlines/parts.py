@@ -93,9 +93,14 @@ def _files_of(paths: Sequence[Location]) -> list[Location]:
 
 
 def content_digest(source: Source) -> str:
-    """Of a file and its image. Of Parquet the end will do: it holds the last values, and the range of every column."""
+    """Of a file and its image."""
+    return files_digest([source.file.path, *source.all_images])
+
+
+def files_digest(paths: Sequence[Location]) -> str:
+    """Of Parquet the end will do: it holds the last values, and the range of every column."""
     hasher = hashlib.sha256()
-    for path in _files_of([source.file.path, *source.all_images]):
+    for path in _files_of(paths):
         with open_input(path) as file:
             hasher.update(str(file.size()).encode())
             if path.suffix.lower() in PARQUET_SUFFIXES:

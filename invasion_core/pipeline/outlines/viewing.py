@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
@@ -31,7 +31,7 @@ from invasion_core.shape.calibration import row_scales
 from invasion_core.shape.options import ScoreKeywords, ShapeOptions
 from invasion_core.shape.scoring import score_parts
 from invasion_core.tables.groups import Rows, distinct_rows, members
-from invasion_core.tables.object_rules import LEFT_OUT, REASONS
+from invasion_core.tables.object_rules import EMPTY_IMAGE, LEFT_OUT, REASONS
 from invasion_core.tables.objects import image_columns, judged, reason_codes
 from invasion_core.tables.results import take
 from invasion_core.values.labels import label_text
@@ -90,19 +90,25 @@ def run_to_viewer(plan: Plan, job: Job, target: Location, inputs: Paths, threads
     return summary
 
 
-def draw_overlays(plan: Plan, job: Job, folder: ResultsFolder, threads: int, with_starts: bool) -> list[str]:
-    """Write a picture of each image and plane that has outlines, and return notes."""
+def draw_overlays(
+    plan: Plan, job: Job, folder: ResultsFolder, threads: int, with_starts: bool, inputs: Collection[str] = ()
+) -> list[str]:
+    """Write a picture of each image and plane that has outlines or is marked as empty, and return notes.
+
+    `inputs` are the images that the user named, beside the files of the plan.
+    """
     from invasion_core.report.outlines.overlays import overlay_png
 
     contours, scores = _read_scored(plan, job, ReadLog(dict(plan.skipped)), threads, set())
     scores = job.timing.tracked(scores)[0]
     boundaries = _first_boundaries(contours, scores, job) if with_starts else {}
-    shown = np.array(drawable(contours), np.intp)
+    empty = np.flatnonzero(reason_codes(scores) == list(REASONS).index(EMPTY_IMAGE))
+    shown = np.union1d(np.array(drawable(contours), np.intp), empty)
     contours, scores = contours.take(shown), take(scores, shown)
     images = {f"{stem}_overlay.png": rows for stem, rows in _images(contours, _image_keys(contours)).items()}
     folder.check(images)
     read, failures = lru_cache(1)(read_pixels), list[str]()
-    given = {source.name for source in plan.sources}
+    given = {*inputs, *(source.name for source in plan.sources)}
     with folder:
         for name, rows in images.items():
             own, backdrop = contours.take(rows), None
@@ -116,7 +122,9 @@ def draw_overlays(plan: Plan, job: Job, folder: ResultsFolder, threads: int, wit
                     own = _in_pixels(own, image)
                 except (InvasionError, OSError) as error:
                     failures.append(str(error))
-            objects = list(_drawn(own, take(scores, rows), job))
+            objects = [each for each in _drawn(own, take(scores, rows), job) if len(each.outline)]
+            if backdrop is None and not objects:
+                continue
             first_outlines = [boundaries[row] for row in shown[rows] if row in boundaries]
             folder.stage(name).write_bytes(overlay_png(backdrop, objects, OVERLAY_SOFTWARE, first_outlines))
         folder.write({}, job.parameters)
