@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from invasion_core.io.arrow_ipc import open_arrow
-from invasion_core.io.location import Location, open_input
+from invasion_core.io.location import Location, RemotePath, open_input
 from invasion_core.io.suffixes import ARROW_SUFFIXES
 
-_READ_BUFFER = 2**20
+# What passes through the buffer is copied twice, and the rest of a page once. Remote reads are better few.
+_LOCAL_BUFFER, _REMOTE_BUFFER = 2**16, 2**20
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def _open_parquet(path: Location, metadata: pq.FileMetaData | None, encoded: Seq
             metadata=metadata,
             read_dictionary=encoded or None,
             pre_buffer=False,
-            buffer_size=_READ_BUFFER,
+            buffer_size=_REMOTE_BUFFER if isinstance(path, RemotePath) else _LOCAL_BUFFER,
             page_checksum_verification=True,
         )
         # Some writers leave the total at zero.

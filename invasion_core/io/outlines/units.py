@@ -202,8 +202,7 @@ def labelled(
         per_file[SOURCE] = from_strings([source.name for source in sources])
     if not per_file and not first.image:
         return contours
-    files = from_numpy(np.repeat(np.arange(len(sources)), counts))
-    columns = per_file if set(counts) == {1} else {name: values.take(files) for name, values in per_file.items()}
+    columns = {name: _repeated(values, counts) for name, values in per_file.items()}
     if first.image:
         from invasion_core.io.outlines.intensities import measured
 
@@ -223,6 +222,15 @@ def labelled(
             joined = table.column_names[len(names) :]
             table = table.drop_columns(SOURCE).rename_columns([*make_room(own.column_names, kept), *kept, *joined])
     return contours.with_attributes(table)
+
+
+def _repeated(values: pa.Array, counts: Sequence[int]) -> pa.Array:
+    # `take` imports pyarrow.compute, which takes a tenth of a small run.
+    if set(counts) == {1}:
+        return values
+    if len(values) == 1:
+        return pa.repeat(values[0], counts[0])
+    return values.take(from_numpy(np.repeat(np.arange(len(values)), counts)))
 
 
 def _count_coverage(contours: Contours, intensities: pa.Table, source: Source, log: ReadLog) -> None:
