@@ -3,6 +3,7 @@ import multiprocessing
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
@@ -11,6 +12,7 @@ from roifile import ImagejRoi
 
 import invasion_core as ic
 from invasion_core.io.outlines import parquet, plan, workers
+from invasion_core.pipeline.outlines import single_file
 from tests import oracle
 from tests.strategies import SQUARE, star
 
@@ -109,6 +111,44 @@ def test_unreadable_files_are_named_and_the_rest_scored(cli, folder, monkeypatch
     assert len(ic.read_contours(folder, skip_unreadable=True)) == 3
     assert cli("batch", folder, "--strict", "-o", folder / "strict.csv").status == 1
     assert not (folder / "strict.csv").exists()
+
+
+@pytest.fixture
+def large_plates(tmp_path, monkeypatch):
+    """Three files with the same columns, which count as large and are read in several units."""
+    for module, name in ((plan, "_STREAMED_BYTES"), (parquet, "_UNIT_VALUES")):
+        monkeypatch.setattr(module, name, 10_000)
+    paths = [tmp_path / f"{seed}.parquet" for seed in range(3)]
+    for seed, path in enumerate(paths):
+        pq.write_table(ic.simulate_cohort(600, seed=seed).to_table(), path, row_group_size=200)
+    return paths
+
+
+def test_large_files_with_the_same_columns_are_written_as_they_come(large_plates, tmp_path, monkeypatch):
+    monkeypatch.delattr(single_file, "_spooled")
+    assert ic.batch(large_plates, tmp_path / "out.parquet").n_outlines == 1800
+    assert pq.read_table(tmp_path / "out.parquet") == ic.score(ic.read_contours(large_plates))
+
+
+@pytest.mark.parametrize("output", ["out.parquet", "out.csv"])
+@pytest.mark.parametrize("damaged", [0, 2])
+def test_a_large_file_that_fails_halfway_leaves_no_rows_among_its_like(large_plates, tmp_path, output, damaged):
+    path = large_plates[damaged]
+    data, start = path.read_bytes(), pq.read_metadata(path).row_group(2).column(4).data_page_offset
+    path.write_bytes(data[:start] + bytes(500) + data[start + 500 :])
+    run = ic.batch(large_plates, tmp_path / output)
+    assert (run.n_outlines, list(run.skipped)) == (1200, [str(path)])
+    large_plates.remove(path)
+    assert ic.batch(large_plates, tmp_path / f"sound-{output}").quantiles == run.quantiles
+    assert (tmp_path / output).read_bytes() == (tmp_path / f"sound-{output}").read_bytes()
+
+
+def test_large_files_whose_outlines_differ_in_type_are_converted_to_the_wider(large_plates, tmp_path):
+    table = pq.read_table(large_plates[0])
+    narrow = [field.with_type(pa.list_(pa.float32())) if field.name in ("x", "y") else field for field in table.schema]
+    pq.write_table(table.cast(pa.schema(narrow)), large_plates[0])
+    assert ic.convert(large_plates, tmp_path / "out.parquet").n_outlines == 1800
+    assert pq.read_table(tmp_path / "out.parquet")["x"][1200:] == pq.read_table(large_plates[2])["x"]
 
 
 def test_converting_first_changes_no_score(cli, folder, tmp_path):

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -21,18 +21,47 @@ from invasion_core.runtime.threads import Progress
 from invasion_core.tables.frames import common_schema, conform
 
 
+class _Unalike(Exception):
+    """Files that were being written as they came turned out to need spooling."""
+
+
 def run_to_file(
     plan: Plan, job: Job, target: Location, staged: Path, threads: int, progress: Progress | None
 ) -> BatchSummary:
     """Fill `staged`, which the caller renames to `target`."""
-    summary, units = BatchSummary(target), plan.units(plan.sources)
-    log = ReadLog(dict(plan.skipped))
+    units = plan.units(plan.sources)
+    if len(plan.sources) == 1 or _have_same_columns(units):
+        with suppress(_Unalike):
+            return _fill(plan, units, job, target, staged, threads, progress, spooling=False)
+    return _fill(plan, units, job, target, staged, threads, progress, spooling=True)
+
+
+def _have_same_columns(units: Sequence[Unit]) -> bool:
+    """Only of large Parquet files is that known before they are read."""
+    schemas = [unit.opened.attribute_schema for unit in units if unit.opened]
+    return len(schemas) == len(units) and all(schema == schemas[0] for schema in schemas)
+
+
+def _fill(
+    plan: Plan,
+    units: Sequence[Unit],
+    job: Job,
+    target: Location,
+    staged: Path,
+    threads: int,
+    progress: Progress | None,
+    *,
+    spooling: bool,
+) -> BatchSummary:
+    summary, log = BatchSummary(target), ReadLog(dict(plan.skipped))
     if log.skipped and (job.strict or not units):
         raise log.first_error()
     pieces = in_order(job.tables, units, log, threads, job.wants_processes(units, target, threads))
     with closing(pieces), ExitStack() as stack:
         results = job.judged(_watched(pieces, units, job.strict, progress), summary.exclusions_used)
-        if len(plan.sources) == 1:
+        if not spooling:
+            if len(plan.sources) > 1:
+                results = _while_alike(results, log)
             tables: Iterable[pa.Table] = (table for _, table in results)
             first = list(islice(tables, 1))
             schemas, tables = [table.schema for table in first], chain(first, tables)
@@ -76,6 +105,20 @@ def _watched(
         done += len(table)
         if progress:
             progress(done, total)
+
+
+def _while_alike(results: Iterable[tuple[Unit, pa.Table]], log: ReadLog) -> Iterator[tuple[Unit, pa.Table]]:
+    """Pass results on, and raise if one has other columns, or if a file fails after some of its rows."""
+    schema, passed = None, set()
+    for unit, table in results:
+        if schema is None:
+            schema = table.schema
+        if table.schema != schema:
+            raise _Unalike
+        passed.add(unit.sources[0].name)
+        yield unit, table
+    if not passed.isdisjoint(log.skipped):
+        raise _Unalike
 
 
 def _spooled(
