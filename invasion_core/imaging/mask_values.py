@@ -10,13 +10,15 @@ from invasion_core.errors import InputError, NoOutlinesError
 from invasion_core.imaging.components import label_pieces
 from invasion_core.imaging.rings import Rings, find_rings
 from invasion_core.imaging.runs import Runs, encode
-from invasion_core.imaging.soft_edges import sharpen
+from invasion_core.imaging.soft_edges import Tally, may_be_soft, sharpen
 
 _FULL_SCALES = {1, 255, 4095, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1}
 _SAMPLED_RUNS = 500_000
 _LEAST_OBJECT_PIXELS, _LEAST_SHARE_OF_LARGEST = 32, 0.02
 _LEAST_PEER_PIXELS, _LEAST_SHARE_OF_PEER = 100, 0.1
 _THICKEST_SHELL = 2.5
+_LEAST_SHARE_OF_BORDER = 1 / 3
+"""No rule takes a value that holds less for the background."""
 
 
 class Meaning(NamedTuple):
@@ -50,6 +52,23 @@ def interpret(planes: Sequence[Runs], kind: str, find_background: bool) -> Meani
     if find_background and (surrounds(planes, low) or _encloses(planes, low)):
         return Meaning(True, low)
     return Meaning(kind == "binary")
+
+
+def interpret_rings(rings: Rings, shape: tuple[int, int], dtype: np.dtype[Any], kind: str) -> Meaning | None:
+    """The meaning of a plane's values from the rings of all but 0, or None where that takes a look at its pixels."""
+    if kind == "labels":
+        return Meaning(False)
+    if not len(rings.label):
+        return None
+    low, high = rings.label.min().item(), rings.label.max().item()
+    has_zero = rings.area.sum() < shape[0] * shape[1]
+    border = max(rings.border.max(), 0 if has_zero else rings.border.sum(where=rings.label == low))
+    if border > _LEAST_SHARE_OF_BORDER * 2 * sum(shape) or may_be_soft([Tally(rings.label, rings.area)], high):
+        return None
+    # No other value than 0 can be the background now, so it no longer matters where they lie.
+    meaning = interpret([encode(np.array([[0, low, high, 0]], dtype))], kind, find_background=True)
+    # The rings of a binary mask would join neighbours of different values.
+    return None if meaning.binary and low != high else meaning
 
 
 def _many_levels(planes: Sequence[Runs], kind: str) -> Meaning:
@@ -143,10 +162,10 @@ def object_rings(runs: Runs, meaning: Meaning, check: bool) -> Rings:
         # A large photograph has a ring per pixel, which would fill the memory before it was recognised.
         sample = runs.band(_SAMPLED_RUNS)
         sampled = _run_labels(sample, meaning)
-        _refuse_photograph(sampled, find_rings(sample, sampled))
+        refuse_photograph(count_contacts(sampled), find_rings(sample, sampled))
     rings = find_rings(runs, labels)
     if check:
-        _refuse_photograph(labels, rings)
+        refuse_photograph(count_contacts(labels), rings)
         _refuse_blended_labels(labels, rings)
     return rings
 
@@ -208,7 +227,7 @@ def _encloses(planes: Sequence[Runs], value: Any) -> bool:
         rings = find_rings(runs, _closed(runs, (runs.values == value).astype(np.int64)))
         shares.append(rings.border.sum() / (2 * (runs.width + len(runs.rows) - 1)))
         n_holes += int(np.count_nonzero(rings.area < 0))
-    return bool(n_holes and np.mean(shares) > 1 / 3)
+    return bool(n_holes and np.mean(shares) > _LEAST_SHARE_OF_BORDER)
 
 
 def _ids(values: NDArray[Any], meaning: Meaning) -> NDArray[Any]:
@@ -246,17 +265,22 @@ def _closed(runs: Runs, labels: NDArray[np.int64]) -> NDArray[np.int64]:
     return labels
 
 
-def _refuse_photograph(labels: NDArray[np.int64], rings: Rings) -> None:
+def count_contacts(labels: NDArray[np.int64]) -> tuple[int, int]:
+    """How many runs of objects follow directly on another, and how many there are."""
+    filled = labels != 0
+    return int(np.count_nonzero(filled[1:] & filled[:-1])), int(np.count_nonzero(filled))
+
+
+def refuse_photograph(counts: Sequence[int], rings: Rings) -> None:
     """Labels make few, solid pieces. Grey levels make many thin ones that lie against each other."""
     n_rings, n_pieces, n_pixels = len(rings.area), np.count_nonzero(rings.area > 0), int(rings.area.sum())
     n_labels = np.count_nonzero(np.diff(np.sort(rings.label), prepend=0))
     if n_labels < 5 or n_rings < 100 or (n_rings < 1.8 * n_labels and n_pixels > 2 * n_rings):
         return
-    filled = labels != 0
-    contacts = np.count_nonzero(filled[1:] & filled[:-1])
+    contacts, n_filled = counts
     noise = contacts > 0.8 * n_pixels and n_pixels >= 1000
     thin = contacts > 0.1 * n_pixels and n_rings >= 1.8 * n_labels
-    scattered = contacts > 0.5 * np.count_nonzero(filled) and n_labels >= 16 and n_pieces > 5 * n_labels
+    scattered = contacts > 0.5 * n_filled and n_labels >= 16 and n_pieces > 5 * n_labels
     if noise or thin or scattered:
         # Thin pieces alone are more often a spoilt mask, which must not be passed over.
         raise (NoOutlinesError if noise or scattered else InputError)(
@@ -265,19 +289,26 @@ def _refuse_photograph(labels: NDArray[np.int64], rings: Rings) -> None:
         )
 
 
-def _refuse_blended_labels(labels: NDArray[np.int64], rings: Rings) -> None:
+def find_shells(rings: Rings) -> NDArray[np.bool_]:
     """Interpolation wraps an object in thin shells of the lower labels. A class for borders has nothing but shells."""
     net_areas = np.bincount(rings.outer, rings.area, len(rings.area))
-    circumferences = np.sqrt(4 * np.pi * np.maximum(rings.area, 0))
     large = rings.area >= _LEAST_PEER_PIXELS
-    thin = large & (net_areas < _THICKEST_SHELL * circumferences)
+    thin = large & (net_areas < _THICKEST_SHELL * _circumferences(rings.area))
     shells = thin & (net_areas < rings.area / 2)
+    return shells & np.isin(rings.label, rings.label[large & ~thin]) if shells.any() else shells
+
+
+def _circumferences(areas: NDArray[np.int64]) -> NDArray[np.float64]:
+    return np.sqrt(4 * np.pi * np.maximum(areas, 0))
+
+
+def _refuse_blended_labels(labels: NDArray[np.int64], rings: Rings) -> None:
+    shells = find_shells(rings)
     if not shells.any():
         return
-    shells &= np.isin(rings.label, rings.label[large & ~thin])
     # Each row through a filled shell steps up to its content once. An empty one is the wall of a cyst.
     steps_up = np.count_nonzero(np.isin(labels[:-1], rings.label[shells]) & (labels[1:] > labels[:-1]))
-    if shells.any() and steps_up > circumferences[shells].sum() / (2 * np.pi):
+    if steps_up > _circumferences(rings.area[shells]).sum() / (2 * np.pi):
         raise InputError(
             "some objects are wrapped in thin shells of other objects' labels, as after resizing with interpolation. "
             "Resize labels by nearest neighbour, or take the values as they are with `mask_kind='labels'`"

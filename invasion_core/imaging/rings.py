@@ -4,7 +4,7 @@ Side 2i is the left end of run i, walked upwards, and side 2i + 1 its right end,
 always on the walker's right, so a piece's outer ring has a positive area and a hole a negative one.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from invasion_core.contours import offsets_of
 from invasion_core.imaging.runs import Runs
 from invasion_core.runtime.jit import inline, lean_kernel
 
+Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Numbers = NDArray[np.int64]
 
@@ -32,23 +33,39 @@ class Rings(NamedTuple):
     border: Numbers
     """The length that lies on the image's border."""
 
-    def coordinates(self, chosen: Numbers) -> tuple[NDArray[np.float64], NDArray[np.float64], Numbers]:
+    def coordinates(self, chosen: Numbers) -> tuple[Floats, Floats, Numbers]:
         """x, y and offsets of the chosen rings."""
         offsets = offsets_of(self.n_vertices[chosen])
-        x, y = np.empty((2, offsets[-1]))
-        _copy_rings(self.corners, self.first[chosen], offsets, x, y)
-        return x, y, offsets
+        return *spread_corners(self.corners, self.first[chosen], offsets), offsets
+
+    def take(self, chosen: Numbers) -> Self:
+        """The rings of whole pieces, by their ascending numbers."""
+        rings = type(self)(self.corners, *(column[chosen] for column in self[1:]))
+        return rings._replace(outer=chosen.searchsorted(rings.outer))
+
+
+def spread_corners(corners: Indices, first: Numbers, offsets: Numbers) -> tuple[Floats, Floats]:
+    """x and y of all corners of the rings that start at `first`."""
+    x, y = np.empty((2, offsets[-1]))
+    _copy_rings(corners, first, offsets, x, y)
+    return x, y
 
 
 def find_rings(runs: Runs, labels: Numbers) -> Rings:
     """`labels` has a value per run: 0 for background and empty runs, and otherwise unlike its neighbours'."""
+    return walk_rings(runs, labels)[0]
+
+
+def walk_rings(runs: Runs, labels: Numbers) -> tuple[Rings, Numbers, Indices]:
+    """The rings, the side on which each starts, and for each side of an object -1 less its piece's outer ring."""
     n_sides = 2 * int(np.count_nonzero(labels))
     following = np.empty(2 * len(labels), np.int32)
     _link_sides(runs.rows, runs.starts, labels, following)
     # Upper bounds. Pages that are never written cost nothing.
-    corners, records = np.empty(2 * n_sides + 2, np.int32), np.empty((n_sides // 2, 6), np.int64)
+    corners, records = np.empty(2 * n_sides + 2, np.int32), np.empty((n_sides // 2, 7), np.int64)
     count = _walk(runs.rows, runs.starts, labels, runs.width, following, corners, records)
-    return Rings(corners, *np.ascontiguousarray(records[:count].T))
+    *columns, seeds = np.ascontiguousarray(records[:count].T)
+    return Rings(corners, *columns), seeds, following
 
 
 @inline
@@ -139,7 +156,7 @@ def _walk(
                     corners[vertex], corners[vertex + 1] = next_x, y
                     vertex += 2 * (next_x != x)
                     side, x = after, next_x
-                for field, value in enumerate((first, vertex - first, labels[run], outer, area, border)):
+                for field, value in enumerate((first, vertex - first, labels[run], outer, area, border, seed)):
                     records[ring, field] = value
                 ring += 1
     return ring

@@ -1,6 +1,7 @@
 """An image as runs of equal pixels: the only step of tracing that looks at every pixel."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,10 @@ class Runs(NamedTuple):
     width: int
 
     @property
+    def height(self) -> int:
+        return len(self.rows) - 1
+
+    @property
     def ends_of_rows(self) -> NDArray[np.int64]:
         """The empty runs. Each repeats the value before it."""
         return self.rows[1:] - 1
@@ -41,7 +46,15 @@ class Runs(NamedTuple):
     def band(self, n_runs: int) -> "Runs":
         """The rows that hold the middle `n_runs` runs."""
         top, bottom = np.searchsorted(self.rows, [(len(self.starts) + side * n_runs) // 2 for side in (-1, 1)])
-        rows = self.rows[max(top - 1, 0) : bottom + 1]
+        return self._between(max(top - 1, 0), bottom)
+
+    def bands(self, n_runs: int) -> Iterator["Runs"]:
+        """All rows, in bands of about `n_runs` runs."""
+        cuts = self.rows.searchsorted([*range(0, len(self.starts), n_runs), len(self.starts)])
+        return (self._between(top, bottom) for top, bottom in pairwise(cuts.tolist()) if top < bottom)
+
+    def _between(self, top: int, bottom: int) -> "Runs":
+        rows = self.rows[top : bottom + 1]
         return Runs(rows - rows[0], self.starts[rows[0] : rows[-1]], self.values[rows[0] : rows[-1]], self.width)
 
     def pixels(self) -> Iterator[NDArray[Any]]:

@@ -18,6 +18,16 @@ _MOST_ENLARGEMENT = 2.5
 """How much wider both may be where the dark is exactly 0 and the grey has no texture, as in an enlarged mask."""
 
 
+class Tally(NamedTuple):
+    """Values, which may repeat, and how many pixels each adds."""
+
+    values: NDArray[Any]
+    n_pixels: NDArray[np.int64]
+
+    def count_pixels(self, chosen: NDArray[np.bool_]) -> int:
+        return int(self.n_pixels.sum(where=chosen))
+
+
 class _Counts(NamedTuple):
     pixels: int
     zero: int
@@ -34,9 +44,7 @@ class _Counts(NamedTuple):
 def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
     """Cut grey edges halfway between black and white, which keeps the area. Also gives that threshold, if it did."""
     white = max(runs.values.max().item() for runs in planes)
-    if not _LEAST_WHITE <= white < np.inf or not (white in _WHITES or _is_commonest(planes, white)):
-        return planes, None
-    if not any(_is_grey(runs.values, white).any() for runs in planes):
+    if not may_be_soft(planes, white):
         return planes, None
     n = _Counts(*np.sum([_count(band, white) for runs in planes for band in runs.pixels()], axis=0))
     # Labels and classes are flat, so few of their pixels have a brighter neighbour. Photographs are mostly grey.
@@ -51,7 +59,14 @@ def sharpen(planes: Sequence[Runs]) -> tuple[Sequence[Runs], float | None]:
     return [_above(runs, white / 2) for runs in planes], white / 2
 
 
-def _is_commonest(planes: Sequence[Runs], white: float) -> bool:
+def may_be_soft(planes: Sequence[Runs | Tally], white: float) -> bool:
+    """Whether the values alone leave room for grey edges. `white` is the highest."""
+    if not _LEAST_WHITE <= white < np.inf or not (white in _WHITES or _is_commonest(planes, white)):
+        return False
+    return any(_is_grey(runs.values, white).any() for runs in planes)
+
+
+def _is_commonest(planes: Sequence[Runs | Tally], white: float) -> bool:
     """Whether most bright pixels have this value. This spares a mask of many labels the look at each pixel."""
     n_white = sum(runs.count_pixels(runs.values == white) for runs in planes)
     return 2 * n_white > sum(runs.count_pixels(runs.values > white / 2) for runs in planes)

@@ -1,6 +1,6 @@
 """Masks to outlines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from invasion_core.errors import InputError, ParameterError
 from invasion_core.imaging.mask_values import Meaning, classes_or_ids, interpret, object_rings, without_nan
 from invasion_core.imaging.rings import Rings
 from invasion_core.imaging.runs import Runs, encode
+from invasion_core.imaging.slides import trace_bands
 from invasion_core.imaging.soft_edges import sharpen
 from invasion_core.layouts import attributes
 from invasion_core.values.arrays import from_numpy, list_array
@@ -47,7 +48,7 @@ def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
 
 
 class Traced(NamedTuple):
-    planes: list[Contours]
+    planes: Iterable[Contours]
     guesses: dict[str, Any]
     """Whichever of `binary`, `inverted`, `background` and `threshold` were found."""
     n_joined: int
@@ -80,7 +81,12 @@ def interpret_planes(masks: Iterable[ArrayLike | Runs], kind: str, coloured: boo
     else:
         meaning = interpret(planes, kind, find_background=guess)
     rings = [object_rings(runs, meaning, check=kind == "auto") for runs in planes]
+    return _interpreted(planes, rings, meaning, kind, coloured, threshold)
 
+
+def _interpreted(
+    planes: Sequence[Runs], rings: list[Rings], meaning: Meaning, kind: str, coloured: bool, threshold: float | None
+) -> Interpreted:
     by_id, n_further = not meaning.binary and kind != "pieces", 0
     if by_id and kind == "auto":
         are_classes, n_further = classes_or_ids(rings, meaning)
@@ -101,6 +107,29 @@ def trace_planes(masks: Iterable[ArrayLike | Runs], *, kind: str = "auto", colou
     if not (by_id or meaning.binary or coloured):
         traced = [_with_classes(*pair, meaning) for pair in zip(traced, rings, strict=True)]
     return Traced(traced, guesses, n_joined)
+
+
+def trace_slide(bands: Iterable[Runs], height: int, kind: str, batch_rings: int | None) -> Traced | None:
+    """Like `trace_planes` for one plane, whose rows come in batches. None if it takes `trace_planes` to read it."""
+    _check_kind(kind)
+    slide = trace_bands(bands, height, kind)
+    if slide is None:
+        return None
+    found = _interpreted([], [slide.rings], slide.meaning, kind, False, None)
+    return Traced(_batches(slide.rings, slide.meaning, found.by_id, batch_rings), found.guesses, found.n_joined)
+
+
+def _batches(rings: Rings, meaning: Meaning, by_id: bool, size: int | None) -> Iterator[Contours]:
+    """The rows of `objects_of`, from about `size` rings at a time."""
+    keys = rings.label if by_id else rings.outer
+    order = np.argsort(keys, kind="stable")
+    stops = keys.searchsorted(keys[order[size - 1 :: size]], "right", order) if size else []
+    n_rows = 0
+    for chosen in np.split(order, np.setdiff1d(stops, len(order)).astype(np.int64)):
+        own = rings.take(np.sort(chosen))
+        contours = objects_of(own, by_piece=not by_id, first_number=n_rows + 1)
+        n_rows += len(contours)
+        yield contours if by_id or meaning.binary else _with_classes(contours, own, meaning)
 
 
 def _check_kind(kind: str) -> None:
@@ -130,13 +159,13 @@ def _checked(mask: ArrayLike) -> NDArray[Any]:
     return plane
 
 
-def objects_of(rings: Rings, by_piece: bool) -> Contours:
-    """Group rings into rows."""
+def objects_of(rings: Rings, by_piece: bool, first_number: int = 1) -> Contours:
+    """Group rings into rows. Pieces are numbered from `first_number`."""
     n_rings = len(rings.area)
     net_areas = np.bincount(rings.outer, rings.area, n_rings).astype(np.float64, copy=False)
     pieces = np.flatnonzero(rings.area > 0)
     if by_piece:
-        labels = np.arange(1, len(pieces) + 1)
+        labels = np.arange(len(pieces)) + first_number
     else:
         pieces = pieces[np.lexsort((-net_areas[pieces], rings.label[pieces]))]
         labels = rings.label[pieces]

@@ -45,6 +45,14 @@ def _last_mask(table: pa.Table) -> int:
     return len(table) - int(starts[-1]) if len(starts) else len(table)
 
 
+def _sharing(table: pa.Table, earlier: pa.Table) -> pa.Table:
+    """A third of a slide's columns are the same in every row, and so need their memory once."""
+    if len(earlier) < len(table) or earlier.schema != table.schema:
+        return table
+    pairs = zip(table.columns, earlier.slice(0, len(table)).columns, strict=True)
+    return pa.Table.from_arrays([old if old.equals(new) else new for new, old in pairs], schema=table.schema)
+
+
 class _Held(deque[tuple[Tag, int]]):
     """The tag and length of each piece that has not been passed on."""
 
@@ -56,7 +64,7 @@ class _Held(deque[tuple[Tag, int]]):
 
     def add(self, tag: Tag, table: pa.Table) -> None:
         self.append((tag, len(table)))
-        self.waiting.append(table)
+        self.waiting.append(_sharing(table, max(self.waiting, key=len)) if self.waiting else table)
 
     def release(self, n_open: int = 0) -> Iterator[tuple[Tag, pa.Table]]:
         """Judge all but the last `n_open` rows, and give the pieces that are then whole."""
