@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.runtime.threads import Progress, thread_count, thread_map
 from invasion_core.stats import observations
 from invasion_core.stats.association_columns import Columns, corrected, describe_tails, describe_tests
-from invasion_core.stats.association_regressions import Sample, SampleRegressions
+from invasion_core.stats.association_regressions import Sample, SampleRegressions, scale_covariates
 from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.features import find_features, refuse_shared_ids
 from invasion_core.stats.grouping import refuse_recurring_tracks, refuse_units_in_groups
@@ -31,6 +33,7 @@ from invasion_core.values.numeric import numbers
 FRACTIONS = (0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.5)
 _CHUNK_VALUES = 2**18
 _CHUNKS_PER_TASK = 16
+_MANY_ROWS = 2**20
 
 
 class Points(NamedTuple):
@@ -42,48 +45,50 @@ class Points(NamedTuple):
     """A row per organoid: `group`, `input_row` (from 1), the deviations `x` and `y`, and `tail` (-1, 0 or 1)."""
 
 
-def associate(
-    table: Any,
-    features: str | Sequence[str] | None = None,
-    *,
-    group: str = "tumor",
-    value: str = "spectral_power",
-    scale: str = "log10",
-    feature_table: Any = None,
-    id: str = "organoid_id",
-    adjust: str | Sequence[str] = (),
-    degree: int | None = None,
-    rank: bool = True,
-    min_size: int = 5,
-    paper: bool = False,
-    unit: Names = None,
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> pa.Table:
+@dataclass(frozen=True)
+class AssociationOptions:
+    """`Association` describes each."""
+
+    group: str = "tumor"
+    value: str = "spectral_power"
+    scale: str = "log10"
+    feature_table: Any = None
+    id: str = "organoid_id"
+    adjust: str | Sequence[str] = ()
+    degree: int | None = None
+    rank: bool = True
+    min_size: int = 5
+    paper: bool = False
+    unit: Names = None
+    threads: int | None = None
+    progress: Progress | None = None
+
+
+class AssociationKeywords(TypedDict, total=False):
+    group: str
+    value: str
+    scale: str
+    feature_table: Any
+    id: str
+    adjust: str | Sequence[str]
+    degree: int | None
+    rank: bool
+    min_size: int
+    paper: bool
+    unit: Names
+    threads: int | None
+    progress: Progress | None
+
+
+@spelled_out(AssociationOptions)
+def associate(table: Any, features: Names = None, **options: Unpack[AssociationKeywords]) -> pa.Table:
     """A row per feature with its between and within tests. Short for `Association(...).tests()`.
 
     >>> scores = {"tumor": list("aaabbb"), "spectral_power": [1, 2, 4, 2, 4, 8], "k14": [1, 2, 3, 4, 5, 6]}
     >>> round(associate(scores, "k14", min_size=3)["within_r2"][0].as_py(), 6)
     1.0
     """
-    study = Association(
-        table,
-        features,
-        group=group,
-        value=value,
-        scale=scale,
-        feature_table=feature_table,
-        id=id,
-        adjust=adjust,
-        degree=degree,
-        rank=rank,
-        min_size=min_size,
-        paper=paper,
-        unit=unit,
-        threads=threads,
-        progress=progress,
-    )
-    return study.tests()
+    return Association(table, features, **options).tests()
 
 
 class Association:
@@ -106,42 +111,45 @@ class Association:
     A feature with missing values is tested as if those rows were not there.
     """
 
-    def __init__(
-        self,
-        table: Any,
-        features: str | Sequence[str] | None = None,
-        *,
-        group: str = "tumor",
-        value: str = "spectral_power",
-        scale: str = "log10",
-        feature_table: Any = None,
-        id: str = "organoid_id",
-        adjust: str | Sequence[str] = (),
-        degree: int | None = None,
-        rank: bool = True,
-        min_size: int = 5,
-        paper: bool = False,
-        unit: Names = None,
-        threads: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        table, min_size = judged(as_table(table)), whole_number("min_size", min_size, 1)
-        features, adjust = list(map(str, listed(features))), list(map(str, listed(adjust)))
-        if degree is not None:
-            degree = whole_number("degree", degree, 1, HIGHEST_DEGREE)
+    @spelled_out(AssociationOptions)
+    def __init__(self, table: Any, features: Names = None, **options: Unpack[AssociationKeywords]) -> None:
+        given = AssociationOptions(**options)
+        table, min_size = judged(as_table(table)), whole_number("min_size", given.min_size, 1)
+        features, adjust = list(map(str, listed(features))), list(map(str, listed(given.adjust)))
+        degree = None if given.rank else 1
+        if given.degree is not None:
+            degree = whole_number("degree", given.degree, 1, HIGHEST_DEGREE)
             if not adjust:
                 raise ParameterError("`degree` applies to covariates; name them with `adjust`")
-        self._threads, self._progress = thread_count(threads), progress
-        self._features = find_features(table, features, feature_table, id, (group, value, *adjust))
+        self._threads, self._progress = thread_count(given.threads), given.progress
+        skipped = given.group, given.value, *adjust
+        self._features = find_features(table, features, given.feature_table, given.id, skipped)
+        self._sample, reference = self._draw_sample(table, adjust, min_size, given)
+        # Arrow would hoard what reading the labels used, while NumPy asks for more.
+        pa.default_memory_pool().release_unused()
+        known = self._sample.known
+        largest = np.maximum(known.max(axis=1), -known.min(axis=1))
+        if not (largest[0] if given.rank else largest.max()) < 1e140:
+            raise InputError("the values are too far apart to square")
+        scale_covariates(known, given.rank)
+        self._origin = observations.origin_of(reference, given.scale)
+        noise = observations.rounding_noise(largest[0], reference, given.scale)
+        self._settings = RegressionSettings(given.rank, min_size, given.paper, noise, len(adjust), degree)
+        self._tested: Columns = {}
+
+    def _draw_sample(
+        self, table: pa.Table, adjust: list[str], min_size: int, given: AssociationOptions
+    ) -> tuple[Sample, float]:
+        """The usable rows, and the median from which their values are measured."""
         covariates = [numbers(table, require_column(table.column_names, name, "adjust")) for name in adjust]
         needs = {f"with no {name}": np.isfinite(each) for name, each in zip(adjust, covariates, strict=True)}
         needs["with no match in the feature table"] = self._features.rows >= 0
-        seen = observations.observe(table, group, value, scale, needs)
+        seen = observations.observe(table, given.group, given.value, given.scale, needs)
         if not len(seen.values):
             raise no_usable_rows(seen.left_out)
-        refuse_units_in_groups(table, group, unit)
-        refuse_recurring_tracks([table], group, value, unit)
-        refuse_shared_ids(self._features, seen.codes, seen.usable, table, id)
+        refuse_units_in_groups(table, given.group, given.unit)
+        refuse_recurring_tracks([table], given.group, given.value, given.unit)
+        refuse_shared_ids(self._features, seen.codes, seen.usable, table, given.id)
         sizes = np.bincount(seen.codes)
         if sizes.max() < min_size:
             raise InputError(f"no group has {min_size} usable rows; the largest has {sizes.max()}. Lower `min_size`")
@@ -149,19 +157,16 @@ class Association:
         self.left_out, self._labels = dict(seen.left_out + small), seen.labels
         reference = float(np.median(seen.values))
         order = seen.order()
-        rows = np.flatnonzero(seen.usable)[order] if seen.left_out else order
-        y = observations.from_reference(seen.values[order], reference, scale)
-        known = np.array([y, *(each[rows] for each in covariates)])
-        if not np.abs(y if rank else known).max() < 1e140:
-            raise InputError("the values are too far apart to square")
-        self._origin = observations.origin_of(reference, scale)
+        rows = np.flatnonzero(seen.usable).astype(observations.row_type(len(table)))[order] if seen.left_out else order
         feature_rows = rows if self._features.data is table else self._features.rows[rows]
-        self._sample = Sample(rows, feature_rows, seen.codes[order], known)
-        noise = observations.rounding_noise(np.abs(y).max(), reference, scale)
-        if degree is None and not rank:
-            degree = 1
-        self._settings = RegressionSettings(rank, min_size, paper, noise, len(adjust), degree)
-        self._tested: Columns = {}
+        self._features = self._features.alone()
+        known = np.empty((1 + len(covariates), len(rows)))
+        known[0] = seen.values[order]
+        known[0] = observations.from_reference(known[0], reference, given.scale)
+        for place, covariate in enumerate(covariates, 1):
+            known[place] = covariate[rows]
+        codes = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+        return Sample(rows, feature_rows, codes, known), reference
 
     @property
     def features(self) -> list[str]:
@@ -213,16 +218,16 @@ class Association:
             raise InputError(f"no group has {self._settings.min_size} values of {feature!r}")
         with np.errstate(all="ignore"):
             between_x, within_x = regressions.points(values)
-        groups = self._labels.take(from_numpy(regressions.sample.codes))
+        sample, starts = regressions.sample, regressions.within.offsets[:-1]
         between = {
-            "group": groups.take(from_numpy(regressions.within.offsets[:-1])),
+            "group": self._labels.take(from_numpy(sample.codes[starts])),
             "n_obs": regressions.sizes,
             "x": between_x,
             "y": regressions.between.y + regressions.between.means[0] + self._origin,
         }
         within = {
-            "group": groups,
-            "input_row": regressions.sample.input_rows + 1,
+            "group": self._labels.take(from_numpy(sample.codes)),
+            "input_row": np.add(sample.input_rows, 1, dtype=np.int64),
             "x": within_x,
             "y": regressions.within.y,
             "tail": tail_sides(regressions.sizes, fraction),
@@ -230,18 +235,24 @@ class Association:
         return Points(result_table(between), result_table(within))
 
     def _present(self, feature: Floats) -> np.ndarray:
-        return np.isfinite(feature[self._sample.feature_rows])
+        return np.isfinite(feature)[self._sample.feature_rows]
 
     def _regressions(self, feature: Floats, fractions: Sequence[float]) -> SampleRegressions | None:
         sample = self._sample.where(self._present(feature))
-        large_enough = np.bincount(sample.codes, minlength=1).max() >= self._settings.min_size
-        return SampleRegressions(sample, self._settings, fractions) if large_enough else None
+        if np.bincount(sample.codes, minlength=1).max() < self._settings.min_size:
+            return None
+        if sample is not self._sample:
+            sample = sample.rescaled(self._settings.rank)
+        return SampleRegressions(sample, self._settings, fractions)
 
     def _run(self, fractions: Sequence[float]) -> Columns:
         """Return the columns of the tail tests, and keep those of the others."""
         count = len(self.features)
         chunk = WIDTH * max(_CHUNK_VALUES // (WIDTH * max(len(self._features.data), len(self._sample.codes))), 1)
         complete = SampleRegressions(self._sample, self._settings, fractions, reused=count > chunk)
+        if count < WIDTH // 2 and len(self._sample.codes) > _MANY_ROWS:
+            # Together they would take the memory of eight.
+            chunk = 1
         step, scratch = min(chunk, 256) * _CHUNKS_PER_TASK, Scratch()
 
         def run(first: int) -> tuple[Columns, Columns]:
@@ -260,7 +271,9 @@ class Association:
 
     def _sums(self, values: Floats, complete: SampleRegressions, scratch: Scratch) -> Floats:
         """Features that turn out to have gaps are done again, together if they miss the same rows."""
-        sums, patterns = complete.sums(values, scratch), dict[bytes, list[int]]()
+        # Few features make one task, which leaves the other threads free for their tails.
+        threads = self._threads if len(self.features) < WIDTH and len(self._sample.codes) > _MANY_ROWS else 1
+        sums, patterns = complete.sums(values, scratch, threads), dict[bytes, list[int]]()
         for feature in np.flatnonzero(~np.isfinite(Sums(*sums[1].T).unadjusted_xx)).tolist():
             patterns.setdefault(self._present(values[feature]).tobytes(), []).append(feature)
         for alike in patterns.values():

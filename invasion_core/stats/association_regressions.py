@@ -1,40 +1,58 @@
 """The between, within, tail and pooled tests for one set of organoids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from invasion_core.runtime.threads import thread_map
 from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
-from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.observations import Floats, Indices, Rows, row_type
 from invasion_core.stats.pools import tail_sides, tail_sizes
-from invasion_core.stats.regression import NEGLIGIBLE, Fit, Regression, RegressionSettings, Sums
+from invasion_core.stats.regression import NEGLIGIBLE, Fit, GroupMeans, Regression, RegressionSettings, Sums
 
 _CACHED_ROWS = 2**16
+_MOST_TAILS_AT_ONCE = 2
 
 
 class Sample(NamedTuple):
     """Organoids in order of group and then of value."""
 
-    input_rows: Indices
-    feature_rows: Indices
-    codes: NDArray[np.int32]
+    input_rows: Rows
+    feature_rows: Rows
+    codes: NDArray[np.integer]
     known: Floats
     """The value on its scale, and then each covariate, as rows."""
 
     def where(self, kept: NDArray[np.bool_]) -> "Sample":
-        return Sample(*(_chosen(field, kept) for field in self))
+        return self if kept.all() else Sample(*(_chosen(field, kept) for field in self))
+
+    def rescaled(self, rank: bool) -> "Sample":
+        """For a part of a sample, whose ranks and extremes are its own."""
+        if len(self.known) == 1:
+            return self
+        known = self.known.copy()
+        scale_covariates(known, rank)
+        return self._replace(known=known)
 
 
 def _chosen(values: NDArray[Any], kept: NDArray[np.bool_]) -> NDArray[Any]:
-    return values if kept.all() else values.compress(kept, axis=-1)
+    if kept.all():
+        return values
+    # `compress` would list the kept rows first, at eight bytes each.
+    chosen = np.empty((*values.shape[:-1], np.count_nonzero(kept)), values.dtype)
+    for source, target in zip(np.atleast_2d(values), np.atleast_2d(chosen), strict=True):
+        target[:] = source[kept]
+    return chosen
 
 
 class SampleRegressions:
     """Every test's regression on one sample, ready for any number of features.
 
-    Ranks are taken over the whole sample, and small groups are then left out. One group must be large enough.
+    Ranks are taken over the whole sample, and small groups are then left out. One group must be large enough,
+    and the covariates must have been through `scale_covariates`.
     """
 
     def __init__(
@@ -45,14 +63,12 @@ class SampleRegressions:
         # Too many rows for the cache are better taken in the sample's order, once for all regressions.
         given = sample.feature_rows
         self._taken = given if len(given) > _CACHED_ROWS else np.sort(given)
-        places = np.arange(len(given))
+        places = np.arange(len(given), dtype=row_type(len(given)))
         self._leading = np.array_equal(self._taken, places)
         if self._taken is not given:
             places[np.argsort(given)] = places.copy()
         sample = sample._replace(feature_rows=places)
         self.degree = settings.degree_for(len(sample.codes))
-        if settings.n_covariates:
-            sample = sample._replace(known=_scaled(sample.known, settings.rank))
         sizes = np.bincount(sample.codes)
         self.sample = sample = sample.where((sizes >= settings.min_size)[sample.codes])
         self.sizes = sizes[sizes >= settings.min_size]
@@ -61,14 +77,12 @@ class SampleRegressions:
         if settings.paper and self.within.df > 0:
             self.within.df += len(self.sizes)
         # The tails of all fractions together take several times the memory of the sample.
-        self._kept_tails = list(self._tails()) if reused else None
-
-    def _tails(self) -> Iterator["_Tails"]:
-        return (_Tails(self, fraction) for fraction in self.fractions)
+        self._kept_tails = {fraction: _Tails(self, fraction) for fraction in fractions if reused}
 
     def blocks(self, values: Floats, scratch: Scratch) -> Floats:
         if not (self._leading and values.shape[1] == len(self._taken)):
-            values = values.take(self._taken, 1, scratch.get("taken", len(values), len(self._taken)), "clip")
+            taken = scratch.get("blocks" if len(values) == 1 else "taken", len(values), len(self._taken))
+            values = values.take(self._taken, 1, taken, "clip")
         return to_blocks(values, self.settings.rank, scratch)
 
     def fit(self, blocks: Floats, scratch: Scratch, residuals_too: bool) -> tuple[Fit, Fit]:
@@ -79,16 +93,18 @@ class SampleRegressions:
         between.sums[between.sums[:, 0] < NEGLIGIBLE * within.sums[:, 0] / len(self.within.rows), 0] = 0
         return between, within
 
-    def sums(self, values: Floats, scratch: Scratch) -> Floats:
+    def sums(self, values: Floats, scratch: Scratch, threads: int = 1) -> Floats:
         """(tests, features, fields of `Sums`): between, within, and then tail and pooled for each fraction."""
         blocks = self.blocks(values, scratch)
         between, within = self.fit(blocks, scratch, residuals_too=self.settings.paper)
-        sums = [between.sums, within.sums]
-        for tails in self._kept_tails or self._tails():
-            sums += tails.sums(blocks, within, scratch)
-            # Freed before the next fraction's are made.
-            del tails
-        return np.array(sums)[:, : len(values)]
+
+        @np.errstate(all="ignore")
+        def tail_sums(fraction: float) -> tuple[Floats, Floats]:
+            tails = self._kept_tails.get(fraction) or _Tails(self, fraction)
+            return tails.sums(blocks, within, scratch)
+
+        by_fraction = thread_map(tail_sums, self.fractions, min(threads, _MOST_TAILS_AT_ONCE))
+        return np.array([between.sums, within.sums, *chain.from_iterable(by_fraction)])[:, : len(values)]
 
     def points(self, values: Floats) -> tuple[Floats, Floats]:
         """The x of one feature's between and within plots: net of covariates, and for the first about its mean."""
@@ -98,9 +114,8 @@ class SampleRegressions:
         return by_feature(between.residuals + between.means)[0] + origin, by_feature(within.residuals)[0]
 
 
-def _scaled(known: Floats, rank: bool) -> Floats:
-    """With the covariates, or their ranks, between -1 and 1. Ranks bend even a straight relation."""
-    known = known.copy()
+def scale_covariates(known: Floats, rank: bool) -> None:
+    """Put the covariates, or their ranks, between -1 and 1, in place. Ranks bend even a straight relation."""
     for covariate in known[1:]:
         if rank:
             covariate[:] = to_blocks(covariate[np.newaxis], True, Scratch()).ravel()
@@ -109,7 +124,6 @@ def _scaled(known: Floats, rank: bool) -> Floats:
         else:
             covariate -= np.median(covariate)
             covariate /= max(np.abs(covariate).max(), 1e-300)
-    return known
 
 
 def _one_group(rows: Indices, known: Floats, settings: RegressionSettings, intercept: bool = True) -> Regression:
@@ -139,9 +153,8 @@ class _Tails:
             if not upper.all():
                 paired = np.repeat(upper > 0, lower + upper)
                 rows, known = _chosen(rows, paired), _chosen(known, paired)
-            # Of this regression only the means are used.
             pool_sizes = np.column_stack([lower, upper])[upper > 0].ravel()
-            self._pools = Regression(rows, pool_sizes, known, plain, intercepts=False, degree=whole.degree)
+            self._pools = GroupMeans(rows, pool_sizes, known, whole.degree)
             # A paired t test is the regression of the differences on a constant.
             differences = self._pools.means[:, 1::2] - self._pools.means[:, ::2]
             differences[0] = 1
@@ -161,6 +174,6 @@ class _Tails:
             pooled = tail.copy()
             pooled[:, Sums._fields.index("n_obs")] = 0
             return tail, pooled
-        means = self._pools.fit(blocks, scratch, "tail").means
+        means = self._pools.of_features(blocks, scratch, "tail")
         differences = (means[:, 1::2] - means[:, ::2]) * self._weights[:, np.newaxis]
         return tail, self._paired.fit(differences, scratch, "paired").sums

@@ -30,7 +30,7 @@ class Scratch(threading.local):
 def to_blocks(values: Floats, rank: bool, scratch: Scratch) -> Floats:
     """From (features, rows): (average rank - 0.5) / rows, or else distances from the first row.
 
-    A missing value spoils its feature.
+    A missing value spoils its feature. A lone feature may be in the `scratch` array "blocks", and is then replaced.
     """
     n_features, n_rows = values.shape
     lanes = 1 if n_features == 1 else WIDTH
@@ -51,8 +51,9 @@ def by_feature(blocks: Floats) -> Floats:
 @lean_kernel
 def _interleave(values: Floats, blocks: Floats) -> None:
     for feature in range(len(values)):
+        first = values[feature, 0]
         for row in range(values.shape[1]):
-            blocks[feature // WIDTH, row, feature % WIDTH] = values[feature, row] - values[feature, 0]
+            blocks[feature // WIDTH, row, feature % WIDTH] = values[feature, row] - first
 
 
 @lean_kernel

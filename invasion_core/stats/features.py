@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.stats.blocks import Scratch
-from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.observations import Floats, Indices, Rows, row_type
 from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.joins import Lookup
@@ -27,7 +27,7 @@ class Features(NamedTuple):
     names: list[str]
     data: Any
     """An Arrow table, or an array (rows, features)."""
-    rows: Indices
+    rows: Rows
     """The row of `data` for each row of the score table, or -1."""
     faults: dict[int, str]
     """Why a feature could not be read, once it has been tried. It then has no values."""
@@ -36,7 +36,11 @@ class Features(NamedTuple):
 
     def values(self, start: int, stop: int, scratch: Scratch) -> Floats:
         """(features, rows), with NaN for what is missing."""
-        if isinstance(self.data, pa.Table):
+        if isinstance(self.data, pa.Table) and stop - start == 1:
+            # This needs one copy at most, where a tensor needs two.
+            lone = self._numeric(start, stop)
+            part = numbers(lone, lone.column_names[0])[:, np.newaxis]
+        elif isinstance(self.data, pa.Table):
             (batch,) = self._numeric(start, stop).combine_chunks().to_batches()
             part = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         else:
@@ -51,6 +55,13 @@ class Features(NamedTuple):
         values = scratch.get("values", *part.shape[::-1])
         np.copyto(values, part.T)
         return values
+
+    def alone(self) -> "Features":
+        """Without the match to the scores, and without a table's other columns, which can then be freed."""
+        lean = self._replace(rows=np.empty(0, np.int32))
+        if isinstance(self.data, pa.Table):
+            return lean._replace(data=self.data.select(self.columns), columns=range(len(self.columns)))
+        return lean
 
     def _numeric(self, start: int, stop: int) -> pa.Table:
         # Done by the chunk, because a look at 20,000 columns beforehand would keep every other thread waiting.
@@ -70,7 +81,7 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
     if source is None:
         if not names:
             raise ParameterError("name what to test with `features`, or give a `feature_table`")
-        return _named_columns(table, names, np.arange(len(table)))
+        return _named_columns(table, names, np.arange(len(table), dtype=row_type(len(table))))
     if isinstance(source, np.ndarray):
         return _from_matrix(source, names, len(table))
     source = as_table(source)
@@ -102,7 +113,7 @@ def _positions(headings: Sequence[str], names: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _named_columns(table: pa.Table, names: Sequence[str], rows: Indices) -> Features:
+def _named_columns(table: pa.Table, names: Sequence[str], rows: Rows) -> Features:
     """A feature that was asked for by name must be readable."""
     headings = table.column_names
     chosen = _positions(headings, names)

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy import ndimage
 
 from invasion_core.errors import InputError
-from invasion_core.stats.observations import Floats, Indices, one_column
+from invasion_core.stats.observations import Floats, Indices, Rows, one_column, order_by_group
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import read_labels
 
@@ -18,7 +17,7 @@ class RankedGroups(NamedTuple):
     labels: pa.Array
     sizes: Indices
     medians: Floats
-    places: Indices
+    places: Rows
     """For each given row, its group's position, or -1 if it has no group or no value."""
 
 
@@ -31,11 +30,14 @@ def rank_groups(values: Any, groups: Any) -> RankedGroups:
     usable = (codes >= 0) & np.isfinite(values)
     if not usable.any():
         raise InputError("no row has both a group and a score")
-    sizes = np.bincount(codes[usable])
+    own_values, own_codes = (values, codes) if usable.all() else (values[usable], codes[usable])
+    sizes = np.bincount(own_codes)
     present = np.flatnonzero(sizes)
-    medians = ndimage.median(values[usable], codes[usable], present)
+    counts, rows = sizes[present], order_by_group(own_values, own_codes)
+    starts = np.cumsum(counts) - counts
+    medians = (own_values[rows[starts + (counts - 1) // 2]] + own_values[rows[starts + counts // 2]]) / 2
     order = present[np.argsort(medians, kind="stable")]
-    position = np.zeros(len(labels), np.int64)
+    position = np.zeros(len(labels), np.int32)
     position[order] = np.arange(len(order))
     places = np.where(usable, position[codes], -1)
     return RankedGroups(labels.take(from_numpy(order)), sizes[order], np.sort(medians), places)

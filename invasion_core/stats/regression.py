@@ -8,7 +8,7 @@ from invasion_core.runtime import simd
 from invasion_core.runtime.jit import inline, lean_kernel
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.stats.blocks import Scratch, by_feature
-from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.observations import Floats, Indices, Rows, row_type
 from invasion_core.stats.significance import neg_log10_p
 from invasion_core.stats.terms import Terms, fill_chunk
 
@@ -95,7 +95,22 @@ class RegressionSettings(NamedTuple):
         return self.degree or min(max(int((df / max(self.n_covariates, 1)) ** 0.25), 1), HIGHEST_DEGREE)
 
 
-class Regression:
+class GroupMeans:
+    """Of y, of the polynomials in the covariates, and of any features. `Regression` describes the arguments."""
+
+    def __init__(self, rows: Rows, sizes: Indices, known: Floats, degree: int) -> None:
+        self.rows = rows.astype(row_type(int(rows.max(initial=0))), copy=False)
+        self.sizes, self.offsets = sizes, np.concatenate([[0], np.cumsum(sizes)])
+        self.means = Terms.uncentred(known, self.offsets, 1 + (len(known) - 1) * degree).group_totals() / sizes
+
+    def of_features(self, blocks: Floats, scratch: Scratch, name: str) -> Floats:
+        """They last until `name` is used again with this scratch space."""
+        means = scratch.get(f"{name} means", len(blocks), len(self.sizes), WIDTH)
+        _group_means(blocks, self.rows, self.offsets, means)
+        return means
+
+
+class Regression(GroupMeans):
     """The part of a regression that does not depend on the feature.
 
     Parameters
@@ -109,20 +124,18 @@ class Regression:
 
     def __init__(
         self,
-        rows: Indices,
+        rows: Rows,
         sizes: Indices,
         known: Floats,
         settings: RegressionSettings,
         intercepts: bool = True,
         degree: int = 1,
     ) -> None:
-        self.rows, self.sizes, self.intercepts = rows, sizes, intercepts
-        self.offsets = np.concatenate([[0], np.cumsum(sizes)])
-        uncentred = Terms.uncentred(known, self.offsets, 1 + (len(known) - 1) * degree)
-        self.means = uncentred.group_totals() / sizes
+        super().__init__(rows, sizes, known, degree)
+        self.intercepts = intercepts
         df = len(rows) - len(sizes) if intercepts else len(rows)
         used = 1 + settings.n_covariates * settings.degree_for(df)
-        self._terms = uncentred._replace(centres=self.means[:used] * intercepts)
+        self._terms = Terms(np.ascontiguousarray(known), self.offsets, self.means[:used] * intercepts)
         self._whole = self._terms.whole() if len(rows) <= _FEW_ROWS else None
         triangle = self._terms.triangle()
         squares = np.square(triangle).sum(axis=1)
@@ -191,9 +204,29 @@ def _solve(basis: Floats, products: Floats, slopes: Floats) -> None:
 
 
 @inline
-def _feature(block: Floats, rows: Indices, index: int) -> Any:
+def _feature(block: Floats, rows: Rows, index: int) -> Any:
     """An observation's eight features."""
     return simd.load(block, block.shape[1] * rows[np.uint64(index)])
+
+
+@inline
+def _moments(block: Floats, rows: Rows, start: int, stop: int) -> tuple[Any, Any]:
+    """Eight features' means in a group, and their sums of squares about those."""
+    # Measured from the first value, so that a constant leaves exactly nothing.
+    first, total, squares = _feature(block, rows, start), simd.splat(0.0), simd.splat(0.0)
+    for index in range(start, stop):
+        step = _feature(block, rows, index) - first
+        total, squares = total + step, squares + step * step
+    shift = total * (1 / (stop - start))
+    return first + shift, squares - total * shift
+
+
+@lean_kernel
+def _group_means(blocks: Floats, rows: Rows, offsets: Indices, means: Floats) -> None:
+    for block in range(len(blocks)):
+        for group in range(len(offsets) - 1):
+            mean, _ = _moments(blocks[block], rows, offsets[group], offsets[group + 1])
+            simd.store(means[block], WIDTH * group, mean)
 
 
 @inline
@@ -209,7 +242,7 @@ def _next_column(terms: Terms, index: int, chunk: Floats, column: int) -> int:
 @lean_kernel
 def _fit(
     blocks: Floats,
-    rows: Indices,
+    rows: Rows,
     terms: Terms,
     intercepts: float,
     basis: Floats,
@@ -227,16 +260,11 @@ def _fit(
         unadjusted = zero
         for group in range(len(offsets) - 1):
             start, stop = offsets[group], offsets[group + 1]
-            # Measured from the first value, so that a constant leaves exactly nothing.
-            first, total, squares = _feature(x, rows, start), zero, zero
-            for index in range(start, stop):
-                step = _feature(x, rows, index) - first
-                total, squares = total + step, squares + step * step
-            shift = total * (1 / (stop - start))
-            simd.store(means, WIDTH * group, first + shift)
-            unadjusted += squares - total * shift
+            mean, squares = _moments(x, rows, start, stop)
+            simd.store(means, WIDTH * group, mean)
+            unadjusted += squares
             if not intercepts:
-                unadjusted += (first + shift) * (first + shift) * float(stop - start)
+                unadjusted += mean * mean * float(stop - start)
         for term in range(len(chunk)):
             simd.store(products, WIDTH * term, zero)
         column = -1

@@ -84,6 +84,12 @@ def common_schema(schemas: Sequence[pa.Schema], tail_from: str | None = None) ->
     return pa.schema([_common_field(list(variants[name].values())) for name in names])
 
 
+def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
+    """The rows of all, in their `common_schema`."""
+    schema = common_schema([table.schema for table in tables])
+    return pa.concat_tables([conform(table, schema, len(table)) for table in tables])
+
+
 def _common_field(fields: Sequence[pa.Field]) -> pa.Field:
     if len(fields) == 1:
         return fields[0]

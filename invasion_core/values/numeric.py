@@ -21,6 +21,9 @@ def numbers(table: pa.Table, name: str) -> NDArray[np.float64]:
     """A column as floats, with NaN for nulls. Text that is no number is an error that names its row."""
     column = table[name]
     column = column if is_number(column.type) else plain_column(column)
+    if is_number(column.type) and column.num_chunks > 1:
+        # Joined by Arrow, they would take memory that its pool is slow to give back.
+        return np.concatenate([to_numpy(chunk) for chunk in column.chunks], dtype=np.float64)
     if is_number(column.type):
         return to_numpy(column).astype(np.float64, copy=False)
     if is_text(column.type):

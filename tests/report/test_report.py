@@ -13,6 +13,7 @@ import tifffile
 from scipy import stats
 
 import invasion_core as ic
+from invasion_core.io import spool
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.results import ResultsFolder
 from invasion_core.pipeline.report import make_report, sample
@@ -147,6 +148,19 @@ def test_pairs_are_no_evidence_for_unequal_variances(undrawn):
     values = np.random.default_rng(0).lognormal(size=60)
     text = " ".join(make_report({"spectral_power": values, "tumor": np.arange(60) // 2}).page.findings)
     assert "No model was chosen" in text and "own variance" not in text and "logarithmic scale fits better" in text
+
+
+def test_scores_that_wait_in_a_file_give_the_same_page(undrawn, monkeypatch, tmp_path):
+    scores = ic.score(ic.simulate_cohort(240, n_tumors=6))
+    parts = [scores.slice(0, 80).drop_columns("k14"), scores.slice(80, 80), scores.slice(160)]
+    parts[2] = parts[2].set_column(0, "organoid_id", pa.array([f"late {row}" for row in range(80)]))
+    paths = [tmp_path / f"{number}.parquet" for number in range(3)]
+    for part, path in zip(parts, paths, strict=True):
+        pq.write_table(part, path)
+    held = text_of(make_report(paths, features="k14"))
+    assert "Missing values of k14 leave out 80 rows" in held and "`batch --spectrum`" in held
+    monkeypatch.setattr(spool, "_BLOCK_ROWS", 50)
+    assert text_of(make_report(paths, features="k14")) == held
 
 
 def test_given_fingerprints_keep_their_names(undrawn):

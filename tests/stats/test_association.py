@@ -9,6 +9,7 @@ from scipy import integrate, stats
 from statsmodels.stats.multitest import multipletests
 
 import invasion_core as ic
+from invasion_core.stats import association
 from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
 from invasion_core.stats.observations import observe
 from invasion_core.stats.significance import neg_log10_p
@@ -225,3 +226,18 @@ def test_groups_that_straddle_chunks_of_terms_in_either_order_of_rows(monkeypatc
 def test_rows_are_ordered_by_group_value_and_falling_position(rows):
     seen = observe(pa.table(list(zip(*rows, strict=True)), ["tumor", "y"]), "tumor", "y", "linear")
     assert seen.order().tolist() == sorted(range(len(rows)), key=lambda row: (seen.codes[row], rows[row][1], -row))
+
+
+@pytest.mark.parametrize("rank", [True, False])
+def test_many_rows_give_the_same_tests_a_feature_at_a_time(monkeypatch, rank):
+    rng = np.random.default_rng(5)
+    table = dict(zip(("spectral_power", "area", "a", "b"), rng.lognormal(size=(4, 600)).round(1) + 1, strict=True))
+    table["tumor"], table["b"][::7] = rng.integers(12, size=600), np.nan
+
+    def results():
+        study = association.Association(table, ["a", "b"], adjust="area", rank=rank, threads=2)
+        return study.tail_tests().to_pylist() + study.tests().to_pylist()
+
+    together = results()
+    monkeypatch.setattr(association, "_MANY_ROWS", 100)
+    assert results() == [pytest.approx(row) for row in together]

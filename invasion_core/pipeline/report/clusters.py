@@ -60,7 +60,7 @@ def cluster_files(
     gathered = gather(source, [], seed, read_all=True)
     with blaming(source.name):
         found = fingerprints.fit(gathered.spectra, k, seed, threads=threads)
-    schema, counts, n_rows = gathered.schema, np.zeros(len(found.names), np.int64), len(gathered.scores)
+    schema, counts, n_rows = gathered.schema, np.zeros(len(found.names), np.int64), len(gathered.scores.read())
     n_rows += gathered.aside.counts.total()
     parameters = {"command": "cluster", "k": len(counts), "seed": seed, **source.parameters}
     with ExitStack() as stack:

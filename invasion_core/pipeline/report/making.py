@@ -16,6 +16,7 @@ from invasion_core.io.location import Location, locate
 from invasion_core.io.outlines.choosing import exclusion_file, read_rules
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.results import Paths, ResultsFolder, check_outputs, in_folder
+from invasion_core.io.spool import SpooledTable
 from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.pipeline.report import sections
 from invasion_core.pipeline.report.findings import findings
@@ -138,17 +139,15 @@ def make_report(
     wanted = [*COLUMNS, *source.request.ids, "fingerprint", group or "tumor", *settings.features, *PROTRUSION_COLUMNS]
     needs_design = bool(treatment or unit) or not is_subject(group or "tumor")
     gathered = gather(source, wanted, seed, keep_all=needs_design)
-    link = TimeOptions().linked if needs_design else TimeOptions().tracked
-    gathered.scores, tracking = link(gathered.scores)
-    source.notes += tracking
+    source.notes += _link_times(gathered.scores, needs_design)
     with blaming(source.name):
         study = Study(gathered, settings)
         if not study.n_scored:
             raise InputError(f"none of the {len(study.values):,} rows has a score")
         page = Page(title)
-        # Drawing holds the GIL and the statistics do not, so they overlap.
+        # Drawing holds the GIL and the statistics do not, so they overlap, unless both need much memory.
         tasks: list[Callable[[], None]] = [study.analyse, partial(_describe, page, study)]
-        thread_map(call, tasks, threads)
+        thread_map(call, tasks, 1 if gathered.scores.is_long else threads)
         page.findings = findings(study)
         sections.add_models(page, study)
         sections.add_features(page, study)
@@ -160,6 +159,16 @@ def make_report(
     page.section("Method", _method(study))
     parameters = {**asdict(settings), "value": value, **source.parameters}
     return Report(page, source.skipped, [*source.paths, *filter(None, [exclusion_file(options)])], parameters)
+
+
+def _link_times(scores: SpooledTable, needs_design: bool) -> list[str]:
+    """Add tracks and series to scores that show a time course, and return the notes on them."""
+    link = TimeOptions().linked if needs_design else TimeOptions().tracked
+    given = scores.read()
+    linked, notes = link(given)
+    if linked is not given:
+        scores.hold(linked)
+    return notes
 
 
 def _describe(page: Page, study: Study) -> None:

@@ -1,6 +1,6 @@
 """One pass over the input, which keeps a few columns of every row and the outlines of a few rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, blaming, whole_number
 from invasion_core.fingerprints import Floats, Indices, as_spectra
+from invasion_core.io.spool import SpooledTable
 from invasion_core.pipeline.outlines.over_time import TimeOptions
 from invasion_core.pipeline.report.aside import Aside
 from invasion_core.pipeline.report.inputs import SCORE, Piece, Scored
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.tables.columns import find_column, require_column
-from invasion_core.tables.frames import common_schema, conform
+from invasion_core.tables.frames import common_schema, concatenate
 from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.roles import columns_named
 from invasion_core.values.arrays import from_numpy
@@ -51,7 +52,7 @@ class _Kept(NamedTuple):
 @dataclass
 class Gathered:
     source: Scored
-    scores: pa.Table
+    scores: SpooledTable
     """The wanted columns of every row that counts."""
     schema: pa.Schema
     """Of all the columns that were read."""
@@ -71,7 +72,7 @@ class Gathered:
             return spectrum_of_parts(parts, options, self.source.request.threads)
         if self.given_spectra is None:
             raise InputError(
-                "the table has no 'spectrum' column; give the outlines, or score them with `spectrum=True`"
+                "the table has no 'spectrum' column; give the outlines, or score them with `batch --spectrum`"
             )
         return as_spectra(self.given_spectra.take(from_numpy(self.random)))
 
@@ -85,26 +86,25 @@ def gather(
     to be tracked keep them too.
     """
     random = np.random.default_rng(whole_number("seed", seed, 0))
-    reservoir, tables, schemas, n_rows = _Reservoir(), [], [], 0
+    reservoir, scores, schemas, n_rows = _Reservoir(), SpooledTable(), [], 0
     wanted, aside = [*wanted, source.request.value, *FLAGS], Aside(source.request.value)
     with closing(source.pieces(None if read_all or keep_all else [*wanted, "spectrum"])) as pieces:
         for piece in filter(lambda piece: len(piece.scores), map(aside.counted_part, pieces)):
             schemas.append(piece.scores.schema)
             whole = keep_all or TimeOptions().tracks(piece.scores.column_names)
             flat = [field.name for field in piece.scores.schema if whole and not field.type.num_fields]
-            tables.append(piece.scores.select(flat or columns_named(piece.scores.column_names, wanted)))
+            scores.add(piece.scores.select(flat or columns_named(piece.scores.column_names, wanted)))
             with blaming(source.name):
                 reservoir.add(_candidates(piece, n_rows, source.request.value, random))
             n_rows += len(piece.scores)
     if not n_rows:
         with blaming(source.name):
             raise no_usable_rows(aside.left_out)
+    scores.finish()
     kept, sampled = reservoir.finish()
     # Arrow would hoard what the stream used, while NumPy asks for more.
     pa.default_memory_pool().release_unused()
-    return Gathered(
-        source, _concatenate(tables), common_schema(schemas), kept.rows, sampled, kept.outlines, kept.spectra, aside
-    )
+    return Gathered(source, scores, common_schema(schemas), kept.rows, sampled, kept.outlines, kept.spectra, aside)
 
 
 def extremes(values: Floats) -> tuple[Indices, Indices]:
@@ -117,11 +117,6 @@ def extremes(values: Floats) -> tuple[Indices, Indices]:
 
 def flag(table: pa.Table, name: str) -> NDArray[np.bool_]:
     return is_marked(table, find_column(table.column_names, name) or name)
-
-
-def _concatenate(tables: Sequence[pa.Table]) -> pa.Table:
-    schema = common_schema([table.schema for table in tables])
-    return pa.concat_tables([conform(table, schema, len(table)) for table in tables])
 
 
 def _candidates(piece: Piece, first_row: int, value: str, random: np.random.Generator) -> _Kept:
@@ -168,7 +163,7 @@ class _Reservoir:
             np.concatenate(tickets),
             np.concatenate(flagged),
             None if outlines[0] is None else Contours.concatenate(outlines),
-            None if any(each is None for each in spectra) else _concatenate(spectra),
+            None if any(each is None for each in spectra) else concatenate(spectra),
         )
         finite = np.isfinite(whole.values)
         scored = np.flatnonzero(finite)

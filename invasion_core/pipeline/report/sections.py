@@ -141,10 +141,10 @@ def add_features(page: Page, study: Study) -> None:
         introduction += " Only area was tested: name other columns with `features`."
     page.paragraph(introduction)
     per_feature = len(found.tails) // len(found.tests)
-    for index, (points, test) in enumerate(zip(found.points, found.tests.to_pylist(), strict=False)):
+    for index, (plot, test) in enumerate(zip(found.plots, found.tests.to_pylist(), strict=False)):
         name = test["feature"]
-        if isinstance(points, str) or (test["within_p"] is None and test["between_p"] is None):
-            page.absent(f"{name}: {points if isinstance(points, str) else test['status']}.")
+        if isinstance(plot, str) or (test["within_p"] is None and test["between_p"] is None):
+            page.absent(f"{name}: {plot if isinstance(plot, str) else test['status']}.")
             continue
         tails = found.tails.slice(index * per_feature, per_feature)
         caption = (
@@ -152,9 +152,9 @@ def add_features(page: Page, study: Study) -> None:
             f"{BEST_FRACTION:.0%} in orange and its lowest in blue. Right: the evidence that remains if only the two "
             f"tails are measured, singly or as two pools per {study.noun}."
         )
-        if len(points.within) > MOST_POINTS:
+        if plot.within.n_points > MOST_POINTS:
             caption += f" A random {MOST_POINTS:,} points are drawn; the tests use all."
-        figure = association_figure(points, test, tails, score=scaled_name(study), noun=study.noun)
+        figure = association_figure(plot, test, tails, score=scaled_name(study), noun=study.noun)
         page.figure(f"feature-{index + 1}", figure, caption)
     shown = ["feature", "n_groups", "n_obs", "between_r2", "between_p", "within_r2", "within_p", "within_robust_p"]
     table = found.tests.select(shown)

@@ -18,9 +18,10 @@ from invasion_core.fingerprints import Floats, Indices
 from invasion_core.pipeline.report.inputs import SCORE
 from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag
 from invasion_core.report.outlines.axes import SCORE_LABEL
+from invasion_core.report.outlines.inference import Plot, plot_of
 from invasion_core.shape.calibration import in_true_lengths
 from invasion_core.shape.scoring import score_parts
-from invasion_core.stats.association import Association, associate
+from invasion_core.stats.association import Association
 from invasion_core.stats.comparison import Comparison, Question, compare_pieces
 from invasion_core.stats.grouping import is_subject, refuse_units_in_groups, units_in_groups
 from invasion_core.stats.groups import sum_groups
@@ -30,10 +31,10 @@ from invasion_core.tables.columns import find_column, fold_name, require_column
 from invasion_core.tables.design import StudyDesign, Tier, find_design, grouping_only
 from invasion_core.tables.groups import distinct_rows, group_rows
 from invasion_core.tables.object_rules import SERIES, TRACK
-from invasion_core.tables.results import take
+from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import columns_with_roles, find_role, named_column, usual_names
 from invasion_core.values.arm_names import usual_control
-from invasion_core.values.arrays import from_numpy, from_strings, is_text, repeat_string, validity_bitmap
+from invasion_core.values.arrays import from_numpy, from_strings, is_text, validity_bitmap
 from invasion_core.values.labels import read_labels
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import format_cell
@@ -71,7 +72,7 @@ class ReportSettings:
 class Associations(NamedTuple):
     tests: pa.Table
     tails: pa.Table
-    points: list[Any]
+    plots: list[Plot | str]
     given_size: dict[str, dict[str, Any]]
     """Each feature's row of tests after adjusting for size, if sizes are known."""
     left_out: dict[str, int]
@@ -91,16 +92,26 @@ def attempt(work: Callable[[], Result]) -> Result | str:
         return str(error)
 
 
+def _plot(study: Association, feature: str) -> Plot:
+    plot = plot_of(study.points(feature))
+    _release_arrow_memory()
+    return plot
+
+
+def _release_arrow_memory() -> None:
+    """Arrow would hoard what it has used, while NumPy asks for more."""
+    pa.default_memory_pool().release_unused()
+
+
 class Study:
     """The data of one report. `analyse` adds the statistics."""
 
     def __init__(self, gathered: Gathered, settings: ReportSettings) -> None:
-        self.gathered, self.settings, self.scores = gathered, settings, gathered.scores
+        self.gathered, self.settings = gathered, settings
         self.source, self.threads = gathered.source, gathered.source.request.threads
         names = list(self.source.names)
         self.value = require_column(self.scores.column_names, self.source.request.value, "value")
-        self.values = numbers(self.scores, self.value)
-        self.n_scored = int(np.isfinite(self.values).sum())
+        self.n_scored = int(np.isfinite(numbers(self.scores, self.value)).sum())
         self.group = require_column(names, settings.group, "group") if settings.group else find_column(names, "tumor")
         self.treatment = self._find_treatment(names)
         self.design: StudyDesign | None = None
@@ -113,15 +124,30 @@ class Study:
             numbers(self.scores, name)
         if not self.features and self.unit != MIXED_UNITS:
             self.features = [name for name in [self.measure("area")] if name and name != self.value]
-        self.groups = repeat_string("all", len(self.scores))
-        if self.group:
-            codes, labels = read_labels(self.scores[self.group], self.group)
-            # Encoded once, so that no later step hashes a million names again.
-            self.groups = pa.DictionaryArray.from_arrays(from_numpy(codes, validity_bitmap(codes >= 0)), labels)
+        self.groups = self._encoded_groups()
+        _release_arrow_memory()
         self.well = find_role(self.scores.column_names, "well")
         self.plate = find_role(self.scores.column_names, "plate")
         self.score_name = "score" if fold_name(self.value) == fold_name(SCORE) else self.value
         self.score_label = SCORE_LABEL if self.score_name == "score" else self.value
+
+    @property
+    def scores(self) -> pa.Table:
+        return self.gathered.scores.read()
+
+    @cached_property
+    def values(self) -> Floats:
+        """Not held before they are asked for, which is after the feature tests have had their memory."""
+        return numbers(self.scores, self.value)
+
+    def _encoded_groups(self) -> pa.Array:
+        """Encoded once, so that no later step hashes a million names again."""
+        if self.group:
+            codes, labels = read_labels(self.scores[self.group], self.group)
+        else:
+            codes, labels = np.zeros(len(self.scores), np.int32), from_strings(["all"])
+        indices = from_numpy(codes.astype(np.min_scalar_type(-1 - len(labels))), validity_bitmap(codes >= 0))
+        return pa.DictionaryArray.from_arrays(indices, labels)
 
     def _find_treatment(self, names: list[str]) -> str | None:
         """Groups that have replicates inside or across them are the arms of a treatment, whatever they are called."""
@@ -174,7 +200,8 @@ class Study:
                 outer += columns_with_roles(names, "litter", "cage")
             named = group_rows(self.scores, [*outer, treatment, level.column])
             self.group = f"{level.column} in {treatment}"
-            self.scores = self.scores.append_column(self.group, take(from_strings(named.names()), named.codes))
+            labels = take(from_strings(named.names()), named.codes)
+            self.gathered.scores.hold(self.scores.append_column(self.group, labels))
 
     @cached_property
     def n_tracks(self) -> int | None:
@@ -195,7 +222,7 @@ class Study:
         return bool(self.n_tracks or (self.design and self.design.repeated))
 
     def column(self, name: str) -> str | None:
-        return find_column(self.scores.column_names, name)
+        return find_column(self.gathered.scores.names, name)
 
     def measure(self, name: str) -> str | None:
         """The column, unless it is the user's own and holds words."""
@@ -232,17 +259,23 @@ class Study:
     def _associate(self, group: str) -> Associations:
         if not self.features:
             raise InputError("name one with `features`")
-        table = self.scores.set_column(self.scores.column_names.index(group), group, self.groups)
-        settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
-        settings |= {"group": group, "unit": group, "value": self.value, "threads": self.threads}
-        study = Association(table, self.features, **settings)
-        points = [attempt(partial(study.points, name)) for name in self.features[:PLOTTED_FEATURES]]
         given_size = {}
         if self.size and (others := [name for name in self.features if name != self.size]):
-            adjusted = attempt(partial(associate, table, others, adjust=self.size, **settings))
+            adjusted = attempt(lambda: self._association(group, others, [str(self.size)]).tests())
             if not isinstance(adjusted, str):
                 given_size = {row["feature"]: row for row in adjusted.to_pylist()}
-        return Associations(study.tests(), study.tail_tests(), points, given_size, study.left_out)
+        study = self._association(group, self.features, [])
+        plots = [attempt(partial(_plot, study, name)) for name in self.features[:PLOTTED_FEATURES]]
+        tails = study.tail_tests()
+        return Associations(study.tests(), tails, plots, given_size, study.left_out)
+
+    def _association(self, group: str, features: list[str], adjust: list[str]) -> Association:
+        columns = {name: from_numpy(numbers(self.scores, name)) for name in [self.value, *features, *adjust]}
+        columns[group] = self.groups
+        settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
+        settings |= {"group": group, "unit": group, "value": self.value}
+        settings["threads"] = 1 if self.gathered.scores.is_long else self.threads
+        return Association(result_table(columns), features, adjust=adjust, **settings)
 
     def _cluster(self) -> fingerprints.Fingerprints:
         spectra, earlier = self.gathered.spectra, self.column("fingerprint")
@@ -290,7 +323,8 @@ class Study:
 
     def ids(self, rows: Indices) -> list[str]:
         names = [name for name in (self._id_column, self.column("source")) if name]
-        cells = [{name: self.scores[name][row].as_py() for name in names} for row in rows.tolist()]
+        scores = self.scores
+        cells = [{name: scores[name][row].as_py() for name in names} for row in rows.tolist()]
         return list(map(self.name_of, cells, self.gathered.aside.input_rows(rows).tolist()))
 
     def name_of(self, cells: dict[str, Any], input_row: int) -> str:
@@ -309,4 +343,5 @@ class Study:
         return next(filter(None, map(self.column, self.source.request.ids)), None)
 
     def cells(self, name: str | None, rows: Indices) -> list[str]:
-        return [format_cell(self.scores[name][row].as_py()) if name else "" for row in rows.tolist()]
+        scores = self.scores
+        return [format_cell(scores[name][row].as_py()) if name else "" for row in rows.tolist()]

@@ -27,7 +27,8 @@ def histogram_figure(columns: Mapping[str, ArrayLike]) -> Figure:
     figure, panels = new_panels(min(4.5 * len(columns), 9), 2.8, 1, len(columns))
     for axes, (label, given) in zip(panels, columns.items(), strict=True):
         values = np.asarray(given, np.float64)
-        values = values[np.isfinite(values)]
+        if not (finite := np.isfinite(values)).all():
+            values = values[finite]
         low, high = (values.min(), values.max()) if len(values) else (0, 1)
         bins = int(np.clip(2 * len(values) ** 0.5, 5, _BINS))
         if 0 < 100 * low < high:

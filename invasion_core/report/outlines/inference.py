@@ -1,6 +1,6 @@
 """Figures of what `invasion_core.stats` found: models, associations and power."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from invasion_core.report.outlines.axes import Floats, log_ticks
 from invasion_core.report.style import GREY, PALETTE, new_panels, plain, styled
+from invasion_core.values.arrays import from_numpy
 from invasion_core.values.numeric import numbers
 
 if TYPE_CHECKING:
@@ -48,9 +49,39 @@ def model_figure(models: pa.Table, *, groups: str = "Tumors") -> Figure:
     return figure
 
 
+class Scatter(NamedTuple):
+    """At most `MOST_POINTS` random points, and what a line through all of them needs."""
+
+    x: Floats
+    y: Floats
+    sides: Floats | None
+    """-1 in a lower tail, 1 in an upper tail and 0 between."""
+    n_points: int
+    ends: Floats
+    mean_x: float
+    mean_y: float
+
+
+class Plot(NamedTuple):
+    between: Scatter
+    within: Scatter
+
+
+def plot_of(points: "Points") -> Plot:
+    """What `association_figure` draws, which is small enough to keep."""
+    return Plot(_scatter(points.between), _scatter(points.within))
+
+
+def _scatter(table: pa.Table) -> Scatter:
+    x, y = numbers(table, "x"), numbers(table, "y")
+    rows = np.random.default_rng(0).choice(len(x), min(len(x), MOST_POINTS), replace=False)
+    sides = numbers(table.take(from_numpy(rows)), "tail") if "tail" in table.column_names else None
+    return Scatter(x[rows], y[rows], sides, len(x), np.array([x.min(), x.max()]), x.mean(), y.mean())
+
+
 @styled
 def association_figure(
-    points: "Points",
+    points: "Points | Plot",
     test: dict[str, Any],
     tails: pa.Table,
     *,
@@ -66,16 +97,16 @@ def association_figure(
     """
     figure, (between, within, tail) = new_panels(9.6, 3.4, 1, 3)
     feature = plain(test["feature"]) + (" rank" if ranked else "")
-    for axes, name, table in ((between, "between", points.between), (within, "within", points.within)):
-        x, y = numbers(table, "x"), numbers(table, "y")
-        _draw_points(axes, x, y, numbers(table, "tail") if name == "within" else None)
+    plot = points if isinstance(points, Plot) else plot_of(points)
+    for axes, name, scatter in ((between, "between", plot.between), (within, "within", plot.within)):
+        _draw_points(axes, scatter)
         result = "no test"
         if test[f"{name}_p"] is not None:
             result = f"R\u00b2 = {test[f'{name}_r2']:.2g}, {p_text(test[f'{name}_p'])}"
             if name == "within" and test["within_robust_p"] is not None:
                 result = f"R\u00b2 = {test['within_r2']:.2g}, robust {p_text(test['within_robust_p'])}"
-            ends = np.array([x.min(), x.max()])
-            axes.plot(ends, y.mean() + test[f"{name}_slope"] * (ends - x.mean()), "--", color="black", linewidth=1.2)
+            line = scatter.mean_y + test[f"{name}_slope"] * (scatter.ends - scatter.mean_x)
+            axes.plot(scatter.ends, line, "--", color="black", linewidth=1.2)
         axes.set_title(f"{name.capitalize()} {plain(noun)}s\n{result}", y=1)
     between.set(xlabel=f"Mean {feature}", ylabel=f"Mean {plain(score)}")
     within.set(xlabel=f"{feature}, less {plain(noun)} mean", ylabel=f"{plain(score)}, less {plain(noun)} mean")
@@ -92,14 +123,13 @@ def association_figure(
     return figure
 
 
-def _draw_points(axes: Axes, x: Floats, y: Floats, sides: Floats | None) -> None:
-    """`sides` are -1 in a lower tail, 1 in an upper tail and 0 between."""
-    rows = np.random.default_rng(0).choice(len(x), min(len(x), MOST_POINTS), replace=False)
+def _draw_points(axes: Axes, scatter: Scatter) -> None:
+    x, y, sides, rows = scatter.x, scatter.y, scatter.sides, np.arange(len(scatter.x))
     if sides is None:
         marks = [(rows, "o", PALETTE[0])]
     else:
         looks = (0, "o", GREY), (-1, "v", PALETTE[0]), (1, "^", PALETTE[1])
-        marks = [(rows[sides[rows] == side], marker, color) for side, marker, color in looks]
+        marks = [(rows[sides == side], marker, color) for side, marker, color in looks]
     size = float(np.clip(50 / len(rows) ** 0.4, 2, 6))
     for own, marker, color in marks:
         axes.plot(x[own], y[own], marker, color=color, markersize=size, markeredgewidth=0, alpha=0.75)
