@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-segment test-windows stress lint bench bench-quick fixtures docs pins
+.PHONY: install demo test test-segment test-windows stress lint bench bench-quick bench-headline fixtures docs pins
 
 install: $(INSTALLED)
 
@@ -69,6 +69,9 @@ bench: install
 
 bench-quick: install
 	$(BIN)/python -m pytest -q benchmarks -n auto --quick --benchmark-disable
+
+bench-headline: install
+	$(BIN)/python -m pytest -q benchmarks --headline --benchmark-quiet
 
 fixtures: install
 	$(BIN)/invasion-core simulate -n 360 --tumors 12 -o data_fixtures/organoids.parquet

@@ -2,6 +2,7 @@
 
 import compileall
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,16 +10,21 @@ from benchmarks.page import HEADINGS, Measurement, Row, table, update_rows
 from benchmarks.race import Race
 
 MEASURED = pytest.StashKey[dict[Row, dict[int, Measurement]]]()
+UNCOLLECTED = pytest.StashKey[set[Path]]()
 
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="check each row's result on a small input, and time nothing")
+    parser.addoption("--headline", action="store_true", help="time the headline rows, each at one modest size")
     parser.addoption("--write-docs", action="store_true", help="rewrite the measured rows of docs/performance.md")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "row: see benchmarks.race.row")
+    if config.getoption("--headline") and config.getoption("--write-docs"):
+        raise pytest.UsageError("--headline measures too little for --write-docs")
     config.stash[MEASURED] = {}
+    config.stash[UNCOLLECTED] = set(Path(__file__).parent.glob("test_*.py"))
     # As pip does on installing. Where Python may write no bytecode, each command would compile its source again.
     for folder in "invasion_core", "cli", "benchmarks/peers":
         compileall.compile_dir(config.rootpath / folder, quiet=1)
@@ -28,7 +34,19 @@ def pytest_generate_tests(metafunc):
     if marker := metafunc.definition.get_closest_marker("row"):
         (row,) = marker.args
         metafunc.config.stash[MEASURED][row] = {}
-        metafunc.parametrize("n", [row.quick] if metafunc.config.getoption("--quick") else row.sizes)
+        metafunc.config.stash[UNCOLLECTED].discard(metafunc.definition.path)
+        metafunc.parametrize("n", sizes_to_run(row, metafunc.config))
+
+
+def sizes_to_run(row, config):
+    if config.getoption("--headline"):
+        return (row.headline,)
+    return (row.quick,) if config.getoption("--quick") else row.sizes
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--headline"):
+        items[:] = [item for item in items if item.get_closest_marker("row").args[0].headline]
 
 
 @pytest.fixture
@@ -54,13 +72,14 @@ def pytest_runtest_call(item):
     measured = item.config.stash[MEASURED]
     measured[race.row][race.n] = race.measurement
     if item.config.getoption("--write-docs"):
-        update_rows(measured, finished_rows(measured))
+        update_rows(measured, finished_rows(item.config), complete=not item.config.stash[UNCOLLECTED])
 
 
-def finished_rows(measured):
-    return [row.cells(by_size) for row, by_size in measured.items() if len(by_size) == len(row.sizes)]
+def finished_rows(config):
+    rows = ((row._replace(sizes=sizes_to_run(row, config)), done) for row, done in config.stash[MEASURED].items())
+    return [row.cells(done) for row, done in rows if len(done) == len(row.sizes)]
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    if rows := finished_rows(config.stash[MEASURED]):
+    if rows := finished_rows(config):
         terminalreporter.write_line(table(HEADINGS, rows))

@@ -124,6 +124,20 @@ def shuffled_scores(n_rows, n_tumors):
     return scores(np.random.default_rng(1).permutation(np.arange(n_rows) % n_tumors))
 
 
+def write_scored(path, count):
+    """With every column that `batch` writes. Rows are drawn from a smaller cohort, and their measures jittered."""
+    rng, scored = np.random.default_rng(4), ic.score(ic.simulate_cohort(min(count, 20_000), n_tumors=52, seed=5))
+    with pq.ParquetWriter(path, scored.schema, use_dictionary=["tumor", "status"]) as writer:
+        for start in range(0, count, 500_000):
+            ids = np.arange(start, min(start + 500_000, count))
+            piece = scored.take(ids % len(scored))
+            changed = {"organoid_id": ids}
+            for name in "spectral_power", "area", "k14":
+                changed[name] = piece[name].to_numpy() * rng.lognormal(0, 0.05, len(ids))
+            writer.write_table(pa.table({name: changed.get(name, piece[name]) for name in piece.column_names}))
+    return path
+
+
 def genes(n_organoids, n_genes):
     """Every value differs, which is the slow case for ranking."""
     levels = np.random.default_rng(2).lognormal(size=(n_genes, n_organoids))

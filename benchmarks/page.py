@@ -33,6 +33,7 @@ class Row(NamedTuple):
     unit: str
     sizes: tuple[int, ...]
     quick: int
+    headline: int | None = None
 
     def key(self):
         """The first two cells, by which the row is found on the page."""
@@ -86,9 +87,25 @@ def write_table(name, headings, rows, page=PAGE):
     page.write_text(f"{text[:start]}{table(headings, rows)}\n{text[stop:]}", encoding="utf-8")
 
 
-def update_rows(rows, finished, page=PAGE):
-    """Write the `finished` cells, in the order of `rows`. The others of `rows` keep the figures that they have."""
+def update_rows(rows, finished, page=PAGE, complete=False):
+    """Write the `finished` cells of `rows`. Any other row on the page keeps its place and its figures.
+
+    If `rows` are `complete`, the page takes their order, and loses the rows that no benchmark has any more.
+    """
     lines = _block("rows", page.read_text(encoding="utf-8"))[1].splitlines()[2:]
     written = [tuple(line[2:-2].split(" | ")) for line in lines]
     by_key = {cells[:2]: cells for cells in (*written, *finished)}
-    write_table("rows", HEADINGS, [by_key[row.key()] for row in rows if row.key() in by_key], page)
+    keys = [row.key() for row in rows]
+    if not complete:
+        keys = _merged([cells[:2] for cells in written], keys)
+    write_table("rows", HEADINGS, [by_key[key] for key in keys if key in by_key], page)
+
+
+def _merged(written, collected):
+    """A new row follows the one before it in its file, or else comes last."""
+    keys, place = list(written), len(written)
+    for key in collected:
+        if key not in keys:
+            keys.insert(place, key)
+        place = keys.index(key) + 1
+    return keys

@@ -12,16 +12,16 @@ from benchmarks.processes import Finished, added_peak
 
 MOST_EXTRAPOLATION = 100
 # A race is repeated for about so long.
-_SECONDS, _MOST_ROUNDS = 2.0, 25
+_SECONDS, _HEADLINE_SECONDS, _MOST_ROUNDS = 2.0, 0.5, 25
 
 
-def row(name, unit, *sizes, quick=None):
+def row(name, unit, *sizes, quick=None, headline=None):
     """Make a test a row of the table. It is run with `n` as each of `sizes`: a small, a real and a tenfold one.
 
     `name` is what the user types, and `unit` says what `n` counts. `--quick` runs only the size `quick`, or else
-    the smallest.
+    the smallest. `--headline` runs only the rows that have a `headline`, at that size.
     """
-    return pytest.mark.row(Row(name, unit, sizes, quick or sizes[0]))
+    return pytest.mark.row(Row(name, unit, sizes, quick or sizes[0], headline))
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Race:
     def __init__(self, request, row, n):
         self._request, self.row, self.n = request, row, n
         self.quick = request.config.getoption("--quick")
+        self._seconds = _HEADLINE_SECONDS if request.config.getoption("--headline") else _SECONDS
 
     def __call__(self, ours, *peers):
         """Race, and return the contenders' results, ours first."""
@@ -65,7 +66,7 @@ class Race:
             # OpenMP and BLAS threads spin for a while after their work.
             time.sleep(0.03)
 
-        if self.n == self.row.sizes[0] and self.row.name.startswith("ic."):
+        if self.n in (self.row.sizes[0], self.row.headline) and self.row.name.startswith("ic."):
             # Otherwise a library call's imports and compiling would count as its time and memory.
             ours()
             for peer in peers:
@@ -91,7 +92,7 @@ class Race:
         is_long_and_warm = self.n == self.row.sizes[-1] and cost > 2 * _SECONDS
         if is_long_and_warm:
             return 0
-        return min(max(round(_SECONDS / cost), 1), _MOST_ROUNDS)
+        return min(max(round(self._seconds / cost), 1), _MOST_ROUNDS)
 
 
 def _timed(call):

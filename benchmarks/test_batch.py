@@ -43,13 +43,13 @@ def assert_same_scores(ours, theirs):
     np.testing.assert_allclose(column(ours), column(theirs), rtol=1e-6)
 
 
-@row("batch", "outlines in Parquet", 1000, 100_000, 1_000_000)
+@row("batch", "outlines in Parquet", 1000, 100_000, 1_000_000, headline=100_000)
 def test_parquet(race, n, folder):
     source = inputs.write_simulated(folder / "in.parquet", n)
     assert_same_scores(*race_script(race, source, "Arrow + NumPy or Numba", "score_parquet", decoding(source)))
 
 
-@row("batch --measures", "outlines in Parquet", 1000, 30_000, 300_000, quick=100)
+@row("batch --measures", "outlines in Parquet", 1000, 30_000, 300_000, quick=100, headline=30_000)
 def test_measures(race, n, folder):
     source, ours, plain = inputs.write_simulated(folder / "in.parquet", n), folder / "a.parquet", folder / "b.parquet"
     race(batch(source, ours, "--measures"), Peer("`batch`", batch(source, plain), floor=True))
@@ -60,7 +60,7 @@ def test_measures(race, n, folder):
     np.testing.assert_allclose(column(ours, "solidity")[: len(first)], solidity)
 
 
-@row("batch", "outlines in Parquet, as WKB", 1000, 30_000, 300_000, quick=100)
+@row("batch", "outlines in Parquet, as WKB", 1000, 30_000, 300_000, quick=100, headline=30_000)
 def test_wkb(race, n, folder):
     wkb, lists = folder / "wkb.parquet", folder / "lists.parquet"
     inputs.write_wkb_and_lists(wkb, lists, n)
@@ -77,14 +77,14 @@ def test_arrow(race, n, folder):
     assert_same_scores(ours, theirs)
 
 
-@row("batch", "outlines in CSV, a row per vertex", 100, 20_000, 200_000)
+@row("batch", "outlines in CSV, a row per vertex", 100, 20_000, 200_000, headline=20_000)
 def test_csv(race, n, folder):
     source = inputs.write_vertex_rows(folder / "in.csv", n)
     parsing = reading("Arrow's parse only", "csv", source)
     assert_same_scores(*race_script(race, source, "Arrow + NumPy or Numba", "score_csv", parsing))
 
 
-@row("batch", "cells in QuPath's GeoJSON", 100, 5000, 50_000, quick=400)
+@row("batch", "cells in QuPath's GeoJSON", 100, 5000, 50_000, quick=400, headline=5000)
 def test_geojson(race, n, folder):
     source = inputs.write_geojson(folder / "in.geojson", n)
     floors = reading("`json.load` only", "geojson", source), reading("pyogrio's read only", "ogr", source)
@@ -96,7 +96,7 @@ def test_rois(race, n, folder):
     assert_same_scores(*race_script(race, inputs.write_rois(folder / "in", n), "roifile + NumPy", "score_rois"))
 
 
-@row("batch", "masks of 300 labels", 2, 40, 400)
+@row("batch", "masks of 300 labels", 2, 40, 400, headline=40)
 def test_masks(race, n, folder):
     source = inputs.write_masks(folder / "in", n)
     ours, theirs = race_script(race, source, "OpenCV + NumPy", "score_masks", reading("decoding only", "masks", source))

@@ -27,7 +27,7 @@ def test_score_25(race, n):
     race_score(race, n, 25)
 
 
-@row("ic.score", "outlines of 100 vertices", 1000, 100_000, 1_000_000)
+@row("ic.score", "outlines of 100 vertices", 1000, 100_000, 1_000_000, headline=100_000)
 def test_score_100(race, n):
     race_score(race, n, 100)
 
@@ -37,7 +37,7 @@ def test_score_400(race, n):
     race_score(race, n, 400)
 
 
-@row("ic.spectrum", "outlines", 1000, 20_000, 200_000)
+@row("ic.spectrum", "outlines", 1000, 20_000, 200_000, headline=20_000)
 def test_spectrum(race, n):
     contours = ic.simulate_cohort(n, seed=11)
     ours, theirs = race(

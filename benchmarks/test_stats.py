@@ -15,7 +15,7 @@ from benchmarks.processes import run_command, run_peer
 from benchmarks.race import Peer, row
 
 
-@row("ic.stats.compare_models", "bootstrap replicates of 52 tumors", 10_000, 40_000, 400_000)
+@row("ic.stats.compare_models", "bootstrap replicates of 52 tumors", 10_000, 40_000, 400_000, headline=40_000)
 def test_bootstrap(race, n):
     sizes = np.random.default_rng(3).lognormal(2.45, 0.8, 52).astype(int) + 1
     table = inputs.scores(np.repeat(np.arange(52), sizes))
@@ -92,3 +92,16 @@ def test_report(race, n, folder):
     )
     assert f"of {n:,} organoids" in ours.stdout
     assert page.read_bytes().count(b"<img") >= theirs.read_bytes().count(b"<img") == 9
+
+
+@row("report", "scores of 52 tumors, with one feature", 10_000, 1_000_000, 10_000_000, quick=1000)
+def test_report_of_scores(race, n, folder):
+    scores, tests = inputs.write_scored(folder / "scores.parquet", n), folder / "tests.parquet"
+    options = scores, "--feature", "k14", "-o"
+    ours, _ = race(
+        partial(run_command, "report", *options, folder / "ours.html"),
+        Peer("`associate`", partial(run_command, "associate", *options, tests), floor=True),
+    )
+    median = pq.read_table(scores, columns=["spectral_power"]).to_pandas()["spectral_power"].median()
+    assert f"of {n:,} organoids in 52 tumors is {median:.3g}," in ours.stdout
+    assert f"(R2 = {pd.read_parquet(tests)['within_r2'][0]:.2g}," in ours.stdout
