@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import tifffile
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 from skimage.segmentation import expand_labels
 
@@ -61,6 +62,14 @@ def test_one_bit_masks_and_hdf5(tmp_path, in_bands):
     whole = [ic.read_mask(tmp_path / name).to_table() for name in ("m.tif", "m.h5")]
     in_bands()
     assert [ic.read_mask(tmp_path / name).to_table() for name in ("m.tif", "m.h5")] == whole
+
+
+def test_one_bit_masks_in_fax_compression(tmp_path, in_bands):
+    picture = Image.fromarray(labels((101, 130)) % 4 == 1)
+    picture.save(tmp_path / "m.tif", compression="tiff_ccitt", tiffinfo={262: 0, 278: 4})
+    whole = ic.read_mask(tmp_path / "m.tif").to_table()
+    in_bands()
+    assert ic.read_mask(tmp_path / "m.tif").to_table() == whole
 
 
 @pytest.mark.parametrize("layout", [{}, {"tile": (32, 32)}, {"tile": (32, 32), "compression": "zlib"}], ids=str)

@@ -78,4 +78,6 @@ class TiffRows:
         with self._file.lock:
             self._file.seek(page.dataoffsets[index])
             stored = self._file.read(page.databytecounts[index])
-        return self._page.decode(stored, index, jpegtables=page.jpegtables)[0][0, :, :, 0]
+        segment = self._page.decode(stored, index, jpegtables=page.jpegtables)[0]
+        # The decoders of fax compression give bytes for booleans.
+        return segment[0, :, :, 0].astype(self.dtype, copy=False)
