@@ -22,7 +22,7 @@ test: install
 # The tests that need PyTorch. They download the pretrained model.
 test-segment: install
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[segment]"
-	$(BIN)/python -m pytest -q tests/segmentation -p no:benchmark -m segment
+	$(BIN)/python -m pytest -q -p no:benchmark -m segment
 
 # `make test` runs a small share of these.
 stress: install

@@ -22,11 +22,13 @@ from .errors import (
     ParameterError as ParameterError,
 )
 from .imaging.segmentation.outlining import segment as segment
+from .imaging.segmentation.validation import train_segmenter as train_segmenter
 from .io.gene_sets import read_gene_sets as read_gene_sets
 from .io.images import measure_image as measure_image, read_image as read_image
 from .io.outlines.choosing import choose_objects as choose_objects
 from .io.outlines.inputs import read_contours as read_contours
 from .io.outlines.masks import read_mask as read_mask
+from .io.segmenter_files import write_segmenter as write_segmenter
 from .io.tables import iter_table as iter_table, read_table as read_table
 from .pipeline.outlines.batch import batch as batch, convert as convert
 from .pipeline.outlines.viewing import write_outlines as write_outlines

@@ -23,12 +23,20 @@ def test_docstring_examples(path):
 
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+WITH_NETWORK = ROOT / "docs/segmentation.md"
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page.read_text("utf-8"))], ids=lambda page: page.stem
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=pytest.mark.segment if page == WITH_NETWORK else ())
+        for page in PAGES
+        if examples(page.read_text("utf-8"))
+    ],
 )
-def test_manual_examples(page, cli, fixtures, tmp_path):
+def test_manual_examples(page, cli, fixtures, tmp_path, monkeypatch):
+    if page == WITH_NETWORK:
+        monkeypatch.setattr("invasion_core.imaging.segmentation.fitting.STEPS", 1)
     run_examples(page.name, page.read_text("utf-8"), cli, fixtures, tmp_path)
 
 

@@ -1,5 +1,6 @@
 """Find organoids in images, and write their outlines."""
 
 from .simulation import simulate
+from .training import train
 
-SUBCOMMANDS = (simulate,)
+SUBCOMMANDS = (train, simulate)

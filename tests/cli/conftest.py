@@ -18,10 +18,14 @@ COMMANDS = {
     for name, group in _ROOT.commands.items()
     for part, command in getattr(group, "commands", {"": group}).items()
 }
+# These examples need PyTorch, so they run apart, under the marker `segment`.
+WITH_NETWORK = ["segment train"]
+WITHOUT_NETWORK = [name for name in COMMANDS if name not in WITH_NETWORK]
 # Added to an example, to make it quick and to have it write all that it can.
 MORE = {
     "simulate": "-n 120 --tumors 6",
     "segment simulate": "--images 4",
+    "segment train": "--steps 1 --plot validation.png",
     "batch": "--summary summary.csv",
     "report": "--replicates 50 --figures figures",
     "associate": "-o tests.csv --tails tails.csv",
@@ -44,7 +48,8 @@ class Example(NamedTuple):
 
 def pytest_generate_tests(metafunc):
     if "each_command" in metafunc.fixturenames:
-        metafunc.parametrize("each_command", COMMANDS)
+        marked = [pytest.param(name, marks=pytest.mark.segment) for name in WITH_NETWORK]
+        metafunc.parametrize("each_command", WITHOUT_NETWORK + marked)
 
 
 @pytest.fixture(scope="session")
@@ -56,7 +61,19 @@ def commands():
 def examples(tmp_path_factory, fixtures):
     """The folder, and each command's `Example`."""
     folder = tmp_path_factory.mktemp("examples")
-    return folder, run_help_examples(folder, fixtures, COMMANDS)
+    return folder, run_help_examples(folder, fixtures, WITHOUT_NETWORK)
+
+
+@pytest.fixture(scope="session")
+def network_examples(tmp_path_factory, fixtures):
+    folder = tmp_path_factory.mktemp("network_examples")
+    return folder, run_help_examples(folder, fixtures, ["segment simulate", *WITH_NETWORK])
+
+
+@pytest.fixture
+def its_examples(request, each_command):
+    """Those that include this command's."""
+    return request.getfixturevalue("network_examples" if each_command in WITH_NETWORK else "examples")
 
 
 def run_help_examples(folder, fixtures, names):

@@ -6,7 +6,7 @@ from collections import defaultdict
 REWORDED = {
     *("--output", "--alpha", "--by", "--control", "--distance", "--feature", "--fraction", "--id", "--label"),
     *("--min-size", "--nuclei-channel", "--pattern", "--pixel-size", "--plate-map", "--replicates"),
-    *("--time", "--times", "--top", "--value", "--exclude", "--overlays", "--voxel-size"),
+    *("--time", "--times", "--top", "--value", "--exclude", "--overlays", "--voxel-size", "--steps", "--image"),
 }
 
 

@@ -9,7 +9,17 @@ import pytest
 from invasion_core.io import atomic
 from tests.systems import WINDOWS
 
-OUTPUT_OPTIONS = ("-o", "--summary", "--figures", "--tails", "--objects", "--save-masks", "--overlays", "--edges")
+OUTPUT_OPTIONS = (
+    "-o",
+    "--summary",
+    "--figures",
+    "--tails",
+    "--objects",
+    "--save-masks",
+    "--overlays",
+    "--edges",
+    "--plot",
+)
 # With this, or with its inputs spoilt, a command fails as soon as it starts to work.
 NO_WORK = {
     "simulate": "--vertices",
@@ -56,9 +66,9 @@ class Case:
 
 
 @pytest.fixture
-def case(each_command, examples, cli, tmp_path, monkeypatch):
+def case(each_command, its_examples, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return Case(each_command, examples, cli)
+    return Case(each_command, its_examples, cli)
 
 
 def test_a_bad_output_is_noticed_before_the_work(case):

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 from invasion_core.cli.app import run
 
 import invasion_core as ic
-from tests.cli.conftest import COMMANDS, run_help_examples
+from tests.cli.conftest import WITHOUT_NETWORK, run_help_examples
 from tests.stress.forks import fork, quiet
 
 FIXTURES = Path(__file__).parents[2] / "data_fixtures"
@@ -163,7 +163,7 @@ def main(n_kills=200, seed=0, *names):
     chance, kills, n_faulty = random.Random(int(seed)), Counter(), 0
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         with quiet():
-            commands = set_up(names or COMMANDS)
+            commands = set_up(names or WITHOUT_NETWORK)
         for command in commands:
             command.measure()
         turns = commands * ROUNDS_OF_ALL

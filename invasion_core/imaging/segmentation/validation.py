@@ -1,7 +1,7 @@
 """Training a segmenter on some tracings, and trying it on the others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError, blaming, require, whole_number
+from invasion_core.imaging.projection import project
 from invasion_core.imaging.segmentation.agreement import Agreement, compare_outlines, shares_inside
 from invasion_core.imaging.segmentation.found import Picture, as_picture
+from invasion_core.imaging.segmentation.grey import grey_stack
 from invasion_core.imaging.segmentation.sam import PRETRAINED
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.tables.groups import group_rows
@@ -107,7 +109,7 @@ def train_segmenter(
 
     Parameters
     ----------
-    images : grey (height, width) or RGB (height, width, 3) arrays
+    images : arrays as `segment` takes them: (Y, X) or a (Z, Y, X) stack, with or without a last axis of colours
     outlines : for each image its tracings, as (vertices, 2) arrays of x and y in pixels.
         Not every organoid in view has to be traced. An image with no tracing is not used
     groups : each image's tumor, so that whole tumors are held out. Without it, whole images are
@@ -129,26 +131,22 @@ def train_segmenter(
             checked = own if isinstance(own, Contours) else Contours.from_arrays(own)
         tracings = [np.asarray(checked[row], np.float64) for row in range(len(checked))]
         traced.append(TracedImage(f"image {index}", partial(_grey, images, index), tracings))
-    if groups is None:
-        return train_and_validate(traced, np.arange(len(traced)), options, by_group=False)
-    codes = group_rows(pa.table({"groups": pa.array(groups, from_pandas=True)}), ["groups"]).codes
-    if (codes < 0).any():
-        raise InputError(f"`groups` has no label for image {codes.argmin()}")
-    return train_and_validate(traced, codes, options, by_group=True)
+    labels = pa.array(range(len(images)) if groups is None else groups, from_pandas=True)
+    units = group_rows(pa.table({"groups": labels}), ["groups"]).codes
+    if (units < 0).any():
+        raise InputError(f"`groups` has no label for image {units.argmin()}")
+    held = choose_held_out(traced, units, holdout, seed)
+    return validated(train(traced, held, options), traced, held, None if groups is None else units)
 
 
 def _grey(images: Sequence[ArrayLike], index: int) -> NDArray[Any]:
-    return np.asarray(images[index])
+    return project(grey_stack(images[index]))
 
 
-def train_and_validate(
-    images: Sequence[TracedImage], units: NDArray[np.intp], options: TrainingOptions, *, by_group: bool
-) -> Training:
-    """Images with one code in `units` are held out together or not at all. Every check comes before the training."""
-    counts = np.array([len(image.tracings) for image in images], np.int64)
-    held = choose_held_out(units, counts, options.holdout, options.seed)
+def train(images: Sequence[TracedImage], held: NDArray[np.bool_], options: TrainingOptions) -> Training:
+    """Learn from the images that are not `held`. All are checked first, so that none can fail after the work."""
     learned = [image for image, is_held in zip(images, held, strict=True) if len(image.tracings) and not is_held]
-    n_tracings = int(counts[~held].sum())
+    n_tracings = sum(len(image.tracings) for image in learned)
     if n_tracings < _FEWEST_TRACINGS:
         raise InputError(
             f"{counted(n_tracings, 'tracing')} would be left to train on, and it takes at least {_FEWEST_TRACINGS}. "
@@ -170,22 +168,35 @@ def train_and_validate(
         seed=options.seed,
         progress=options.progress,
     )
-    validation = None
-    if held.any():
-        n_groups = len(np.unique(units[held])) if by_group else None
-        validation = _validate(segmenter, images, np.flatnonzero(held), n_groups)
-    return Training(segmenter, validation, len(learned), n_tracings, steps, int(options.seed))
+    return Training(segmenter, None, len(learned), n_tracings, steps, int(options.seed))
 
 
-def choose_held_out(units: NDArray[np.intp], counts: NDArray[np.int64], share: float, seed: int) -> NDArray[np.bool_]:
-    """Which images to hold out: those of random units that have about `share` of the tracings between them."""
+def validated(
+    training: Training, images: Sequence[TracedImage], held: NDArray[np.bool_], groups: NDArray[np.intp] | None
+) -> Training:
+    """The same, with its agreement on the images that are `held`. `groups` has a code for each image."""
+    if not held.any():
+        return training
+    pictures, places = _Pictures(images), np.flatnonzero(held)
+    found = {index: [each.outline for each in training.segmenter.find(pictures[index])] for index in places.tolist()}
+    table, agreement = compare_outlines([images[index].tracings for index in found], list(found.values()))
+    table = table.set_column(0, "image", pa.array(places[table["image"].to_numpy()]))
+    n_groups = None if groups is None else len(np.unique(groups[held]))
+    return replace(training, validation=Validation(agreement, table, found, n_groups))
+
+
+def choose_held_out(
+    images: Sequence[TracedImage], units: NDArray[np.intp], share: float, seed: int
+) -> NDArray[np.bool_]:
+    """The images of random `units`, such as tumors, that have about `share` of the tracings between them."""
+    counts = np.array([len(image.tracings) for image in images], np.int64)
     if share == 0 or not counts.any():
         return np.zeros(len(units), np.bool_)
     sizes = np.bincount(units, counts)
     order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
     if len(order) < 2:
         raise InputError(
-            "all the tracings are of one image file or one group, so none can be held out. "
+            "all the tracings are of one image file or one group, which is too few to hold any out. "
             "Trace another, or train with no validation by `holdout=0`"
         )
     chosen, wanted = [], share * sizes.sum()
@@ -224,13 +235,3 @@ class _Pictures(Sequence[Picture]):
 
     def __getitem__(self, index: Any) -> Any:
         return as_picture(self._images[index].read())
-
-
-def _validate(
-    segmenter: "TrainedSegmenter", images: Sequence[TracedImage], held: NDArray[np.intp], n_groups: int | None
-) -> Validation:
-    pictures = _Pictures(images)
-    found = {index: [each.outline for each in segmenter.find(pictures[index])] for index in held.tolist()}
-    table, agreement = compare_outlines([images[index].tracings for index in found], list(found.values()))
-    table = table.set_column(0, "image", pa.array(held[table["image"].to_numpy()]))
-    return Validation(agreement, table, found, n_groups)

@@ -60,8 +60,8 @@ def _measure_planes(
     from invasion_core.tables.groups import members
 
     image = _pages_as_channels(as_shown(image), contours.attributes)
-    _check_frame(contours.attributes, image)
-    planes = _planes(contours, *image.data.shape[:2])
+    check_frame(contours.attributes, image)
+    planes = planes_of_rows(contours, *image.data.shape[:2])
     used, codes = np.unique(planes if len(planes) else [0], return_inverse=True)
     for plane, rows in zip(used, members(codes, len(used)), strict=True):
         pixels, ceiling = image.data[divmod(plane, image.data.shape[1])], saturation
@@ -81,7 +81,7 @@ def _pages_as_channels(image: Image, table: pa.Table) -> Image:
     return pages_as_channels(image)
 
 
-def _check_frame(table: pa.Table, image: Image) -> None:
+def check_frame(table: pa.Table, image: Image) -> None:
     if set(FRAME_COLUMNS) <= set(table.column_names):
         height, width = image.data.shape[3:]
         widths, heights = (numbers(table, name) for name in FRAME_COLUMNS)
@@ -93,7 +93,7 @@ def _check_frame(table: pa.Table, image: Image) -> None:
             )
 
 
-def _planes(contours: Contours, n_times: int, n_slices: int) -> NDArray[np.int64]:
+def planes_of_rows(contours: Contours, n_times: int, n_slices: int) -> NDArray[np.int64]:
     """Each row's t * n_slices + z."""
     table, faulty = contours.attributes, contours.known_faults() != 0
     given = {name: numbers(table, name) for name in "tz" if name in table.column_names}

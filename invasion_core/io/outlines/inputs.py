@@ -10,7 +10,7 @@ from invasion_core.contours import Contours
 from invasion_core.io.discovery import survey
 from invasion_core.io.location import PathLike
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
-from invasion_core.io.outlines.plan import make_plan
+from invasion_core.io.outlines.plan import Plan, make_plan
 from invasion_core.io.outlines.units import ReadLog, read_unit
 from invasion_core.io.outlines.workers import in_order, repays_processes
 from invasion_core.io.suffixes import SUFFIXES
@@ -45,7 +45,10 @@ def read_contours(
     skip_unreadable : log a file that cannot be read and go on, where the default is to raise `InputError`
     """
     files, passed_over = survey(inputs, SUFFIXES)
-    plan = make_plan(files, ReadOptions(**options), passed_over)
+    return read_planned(make_plan(files, ReadOptions(**options), passed_over), threads, skip_unreadable)
+
+
+def read_planned(plan: Plan, threads: int | None, skip_unreadable: bool = False) -> Contours:
     units = plan.units(plan.sources)
     threads = thread_count(threads)
     processes = repays_processes(units, threads)

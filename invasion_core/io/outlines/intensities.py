@@ -13,17 +13,15 @@ from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.plan import Source
 from invasion_core.io.outlines.units import IMAGE
 from invasion_core.layouts import attributes
-from invasion_core.values.arrays import from_numpy, repeat_string
+from invasion_core.values.arrays import from_numpy, from_strings, repeat_string
 
 
 def measured(contours: Contours, source: Source, options: ReadOptions) -> tuple[Contours, pa.Table]:
     """The outlines, with their planes named as the image names them, and each one's image and intensities."""
     assert source.image
     with blaming(source.file.path):
-        if "EntityID" in contours.attributes.column_names and "mosaic" not in source.file.name:
-            raise InputError("Vizgen's outlines are in micrometres on the stage; give those in mosaic space instead")
+        _check_pairing(contours.attributes, source)
         if not (source.images and len(contours)):
-            _check_one_image(contours.attributes)
             if has_stack_positions(contours):
                 with local_copy(source.image) as local, open_image(local) as image:
                     contours = with_named_axis(contours, image)
@@ -36,7 +34,20 @@ def measured(contours: Contours, source: Source, options: ReadOptions) -> tuple[
     return contours, pa.concat_tables(tables, promote_options="default").take(order)
 
 
-def _check_one_image(table: pa.Table) -> None:
+def paired_images(contours: Contours, source: Source) -> pa.Array:
+    """Each outline's image, which is not opened."""
+    with blaming(source.file.path):
+        _check_pairing(contours.attributes, source)
+    if not (source.images and len(contours)):
+        return repeat_string(str(source.image), len(contours))
+    return from_strings([str(source.images[name]) for name in contours.attributes[attributes.IMAGE_NAME].to_pylist()])
+
+
+def _check_pairing(table: pa.Table, source: Source) -> None:
+    if "EntityID" in table.column_names and "mosaic" not in source.file.name:
+        raise InputError("Vizgen's outlines are in micrometres on the stage; give those in mosaic space instead")
+    if source.images:
+        return
     for name in {"image_id", attributes.IMAGE_NAME}.intersection(table.column_names):
         if len(table[name].unique()) > 1:
             raise InputError(f"its outlines come from several images (column {name!r}), but `image` pairs one")

@@ -108,6 +108,8 @@ class Reading:
     """How many vertices of a large Parquet file make a unit, if not the usual number."""
     twins: tuple[tuple[str, str], ...] = ()
     """The first pairs of files whose names differ only in their format."""
+    measures: bool = True
+    """Whether outlines get intensities from their images, or only the images' names."""
 
 
 @dataclass

@@ -203,7 +203,11 @@ def labelled(
     if not per_file and not first.image:
         return contours
     columns = {name: _repeated(values, counts) for name, values in per_file.items()}
-    if first.image:
+    if first.image and not reading.measures:
+        from invasion_core.io.outlines.intensities import paired_images
+
+        columns[IMAGE] = paired_images(contours, first)
+    elif first.image:
         from invasion_core.io.outlines.intensities import measured
 
         contours, intensities = measured(contours, first, reading.options)
