@@ -17,6 +17,7 @@ from invasion_core.imaging.segmentation.agreement import Agreement, compare_outl
 from invasion_core.imaging.segmentation.found import Picture, as_picture
 from invasion_core.imaging.segmentation.grey import grey_stack
 from invasion_core.imaging.segmentation.sam import PRETRAINED
+from invasion_core.imaging.segmentation.threads import torch_threads
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.tables.groups import group_rows
 from invasion_core.values.wording import counted
@@ -136,7 +137,9 @@ def train_segmenter(
     if (units < 0).any():
         raise InputError(f"`groups` has no label for image {units.argmin()}")
     held = choose_held_out(traced, units, holdout, seed)
-    return validated(train(traced, held, options), traced, held, None if groups is None else units)
+    training = train(traced, held, options)
+    with torch_threads(threads):
+        return validated(training, traced, held, None if groups is None else units)
 
 
 def _grey(images: Sequence[ArrayLike], index: int) -> NDArray[Any]:
@@ -155,19 +158,20 @@ def train(images: Sequence[TracedImage], held: NDArray[np.bool_], options: Train
     for image in images:
         if len(image.tracings):
             _check_tracings(image)
-    torch = require("torch", "segment")
+    require("torch", "segment")
+    require("transformers", "segment")
     from invasion_core.imaging.segmentation import fitting
 
     steps = options.steps or fitting.STEPS
-    torch.set_num_threads(thread_count(options.threads))
-    segmenter = fitting.fit(
-        _Pictures(learned),
-        [image.tracings for image in learned],
-        steps=steps,
-        pretrained=str(options.pretrained),
-        seed=options.seed,
-        progress=options.progress,
-    )
+    with torch_threads(options.threads):
+        segmenter = fitting.fit(
+            _Pictures(learned),
+            [image.tracings for image in learned],
+            steps=steps,
+            pretrained=str(options.pretrained),
+            seed=options.seed,
+            progress=options.progress,
+        )
     return Training(segmenter, None, len(learned), n_tracings, steps, int(options.seed))
 
 

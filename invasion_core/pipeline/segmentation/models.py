@@ -10,6 +10,7 @@ from typing import NamedTuple
 from invasion_core.errors import require
 from invasion_core.imaging.segmentation.found import Segmenter
 from invasion_core.imaging.segmentation.sam import PRETRAINED
+from invasion_core.imaging.segmentation.threads import torch_threads
 from invasion_core.io.failures import reading
 from invasion_core.io.location import Location, PathLike, absolute, locate
 from invasion_core.io.segmenter_files import MODEL_SUFFIX, read_segmenter
@@ -56,24 +57,10 @@ class Model(NamedTuple):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with _ONE_AT_A_TIME, _torch_threads(self.threads):
+        with _ONE_AT_A_TIME, torch_threads(self.threads):
             yield
 
 
 @lru_cache(1)
 def _loaded(place: PathLike, identity: str) -> Segmenter:
     return load_segmenter(place)
-
-
-@contextmanager
-def _torch_threads(threads: int | None) -> Iterator[None]:
-    if threads is None:
-        yield
-        return
-    torch = require("torch", "segment")
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from invasion_core.errors import ParameterError, require
+from invasion_core.imaging.segmentation.threads import torch_threads
 from invasion_core.imaging.segmentation.validation import Training, TrainingOptions, choose_held_out, train, validated
 from invasion_core.io.location import Location, PathLike, file_stamp, locate
 from invasion_core.io.outlines.choosing import exclusion_file, read_rules
@@ -55,7 +56,8 @@ def train_from_files(
     held = choose_held_out(tracings.images, tracings.units, options.holdout, options.seed)
     training, figure, failure = train(tracings.images, held, options), None, None
     try:
-        training = validated(training, tracings.images, held, tracings.units if tracings.column else None)
+        with torch_threads(options.threads):
+            training = validated(training, tracings.images, held, tracings.units if tracings.column else None)
         figure = _plotted(training, tracings, plot_path)
     except Exception as error:
         # Whatever it is, it must not cost the minutes of training.
