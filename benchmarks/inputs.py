@@ -171,17 +171,17 @@ def xenografts(animals):
     return ic.growth.simulate(GROWTH_RATES, animals=animals // 6, times=days, seed=1, **spreads)
 
 
-def write_slide(path, side):
-    """One plane of 32-bit labels in compressed tiles, with 25 objects in every 1,024 x 1,024 pixels."""
+def write_slide(path, side, per_tile=25, radius=20):
+    """One plane of 32-bit labels in compressed tiles of 1,024 x 1,024 pixels."""
     seeds = np.zeros((1024, 1024), "u4")
-    seeds[tuple(np.random.default_rng(0).integers(20, 1004, (2, 25)))] = np.arange(1, 26)
-    tile = expand_labels(seeds, 20)
+    seeds[20:-20, 20:-20].flat[np.random.default_rng(0).choice(984**2, per_tile, False)] = np.arange(1, per_tile + 1)
+    tile = expand_labels(seeds, radius)
     inside = np.flatnonzero(tile)
 
     def tiles():
         for number in range(math.ceil(side / 1024) ** 2):
             numbered = tile.copy()
-            numbered.flat[inside] += 25 * number
+            numbered.flat[inside] += per_tile * number
             yield numbered
 
     layout = {"shape": (side, side), "dtype": "u4", "tile": tile.shape, "bigtiff": True}

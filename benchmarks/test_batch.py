@@ -111,6 +111,13 @@ def test_slide(race, n, folder):
     assert column(folder / "ours.parquet", "label").tolist() == list(range(1, 25 * (n // 1024) ** 2 + 1))
 
 
+@row("batch", "pixels a side, with 1,000 cells in each tile", 2048, 8192, 26_624, quick=1024)
+def test_dense_slide(race, n, folder):
+    source = inputs.write_slide(folder / "in.tif", n, per_tile=1000, radius=12)
+    race(batch(source, folder / "ours.parquet"), reading("decoding only", "slide", source))
+    assert column(folder / "ours.parquet", "label").tolist() == list(range(1, 1000 * (n // 1024) ** 2 + 1))
+
+
 def fresh_data_sets(plates, name, *options):
     """A call that scores the plates into a new folder each time, as a second run into one would have nothing to do."""
     outputs = (f"{plates.with_name(name)}{number}/" for number in itertools.count())

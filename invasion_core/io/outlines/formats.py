@@ -1,6 +1,6 @@
 """The table of formats: which reader takes which file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -78,7 +78,18 @@ def _read_picture(request: Request) -> Parsed:
             contours = read_mask_or_overlay(local, volumes=options.volumes, voxel_size=options.voxel_size)
         else:
             contours = read_mask(local, kind=kind, volumes=options.volumes, voxel_size=options.voxel_size)
-    if isinstance(contours, list) or attributes.UNIT in contours.attributes.column_names:
+    return contours if isinstance(contours, list) else _with_unit(contours)
+
+
+def stream_picture(file: InputFile, kind: str) -> Iterator[Contours]:
+    from invasion_core.io.outlines.masks import stream_mask
+
+    with reading(file.place), local_copy(file.path) as local:
+        yield from map(_with_unit, stream_mask(local, kind))
+
+
+def _with_unit(contours: Contours) -> Contours:
+    if attributes.UNIT in contours.attributes.column_names:
         return contours
     return contours.with_attributes(
         contours.attributes.append_column(attributes.UNIT, repeat_string("px", len(contours)))

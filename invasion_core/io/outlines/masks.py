@@ -43,11 +43,15 @@ def read_mask(
 
     With `volumes` or a `voxel_size`, the rows are those of `imaging.trace_volumes`, and have no `z`.
     """
-    parts = []
-    for part in label_images(Path(path)):
+    return _read_parts(label_images(Path(path)), kind, volumes, voxel_size)
+
+
+def _read_parts(parts: list[Part], kind: str, volumes: bool, voxel_size: float | Sequence[float] | None) -> Contours:
+    outlined: list[Contours] = []
+    for part in parts:
         with open_image(part.path) as image:
-            parts += _outlined(image, part, kind, volumes, voxel_size)
-    return Contours.concatenate(parts)
+            outlined += _outlined(image, part, kind, volumes, voxel_size)
+    return Contours.concatenate(outlined)
 
 
 def read_mask_or_overlay(
@@ -60,13 +64,15 @@ def read_mask_or_overlay(
 
 def stream_mask(path: Path, kind: str) -> Iterator[Contours]:
     """What `read_mask` gives. That of a dense slide comes in batches, since its coordinates may take gigabytes."""
-    part, *others = label_images(path)
-    if others:
-        raise NotStreamable("its labels may each bring other columns")
-    with open_image(part.path) as image:
+    parts = label_images(path)
+    if len(parts) != 1:
+        # Each may bring other columns.
+        yield _read_parts(parts, kind, False, None)
+        return
+    with open_image(parts[0].path) as image:
         if image.rois:
             raise NotStreamable("its overlay may count in place of its pixels")
-        yield from _outlined(image, part, kind, False, None, _BATCH_RINGS)
+        yield from _outlined(image, parts[0], kind, False, None, _BATCH_RINGS)
 
 
 def _stack_sizes(depth: int, stated: Sequence[float | None]) -> VoxelSize:

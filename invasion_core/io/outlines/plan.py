@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _GROUP_FILES, _MASK_WEIGHT, _BYTES_PER_WEIGHT = 1024, 90, 4096
 _MOST_TWINS = 20
 _STREAMED_BYTES = 16 * 2**20
+_TILED_SUFFIXES = (".tif", ".tiff", ".btf", ".zarr", ".npy", ".h5", ".hdf5")
 
 WITHOUT_OUTLINES = Reason("file that holds no outlines", "files that hold no outlines")
 _CONVERTED = Reason("converted copy of other inputs", "converted copies of other inputs")
@@ -61,6 +62,11 @@ class Source(NamedTuple):
     def is_parquet(self) -> bool:
         """Or Arrow IPC, which is read in the same way."""
         return self.name.lower().endswith(COLUMNAR_SUFFIXES)
+
+    @property
+    def is_tiled_mask(self) -> bool:
+        """Of a format whose planes can be read in parts."""
+        return self.file.suffix.lower() in _TILED_SUFFIXES
 
     @property
     def weight(self) -> int:
@@ -127,7 +133,7 @@ class Plan:
             first = group[0]
             alone = len(group) == 1 and (len(self.sources) == 1 or _is_large(first))
             if not (first.is_parquet and alone):
-                units.append(Unit(group, streamed=alone and _is_streamed_text(first)))
+                units.append(Unit(group, streamed=alone and _is_streamed(first, self.reading.options)))
                 continue
             try:
                 opened = ParquetSource(first.file.path, self.reading.options.named, self.reading.unit_values)
@@ -147,10 +153,12 @@ def _is_large(source: Source) -> bool:
     return source.file.stamp[0] >= _STREAMED_BYTES
 
 
-def _is_streamed_text(source: Source) -> bool:
+def _is_streamed(source: Source, options: ReadOptions) -> bool:
     """Not beside an image, which would be read again for each piece."""
     if source.image:
         return False
+    if source.is_tiled_mask:
+        return (source.file.is_store or _is_large(source)) and not options.in_3d
     if source.name.lower().endswith(DELIMITED_SUFFIXES):
         return _is_large(source)
     return is_large_geojson(source.file)

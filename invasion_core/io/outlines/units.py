@@ -14,7 +14,7 @@ from invasion_core import status
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, NoOutlinesError, blaming
 from invasion_core.io.discovery import passed_over_notes
-from invasion_core.io.outlines.formats import Parsed, parse_file
+from invasion_core.io.outlines.formats import Parsed, parse_file, stream_picture
 from invasion_core.io.outlines.geojson_stream import is_large_geojson, stream_geojson
 from invasion_core.io.outlines.parquet import ParquetSource
 from invasion_core.io.outlines.plan import WITHOUT_OUTLINES, Reading, Source, Unit
@@ -127,11 +127,20 @@ def _kind(item: tuple[Source, Any]) -> object:
 def _pieces(source: Source, unit: Unit, reading: Reading, log: ReadLog, threads: int) -> Iterator[Contours]:
     if source.is_parquet:
         return _parquet_pieces(source, unit, reading, log, threads)
+    if source.is_tiled_mask:
+        return _mask_pieces(source, reading, log)
     if source.name.lower().endswith(DELIMITED_SUFFIXES):
         from invasion_core.io.outlines.vertex_stream import stream_vertex_rows
 
         return stream_vertex_rows(source.file, reading.options.named, threads)
     return stream_geojson(source.file, reading.options.outline, threads)
+
+
+def _mask_pieces(source: Source, reading: Reading, log: ReadLog) -> Iterator[Contours]:
+    for contours in stream_picture(source.file, reading.options.mask_kind):
+        if not len(contours):
+            log.empty.append(source.name)
+        yield contours
 
 
 def _parquet_pieces(source: Source, unit: Unit, reading: Reading, log: ReadLog, threads: int) -> Iterator[Contours]:
