@@ -11,6 +11,7 @@ from .. import options
 from ..options import argument, column, option, path
 from ..parsing import Keywords
 from ..printing import print_counts, print_table, print_written
+from ..segmentation.options import Model
 from ..terminal import progress_bar
 
 _FILES, _SEGMENTATION = "Files and channels", "Segmentation, in pixels"
@@ -51,6 +52,7 @@ def profile(
     output: Annotated[Path, options.output()] = Path("profiles.parquet"),
     plate_map: Annotated[Path | None, path("A grid of compounds, or a table with a row per well.")] = None,
     classifier: Annotated[Path | None, path("A classifier from `screen train`.", unset="built in")] = None,
+    model: Model = None,
     objects: Annotated[Path | None, path("Also write a row per colony.")] = None,
     save_masks: Annotated[Path | None, path("Also save label images in this folder.", metavar="DIR")] = None,
     overlays: Annotated[Path | None, path("Also draw the segmentation in this folder.", metavar="DIR")] = None,
@@ -71,6 +73,7 @@ def profile(
             plate_map,
             output,
             **imaging,
+            model=model,
             classifier=classifier,
             objects=objects,
             save_masks=save_masks,

@@ -56,9 +56,9 @@ def _light_of(plane: Plane) -> str | None:
     if is_transmitted_light(plane):
         return TRANSMITTED
     darkest, middle, brightest = np.quantile(_coarse(plane)[1], [0.001, 0.5, 0.999])
-    if has_dark_floor(plane) or brightest - middle > _MOST_SKEW * (middle - darkest):
-        return FLUORESCENCE
-    return None
+    # A bright organoid in DIC skews the image too, but then some of it is far darker than the ground.
+    is_weak_stain = brightest - middle > _MOST_SKEW * (middle - darkest) and darkest > middle / 2
+    return FLUORESCENCE if has_dark_floor(plane) or is_weak_stain else None
 
 
 def _is_blank(plane: Plane) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError, require
+from invasion_core.imaging.components import LabelImage, keep_labels, label_pieces
 from invasion_core.imaging.contrast import FLUORESCENCE, TRANSMITTED, guess_light
 from invasion_core.imaging.projection import project
 from invasion_core.imaging.segmentation.fluorescence import stained_outlines
@@ -63,7 +65,7 @@ def segment(
     [False]
     """
     check_light(light)
-    if model is not None and not hasattr(model, "find"):
+    if isinstance(model, str | PathLike):
         raise ParameterError(f"`model` must be a segmenter, such as `load_segmenter` returns, not {model!r}")
     stack = grey_stack(image)
     if model is None and (guess_light([project(stack)]) if light == "auto" else light) == TRANSMITTED:
@@ -79,6 +81,17 @@ def segment(
         table = table.drop_columns("label")
     names = [*make_room(own.column_names, table.column_names), *table.column_names]
     return found.with_attributes(pa.table([*own.columns, *table.columns], names))
+
+
+def labelled_pieces(found: Contours, shape: tuple[int, ...], min_area: int) -> LabelImage:
+    """Outlines as a label image. Where two overlap the earlier one wins, and pieces under `min_area` go."""
+    draw, ids = require("skimage.draw", "formats"), np.zeros(shape, np.int32)
+    for row in reversed(range(len(found))):
+        columns, rows = (found[row] - 0.5).T
+        if len(rows):
+            ids[draw.polygon(rows, columns, shape)] = row + 1
+    pieces = label_pieces(ids)
+    return keep_labels(pieces, np.bincount(pieces.ravel()) >= min_area)
 
 
 def check_light(light: str) -> None:

@@ -32,6 +32,7 @@ from invasion_core.pipeline.screen.tasks import (
     run_well,
 )
 from invasion_core.pipeline.screen.training import read_classifier
+from invasion_core.pipeline.segmentation.models import Model
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
 from invasion_core.screen.profiling.catalog import PROFILE_NAMES
@@ -76,6 +77,7 @@ def profile_plates(
     colony_channel: str | None = None,
     masks: PathLike | None = None,
     nuclei_masks: PathLike | None = None,
+    model: PathLike | None = None,
     pixel_size: float | None = None,
     ball_radius: int = 100,
     min_colony_area: int = 40,
@@ -89,22 +91,31 @@ def profile_plates(
     progress: Progress | None = None,
 ) -> ProfileRun:
     """`invasion-core screen profile`, whose options these are. No output appears until every well is done."""
-    model = DEFAULT_CLASSIFIER if classifier is None else read_classifier(classifier)
-    settings = Settings(1.0 if pixel_size is None else pixel_size, ball_radius, min_colony_area, nucleus_sigma, model)
+    classes = DEFAULT_CLASSIFIER if classifier is None else read_classifier(classifier)
+    settings = Settings(1.0 if pixel_size is None else pixel_size, ball_radius, min_colony_area, nucleus_sigma, classes)
     template = checked_pattern(pattern)
     tables = [output] if objects is None else [output, objects]
     check_outputs(*tables, folders=[save_masks, overlays], inputs=[plate_map, classifier])
     if overlays is not None:
         require("PIL", "screen")
+    if model is not None and masks is not None:
+        raise ParameterError("`model` and `masks` both give the colonies; choose one")
+    network = None if model is None else Model.named(model)
+    if network:
+        network, workers = network.sharing(scheduler, threads)
+        # Without a cluster, other threads measure wells while one runs the network.
+        threads = workers if scheduler == "local" else threads
     channels = colony_channel, nuclei_channel
     wanted = (path is not None for path in (objects, save_masks, overlays))
-    request = Request(settings, pixel_size is None, channels, *wanted)
+    request = Request(settings, pixel_size is None, channels, *wanted)._replace(model=network)
     not_images = [overlays, *(Path(save_masks) / kind for kind in MASK_KINDS if save_masks)]
     plan = _plan(images, plate_map, template, (masks, nuclei_masks), not_images, request)
 
     parameters = {"command": _COMMAND, **asdict(settings), "pixel_size": pixel_size, "pattern": pattern}
     parameters |= {"nuclei_channel": nuclei_channel, "colony_channel": colony_channel}
     parameters |= {"masks": masks, "nuclei_masks": nuclei_masks}
+    if network:
+        parameters["model"] = network.identity
     with ExitStack() as renames:
         staged = [renames.enter_context(atomic_output(path)) for path in tables]
         folders = {

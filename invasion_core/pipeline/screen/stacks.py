@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from invasion_core.io.images import Image, read_image
 from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.images.model import VoxelSize, pages_as_channels
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile
+from invasion_core.pipeline.segmentation.pixels import grey_slices
 from invasion_core.screen.profiling.sites import LEAST_PIXEL_SIZE, TRANSMITTED_LIGHT
 from invasion_core.values.wording import natural_key
 
@@ -58,6 +60,13 @@ def _grey(path: Path, image: Image) -> NDArray[Any]:
     return image.data[0, :, 0]
 
 
+def _in_grey(image: Image) -> Image:
+    if not image.is_rgb:
+        return image
+    data = grey_slices(image, None)[np.newaxis, :, np.newaxis]
+    return replace(image, data=data, channel_names=("grey",), is_rgb=False)
+
+
 def _needs_channels(image: Image, wanted: tuple[str | None, str | None]) -> bool:
     """Whether the few pages of a plain stack must be channels, since as slices they lack the ones that are wanted."""
     if not image.plain_stack or image.data.shape[1] > _MOST_PAGES_AS_CHANNELS:
@@ -70,13 +79,18 @@ def _needs_channels(image: Image, wanted: tuple[str | None, str | None]) -> bool
 
 
 def read_stacks(
-    files: list[NamedFile], plate_channels: list[str], wanted: tuple[str | None, str | None]
+    files: list[NamedFile], plate_channels: list[str], wanted: tuple[str | None, str | None], unstained: bool = False
 ) -> tuple[NDArray[Any], NDArray[Any] | None, Channels, VoxelSize]:
-    """The colony and nuclei stacks of one site, and the calibration of its first colony image."""
+    """The colony and nuclei stacks of one site, and the calibration of its first colony image.
+
+    With `unstained`, a lone channel or a colour picture shows the colonies, unless a channel is `wanted`.
+    """
     depths = in_order(file.z for file in files)
     paths = {(file.channel, file.z): file.path for file in files}
     by_file = len(plate_channels) > 1
     images = [] if by_file else [_read(paths[files[0].channel, z]) for z in depths]
+    if unstained and images and wanted == (None, None) and (images[0].is_rgb or images[0].data.shape[2] == 1):
+        images, wanted = [_in_grey(image) for image in images], (None, "none")
     images = [pages_as_channels(image) if _needs_channels(image, wanted) else image for image in images]
     if len({image.data.shape[2] for image in images}) > 1:
         raise WellError("unusable_image", f"{files[0].path}: its slices differ in their number of channels")

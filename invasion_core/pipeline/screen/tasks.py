@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, require
 from invasion_core.imaging.channels import Channels
+from invasion_core.imaging.segmentation.found import Segmenter
 from invasion_core.pipeline.screen.file_names import NamedFile
 from invasion_core.pipeline.screen.stacks import (
     WellError,
@@ -38,6 +39,7 @@ class Request(NamedTuple):
     objects: bool
     masks: bool
     overlays: bool
+    model: Segmenter | None = None
 
 
 class WellTask(NamedTuple):
@@ -75,15 +77,18 @@ class WellResult(NamedTuple):
 def run_well(task: WellTask) -> WellResult:
     """Never raises for a bad well: the result's status says what was wrong."""
     names, sites, sizes = in_order(file.site for file in task.files), [], []
+    model = task.request.model
     try:
         for name in names:
             files = [file for file in task.files if file.site == name]
-            colonies, nuclei, channels, voxel = read_stacks(files, task.plate_channels, task.request.channels)
+            colonies, nuclei, channels, voxel = read_stacks(
+                files, task.plate_channels, task.request.channels, unstained=model is not None
+            )
             sizes.append(square_pixel_size(files[0].path, voxel) if task.request.use_calibration else None)
             settings = replace(task.request.settings, pixel_size=sizes[-1] or task.request.settings.pixel_size)
             masks = [None if own is None else site_mask(own, name, len(names)) for own in task.masks]
             try:
-                sites.append(measure_site(colonies, nuclei, masks, settings))
+                sites.append(measure_site(colonies, nuclei, masks, settings, model))
             except InputError as error:
                 raise WellError("unusable_image", f"{files[0].path}: {error}") from error
     except WellError as error:

@@ -37,8 +37,6 @@ from invasion_core.shape.options import ShapeOptions
 from invasion_core.tables.object_rules import DEBRIS, EMPTY_IMAGE, LEFT_OUT
 
 _IMAGES_GUESSED_FROM = 16
-# Each worker holds a copy of the network, so a cluster on this machine has few workers with several threads each.
-_THREADS_OF_A_NETWORK = 4
 _MASK = Reason("file that is named as a mask", "files that are named as masks")
 _OVERLAY = Reason("overlay of an earlier run", "overlays of earlier runs")
 
@@ -106,7 +104,9 @@ def segment_images(
     if marks:
         job = replace(job, prompts_digest=add_prompts(plan, marks))
     job, method = _with_method(job, plan, model, light)
-    job, running = _sharing_threads(job, running)
+    if job.model:
+        network, workers = job.model.sharing(scheduler, threads)
+        job, running = replace(job, model=network), replace(running, threads=workers)
     if progress and not is_data_set(output):
         running = replace(running, progress=_by_file(progress, len(plan.sources)))
     with ExitStack() as renames:
@@ -163,10 +163,7 @@ def _with_method(job: SegmentJob, plan: Plan, model: PathLike | None, light: str
     if model is None and light == FLUORESCENCE:
         return job, "a threshold"
     name = PRETRAINED if model is None else model
-    network = Model.named(name)
-    # Now, so that a missing extra or model stops the run, and workers do not all download it.
-    network.load()
-    return replace(job, model=network), f"the model {name}"
+    return replace(job, model=Model.named(name)), f"the model {name}"
 
 
 def _sample(sources: Sequence[Source], channel: str | None) -> Iterator[Plane]:
@@ -178,17 +175,6 @@ def _sample(sources: Sequence[Source], channel: str | None) -> Iterator[Plane]:
             open_image(images_in(local)[0].path) as image,
         ):
             yield project(grey_slices(as_segmented(image, channel), channel))
-
-
-def _sharing_threads(job: SegmentJob, running: RunOptions) -> tuple[SegmentJob, RunOptions]:
-    """Thresholds run side by side. A network takes one image at a time, and has the threads to itself."""
-    if job.model is None or running.scheduler not in (None, "local"):
-        return job, running
-    workers, each = 1, running.threads
-    if running.scheduler == "local":
-        workers = max(thread_count(running.threads) // _THREADS_OF_A_NETWORK, 1)
-        each = thread_count(running.threads) // workers
-    return replace(job, model=job.model._replace(threads=each)), replace(running, threads=workers)
 
 
 def _by_file(progress: Progress, n_files: int) -> Progress:

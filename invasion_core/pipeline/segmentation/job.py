@@ -1,7 +1,6 @@
 """What `segment images` does to each file, wherever `batch`'s pipeline runs it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -15,7 +14,6 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.imaging.contrast import FLUORESCENCE, is_transmitted_light
 from invasion_core.imaging.projection import project, sharpest_slice
-from invasion_core.imaging.segmentation.found import Segmenter
 from invasion_core.imaging.segmentation.outlining import segment
 from invasion_core.io.failures import reading
 from invasion_core.io.images import FRAME_COLUMNS
@@ -76,17 +74,18 @@ class SegmentJob(Job):
         return False
 
     def tables(self, unit: Unit, log: ReadLog, threads: int = 1) -> Iterator[pa.Table]:
-        # A model that does not load is no fault of one file.
-        network = self.model.load() if self.model else None
+        if self.model:
+            # If a worker cannot load it, that is no fault of one file.
+            self.model.load()
         for source in unit.sources:
             try:
                 with reading(source.name), local_copy(source.file.path) as local:
-                    found = Contours.concatenate(self._in_file(source, local, network, log))
+                    found = Contours.concatenate(self._in_file(source, local, log))
                 yield labelled(found, [source], [len(found)], self.reading, log).to_table()
             except InputError as error:
                 log.skip(source, error)
 
-    def _in_file(self, source: Source, local: Path, network: Segmenter | None, log: ReadLog) -> Iterator[Contours]:
+    def _in_file(self, source: Source, local: Path, log: ReadLog) -> Iterator[Contours]:
         for part in images_in(local):
             prompts = _prompts_of(source, local, part)
             if prompts is not None and not len(prompts):
@@ -94,12 +93,10 @@ class SegmentJob(Job):
             with open_image(part.path) as opened:
                 image = as_segmented(opened, self.channel)
                 columns = _image_columns(source.name, local, part, image)
-                for found in self._in_image(image, prompts, network, log):
+                for found in self._in_image(image, prompts, log):
                     yield _with_columns(found, columns)
 
-    def _in_image(
-        self, image: Image, prompts: Contours | None, network: Segmenter | None, log: ReadLog
-    ) -> Iterator[Contours]:
+    def _in_image(self, image: Image, prompts: Contours | None, log: ReadLog) -> Iterator[Contours]:
         n_times, depth, n_channels = image.data.shape[:3]
         if n_channels > 1 and self.channel is None and (name := channel_of(image, None)):
             log.notes[f"the outlines are from the channel {name!r}; `channel` chooses another"] = None
@@ -118,16 +115,15 @@ class SegmentJob(Job):
                 continue
             if len(stack) > 1:
                 plane[attributes.FOCUS_Z] = sharpest_slice(stack)
-            yield _with_columns(self._in_stack(stack, own, network), plane)
+            yield _with_columns(self._in_stack(stack, own), plane)
 
-    def _in_stack(self, stack: NDArray[Any], prompts: Contours | None, network: Segmenter | None) -> Contours:
+    def _in_stack(self, stack: NDArray[Any], prompts: Contours | None) -> Contours:
         if self.check_light and is_transmitted_light(project(stack)):
             raise InputError(
                 "it seems to be in transmitted light, and the other images to be fluorescent. "
                 "Segment it by itself, or give `light='fluorescence'`"
             )
-        with self.model.running() if self.model else nullcontext():
-            found = segment(stack, model=network, prompts=prompts, light=FLUORESCENCE)
+        found = segment(stack, model=self.model, prompts=prompts, light=FLUORESCENCE)
         if len(found):
             return found
         # The same columns, so that a run of empty images alone can be joined with any other.

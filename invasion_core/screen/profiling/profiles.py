@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from invasion_core.imaging.segmentation.found import Segmenter
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES, POPULATIONS, PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.regions import Values, ratio
@@ -31,6 +32,7 @@ def profile_well(
     *,
     colony_mask: ArrayLike | None = None,
     nucleus_mask: ArrayLike | None = None,
+    model: Segmenter | None = None,
     pixel_size: float = 1.0,
     ball_radius: int = 100,
     min_colony_area: int = 40,
@@ -43,6 +45,7 @@ def profile_well(
     ----------
     colonies, nuclei : (Z, Y, X) stacks or (Y, X) images, bright on dark, of cell bodies and of DNA
     colony_mask, nucleus_mask : (Y, X) label or binary images that take the place of segmentation
+    model : from `load_segmenter`, to find the colonies in place of the threshold, as bright field and DIC need
     pixel_size : scales lengths and areas; the next three settings stay in pixels
     ball_radius : the scale of the background, and of Niblack's window
     min_colony_area : smaller pieces are dropped, and smaller holes filled
@@ -51,7 +54,7 @@ def profile_well(
     classifier : from `train_classifier`
     """
     settings = Settings(pixel_size, ball_radius, min_colony_area, nucleus_sigma, classifier)
-    return pool_sites([measure_site(colonies, nuclei, (colony_mask, nucleus_mask), settings)])
+    return pool_sites([measure_site(colonies, nuclei, (colony_mask, nucleus_mask), settings, model)])
 
 
 def pool_sites(sites: Sequence[MeasuredSite]) -> WellProfile:

@@ -14,6 +14,8 @@ from invasion_core.imaging.components import LabelImage, label_pieces
 from invasion_core.imaging.contrast import has_dark_floor, is_transmitted_light
 from invasion_core.imaging.mask_values import object_ids
 from invasion_core.imaging.projection import Plane, checked_stack, project
+from invasion_core.imaging.segmentation.found import Segmenter
+from invasion_core.imaging.segmentation.outlining import labelled_pieces, segment
 from invasion_core.screen.profiling.catalog import OBJECT_FEATURES, OBJECT_NAMES, ZERNIKE_ORDER
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.colonies import segment_colonies
@@ -27,7 +29,7 @@ MOST_COLONIES = 100_000
 LEAST_PIXEL_SIZE = 1e-12
 TRANSMITTED_LIGHT = (
     "the colony image shows dark objects or shadows on a lit ground, as bright field and DIC do. "
-    "Only fluorescence can be segmented; give your own masks of other images"
+    "The threshold needs fluorescence; give a `model` or your own masks for other images"
 )
 
 
@@ -66,7 +68,11 @@ class MeasuredSite(NamedTuple):
 
 
 def measure_site(
-    colony_stack: ArrayLike, nuclei_stack: ArrayLike | None, masks: Sequence[ArrayLike | None], settings: Settings
+    colony_stack: ArrayLike,
+    nuclei_stack: ArrayLike | None,
+    masks: Sequence[ArrayLike | None],
+    settings: Settings,
+    model: Segmenter | None = None,
 ) -> MeasuredSite:
     """Stacks are (Z, Y, X) or (Y, X). `masks` are the user's own, of the colonies and of the nuclei."""
     colony_mask, nucleus_mask = masks
@@ -74,10 +80,13 @@ def measure_site(
     plane, shape = project(stack), stack.shape[1:]
     background = rolling_ball(plane, settings.ball_radius)
     body = flatten(plane, background)[0]
-    if colony_mask is None and is_transmitted_light(plane):
+    if colony_mask is None and model is None and is_transmitted_light(plane):
         raise InputError(TRANSMITTED_LIGHT)
     dna, nuclei = _nuclei(nuclei_stack, nucleus_mask, shape, settings)
-    if colony_mask is None:
+    if colony_mask is None and model is not None:
+        ids = colonies = labelled_pieces(segment(plane, model=model), shape, settings.min_colony_area)
+        stained_area = int(np.count_nonzero(colonies))
+    elif colony_mask is None:
         noise = least_noise(stack, plane, background)
         radius, min_area = settings.ball_radius, settings.min_colony_area
         colonies, stained_area = segment_colonies(plane, background, noise, radius, min_area, nuclei)
