@@ -1,6 +1,7 @@
 """Find organoids in images, and write their outlines."""
 
+from .images import images
 from .simulation import simulate
 from .training import train
 
-SUBCOMMANDS = (train, simulate)
+SUBCOMMANDS = (images, train, simulate)

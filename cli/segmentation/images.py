@@ -42,7 +42,7 @@ def images(
 ) -> None:
     """Outline the organoids in fluorescence, brightfield or DIC images.
 
-    Example: invasion-core segment images spheroids/ --pattern '{well}_day{day}' -o found.parquet
+    Example: invasion-core segment images plate/images --channel 2 -o found.parquet
     """
     with progress_bar("Segmenting") as progress:
         result = ic.segment_images(

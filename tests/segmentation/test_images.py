@@ -57,7 +57,7 @@ def test_the_other_commands_follow(cli, segment, loaded, draw):
     assert 65535 * first.c1_mean == pytest.approx(1900 if draw is stained else 57, rel=0.1)
     empty = pd.read_csv("images.csv").query("left_out == 'empty_image'")
     assert empty[["drug", "donor", "detached_count", "n_unscored"]].to_numpy().tolist() == [["A", 3, 0, 0]]
-    compared = cli("compare", "scores.parquet", "--by", "drug", "--control", "DMSO")
+    compared = cli("compare", "scores.parquet", "--treatment", "drug", "--control", "DMSO")
     assert compared.status == 0 and "image without objects" in compared.stdout
 
 

@@ -13,7 +13,7 @@ from invasion_core.errors import InputError
 from invasion_core.io.images.formats import open_image
 from invasion_core.io.images.model import Image, as_shown, pages_as_channels
 from invasion_core.io.images.ome_zarr import field_of_rows
-from invasion_core.io.images.placing import in_pixels, on_first_plane, with_named_axis
+from invasion_core.io.images.placing import in_focus, in_pixels, on_first_plane, with_named_axis
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
@@ -42,7 +42,7 @@ def measure_image(
         part = contours if len(rows) == len(contours) else contours.take(rows)
         with open_image(place) as image:
             part = with_named_axis(in_pixels(part, image), image)
-            part = on_first_plane(part, image)
+            part = on_first_plane(in_focus(part), image)
             for in_plane, table in _measure_planes(part, image, rim_width, saturation, threads):
                 groups.append(rows[in_plane])
                 tables.append(table)
