@@ -39,7 +39,7 @@ class PackedRings(Rings):
     def coordinates(self, chosen: Numbers) -> tuple[NDArray[np.float64], NDArray[np.float64], Numbers]:
         offsets = offsets_of(self.n_vertices[chosen])
         corners = np.empty(offsets[-1], np.int32)
-        _unpack(self.corners, self.first[chosen], offsets, corners)
+        _unpack(self.corners.view(np.uint8), self.first[chosen], offsets, corners)
         return *spread_corners(corners, offsets[:-1], offsets), offsets
 
 
@@ -103,7 +103,7 @@ def _carried(window: Runs, labels: Numbers, links: Indices, goes_on: NDArray[np.
 
 
 class _Store:
-    """Growing a `bytearray` needs no second copy, as joining arrays would."""
+    """The final rings of all windows. Growing a `bytearray` needs no second copy, as joining arrays would."""
 
     def __init__(self) -> None:
         self._columns = [bytearray() for _ in Rings._fields]
@@ -117,7 +117,7 @@ class _Store:
         steps = steps[: _pack(own.corners, own.first, own.n_vertices, top, steps, first)]
         own = own._replace(corners=steps, first=first + len(self._columns[0]), outer=own.outer + self._n_rings)
         for column, values, dtype in zip(self._columns, own, _COLUMN_TYPES, strict=True):
-            column += values.astype(dtype, copy=False).data
+            column += np.asarray(values, dtype).data
         self._places += places[chosen].data
         self._n_rings += len(first)
 
@@ -146,7 +146,7 @@ def _pack(corners: Indices, first: Numbers, n_vertices: Numbers, top: int, steps
                 size, code = size + 1, code >> 7
             steps[size] = code
             size += 1
-            before, other = other, np.int64(value)
+            before, other = other, value
     return size
 
 
@@ -157,9 +157,9 @@ def _unpack(steps: Bytes, first: Numbers, offsets: Numbers, corners: Indices) ->
         for vertex in range(offsets[ring], offsets[ring + 1]):
             code = shift = 0
             while steps[place] > 127:
-                code |= np.int64(steps[place] & 127) << shift
+                code |= (steps[place] & 127) << shift
                 place, shift = place + 1, shift + 7
-            code |= np.int64(steps[place]) << shift
+            code |= steps[place] << shift
             place += 1
             before, other = other, before + ((code >> 1) ^ -(code & 1))
             corners[vertex] = other

@@ -123,9 +123,11 @@ def _batches(rings: Rings, meaning: Meaning, by_id: bool, size: int | None) -> I
     """The rows of `objects_of`, from about `size` rings at a time."""
     keys = rings.label if by_id else rings.outer
     order = np.argsort(keys, kind="stable")
-    stops = keys.searchsorted(keys[order[size - 1 :: size]], "right", order) if size else []
+    size = size or len(order) + 1
+    # A row's rings stay together.
+    stops = np.unique(keys.searchsorted(keys[order[size - 1 :: size]], "right", order))
     n_rows = 0
-    for chosen in np.split(order, np.setdiff1d(stops, len(order)).astype(np.int64)):
+    for chosen in np.split(order, stops[stops < len(order)]):
         own = rings.take(np.sort(chosen))
         contours = objects_of(own, by_piece=not by_id, first_number=n_rows + 1)
         n_rows += len(contours)
