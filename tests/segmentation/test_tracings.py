@@ -134,6 +134,16 @@ def test_slices_are_projected_unless_they_might_be_times():
     np.testing.assert_array_equal([image.read() for image in read(each_plane=True).images], noise(0, 5)[[0, 4]])
 
 
+def test_tiffs_may_hold_their_own_tracings(caplog):
+    for seed, name in enumerate(NAMES[:3]):
+        overlay = {"Overlays": [ImagejRoi.frompoints(SQUARE + seed).tobytes()], "unit": "um"}
+        tifffile.imwrite(f"images/{name}.tif", noise(seed), imagej=True, resolution=(2, 2), metadata=overlay)
+    tracings = read("images", pattern="{tumor}_{n}")
+    assert units(tracings) == list("AAB") and "1 image without an overlay" in caplog.text
+    np.testing.assert_array_equal(tracings.images[2].tracings, [SQUARE + 2])
+    np.testing.assert_array_equal(tracings.images[2].read(), noise(2))
+
+
 def test_a_mask_of_another_size_is_refused():
     Image.fromarray(np.pad(np.full((20, 20), 255, np.uint8), 5)).save("A_1_mask.png")
     with pytest.raises(ic.InputError, match="the mask was 30 x 30"):

@@ -15,20 +15,21 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.imaging.projection import project
 from invasion_core.imaging.segmentation.validation import TracedImage
-from invasion_core.io.discovery import Survey, survey
+from invasion_core.io.discovery import InputFile, Reason, Survey, find_files, survey
 from invasion_core.io.images.formats import open_image
 from invasion_core.io.images.measuring import check_frame, planes_of_rows
 from invasion_core.io.images.model import Image
 from invasion_core.io.images.ome_zarr import field_of_rows
 from invasion_core.io.images.placing import in_pixels, on_first_plane, with_named_axis
-from invasion_core.io.location import Location, PathLike, local_copy, locate
+from invasion_core.io.location import Location, PathLike, absolute, local_copy, locate
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.outlines.inputs import read_planned
 from invasion_core.io.outlines.options import ReadOptions
+from invasion_core.io.outlines.overlays import read_overlay
 from invasion_core.io.outlines.plan import make_plan
 from invasion_core.io.outlines.sample_sheet import Matches, SampleSheet
 from invasion_core.io.outlines.units import IMAGE
-from invasion_core.io.suffixes import SUFFIXES
+from invasion_core.io.suffixes import IMAGE_SUFFIXES, SUFFIXES
 from invasion_core.pipeline.segmentation.pixels import as_segmented, grey_slices
 from invasion_core.shape.scoring import score
 from invasion_core.tables.columns import make_room
@@ -40,6 +41,7 @@ from invasion_core.tables.roles import find_role, listed
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
 
+_UNTRACED = Reason("image without an overlay", "images without an overlay")
 _BY_IMAGE = f"hold out whole images with `by='{IMAGE}'`"
 
 
@@ -113,11 +115,32 @@ def _read_labelled(found: Survey, reading: ReadOptions, threads: int | None) -> 
 
 def _read_paired(found: Survey, reading: ReadOptions, threads: int | None) -> Contours:
     files, passed_over = found
-    plan = make_plan(files, reading, passed_over)
+    if drawn := _images_with_overlays(files, reading):
+        bare = {str(file.place): _UNTRACED for file in files if file not in drawn}
+        plan = make_plan(drawn, replace(reading, image=None), {**passed_over, **bare})
+        plan.sources = [source._replace(image=source.file.path) for source in plan.sources]
+    else:
+        plan = make_plan(files, reading, passed_over)
     contours = read_planned(replace(plan, reading=replace(plan.reading, measures=False)), threads)
     if not len(contours):
         raise InputError(f"{plan.sources[0].name}: it holds no tracings")
     return contours
+
+
+def _images_with_overlays(files: Sequence[InputFile], reading: ReadOptions) -> list[InputFile]:
+    """Where the inputs are the images themselves, the TIFFs in which ImageJ has kept tracings."""
+    if reading.image is None or "{" in str(reading.image):
+        return []
+    images = {absolute(file.path) for file in find_files(reading.image, IMAGE_SUFFIXES)}
+    tiffs = [file for file in files if file.suffix.lower() in (".tif", ".tiff")]
+    if not all(absolute(file.path) in images for file in files):
+        return []
+    return [file for file in tiffs if _has_overlay(file.path)]
+
+
+def _has_overlay(path: Location) -> bool:
+    with local_copy(path) as local, open_image(local) as image:
+        return read_overlay(image) is not None
 
 
 def _with_labels_of_images(table: pa.Table, pattern: NamePattern) -> pa.Table:
