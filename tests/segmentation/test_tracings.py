@@ -144,6 +144,15 @@ def test_tiffs_may_hold_their_own_tracings(caplog):
     np.testing.assert_array_equal(tracings.images[2].read(), noise(2))
 
 
+def test_found_outlines_can_be_trained_on():
+    y, x = np.ogrid[:100, :100]
+    for name, radius in zip(NAMES, (20, 25, 30, 0), strict=True):
+        tifffile.imwrite(f"images/{name}.tif", np.uint8(200) * (np.hypot(x - 50, y - 50) < radius))
+    ic.segment_images("images", "found.parquet", light="fluorescence", pattern="{tumor}_{n}")
+    tracings = read("found.parquet")
+    assert units(tracings) == list("AAB") and "Left out 1 tracing" in tracings.notes[0]
+
+
 def test_a_mask_of_another_size_is_refused():
     Image.fromarray(np.pad(np.full((20, 20), 255, np.uint8), 5)).save("A_1_mask.png")
     with pytest.raises(ic.InputError, match="the mask was 30 x 30"):

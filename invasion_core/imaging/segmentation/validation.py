@@ -221,7 +221,7 @@ def _check_tracings(image: TracedImage) -> None:
         if np.isnan(shares).any():
             raise InputError(f"tracing {np.isnan(shares).argmax() + 1} encloses nothing")
         if (shares < _LEAST_INSIDE).any():
-            x, y = image.tracings[shares.argmin()].mean(axis=0)
+            x, y = image.tracings[int(shares.argmin())].mean(axis=0)
             raise InputError(
                 f"a tracing round x = {x:.0f}, y = {y:.0f} lies outside the image's {width} x {height} pixels. "
                 "It belongs to another image, or is not in this one's pixels"

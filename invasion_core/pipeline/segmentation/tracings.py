@@ -85,7 +85,7 @@ def read_tracings(
         notes.append(f"column {column!r} names no second group, so nothing shows how the model does on another")
         column = None
 
-    images, rows_of_images, names = [], [], []
+    images, rows_of_images, names = [], [], list[str]()
     files = [file.path for file in found.files]
     fields = np.zeros(len(table), np.intp)
     for field, rows in _fields(contours):

@@ -24,7 +24,7 @@ def validation_figure(validation: Validation, images: Sequence[TracedImage]) -> 
     """Scores and overlaps of the held-out tracings, above the worst, the median and the best of them."""
     figure = new_figure(9, 7.6)
     figure.suptitle(textwrap.fill(verdict(validation.agreement), 115), fontsize=10)
-    upper, lower = figure.subfigures(2, height_ratios=(1.05, 1))
+    upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=(1.05, 1))[:, 0]
     scores, overlaps = upper.subplots(1, 2)
     _draw_scores(scores, validation)
     _draw_overlaps(overlaps, validation)
