@@ -29,7 +29,7 @@ _BLANK = 12.0
 
 def guess_light(planes: Iterable[Plane]) -> str:
     """`FLUORESCENCE` or `TRANSMITTED`, for images that were taken in one way. Blank ones have no say."""
-    votes = [_light_of(plane) for plane in planes if not _is_blank(plane)]
+    votes = [_light_of(plane) for plane in planes if not is_blank(plane)]
     n_stained, n_lit = votes.count(FLUORESCENCE), votes.count(TRANSMITTED)
     if min(n_stained, n_lit) > _MOST_DISSENT * (n_stained + n_lit):
         raise InputError(
@@ -61,7 +61,8 @@ def _light_of(plane: Plane) -> str | None:
     return FLUORESCENCE if has_dark_floor(plane) or is_weak_stain else None
 
 
-def _is_blank(plane: Plane) -> bool:
+def is_blank(plane: Plane) -> bool:
+    """Whether the image is only noise."""
     blocks, coarse = _coarse(plane)
     return bool(np.ptp(coarse) <= _BLANK * np.mean(np.abs(np.diff(plane[::4]))) / blocks.step)
 

@@ -4,19 +4,32 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from invasion_core.imaging.background import NOISE_MULTIPLE, Blocks, flatten
+from invasion_core.imaging.background import NOISE_MULTIPLE, Blocks, flatten, level_and_noise
 from invasion_core.imaging.components import LabelImage, keep_labels, label_pieces
 from invasion_core.imaging.projection import Plane, median_filter
 
 _NIBLACK_K = 0.2
 # The threshold's bounds, as shares of the brightness of the objects nearby.
 LEAST_SHARE, MOST_SHARE = 0.25, 0.5
+_ROWS_SAMPLED, _FEWEST_LEVELS = 16, 8
 
 
 def above_background(plane: Plane, background: Plane, least_noise: float) -> tuple[Plane, float]:
     """The median-filtered image less its background, and the level under which nothing in it is stained."""
     flat, noise = flatten(median_filter(plane), background)
+    step = _grey_step(plane)
+    if noise < step / 2:
+        # Faint noise falls on a few grey levels, and one of them was taken for all of it. This undoes the rounding.
+        jitter = np.random.default_rng(0).random(flat.shape, np.float32) - np.float32(0.5)
+        level, noise = level_and_noise(flat + np.float32(step) * jitter)
+        flat -= np.float32(level)
     return flat, NOISE_MULTIPLE * max(noise, least_noise)
+
+
+def _grey_step(plane: Plane) -> float:
+    """The gap between grey levels, or 0 for a drawing with only a few."""
+    levels = np.unique(plane[:: max(len(plane) // _ROWS_SAMPLED, 1)])
+    return float(np.diff(levels).min()) if len(levels) >= _FEWEST_LEVELS else 0.0
 
 
 def niblack_threshold(flat: Plane, radius: int, floor: float, most_share: float = MOST_SHARE) -> Plane:

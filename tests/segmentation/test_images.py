@@ -10,6 +10,7 @@ import pytest
 import tifffile
 from distributed import Client
 from PIL import Image
+from roifile import ImagejRoi, roiwrite
 
 import invasion_core as ic
 from invasion_core.imaging.segmentation.agreement import overlaps
@@ -79,6 +80,17 @@ def test_a_corrected_outline_comes_back(cli, segment):
         assert scored(suffix, image="images").area.tolist() == pytest.approx(expected, rel=1e-4)
 
 
+def test_an_outline_that_was_added_in_fiji_is_measured_too(cli, segment):
+    save("images/a.tif", stained(TWO[:1]))
+    save("images/b.tif", stained([]))
+    segment("images")
+    cli("convert", "contours.parquet", "-o", "rois/{stem}.zip")
+    for name in "ab":
+        roiwrite(f"rois/{name}.zip", ImagejRoi.frompoints([(100, 60), (120, 60), (120, 80)], name="new"))
+    scores = scored("rois", image="images")
+    assert [Path(name).stem for name in scores.image_file] == ["a", "a", "b"]
+
+
 def test_times_slices_and_channels(segment):
     frames = [[stained([]), stained(objects, seed=1), stained([], seed=2)] for objects in (TWO, [], TWO[:1])]
     save("a.tif", np.stack([np.full_like(frames, 5), frames], axis=2), "TZCYX")
@@ -146,7 +158,7 @@ def test_a_folder_resumes_and_takes_one_model(segment, loaded):
     save("images/9.tif", lit([]))
     save("images/0.tif", lit(TWO[:1]))
     assert "17 organoids in 10 images" in segment(*line, "--overlays", "drawn")
-    assert [len(network.calls) for _, network in loaded] == [11]
+    assert [len(network.calls) for _, network in loaded] == [10]
     assert len(scored("out", image="images")) == 18 and len(list(Path("drawn").glob("*.png"))) == 10
 
     Path("clicks.csv").write_text("image,x,y\n1.tif,40,50\n")

@@ -1,5 +1,7 @@
 """`segment` on arrays: the threshold, the guess of the light, and prompts."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import shapely
@@ -11,7 +13,7 @@ from invasion_core.imaging.contrast import guess_light
 from invasion_core.imaging.projection import project
 from invasion_core.imaging.segmentation.fluorescence import _at_crossings
 from invasion_core.imaging.segmentation.grey import grey_stack
-from tests.segmentation.scenes import SHAPE, TWO, DarkDiscs, lit, stained
+from tests.segmentation.scenes import SHAPE, TWO, DarkDiscs, discs, lit, stained
 
 
 def centres(contours):
@@ -56,7 +58,28 @@ def test_detached_cells_are_kept_and_do_not_count():
 
 @pytest.mark.parametrize("image", [stained([]), np.zeros(SHAPE), np.full(SHAPE, 7, np.uint8)])
 def test_a_blank_image_has_no_outlines(image):
-    assert len(ic.segment(image)) == 0
+    network = DarkDiscs()
+    assert len(ic.segment(image)) == len(ic.segment(image, model=network)) == len(network.calls) == 0
+
+
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257), 1 / 255])
+def test_faint_noise_on_a_few_grey_levels_is_no_object(scale):
+    random = np.random.default_rng(0)
+    for level, noise, depth in product((100, 100.3, 100.6), (2, 3), (1, 3)):
+        image = random.normal(level, noise, (depth, *SHAPE)).round().astype(np.uint8)
+        assert len(ic.segment(image * scale)) == 0
+
+
+def test_one_small_faint_organoid_is_not_blank():
+    faint = lit([], (1500, 1500)) - 10 * discs([(700, 700, 12)], (1500, 1500))
+    ic.segment(faint, model=(network := DarkDiscs()))
+    assert len(network.calls) == 1
+
+
+def test_a_stack_has_no_gaps_where_a_dark_slice_is_sharper():
+    speckled = stained([]) + 60 * np.random.default_rng(0).integers(0, 2, SHAPE)
+    found = ic.segment(np.stack([stained(TWO[:1]), speckled]))
+    assert found.attributes["n_holes"].to_pylist() == [0]
 
 
 def test_colours_and_stacks_give_the_same_objects():

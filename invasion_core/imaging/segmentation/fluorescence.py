@@ -12,7 +12,7 @@ from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import require
 from invasion_core.imaging.background import least_noise, rolling_ball
 from invasion_core.imaging.components import LabelImage
-from invasion_core.imaging.projection import Plane, project
+from invasion_core.imaging.projection import Plane
 from invasion_core.imaging.segmentation.found import Prompt
 from invasion_core.imaging.threshold import LEAST_SHARE, above_background, large_pieces, niblack_threshold
 from invasion_core.imaging.tracing import trace
@@ -26,7 +26,8 @@ _STRICTER = 1.5
 
 def stained_outlines(stack: NDArray[Any], prompts: Sequence[Prompt] | None = None) -> Contours:
     """The rows of `trace` and a `confidence`. With prompts, `label` counts them from 1, and some may have no row."""
-    plane = project(stack)
+    # Taking each pixel from its sharpest slice would leave gaps where a confocal slice passes above the stain.
+    plane = stack.max(axis=0).astype(np.float32)
     background = rolling_ball(plane, _BALL_RADIUS)
     flat, floor = above_background(plane, background, least_noise(stack, plane, background))
     # At its lower bound, since strands and single cells are far dimmer than the mass that they left.

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError, require
 from invasion_core.imaging.components import LabelImage, keep_labels, label_pieces
-from invasion_core.imaging.contrast import FLUORESCENCE, TRANSMITTED, guess_light
+from invasion_core.imaging.contrast import FLUORESCENCE, TRANSMITTED, guess_light, is_blank
 from invasion_core.imaging.projection import project
 from invasion_core.imaging.segmentation.fluorescence import stained_outlines
 from invasion_core.imaging.segmentation.found import Prompt, Segmenter, as_picture
@@ -148,9 +148,11 @@ def _stained_at(stack: NDArray[Any], boxes: Sequence[Prompt]) -> Contours:
 
 
 def _found(stack: NDArray[Any], model: Segmenter, boxes: Sequence[Prompt] | None) -> Contours:
-    picture = as_picture(project(stack))
-    found = [] if boxes == [] else model.find(picture, boxes)
-    last_pixel = np.subtract(picture.shape[::-1], 1)
+    plane = project(stack)
+    # Stretching the contrast of a blank image would show a network organoids in its noise.
+    has_work = not is_blank(plane) if boxes is None else bool(boxes)
+    found = model.find(as_picture(plane), boxes) if has_work else []
+    last_pixel = np.subtract(plane.shape[::-1], 1)
     columns = {
         "label": np.arange(1, len(found) + 1),
         "confidence": np.array([each.confidence if len(each.outline) else np.nan for each in found], np.float64),

@@ -49,7 +49,8 @@ def _check_pairing(table: pa.Table, source: Source) -> None:
     if source.images:
         return
     for name in {"image_id", attributes.IMAGE_NAME}.intersection(table.column_names):
-        if len(table[name].unique()) > 1:
+        # An outline that was added in a viewer names no image.
+        if len(table[name].drop_null().unique()) > 1:
             raise InputError(f"its outlines come from several images (column {name!r}), but `image` pairs one")
 
 

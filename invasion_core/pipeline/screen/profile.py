@@ -106,8 +106,8 @@ def profile_plates(
         # Without a cluster, other threads measure wells while one runs the network.
         threads = workers if scheduler == "local" else threads
     channels = colony_channel, nuclei_channel
-    wanted = (path is not None for path in (objects, save_masks, overlays))
-    request = Request(settings, pixel_size is None, channels, *wanted)._replace(model=network)
+    wanted = objects is not None, save_masks is not None, overlays is not None
+    request = Request(settings, pixel_size is None, channels, *wanted, network)
     not_images = [overlays, *(Path(save_masks) / kind for kind in MASK_KINDS if save_masks)]
     plan = _plan(images, plate_map, template, (masks, nuclei_masks), not_images, request)
 

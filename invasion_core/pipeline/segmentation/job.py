@@ -35,7 +35,7 @@ from invasion_core.tables.results import result_table
 
 COMMAND = "segment images"
 
-_PROJECTED = "stacks were projected, each pixel from its sharpest slice; `each_plane=True` segments every slice"
+_PROJECTED = "stacks were projected onto one plane; `each_plane=True` segments every slice"
 _PLAIN_STACK = "a stack that does not name its axis was taken for slices; `channel` takes its pages for channels"
 
 

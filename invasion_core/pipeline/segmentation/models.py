@@ -39,7 +39,7 @@ def _is_file(place: Location) -> bool:
 class Model(NamedTuple):
     """A segmenter that can be sent to a worker, where it loads the same network."""
 
-    place: PathLike
+    place: Location | str
     identity: str
     """A digest of the file or folder, or else the name."""
     threads: int | None = None
@@ -73,5 +73,5 @@ class Model(NamedTuple):
 
 
 @lru_cache(1)
-def _loaded(place: PathLike, identity: str) -> Segmenter:
+def _loaded(place: Location | str, identity: str) -> Segmenter:
     return load_segmenter(place)
