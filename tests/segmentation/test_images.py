@@ -104,6 +104,15 @@ def test_times_slices_and_channels(segment):
     assert scored().dropna(subset="area").z.tolist() == [1, 1, 1]
 
 
+@pytest.mark.parametrize("output", ["out.parquet", "out/"])
+def test_large_files_are_not_streamed_as_masks(segment, monkeypatch, output):
+    monkeypatch.setattr("invasion_core.io.outlines.plan._STREAMED_BYTES", 0)
+    save("images/a.tif", stained())
+    save("images/b.tif", stained(TWO[:1]))
+    assert "3 organoids in 2 images" in segment("images", "-o", output, "--overlays", "drawn")
+    assert len(scored(output, image="images")) == 3
+
+
 def test_a_plain_stack_is_slices_unless_a_channel_is_named(segment):
     tifffile.imwrite("a.tif", np.stack([stained(TWO[:1]), stained(TWO[1:])]))
     printed = segment("a.tif")

@@ -25,7 +25,6 @@ from invasion_core.values.numeric import is_marked, numbers
 from invasion_core.values.wording import counted
 
 _UNPROMPTED = Reason("image without a prompt", "images without a prompt")
-_OF_THE_IMAGE = (attributes.IMAGE_NAME, IMAGE, SOURCE, f"input_{SOURCE}", attributes.FOCUS_Z)
 
 
 def prompt_files(prompts: PathLike, images: Sequence[InputFile]) -> list[InputFile]:
@@ -63,6 +62,7 @@ def add_prompts(plan: Plan, files: Sequence[InputFile]) -> str:
 
 def _by_image(files: Sequence[InputFile], images: list[InputFile]) -> tuple[dict[Location, list[Contours]], list[str]]:
     finder, by_image = ImageFinder(images), defaultdict(list)
+    of_the_image = attributes.IMAGE_NAME, IMAGE, SOURCE, f"input_{SOURCE}", attributes.FOCUS_Z
     strays, n_strays, n_placeless, other_files = [], 0, 0, {}
     for file in files:
         whole = _image_of_file(file, finder, images, alone=len(files) == 1)
@@ -81,7 +81,7 @@ def _by_image(files: Sequence[InputFile], images: list[InputFile]) -> tuple[dict
                 n_strays += len(rows)
                 continue
             own = prompts.take(rows)
-            kept = [column for column in own.attributes.column_names if column not in _OF_THE_IMAGE]
+            kept = [column for column in own.attributes.column_names if column not in of_the_image]
             by_image[image].append(own.with_attributes(own.attributes.select(kept)))
     notes = []
     if strays:
