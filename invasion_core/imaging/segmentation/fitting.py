@@ -6,20 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.data import default_collate
 
 from invasion_core.errors import InputError, whole_number
-from invasion_core.imaging.segmentation.examples import Example, Examples, Ring
+from invasion_core.imaging.segmentation.examples import Examples, Marks, Target
 from invasion_core.imaging.segmentation.found import Picture
-from invasion_core.imaging.segmentation.network import Network, box_overlaps, close_ups
+from invasion_core.imaging.segmentation.network import Network, box_overlaps
+from invasion_core.imaging.segmentation.patches import Ring
 from invasion_core.imaging.segmentation.sam import PRETRAINED, best_device, load_sam, low_precision
 from invasion_core.imaging.segmentation.trained import TrainedSegmenter
 from invasion_core.runtime.threads import Progress
 
-STEPS = 1500
-_PATCHES_A_STEP = 4
+STEPS = 1100
+_CLOSE_UPS_A_STEP, _SURVEYS_A_STEP = 3, 2
 # Pictures are scaled so that the median organoid is this many pixels across, but never enlarged by more than this.
 _WORKING_WIDTH, _MOST_ENLARGEMENT = 64, 3
-_ENCODER_RATE, _HEAD_RATE = 1e-4, 2e-3
+_ENCODER_RATE, _DECODER_RATE, _MARKER_RATE = 6e-5, 2e-4, 2e-3
 _FROZEN_BLOCKS = 3
 
 
@@ -41,16 +43,15 @@ def fit(
     device = best_device()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        network = Network.from_sam(load_sam(pretrained)).to(device).train()
+        network = Network(load_sam(pretrained)).to(device).train()
     examples = Examples(pictures, tracings, scale, seed)
     optimizer = _optimizer(network)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / 30, 1.5 * (1 - step / steps), 1)
     )
     for step in range(steps):
-        batch = [Example(*(part.to(device) for part in examples.draw())) for _ in range(_PATCHES_A_STEP)]
         with low_precision(device):
-            loss = _loss(network, batch)
+            loss = _loss(network, examples, device)
         optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
@@ -62,41 +63,49 @@ def fit(
 
 
 def _optimizer(network: Network) -> torch.optim.Optimizer:
-    network.encoder.requires_grad_(False)
-    tuned = network.encoder.blocks[_FROZEN_BLOCKS:].requires_grad_(True)
-    heads = [weight for name, weight in network.named_parameters() if not name.startswith("encoder.")]
-    groups = [{"params": list(tuned.parameters()), "lr": _ENCODER_RATE}, {"params": heads, "lr": _HEAD_RATE}]
-    return torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+    encoder = network.sam.vision_encoder
+    network.requires_grad_(False)
+    rates = {
+        encoder.backbone.blocks[_FROZEN_BLOCKS:]: _ENCODER_RATE,
+        encoder.neck: _DECODER_RATE,
+        network.sam.mask_decoder: _DECODER_RATE,
+        network.marker: _MARKER_RATE,
+    }
+    groups = [{"params": list(part.requires_grad_(True).parameters()), "lr": rate} for part, rate in rates.items()]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.05, fused=True)
 
 
-def _loss(network: Network, batch: list[Example]) -> Tensor:
-    features = network.features(torch.stack([example.pixels for example in batch]))
-    loss = _marking_loss(*network.marks(features), batch)
-    hinted = [(example, maps) for example, maps in zip(batch, features, strict=True) if len(example.hints)]
-    if not hinted:
-        return loss
-    views = [close_ups(example.pixels, maps, example.hints, example.drawn) for example, maps in hinted]
-    logits = network.outliner(*(torch.cat(parts) for parts in zip(*views, strict=True)))
-    return loss + _outlining_loss(logits, torch.cat([example.masks for example, _ in hinted]))
+def _loss(network: Network, examples: Examples, device: str) -> Tensor:
+    pixels, marks, targets = default_collate([examples.close_up() for _ in range(_CLOSE_UPS_A_STEP)])
+    targets = Target(*(part.to(device) for part in targets))
+    features = network.features(pixels[:, None].to(device))
+    loss = 0.2 * _marking_loss(*network.marks(features), marks)
+    loss += _outlining_loss(*network.masks(features, targets.click), targets)
+    loss += 0.3 * _outlining_loss(*network.masks(features, targets.box), targets)
+    pixels, marks = default_collate([examples.survey() for _ in range(_SURVEYS_A_STEP)])
+    # Only close-ups train the encoder, which makes a survey cost a third as much.
+    with torch.no_grad():
+        features = network.features(pixels[:, None].to(device))
+    return loss + _marking_loss(*network.marks(features), marks)
 
 
-def _marking_loss(logits: Tensor, boxes: Tensor, batch: list[Example]) -> Tensor:
-    depth = torch.stack([example.depth for example in batch])
-    share = torch.stack([example.share for example in batch])
-    near = torch.stack([example.near for example in batch])
-    organoids = share.sum().clamp(min=1)
+def _marking_loss(logits: Tensor, boxes: Tensor, marks: Marks) -> Tensor:
+    depth, true_boxes, share, near = (part.to(logits.device) for part in marks)
     errors = functional.binary_cross_entropy_with_logits(logits, depth, reduction="none")
     # Far from every tracing there may be organoids that nobody traced. There the error has a ceiling, so debris is
     # unlearnt, but whatever looks just like the traced organoids is not.
     errors = torch.where(near, errors, logits.sigmoid())
     # Small organoids count as much as large ones.
-    weights = torch.maximum(share, torch.tensor(1 / 200))
-    true_boxes = torch.stack([example.boxes for example in batch])
+    weights = share.clamp(min=1 / 100)
     box_errors = -(box_overlaps(boxes, true_boxes) + 0.01).log() * 4 * share * depth**2
-    return (2 * (weights * errors).sum() + box_errors.sum()) / organoids
+    return (2 * (weights * errors).sum() + box_errors.sum()) / share.sum().clamp(min=1) / 2
 
 
-def _outlining_loss(logits: Tensor, masks: Tensor) -> Tensor:
+def _outlining_loss(logits: Tensor, expected_iou: Tensor, targets: Target) -> Tensor:
+    masks, weight = targets.mask, targets.weight
     inside = logits.sigmoid()
-    dice = 1 - (2 * (inside * masks).sum(dim=(1, 2)) + 1) / ((inside + masks).sum(dim=(1, 2)) + 1)
-    return 4 * functional.binary_cross_entropy_with_logits(logits, masks) + 2 * dice.mean()
+    dice = 1 - 2 * (weight * inside * masks).sum(dim=(1, 2)) / (weight * (inside + masks)).sum(dim=(1, 2))
+    found = (logits > 0).float()
+    iou = torch.minimum(found, masks).sum(dim=(1, 2)) / torch.maximum(found, masks).sum(dim=(1, 2)).clamp(min=1)
+    cell_errors = functional.binary_cross_entropy_with_logits(logits, masks, weight)
+    return 4 * cell_errors + 2 * dice.mean() + (expected_iou - iou).abs().mean()
