@@ -81,6 +81,17 @@ def write_plates(folder, count, per_plate):
     return repeat_files(folder, count // per_plate)
 
 
+def write_repeated(path, piece, times):
+    """A Parquet file whose footer lists the row groups of `piece` many times over, and which is hardly larger."""
+    footer, once = pq.read_metadata(piece), pq.read_metadata(piece)
+    for _ in range(times - 1):
+        footer.append_row_groups(once)
+    with path.open("wb") as file:
+        file.write(piece.read_bytes())
+        footer.write_metadata_file(file)
+    return path
+
+
 def write_rois(folder, count):
     folder.mkdir()
     for number, outline in enumerate(cohort(min(count, 200))):

@@ -46,7 +46,10 @@ def assert_same_scores(ours, theirs):
 @row("batch", "outlines in Parquet", 1000, 100_000, 1_000_000, headline=100_000)
 def test_parquet(race, n, folder):
     source = inputs.write_simulated(folder / "in.parquet", n)
-    assert_same_scores(*race_script(race, source, "Arrow + NumPy or Numba", "score_parquet", decoding(source)))
+    checking = Peer("decoding and checksums", partial(run_peer, "decode_only", "--checksums", source), floor=True)
+    assert_same_scores(
+        *race_script(race, source, "Arrow + NumPy or Numba", "score_parquet", decoding(source), checking)
+    )
 
 
 @row("batch --measures", "outlines in Parquet", 1000, 30_000, 300_000, quick=100, headline=30_000)
