@@ -17,8 +17,8 @@ from invasion_core.layouts.row_hashes import repeated_hash, row_hashes
 from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
 from invasion_core.tables.columns import list_names
 
-# Counted in values of the longest column, which is to say in vertices. Each batch holds the GIL for about a
-# millisecond, and past 2**20 values Arrow doubles its buffers once more.
+# Counted in values of the longest column, which is to say in vertices. Each batch holds the GIL for a millisecond
+# or two, and past 2**20 values Arrow doubles its buffers once more.
 _BATCH_VALUES = 1_000_000
 _UNIT_VALUES, _FEWEST_UNITS = 4_000_000, 16
 _MOST_BATCH_ROWS = 262_144
