@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from invasion_core.errors import InputError
 from invasion_core.io.location import Location, open_input
 from invasion_core.tables.frames import conform
 from invasion_core.values.arrays import without_view
+
+_OTHER_FORMATS = {b"FEA1": "Feather version 1", b"\xff\xff\xff\xff": "Arrow's stream format"}
 
 
 class BatchSize(NamedTuple):
@@ -33,19 +36,14 @@ class ArrowFooter(NamedTuple):
 
 
 def _plain_schema(schema: pa.Schema) -> pa.Schema:
-    """Polars stores text as views, in categories too."""
-
-    def plain(kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_dictionary(kind):
-            return pa.dictionary(kind.index_type, without_view(kind.value_type), kind.ordered)
-        return without_view(kind)
-
-    return pa.schema([field.with_type(plain(field.type)) for field in schema], schema.metadata)
+    return pa.schema([field.with_type(without_view(field.type)) for field in schema], schema.metadata)
 
 
 class ArrowFile:
     def __init__(self, source: Any, footer: ArrowFooter | None, encoded: Sequence[str]) -> None:
         self._source, self._encoded = source, encoded
+        if footer is None and (other := _OTHER_FORMATS.get(source.read(4))):
+            raise InputError(f"it is in {other}, which is not read; save it as Feather version 2 or Parquet")
         reader = pa.ipc.open_file(source)
         self.schema_arrow = _plain_schema(reader.schema)
         self.num_row_groups: int = reader.num_record_batches

@@ -16,6 +16,7 @@ from invasion_core.io.location import Location, PathLike, locate, open_input
 from invasion_core.io.parquet import open_parquet
 from invasion_core.io.suffixes import ARROW_SUFFIXES, COLUMNAR_SUFFIXES
 from invasion_core.tables.frames import conform
+from invasion_core.values.arrays import retyped
 
 METADATA_KEY = b"invasion_core"
 FORMAT_VERSION = 1
@@ -89,11 +90,15 @@ def _recording(schema: pa.Schema, parameters: Parameters) -> pa.Schema:
     return schema.with_metadata({METADATA_KEY: without_secrets(json.dumps(record, default=str))})
 
 
+def _decoded(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
 @contextmanager
 def arrow_writer(file: Any, schema: pa.Schema, parameters: Parameters) -> Iterator[Callable[[pa.Table], None]]:
     """Without compression, so that a reader can map the file into memory."""
     # A file has one dictionary for a column, and pieces may each bring their own.
-    fields = [each.with_type(each.type.value_type) if pa.types.is_dictionary(each.type) else each for each in schema]
+    fields = [each.with_type(retyped(each.type, _decoded)) for each in schema]
     schema = _recording(pa.schema(fields), parameters)
     writer = pa.ipc.new_file(file, schema)
 

@@ -1,6 +1,7 @@
 """Polygons with holes and several parts: WKB, WKT and GeoArrow columns, and the rings of any other format."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -17,6 +18,9 @@ from invasion_core.tables.columns import find_column, make_room
 from invasion_core.values.arrays import from_numpy, is_text, list_array, null_mask, single_chunk, validity_bitmap
 
 _GEOMETRY_NAMES = ("geometry", "geom", "wkb", "wkt", "wkb_geometry")
+# PostgreSQL puts these before bytes in hexadecimal digits, and before WKT.
+_PREFIX = re.compile(r"^(\\x|SRID=\d+;)", re.IGNORECASE)
+_HEXADECIMAL = ("00", "01")
 
 
 class Rings(NamedTuple):
@@ -189,11 +193,16 @@ def _nested_rings(array: pa.Array) -> Rings:
 def _as_wkb(array: pa.Array) -> pa.Array:
     """Binary WKB, of WKT and of WKB in hexadecimal digits too. What cannot be parsed becomes an empty value."""
     first = next((value.as_py() for value in array if value.is_valid), b"")
-    if is_text(array.type) or first[:2] in (b"00", b"01"):
+    if is_text(array.type) or first[:2].decode("latin-1") in _HEXADECIMAL:
         shapely = require("shapely", "formats")
-        parse = shapely.from_wkt if is_text(array.type) else shapely.from_wkb
-        with np.errstate(invalid="ignore"):
-            values = shapely.to_wkb(parse(np.array(array.to_pylist(), object), on_invalid="fix"))
+        cells = (cell.decode("latin-1") if isinstance(cell, bytes) else cell or "" for cell in array.to_pylist())
+        texts = np.array([_PREFIX.sub("", cell) for cell in cells], object)
+        is_hex = np.array([text.startswith(_HEXADECIMAL) for text in texts], np.bool_)
+        shapes = np.empty_like(texts)
+        with np.errstate(invalid="ignore", over="ignore"):
+            shapes[is_hex] = shapely.from_wkb(texts[is_hex], on_invalid="fix")
+            shapes[~is_hex] = shapely.from_wkt(texts[~is_hex], on_invalid="fix")
+        values = shapely.to_wkb(shapes)
         return pa.array([value or b"" for value in values], pa.large_binary())
     return array if array.type in (pa.binary(), pa.large_binary()) else array.cast(pa.large_binary())
 

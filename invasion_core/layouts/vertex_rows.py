@@ -15,7 +15,7 @@ from invasion_core.layouts.row_hashes import first_repeat, row_hashes
 from invasion_core.tables.changes import changes
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.frames import conform
-from invasion_core.values.arrays import from_numpy, is_number, repeat_string, single_chunk, to_numpy
+from invasion_core.values.arrays import from_numpy, is_number, null_mask, repeat_string, single_chunk, to_numpy
 
 # The most specific first: in Xenium's files two nuclei share a cell_id and differ in label_id.
 _ID_NAMES = (
@@ -88,7 +88,23 @@ class VertexRows:
         for name in self.ids:
             if table[name].null_count:
                 raise InputError(f"some vertices have no {name!r}, so their outline is unknown")
+        if any(table[name].null_count for name in self.keys):
+            self._refuse_half_filled(table)
         return np.flatnonzero(changes(table, self.keys)) + 1
+
+    def _refuse_half_filled(self, table: pa.Table) -> None:
+        """Merged cells leave a label in an outline's first row alone, and the blanks would start another outline."""
+        to_blank, otherwise = {}, np.zeros(len(table) - 1, np.bool_)
+        for name in self.keys:
+            blank = null_mask(single_chunk(table[name]))
+            to_blank[name] = blank[1:] & ~blank[:-1]
+            otherwise |= changes(table, [name]) & ~to_blank[name]
+        for name, steps in to_blank.items():
+            if len(rows := np.flatnonzero(steps & ~otherwise)):
+                raise InputError(
+                    f"column {name!r} is blank in only some rows of {self._describe(table, int(rows[0]))}. "
+                    "Fill it in on every row"
+                )
 
     def contours(self, table: pa.Table, offsets: NDArray[np.int64]) -> Contours:
         """The outlines between successive `offsets`, which are rows at which one starts or the last ends."""

@@ -3,7 +3,7 @@
 `pa.array`, `pa.scalar` and `to_numpy` import pandas, which takes longer than a small run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 _NUMBERS = {pa.from_numpy_dtype(dtype).id: dtype for dtype in map(np.dtype, np.typecodes["AllInteger"] + "efd")}
+_FOR_VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -21,9 +22,32 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """With `change` made to the type, or to those inside its lists and structs. The same object if nothing changes."""
+    if not kind.num_fields:
+        return change(kind)
+    fields = [kind.field(index) for index in range(kind.num_fields)]
+    changed = [field.with_type(retyped(field.type, change)) for field in fields]
+    if changed == fields:
+        return kind
+    if pa.types.is_struct(kind):
+        return pa.struct(changed)
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(changed[0], kind.list_size)
+    if pa.types.is_list(kind):
+        return pa.list_(changed[0])
+    return pa.large_list(changed[0]) if pa.types.is_large_list(kind) else kind
+
+
 def without_view(kind: pa.DataType) -> pa.DataType:
-    """Arrow can neither take from nor filter a column of string or binary views."""
-    return {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}.get(kind.id, kind)
+    """Arrow can neither take from nor filter string or binary views. Polars has them in categories and lists too."""
+    return retyped(kind, _stored_whole)
+
+
+def _stored_whole(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind) and kind.value_type.id in _FOR_VIEWS:
+        return pa.dictionary(kind.index_type, _FOR_VIEWS[kind.value_type.id], kind.ordered)
+    return _FOR_VIEWS.get(kind.id, kind)
 
 
 def single_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -100,3 +100,31 @@ def test_damage_is_named(tmp_path):
         for read in ic.read_contours, read_table:
             with pytest.raises(ic.InputError, match=r"a\.arrow: the file is truncated, damaged or not an Arrow"):
                 read(path)
+
+
+@pytest.mark.parametrize("output", ["scores.parquet", "scores.arrow"])
+def test_text_in_the_lists_and_structs_of_polars_passes_through(tmp_path, cohort, output):
+    tumor = pl.col("tumor")
+    nested = {"tags": pl.concat_list(tumor), "kinds": pl.concat_list(tumor.cast(pl.Categorical))}
+    frame = pl.from_arrow(cohort.to_table()).with_columns(**nested, origin=pl.struct(tumor))
+    frame.write_ipc(tmp_path / "a.arrow")
+    ic.batch(tmp_path / "a.arrow", tmp_path / output)
+    for path in tmp_path / "a.arrow", tmp_path / output:
+        rows = read_table(path).take([5, 0])
+        assert all(rows[name].to_pylist() == frame[name][[5, 0]].to_list() for name in (*nested, "origin"))
+
+
+def test_pieces_may_have_their_own_dictionaries_in_lists(tmp_path):
+    kind = pa.list_(pa.dictionary(pa.int32(), pa.string()))
+    with table_writer(tmp_path / "a.arrow", pa.schema({"tags": kind})) as write:
+        for tag in "ab":
+            write(pa.table({"tags": pa.array([[tag]], kind)}))
+    assert read_table(tmp_path / "a.arrow")["tags"].to_pylist() == [["a"], ["b"]]
+
+
+def test_other_arrow_formats_are_not_called_damaged(tmp_path, cohort):
+    pl.from_arrow(cohort.to_table()).write_ipc_stream(tmp_path / "a.arrow")
+    (tmp_path / "a.feather").write_bytes(b"FEA1" + bytes(64) + b"FEA1")
+    for name, message in ("a.arrow", "it is in Arrow's stream format"), ("a.feather", "it is in Feather version 1"):
+        with pytest.raises(ic.InputError, match=message):
+            ic.read_contours(tmp_path / name)

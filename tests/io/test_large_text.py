@@ -247,3 +247,22 @@ def test_faults_late_in_a_table_are_named(folder, content, message):
     with pytest.raises(ic.InputError, match=message):
         ic.batch(saved(folder, "bad.csv", content), folder / "bad.parquet")
     assert not (folder / "bad.parquet").exists()
+
+
+def test_a_block_of_empty_collections_has_no_rows(folder):
+    square = {"type": "Polygon", "coordinates": [[[0, 0], [2, 0], [2, 2], [0, 2], [0, 0]]]}
+    collections = [{"features": [{"geometry": square}]}, *[{"type": "FeatureCollection", "features": []}] * 50]
+    (folder / "tiles.geojson").write_text(json.dumps(collections))
+    assert ic.score(ic.read_contours(folder / "tiles.geojson"))["polygon_area"].to_pylist() == [4]
+
+
+def test_a_label_in_only_the_first_row_of_an_outline_is_refused(folder):
+    def read(tumor_of):
+        corners = list(enumerate([(0, 0), (4, 0), (5, 2), (4, 4), (0, 4), (-1, 2)]))
+        rows = [f"{id},{tumor_of(id, vertex)},{x},{y}" for id in range(40) for vertex, (x, y) in corners]
+        (folder / "merged.csv").write_text("\n".join(["id,tumor,x,y", *rows]))
+        return ic.read_contours(folder / "merged.csv")
+
+    with pytest.raises(ic.InputError, match="'tumor' is blank in only some rows of id 0"):
+        read(lambda id, vertex: "" if vertex else f"T{id}")
+    assert read(lambda id, vertex: "" if id % 2 else f"T{id}").n_vertices.tolist() == [6] * 40

@@ -96,3 +96,14 @@ def test_a_large_row_group_is_read_in_pieces(tmp_path):
     pq.write_table(pa.table({"geometry": [value] * 600}), tmp_path / "a.parquet", use_dictionary=False)
     sizes = [len(piece) for piece in ParquetSource(tmp_path / "a.parquet", ColumnNames()).read(0, 1)]
     assert sum(sizes) == 600 and max(sizes) < 300
+
+
+def test_geometries_as_postgis_writes_them_in_text(tmp_path):
+    box = shapely.set_srid(shapely.box(0, 0, 2, 3), 4326)
+    digits = shapely.to_wkb(box, hex=True, include_srid=True)
+    cells = [digits, "\\x" + digits.lower(), shapely.to_wkb(box, hex=True, byte_order=0), f"SRID=4326;{box.wkt}"]
+    rows = [f'{row},"{cell}"' for row, cell in enumerate([*cells, digits[:-8], ""])]
+    (tmp_path / "a.csv").write_text("\n".join(["id,geom", *rows]))
+    scores = ic.score(ic.read_contours(tmp_path / "a.csv"))
+    assert scores["polygon_area"].to_pylist()[:4] == [6] * 4
+    assert scores["status"].to_pylist()[4:] == ["not_a_polygon", "null"]

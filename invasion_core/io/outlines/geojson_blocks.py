@@ -184,7 +184,7 @@ class FeatureBlock:
 
     def _rings(self) -> Rings:
         listed = np.array([part for record in self._records for part in record.parts], np.int64).reshape(-1, 2)
-        sizes = np.array([len(record.parts) for record in self._records])
+        sizes = np.array([len(record.parts) for record in self._records], np.int64)
         per_row = sizes[self._record_of_row]
         holes, is_multiple = listed[span_indices(offsets_of(sizes)[self._record_of_row], per_row)].T
         spans = self._spans[holes + np.repeat(self._first_hole_of_row, per_row)]
