@@ -249,7 +249,7 @@ def test_a_polygon_keeps_its_vertices_name_and_plane(kind, dtype, scale, name, p
     points = (SQUARE * scale + 7.25).astype(dtype)
     roi = ImagejRoi.frompoints(points, name=name, **dict(zip(("position", "z", "t"), places, strict=True)))
     roi.roitype = kind
-    ((((ring,),), properties, _),) = imagej.read_roi(roi.tobytes(), "file")
+    ((((ring,),), properties, *_),) = imagej.read_roi(roi.tobytes(), "file")
     np.testing.assert_array_equal(ring, points)
     position, z, t = places
     assert (properties["name"], properties["pixel_trace"]) == (roi.name or "file", kind == ROI_TYPE.TRACED)

@@ -93,9 +93,9 @@ def test_damage_stays_in_its_row(value, seed):
 
 def test_a_large_row_group_is_read_in_pieces(tmp_path):
     value = shapely.Polygon(star(1, 2000)).wkb
-    pq.write_table(pa.table({"geometry": [value] * 600}), tmp_path / "a.parquet", use_dictionary=False)
+    pq.write_table(pa.table({"geometry": [value] * 1200}), tmp_path / "a.parquet", use_dictionary=False)
     sizes = [len(piece) for piece in ParquetSource(tmp_path / "a.parquet", ColumnNames()).read(0, 1)]
-    assert sum(sizes) == 600 and max(sizes) < 300
+    assert sum(sizes) == 1200 and max(sizes) < 600
 
 
 def test_geometries_as_postgis_writes_them_in_text(tmp_path):
