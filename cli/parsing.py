@@ -1,23 +1,38 @@
-"""Two things that Typer has no setting for: sets of options that commands share, and `--feature a b`."""
+"""What Typer has no setting for: options that commands share, which of them stand first, and `--feature a b`."""
 
 import glob
 import inspect
 import os
 import re
 from collections.abc import Callable
-from typing import Any
+from copy import copy
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
+from typer.models import OptionInfo
 
 from invasion_core.errors import SIGNED_URL
 from invasion_core.io.suffixes import SUFFIXES
 from invasion_core.values.flags import use_flags_of
 
+from .options import RUNNING
+
 Keywords = dict[str, Any]
+Command = Callable[..., None]
 
 
-def add_command(app: typer.Typer, command: Callable[..., None], panel: str | None = None) -> None:
+def shown_first(*names: str, others: str = "Further settings") -> Callable[[Command], Command]:
+    """Open a command's help with these parameters. Those left that have no group go under the heading `others`."""
+
+    def decorate(command: Command) -> Command:
+        vars(command)["shown_first"] = names, others
+        return command
+
+    return decorate
+
+
+def add_command(app: typer.Typer, command: Command, panel: str | None = None) -> None:
     """Add a function as a command of the same name.
 
     A parameter of the type `Annotated[T, function]` stands for all of that function's options, and gets its result.
@@ -31,6 +46,8 @@ def add_command(app: typer.Typer, command: Callable[..., None], panel: str | Non
             parameters += options.values()
         else:
             parameters.append(parameter)
+    if "shown_first" in vars(command):
+        parameters = _regrouped(parameters, *vars(command)["shown_first"])
 
     def call(**given: Any) -> None:
         made = {name: make(**{key: given.pop(key) for key in keys}) for name, (make, keys) in sets.items()}
@@ -39,6 +56,26 @@ def add_command(app: typer.Typer, command: Callable[..., None], panel: str | Non
     vars(call)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
     call.__annotations__ = {each.name: each.annotation for each in parameters}
     app.command(command.__name__, cls=_WithLists, help=inspect.getdoc(command), rich_help_panel=panel)(call)
+
+
+def _regrouped(parameters: list[inspect.Parameter], names: tuple[str, ...], others: str) -> list[inspect.Parameter]:
+    """Typer prints groups in the order of their first options, so those of running go last."""
+    remaining = {each.name: each for each in parameters}
+    first = [_in_group(remaining.pop(name), None) for name in names]
+    middle, last = list[inspect.Parameter](), list[inspect.Parameter]()
+    for parameter in remaining.values():
+        (detail,) = parameter.annotation.__metadata__
+        if isinstance(detail, OptionInfo) and detail.rich_help_panel is None:
+            parameter = _in_group(parameter, others)
+        (last if detail.rich_help_panel == RUNNING else middle).append(parameter)
+    return first + middle + last
+
+
+def _in_group(parameter: inspect.Parameter, group: str | None) -> inspect.Parameter:
+    """Other commands share the option, so it is copied."""
+    detail = copy(parameter.annotation.__metadata__[0])
+    detail.rich_help_panel = group
+    return parameter.replace(annotation=Annotated[parameter.annotation.__origin__, detail])
 
 
 class _WithLists(TyperCommand):

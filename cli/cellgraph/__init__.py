@@ -8,7 +8,7 @@ from invasion_core.values.wording import counted, format_cell
 
 from .. import options
 from ..options import RUNNING, argument, column, option, path
-from ..parsing import Keywords
+from ..parsing import Keywords, shown_first
 from ..printing import print_folder, print_table, print_written
 from ..terminal import progress_bar
 
@@ -55,6 +55,7 @@ def _reading(
     }
 
 
+@shown_first("output", "distance", "by", "cell_type", "pattern", "voxel_size", others="Graphs and further results")
 def metrics(
     inputs: Annotated[list[Path], argument("Stacks, label images or tables of centroids; files or folders.")],
     *,
@@ -121,6 +122,7 @@ def metrics(
     print_written(*written, notes=notes)
 
 
+@shown_first("output", "time", "by", "unit")
 def analyze(
     table: Annotated[Path, argument("The output of `cellgraph metrics`.")],
     output: options.Folder = None,

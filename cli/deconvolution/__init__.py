@@ -8,6 +8,7 @@ from invasion_core.values.wording import counted
 
 from .. import options
 from ..options import argument, column, option
+from ..parsing import shown_first
 from ..printing import print_folder, print_table, print_written
 from ..terminal import progress_bar
 
@@ -15,6 +16,7 @@ Modules = Annotated[Path | None, options.path("Gene modules: a .gmt file, or a t
 InputScale = Annotated[Literal["log2", "linear"] | None, option("The scale of expression values.", unset="recognised")]
 
 
+@shown_first("output", "k", "modules", "profiles", "markers")
 def unmix(
     bulk: Annotated[Path, argument("A table with a row per gene and a column per sample.")],
     output: options.Folder = None,
@@ -111,6 +113,7 @@ def tree(
     print_folder(output, result.notes)
 
 
+@shown_first("output", "k", "samples", others="The genes and their noise")
 def simulate(
     output: Annotated[Path, options.output("The folder for the files.", metavar="DIR")],
     k: Annotated[int, option("The number of populations.", "-k", "--populations")] = 3,

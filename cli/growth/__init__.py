@@ -9,6 +9,7 @@ from invasion_core.values.wording import counted, format_cell
 
 from .. import options
 from ..options import column, option
+from ..parsing import shown_first
 from ..printing import print_folder, print_table, print_written
 from ..terminal import progress_bar
 from . import study_options as study
@@ -40,6 +41,7 @@ def explore(
     print_folder(output, result.notes)
 
 
+@shown_first("output", "control", "end", "endpoint", "plate_map", others="The analysis")
 def fit(
     file: study.File,
     *,
@@ -159,6 +161,7 @@ def randomize(
     print_folder(output, result.notes)
 
 
+@shown_first("output", "arms", "animals", "times", others="The study and its noise")
 def simulate(
     output: Annotated[Path, options.output()],
     arms: Annotated[

@@ -7,6 +7,7 @@ from invasion_core.errors import ParameterError, blaming
 
 from .. import options
 from ..options import column, option, path
+from ..parsing import shown_first
 from ..printing import print_written
 from ..terminal import progress_bar
 from . import stats_options as stats
@@ -18,6 +19,7 @@ _FEW_FEATURES = 5
 _MOST_ROWS = 25
 
 
+@shown_first("output", "features", "group", "adjust", "feature_table", others="The tests")
 def associate(
     scores: stats.Scores,
     *,

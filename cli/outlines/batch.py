@@ -8,11 +8,13 @@ from invasion_core.errors import InputError, ParameterError
 
 from .. import options
 from ..options import RUNNING, option
+from ..parsing import shown_first
 from ..printing import fail_if_skipped, print_run, print_written
 from ..terminal import progress_bar
 from . import options as outlines
 
 
+@shown_first("output", "pixel_size", "pattern", "metadata", "image", others="Further results and checks")
 def batch(
     inputs: outlines.Inputs,
     *,

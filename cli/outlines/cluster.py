@@ -5,11 +5,13 @@ from typing import Annotated
 from invasion_core.values.wording import counted
 
 from .. import options
+from ..parsing import shown_first
 from ..printing import fail_if_skipped, print_table, print_written
 from ..terminal import progress_bar
 from . import options as outlines
 
 
+@shown_first("output", "k", "spectrum", "pattern")
 def cluster(
     inputs: Annotated[list[str], options.argument("Anything that `batch` takes, or scores with a spectrum.")],
     *,

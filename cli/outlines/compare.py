@@ -7,6 +7,7 @@ from invasion_core.values.wording import format_cell
 
 from .. import options
 from ..options import column, option
+from ..parsing import shown_first
 from ..printing import print_table, print_written
 from ..terminal import progress_bar
 from . import options as outlines, stats_options as stats
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 60
 
 
+@shown_first("output", "treatment", "control", "unit", "value", "by", "dose", others="The comparison")
 def compare(
     scores: stats.Scores,
     *,

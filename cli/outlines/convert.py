@@ -5,11 +5,13 @@ from typing import Annotated
 import invasion_core as ic
 
 from .. import options
+from ..parsing import shown_first
 from ..printing import fail_if_skipped, print_run
 from ..terminal import progress_bar
 from . import options as outlines
 
 
+@shown_first("output", "pattern", "metadata")
 def convert(
     inputs: outlines.Inputs,
     output: Annotated[

@@ -7,10 +7,12 @@ from invasion_core.errors import ParameterError, blaming
 from invasion_core.values.wording import format_cell
 
 from ..options import argument, option
+from ..parsing import shown_first
 from ..printing import print_written
 from . import stats_options as stats
 
 
+@shown_first("output", "tumors", "organoids", "r2", "effect", "power", others="The tests")
 def power(
     pilot: Annotated[str | None, argument("Scores of a pilot study, which set the variances.")] = None,
     *,

@@ -9,11 +9,13 @@ from invasion_core.values.wording import format_cell
 
 from .. import options
 from ..options import option
+from ..parsing import shown_first
 from ..printing import fail_if_skipped, print_written
 from ..terminal import progress_bar
 from . import options as outlines, stats_options as stats
 
 
+@shown_first("output", "group", "features", "treatment", "control", "figures", others="The page and its statistics")
 def report(
     inputs: Annotated[list[str], options.argument("Anything that `batch` takes, or a table of scores.")],
     *,

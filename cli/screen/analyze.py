@@ -8,7 +8,7 @@ from invasion_core.values.wording import format_cell
 
 from .. import options
 from ..options import COLUMNS, column, option
-from ..parsing import Keywords
+from ..parsing import Keywords, shown_first
 from ..printing import print_folder, print_table
 from ..terminal import progress_bar
 
@@ -59,6 +59,7 @@ def _columns(
     return {name: value for name, value in locals().items() if value}
 
 
+@shown_first("output", "control", "plate_map", "positive_control", "readout", "by")
 def analyze(
     profiles: Annotated[
         list[Path], options.argument("Well profiles, `batch` scores, or CellProfiler or Harmony tables.")
