@@ -147,17 +147,18 @@ def unmix_anchored(
 
 
 def unmix_by_markers(values: Matrix, gene_values: Matrix, markers: dict[str, list[int]]) -> Solution:
-    """Put each population's corner at the mean of its `markers`, which are rows of `gene_values`."""
+    """Put each population's corner at the mean of the best of its `markers`, which are rows of `gene_values`."""
     mixtures = _Mixtures(values, gene_values, len(markers))
     genes, usable = mixtures.measurable_genes()
     levels = mixtures.gene_levels()[usable]
-    corners = []
-    for population, rows in markers.items():
-        own = np.isin(np.flatnonzero(usable), rows)
-        if not own.any():
+    listed = [np.flatnonzero(np.isin(np.flatnonzero(usable), rows)) for rows in markers.values()]
+    for population, own in zip(markers, listed, strict=True):
+        if not len(own):
             raise InputError(f"no marker of {population!r} is expressed above the noise; add others, or leave it out")
+    corners = []
+    for own in anchors.most_specific(genes, listed):
         middle = np.median(levels[own])
-        choices = own, own & (levels >= middle), own & (levels <= middle)
+        choices = own, own[levels[own] >= middle], own[levels[own] <= middle]
         corners.append([genes.points[:, chosen].mean(axis=1) for chosen in choices])
     unmixing, *by_halves = (mixtures.marker_unmixing(chosen) for chosen in np.transpose(corners, (1, 2, 0)))
     if unmixing is None:

@@ -14,7 +14,9 @@ from scipy.special import expit, gammaln
 from invasion_core.deconvolution.solution import Matrix
 
 _EDGES = (0.05, 0.01, 0.002)
-_FEWEST_MARKERS, _MOST_MARKERS, _GENES_PER_MARKER = 3, 25, 400
+MOST_MARKERS = 25
+_FEWEST_MARKERS, _GENES_PER_MARKER = 3, 400
+_ROUNDS = 20
 _RUNNERS_UP = 4
 # Samples whose fractions all agree this closely are replicates.
 _SAME_MIXTURE = 0.025
@@ -105,12 +107,12 @@ def _simplex_loss(step: Matrix, fractions: Matrix, edges: Matrix) -> tuple[float
 def find_markers(genes: Cloud, rng: np.random.Generator) -> Markers:
     """Move each corner to the mean of the genes that are most surely specific to it, until none moves."""
     k, count = genes.points.shape
-    wanted = int(np.clip(count // _GENES_PER_MARKER, _FEWEST_MARKERS, _MOST_MARKERS))
+    wanted = int(np.clip(count // _GENES_PER_MARKER, _FEWEST_MARKERS, MOST_MARKERS))
     ranked = min(_RUNNERS_UP * wanted, count)
     corners, chosen = _extreme_points(genes.points, rng, ranked), np.empty((k, 0), np.intp)
     # Among this many genes, noise alone carries one about so many standard errors.
     luck = np.sqrt(2 * np.log(count))
-    for _ in range(20):
+    for _ in range(_ROUNDS):
         inverse = np.linalg.pinv(corners)
         shares = inverse @ genes.points
         margins = luck * genes.errors(inverse)
@@ -127,6 +129,25 @@ def find_markers(genes: Cloud, rng: np.random.Generator) -> Markers:
     # One module's genes pile up too. But true markers enclose all others, since no profile can be negative.
     overhang = -np.partition(shares + margins, wanted, axis=1)[:, wanted].mean()
     return Markers(corners, float(max(spacing, overhang)), float(np.linalg.slogdet(corners)[1]))
+
+
+def most_specific(genes: Cloud, listed: list[Matrix]) -> list[Matrix]:
+    """Of the genes listed for each population, the few that are most surely its own.
+
+    A table of differential expression lists hundreds that other populations express too, which would blunt the corners.
+    """
+    chosen = listed
+    luck = np.sqrt(2 * np.log(genes.points.shape[1]))
+    for _ in range(_ROUNDS):
+        inverse = np.linalg.pinv(np.column_stack([genes.points[:, rows].mean(axis=1) for rows in chosen]))
+        doubts = luck * genes.errors(inverse) - inverse @ genes.points
+        best = [
+            np.sort(rows[np.argsort(doubt[rows])[:MOST_MARKERS]]) for rows, doubt in zip(listed, doubts, strict=True)
+        ]
+        if all(map(np.array_equal, best, chosen)):
+            break
+        chosen = best
+    return chosen
 
 
 def trust_in_samples(markers: Markers, unmixing: Matrix, samples: Cloud) -> float:

@@ -136,9 +136,12 @@ def unmix(
         solution = rad.unmix_published(values, gene_values, k, seeds, threads)
     else:
         from invasion_core.deconvolution.anchored import unmix_anchored, unmix_by_markers
+        from invasion_core.deconvolution.anchors import MOST_MARKERS
 
         if marked:
             solution = unmix_by_markers(values, gene_values, marked)
+            if max(map(len, marked.values())) > MOST_MARKERS:
+                notes.append(f"Of each population's markers, at most the {MOST_MARKERS} most specific were used.")
         else:
             solution = unmix_anchored(values, gene_values, k, anchor, seeds, threads)
     if solution.equal_totals and k > 1:

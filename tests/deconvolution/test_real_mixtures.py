@@ -63,3 +63,15 @@ def test_intervals_allow_for_markers_that_disagree(real_data):
     result = unmix(bulk.loc[:, mixed], markers={line: list(ratio.nlargest(20).index) for line, ratio in ratios.items()})
     assert coverage(result, truth[mixed]) > 0.8
     assert "the brighter and the dimmer markers" in result.undetermined
+
+
+@pytest.mark.parametrize(("name", "most"), [("seqc40", 0.07), ("rnamix_celseq2", 0.1)])
+def test_a_whole_table_of_raised_genes_serves_as_markers(real_data, name, most):
+    """The mean of all these genes gives errors of 0.14 and 0.19."""
+    bulk, truth = load(real_data, name)
+    pure = pd.DataFrame({f"line{line}": bulk.loc[:, own == 1].mean(axis=1) for line, own in enumerate(truth.T)})
+    pure = pure / pure.sum() * 1e6 + 10
+    raised = {line: list(pure.index[pure[line] > 1.2 * pure.drop(columns=line).max(axis=1)]) for line in pure}
+    mixed = truth.max(axis=1) < 1
+    result = unmix(bulk.loc[:, mixed], markers=raised)
+    assert rmse(result.fractions, truth[mixed]) < most and "25 most specific" in " ".join(result.notes)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings, strategies as st
+from scipy.stats import zscore
 
 from invasion_core import InputError, ParameterError
 from invasion_core.deconvolution import simulate, unmix
@@ -126,9 +127,15 @@ def test_a_doubtful_scale_must_be_stated(frame):
         unmix(np.log2(frame + 1), 3)
     with pytest.raises(InputError, match="too high for `input_scale='log2'`"):
         unmix(frame, 3, input_scale="log2")
-    centred = frame - frame.median()
-    stated = unmix(centred, 3, input_scale="linear")
-    assert stated.fractions == unmix(centred.clip(lower=0), 3).fractions and "z-scores" in about_input(stated)[1]
+    with pytest.raises(InputError, match="too much of the matrix is negative"):
+        unmix(frame.sub(frame.mean(axis=1), axis=0), 3, input_scale="linear")
+    for axis, scale in [(1, None), (1, "log2"), (1, "linear"), (0, "log2")]:
+        with pytest.raises(InputError, match="z-scores"):
+            unmix(zscore(np.log2(frame.to_numpy() + 1), axis=axis, ddof=axis), 3, input_scale=scale)
+    less_background = frame - frame.median()
+    assert (
+        unmix(less_background, 3, input_scale="linear").fractions == unmix(less_background.clip(lower=0), 3).fractions
+    )
     frame.iloc[0, 0] = -1
     with pytest.raises(InputError, match=r"negative.*`input_scale"):
         unmix(frame, 3)
