@@ -4,10 +4,10 @@ A message names an argument in backticks, as `min_size` or `order='dmy'`. A comm
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from numbers import Integral
+from numbers import Integral, Real
 from types import ModuleType
 
 _SCHEME = r"\b([A-Za-z][A-Za-z0-9+]+)://?"
@@ -65,6 +65,25 @@ def whole_number(name: str, value: object, least: int, most: int | None = None) 
         return int(value)
     bounds = f"of at least {least:,}" if most is None else f"from {least:,} to {most:,}"
     raise ParameterError(f"{name} must be a whole number {bounds}, not {value!r}")
+
+
+def positive_number(name: str, value: object) -> float:
+    """Return `value` as a float, if it is above 0 and far from overflowing."""
+    if isinstance(value, Real) and 1e-50 < float(value) < 1e50:
+        return float(value)
+    raise ParameterError(f"{name} must be a finite number above 0, not {value!r}")
+
+
+def between_0_and_1(name: str, value: float) -> None:
+    if not 0 < value < 1:
+        raise ParameterError(f"`{name}` must lie between 0 and 1, not {value!r}")
+
+
+def one_of(name: str, value: object, choices: Collection[str | None]) -> None:
+    """None among the `choices` lets the argument be left out."""
+    if value not in choices:
+        *others, last = (repr(choice) for choice in choices if choice is not None)
+        raise ParameterError(f"`{name}` must be {', '.join(others)} or {last}, not {value!r}")
 
 
 def without_secrets(text: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from invasion_core.cellgraph.evidence import evidence
 from invasion_core.cellgraph.names import METRICS
 from invasion_core.cellgraph.study import Study, read_study
 from invasion_core.cellgraph.trends import trend_table
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, between_0_and_1, one_of, whole_number
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import left_out_notes
@@ -108,10 +108,8 @@ def analyze(
     correction : `holm` and `bh` test every ranked metric. `none` is the paper's rule, on its own `top` metrics
     """
     top, seed = whole_number("top", top, 1), whole_number("seed", seed, 0)
-    if not 0 < alpha < 1:
-        raise ParameterError(f"`alpha` must lie between 0 and 1, not {alpha!r}")
-    if correction not in ("holm", "bh", "none"):
-        raise ParameterError(f"`correction` must be 'holm', 'bh' or 'none', not {correction!r}")
+    between_0_and_1("alpha", alpha)
+    one_of("correction", correction, get_args(Correction))
     study, reasons = read_study(as_table(table), by, time, time_order, distance, date_order, unit)
     notes = [*left_out_notes(reasons), *study.replicates.notes]
     n_groups, timed = len(study.group_labels), len(study.time_labels) > 1

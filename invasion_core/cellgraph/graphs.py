@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.cellgraph.adjacent import delaunay_pairs, nearest_pairs
 from invasion_core.cellgraph.neighbour_kernels import find_neighbours, grid_keys
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, ParameterError, one_of, positive_number, whole_number
 from invasion_core.runtime.jit import frozen
 
 GraphKind = Literal["distance", "delaunay", "knn"]
@@ -45,12 +44,6 @@ def as_points(points: ArrayLike) -> NDArray[np.float64]:
     return array if array.shape[1] == 3 else np.column_stack([array, np.zeros(len(array))])
 
 
-def positive_number(name: str, value: object) -> float:
-    if isinstance(value, Real) and 1 / _LARGEST_NUMBER < float(value) < _LARGEST_NUMBER:
-        return float(value)
-    raise ParameterError(f"{name} must be a finite number above 0, not {value!r}")
-
-
 def memory_budget(max_memory: float | None) -> float:
     """The bytes that edges may take."""
     return 1e9 * (_DEFAULT_GIGABYTES if max_memory is None else positive_number("max_memory", max_memory))
@@ -81,8 +74,7 @@ class Rule:
 
 
 def as_rule(distance: float | None, graph: GraphKind, neighbours: int | None) -> Rule:
-    if graph not in get_args(GraphKind):
-        raise ParameterError(f"`graph` must be 'distance', 'delaunay' or 'knn', not {graph!r}")
+    one_of("graph", graph, get_args(GraphKind))
     if neighbours is not None and graph != "knn":
         raise ParameterError("`neighbours` needs `graph='knn'`")
     unset = PAPER_DISTANCE if graph == "distance" else math.inf

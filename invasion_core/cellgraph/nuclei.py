@@ -3,13 +3,12 @@
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core.cellgraph.graphs import positive_number
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, ParameterError, one_of, positive_number, whole_number
 from invasion_core.imaging.components import typical_size
 from invasion_core.imaging.mask_values import bright_on_dark
 from invasion_core.imaging.runs import encode
@@ -59,8 +58,7 @@ def find_nuclei(
     if np.ndim(voxel_size) != 1 or not axes <= len(voxel_size) <= 3:
         raise ParameterError(f"`voxel_size` needs a size for each of {', '.join('xyz'[:axes])}, not {voxel_size!r}")
     sizes = [positive_number("a voxel size", size) for size in voxel_size[:axes]]
-    if kind not in (None, "intensity", "labels"):
-        raise ParameterError(f"`kind` must be 'intensity' or 'labels', not {kind!r}")
+    one_of("kind", kind, (None, *get_args(Kind)))
     least: float = 1 if min_voxels is None else whole_number("min_voxels", min_voxels, 1)
     if kind is None:
         stack = _as_stack(bright_on_dark(stack))

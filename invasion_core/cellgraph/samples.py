@@ -9,12 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.cellgraph.cell_types import PAIR_COLUMNS, Contacts, count_contacts
-from invasion_core.cellgraph.graphs import GraphKind, Rule, as_points, as_rule, edges, positive_number
+from invasion_core.cellgraph.graphs import GraphKind, Rule, as_points, as_rule, edges
 from invasion_core.cellgraph.headings import coordinate_columns, sample_columns
 from invasion_core.cellgraph.measure import metrics_many
 from invasion_core.cellgraph.names import METRICS, MIXING_SCORE
 from invasion_core.cellgraph.overlap import refuse_crowding, refuse_overlap
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import InputError, ParameterError, positive_number
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import make_room
 from invasion_core.tables.frames import as_table

@@ -10,6 +10,7 @@ import numpy as np
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.errors import InvasionError
 from invasion_core.runtime.jit import inline, kernel, lean_kernel
+from invasion_core.runtime.threads import slices
 
 FREE, NON_NEGATIVE, SIMPLEX, MULTIPLY = range(4)
 
@@ -43,8 +44,7 @@ def solve(problems: Side, known: Matrix, constraint: int) -> Matrix:
 
 def _row_blocks(shape: tuple[int, ...]) -> list[slice]:
     """Pieces of a matrix that stay in cache, so that no step needs a second matrix."""
-    step = max(_BLOCK_ENTRIES // shape[1], 1)
-    return [slice(start, start + step) for start in range(0, shape[0], step)]
+    return slices(shape[0], _BLOCK_ENTRIES // shape[1])
 
 
 def solve_rows(values: Matrix, weights: Matrix, known: Matrix, constraint: int) -> Matrix:

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, ParameterError, one_of, whole_number
 from invasion_core.growth import outcomes, tables
 from invasion_core.growth.bootstrap import RateTest, compare_rates, intervals
 from invasion_core.growth.curves import Curves, Results
@@ -252,8 +252,7 @@ def _arms(data: Any, control: object, options: StudyKeywords) -> Curves:
 
 
 def _pairs(curves: Curves, pairs: str) -> Sequence[Pair]:
-    if pairs not in ("all", "control"):
-        raise ParameterError(f"`pairs` must be 'all' or 'control', not {pairs!r}")
+    one_of("pairs", pairs, ("all", "control"))
     return [pair for pair in combinations(range(len(curves.arms)), 2) if pairs == "all" or pair[0] == 0]
 
 

@@ -14,7 +14,7 @@ from invasion_core.tables.joins import Lookup, with_wells
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import find_role
 from invasion_core.values.arrays import from_strings
-from invasion_core.values.labels import label_codes, label_text
+from invasion_core.values.labels import label_codes, label_text, label_texts
 from invasion_core.values.wording import counted
 
 _YES, _NO = {"x", "y", "yes", "true", "1"}, {"n", "no", "false", "0"}
@@ -53,16 +53,12 @@ def _with_plate_map(table: pa.Table, plate_map: Any, options: StudyOptions) -> p
 
 def _arm_names(plate_map: pa.Table, arm: str) -> pa.Array:
     """Each dose of a compound that has several is an arm of its own."""
-    names = _texts(plate_map, arm)
+    names = label_texts(plate_map[arm])
     if dose := find_role(plate_map.column_names, "concentration"):
-        wells = list(zip(names, _texts(plate_map, dose), strict=True))
+        wells = list(zip(names, label_texts(plate_map[dose]), strict=True))
         n_doses = Counter(name for name, _ in set(wells) if name)
         names = [f"{name} {amount}".strip() if n_doses[name] > 1 else name for name, amount in wells]
     return from_strings([name or None for name in names])
-
-
-def _texts(table: pa.Table, name: str) -> list[str]:
-    return [label_text(cell) for cell in table[name].to_pylist()]
 
 
 def _with_arms_filled_down(table: pa.Table, given: str | None, notes: list[str]) -> pa.Table:

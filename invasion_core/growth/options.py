@@ -1,11 +1,10 @@
 """How to read a study's table. `prepare` describes each option."""
 
-import math
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal, TypedDict
 
-from invasion_core.errors import ParameterError
+from invasion_core.errors import positive_number
 from invasion_core.tables.roles import Names
 
 
@@ -26,8 +25,8 @@ class StudyOptions:
     plate_map: Any = None
 
     def __post_init__(self) -> None:
-        if self.floor is not None and not 0 < self.floor < math.inf:
-            raise ParameterError(f"`floor` must be above 0, not {self.floor!r}")
+        if self.floor is not None:
+            positive_number("`floor`", self.floor)
 
 
 class StudyKeywords(TypedDict, total=False):

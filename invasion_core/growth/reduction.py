@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import InputError, one_of
 from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
 from invasion_core.tables.groups import sorted_groups
 
@@ -65,8 +65,7 @@ class ReducedStudy:
 
 def reduce_curves(curves: Curves, random: str, bends: Callable[[Floats], Floats] | None = None) -> ReducedStudy:
     """Reduce curves whose readings all have logarithms. `bends` gives basis functions beyond 1 and time."""
-    if random not in ("slope", "intercept"):
-        raise ParameterError(f"`random` must be 'slope' or 'intercept', not {random!r}")
+    one_of("random", random, ("slope", "intercept"))
     units, unit = np.unique(curves.unit, return_inverse=True)
     arms, arm = np.unique(curves.unit_arm[units], return_inverse=True)
     animal, cage = curves.unit_block[units], curves.unit_cage[units]

@@ -11,6 +11,7 @@ from invasion_core.errors import InputError
 from invasion_core.growth.curves import Floats
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.results import result_table, take
+from invasion_core.tables.roles import is_unheaded
 from invasion_core.values.arrays import from_strings, is_number, is_text
 from invasion_core.values.labels import label_codes, plain_column
 from invasion_core.values.numeric import MISSING_NUMBER, numbers
@@ -27,7 +28,6 @@ _FATE = re.compile(r"(found )?(dead|died|death|sac|euth|cull|kill|removed|endpoi
 _SIDES = re.compile(r"(\d+(?:[.,]\d+)?)\s*[x\u00d7*]\s*(\d+(?:[.,]\d+)?)", re.IGNORECASE)
 _IMAGE_ENDING = re.compile(r"(?<=[\d)]),?\s*Image \d+$", re.IGNORECASE)
 _STATISTIC = re.compile(r"(?<![a-z])(std ?(err|dev)|sem|sd)(?![a-z])|^(mean|average|n)$", re.IGNORECASE)
-_UNHEADED = re.compile(r"column_\d+|Unnamed: \d+|")
 _REPLICATE_ENDING = re.compile(r"([\s_.:#-]+(rep|mouse|[ymr])?\s*\d+|\s*\(?\b[A-P]\d\d?\)?)$", re.IGNORECASE)
 
 
@@ -94,7 +94,7 @@ def from_row_per_time(table: pa.Table, time: str, skipped: Sequence[str], notes:
     headings: list[str] = []
     for index in chosen:
         # Prism heads only the first of an arm's columns, which may be empty.
-        above = (name for name in names[index::-1] if name != time and not _UNHEADED.fullmatch(name))
+        above = (name for name in names[index::-1] if name != time and not is_unheaded(name))
         headings.append(next(above, names[index]).lstrip(": "))
     headings = _as_written(headings)
     readings = np.array([words.readings(table, index) for index in chosen])
@@ -121,7 +121,7 @@ def from_row_per_time(table: pa.Table, time: str, skipped: Sequence[str], notes:
 def has_leading_clock(table: pa.Table) -> bool:
     """Prism's first column is X, whatever its heading, and the headings after it repeat or are blank."""
     first, *others = table.column_names
-    has_replicates = len(set(_as_written(others))) < len(others) or any(map(_UNHEADED.fullmatch, others))
+    has_replicates = len(set(_as_written(others))) < len(others) or any(map(is_unheaded, others))
     if not has_replicates or first in others or not is_number(table[first].type):
         return False
     return bool((np.diff(numbers(table, first)) > 0).all())

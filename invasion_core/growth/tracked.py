@@ -12,7 +12,7 @@ from invasion_core.tables.object_rules import TRACK
 from invasion_core.tables.objects import judged, object_checks
 from invasion_core.tables.results import take
 from invasion_core.values.numeric import is_marked
-from invasion_core.values.wording import counted
+from invasion_core.values.wording import counted, sentence
 
 
 def tracked_objects(table: pa.Table, options: StudyOptions, notes: list[str]) -> pa.Table:
@@ -22,7 +22,7 @@ def tracked_objects(table: pa.Table, options: StudyOptions, notes: list[str]) ->
     time = None if clock_columns(table.column_names) else options.time
     if not options.id and wants_tracks(table.column_names, time):
         table, tracking = tracked_with_notes(table, time)
-        notes += [f"{note[0].upper()}{note[1:]}." for note in tracking]
+        notes += map(sentence, tracking)
     table = judged(table)
     counts, reasons = usable_rows(len(table), object_checks(table))
     notes += left_out_notes(reasons)

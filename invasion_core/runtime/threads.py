@@ -28,6 +28,12 @@ def thread_count(threads: int | None = None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """Pieces of work that do not depend on the number of threads, so that no sum does."""
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def thread_map(
     function: Callable[[Item], Result],
     items: Sequence[Item],

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import InputError, ParameterError, between_0_and_1, one_of
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.arms import Arms, find_arms
@@ -57,10 +57,8 @@ class Question:
 
     def __post_init__(self) -> None:
         check_scale(self.scale)
-        if self.pairs not in ("control", "all"):
-            raise ParameterError(f"`pairs` must be control or all, not {self.pairs!r}")
-        if not 0 < self.confidence < 1:
-            raise ParameterError(f"`confidence` must lie between 0 and 1, not {self.confidence}")
+        one_of("pairs", self.pairs, ("control", "all"))
+        between_0_and_1("confidence", self.confidence)
         if not listed(self.value):
             raise ParameterError("`value` must name a column")
 

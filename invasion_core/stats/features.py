@@ -14,13 +14,12 @@ from invasion_core.tables.columns import find_column, fold_name, list_names, req
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.joins import Lookup
 from invasion_core.tables.results import result_table
+from invasion_core.tables.roles import is_unheaded
 from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text
-from invasion_core.values.labels import label_text, match_labels, read_labels
+from invasion_core.values.labels import label_text, label_texts, match_labels, read_labels
 from invasion_core.values.numeric import holds_numbers, numbers
 
 _TENSOR_TYPES = frozenset(kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32()))
-# The unnamed index that pandas and R write, as our reader and theirs call it.
-_ROW_NUMBERS = ("column_1", "Unnamed: 0", "__index_level_0__", "...1")
 
 
 class Features(NamedTuple):
@@ -88,7 +87,7 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
     id_column = require_column(table.column_names, id, "id")
     ids, headings = read_labels(table[id_column], id_column), source.column_names
     # Row names, as R writes them. Mere row numbers could match ids by accident.
-    row_names = [name for name in headings[:1] if name in _ROW_NUMBERS and is_text(source.field(0).type)]
+    row_names = [name for name in headings[:1] if is_unheaded(name) and is_text(source.field(0).type)]
     key = find_column(headings, id)
     if not key and len(headings) > 1 and (match_labels(ids.names, list(map(label_text, headings))) >= 0).any():
         return _from_rows(source, table, id_column, names)
@@ -96,8 +95,9 @@ def find_features(table: pa.Table, names: Sequence[str] | None, source: Any, id:
         rows = _match(table, id_column, source.column(headings.index(key)))
         if names:
             return _named_columns(source, names, rows)
-        others = set(map(fold_name, (key, *skip, *_ROW_NUMBERS)))
-        if not (chosen := [index for index, heading in enumerate(headings) if fold_name(heading) not in others]):
+        others = set(map(fold_name, (key, *skip, *filter(is_unheaded, headings))))
+        chosen = [index for index, heading in enumerate(headings) if fold_name(heading) not in others]
+        if not chosen:
             raise InputError("the feature table has no features")
         return Features([headings[index] for index in chosen], source, rows, {}, chosen)
     raise InputError(
@@ -144,7 +144,7 @@ def _from_rows(source: pa.Table, table: pa.Table, id_column: str, names: Sequenc
     naming = [index for index in spare if index == 0 or not holds_numbers(source.column(index))]
     if not (naming and len(source)):
         raise InputError("the feature table has a column per id, but no column that names the features")
-    labels = list(map(label_text, source.column(naming[0]).to_pylist()))
+    labels = label_texts(source.column(naming[0]))
     chosen = np.array(_positions(labels, names) if names else range(len(labels)))
     matrix, headings = np.empty((len(used), len(chosen))), source.column_names
     for row, index in zip(matrix, used.tolist(), strict=True):

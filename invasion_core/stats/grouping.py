@@ -8,7 +8,7 @@ import pyarrow as pa
 from invasion_core.errors import InputError
 from invasion_core.tables.columns import fold_name, require_column
 from invasion_core.tables.design import Level, design_columns, find_design, grouping_only, is_each_row
-from invasion_core.tables.frames import common_schema, conform
+from invasion_core.tables.frames import concatenate
 from invasion_core.tables.groups import distinct_rows, sorted_groups
 from invasion_core.tables.left_out import usable_rows
 from invasion_core.tables.object_rules import SERIES, TRACK
@@ -123,7 +123,5 @@ def checking_units(tables: Iterable[pa.Table], group: str, value: str, unit: Nam
             kept.append(labels.take(from_numpy(np.union1d(firsts, lasts))))
         yield table
     if kept:
-        schema = common_schema([labels.schema for labels in kept])
-        whole = pa.concat_tables([conform(labels, schema, len(labels)) for labels in kept])
-        refuse_units_in_groups(whole, group, unit)
+        refuse_units_in_groups(concatenate(kept), group, unit)
     refuse_recurring_tracks(tracked, group, value, unit)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import InputError, one_of
 from invasion_core.tables.columns import require_column
 from invasion_core.tables.left_out import left_out as left_out, usable_rows
 from invasion_core.tables.objects import judged, object_checks
@@ -89,8 +89,7 @@ def one_column(data: Any) -> Any:
 
 
 def check_scale(scale: str) -> None:
-    if scale not in SCALES:
-        raise ParameterError(f"`scale` must be log10 or linear, not {scale!r}")
+    one_of("scale", scale, SCALES)
 
 
 def observe(

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy import special
 
-from invasion_core.errors import ParameterError, whole_number
+from invasion_core.errors import ParameterError, between_0_and_1, one_of, whole_number
 from invasion_core.stats.observations import Floats
 from invasion_core.stats.pools import BEST_FRACTION, check_fraction
 from invasion_core.tables.results import OK, result_table
@@ -157,25 +157,23 @@ def _check(given: dict[str, Any], alpha: float, ratio: float, fraction: float) -
     for name in ("tumors", "organoids"):
         if given[name] is not None:
             whole_number(name, given[name], 1, _MOST)
-    if given["r2"] is not None and not 0 < given["r2"] < 1:
-        raise ParameterError(f"r2 must be between 0 and 1, not {given['r2']}")
+    if given["r2"] is not None:
+        between_0_and_1("r2", given["r2"])
     check_levels(given["power"], alpha)
     if not 0 <= ratio < math.inf:
         raise ParameterError(f"ratio must be a finite number of at least 0, not {ratio}")
 
 
 def check_levels(power: float, alpha: float) -> None:
-    for name, number in {"power": power, "alpha": alpha}.items():
-        if not 0 < number < 1:
-            raise ParameterError(f"{name} must be between 0 and 1, not {number}")
+    between_0_and_1("power", power)
+    between_0_and_1("alpha", alpha)
     if power <= alpha:
         raise ParameterError(f"power must be greater than alpha, which is {alpha}")
 
 
 def _information(tumors: ArrayLike, organoids: ArrayLike, test: str, fraction: ArrayLike) -> Floats:
     """The effective number of observations."""
-    if test not in TESTS:
-        raise ParameterError(f"test must be between, within or pooled, not {test!r}")
+    one_of("test", test, TESTS)
     count, size = np.asarray(tumors, np.float64), np.asarray(organoids, np.float64)
     if test == "between":
         return np.where(count > 1, count - 1, np.nan)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import special
 
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, between_0_and_1, whole_number
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.stats import bootstrap
@@ -42,8 +42,7 @@ def variance_components(
     (24.0, 1.0)
     """
     replicates = whole_number("replicates", replicates, 0, bootstrap.MOST_REPLICATES)
-    if not 0 < confidence < 1:
-        raise ParameterError(f"confidence must be between 0 and 1, such as 0.95, not {confidence}")
+    between_0_and_1("confidence", confidence)
     key = bootstrap.stream_key(seed)
     sums = as_group_sums(values, groups, scale)
     terms = bootstrap.group_terms(sums.comparable())

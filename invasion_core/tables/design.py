@@ -24,6 +24,7 @@ from invasion_core.tables.roles import (
     listed,
     named_columns,
     usual_names,
+    with_parts,
 )
 from invasion_core.values.wording import counted
 
@@ -196,7 +197,7 @@ def time_columns(names: Sequence[str]) -> list[str]:
 
 def grouping_only(table: pa.Table, columns: Sequence[str], keep: Names) -> list[str]:
     """`columns`, less the names of files and objects that each have one row of `table`, and so group nothing."""
-    kept = columns_named(columns, ",".join(listed(keep)).split(","))
+    kept = columns_named(columns, with_parts(keep))
     kinds = [kind for kind in _KINDS if kind.tier >= Tier.PART and kind.noun != "well" and kind is not _SERIES]
     ids = [name for kind in kinds for name in columns_named(columns, kind.headings) if name not in kept]
     grouping = [name for name in columns if name not in ids]

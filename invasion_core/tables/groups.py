@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from invasion_core.tables.changes import changes
 from invasion_core.values.arrays import from_numpy, single_chunk, to_numpy
-from invasion_core.values.labels import label_codes, label_text, natural_order, read_labels
+from invasion_core.values.labels import label_codes, label_texts, natural_order, read_labels
 
 Rows = NDArray[np.intp]
 
@@ -25,7 +25,7 @@ class RowGroups(NamedTuple):
     """A row per group, with the columns that made it."""
 
     def names(self, separator: str = "/") -> list[str]:
-        columns = [map(label_text, column.to_pylist()) for column in self.labels.columns]
+        columns = [label_texts(column) for column in self.labels.columns]
         return [separator.join(parts) for parts in zip(*columns, strict=True)]
 
 

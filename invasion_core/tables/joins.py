@@ -13,7 +13,7 @@ from invasion_core.tables.groups import Rows, distinct_rows, group_rows
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import columns_with_roles, find_role
 from invasion_core.values.arrays import from_strings, is_number, is_text
-from invasion_core.values.labels import label_codes, label_text, match_labels
+from invasion_core.values.labels import label_codes, label_text, label_texts, match_labels
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wells import canonical_well, well_at
 
@@ -39,7 +39,7 @@ class Lookup:
 
     def entries(self) -> dict[tuple[str, ...], int]:
         """The row of each combination of keys, by its labels as text."""
-        texts = [_texts(labels) for _, labels in self._labels]
+        texts = [label_texts(labels) for _, labels in self._labels]
         return {
             tuple(own[code] for own, code in zip(texts, codes, strict=True)): row for codes, row in self._row_of.items()
         }
@@ -70,7 +70,7 @@ class Lookup:
         return found
 
     def _match(self, key: str, wanted: pa.Array, known: pa.Array) -> Rows:
-        wanted_texts, known_texts = _texts(wanted), _texts(known)
+        wanted_texts, known_texts = label_texts(wanted), label_texts(known)
         if key in self._wells:
             wanted_texts = [canonical_well(text) or text for text in wanted_texts]
         positions = match_labels(wanted_texts, known_texts, shared=True)
@@ -104,12 +104,8 @@ def with_wells(table: pa.Table) -> pa.Table:
     if row is None or column is None:
         return table
     groups, firsts = distinct_rows(table, [row, column])
-    places = list(zip(_texts(take(table[row], firsts)), _texts(take(table[column], firsts)), strict=True))
+    places = list(zip(label_texts(take(table[row], firsts)), label_texts(take(table[column], firsts)), strict=True))
     if any(name == "0" for place in places for name in place):
         raise InputError(f"the columns {row!r} and {column!r} must count from 1, and one holds 0")
     wells = [(well_at(*place) or " ".join(place)) if all(place) else None for place in places]
     return table.append_column("well", take(from_strings(wells), groups))
-
-
-def _texts(column: pa.Array | pa.ChunkedArray) -> list[str]:
-    return [label_text(value) for value in column.to_pylist()]

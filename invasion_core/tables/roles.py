@@ -55,6 +55,7 @@ SPREAD_WORDS = ("sd", "std", "stdev", "sem")
 """What a sheet calls its own rows of statistics."""
 
 METADATA_PREFIX = re.compile(r"(image_)?metadata_", re.IGNORECASE)
+_UNHEADED = re.compile(r"|column_\d+|Unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
 _UNIT = re.compile(r"(\s*[(\[].*[)\]]|[\s_][munp\u00b5\u03bc]m)$", re.IGNORECASE)
 
 
@@ -62,6 +63,16 @@ def listed(names: Names) -> list[str]:
     if names is None:
         return []
     return [names] if isinstance(names, str) else list(names)
+
+
+def with_parts(names: Names) -> list[str]:
+    """Every column that `named_columns` could take these names for, before the table has been read."""
+    return [part.strip() for name in listed(names) for part in (name, *name.split(","))]
+
+
+def is_unheaded(name: str) -> bool:
+    """Whether this is what our reader, pandas or R call a column without a heading, such as one of row numbers."""
+    return bool(_UNHEADED.fullmatch(name))
 
 
 def usual_names(*roles: str) -> list[str]:

@@ -30,7 +30,7 @@ class Labels(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return [label_text(value) for value in self.values.to_pylist()]
+        return label_texts(self.values)
 
     def find(self, name: object) -> int | None:
         """The code of the label that a user means by `name`."""
@@ -48,6 +48,10 @@ def label_text(value: object) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
+def label_texts(column: pa.Array | pa.ChunkedArray) -> list[str]:
+    return [label_text(value) for value in column.to_pylist()]
+
+
 def read_labels(column: pa.Array | pa.ChunkedArray, name: str, *, wells: bool = False, ids: bool = False) -> Labels:
     """The labels of the column `name`, in order of appearance. With `wells`, `a1` and `A01` are both `A01`.
 
@@ -57,7 +61,7 @@ def read_labels(column: pa.Array | pa.ChunkedArray, name: str, *, wells: bool = 
     if not is_text(values.type):
         return Labels(codes, values)
     if wells or not _is_tidy(values):
-        texts = [label_text(value) for value in values.to_pylist()]
+        texts = label_texts(values)
         if wells:
             texts = [canonical_well(text) or text for text in texts]
         merged, values = label_codes(from_strings([text or None for text in texts]).cast(values.type))
@@ -80,7 +84,6 @@ def match_labels(wanted: Sequence[str], known: Sequence[str], *, shared: bool = 
     The same spelling wins. Failing that, letter case and the zeros round a whole number (`007`, `7.0`) may differ,
     if that leaves no doubt.
     With `shared`, each label is looked up by itself, so several may find the same one.
-    With `shared`, two spellings may find one label, as the genes of different gene sets do.
     """
     position = {text: index for index, text in enumerate(known)}
     matches = np.array([position.get(text, -1) for text in wanted], np.intp)

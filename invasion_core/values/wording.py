@@ -20,6 +20,11 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def sentence(note: str) -> str:
+    """With a capital and a full stop."""
+    return f"{note[0].upper()}{note[1:].removesuffix('.')}."
+
+
 def natural_key(text: str) -> tuple[list[str | int], str]:
     """A sort key that puts `m2` before `m10`, whatever the letter case."""
     parts = re.split(r"(\d{1,30})", text.casefold())

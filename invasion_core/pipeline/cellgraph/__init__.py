@@ -25,6 +25,7 @@ from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.cellgraph.inputs import Reading, find_inputs, is_earlier_result, read_samples
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import find_column
+from invasion_core.tables.roles import with_parts
 from invasion_core.values.numeric import numbers
 
 if TYPE_CHECKING:
@@ -149,7 +150,7 @@ def analyze_file(
         require("tensorly", "cellgraph")
     if folder and report:
         require("matplotlib", "cellgraph")
-    labels = [part.strip() for name in (*settings.by, *(settings.unit or ())) for part in (name, *name.split(","))]
+    labels = with_parts(settings.by) + with_parts(settings.unit)
     table = read_table(path, expect=(*METRICS, MIXING_SCORE), text=labels)
     with blaming(locate(path)):
         analysis = analyze(table, **asdict(settings))

@@ -26,7 +26,8 @@ from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
 from invasion_core.io.writer import written_by
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import find_column, fold_name, make_room
-from invasion_core.tables.frames import common_schema, conform
+from invasion_core.tables.frames import concatenate
+from invasion_core.tables.roles import with_parts
 from invasion_core.values.arrays import from_numpy, is_text, repeat_string
 from invasion_core.values.wording import counted
 
@@ -132,10 +133,8 @@ def _joined(tables: Sequence[pa.Table]) -> dict[str, pa.ChunkedArray]:
         whole = is_text(column.type) and all(map(PLAIN_INTEGER.fullmatch, column.drop_null().to_pylist()))
         return column.cast(pa.int64()) if whole else column
 
-    tables = list(map(respelt, tables))
-    schema = common_schema([table.schema for table in tables])
-    joined = pa.concat_tables([conform(table, schema, len(table)) for table in tables])
-    return {name: typed(joined[name]) for name in schema.names}
+    joined = concatenate([respelt(table) for table in tables])
+    return {name: typed(joined[name]) for name in joined.column_names}
 
 
 def _own_columns(by: Sequence[str], fields: dict[str, str]) -> list[str]:
@@ -145,7 +144,7 @@ def _own_columns(by: Sequence[str], fields: dict[str, str]) -> list[str]:
 
 
 def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samples:
-    listed = [part.strip() for name in how.by or () for part in (name, *name.split(","))]
+    listed = with_parts(how.by)
     expect = [*([how.x] if how.x else X_COLUMNS), *([how.y] if how.y else Y_COLUMNS)]
     ids = [name for name in (*listed, *SAMPLE_COLUMNS) if fold_name(name) not in TIME_COLUMNS]
     table = read_table(path, expect=expect, text=[*ids, how.cell_type] if how.cell_type else ids)

@@ -23,7 +23,7 @@ from invasion_core.io.tables.two_headers import with_sparse_headings, with_times
 from invasion_core.io.writer import write_table
 from invasion_core.runtime.keywords import keywords_for
 from invasion_core.runtime.threads import Progress
-from invasion_core.tables.roles import listed, usual_names
+from invasion_core.tables.roles import listed, usual_names, with_parts
 
 _REPORT, _DRAWS = "report.html", "draws.nc"
 
@@ -56,8 +56,7 @@ def read_study(file: Path, options: StudyKeywords) -> pa.Table:
     measures = [*(listed(study.time) or MEASURE_NAMES["time"]), *(listed(study.value) or MEASURE_NAMES["value"])]
     labels = [name for name in LABEL_NAMES if name not in measures]
     for given in (study.id, study.animal, study.cage, study.treatment, study.block):
-        for name in listed(given or None):
-            labels += [name, *name.split(",")]
+        labels += with_parts(given or None)
     table = read_table(file, expect=measures, text=labels)
     return with_times_above(file, with_sparse_headings(file, table))
 

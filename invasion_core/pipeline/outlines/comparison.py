@@ -16,6 +16,7 @@ from invasion_core.tables import widths
 from invasion_core.tables.design import time_columns
 from invasion_core.tables.object_rules import ObjectRules
 from invasion_core.tables.objects import DEFAULT_RULES
+from invasion_core.values.wording import sentence
 
 
 def compare_file(
@@ -40,5 +41,5 @@ def compare_file(
         pieces = [table]
     with blaming(scores):
         result = compare_pieces(pieces, question, threads, progress)
-    sentences = [f"{note[0].upper()}{note[1:]}." for note in tracking]
+    sentences = [sentence(note) for note in tracking]
     return replace(result, notes=(*sentences, *result.notes, *rules.notes(used)))

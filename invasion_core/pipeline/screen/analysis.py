@@ -17,7 +17,7 @@ from invasion_core.screen.analysis.panel import ScreenPanel
 from invasion_core.screen.analysis.results import ScreenAnalysis
 from invasion_core.screen.analysis.run import run_analysis
 from invasion_core.screen.analysis.settings import Settings
-from invasion_core.tables.frames import common_schema, conform
+from invasion_core.tables.frames import concatenate
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import repeat_string
 from invasion_core.values.wording import counted
@@ -79,5 +79,4 @@ def _stack_files(paths: Sequence[Path], tables: Sequence[pa.Table]) -> pa.Table:
         result_table({INPUT_FILE: repeat_string(name, len(table))}, base=table)
         for name, table in zip(names, tables, strict=True)
     ]
-    schema = common_schema([table.schema for table in labelled])
-    return pa.concat_tables(conform(table, schema, len(table)) for table in labelled)
+    return concatenate(labelled)

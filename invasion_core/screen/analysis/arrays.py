@@ -22,9 +22,3 @@ def group_means(values: Floats, codes: Codes, count: int) -> Floats:
     """Zero for a code without rows."""
     sizes = np.bincount(codes, minlength=count)
     return group_sums(values, codes, count) / np.maximum(sizes, 1)[:, None]
-
-
-def blocks(count: int, size: int) -> list[slice]:
-    """Pieces of work that do not depend on the number of threads, so that no sum does."""
-    size = max(size, 1)
-    return [slice(start, start + size) for start in range(0, count, size)]

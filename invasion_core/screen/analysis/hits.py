@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import chdtri, fdtrc
 
-from invasion_core.screen.analysis.arrays import Codes, Floats, blocks, group_sums
+from invasion_core.runtime.threads import slices
+from invasion_core.screen.analysis.arrays import Codes, Floats, group_sums
 from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.contrasts import Contrasts, contrast
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
@@ -166,7 +167,7 @@ def _pooled_distances(effect: Floats, residuals: Floats, treatment: Codes, sizes
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes[sizes > 1]):
         same = np.flatnonzero(sizes == size)
-        for part in blocks(len(same), _BLOCK):
+        for part in slices(len(same), _BLOCK):
             block = same[part]
             own = residuals[ordered[starts[block, None] + np.arange(size)]]
             _, singular, axes = np.linalg.svd(own, full_matrices=False)

@@ -16,6 +16,7 @@ from invasion_core.tables.roles import (
     bare_name,
     find_heading,
     find_role,
+    is_unheaded,
     listed,
     named_column,
     usual_names,
@@ -40,13 +41,13 @@ _BOOKKEEPING = frozenset(
         *("x", "y", "z", "t", "site", "field", "fov", "slice", "plane", "channel", "series", "image"),
         *("id", "index", "label", "object", "organoid", "tumor", "passage", "date", "week"),
         *("Object No", "Number of Analyzed Fields", "Bounding Box", "Position X", "Position Y"),
-        *("experiment", "n_vertices", "n_sites", "n_slices", "seeding_density", "pixel_size", "Unnamed: 0"),
+        *("experiment", "n_vertices", "n_sites", "n_slices", "seeding_density", "pixel_size"),
         *(attributes.PIXEL_WIDTH, attributes.PIXEL_HEIGHT),
     )
 )
 _POSITION_OR_ID = re.compile(
     r"(^|_)(location|centroid|bbox|boundingbox(min|max)imum|parent|orientation|executiontime|moduleerror)(_|-|$)"
-    r"|cent(er|re)_?[xyz]$|(object|image|table)_?number|[_ ](id|index|label)$|^group_|^column_\d+$"
+    r"|cent(er|re)_?[xyz]$|(object|image|table)_?number|[_ ](id|index|label)$|^group_"
 )
 # A leading zero, or sixteen digits, marks an id.
 _NUMBER = re.compile(r"[-+]?(?!0\d|\d{16})\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
@@ -148,7 +149,7 @@ def _choose_features(
     """The features, and the other columns of numbers."""
     names = table.column_names
     free = [name for name in names if name not in taken]
-    numeric = [name for name in free if not METADATA_PREFIX.match(name) and _holds_numbers(table[name])]
+    numeric = [name for name in free if not METADATA_PREFIX.match(name) and _is_mostly_numbers(table[name])]
     chosen = _matching(free, columns.features, "features", numeric) or _phenotypes(numeric, names)
     excluded = set(_matching(names, columns.exclude, "exclude", names))
     chosen = [name for name in chosen if name not in excluded]
@@ -175,10 +176,10 @@ def _phenotypes(numeric: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def _is_phenotype(name: str) -> bool:
-    return bare_name(name) not in _BOOKKEEPING and not _POSITION_OR_ID.search(name.lower())
+    return not (bare_name(name) in _BOOKKEEPING or is_unheaded(name) or _POSITION_OR_ID.search(name.lower()))
 
 
-def _holds_numbers(column: pa.ChunkedArray) -> bool:
+def _is_mostly_numbers(column: pa.ChunkedArray) -> bool:
     """One mistyped cell makes a feature text. It must then be reported, and not passed over as a label."""
     if not is_text(column.type):
         return is_number(column.type) or pa.types.is_decimal(column.type)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, blocks
+from invasion_core.runtime.threads import slices
+from invasion_core.screen.analysis.arrays import Codes, Flags, Floats
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
 from invasion_core.tables.results import result_table, take
 from invasion_core.values.labels import read_labels
@@ -80,7 +81,7 @@ def find_neighbors(profiles: Floats, reference: Flags, dosing: Dosing, info: pa.
 
     near, far = _Matches(dosing.moa, candidates), _Matches(dosing.moa, candidates)
     if len(candidates):
-        for part in blocks(len(queries), _BLOCK):
+        for part in slices(len(queries), _BLOCK):
             rows = queries[part]
             cosines = (means[rows] / lengths[rows, None]) @ targets.T
             other_compound = dosing.compound[rows, None] != dosing.compound[candidates]

@@ -17,7 +17,7 @@ from invasion_core.tables.columns import list_names
 from invasion_core.tables.left_out import left_out_notes
 from invasion_core.tables.results import result_table, take
 from invasion_core.values.arrays import from_numpy, to_numpy
-from invasion_core.values.wording import counted
+from invasion_core.values.wording import counted, sentence
 
 _NAMED = 3
 
@@ -184,10 +184,6 @@ def strongest_first(hits: pa.Table) -> pa.Table:
         # In standard deviations, the run with the steadiest controls would head the list.
         distances = np.abs(to_numpy(hits["percent_of_control"]) - 100)
     return take(hits, np.argsort(-np.nan_to_num(distances, nan=np.inf), kind="stable"))
-
-
-def sentence(note: str) -> str:
-    return f"{note[0].upper()}{note[1:].removesuffix('.')}."
 
 
 def _treatment_name(row: dict[str, Any]) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from invasion_core.errors import InputError
-from invasion_core.runtime.threads import thread_map
-from invasion_core.screen.analysis.arrays import MAD_TO_SD, Codes, Flags, Floats, blocks
+from invasion_core.runtime.threads import slices, thread_map
+from invasion_core.screen.analysis.arrays import MAD_TO_SD, Codes, Flags, Floats
 from invasion_core.screen.analysis.well_table import WellTable
 from invasion_core.tables.columns import list_names
 from invasion_core.values.wording import counted
@@ -83,7 +83,7 @@ def robust_z(wells: WellTable, is_control: Flags, threads: int | None) -> Scores
         block = (values - centers[part][:, plates]) / spreads[part, None]
         z[part] = np.where(np.isinf(block), np.nan, block)
 
-    thread_map(score, blocks(len(z), _CACHED_VALUES // len(plates)), threads)
+    thread_map(score, slices(len(z), _CACHED_VALUES // len(plates)), threads)
     return Scores([names[index] for index in kept_rows], z, centers, spreads, dropped)
 
 
@@ -132,5 +132,5 @@ def soften(z: Floats, threads: int | None) -> Floats:
         block = KNEE * np.arcsinh(z[:, wells] / KNEE)
         profiles[wells] = np.where(np.isnan(block), 0.0, block).T
 
-    thread_map(fill, blocks(len(profiles), _CACHED_VALUES // len(z)), threads)
+    thread_map(fill, slices(len(profiles), _CACHED_VALUES // len(z)), threads)
     return profiles

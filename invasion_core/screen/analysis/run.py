@@ -19,7 +19,7 @@ from invasion_core.screen.analysis.panel import ScreenPanel
 from invasion_core.screen.analysis.positions import remove_position_effects
 from invasion_core.screen.analysis.readout import Readout, analyze_readout
 from invasion_core.screen.analysis.references import find_stand_ins
-from invasion_core.screen.analysis.results import Normalized, ScreenAnalysis, sentence
+from invasion_core.screen.analysis.results import Normalized, ScreenAnalysis
 from invasion_core.screen.analysis.robust_z import Scores, find_controls, robust_z, soften
 from invasion_core.screen.analysis.settings import Settings
 from invasion_core.screen.analysis.trajectories import Trajectories, trace_doses
@@ -31,7 +31,7 @@ from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names, find_heading, listed, named_column
 from invasion_core.values.arrays import to_numpy
 from invasion_core.values.labels import read_labels
-from invasion_core.values.wording import counted
+from invasion_core.values.wording import counted, sentence
 
 
 def normalize(

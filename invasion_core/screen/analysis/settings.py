@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from invasion_core.errors import ParameterError, whole_number
+from invasion_core.errors import ParameterError, between_0_and_1, one_of, whole_number
 from invasion_core.screen.analysis.components import MOST_COMPONENTS
 from invasion_core.screen.analysis.hits import TESTS
 from invasion_core.screen.analysis.layout import ROLES
-from invasion_core.tables.columns import find_column, list_names
+from invasion_core.tables.columns import find_column
 from invasion_core.tables.roles import Names
 
 
@@ -29,10 +29,8 @@ class Settings:
     keep_positions: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 < self.alpha < 1:
-            raise ParameterError(f"`alpha` must lie between 0 and 1, not {self.alpha!r}")
-        if self.test not in TESTS:
-            raise ParameterError(f"`test` must be one of {list_names(TESTS)}, not {self.test!r}")
+        between_0_and_1("alpha", self.alpha)
+        one_of("test", self.test, TESTS)
         if self.control is None and (self.readout or self.positive_control is not None):
             raise ParameterError("a readout and a positive control need a control to be compared with")
         tidied: dict[str, object] = {

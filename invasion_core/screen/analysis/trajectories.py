@@ -8,7 +8,8 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 from scipy.special import kolmogorov
 
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, blocks, group_sums
+from invasion_core.runtime.threads import slices
+from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, group_sums
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table, take
@@ -119,7 +120,7 @@ def _unexplained(points: Floats, owner: Codes, linear: Floats, quadratic: Floats
     lengths = [((linear * t + quadratic * t**2) ** 2).sum(axis=1) for t in _CURVE_STEPS]
     squares = (points**2).sum(axis=1)
     misses = np.zeros((len(linear), len(linear)))
-    for block in blocks(len(points), _BLOCK_CELLS // len(linear)):
+    for block in slices(len(points), _BLOCK_CELLS // len(linear)):
         along = -2 * points[block] @ linear.T
         bend = -2 * points[block] @ quadratic.T
         least = np.zeros_like(along)

@@ -1,7 +1,6 @@
 """From a table of wells, sites or objects to one row per well, with what each well was given."""
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.joins import with_wells
 from invasion_core.tables.left_out import no_usable_rows, usable_rows
 from invasion_core.tables.results import OK, result_table, take
-from invasion_core.tables.roles import columns_named, listed
+from invasion_core.tables.roles import columns_named, is_unheaded, listed
 from invasion_core.values.arrays import from_strings, repeat_string
 from invasion_core.values.labels import Labels, label_codes, label_text, read_labels
 from invasion_core.values.numeric import doses_of, numbers
@@ -32,7 +31,6 @@ MOST_WELLS = 500_000
 OBJECT_COUNT = "n_objects"
 # Wells hold all sorts of numbers of objects, but the same few numbers of sites or runs.
 _COUNTS_OF_OBJECTS = 5
-_ROW_NUMBER = re.compile(r"Unnamed: 0|column_1|index|__index_level_0__", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -210,7 +208,8 @@ def _check_rows_are_parts(table: pa.Table, uses: ColumnUses, columns: Columns, p
         return
     measures = set(uses.features)
     for name in table.column_names:
-        if name in measures or _ROW_NUMBER.fullmatch(name) or pa.types.is_nested(table[name].type):
+        numbers_rows = is_unheaded(name) or name.casefold() == "index"
+        if name in measures or numbers_rows or pa.types.is_nested(table[name].type):
             continue
         # A measurement that `features` passed over tells nothing apart.
         if pa.types.is_floating(table[name].type) and name in uses.not_features and columns.features:
