@@ -30,6 +30,7 @@ from .io.outlines.inputs import read_contours as read_contours
 from .io.outlines.masks import read_mask as read_mask
 from .io.segmenter_files import write_segmenter as write_segmenter
 from .io.tables import iter_table as iter_table, read_table as read_table
+from .io.tables.plate_maps import read_sheet as read_sheet
 from .pipeline.outlines.batch import batch as batch, convert as convert
 from .pipeline.outlines.viewing import write_outlines as write_outlines
 from .pipeline.report import make_report as make_report

@@ -321,3 +321,19 @@ def test_a_duration_is_written_with_its_unit(tmp_path):
 def test_spaces_after_the_separator_do_not_split_headings(tmp_path):
     table = read(tmp_path, "label, x (um), y (um)\n1, 2, 3\n1, 4, 5\n", expect=["x", "y"])
     assert table.to_pydict() == {"label": [1, 1], "x (um)": [2, 4], "y (um)": [3, 5]}
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "expected"),
+    [
+        ("explant", ["1.9", "1.10", "2.3"], ["1.9", "1.10", "2.3"]),
+        ("explant", ["1.10", "1.10"], ["1.10", "1.10"]),
+        ("weight", ["1.90", "1.10", "2.35"], [1.9, 1.1, 2.35]),
+        ("weight", ["1.9", "1.25", "2.3"], [1.9, 1.25, 2.3]),
+        ("weight", ["1.9", "1.10", "0.05"], [1.9, 1.1, 0.05]),
+        ("dose", ["2.5", "1.10"], [2.5, 1.1]),
+    ],
+)
+def test_numbering_keeps_its_closing_zero_under_any_heading(tmp_path, heading, cells, expected):
+    table = read(tmp_path, f"n,{heading}\n" + "".join(f"{row},{cell}\n" for row, cell in enumerate(cells)))
+    assert table[heading].to_pylist() == expected

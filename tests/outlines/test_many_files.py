@@ -72,7 +72,7 @@ def test_a_file_that_fails_halfway_leaves_no_outline_in_memory(folder, monkeypat
     [
         ("Well;Drug\na1;x\nA2;=y\nH12;z\n", "'H12'"),
         ("File,Drug\nT1_Day2_A01_xy.txt,x\nt1_day10_a02_xy,=y\nother,z\n", "'other'"),
-        ("tumor,day,Drug\nT1,02,x\nT1,10,=y\nT9,2,z\n", "'T9'"),
+        ("tumor,day,Drug\nT1,02,x\nT1,10,=y\nT9,2,z\n", "'T9 2'"),
         ("Drug,1,2,3\nA,x,=y,\nH,day,,tumor\n", "'H01'"),
         ("Drug,1,2,3\nA,x,=y,\nC,,,z\n", "'C03'"),
     ],

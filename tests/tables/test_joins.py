@@ -72,6 +72,7 @@ def grid(corner, *cells, title=None):
 
 
 DRUG, DOSE, GAP = grid("drug", "DMSO", "taxol"), grid("dose", 0, 2.5), [[None] * 3]
+PLATE_1 = {"well": ["A01", "B02"], "plate": ["Plate 1"] * 2}
 VARIABLES = {"well": ["A01", "B02"], "drug": ["DMSO", "taxol"], "dose": [0, 2.5]}
 
 
@@ -92,6 +93,9 @@ def plates(first, second, **columns):
             {"Sheet1": grid(None, "a", "b", title="Plate 1") + GAP + grid(None, "c", "d", title="Plate 2")},
             plates("Plate 1", "Plate 2", treatment=list("abcd")),
         ),
+        ({"Sheet1": grid("drug", "a", "b", title="Plate 1")}, {**PLATE_1, "drug": ["a", "b"]}),
+        ({"Sheet1": grid("Plate 1", "a", "b")}, {**PLATE_1, "treatment": ["a", "b"]}),
+        ({"Sheet1": grid("drug", "a", "b", title="Layout")}, {"well": ["A01", "B02"], "drug": ["a", "b"]}),
         ({"left": grid("drug", "a", "b"), "right": grid("drug", "c", "d")}, plates("left", "right", drug=list("abcd"))),
         (
             {"P1": grid("drug", "a", "b"), "P2": grid("drug", "c", "d"), "all": DOSE},

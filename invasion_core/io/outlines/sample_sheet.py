@@ -87,8 +87,10 @@ class SampleSheet:
             notes.append(f"the join was on {list_names(matches.keys)}; choose fewer with `on`")
         unused = [row for row in range(len(self.table)) if row not in matches.used]
         if unused and whole_run:
-            firsts = take(self.table.column(0), np.array(unused)).to_pylist()
-            notes.append(f"{counted(len(unused), 'row')} of {self.name} matched no outline: {list_names(firsts)}")
+            keys = [key for key in matches.keys if key in self.table.column_names] or [0]
+            rows = take(self.table.select(keys), np.array(unused)).to_pylist()
+            names = [" ".join(map(label_text, row.values())) for row in rows]
+            notes.append(f"{counted(len(unused), 'row')} of {self.name} matched no outline: {list_names(names)}")
         return notes
 
     def _with_shared_wells(self, outlines: pa.Table) -> tuple[pa.Table, pa.Table]:

@@ -13,7 +13,7 @@ from invasion_core.errors import InputError
 from invasion_core.io.delimited_writer import FORMULA_START
 from invasion_core.runtime.threads import thread_map
 from invasion_core.tables.columns import fold_name
-from invasion_core.tables.roles import bare_name, usual_names
+from invasion_core.tables.roles import bare_name, columns_with_roles, usual_names
 from invasion_core.values.arrays import from_strings, to_numpy
 from invasion_core.values.numeric import MISSING_NUMBER, numbers
 
@@ -54,6 +54,7 @@ _PEEK, _ROWS_FOR_THREADS = 64, 100_000
 _MISSING_CELLS, _MISSING_NUMBERS, _NULL = from_strings(NO_VALUE), from_strings(ABSENT_NUMBER), pa.nulls(1, "string")[0]
 _ONE = from_strings(["1"])[0]
 _LETTER = re.compile("[b-df-hj-z]")
+_NUMBERING = re.compile(r"[1-9]\d*\.[1-9]\d?")
 # A fraction that cannot be a number of thousands, as 1.234 can.
 _CLEAR_FRACTION = re.compile(r"-?(?:0(?=[.,])|[1-9]\d*(?=[.,](?!\d{3}$))|[1-9]\d{3,})([.,])\d+(?:[eE][-+]?\d+)?")
 
@@ -210,7 +211,8 @@ def _keep_spellings(name: str, cells: pa.ChunkedArray, values: pa.ChunkedArray) 
     if heads_labels(name) and pc.any(pc.ends_with(cells, QUOTED)).as_py():
         return _as_typed(cells)
     spellings = pc.utf8_rtrim(_nulled(cells, values.is_null()), STORED_NUMBER)
-    if not (heads_labels(name) and pc.any(pc.match_substring_regex(spellings, r"[.,]\d+0$|\d[eE]")).as_py()):
+    are_labels = heads_labels(name) or _look_like_numbering(name, spellings)
+    if not (are_labels and pc.any(pc.match_substring_regex(spellings, r"[.,]\d+0$|\d[eE]")).as_py()):
         n_values = pc.count_distinct(values).as_py()
         if n_values == len(values) - values.null_count or n_values == pc.count_distinct(spellings).as_py():
             return values
@@ -220,3 +222,17 @@ def _keep_spellings(name: str, cells: pa.ChunkedArray, values: pa.ChunkedArray) 
         if np.array_equal(numbers(pa.table([spellings], [name]), name), to_numpy(values), equal_nan=True):
             return spellings
     return values
+
+
+def _look_like_numbering(name: str, spellings: pa.ChunkedArray) -> bool:
+    """Whether cells count on as 1.9 and 1.10 do, or are one label throughout.
+
+    A measurement has no closing zeros, or else the same number of decimals in each row.
+    """
+    if not all(_NUMBERING.fullmatch(cell) for cell in spellings[:_PEEK].to_pylist() if cell):
+        return False
+    distinct = spellings.drop_null().unique().to_pylist()
+    if columns_with_roles([name], "concentration", "time") or not all(map(_NUMBERING.fullmatch, distinct)):
+        return False
+    n_decimals = {len(cell.partition(".")[2]) for cell in distinct}
+    return len(n_decimals) > 1 or len(distinct) == 1 < len(spellings)

@@ -40,7 +40,11 @@ class _Grid(NamedTuple):
 
 
 def read_sheet(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str] = ()) -> pa.Table:
-    """As `read_table`, but grids become a column `well`, perhaps one of plates, and one for each thing drawn."""
+    """Read a sample sheet or plate map, which may draw its plates as grids.
+
+    Grids become a column `well`, one of plates if they name any, and one for each thing drawn. The arguments are those
+    of `read_table`.
+    """
     if is_parquet(path):
         return read_table(path, expect=expect, text=text)
     with reading(locate(path)):
@@ -123,10 +127,12 @@ def _column_numbers(header: Row, left: int) -> list[str]:
 
 def _name_grids(grids: Sequence[_Grid]) -> list[tuple[str, str]]:
     """Each grid's plate, or "" if it describes every plate, and its variable."""
-    if len(grids) == 1:
-        corner = grids[0].corner
-        return [("", _DEFAULT_VARIABLE if _SAYS_NOTHING.fullmatch(corner) else corner)]
     plates = [next(filter(_PLATE_NAME.fullmatch, grid.names), "") for grid in grids]
+    if len(grids) == 1:
+        # A lone grid's title is as likely to name the experiment as what is drawn.
+        corner = grids[0].corner
+        names_variable = not (_SAYS_NOTHING.fullmatch(corner) or _PLATE_NAME.fullmatch(corner))
+        return [(plates[0], corner if names_variable else _DEFAULT_VARIABLE)]
     words = [[name for name in grid.names if not _PLATE_NAME.fullmatch(name)] for grid in grids]
     variables = [names[0] if names else _DEFAULT_VARIABLE for names in words]
     if not any(plates) and len(set(map(fold_name, variables))) < len(grids):

@@ -155,7 +155,7 @@ def effect_figure(readout: "Readout") -> "Figure":
     axes.axvline(0, color=GREY, linewidth=1)
     axes.errorbar(effect, range(len(effects)), xerr=margin, fmt="o", markersize=4)
     pairs = zip(effects["compound"].to_pylist(), effects["concentration"].to_pylist(), strict=True)
-    labels = [plain(name) if dose is None else f"{plain(name)}, {dose:g}" for name, dose in pairs]
+    labels = [plain(name) if dose is None else f"{plain(name)}, {_dose_text(dose)}" for name, dose in pairs]
     axes.set_yticks(range(len(effects)), labels, size=8)
     axes.set(xlabel=f"{plain(readout.name)}, less the control", ylim=(len(effects), -1))
     return figure
@@ -180,7 +180,7 @@ def dose_response_figure(readouts: dict[str, "Readout"], compounds: list[Any]) -
             doses += own_doses
             heights += own_heights
         ends = [min(doses), max(doses)] if doses else []
-        axes.set_xticks(np.log10(ends), [f"{dose:g}" for dose in ends])
+        axes.set_xticks(np.log10(ends), [_dose_text(dose) for dose in ends])
     # One wide interval must not flatten every curve.
     room = 0.15 * np.ptp(heights) or 1.0
     for index, axes in enumerate(panels[: len(compounds)]):
@@ -224,3 +224,8 @@ def _draw_series(
         fitted = curve["at_no_dose"] + (curve["at_full_dose"] - curve["at_no_dose"]) * share
         axes.plot(fine, scale * fitted, color=color, linewidth=1)
     return doses[own].tolist(), [scale * level, *y]
+
+
+def _dose_text(dose: float) -> str:
+    """Three digits, as a dilution series has many more."""
+    return f"{float(f'{dose:.3g}'):g}"
