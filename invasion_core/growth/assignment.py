@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.errors import InputError, blaming
 from invasion_core.growth.options import StudyOptions
 from invasion_core.tables.columns import find_column, require_column
 from invasion_core.tables.frames import as_table
-from invasion_core.tables.joins import Lookup, with_wells
+from invasion_core.tables.plate_maps import match_wells
 from invasion_core.tables.results import result_table, take
-from invasion_core.tables.roles import find_role
+from invasion_core.tables.roles import columns_with_roles, find_role
 from invasion_core.values.arrays import from_strings
 from invasion_core.values.labels import label_codes, label_text, label_texts
 from invasion_core.values.wording import counted
@@ -31,19 +30,11 @@ def assigned(table: pa.Table, options: StudyOptions, notes: list[str]) -> pa.Tab
 
 def _with_plate_map(table: pa.Table, plate_map: Any, options: StudyOptions) -> pa.Table:
     names = table.column_names
-    own_well = find_role(names, "well") or find_column(names, "id") or require_column(names, "well")
-    with blaming("the plate map"):
-        plate_map = with_wells(as_table(plate_map))
-        mapped = plate_map.column_names
-        keys = {find_role(mapped, "well") or require_column(mapped, "well"): own_well}
-        plate, own_plate = find_role(mapped, "plate"), find_role(names, "plate")
-        if plate and own_plate:
-            keys[plate] = own_plate
-        lookup = Lookup(plate_map, list(keys))
-    rows = lookup.rows_for(table, list(keys.values()))
-    if (rows < 0).all():
-        raise InputError("the plate map lists none of the table's wells")
-    added = {name: plate_map[name] for name in mapped if name not in keys}
+    well = find_role(names, "well") or find_column(names, "id") or require_column(names, "well")
+    wells = result_table({"well": table[well]}, base=table.select(columns_with_roles(names, "plate")))
+    plate_map, lookup, rows = match_wells(wells, as_table(plate_map), find_role(names, "plate"), "well")
+    mapped = plate_map.column_names
+    added = {name: plate_map[name] for name in mapped if name not in lookup.keys}
     arm = find_role(mapped, "treatment") or find_role(mapped, "compound")
     if arm and not options.treatment:
         del added[arm]

@@ -147,12 +147,10 @@ class Curves:
 
     def find_arm(self, wanted: object) -> int:
         name = label_text(wanted)
-        # A column of doses may have been saved with 0 as `0.0`.
-        spellings = name, f"{name}.0", name.removesuffix(".0")
-        matches = [index for spelling in spellings if (index := match_labels([spelling], self.arms)[0]) >= 0]
-        if not matches:
+        index = int(match_labels([name], self.arms)[0])
+        if index < 0:
             raise InputError(f"no arm is called {name!r}; the arms are {list_names(self.arms)}")
-        return int(matches[0])
+        return index
 
     def with_control(self, control: object) -> "Curves":
         """The same curves, with the control as the first arm."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError
 from invasion_core.tables.columns import fold_name, require_column
-from invasion_core.tables.design import Level, design_columns, find_design, grouping_only, is_each_row
+from invasion_core.tables.design import Level, design_columns, find_design, grouping_only, is_each_row, subject_columns
 from invasion_core.tables.frames import concatenate
 from invasion_core.tables.groups import distinct_rows, sorted_groups
 from invasion_core.tables.left_out import usable_rows
@@ -16,12 +16,10 @@ from invasion_core.tables.objects import judged, object_checks
 from invasion_core.tables.roles import Names, columns_with_roles, listed, named_columns
 from invasion_core.values.arrays import from_numpy
 
-_SUBJECTS = ("origin", "animal")
-
 
 def is_subject(group: str) -> bool:
     """A tumor, donor or mouse is a replicate itself, however many images or wells it has."""
-    return bool(columns_with_roles([group], *_SUBJECTS))
+    return bool(subject_columns([group]))
 
 
 def is_treatment(group: str) -> bool:
@@ -38,7 +36,7 @@ def unit_columns(names: Sequence[str], group: str, unit: Names = None) -> list[s
     if is_subject(group):
         return []
     if design_columns([group]):
-        return columns_with_roles(names, *_SUBJECTS)
+        return subject_columns(names)
     return design_columns(names, ignore=[group, *columns_with_roles(names, "time")])
 
 

@@ -1,5 +1,6 @@
 """Finding columns by name, whatever their letter case."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from invasion_core.errors import InputError
@@ -38,6 +39,10 @@ def list_names(names: Iterable[object]) -> str:
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - _NAMES_LISTED:,} more" if len(quoted) > _NAMES_LISTED else ""
     return (", ".join(quoted[:_NAMES_LISTED]) or "none") + rest
+
+
+def repeated_names(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def make_room(names: Sequence[str], added: Iterable[str]) -> list[str]:

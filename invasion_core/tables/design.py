@@ -184,6 +184,12 @@ def subject_columns(names: Sequence[str]) -> list[str]:
     return [name for kind in _KINDS if kind.tier == Tier.SUBJECT for name in columns_named(names, kind.headings)]
 
 
+def run_columns(names: Sequence[str]) -> list[str]:
+    """The columns of experiments, batches or replicates, each of which may have its own plate 1."""
+    kinds = [kind for kind in _KINDS if kind.noun in ("experiment", "batch", "replicate")]
+    return [name for kind in kinds for name in columns_named(names, kind.headings)]
+
+
 def _lasting(names: list[str]) -> list[str]:
     """Once images are linked over time, a file and a label are one moment of a field and of an object."""
     passing = ["source", "image_id", "label"] if "image_series" in names else []

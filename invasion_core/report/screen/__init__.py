@@ -39,11 +39,6 @@ def _panel(page: Page, panel: ScreenPanel) -> None:
         _curves(page, readout, {name: part.readout for name, part in panel.parts.items() if part.readout})
 
 
-def _reason(analysis: ScreenAnalysis, part: str) -> str:
-    """Why a part is absent. A page's reader has no use for the marks round an argument's name."""
-    return analysis.absent[part].replace("`", "") + "."
-
-
 def _plates(page: Page, parts: dict[str, ScreenAnalysis]) -> None:
     page.section("Plates", "Stripes, gradients and bright edges point to the plate, and not to the compounds.")
     tables = {name: part.normalized.table for name, part in parts.items()}
@@ -72,7 +67,7 @@ def _hits(page: Page, analysis: ScreenAnalysis) -> None:
     page.section("Hits", "Each treatment's wells are compared with the control wells of the same plates.")
     strongest = analysis.strongest_hits()
     if strongest is None or analysis.hits is None:
-        page.absent(_reason(analysis, "hits"))
+        page.absent(analysis.absent["hits"] + ".")
         return
     if len(strongest):
         page.table(strongest, "Active treatments, furthest from the controls first. hits.csv has all.", 30)
@@ -106,7 +101,7 @@ def _trajectories(page: Page, analysis: ScreenAnalysis) -> None:
 def _mechanisms(page: Page, analysis: ScreenAnalysis) -> None:
     page.section("Classification")
     if (found := analysis.classification) is None:
-        page.absent(_reason(analysis, "classification"))
+        page.absent(analysis.absent["classification"] + ".")
         return
     page.paragraph(
         f"Each well's {found.label} is predicted by a classifier that saw no well of its {found.grouped_by}, "
@@ -129,7 +124,7 @@ def _readout(page: Page, analysis: ScreenAnalysis) -> None:
     readout = analysis.readout
     page.section(f"Readout: {readout.name}" if readout else "Readout")
     if readout is None:
-        page.absent(_reason(analysis, "readout"))
+        page.absent(analysis.absent["readout"] + ".")
         return
     intervals = f"{100 * (1 - analysis.alpha):g}% intervals"
     page.figure("effects", figures.effect_figure(readout), f"The clearest effects, with {intervals}.")

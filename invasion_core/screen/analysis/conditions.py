@@ -7,16 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.screen.analysis.layout import INPUT_FILE, ColumnUses, has_objects
-from invasion_core.tables.design import subject_columns
+from invasion_core.tables.design import run_columns, subject_columns
 from invasion_core.tables.groups import distinct_rows
-from invasion_core.tables.roles import bare_name, columns_named, usual_names
+from invasion_core.tables.roles import bare_name, columns_named
 from invasion_core.values.arrays import is_text
 
 _WITHIN_WELL = re.compile(
     r"(site|field|fov|tile|position|slice|plane|image|object|cell|[xyz]|height|channel|series|roi|label|status|class)"
     r"(id|no|index|number|name)?|id|index"
 )
-_OF_WHOLE_PLATES = (*usual_names("replicate", "batch"), "donor", "patient", "experiment", "date", INPUT_FILE)
 _FEWEST_WELLS = 3
 
 
@@ -51,7 +50,8 @@ def repeat_columns(table: pa.Table, uses: ColumnUses, excluded: Sequence[str]) -
     names = [name for name in table.column_names if name not in (*keys, *described, *excluded)]
     if has_objects(table.column_names):
         # Objects have labels of their own, such as a class, that say nothing of their well.
-        names = columns_named(names, _OF_WHOLE_PLATES)
+        of_plates = {*subject_columns(names), *run_columns(names), *columns_named(names, ["date", INPUT_FILE])}
+        names = [name for name in names if name in of_plates]
     found: list[str] = []
     for name in names:
         if _WITHIN_WELL.fullmatch(bare_name(name)) or pa.types.is_nested(table[name].type):

@@ -31,15 +31,17 @@ INPUT_FILE = "input_file"
 # Wells or rows that differ in one of these are not replicates.
 _CONDITIONS = (
     *usual_names("line"),
-    *("cell_type", "cell_id", "day", "days", "time", "timepoint", "hour", "hours", "frame", "run", "screen_name"),
+    # Plates that were read on several dates are replicates.
+    *(name for name in usual_names("time") if name != "date"),
+    *("cell_type", "cell_id", "run", "screen_name"),
 )
 _BOOKKEEPING = frozenset(
     fold_name(name)
     for name in (
         *usual_names(*ROLES, "row", "column", "replicate"),
         *_CONDITIONS,
-        *("x", "y", "z", "t", "site", "field", "fov", "slice", "plane", "channel", "series", "image"),
-        *("id", "index", "label", "object", "organoid", "tumor", "passage", "date", "week"),
+        *("x", "y", "z", "site", "field", "fov", "slice", "plane", "channel", "series", "image"),
+        *("id", "index", "label", "object", "organoid", "tumor", "passage", "date"),
         *("Object No", "Number of Analyzed Fields", "Bounding Box", "Position X", "Position Y"),
         *("experiment", "n_vertices", "n_sites", "n_slices", "seeding_density", "pixel_size"),
         *(attributes.PIXEL_WIDTH, attributes.PIXEL_HEIGHT),

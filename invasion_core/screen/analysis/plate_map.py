@@ -3,14 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.errors import InputError, blaming
+from invasion_core.errors import blaming
 from invasion_core.screen.analysis.layout import Columns
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.groups import Rows
-from invasion_core.tables.joins import Lookup, with_wells
+from invasion_core.tables.joins import Lookup
+from invasion_core.tables.plate_maps import match_wells
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role
-from invasion_core.values.numeric import doses_of
+from invasion_core.values.arm_names import doses_with_units
 from invasion_core.values.wording import counted
 
 _DESCRIBED = ("compound", "concentration", "moa", "batch")
@@ -23,33 +24,20 @@ def join_plate_map(
     names = table.column_names
     own_plate = find_role(names, "plate", columns.plate)
     own_well = find_role(names, "well", columns.well) or require_column(names, "well", "well")
+    plate_map, lookup, rows = match_wells(table, plate_map, own_plate, own_well)
+    mapped = plate_map.column_names
     with blaming("the plate map"):
-        if not find_heading(plate_map.column_names, own_well):
-            plate_map = with_wells(plate_map)
-        mapped = plate_map.column_names
-        well = find_heading(mapped, own_well, *USUAL_NAMES["well"]) or require_column(mapped, "well")
-        plate = find_heading(mapped, own_plate, *USUAL_NAMES["plate"]) if own_plate else None
         # A mistyped dose must be reported at its row of the map, and not at a row of the table.
         headings = [columns.concentration] if columns.concentration else USUAL_NAMES["concentration"]
-        doses_of(plate_map, find_heading(mapped, *headings))
-        keys = {plate: own_plate, well: own_well} if plate and own_plate else {well: own_well}
-        try:
-            lookup = Lookup(plate_map, list(keys), wells=well)
-        except InputError as error:
-            if plate:
-                raise
-            raise InputError(f"{error}. For several plates, both tables need a column 'plate'") from error
-    rows = lookup.rows_for(table, list(keys.values()))
-    if (rows < 0).all():
-        raise InputError("the plate map lists none of the table's plates and wells")
+        doses_with_units(plate_map, find_heading(mapped, *headings))
     if absent := _absent_wells(lookup, rows):
         notes.append(
             f"the table has no row for {counted(len(absent), 'well')} of the plate map, "
             f"which a toxic dose may have emptied: {list_names(absent)}"
         )
     # A map's own `status` must not hide which wells could be measured.
-    added = [name for name in mapped if name not in (*keys, find_column(mapped, "status"))]
-    others = [name for name in names if name not in keys.values()]
+    added = [name for name in mapped if name not in (*lookup.keys, find_column(mapped, "status"))]
+    others = [name for name in names if name not in (own_plate, own_well)]
     replaced = {find_role(others, role) for role in _DESCRIBED if find_role(added, role)}
     table = table.drop_columns([name for name in names if name in replaced or name in added])
     return result_table({name: take(plate_map[name], rows) for name in added}, base=table), set(added)

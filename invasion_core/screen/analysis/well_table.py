@@ -15,13 +15,15 @@ from invasion_core.screen.analysis.arrays import Codes, Flags, Floats
 from invasion_core.screen.analysis.conditions import donor_columns, repeat_columns
 from invasion_core.screen.analysis.layout import Columns, ColumnUses, assign_columns, has_objects
 from invasion_core.screen.analysis.plate_map import join_plate_map
-from invasion_core.tables.columns import find_column, list_names
+from invasion_core.tables.columns import find_column, list_names, repeated_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.joins import with_wells
 from invasion_core.tables.left_out import no_usable_rows, usable_rows
+from invasion_core.tables.objects import judged, object_checks
 from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import columns_named, is_unheaded, listed
+from invasion_core.values.arm_names import doses_with_units
 from invasion_core.values.arrays import from_strings, repeat_string
 from invasion_core.values.labels import Labels, label_codes, label_text, read_labels
 from invasion_core.values.numeric import doses_of, numbers
@@ -86,6 +88,12 @@ def describe_table(
     if plate_map is not None:
         table, from_plate_map = join_plate_map(table, as_table(plate_map), columns, notes)
     uses = assign_columns(table, columns, from_plate_map, carried, readout)
+    if dose := uses.roles.get("concentration"):
+        doses, unit = doses_with_units(table, dose)
+        if unit:
+            # Converted here, so that all parts of a panel have one unit.
+            table = result_table({dose: doses}, base=table)
+            notes.append(f"concentrations and EC50s are in {unit}")
     excluded = columns_named(table.column_names, listed(columns.exclude))
     repeats = list(dict.fromkeys([*repeat_columns(table, uses, excluded), *donor_columns(table, uses, excluded)]))
     uses = replace(
@@ -103,6 +111,10 @@ def gather_wells(table: pa.Table, uses: ColumnUses, columns: Columns, notes: Seq
     placed, left_out = _place_rows(table, uses.roles)
     usable, empty = _statuses(table, placed.rows, left_out)
 
+    checks = {reason: passes[placed.rows] | ~usable for reason, passes in object_checks(judged(table)).items()}
+    are_objects, reasons = usable_rows(len(usable), checks)
+    usable &= are_objects
+    left_out += reasons
     n_wells = len(placed.firsts)
     sizes = np.bincount(placed.well_of[usable], minlength=n_wells)
     if n_wells == len(placed.rows):
@@ -136,7 +148,7 @@ def gather_wells(table: pa.Table, uses: ColumnUses, columns: Columns, notes: Seq
 def _check_shape(table: pa.Table) -> None:
     if not len(table):
         raise InputError("the table has no rows")
-    if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
+    if repeated := repeated_names(table.column_names):
         raise InputError(f"more than one column is named {list_names(repeated)}")
 
 

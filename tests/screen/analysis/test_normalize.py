@@ -102,7 +102,7 @@ def test_features_can_be_chosen_and_follow_a_profiles_status(screen):
 
 @pytest.fixture(scope="module")
 def scores():
-    table = ic.score(ic.simulate_cohort(900, vertices=30, seed=1)).to_pandas()
+    table = ic.score(ic.simulate_cohort(900, vertices=30, seed=1)).to_pandas().drop(columns="tumor")
     numbers = np.random.default_rng(0).integers(1, 13, len(table))
     return table.assign(well=[f"A{number:0{1 + row % 2}d}" for row, number in enumerate(numbers)], number=numbers)
 
