@@ -102,7 +102,7 @@ def _print_fit(result: "GrowthFit") -> None:
         "Responses; complete ones fell below the detection limit, and some may have relapsed": result.responses,
         f"Tests of equal growth rates. p_value is from {result.replicates:,} bootstrap replicates, "
         "with Holm's correction over the pairs": result.tests.select(
-            ["comparison", "p_value", "chi2", "df", "p_chi2", "start", "end"]
+            ["comparison", "p_value", "chi2", "df", "start", "end"]
         ),
         f"Growth rates of {result.curves.value_name!r} in {result.curves.rate_unit}, "
         f"with {result.confidence * 100:g}% bootstrap intervals": (

@@ -39,6 +39,8 @@ def test_growth_follows_each_organoid(masks, tmp_path, output):
     curves = ic.growth.prepare(read_table(tmp_path / output), value="area")
     assert (len(curves.unit_names), len(curves.animal_names)) == (24, 6)
     assert (np.diff(curves.value)[np.diff(curves.unit) == 0] > 0).all()
+    with pytest.raises(ic.InputError, match="'label' passes from one object to another"):
+        ic.growth.prepare(read_table(tmp_path / output), value="area", id=["well", "label"])
 
 
 def test_compare_counts_a_track_once(masks, tmp_path):
@@ -94,6 +96,7 @@ def test_merged_readings_are_missing_from_growth():
     frames = [ic.imaging.trace(np.any([np.hypot(X - x, Y - 50) < r for x, r in each], axis=0)) for each in discs]
     scores = ic.score(ic.Contours.concatenate(frames)).append_column("day", [[0, 0, 0, 1, 1, 1, 2, 2]])
     assert np.bincount(ic.growth.prepare(scores, value="area").unit).tolist() == [2, 2, 3]
+    assert np.bincount(ic.growth.prepare(scores[:6], value="area", id="label").unit).tolist() == [2, 2, 2]
 
 
 def test_objects_in_three_dimensions_are_tracked(tmp_path):
