@@ -196,6 +196,17 @@ def test_wrong_use_gets_one_message(cli, options, status, message):
     assert sorted(path.name for path in Path().iterdir()) == ["images", "map.csv"]
 
 
+def test_a_classifier_of_sizes_is_refused_in_another_unit(cli, profile):
+    profile("images", "--objects", "objects.csv", "--pixel-size", "2")
+    pd.read_csv("objects.csv").rename(columns={"subpopulation": "label"}).to_csv("labelled.csv", index=False)
+    for feature, status in (("solidity", 0), ("area", 2)):
+        assert cli("screen", "train", "labelled.csv", "--feature", feature).status == 0
+        outcome = cli("screen", "profile", "images", "--classifier", "classifier.json", "--pixel-size", "1")
+        assert outcome.status == status
+    assert "learnt lengths in micrometres" in outcome.stderr
+    assert cli("screen", "profile", "images", "--classifier", "classifier.json", "--pixel-size", "3").status == 0
+
+
 def test_a_retrained_classifier_is_used(cli, profile):
     first = profile("images", "--objects", "objects.csv")
     objects = pd.read_csv("objects.csv").copy()

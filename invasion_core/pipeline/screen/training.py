@@ -28,7 +28,8 @@ def train_from_file(
     if Path(output).suffix.lower() != ".json":
         raise ParameterError(f"{output}: a classifier's name must end in .json")
     check_outputs(files=[output], inputs=[objects])
-    table = read_table(objects, expect=features or list(DEFAULT_CLASSIFIER.weights), text=[label], only=True)
+    columns = [*(features or DEFAULT_CLASSIFIER.weights), "pixel_size"]
+    table = read_table(objects, expect=columns, text=[label], only=True)
     with blaming(objects):
         training = train_classifier(table, label=label, features=features, seed=seed)
     write_files([(output, training.classifier.to_json())])

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError, require, whole_number
-from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES
+from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_FEATURES, OBJECT_NAMES
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.results import result_table
@@ -20,6 +20,8 @@ from invasion_core.values.numeric import numbers
 
 _KIND, _VERSION = "invasion-core colony classifier", 1
 _LEAST_PER_CLASS, _FOLDS = 3, 5
+_WITH_UNIT = {feature.name for feature in OBJECT_FEATURES if feature.length_power}
+_UNITS = ("pixels", "micrometres")
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,16 @@ class Classifier:
 
     weights: Mapping[str, float]
     intercept: float
+    length_unit: str | None = None
+    """That of the colonies which it learnt from, if any feature has a unit."""
 
     def is_branched(self, objects: Mapping[str, Any]) -> NDArray[np.bool_]:
+        units = _length_units(objects.get("pixel_size", []))
+        if self.length_unit and units - {self.length_unit}:
+            raise ParameterError(
+                f"the classifier learnt lengths in {self.length_unit}, and these images are in {units.pop()}. "
+                "Profile both with their `pixel_size`, and train it again"
+            )
         columns = np.column_stack([objects[name] for name in self.weights])
         if missing := [name for name, column in zip(self.weights, columns.T, strict=True) if np.isnan(column).any()]:
             raise InputError(f"the classifier needs {list_names(missing)}, which some colonies lack")
@@ -37,6 +47,8 @@ class Classifier:
 
     def to_json(self) -> str:
         record = {"kind": _KIND, "version": _VERSION, "intercept": self.intercept, "weights": dict(self.weights)}
+        if self.length_unit:
+            record["length_unit"] = self.length_unit
         return json.dumps(record, indent=2) + "\n"
 
     @classmethod
@@ -55,7 +67,23 @@ class Classifier:
             raise InputError("the classifier's weights and intercept must be finite numbers")
         if unknown := [name for name in record["weights"] if name not in OBJECT_NAMES]:
             raise InputError(f"the classifier uses unknown features: {list_names(unknown)}")
-        return cls(record["weights"], record["intercept"])
+        if record.get("length_unit") not in (None, *_UNITS):
+            raise InputError(f"the classifier's length_unit must be {' or '.join(_UNITS)}")
+        return cls(record["weights"], record["intercept"], record.get("length_unit"))
+
+
+def _length_units(pixel_sizes: Any) -> set[str]:
+    return {"pixels" if size == 1 else "micrometres" for size in np.unique(pixel_sizes) if size > 0}
+
+
+def _learnt_unit(table: pa.Table, names: Sequence[str]) -> str | None:
+    column = find_column(table.column_names, "pixel_size")
+    if not column or _WITH_UNIT.isdisjoint(names):
+        return None
+    units = _length_units(numbers(table, column))
+    if len(units) > 1:
+        raise InputError("some colonies are in pixels and others in micrometres; profile all with their pixel size")
+    return next(iter(units), None)
 
 
 # Fitted to simulated colonies at several magnifications. No feature has a unit, so it holds at any pixel size.
@@ -116,7 +144,7 @@ def train_classifier(
     intercept = float(regression.intercept_[0] - weights @ scaler.mean_)
     right = np.bincount(classes[guesses == classes], minlength=2)
     return Training(
-        Classifier(dict(zip(names, weights.tolist(), strict=True)), intercept),
+        Classifier(dict(zip(names, weights.tolist(), strict=True)), intercept, _learnt_unit(table, names)),
         float(np.mean(right / counts)),
         result_table({"class": list(CLASSES), "labelled": counts, "right": right}),
         +left_out,

@@ -59,7 +59,7 @@ class MeasuredSite(NamedTuple):
     colonies: LabelImage
     nuclei: LabelImage | None
     objects: dict[str, NDArray[Any]]
-    """`colony`, `x`, `y`, `touches_border` and the features, for the pieces of `colonies` in order."""
+    """`colony`, `x`, `y`, `touches_border`, `pixel_size` and the features, for the pieces of `colonies` in order."""
     branched: NDArray[np.bool_]
     n_nuclei: float
     stained_area: int
@@ -139,6 +139,7 @@ def _measure_colonies(
         "x": moments.centre.real + 0.5,
         "y": moments.centre.imag + 0.5,
         "touches_border": regions.reduce(np.logical_or, on_border),
+        "pixel_size": np.full(len(regions), float(pixel_size)),
         **{
             feature.name: found[feature.name] * float(pixel_size) ** feature.length_power for feature in OBJECT_FEATURES
         },
