@@ -97,7 +97,7 @@ def neighbourhoods(
 def count_contacts(
     samples: Sequence[Floats], types: Sequence[Labels], rule: Rule, threads: int | None, max_memory: float | None
 ) -> Contacts:
-    names, codes = _shared_codes(types)
+    names, codes = shared_codes(types)
     budget, one_way = memory_budget(max_memory), rule.graph == "knn"
 
     def count(sample: int) -> tuple[Any, ...]:
@@ -118,7 +118,7 @@ def count_contacts(
     return Contacts(names, one_way, *map(np.array, zip(*found, strict=True)))
 
 
-def _shared_codes(types: Sequence[Labels]) -> tuple[list[str], list[NDArray[np.uint8]]]:
+def shared_codes(types: Sequence[Labels]) -> tuple[list[str], list[NDArray[np.uint8]]]:
     """The types of all samples in natural order, and each cell's place among them."""
     # The samples of one table share their list of labels.
     tables = {id(labels.values): labels for labels in types}

@@ -29,5 +29,6 @@ PAIR_MEASURES = ("enrichment", "mixing")
 """A pair of cell types has a column for each, such as `mixing:alpha:beta`."""
 
 
-def is_of_cell_types(column: str) -> bool:
-    return column == MIXING_SCORE or (column.count(":") >= 2 and column.partition(":")[0] in PAIR_MEASURES)
+def is_mixing(column: str) -> bool:
+    """Only these measures of cell types compare between samples. Enrichment grows with the number of cells."""
+    return column == MIXING_SCORE or (column.count(":") >= 2 and column.startswith("mixing:"))

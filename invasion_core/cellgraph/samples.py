@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.cellgraph.cell_types import PAIR_COLUMNS, Contacts, count_contacts
+from invasion_core.cellgraph.cell_types import PAIR_COLUMNS, Contacts, count_contacts, shared_codes
 from invasion_core.cellgraph.graphs import GraphKind, Rule, as_points, as_rule, edges
 from invasion_core.cellgraph.headings import coordinate_columns, sample_columns
 from invasion_core.cellgraph.measure import metrics_many
@@ -22,7 +22,7 @@ from invasion_core.tables.groups import group_rows, is_steady, members
 from invasion_core.tables.left_out import left_out_notes, no_usable_rows, usable_rows
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import named_column, named_columns
-from invasion_core.values.arrays import repeat_string
+from invasion_core.values.arrays import from_strings, repeat_string
 from invasion_core.values.labels import Labels, read_labels
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
@@ -112,12 +112,17 @@ class Samples:
         return count_contacts(self.points, self.types, rule, threads, max_memory)
 
     def nodes(self) -> pa.Table:
-        """A row per nucleus. `node` counts from 0 in each graph."""
+        """A row per nucleus. `node` counts from 0 in each graph. With types, `cell_type` follows."""
         counts = np.array([len(points) for points in self.points], np.int64)
         ids = np.repeat(np.arange(len(counts)), counts)
         node = np.arange(len(ids)) - (counts.cumsum() - counts)[ids]
         x, y, z = np.concatenate([np.empty((0, 3)), *self.points]).T
-        return self._labelled(ids, {"node": node, "x": x, "y": y, "z": z})
+        columns: dict[str, Any] = {"node": node, "x": x, "y": y, "z": z}
+        if self.types:
+            names, codes = shared_codes(self.types)
+            places = np.concatenate(codes).astype(np.intp)
+            columns["cell_type"] = take(from_strings(names), np.where(places < len(names), places, -1))
+        return self._labelled(ids, columns)
 
     def edges(
         self,

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.cellgraph.names import METRICS, is_of_cell_types
+from invasion_core.cellgraph.names import METRICS, is_mixing
 from invasion_core.cellgraph.units import Replicates, find_replicates
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import find_column, list_names, require_column
@@ -112,7 +112,7 @@ def read_study(
 ) -> tuple[Study, dict[str, int]]:
     """The study, and how many rows it leaves out for each reason."""
     found = {name: column for name in METRICS if (column := find_column(table.column_names, name))}
-    found |= {name: name for name in table.column_names if is_of_cell_types(name)}
+    found |= {name: name for name in table.column_names if is_mixing(name)}
     if len(found) < 2:
         raise InputError(
             f"expected the output of `cellgraph metrics`, with columns such as {list_names(METRICS[:2])}; "

@@ -25,7 +25,7 @@ class Replicates(NamedTuple):
 
 
 def find_replicates(table: pa.Table, arms: RowGroups, unit: Names, time: str | None) -> Replicates:
-    """The units on which a difference between `arms` can be tested. Without any column for them, the samples."""
+    """The units on which a difference between `arms` can be tested. With nothing to test, the samples."""
     keys = arms.labels.column_names
     treatment = "/".join(keys) or "all samples"
     if len(keys) != 1:
@@ -38,6 +38,11 @@ def find_replicates(table: pa.Table, arms: RowGroups, unit: Names, time: str | N
         _refuse_unknown_units(table, design, ignore)
     if design.unit is None:
         objects = [level.column for level in design.levels if level.tier == Tier.OBJECT and level.relation != "single"]
+        if not objects and unit is None and 1 < len(design.arm_names) < np.count_nonzero(design.arms >= 0):
+            raise InputError(
+                "no column says which samples share a donor, gel or experiment. Name it with `unit`. "
+                f"If every sample was grown and treated by itself, say so with `unit='{EACH_ROW}'`"
+            )
         design = find_design(table, treatment, unit=objects[:1] or EACH_ROW, ignore=ignore)
 
     level = design.replicates()
@@ -45,8 +50,6 @@ def find_replicates(table: pa.Table, arms: RowGroups, unit: Names, time: str | N
     if level.noun == "row":
         sentence = f"Each sample counts as a replicate: {described.replace('row', 'sample')}."
         notes = design.notes if unit and keys else ()
-        if not unit:
-            notes = ("If several samples share a donor, gel or experiment, name its column with `unit`.",)
         return Replicates(level.codes, None, True, sentence, notes)
     testable = level.relation not in ("confounded", "single")
     sentence = f"The replicates are told apart by {level.column!r}: {described}."

@@ -73,7 +73,7 @@ def test_groups_sampled_at_different_times_are_compared_on_the_same_mix():
     times = [1, 1, 1, 2, 2, 3, 3, 1, 1, 2, 2, 2]
     values = np.array([1.0, 1, 1, 2, 2, 9, 9, 1.0, 1, 3, 3, 3])
     table = as_table({"line": list("aaaaaaabbbbb"), "time": times, "radius": values, "diameter": values})
-    tests, _, thinned = pair_tables(read_study(table, "line", "time")[0], [0], 0.1, "none", 0)
+    tests, _, thinned = pair_tables(read_study(table, "line", "time", unit="row")[0], [0], 0.1, "none", 0)
     (row,), expected = tests.to_pylist(), stats.ks_2samp([1, 1, 2, 2], [1, 1, 3, 3])
     assert (row["n_first"], row["n_second"], thinned) == (4, 4, 1)
     assert (row["statistic"], row["p_value"]) == pytest.approx((0.5, expected.pvalue))
@@ -108,7 +108,7 @@ def test_the_one_metric_with_its_own_pattern_ranks_first():
     line, time = np.indices((8, 6)).reshape(2, -1)
     table = {name: time + rng.normal(0, 0.1, 48) for name in cellgraph.METRICS}
     table |= {"radius": time * (line - 3.5), "line": line, "time": time}
-    assert cellgraph.analyze(table, by="line", time="time").top[0] == "radius"
+    assert cellgraph.analyze(table, by="line", time="time", unit="row").top[0] == "radius"
 
 
 def test_a_metric_of_pure_noise_is_not_among_the_top(cultures):
@@ -143,7 +143,7 @@ def false_positive_rate(correction, runs, uneven):
     kept = ~(uneven & (line == 0) & (time > 2))
     for _ in range(runs):
         table = {name: (rng.normal(size=120) + uneven * time)[kept] for name in cellgraph.METRICS[:5]}
-        study, _ = read_study(as_table(table | {"line": line[kept], "time": time[kept]}), "line", "time", (), None)
+        study, _ = read_study(as_table(table | {"line": line[kept], "time": time[kept]}), "line", "time", unit="row")
         hits += any(pair_tables(study, range(5), 0.1, correction, 0)[0]["different"].to_pylist())
     return hits / runs
 
@@ -222,6 +222,6 @@ def test_a_sweep_needs_a_choice(cultures):
 def test_small_designs_with_holes(cultures, times, lines):
     rows = cultures[cultures["time"].isin([10, 72, 168][:times]) & (cultures["graph_id"] < 30 * lines)]
     rows = rows.query("replicate == 1").assign(diameter=lambda rows: rows["diameter"].where(rows["graph_id"] > 0))
-    found = cellgraph.analyze(rows, by="line", time="time")
+    found = cellgraph.analyze(rows, by="line", time="time", unit="row")
     assert np.isfinite(found.ranking["influence"].to_numpy()).all()
     assert all(model.explained > 0.9 for model in found.models.values())

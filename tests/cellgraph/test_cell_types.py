@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial import Delaunay, distance_matrix
 
 from invasion_core import InputError, ParameterError, cellgraph
+from invasion_core.report.cellgraph.figures import Picture, graph_figure
 
 
 def adjacency(points, graph):
@@ -94,7 +95,20 @@ def test_sorted_tissue_is_told_from_mixed_between_donors(cli, tmp_path, monkeypa
 
     done = cli("cellgraph", "analyze", "m.csv", "--by", "class", "-o", "out")
     assert "4 + 4 donors, 24 samples" in done.stdout and "differ: 1 of 1" in done.stdout
-    assert pd.read_csv("out/ranking.csv")["metric"][:3].str.match("mixing|enrichment").all()
+    ranked = pd.read_csv("out/ranking.csv")["metric"]
+    assert ranked[:3].str.match("mixing").all() and not ranked.str.match("enrichment").any()
+    assert pd.read_parquet("m.csv.nodes.parquet")["cell_type"][-900:].tolist() == cells["kind"].tolist()
     assert "does not hold" not in (tmp_path / "out/report.html").read_text()
     assert cli(*line, "d0.csv", "--types-only", "-o", "t.csv").status == 0
     assert pd.read_csv("t.csv")["mixing_score"].tolist() == table["mixing_score"][:3].tolist()
+
+
+def test_a_type_has_one_colour_in_every_picture():
+    points = np.array([(0.0, 0, 0), (1, 0, 0), (2, 0, 0)])
+    kinds = [["T", "T", "B"], [None, "B", "T"]]
+    figure = graph_figure([Picture(group, "a", "", points, None, own) for group, own in enumerate(kinds)], None)
+    legend = figure.legends[0]
+    assert [text.get_text() for text in legend.texts] == ["T", "B", "All other cells"]
+    of_b = legend.legend_handles[1].get_color()
+    places = [line.get_xdata().tolist() for axes in figure.axes for line in axes.lines if line.get_color() == of_b]
+    assert places == [[1], [0]]

@@ -46,6 +46,13 @@ def test_donors_under_an_unknown_name_are_a_question(images):
     assert set(cellgraph.analyze(table, by="stage", unit="row").ks_tests["n_first"].to_pylist()) == {20}
 
 
+def test_samples_are_replicates_only_when_that_is_said(images):
+    table = images.drop(columns="donor")
+    with pytest.raises(InputError, match=r"no column says.*`unit='row'`"):
+        cellgraph.analyze(table, by="stage")
+    assert set(cellgraph.analyze(table, by="stage", unit="row").ks_tests["n_first"].to_pylist()) == {20}
+
+
 def test_shuffled_donors_differ_no_more_than_the_level_allows(images):
     assert shuffled_rate(images, "stage", "donor", 50) <= stats.binom.ppf(0.99, 50, LEVEL) / 50
     assert shuffled_rate(images, "stage", "donor", 10, unit="row") > 0.5
@@ -65,7 +72,7 @@ def courses():
     for name in cellgraph.METRICS[:2]:
         table[name] += 3 * line
     table |= {"radius": rng.normal(size=48), "diameter": 2 * (time - 1.5) * (line - 1) + rng.normal(size=48)}
-    return cellgraph.analyze(table | {"line": line, "time": time}, by="line", time="time")
+    return cellgraph.analyze(table | {"line": line, "time": time}, by="line", time="time", unit="row")
 
 
 def test_with_time_the_metrics_that_separate_lines_come_first(courses):
@@ -84,7 +91,7 @@ def test_ranks_in_the_influence_plot_do_not_overlap(courses):
 @pytest.mark.realdata
 def test_the_best_separator_of_real_spheroids_ranks_first_until_it_is_shuffled(real_data):
     table = pd.read_csv(real_data / "cellgraph/spheroid_metrics.csv")
-    best = cellgraph.analyze(table, by="Condition").ranking.to_pylist()[0]
+    best = cellgraph.analyze(table, by="Condition", unit="row").ranking.to_pylist()[0]
     assert (best["metric"], best["paper_rank"]) == ("average_path_length", 15)
     table["average_path_length"] = np.random.default_rng(0).permutation(table["average_path_length"])
-    assert "average_path_length" not in cellgraph.analyze(table, by="Condition", top=12).top
+    assert "average_path_length" not in cellgraph.analyze(table, by="Condition", unit="row", top=12).top

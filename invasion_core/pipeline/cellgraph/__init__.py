@@ -172,13 +172,14 @@ def _pictures(study: Study, path: Path | None) -> "list[Picture] | str":
     if path is None:
         return f"the nuclei's positions are missing. `cellgraph metrics` saves them as <output>{NODES_SUFFIX}."
     wanted, node_columns = ("graph_id", "distance", "n_nodes", "n_edges"), ("graph_id", "x", "y", "z")
-    nodes = read_table(path, expect=node_columns, only=True)
+    nodes = read_table(path, expect=(*node_columns, "cell_type"), text=["cell_type"], only=True)
     if not (set(wanted) <= set(study.table.column_names) and set(node_columns) <= set(nodes.column_names)):
         return "the tables lack columns that `cellgraph metrics` writes."
     graphs = np.stack([numbers(study.table, name) for name in wanted], axis=1)
     with blaming(path):
         ids, *xyz = (numbers(nodes, name) for name in node_columns)
     mean_lengths = find_column(study.table.column_names, "edge_length_mean")
+    has_types = MIXING_SCORE in study.metrics and "cell_type" in nodes.column_names
     pictures = []
     for group, label in enumerate(study.group_labels[:_PICTURED_GROUPS]):
         steps = np.unique(study.time[study.group == group])
@@ -198,5 +199,6 @@ def _pictures(study: Study, path: Path | None) -> "list[Picture] | str":
                     same = np.isclose(lengths.mean(), numbers(study.table, mean_lengths)[row], rtol=1e-3)
             if not same:
                 return f"{path.name} does not hold the nuclei that these metrics came from."
-            pictures.append(Picture(group, label, study.time_labels[step], points, pairs))
+            types = nodes["cell_type"].filter(ids == graph_id).to_pylist() if has_types else None
+            pictures.append(Picture(group, label, study.time_labels[step], points, pairs, types))
     return pictures

@@ -1,6 +1,7 @@
 """Figures of cell-graphs and their analysis."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from textwrap import fill
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 MOST_COURSES = 21
 _MOST_TICKS = 40
 _MOST_RANKED = 30
+_OTHER_CELLS = "#c4c8ce"
 # A cell of this grid over a panel holds a label of three digits.
 _LABEL_GRID = (18, 18)
 
@@ -32,6 +34,7 @@ class Picture(NamedTuple):
     points: NDArray[np.float64]
     pairs: NDArray[np.int64] | None
     """None where there are too many edges to draw."""
+    types: Sequence[str | None] | None = None
 
 
 def _panels(count: int, width: float, height: float) -> tuple["Figure", list[Any]]:
@@ -56,17 +59,33 @@ def graph_figure(pictures: Sequence[Picture], time_name: str | None) -> "Figure"
     grid = figure.add_gridspec(len(rows), n_columns)
     extent = max((np.ptp(each.points[:, :2], axis=0).max() for each in pictures if len(each.points)), default=0) or 1
     limits = -0.58 * extent, 0.58 * extent
+    counts = Counter(name for picture in pictures for name in picture.types or ())
+    commonest = [name for name, _ in counts.most_common() if name is not None]
+    colours = dict(zip(commonest, PALETTE, strict=False))
     for line, row in enumerate(rows):
         for column, picture in enumerate(row):
             axes = figure.add_subplot(grid[line, column], xlim=limits, ylim=limits, aspect="equal")
             axes.set_axis_off()
             axes.set_title(_picture_title(picture, time_name), y=0.97)
             if len(flat := picture.points[:, :2]):
-                _draw_graph(axes, flat - (flat.min(axis=0) + flat.max(axis=0)) / 2, picture.pairs)
+                _draw_graph(axes, flat - (flat.min(axis=0) + flat.max(axis=0)) / 2, picture, colours)
     left, low, bar = -0.5 * extent, -0.55 * extent, float(f"{extent / 4:.1g}")
     axes.plot([left, left + bar], [low, low], color="black", solid_capstyle="butt")
     axes.annotate(f"{bar:g}", (left + bar, low), (4, 0), textcoords="offset points", va="center")
+    if colours:
+        _add_type_legend(figure, colours, has_others=len(counts) > len(colours))
     return figure
+
+
+def _add_type_legend(figure: "Figure", colours: dict[str, str], has_others: bool) -> None:
+    from matplotlib.lines import Line2D
+
+    entries = list(colours.items())
+    if has_others:
+        entries.append(("All other cells", _OTHER_CELLS))
+    dots = [Line2D([], [], marker="o", linestyle="", color=colour) for _, colour in entries]
+    figure.set_figwidth(figure.get_figwidth() + 1.5)
+    figure.legend(dots, [plain(name) for name, _ in entries], loc="outside right center")
 
 
 def _picture_title(picture: Picture, time_name: str | None) -> str:
@@ -77,14 +96,17 @@ def _picture_title(picture: Picture, time_name: str | None) -> str:
     return title if picture.pairs is not None else f"{title}\n(too many edges to draw)"
 
 
-def _draw_graph(axes: Any, flat: NDArray[np.float64], pairs: NDArray[np.int64] | None) -> None:
+def _draw_graph(axes: Any, flat: NDArray[np.float64], picture: Picture, colours: dict[str, str]) -> None:
     weight = min(12 / len(flat) ** 0.5, 1)
-    if pairs is not None:
+    if (pairs := picture.pairs) is not None:
         # One line broken by NaNs draws much faster than a line per edge.
         ends = np.concatenate([flat[pairs], np.full((len(pairs), 1, 2), np.nan)], axis=1)
         for piece in np.array_split(ends, len(ends) // 20_000 + 1):
             axes.plot(*piece.reshape(-1, 2).T, color=GREY, linewidth=0.5 * weight)
-    axes.plot(*flat.T, "o", markersize=3 * weight**0.5, markeredgewidth=0, color=PALETTE[0])
+    dots = {"marker": "o", "linestyle": "", "markersize": 3 * weight**0.5, "markeredgewidth": 0}
+    axes.plot(*flat.T, **dots, color=_OTHER_CELLS if colours else PALETTE[0])
+    for name, colour in colours.items():
+        axes.plot(*flat[np.array(picture.types, object) == name].T, **dots, color=colour)
 
 
 @styled
