@@ -4,14 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from invasion_core.deconvolution.matrices import (
-    NamedMatrix,
-    looks_logged,
-    merge_repeats,
-    named_matrix,
-    to_linear,
-    value_range,
-)
+from invasion_core.deconvolution.matrices import NamedMatrix, merge_repeats, named_matrix
+from invasion_core.deconvolution.scales import looks_logged, to_linear, value_range
 from invasion_core.deconvolution.solution import Matrix, Solution
 from invasion_core.deconvolution.solvers import NON_NEGATIVE, gram_matrices, normal_equations, solve_normal
 from invasion_core.deconvolution.subspace import covariances

@@ -1,6 +1,5 @@
 """From a user's table to a named matrix on a known scale."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,15 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from invasion_core.deconvolution.solution import Matrix
-from invasion_core.errors import InputError, ParameterError
-from invasion_core.tables.columns import find_column, fold_name, list_names
+from invasion_core.errors import InputError
+from invasion_core.tables.columns import find_column, fold_name, list_names, repeated_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import members
 from invasion_core.tables.left_out import left_out_notes
 from invasion_core.tables.results import as_column, take
-from invasion_core.tables.roles import USUAL_NAMES
+from invasion_core.tables.roles import USUAL_NAMES, is_unheaded
 from invasion_core.values.arrays import from_strings, is_number, is_text
-from invasion_core.values.labels import label_text, plain_column, read_labels, refuse_near_twins
+from invasion_core.values.labels import label_text, label_texts, plain_column, read_labels, refuse_near_twins
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
 
@@ -26,13 +25,8 @@ SAMPLE_COLUMNS = USUAL_NAMES["sample"]
 MOST_ENTRIES, MOST_SAMPLES, MOST_POPULATIONS = 10**8, 20_000, 30
 
 _OTHER_LABELS = ("module", "pathway", "name", "id", "entrez_gene_id", "entrez_id", "entrez")
-_UNHEADED = ("", "column_1")
 # What featureCounts, GCT and cBioPortal put between the names and the samples.
 _ANNOTATIONS = {fold_name(name) for name in (*GENE_COLUMNS, *_OTHER_LABELS, "chr", "start", "end", "strand", "length")}
-# log2 expression stays under about 25, and linear expression reaches hundreds at least.
-_LOGGED_BELOW, _LOGGED_AT_MOST = 32, 64
-# Subtracting a background leaves small negative values. Centring leaves about as much below zero as above.
-_MOST_BELOW_ZERO = 0.25
 _AMOUNT = r"^[-+]?[\d.,]+([eE][-+]?\d+)?( \S+)?$"
 
 
@@ -45,7 +39,7 @@ class NamedMatrix(NamedTuple):
     columns: list[str]
 
     def row_names(self) -> list[str]:
-        return [label_text(name) for name in self.rows.to_pylist()]
+        return label_texts(self.rows)
 
     def table(self) -> pa.Table:
         return pa.table([self.rows, *map(as_column, self.values.T)], names=[self.label, *self.columns])
@@ -64,7 +58,7 @@ def named_matrix(data: Any, noun: str, notes: list[str], labels: Sequence[str] =
         data = data.rename_axis(noun if data.index.nlevels == 1 else None)
     table = as_table(data)
     names = table.column_names
-    if repeated := [name for name, count in Counter(map(label_text, names)).items() if count > 1]:
+    if repeated := repeated_names(map(label_text, names)):
         raise InputError(f"the column names {list_names(repeated)} are repeated; give each its own")
     if len(names) < 2 or not len(table):
         raise InputError(f"expected a column of {noun} names, columns of numbers, and at least one row")
@@ -72,7 +66,9 @@ def named_matrix(data: Any, noun: str, notes: list[str], labels: Sequence[str] =
         raise InputError(f"{len(table):,} rows by {len(names):,} columns is over the limit of {MOST_ENTRIES:,} entries")
     index = data.index.names[0] if hasattr(data, "iloc") and any(data.index.names) else None
     label = str(index) if index else _label_column(table, noun, labels)
-    ignored = [name for name in names if name != label and _is_annotation(table, name)]
+    # pandas and R save row numbers without a heading. In a file with no header, though, the samples have none either.
+    row_numbers = [] if is_unheaded(label) else list(filter(is_unheaded, names))
+    ignored = [name for name in names if name != label and (name in row_numbers or _is_annotation(table, name))]
     notes += left_out_notes({f"of annotation: {list_names(ignored)}": len(ignored)}, "column")
     columns = [name for name in names if name != label and name not in ignored]
     if not columns:
@@ -80,7 +76,7 @@ def named_matrix(data: Any, noun: str, notes: list[str], labels: Sequence[str] =
     refuse_near_twins(from_strings(columns), label, "the header beside")
     values = np.column_stack([numbers(table, name) for name in columns])
     rows = plain_column(table[label]).combine_chunks()
-    return _checked(NamedMatrix(values, noun if label in _UNHEADED else label, rows, columns), noun)
+    return _checked(NamedMatrix(values, noun if is_unheaded(label) else label, rows, columns), noun)
 
 
 def _has_own_names(frame: Any, labels: Sequence[str]) -> bool:
@@ -97,7 +93,7 @@ def _label_column(table: pa.Table, noun: str, labels: Sequence[str]) -> str:
         return first
     if label := find_column(table.column_names, *labels):
         return label
-    if not find_column([first], *_UNHEADED) and is_number(table[first].type):
+    if not is_unheaded(first) and is_number(table[first].type):
         raise InputError(f"the first column, {first!r}, holds numbers. If they are names, head it {labels[0]!r}")
     return first
 
@@ -124,7 +120,7 @@ def _checked(matrix: NamedMatrix, noun: str) -> NamedMatrix:
     return matrix
 
 
-def label_texts(column: pa.Array | pa.ChunkedArray, name: str) -> list[str]:
+def required_labels(column: pa.Array | pa.ChunkedArray, name: str) -> list[str]:
     """Each row's label, in a column where none may be missing."""
     labels = read_labels(column, name)
     if (labels.codes < 0).any():
@@ -163,58 +159,3 @@ def mean_row(values: Matrix) -> Matrix:
         if filled.min() < 0 or not levels.any():
             return levels.mean() + (filled.sum(axis=0) - levels @ measured) / measured.sum(axis=0)
         return levels.mean() * filled.sum(axis=0) / (levels @ measured)
-
-
-def check_scale(input_scale: str | None, keyword: str = "input_scale") -> None:
-    if input_scale not in (None, "log2", "linear"):
-        raise ParameterError(f"`{keyword}` must be log2 or linear, not {input_scale!r}")
-
-
-def value_range(values: Matrix) -> tuple[float, float]:
-    if np.isnan(least := np.fmin.reduce(values, axis=None)):
-        raise InputError("every entry is missing")
-    return float(least), float(np.nanmax(values))
-
-
-def looks_logged(values: Matrix) -> bool:
-    least, most = value_range(values)
-    return least < 0 or most < _LOGGED_BELOW
-
-
-def to_linear(values: Matrix, input_scale: str | None, notes: list[str], keyword: str = "input_scale") -> Matrix:
-    """Mixing is linear in expression, not in its logarithm, so a doubtful scale must be stated."""
-    least, most = value_range(values)
-    if least < 0 and _are_z_scores(values):
-        raise InputError("the matrix holds z-scores, which do not mix as expression does. Give the expression itself")
-    if input_scale is None and looks_logged(values):
-        cause = f"has negative values, down to {least:.4g}" if least < 0 else f"looks logged: none is above {most:.4g}"
-        raise InputError(f"the matrix {cause}. State its scale with `{keyword}='log2'` or `{keyword}='linear'`")
-    if input_scale == "log2":
-        if most > _LOGGED_AT_MOST:
-            raise InputError(f"values reach {most:.4g}, too high for `{keyword}='log2'`; use `{keyword}='linear'`")
-        if least == 0:
-            notes.append("The least value is exactly 0, so values were read as log2(x + 1).")
-        return np.exp2(values) - (least == 0)
-    if least < 0:
-        negative = values[values < 0]
-        if -negative.sum() > _MOST_BELOW_ZERO * values.sum(where=values > 0):
-            raise InputError(
-                "too much of the matrix is negative for linear expression. "
-                f"If it is logged, give `{keyword}='log2'`; if it was centred, give the values from before that"
-            )
-        notes.append(f"Set {counted(len(negative), 'negative value')} to 0.")
-        return np.maximum(values, 0)
-    return values
-
-
-def _are_z_scores(values: Matrix) -> bool:
-    """Whether most genes, or most samples, have a mean of 0 and a standard deviation of 1."""
-    for lines in (values, values.T):
-        counts = np.count_nonzero(~np.isnan(lines), axis=1)
-        centred = np.abs(np.nansum(lines, axis=1)) < 0.05 * counts
-        # A standard deviation may have been taken over n or over n - 1.
-        squares = np.nansum(np.square(lines), axis=1)
-        scaled = (0.95 * (counts - 1) < squares) & (squares < 1.05 * counts)
-        if np.mean(centred & scaled) > 0.5:
-            return True
-    return False

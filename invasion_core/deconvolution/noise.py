@@ -22,7 +22,7 @@ _LEAST_NOISE = 1e-4
 _LEVEL_SHARE = 0.1
 
 
-class Rows(NamedTuple):
+class NoisyRows(NamedTuple):
     """A matrix of rows x samples, ready to be fitted."""
 
     values: Matrix
@@ -36,14 +36,14 @@ class Rows(NamedTuple):
     def brightest_places(self, count: int) -> Matrix:
         return np.sort(np.argsort(self.level[:, 0], kind="stable")[-count:])
 
-    def brightest(self, count: int) -> "Rows":
+    def brightest(self, count: int) -> "NoisyRows":
         if len(self.values) <= count:
             return self
         kept = self.brightest_places(count)
-        return Rows(*(field[kept] for field in self))
+        return NoisyRows(*(field[kept] for field in self))
 
 
-def prepare(values: Matrix) -> Rows:
+def prepare(values: Matrix) -> NoisyRows:
     values = np.ascontiguousarray(values)
     seen = ~np.isnan(values)
     filled = values if seen.all() else np.where(seen, values, 0)
@@ -52,10 +52,10 @@ def prepare(values: Matrix) -> Rows:
     cap = np.where(high > 0, 1.5 * high, np.inf)
     means = np.minimum(filled, cap).sum(axis=1, keepdims=True) / counts
     floor = np.quantile(means[means > 0], 0.25) if means.any() else 1.0
-    return Rows(filled, seen, cap, means + floor)
+    return NoisyRows(filled, seen, cap, means + floor)
 
 
-def weigh(rows: Rows, fitted: Matrix, fitted_per_row: int) -> Matrix:
+def weigh(rows: NoisyRows, fitted: Matrix, fitted_per_row: int) -> Matrix:
     """Overwrite `fitted` with inverse variances, lowered for noisy rows and outliers, and zero where missing."""
     entries = np.arange(fitted.size) if fitted.size <= _SAMPLED_ENTRIES else _some_entries(fitted.size)
     entries = entries[rows.seen.take(entries)]

@@ -1,6 +1,5 @@
 """`tree`: the phylogeny of the populations in each patient, by minimum elastic potential."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,18 +12,16 @@ from invasion_core.deconvolution import trees
 from invasion_core.deconvolution.matrices import (
     SAMPLE_COLUMNS,
     NamedMatrix,
-    check_scale,
-    label_texts,
-    looks_logged,
     merge_repeats,
     named_matrix,
-    to_linear,
+    required_labels,
 )
 from invasion_core.deconvolution.modules import Modules, compress
 from invasion_core.deconvolution.sample_sheet import Entry, sheet_entries
+from invasion_core.deconvolution.scales import SCALES, looks_logged, to_linear
 from invasion_core.deconvolution.solution import Matrix
-from invasion_core.errors import InputError, ParameterError, blaming, whole_number
-from invasion_core.tables.columns import list_names, make_room
+from invasion_core.errors import InputError, ParameterError, blaming, one_of, whole_number
+from invasion_core.tables.columns import list_names, make_room, repeated_names
 from invasion_core.tables.left_out import left_out_notes
 from invasion_core.tables.results import result_table, take
 from invasion_core.values.labels import label_text, match_labels
@@ -87,7 +84,7 @@ def tree(
     patient, site : the sheet's columns, if they have other names
     sources : what messages call the three inputs
     """
-    check_scale(input_scale)
+    one_of("input_scale", input_scale, SCALES)
     top = whole_number("top", top, 1)
     if not (0 <= min_fraction <= 1 and min_change >= 0):
         raise ParameterError("`min_fraction` must be from 0 to 1, and `min_change` at least 0")
@@ -152,10 +149,10 @@ def _inner_names(populations: list[str]) -> list[str]:
 
 
 def _checked_fractions(shares: NamedMatrix) -> NamedMatrix:
-    names, values = label_texts(shares.rows, shares.label), shares.values
+    names, values = required_labels(shares.rows, shares.label), shares.values
     if len(shares.columns) > MOST_LEAVES:
         raise InputError(f"it has {len(shares.columns):,} columns of populations, and the limit is {MOST_LEAVES}")
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := repeated_names(names):
         raise InputError(f"the samples {list_names(repeated)} have more than one row")
     wrong = ~((values >= -1e-6).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= 0.05))
     if wrong.any():

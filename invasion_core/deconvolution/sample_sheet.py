@@ -3,12 +3,12 @@
 import re
 from typing import Any, NamedTuple
 
-from invasion_core.deconvolution.matrices import SAMPLE_COLUMNS, label_texts
+from invasion_core.deconvolution.matrices import SAMPLE_COLUMNS, required_labels
 from invasion_core.errors import InputError
 from invasion_core.tables.columns import fold_name, list_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role, named_column
-from invasion_core.values.labels import label_text
+from invasion_core.values.labels import label_texts
 
 # A patient's primary and metastasis are two tumors, so a column of tumors does not pair them.
 _PATIENT = ("patient", "patient_id", "pair", *(name for name in USUAL_NAMES["origin"] if not name.startswith("tumo")))
@@ -34,12 +34,12 @@ def sheet_entries(data: Any, patient: str | None = None, site: str | None = None
     primary, metastasis = find_heading(names, *_PRIMARY), find_heading(names, *_METASTASIS)
     if sample and patient and site:
         # A site is read for its meaning, so `Primary` may stand beside `primary`.
-        sites = map(label_text, table[site].to_pylist())
-        rows = zip(label_texts(table[sample], sample), label_texts(table[patient], patient), sites, strict=True)
+        sites = label_texts(table[site])
+        rows = zip(required_labels(table[sample], sample), required_labels(table[patient], patient), sites, strict=True)
         entries = [Entry(name, owner, _is_primary(where, name)) for name, owner, where in rows]
     elif primary and metastasis:
-        owners = label_texts(table[patient or primary], patient or primary)
-        firsts, seconds = (map(label_text, table[name].to_pylist()) for name in (primary, metastasis))
+        owners = required_labels(table[patient or primary], patient or primary)
+        firsts, seconds = label_texts(table[primary]), label_texts(table[metastasis])
         entries = []
         for owner, first, second in zip(owners, firsts, seconds, strict=True):
             entries += [Entry(first, owner, True), Entry(second, owner, False)]

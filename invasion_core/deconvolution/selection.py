@@ -4,24 +4,23 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from invasion_core.deconvolution import noise, rad, subspace
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.deconvolution.solvers import FREE, side, solve
 from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import Flags
 
 MOST_ROWS, MOST_SAMPLES = subspace.FITTED_ROWS, 200
 _SWEEPS, _WEIGHT_ROUNDS = 4, 4
 _LEAST_GAIN = 0.01
 
-Mask = NDArray[np.bool_]
-Scorer = Callable[[int, Mask], list[float]]
+Scorer = Callable[[int, Flags], list[float]]
 """From a fold's number and its held-out entries to the summed loss at each k."""
 
 
-def cross_validate(
+def choose_k(
     values: Matrix,
     most: int,
     folds: int,
@@ -64,7 +63,7 @@ def _random_part(values: Matrix, rng: np.random.Generator) -> Matrix:
 
 
 def _published(values: Matrix, most: int, seeds: list[np.random.SeedSequence]) -> Scorer:
-    def score(fold: int, held: Mask) -> list[float]:
+    def score(fold: int, held: Flags) -> list[float]:
         problem, rng = rad.masked_problem(np.where(held, np.nan, values)), np.random.default_rng(seeds[fold])
         fits = (rad.descend(problem, rad.random_start(values.shape, k, rng)) for k in range(1, most + 1))
         return [np.square((fit.profiles.T @ fit.fractions - values)[held]).sum() for fit in fits]
@@ -80,7 +79,7 @@ def _weighted(values: Matrix, most: int, threads: int | None) -> Scorer:
         lambda k: subspace.fit_subspace(rows, start[:k], _WEIGHT_ROUNDS).weights, range(1, most + 1), threads
     )
 
-    def score(fold: int, held: Mask) -> list[float]:
+    def score(fold: int, held: Flags) -> list[float]:
         kept, (row, column) = rows.seen & ~held, np.nonzero(held)
         blind, losses = subspace.leading_scores(rows, kept, most), []
         for k in range(1, most + 1):

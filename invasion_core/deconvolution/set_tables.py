@@ -8,15 +8,15 @@ from invasion_core.deconvolution.matrices import GENE_COLUMNS
 from invasion_core.errors import InputError
 from invasion_core.tables.columns import find_column, fold_name, list_names
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.roles import is_unheaded
 from invasion_core.values.arrays import is_number
-from invasion_core.values.labels import label_text, match_labels
+from invasion_core.values.labels import label_text, label_texts, match_labels
 from invasion_core.values.numeric import numbers
 
 _POPULATIONS = ("population", "cell_type", "cell_population", "cell_name", "cluster", "group")
 _MODULES = ("module", "pathway", "gene_set", "gs_name", "set", "term")
 # Those of Seurat, scanpy, DESeq2 and limma.
 _FOLD_CHANGES = ("avg_log2FC", "avg_logFC", "logfoldchanges", "log2FoldChange", "log2FC", "logFC")
-_ROW_NUMBERS = ("", "column_1")
 # A list may name a gene twice by accident, but a column of sets repeats most of its names.
 _MOSTLY_DISTINCT = 0.8
 
@@ -27,13 +27,13 @@ def sets_of_table(data: Any, known: list[str], noun: str, notes: list[str]) -> d
     headings = table.column_names
     if len(set(headings)) < len(headings) or len(headings) < 2:
         raise _unclear(headings, noun)
-    cells = {name: [label_text(cell) for cell in table[name].to_pylist()] for name in headings}
+    cells = {name: label_texts(table[name]) for name in headings}
     hits = {name: int((match_labels(list(set(own)), known, shared=True) >= 0).sum()) for name, own in cells.items()}
     headed = [name for name in headings if fold_name(name) in map(fold_name, GENE_COLUMNS)]
     usual = _POPULATIONS + _MODULES if noun == "markers" else _MODULES + _POPULATIONS
     owner = find_column(headings, *usual)
 
-    lists = {name: [gene for gene in own if gene] for name, own in cells.items() if name not in _ROW_NUMBERS}
+    lists = {name: [gene for gene in own if gene] for name, own in cells.items() if not _is_row_names(table, name)}
     are_genes = [hits[name] and len(set(own)) > _MOSTLY_DISTINCT * len(own) for name, own in lists.items()]
     if not (headed or owner) and len(lists) > 1 and all(are_genes):
         notes.append(f"Each column of the {noun} was read as a list of genes.")
@@ -55,10 +55,14 @@ def sets_of_table(data: Any, known: list[str], noun: str, notes: list[str]) -> d
     return sets
 
 
+def _is_row_names(table: pa.Table, name: str) -> bool:
+    return name == table.column_names[0] and is_unheaded(name)
+
+
 def _only_other_column(table: pa.Table, gene: str, noun: str) -> str:
     others = [name for name in table.column_names if name != gene]
     if len(others) > 1:
-        others = [name for name in others if name not in _ROW_NUMBERS and not is_number(table[name].type)]
+        others = [name for name in others if not _is_row_names(table, name) and not is_number(table[name].type)]
     if len(others) != 1:
         raise _unclear(table.column_names, noun)
     return others[0]

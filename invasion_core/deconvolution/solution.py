@@ -36,11 +36,6 @@ class Solution(NamedTuple):
 
 def matching(reference: Matrix, fractions: Matrix) -> NDArray[np.intp]:
     """The order of the rows of `fractions` that brings them closest to `reference`."""
-    products = reference @ fractions.T
-    nearest = (products - np.square(fractions).sum(axis=1) / 2).argmax(axis=1)
-    # This usual case spares importing SciPy's optimisers, which takes longer than a small fit.
-    if len(set(nearest)) == len(nearest):
-        return nearest
     from scipy.optimize import linear_sum_assignment
 
-    return linear_sum_assignment(products, maximize=True)[1]
+    return linear_sum_assignment(reference @ fractions.T, maximize=True)[1]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invasion_core.deconvolution.noise import Rows, weigh
+from invasion_core.deconvolution.noise import NoisyRows, weigh
 from invasion_core.deconvolution.solution import Matrix
 from invasion_core.deconvolution.solvers import FREE, normal_equations, solve_normal, solve_rows
 
@@ -13,7 +13,7 @@ FITTED_ROWS = 1000
 _ROUNDS = 10
 
 
-class Fit(NamedTuple):
+class Subspace(NamedTuple):
     loadings: Matrix
     """(k, rows)"""
     scores: Matrix
@@ -22,7 +22,7 @@ class Fit(NamedTuple):
     """(rows, samples): inverse variances, lowered for outliers and zero where missing."""
 
 
-def leading_scores(rows: Rows, seen: Matrix, k: int) -> Matrix:
+def leading_scores(rows: NoisyRows, seen: Matrix, k: int) -> Matrix:
     """The first k right singular vectors of the scaled rows, with row means in place of unseen entries."""
     scaled = np.minimum(rows.values, rows.cap)
     scaled *= seen
@@ -33,7 +33,7 @@ def leading_scores(rows: Rows, seen: Matrix, k: int) -> Matrix:
     return np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1][:, :k].T
 
 
-def fit_subspace(rows: Rows, start: Matrix, rounds: int = _ROUNDS, move_scores: bool = True) -> Fit:
+def fit_subspace(rows: NoisyRows, start: Matrix, rounds: int = _ROUNDS, move_scores: bool = True) -> Subspace:
     """Alternate between weights, scores and loadings. Without `move_scores`, this is a robust regression."""
     scores = start
     loadings = solve_rows(np.minimum(rows.values, rows.cap), rows.seen, scores, FREE)
@@ -43,7 +43,7 @@ def fit_subspace(rows: Rows, start: Matrix, rounds: int = _ROUNDS, move_scores: 
         if move_scores:
             scores = np.linalg.qr(solve_normal(*normal_equations(loadings, rows.values, weights), FREE).T)[0].T
         loadings = solve_rows(rows.values, weights, scores, FREE)
-    return Fit(loadings, scores, weights)
+    return Subspace(loadings, scores, weights)
 
 
 def covariances(grams: Matrix) -> Matrix:

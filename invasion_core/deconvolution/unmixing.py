@@ -13,15 +13,14 @@ from invasion_core.deconvolution.matrices import (
     MOST_POPULATIONS,
     MOST_SAMPLES,
     NamedMatrix,
-    check_scale,
     merge_repeats,
     named_matrix,
-    to_linear,
 )
 from invasion_core.deconvolution.modules import Modules, compress, marker_rows
-from invasion_core.deconvolution.selection import cross_validate
+from invasion_core.deconvolution.scales import SCALES, to_linear
+from invasion_core.deconvolution.selection import choose_k
 from invasion_core.deconvolution.solution import Matrix, Solution, matching
-from invasion_core.errors import InputError, ParameterError, whole_number
+from invasion_core.errors import InputError, ParameterError, one_of, whole_number
 from invasion_core.runtime.threads import Progress, thread_count
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.left_out import left_out_notes
@@ -129,7 +128,7 @@ def unmix(
     curve = None
     if k is None:
         most = max(min(max_k, min(values.shape) - 1, int((~np.isnan(values)).sum(axis=0).min())), 1)
-        k, curve = cross_validate(values, most, folds, method == "published", fold_seed, threads, progress)
+        k, curve = choose_k(values, most, folds, method == "published", fold_seed, threads, progress)
         if k == most:
             notes.append(f"k = {k} is the largest that was tried, so there may be more populations.")
     if method == "published":
@@ -234,7 +233,7 @@ def _say_undetermined(solution: Solution) -> str:
 
 
 def _check_knowledge(profiles: Any, markers: Any, profile_scale: str | None, method: str, anchor: str) -> None:
-    check_scale(profile_scale, "profile_scale")
+    one_of("profile_scale", profile_scale, SCALES)
     if profile_scale and profiles is None:
         raise ParameterError("`profile_scale` has no meaning without `profiles`")
     if profiles is not None and markers is not None:
@@ -244,11 +243,9 @@ def _check_knowledge(profiles: Any, markers: Any, profile_scale: str | None, met
 
 
 def _check_options(input_scale: str | None, method: str, anchor: str) -> None:
-    check_scale(input_scale)
-    if method not in ("anchored", "published"):
-        raise ParameterError(f"`method` must be anchored or published, not {method!r}")
-    if anchor not in ("auto", "samples", "markers"):
-        raise ParameterError(f"`anchor` must be auto, samples or markers, not {anchor!r}")
+    one_of("input_scale", input_scale, SCALES)
+    one_of("method", method, ("anchored", "published"))
+    one_of("anchor", anchor, ("auto", "samples", "markers"))
     if method == "published" and anchor != "auto":
         raise ParameterError("`anchor` has no meaning for `method='published'`")
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from invasion_core.errors import InputError, ParameterError, one_of, whole_number
 from invasion_core.growth import outcomes, tables
 from invasion_core.growth.bootstrap import RateTest, compare_rates, intervals
-from invasion_core.growth.curves import Curves, Results
+from invasion_core.growth.curves import Curves, ResultTables
 from invasion_core.growth.findings import findings
 from invasion_core.growth.follow_up import End, check_end, fitted_readings, in_period
 from invasion_core.growth.mixed import MixedModel, fit_model
@@ -35,7 +35,7 @@ _MOST_REPLICATES, _MOST_DRAWS = 1_000_000, 200_000
 
 
 @dataclass(frozen=True)
-class GrowthFit(Results):
+class GrowthFit(ResultTables):
     responses: pa.Table
     inhibition: pa.Table
     auc: pa.Table

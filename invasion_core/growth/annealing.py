@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.growth.curves import Codes, Floats
 from invasion_core.runtime.jit import inline, lean_kernel
+from invasion_core.values.arrays import Codes, Floats
 
 FIGURES = ("growth_rate", "level", "growth_rate_sd", "level_sd")
 _TRACE_POINTS = 400
@@ -60,8 +60,10 @@ def anneal(scores: Floats, block: Codes, n_groups: int, steps: int, rng: np.rand
     first, last = (0.9, 0.45) if n <= 16 else (0.5, 2 / n)
     # A swap moves two groups' means by about n_groups / n, and each is in n_groups - 1 pairs.
     heat, cooling = first * n_groups * (n_groups - 1) / n, (last / first) ** (1 / steps)
-    recorded = np.arange(0, steps, every := -(-steps // _TRACE_POINTS))
-    best, trace, luck = group.copy(), np.empty((len(recorded) + 1, 4)), rng.standard_exponential(steps, np.float32)
+    every = math.ceil(steps / _TRACE_POINTS)
+    recorded = np.arange(0, steps, every)
+    best, trace = group.copy(), np.empty((len(recorded) + 1, 4))
+    luck = rng.standard_exponential(steps, np.float32)
     _anneal(scores, block, np.cumsum(sizes) - sizes, sizes, reach, luck, heat, cooling, every, state, best, trace)
     figures = group_figures(scores, best)
     trace[-1] = np.abs(figures[:, None] - figures).sum(axis=(0, 1)) / 2

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from invasion_core.growth.curves import Floats
 from invasion_core.growth.mixed import MixedModel, fit_model
 from invasion_core.growth.optimizer import Optima, minimise
 from invasion_core.growth.reduction import CAGE, ENDS_CAGE, UNIT, ReducedStudy
 from invasion_core.runtime.threads import thread_map
+from invasion_core.values.arrays import Floats
 
 _TOLERANCE = 1e-5
 _BLOCK_REPLICATES, _BLOCK_LEAVES = 250, 200_000

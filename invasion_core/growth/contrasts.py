@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invasion_core.growth.curves import Codes, Curves, Floats
+from invasion_core.growth.curves import Curves
 from invasion_core.stats.unit_means import Estimate, mean_of_units
 from invasion_core.tables.groups import sorted_groups
+from invasion_core.values.arrays import Codes, Floats
 
 
 class Contrast(NamedTuple):
@@ -33,7 +34,7 @@ def per_animal(curves: Curves, units: Codes, values: Floats) -> AnimalValues:
     return AnimalValues(curves.unit_arm[units[firsts]], cluster[units[firsts]], means)
 
 
-def contrast(animals: AnimalValues, weights: Mapping[int, float], confidence: float) -> Contrast:
+def contrast_arms(animals: AnimalValues, weights: Mapping[int, float], confidence: float) -> Contrast:
     """A weighted sum of arms' means: a paired t test where clusters hold all these arms, and otherwise Welch's.
 
     An arm with one replicate gives no interval or p-value.

@@ -11,19 +11,23 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.results import result_table
-from invasion_core.values.arrays import from_numpy, from_strings
+from invasion_core.values.arrays import Codes, Floats, from_numpy, from_strings
 from invasion_core.values.labels import label_text, match_labels
 from invasion_core.values.wording import counted
 
-Codes = NDArray[np.intp]
-Floats = NDArray[np.float64]
+PERIODS = ("hour", "day", "week", "month")
 
 
 def names_of(names: list[str], codes: Codes) -> pa.Array:
     return from_strings(names).take(from_numpy(codes))
 
 
-class Results:
+def is_cage(column: str) -> bool:
+    """Whether a column of clusters holds cages, and not donors or experiments, which respond in their own ways."""
+    return "cage" in column.lower()
+
+
+class ResultTables:
     def tables(self) -> dict[str, pa.Table]:
         """Each table, by the name of the file that the command writes."""
         return {name: value for name, value in vars(self).items() if isinstance(value, pa.Table)}
@@ -73,7 +77,7 @@ class Curves:
     @property
     def period_name(self) -> str:
         period = self.time_name.casefold().removesuffix("s")
-        return period if period in ("hour", "day", "week", "month") else "time"
+        return period if period in PERIODS else "time"
 
     @property
     def rate_unit(self) -> str:
@@ -86,7 +90,7 @@ class Curves:
     @cached_property
     def own_responses(self) -> bool:
         """Whether donors hold several arms, with several animals or cultures in each. A cage has no response."""
-        if self.cluster is None or "cage" in self.cluster.lower():
+        if self.cluster is None or is_cage(self.cluster):
             return False
         units = np.unique(self.unit)
         cage, arm = self.unit_cage[units], self.unit_arm[units]
@@ -199,29 +203,3 @@ class Curves:
         else:
             fate = f"They count as below a detection limit of {self.limit:g}, the least reading; `floor` sets another."
         return [f"{counted(int(zeros.sum()), 'reading')} of zero or less: {where}. {fate}"]
-
-
-@dataclass(frozen=True)
-class Lines:
-    """Each unit's least-squares line. The slope is NaN for a unit with fewer than two readings."""
-
-    count: Codes
-    mean_time: Floats
-    mean: Floats
-    spread: Floats
-    """The summed squares of the times about their mean."""
-    slope: Floats
-
-    def at(self, unit: Codes, time: Floats | float) -> Floats:
-        return self.mean[unit] + np.where(self.count > 1, self.slope, 0)[unit] * (time - self.mean_time[unit])
-
-
-def unit_lines(unit: Codes, time: Floats, log_value: Floats, n_units: int) -> Lines:
-    count = np.bincount(unit, minlength=n_units)
-    divisor = np.where(count > 0, count, np.nan)
-    mean_time = np.bincount(unit, time, n_units) / divisor
-    centred = time - mean_time[unit]
-    spread = np.bincount(unit, centred**2, n_units).astype(np.float64)
-    mean = np.bincount(unit, log_value, n_units) / divisor
-    slope = np.bincount(unit, centred * (log_value - mean[unit]), n_units) / np.where(count > 1, spread, np.nan)
-    return Lines(count, mean_time, mean, spread, slope)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from invasion_core.growth.curves import Floats
+from invasion_core.values.arrays import Floats
 
 
 class Convergence(NamedTuple):

@@ -7,18 +7,20 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import ParameterError
-from invasion_core.growth.curves import Codes, Curves, Floats, Results, names_of, unit_lines
+from invasion_core.growth.curves import Curves, ResultTables, names_of
+from invasion_core.growth.lines import unit_lines
 from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.preparation import as_curves
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import Codes, Floats
 
 MOST_ARMS = 1000
 
 
 @dataclass(frozen=True)
-class Exploration(Results):
+class Exploration(ResultTables):
     flags: pa.Table
     """`exclude` holds what to give the argument of that name in order to act on a flag."""
     arm_curves: pa.Table

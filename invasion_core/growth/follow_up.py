@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.growth.curves import Curves, Floats
+from invasion_core.growth.curves import Curves
 from invasion_core.tables.columns import list_names
+from invasion_core.values.arrays import Floats
 
 End = float | Literal["all"] | None
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
+from invasion_core.growth.curves import PERIODS
 from invasion_core.growth.options import StudyOptions
 from invasion_core.growth.sheets import (
     CALLIPER_NOTE,
@@ -192,7 +193,7 @@ def _measure(kind: str) -> str:
 
 
 def _period(kind: str | None) -> str | None:
-    return next((word for word in ("hour", "day", "week", "month") if word in (kind or "")), None)
+    return next((word for word in PERIODS if word in (kind or "")), None)
 
 
 def _refuse_mixed_units(table: pa.Table, value: str) -> None:

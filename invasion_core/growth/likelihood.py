@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from invasion_core.growth.curves import Codes, Floats
 from invasion_core.growth.reduction import ENDS_CAGE, Tree
 from invasion_core.runtime.jit import inline, lean_kernel
+from invasion_core.values.arrays import Codes, Floats
 
 Three = tuple[float, float, float]
 

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from invasion_core.errors import InputError
-from invasion_core.growth.curves import Codes, Curves, Floats
+from invasion_core.growth.curves import Curves
 from invasion_core.growth.optimizer import minimise
 from invasion_core.growth.reduction import ReducedStudy
+from invasion_core.values.arrays import Codes, Floats
 
 _STARTS = 8
 _TOLERANCE = 1e-10

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invasion_core.growth.curves import Codes, Floats
 from invasion_core.growth.likelihood import cholesky, scratch, weighted_gram
 from invasion_core.growth.reduction import ReducedStudy, Tree
 from invasion_core.runtime.jit import lean_kernel
+from invasion_core.values.arrays import Codes, Floats
 
 _STEP = 1e-6
 _MOST_ITERATIONS = 400

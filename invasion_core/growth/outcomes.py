@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy.special import betaincinv
 
 from invasion_core.errors import ParameterError
-from invasion_core.growth.contrasts import AnimalValues, contrast, per_animal
+from invasion_core.growth.contrasts import AnimalValues, contrast_arms, per_animal
 from invasion_core.growth.curves import Curves
 from invasion_core.growth.follow_up import End, animal_spans, shared_period
 from invasion_core.stats.multiplicity import holm
@@ -74,7 +74,7 @@ def responses(curves: Curves, confidence: float) -> pa.Table:
     )
 
 
-def summarise(curves: Curves, end: End) -> Summaries:
+def summarise_animals(curves: Curves, end: End) -> Summaries:
     """Up to `end`, or else for as long as about four fifths of each arm remain."""
     start, spans = shared_period(curves)[0], animal_spans(curves)
     if isinstance(end, str) or end is None:
@@ -98,24 +98,24 @@ def summarise(curves: Curves, end: End) -> Summaries:
 def against_control(curves: Curves, end: End, confidence: float) -> tuple[pa.Table, pa.Table]:
     """Growth inhibition, and the area under the curve, of each arm against the first."""
     arms = range(1, len(curves.arms))
-    summaries = {arm: summarise(curves.of_arms(0, arm), end) for arm in arms}
+    summaries = {arm: summarise_animals(curves.of_arms(0, arm), end) for arm in arms}
     shared = {
         "comparison": [curves.pair_name(0, arm) for arm in arms],
         "start": np.array([own.start for own in summaries.values()]),
         "end": np.array([own.stop for own in summaries.values()]),
     }
     carried = {"carried_forward": np.array([own.carried for own in summaries.values()])}
-    changes = _ratios([contrast(own.change, {arm: 1, 0: -1}, confidence) for arm, own in summaries.items()])
-    areas = _ratios([contrast(own.area, {arm: 1, 0: -1}, confidence) for arm, own in summaries.items()])
+    changes = _ratios([contrast_arms(own.change, {arm: 1, 0: -1}, confidence) for arm, own in summaries.items()])
+    areas = _ratios([contrast_arms(own.area, {arm: 1, 0: -1}, confidence) for arm, own in summaries.items()])
     percent = {
         "inhibition": 100 * (1 - changes["ratio"]),
         "low": 100 * (1 - changes["ratio_high"]),
         "high": 100 * (1 - changes["ratio_low"]),
     }
-    treated = 10 ** np.array([contrast(own.area, {arm: 1}, confidence)[:3] for arm, own in summaries.items()])
+    treated = 10 ** np.array([contrast_arms(own.area, {arm: 1}, confidence)[:3] for arm, own in summaries.items()])
     means = dict(zip(("auc", "auc_low", "auc_high"), treated.T.copy(), strict=True))
     means["auc_control"] = 10 ** np.array(
-        [contrast(own.area, {0: 1}, confidence).estimate for own in summaries.values()]
+        [contrast_arms(own.area, {0: 1}, confidence).estimate for own in summaries.values()]
     )
     return result_table(shared | percent | changes | carried), result_table(shared | means | areas | carried)
 
@@ -129,10 +129,10 @@ def bliss(curves: Curves, combinations: Sequence[Combination], end: End, confide
     """Each combination's fold change over the product that independent agents would give. Under 1 is synergy."""
     contrasts, figures = [], []
     for one, other, both in combinations:
-        own = summarise(curves.of_arms(0, one, other, both), end)
-        excess = contrast(own.change, {both: 1, one: -1, other: -1, 0: 1}, confidence)
-        observed = contrast(own.change, {both: 1, 0: -1}, confidence).estimate
-        expected_size = contrast(own.final, {both: 1}, confidence).estimate - excess.estimate
+        own = summarise_animals(curves.of_arms(0, one, other, both), end)
+        excess = contrast_arms(own.change, {both: 1, one: -1, other: -1, 0: 1}, confidence)
+        observed = contrast_arms(own.change, {both: 1, 0: -1}, confidence).estimate
+        expected_size = contrast_arms(own.final, {both: 1}, confidence).estimate - excess.estimate
         if not curves.detected.all() and expected_size < np.log10(curves.limit):
             # No reading could be that low, so any result would look like antagonism.
             excess = excess._replace(low=np.nan, high=np.nan, p_value=np.nan)
@@ -172,5 +172,8 @@ def find_combinations(curves: Curves, named: Sequence[object] | None) -> list[Co
         if len(names) == 3 and folded in ("combo", "combination", "comb", "both"):
             one, other = (arm for arm in names if arm != both)
             splits = [(one, other)]
-        found += [(one, other, both) for one, other in splits if one and other and len({one, other, both}) == 3][:1]
+        for first, second in splits:
+            if first and second and len({first, second, both}) == 3:
+                found.append((first, second, both))
+                break
     return found

@@ -40,10 +40,12 @@ def compare_pairs(
     """The tables of tests and differences. `model` is the fit to all arms."""
     for_tests, for_intervals, confidence, seed, threads = bootstrap
     overall = compare_rates(model.reduced, for_tests, [seed, 3], threads)
-    inner, random = math.ceil(thread_count(threads) / len(fits)), "slope" if model.reduced.slopes else "intercept"
+    inner = math.ceil(thread_count(threads) / len(fits))
+    random = "slope" if model.reduced.slopes else "intercept"
 
     def compare(pair: Pair) -> tuple[RateTest, Intervals, SplineContrast | None]:
-        (readings, own), stream = fits[pair], [seed, 5, *pair]
+        readings, own = fits[pair]
+        stream = [seed, 5, *pair]
         return (
             compare_rates(own.reduced, for_tests, [*stream, 0], inner) if len(curves.arms) > 2 else overall,
             intervals(own, own.difference_weights(), confidence, for_intervals, [*stream, 1], inner),

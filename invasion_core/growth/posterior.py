@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.growth.curves import Curves, Floats
+from invasion_core.growth.curves import Curves
 from invasion_core.growth.diagnostics import Convergence, convergence
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
 from invasion_core.growth.sampler import sample
 from invasion_core.runtime.threads import thread_map
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import Floats
 
 Pair = tuple[int, int]
 """The reference arm, and the arm that is compared with it."""

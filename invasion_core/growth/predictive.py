@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
+from invasion_core.growth.curves import Curves
+from invasion_core.growth.lines import unit_lines
 from invasion_core.growth.posterior import Posterior
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import Codes, Floats
 
 _MOST_VALUES = 2_000_000
 
@@ -71,7 +73,9 @@ def _statistics(curves: Curves) -> Callable[[Floats], dict[str, float]]:
     unit, time, n_units = curves.unit, curves.time, len(curves.unit_arm)
     squares = (time - time.mean()) ** 2
     plain = unit_lines(unit, time, squares, n_units)
-    bend, sloped, follows = squares - plain.at(unit, time), plain.count > 1, unit[1:] == unit[:-1]
+    bend = squares - plain.at(unit, time)
+    sloped = plain.count > 1
+    follows = unit[1:] == unit[:-1]
     arm = curves.unit_arm[sloped]
 
     def describe(study: Floats) -> dict[str, float]:

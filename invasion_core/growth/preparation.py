@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.growth.assignment import assigned
-from invasion_core.growth.curves import Codes, Curves, Floats
+from invasion_core.growth.curves import Curves, is_cage
 from invasion_core.growth.layout import Cells, as_row_per_unit, find_cells
 from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.tracked import merged_rows, tracked_objects
@@ -20,6 +20,7 @@ from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import group_rows, sorted_groups
 from invasion_core.tables.left_out import left_out_notes, usable_rows
 from invasion_core.tables.roles import listed
+from invasion_core.values.arrays import Codes, Floats
 from invasion_core.values.labels import label_text, match_labels
 from invasion_core.values.times import date_text, parse_times
 from invasion_core.values.wording import counted
@@ -110,7 +111,7 @@ def _with_cages_in_ids(
     table: pa.Table, columns: LabelColumns, cells: Cells, given: StudyOptions, notes: list[str]
 ) -> LabelColumns:
     """Ear marks start again in each cage. That shows where one mark is read twice at a time, but never in one cage."""
-    if given.id or given.animal or not columns.cage or "cage" not in columns.cage[0].lower():
+    if given.id or given.animal or not columns.cage or not is_cage(columns.cage[0]):
         return columns
 
     def repeats(names: list[str]) -> bool:

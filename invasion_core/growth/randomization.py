@@ -9,22 +9,23 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError, whole_number
 from invasion_core.growth.annealing import FIGURES, anneal, group_figures
-from invasion_core.growth.curves import Codes, Curves, Floats, Results, names_of, unit_lines
+from invasion_core.growth.curves import Curves, ResultTables, names_of
 from invasion_core.growth.exploration import arm_curves, find_flags
+from invasion_core.growth.lines import unit_lines
 from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.preparation import as_curves
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.tables.columns import list_names, make_room
 from invasion_core.tables.left_out import left_out_notes
 from invasion_core.tables.results import result_table
-from invasion_core.values.arrays import from_numpy
+from invasion_core.values.arrays import Codes, Floats, from_numpy
 from invasion_core.values.labels import label_text
 
 MOST_GROUPS, MOST_ANIMALS = 50, 100_000
 
 
 @dataclass(frozen=True)
-class Randomization(Results):
+class Randomization(ResultTables):
     assignment: pa.Table
     balance: pa.Table
     trace: pa.Table
@@ -114,7 +115,7 @@ def _animal_figures(everything: Curves, curves: Curves) -> tuple[Codes, Floats]:
     lines = unit_lines(curves.unit, curves.time, curves.log_value, len(curves.unit_arm))
     # With one baseline reading each, only the levels are balanced.
     has_rates = 2 * np.count_nonzero(lines.count > 1) > np.count_nonzero(lines.count)
-    units = np.flatnonzero(lines.count > has_rates)
+    units = np.flatnonzero(lines.count >= (2 if has_rates else 1))
     animals, animal = np.unique(curves.unit_animal[units], return_inverse=True)
     if len(lacking := np.setdiff1d(everything.unit_animal[everything.unit], animals)):
         names = list_names(curves.animal_names[code] for code in lacking)

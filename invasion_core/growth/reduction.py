@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, one_of
-from invasion_core.growth.curves import Codes, Curves, Floats, unit_lines
+from invasion_core.growth.curves import Curves
+from invasion_core.growth.lines import unit_lines
 from invasion_core.tables.groups import sorted_groups
+from invasion_core.values.arrays import Codes, Floats
 
 UNIT, ANIMAL, CAGE = range(3)
 ENDS_BLOCK, ENDS_CAGE = 1, 2

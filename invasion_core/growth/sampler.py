@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invasion_core.growth.curves import Codes, Floats
 from invasion_core.growth.likelihood import cholesky, scratch, weighted_gram
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.priors import Priors
 from invasion_core.growth.reduction import Tree
 from invasion_core.runtime.jit import lean_kernel
 from invasion_core.runtime.threads import thread_map
+from invasion_core.values.arrays import Codes, Floats
 
 CHAINS = 4
 _TAIL_DF = 5.0
@@ -93,7 +93,9 @@ def _target(model: MixedModel, priors: Priors) -> _Target:
     means = np.repeat([priors.level[0] - reduced.centre, priors.rate[0] * reduced.scale], n_arms)
     spreads = np.repeat([priors.level[1], priors.rate[1] * reduced.scale], n_arms)
     rows = np.column_stack([np.eye(2 * n_arms), means]) / spreads[:, None]
-    per_level = [priors.level_sd, priors.rate_sd * reduced.scale, -priors.correlation][: 3 if reduced.slopes else 1]
+    per_level = [priors.level_sd]
+    if reduced.slopes:
+        per_level += [priors.rate_sd * reduced.scale, -priors.correlation]
     scales = np.array([priors.noise_sd, *per_level * len(reduced.levels)], np.float64)
     readings = float(reduced.n_readings)
     return _Target(

@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from invasion_core.errors import InputError
-from invasion_core.growth.curves import Floats
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import is_unheaded
-from invasion_core.values.arrays import from_strings, is_number, is_text
+from invasion_core.values.arrays import Floats, from_strings, is_number, is_text
 from invasion_core.values.labels import label_codes, plain_column
 from invasion_core.values.numeric import MISSING_NUMBER, numbers
 from invasion_core.values.wells import canonical_well
@@ -88,7 +87,9 @@ def from_row_per_time(table: pa.Table, time: str, skipped: Sequence[str], notes:
     # Prism writes a star after each value that its user excluded.
     names, words = table.column_names, Words(stars_exclude=True)
     chosen = [index for index, name in enumerate(names) if name not in (time, *skipped) and not _STATISTIC.search(name)]
-    chosen = [index for index in chosen if has_digits(table[index])]
+    # Before the first heading stand only the row numbers that pandas and R save.
+    start = next((index for index, name in enumerate(names) if not is_unheaded(name)), 0)
+    chosen = [index for index in chosen if index >= start and has_digits(table[index])]
     if len(chosen) < 2:
         raise InputError(f"no column 'id'; the columns are {list_names(names)}. Name another with `id`")
     headings: list[str] = []

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from invasion_core.growth.bootstrap import Intervals, intervals
-from invasion_core.growth.curves import Curves, Floats
+from invasion_core.growth.curves import Curves
 from invasion_core.growth.mixed import fit_model
 from invasion_core.growth.reduction import reduce_curves
+from invasion_core.values.arrays import Floats
 
 _CURVE_POINTS = 25
 

@@ -9,11 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
-from invasion_core.growth.contrasts import contrast, per_animal
-from invasion_core.growth.curves import Codes, Curves, Floats
+from invasion_core.growth.contrasts import contrast_arms, per_animal
+from invasion_core.growth.curves import Curves
 from invasion_core.stats.multiplicity import holm
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import Codes, Floats
 
 # With fewer, and most animals censored, the normal approximation rejects up to twice too often.
 _FEWEST_EVENTS = 8
@@ -70,7 +71,7 @@ def log_rank(curves: Curves, events: Events, arm: int) -> float:
     moments, counts = np.unique(time[reached], return_counts=True)
     hazard = np.cumsum(counts / (len(time) - np.searchsorted(np.sort(time), moments)))
     scores = reached - np.r_[0, hazard][np.searchsorted(moments, time, "right")]
-    return contrast(per_animal(curves, unit, scores), {arm: 1, 0: -1}, 0.95).p_value
+    return contrast_arms(per_animal(curves, unit, scores), {arm: 1, 0: -1}, 0.95).p_value
 
 
 def _exact_log_rank(time: Floats, reached: NDArray[np.bool_], treated: NDArray[np.bool_]) -> float:

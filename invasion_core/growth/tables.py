@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.growth.bootstrap import Intervals, RateTest
-from invasion_core.growth.curves import Curves, Floats, names_of
+from invasion_core.growth.curves import Curves, names_of
 from invasion_core.growth.mixed import MixedModel
 from invasion_core.growth.splines import SplineContrast
 from invasion_core.stats.multiplicity import holm
 from invasion_core.tables.results import result_table
-from invasion_core.values.arrays import to_numpy
+from invasion_core.values.arrays import Floats, to_numpy
 
-Contrasts = Sequence[SplineContrast | None]
+_Splines = Sequence[SplineContrast | None]
 _BOUNDS = ("difference", "se", "low", "high")
 
 
@@ -67,7 +67,7 @@ def differences(names: list[str], bounds: Sequence[Intervals]) -> pa.Table:
     return result_table({"comparison": names} | dict(zip(_BOUNDS, np.hstack(bounds), strict=True)))
 
 
-def spline_contrasts(names: list[str], contrasts: Contrasts) -> pa.Table:
+def spline_contrasts(names: list[str], contrasts: _Splines) -> pa.Table:
     """Null for two arms that were never measured in the same period."""
     columns = ["start", "end", "spline_df", *_BOUNDS, "fold_ratio"]
     values = np.full((len(names), len(columns)), np.nan)
@@ -78,7 +78,7 @@ def spline_contrasts(names: list[str], contrasts: Contrasts) -> pa.Table:
     return result_table({"comparison": names} | dict(zip(columns, values.T, strict=True)))
 
 
-def difference_curves(names: list[str], contrasts: Contrasts) -> pa.Table:
+def difference_curves(names: list[str], contrasts: _Splines) -> pa.Table:
     comparisons = [name for name, own in zip(names, contrasts, strict=True) if own for _ in own.times]
     curves = [np.vstack([own.times, np.array(own.bounds)[:, :-1]]) for own in contrasts if own]
     columns = zip(("time", *_BOUNDS), np.hstack([np.empty((5, 0)), *curves]), strict=True)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.growth.curves import Codes
+from invasion_core.growth.curves import is_cage
 from invasion_core.growth.options import StudyOptions
 from invasion_core.imaging.series import clock_columns
 from invasion_core.imaging.tracks import TRACK_NAMES
@@ -27,6 +27,7 @@ from invasion_core.tables.roles import (
     named_columns,
     usual_names,
 )
+from invasion_core.values.arrays import Codes
 from invasion_core.values.labels import label_codes, label_text, plain_column
 
 _CLUSTERS = ("origin", "litter", "experiment", "batch", "plate", "replicate", "gel")
@@ -234,9 +235,9 @@ def modelled_cages(
             return np.zeros_like(cages), True
         if n_cages > 1:
             notes.append(f"Each arm has a single {column!r}, whose effect cannot be told from the treatment's.")
-        elif "cage" not in column.lower() and not uncaged.all():
+        elif not is_cage(column) and not uncaged.all():
             notes.append(f"There is one {column!r}, so the findings hold for it alone.")
-    elif asked or n_cages_by_arm < len(present) or (n_cages < len(present) and "cage" not in column.lower()):
+    elif asked or n_cages_by_arm < len(present) or (n_cages < len(present) and not is_cage(column)):
         return cages, False
     elif n_cages < len(present):
         notes.append(f"No {column!r} holds two animals of one arm, so it is not modelled; `cage` adds it.")

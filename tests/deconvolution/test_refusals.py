@@ -5,6 +5,8 @@ import shutil
 import pytest
 from invasion_core.cli.app import run
 
+from invasion_core.deconvolution import simulate
+from invasion_core.deconvolution.matrices import named_matrix
 from tests import refusals
 from tests.refusals import AMOUNT, COUNT, HUGE
 
@@ -59,3 +61,12 @@ def test_an_input_is_never_overwritten(cli, command, name, result):
 def test_absurd_options(cli, command, option):
     for value in ABSURD[command][option].split():
         refusals.refusal(cli, f"{COMMANDS[command]} {option} {value}")
+
+
+@pytest.mark.parametrize("heading", ["column_1", "Unnamed: 0", "__index_level_0__"])
+def test_saved_row_numbers_are_no_sample(heading):
+    bulk = simulate(2, samples=6, modules=10, module_size=4).bulk
+    notes = []
+    matrix = named_matrix(bulk.add_column(0, heading, [range(len(bulk))]), "gene", notes)
+    assert matrix.columns == bulk.column_names[1:]
+    assert heading in notes[0]

@@ -132,3 +132,16 @@ def test_a_calliper_sheet_with_merged_arms_and_ticks(tmp_path, marks):
     curves = read(tmp_path, f"Use,Group,Mouse,Day 0,Day 7\n{text}")
     assert curves.unit_names == ["a", "b", "d"] and curves.unit_arm.tolist() == [1, 1, 0]
     assert curves.value.tolist() == [8, 27, 8, 4, 2.25]
+
+
+@pytest.mark.parametrize("heading", ["column_1", "Unnamed: 0"])
+def test_saved_row_numbers_are_no_animal(heading):
+    sheet = {
+        heading: [0, 1, 2],
+        "Day": [0, 7, 14],
+        "A 1": [1, 2, 4],
+        "A 2": [2, 3, 5],
+        "B 1": [1, 1, 2],
+        "B 2": [2, 2, 3],
+    }
+    assert growth.prepare(sheet).unit_names == ["A 1", "A 2", "B 1", "B 2"]

@@ -50,7 +50,7 @@ class FitKeywords(StudyKeywords, total=False):
 _Options = TypeVar("_Options", StudyKeywords, FitKeywords)
 
 
-def read_study(file: Path, options: StudyKeywords) -> pa.Table:
+def read_readings(file: Path, options: StudyKeywords) -> pa.Table:
     """A table in which the columns that may hold labels stay as typed."""
     study = StudyOptions(**keywords_for(StudyOptions, options))
     measures = [*(listed(study.time) or MEASURE_NAMES["time"]), *(listed(study.value) or MEASURE_NAMES["value"])]
@@ -77,7 +77,7 @@ def explore_file(
     results = _results_folder(folder, [file, options.get("plate_map")], "explore", growth.Exploration, report)
     settings = _with_map_read(options)
     with blaming(file):
-        result = growth.explore(read_study(file, options), drop_fold=drop_fold, **settings)
+        result = growth.explore(read_readings(file, options), drop_fold=drop_fold, **settings)
     if folder:
         _write(results, result, report, {"input": locate(file).name, **options, "drop_fold": drop_fold})
     return result
@@ -91,7 +91,7 @@ def fit_file(
     if folder:
         require_netcdf()
     with blaming(file):
-        result = growth.fit(read_study(file, options), **settings)
+        result = growth.fit(read_readings(file, options), **settings)
     if folder:
         used = {"replicates": result.replicates, "priors": asdict(result.posterior.priors)}
         _write(results, result, report, {"input": locate(file).name, **options, **used}, {_DRAWS: draws_netcdf(result)})
@@ -114,7 +114,7 @@ def randomize_file(
     check_outputs(sheet, inputs=[file])
     results = _results_folder(folder, [file], "randomize", growth.Randomization, report)
     with blaming(file):
-        result = growth.randomize(read_study(file, options), groups, steps=steps, seed=seed, **options)
+        result = growth.randomize(read_readings(file, options), groups, steps=steps, seed=seed, **options)
     parameters = {"input": locate(file).name, **options, "groups": groups, "steps": steps, "seed": seed}
     if sheet:
         write_table(result.assignment, sheet, parameters={"command": "growth randomize"} | parameters)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.report.style import DIVERGING, GREY, PALETTE, matplotlib, new_figure, plain, styled
-from invasion_core.values.numeric import numbers
+from invasion_core.values.numeric import is_marked, numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,7 +81,7 @@ def anchor_scatter(stability: pa.Table) -> "Figure":
 @styled
 def error_curve(curve: pa.Table) -> "Figure":
     k, error, spread = (numbers(curve, name) for name in ("k", "error", "standard_error"))
-    chosen = np.array([str(cell).lower() == "true" for cell in curve["chosen"].to_pylist()])
+    chosen = is_marked(curve, "chosen")
     figure = new_figure(5.5, 3.2)
     axes = figure.subplots()
     axes.errorbar(k, error, spread, marker="o", markersize=4, capsize=2)
