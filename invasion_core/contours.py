@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core import status
 from invasion_core.errors import InputError
-from invasion_core.tables.columns import make_room
-from invasion_core.tables.frames import as_table, common_schema, conform
+from invasion_core.tables.frames import as_table, common_schema, conform, with_columns
 from invasion_core.values.arrays import from_numpy, list_array, validity_bitmap
 
 NO_ATTRIBUTES = pa.Table.from_arrays([], names=[])
@@ -106,9 +105,8 @@ class Contours:
     def to_table(self) -> pa.Table:
         """The attributes, then list columns `x` and `y`, which are null for rows with a known fault."""
         validity = validity_bitmap(self.known_faults() == status.OK)
-        lists = [list_array(self.offsets, values, validity) for values in (self.x, self.y)]
-        names = [*make_room(self.attributes.column_names, "xy"), "x", "y"]
-        return pa.Table.from_arrays([*self.attributes.columns, *lists], names=names)
+        x, y = (list_array(self.offsets, values, validity) for values in (self.x, self.y))
+        return with_columns(self.attributes, {"x": x, "y": y})
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -122,6 +120,11 @@ class Contours:
     def __repr__(self) -> str:
         vertices = self.offsets[-1] - self.offsets[0]
         return f"Contours({len(self):,} outlines, {vertices:,} vertices, {self.attributes.column_names})"
+
+
+def has_polygon(contours: Contours) -> NDArray[np.bool_]:
+    """The rows that have three vertices or more, and no known fault."""
+    return (contours.known_faults() == status.OK) & (contours.n_vertices >= 3)
 
 
 def offsets_of(lengths: ArrayLike) -> NDArray[np.int64]:

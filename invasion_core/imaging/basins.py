@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.imaging.components import LabelImage
+from invasion_core.imaging.components import LabelImage, root_of
 from invasion_core.runtime.jit import inline, kernel
 
 Heights = NDArray[np.float32]
@@ -21,14 +21,6 @@ def find_basins(heights: Heights, least_peak: float, least_dip: float) -> tuple[
     order = np.argsort(-saddles, kind="stable")
     partner = _merge(first[order], second[order], saddles[order], peaks, least_dip)
     return partner.take(basins).reshape(heights.shape), np.where(partner == np.arange(len(peaks)), peaks, np.float32(0))
-
-
-@inline
-def _root(parent: LabelImage, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node
 
 
 @inline
@@ -63,7 +55,7 @@ def _climb(heights: Heights, least_peak: float) -> tuple[LabelImage, Heights]:
                     basins[pixel], peaks[count] = count, heights[z, y, x]
                 pixel += 1
     for pixel in range(heights.size):
-        basins[pixel] = basins[_root(parent, pixel)]
+        basins[pixel] = basins[root_of(parent, pixel)]
     return basins.reshape(heights.shape), peaks[: count + 1]
 
 
@@ -96,11 +88,11 @@ def _merge(first: LabelImage, second: LabelImage, saddles: Heights, peaks: Heigh
     """Join basins across shallow dips, from the highest saddle down. Return each basin's highest partner."""
     parent = np.arange(len(peaks), dtype=np.int32)
     for saddle in range(len(saddles)):
-        low, high = _root(parent, first[saddle]), _root(parent, second[saddle])
+        low, high = root_of(parent, first[saddle]), root_of(parent, second[saddle])
         if peaks[low] > peaks[high]:
             low, high = high, low
         if saddles[saddle] >= (1 - least_dip) * peaks[low]:
             parent[low] = high
     for basin in range(len(peaks)):
-        parent[basin] = _root(parent, basin)
+        parent[basin] = root_of(parent, basin)
     return parent

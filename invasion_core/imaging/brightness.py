@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core import status
-from invasion_core.contours import Contours, offsets_of
+from invasion_core.contours import Contours, has_polygon, offsets_of
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.imaging.zones import CENTRE, PART, WHOLE, Shapes, zone_sums
 from invasion_core.layouts import attributes
@@ -131,7 +130,6 @@ def _list_offsets(lists: pa.Array) -> NDArray[np.int64]:
 
 
 def shapes_of(contours: Contours) -> Shapes:
-    usable = (contours.known_faults() == status.OK) & (contours.n_vertices >= 3)
     values, ring_offsets, rings = np.empty(0), np.zeros(1, np.int64), np.zeros(len(contours) + 1, np.int64)
     if attributes.OTHER_RINGS in contours.attributes.column_names and len(contours):
         try:
@@ -144,4 +142,4 @@ def shapes_of(contours: Contours) -> Shapes:
         if (ring_offsets % 2).any():
             raise InputError(f"a ring in {attributes.OTHER_RINGS!r} has an x without a y")
     x, y, ring_x, ring_y = (frozen(each, np.float64) for each in (contours.x, contours.y, values[::2], values[1::2]))
-    return Shapes(x, y, contours.offsets, ring_x, ring_y, ring_offsets // 2, rings, usable)
+    return Shapes(x, y, contours.offsets, ring_x, ring_y, ring_offsets // 2, rings, has_polygon(contours))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.errors import require
+from invasion_core.runtime.jit import inline
 
 LabelImage = NDArray[np.int32]
 
@@ -17,6 +18,15 @@ def label_pieces(ids: NDArray[Any], *, corners: bool = True) -> LabelImage:
     """
     pieces = require("skimage.measure", "formats").label(ids, connectivity=ids.ndim if corners else 1)
     return pieces.astype(np.int32, copy=False)
+
+
+@inline
+def root_of(parent: NDArray[Any], node: int) -> int:
+    """For kernels that join pieces: the node that stands for this one's piece. It shortens the way there."""
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
 
 
 def keep_labels(labels: LabelImage, kept: NDArray[np.bool_]) -> LabelImage:

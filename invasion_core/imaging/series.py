@@ -11,14 +11,14 @@ from invasion_core.errors import InputError
 from invasion_core.layouts import attributes
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady, sorted_groups
-from invasion_core.tables.object_rules import SERIES
+from invasion_core.tables.object_rules import SERIES, SOURCE_COLUMNS
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, named_columns
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import label_codes, label_text
 from invasion_core.values.times import parse_times
 
-FILE_COLUMNS = ("source", "input_source", "image_id")
+FILE_COLUMNS = (*SOURCE_COLUMNS, "image_id")
 PLANE_COLUMNS = ("t", "z", "channel")
 
 # The coarsest first, so that `day` and `hour` together give one order.

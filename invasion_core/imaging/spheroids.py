@@ -17,20 +17,19 @@ from invasion_core.imaging.tracks import MERGED, MERGED_INTO
 from invasion_core.layouts import attributes
 from invasion_core.shape.formulas import MEASURES
 from invasion_core.shape.options import PixelSize, ShapeOptions
-from invasion_core.tables.columns import find_column, make_room, require_column
-from invasion_core.tables.frames import as_table
-from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady
+from invasion_core.tables.columns import find_column, require_column
+from invasion_core.tables.frames import as_table, replace_column, with_columns
+from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady, largest_rows
 from invasion_core.tables.object_rules import (
     EMPTY_IMAGE,
     EXCLUDED,
     LEFT_OUT,
     PROTRUSION_COLUMNS,
-    REASONS,
     SERIES,
     TRACK,
 )
-from invasion_core.tables.objects import reason_codes
-from invasion_core.tables.results import result_table, take
+from invasion_core.tables.objects import has_reason
+from invasion_core.tables.results import as_column, take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, listed, named_columns
 from invasion_core.tables.widths import IN_MICROMETRES, IN_PIXELS
 from invasion_core.values.arrays import from_numpy, from_strings, to_numpy, validity_bitmap
@@ -123,7 +122,7 @@ def summarise_images(table: pa.Table, wanted: Sequence[str]) -> pa.Table:
     # File names and plane numbers count as they are stored. Other columns hold labels, which get one spelling.
     for name in labelled:
         labels = group_rows(table, [name], wells=columns_with_roles(names, "well"))
-        table = table.set_column(names.index(name), name, take(labels.labels[name], labels.codes))
+        table = replace_column(table, name, take(labels.labels[name], labels.codes))
     keys = stored + labelled
     groups, firsts = distinct_rows(table, keys)
     leaders = firsts[groups]
@@ -138,22 +137,21 @@ def summarise_images(table: pa.Table, wanted: Sequence[str]) -> pa.Table:
         for measure in brightness.MEASURES
     }
     kept = [name for name in names if name in keys or (name not in own and is_steady(table, name, leaders))]
-    columns = [table[name].take(from_numpy(firsts)) for name in kept]
-    return pa.table([*columns, *summary.columns], make_room(kept, summary.column_names) + summary.column_names)
+    return with_columns(take(table.select(kept), firsts), summary)
 
 
-def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
+def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> dict[str, Any]:
     area = _numbers(table, attributes.NET_AREA, otherwise=_numbers(table, "polygon_area"))
     x, y = _numbers(table, "centroid_x"), _numbers(table, "centroid_y")
     scored = np.isfinite(area) & np.isfinite(x) & np.isfinite(y)
     if "status" in table.column_names:
         scored &= to_numpy(pc.equal(table["status"].cast(pa.string()), from_strings(["ok"])[0]))
-    reasons = reason_codes(table)
-    is_empty = reasons == list(REASONS).index(EMPTY_IMAGE)
+    is_empty = has_reason(table, EMPTY_IMAGE)
     n_unscored = np.bincount(groups[~scored & ~is_empty], minlength=n_groups)
     # What the user struck out is neither a core nor a cell.
-    scored &= reasons != list(REASONS).index(EXCLUDED)
-    cores = _largest_rows(np.where(scored, area, np.nan), groups, n_groups)
+    scored &= ~has_reason(table, EXCLUDED)
+    largest = largest_rows(np.where(scored, area, np.nan), groups)
+    cores = np.where(scored[largest], largest, -1)
     has_core = validity_bitmap(cores >= 0)
 
     def total(values: NDArray[np.float64], rows: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -183,8 +181,8 @@ def _summarise(table: pa.Table, groups: Rows, n_groups: int) -> pa.Table:
     summary |= {f"core_{name}": take(table[name], cores) for name in PROTRUSION_COLUMNS if name in table.column_names}
     summary |= {name: take(table[name], cores) for name in (IN_PIXELS, IN_MICROMETRES) if name in table.column_names}
     if LEFT_OUT in table.column_names:
-        summary[LEFT_OUT] = take(table[LEFT_OUT], np.where(cores >= 0, cores, np.unique(groups, return_index=True)[1]))
-    return result_table(summary)
+        summary[LEFT_OUT] = take(table[LEFT_OUT], largest)
+    return {name: as_column(values) for name, values in summary.items()}
 
 
 def _numbers(table: pa.Table, name: str, otherwise: ArrayLike | None = None) -> NDArray[np.float64]:
@@ -193,14 +191,3 @@ def _numbers(table: pa.Table, name: str, otherwise: ArrayLike | None = None) -> 
         return numbers(table, require_column(table.column_names, name))
     found = numbers(table, name) if name in table.column_names else np.full(len(table), np.nan)
     return np.where(np.isnan(found), otherwise, found)
-
-
-def _largest_rows(area: NDArray[np.float64], groups: Rows, n_groups: int) -> Rows:
-    """Each group's first row of the greatest area, or -1 if all are NaN."""
-    greatest = np.full(n_groups, np.nan)
-    np.fmax.at(greatest, groups, area)
-    candidates = np.flatnonzero(area == greatest[groups])
-    found, firsts = np.unique(groups[candidates], return_index=True)
-    rows = np.full(n_groups, -1)
-    rows[found] = candidates[firsts]
-    return rows

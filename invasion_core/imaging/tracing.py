@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from invasion_core.contours import Contours, offsets_of
+from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.imaging.mask_values import Meaning, classes_or_ids, interpret, object_rings, without_nan
 from invasion_core.imaging.rings import Rings
@@ -15,7 +15,8 @@ from invasion_core.imaging.runs import Runs, encode
 from invasion_core.imaging.slides import trace_bands
 from invasion_core.imaging.soft_edges import sharpen
 from invasion_core.layouts import attributes
-from invasion_core.values.arrays import from_numpy, list_array
+from invasion_core.layouts.polygons import rings_column
+from invasion_core.values.arrays import from_numpy
 
 KINDS = ("auto", "binary", "labels", "pieces")
 
@@ -182,11 +183,7 @@ def objects_of(rings: Rings, by_piece: bool, first_number: int = 1) -> Contours:
     is_other[outlines] = False
     others = np.flatnonzero(is_other)
     others = others[np.argsort(rows[others], kind="stable")]
-    x, y, offsets = rings.coordinates(others)
-    other_rings = pa.ListArray.from_arrays(
-        from_numpy(offsets_of(np.bincount(rows[others], minlength=n_rows)).astype(np.int32)),
-        list_array(2 * offsets, np.column_stack([x, y]).ravel()),
-    )
+    other_rings = rings_column(*rings.coordinates(others), np.bincount(rows[others], minlength=n_rows))
 
     n_pixels = np.bincount(rows, rings.area, n_rows).astype(np.int64)
     columns = {

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.imaging.series import Series, clock_columns, find_series
-from invasion_core.tables.columns import find_column, make_room, require_column
-from invasion_core.tables.frames import as_table
+from invasion_core.tables.columns import find_column, require_column
+from invasion_core.tables.frames import as_table, with_columns
 from invasion_core.tables.groups import Rows, members, sorted_groups
 from invasion_core.tables.object_rules import SERIES, TRACK
 from invasion_core.tables.objects import reason_codes
@@ -111,7 +111,7 @@ def _with_tracks(table: pa.Table, found: Series) -> pa.Table:
         MERGED: from_numpy(merged, validity_bitmap(usable)),
         MERGED_INTO: from_numpy(hosts, validity_bitmap(hosts > 0)),
     }
-    return pa.table([*table.columns, *added.values()], [*make_room(names, added), *added])
+    return with_columns(table, added)
 
 
 def _split(rows: Rows, codes: Rows) -> list[Rows]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, ParameterError
+from invasion_core.imaging.components import root_of
 from invasion_core.imaging.mask_values import Meaning, labelled_runs
 from invasion_core.imaging.rings import find_rings
 from invasion_core.imaging.runs import Runs
@@ -89,7 +90,7 @@ def _spans(planes: Sequence[Runs], meaning: Meaning) -> _Spans:
         kept = np.flatnonzero(labels)
         parts.append((np.diff(kept.searchsorted(runs.rows)), runs.starts[kept], runs.starts[kept + 1], labels[kept]))
     counts, start, stop, label = (np.concatenate(each, dtype=np.int64) for each in zip(*parts, strict=True))
-    return _Spans(offsets_of(counts), start, stop, label, len(planes[0].rows) - 1)
+    return _Spans(offsets_of(counts), start, stop, label, planes[0].height)
 
 
 def _measured(spans: _Spans, width: int, voxel_size: VoxelSize, by_id: bool, classes: bool) -> Contours:
@@ -201,14 +202,6 @@ def _count_shared(
                     j += 1
 
 
-@inline
-def _root(parent: Numbers, span: int) -> int:
-    while parent[span] != span:
-        parent[span] = parent[parent[span]]
-        span = parent[span]
-    return span
-
-
 @lean_kernel
 def _join_pieces(rows: Numbers, start: Numbers, stop: Numbers, label: Numbers, height: int, parent: Numbers) -> None:
     """Turn `parent` from each span's own index into that of the first span of its connected piece."""
@@ -225,7 +218,7 @@ def _join_pieces(rows: Numbers, start: Numbers, stop: Numbers, label: Numbers, h
                 j = first
                 while j < rows[other + 1] and start[j] <= stop[i]:
                     if label[i] == label[j]:
-                        mine, theirs = _root(parent, i), _root(parent, j)
+                        mine, theirs = root_of(parent, i), root_of(parent, j)
                         parent[max(mine, theirs)] = min(mine, theirs)
                     j += 1
     for span in range(len(parent)):

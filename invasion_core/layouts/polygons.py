@@ -14,7 +14,8 @@ from invasion_core.contours import Contours, offsets_of, span_indices
 from invasion_core.errors import require
 from invasion_core.layouts import attributes
 from invasion_core.layouts.lists import is_list, is_point_list, other_columns, point_axes, unnest
-from invasion_core.tables.columns import find_column, make_room
+from invasion_core.tables.columns import find_column
+from invasion_core.tables.frames import with_columns
 from invasion_core.values.arrays import from_numpy, is_text, list_array, null_mask, single_chunk, validity_bitmap
 
 _GEOMETRY_NAMES = ("geometry", "geom", "wkb", "wkt", "wkb_geometry")
@@ -23,7 +24,7 @@ _PREFIX = re.compile(r"^(\\x|SRID=\d+;)", re.IGNORECASE)
 _HEXADECIMAL = ("00", "01")
 
 
-class Rings(NamedTuple):
+class NestedRings(NamedTuple):
     """Rows of parts of rings of vertices. Each array of offsets indexes the level below it."""
 
     x: NDArray[Any]
@@ -32,10 +33,10 @@ class Rings(NamedTuple):
     part_offsets: NDArray[np.int64]
     row_offsets: NDArray[np.int64]
     areas: NDArray[np.float64] | None = None
-    """Of each ring, once `measured` has been at them."""
+    """Of each ring, once `with_areas` has been at them."""
 
 
-def measured(rings: Rings) -> Rings:
+def with_areas(rings: NestedRings) -> NestedRings:
     """Do the work on vertices in a kernel, for readers of large files. Overwrites the vertices and their offsets."""
     from invasion_core.layouts.ring_kernels import open_rings
 
@@ -45,7 +46,7 @@ def measured(rings: Rings) -> Rings:
     return rings._replace(x=rings.x[:end], y=rings.y[:end], areas=areas)
 
 
-def outer_outlines(rings: Rings, faults: NDArray[np.uint8], table: pa.Table) -> Contours:
+def outer_outlines(rings: NestedRings, faults: NDArray[np.uint8], table: pa.Table) -> Contours:
     """A row's outline is its largest ring, wherever that is listed. The other rings become attributes.
 
     The closing vertex that these formats require is left out, so that an outline scores alike in all formats.
@@ -76,21 +77,21 @@ def outer_outlines(rings: Rings, faults: NDArray[np.uint8], table: pa.Table) -> 
         net[ring_part[chosen]] = 0
     valid = validity_bitmap(filled & (faults == status.OK) & np.isfinite(net_area))
     others = np.setdiff1d(np.arange(len(areas)), chosen, assume_unique=True)
+    theirs = span_indices(starts[others], lengths[others])
+    other_rings = rings_column(x[theirs], y[theirs], offsets_of(lengths[others]), np.maximum(rings_per_row - 1, 0))
     added = {
         attributes.N_PARTS: from_numpy(np.bincount(part_row[rings_per_part > 0], minlength=n_rows), valid),
         attributes.N_HOLES: from_numpy(n_holes, valid),
         attributes.NET_AREA: from_numpy(net_area, valid),
         attributes.OTHER_AREA: from_numpy(np.bincount(part_row, net, n_rows).astype(float), valid),
-        attributes.OTHER_RINGS: _ring_lists(x, y, starts[others], lengths[others], np.maximum(rings_per_row - 1, 0)),
+        attributes.OTHER_RINGS: other_rings,
     }
-    names = [*make_room(table.column_names, added), *added]
     n_vertices = np.zeros(n_rows, np.int64)
     n_vertices[filled] = lengths[chosen]
     if n_vertices.sum() < len(x):
         vertices = span_indices(starts[chosen], lengths[chosen])
         x, y = x[vertices], y[vertices]
-    table = pa.Table.from_arrays([*table.columns, *added.values()], names=names)
-    return Contours(x, y, offsets_of(n_vertices), table, faults)
+    return Contours(x, y, offsets_of(n_vertices), with_columns(table, added), faults)
 
 
 def _ring_areas(x: NDArray[Any], y: NDArray[Any], offsets: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -102,11 +103,9 @@ def _ring_areas(x: NDArray[Any], y: NDArray[Any], offsets: NDArray[np.int64]) ->
         return np.abs(np.bincount(ring[1:], crosses, len(offsets) - 1)) / 2
 
 
-def _ring_lists(
-    x: NDArray[Any], y: NDArray[Any], starts: NDArray[np.int64], lengths: NDArray[np.int64], per_row: NDArray[np.int64]
-) -> pa.Array:
-    vertices = span_indices(starts, lengths)
-    rings = list_array(2 * offsets_of(lengths), np.column_stack([x[vertices], y[vertices]]).astype(float).ravel())
+def rings_column(x: NDArray[Any], y: NDArray[Any], offsets: NDArray[np.int64], per_row: NDArray[np.int64]) -> pa.Array:
+    """`attributes.OTHER_RINGS`, from rings that lie end to end and the number of them in each row."""
+    rings = list_array(2 * offsets, np.column_stack([x, y]).astype(float, copy=False).ravel())
     return pa.ListArray.from_arrays(from_numpy(offsets_of(per_row).astype(np.int32)), rings)
 
 
@@ -173,13 +172,13 @@ class Geometries:
         if not self._areal or not len(array):
             faults[faults == status.OK] = status.NOT_A_POLYGON
             none = np.zeros(1, np.int64)
-            rings = Rings(np.empty(0), np.empty(0), none, none, np.zeros(len(array) + 1, np.int64))
+            rings = NestedRings(np.empty(0), np.empty(0), none, none, np.zeros(len(array) + 1, np.int64))
         else:
             rings = _nested_rings(array) if is_list(array.type) else _wkb_rings(_as_wkb(array), faults)
         return outer_outlines(rings, faults, table.select(self._others.names))
 
 
-def _nested_rings(array: pa.Array) -> Rings:
+def _nested_rings(array: pa.Array) -> NestedRings:
     levels = [np.arange(len(array) + 1)] if _ring_depth(array.type) == 1 else []
     while len(levels) < 3:
         offsets, array = unnest(array)
@@ -187,7 +186,7 @@ def _nested_rings(array: pa.Array) -> Rings:
     x, y, _ = point_axes(array)
     row_offsets, part_offsets, ring_offsets = levels
     dtype = np.float32 if x.dtype == y.dtype == np.float32 else np.float64
-    return measured(Rings(x.astype(dtype), y.astype(dtype), ring_offsets, part_offsets, row_offsets))
+    return with_areas(NestedRings(x.astype(dtype), y.astype(dtype), ring_offsets, part_offsets, row_offsets))
 
 
 def _as_wkb(array: pa.Array) -> pa.Array:
@@ -207,9 +206,9 @@ def _as_wkb(array: pa.Array) -> pa.Array:
     return array if array.type in (pa.binary(), pa.large_binary()) else array.cast(pa.large_binary())
 
 
-def _wkb_rings(array: pa.Array, faults: NDArray[np.uint8]) -> Rings:
+def _wkb_rings(array: pa.Array, faults: NDArray[np.uint8]) -> NestedRings:
     """Adds to `faults` the rows that hold no polygon."""
-    from invasion_core.layouts.ring_kernels import LENGTH, copy_rings, find_rings
+    from invasion_core.layouts.ring_kernels import LENGTH, copy_rings, list_wkb_rings
     from invasion_core.runtime.jit import frozen
 
     _, offset_buffer, data_buffer = array.buffers()
@@ -221,8 +220,8 @@ def _wkb_rings(array: pa.Array, faults: NDArray[np.uint8]) -> Rings:
     n_rings = n_parts = 0
     for _ in range(2):
         rings, part_offsets = np.empty((n_rings, 4), np.int64), np.zeros(n_parts + 1, np.int64)
-        n_rings, n_parts = find_rings(data, offsets, faults, rings, part_offsets[1:], row_offsets[1:])
+        n_rings, n_parts = list_wkb_rings(data, offsets, faults, rings, part_offsets[1:], row_offsets[1:])
     ring_offsets = offsets_of(rings[:, LENGTH])
     x, y = np.empty((2, ring_offsets[-1]))
     copy_rings(data, rings, x, y)
-    return measured(Rings(x, y, ring_offsets, part_offsets, row_offsets))
+    return with_areas(NestedRings(x, y, ring_offsets, part_offsets, row_offsets))

@@ -89,7 +89,7 @@ def _walk(
 
 
 @lean_kernel
-def find_rings(
+def list_wkb_rings(
     data: NDArray[np.uint8],
     offsets: NDArray[np.int64],
     faults: NDArray[np.uint8],

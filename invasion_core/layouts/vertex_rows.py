@@ -14,7 +14,7 @@ from invasion_core.layouts.attributes import UNIT
 from invasion_core.layouts.row_hashes import first_repeat, row_hashes
 from invasion_core.tables.changes import changes
 from invasion_core.tables.columns import find_column, list_names, require_column
-from invasion_core.tables.frames import conform
+from invasion_core.tables.frames import conform, replace_column
 from invasion_core.values.arrays import from_numpy, is_number, null_mask, repeat_string, single_chunk, to_numpy
 
 # The most specific first: in Xenium's files two nuclei share a cell_id and differ in label_id.
@@ -169,9 +169,7 @@ class VertexRows:
         keep = np.ones(len(attributes), np.bool_)
         keep[outlines] = False
         rows = pa.array(np.arange(len(keep)), mask=~keep)
-        return attributes.set_column(
-            attributes.column_names.index(name), name, single_chunk(attributes[name]).take(rows)
-        )
+        return replace_column(attributes, name, single_chunk(attributes[name]).take(rows))
 
     def _vertex_order(
         self, numbers: NDArray[np.number], offsets: NDArray[np.int64], attributes: pa.Table

@@ -14,7 +14,7 @@ from invasion_core.runtime.jit import inline
 from invasion_core.runtime.simd import WIDTH
 
 
-class Plan(NamedTuple):
+class FourierPlan(NamedTuple):
     roots: NDArray[np.complex128]
     """exp(-2 pi i k / n)."""
     places: NDArray[np.int64]
@@ -22,11 +22,11 @@ class Plan(NamedTuple):
 
 
 @cache
-def plan_for(n_points: int) -> Plan:
+def plan_for(n_points: int) -> FourierPlan:
     places = np.zeros(1, np.int64)
     while len(places) < n_points:
         places = np.concatenate([2 * places, 2 * places + 1])
-    return Plan(np.exp(-2j * np.pi * np.arange(n_points) / n_points), places)
+    return FourierPlan(np.exp(-2j * np.pi * np.arange(n_points) / n_points), places)
 
 
 @inline

@@ -20,7 +20,7 @@ from invasion_core.shape.options import ScoreKeywords, ShapeOptions
 from invasion_core.shape.score_kernel import score_rows
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.shape.walk import Outlines, Scratch
-from invasion_core.tables.columns import make_room
+from invasion_core.tables.frames import with_columns
 from invasion_core.values.arrays import from_numpy, from_strings, list_array, repeat_string, validity_bitmap
 
 
@@ -102,9 +102,7 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
     if power is not None:
         starts = np.arange(len(power) + 1) * power.shape[1]
         columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(outcomes.codes == status.OK))
-    attributes = output_attributes(given, options.pixel_size)
-    names = [*make_room(attributes.column_names, columns), *columns]
-    return pa.Table.from_arrays([*attributes.columns, *columns.values()], names=names)
+    return with_columns(output_attributes(given, options.pixel_size), columns)
 
 
 def _score_on_cpu(

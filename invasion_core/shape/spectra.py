@@ -106,7 +106,7 @@ def _spectra(
     outlines: Outlines,
     scratch: Scratch,
     resample: bool,
-    plan: fourier.Plan,
+    plan: fourier.FourierPlan,
     weights: NDArray[np.float64],
     curves: NDArray[np.float64],
     powers: NDArray[np.float64],

@@ -12,13 +12,14 @@ from invasion_core.errors import ParameterError
 from invasion_core.tables.columns import find_column, fold_name, list_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import distinct_rows
+from invasion_core.tables.object_rules import SOURCE_COLUMNS
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles, usual_names
-from invasion_core.values.labels import label_codes, label_text
+from invasion_core.values.labels import label_codes, label_text, label_texts
 from invasion_core.values.wells import canonical_well
 from invasion_core.values.wording import counted
 
-FILE_COLUMNS = ("source", "input_source", "image_name", "image_file")
+_PATH_COLUMNS = (*SOURCE_COLUMNS, "image_name", "image_file")
 
 _FILE_HEADINGS = ("source", "file", "filename", "image")
 _REMARKS = ("reason", "why", "note", "notes", "comment", "comments", "remark")
@@ -71,7 +72,7 @@ class Exclusions:
         return [f"{counted(len(idle), 'entry', 'entries')} of the exclusion list matched nothing: {list_names(idle)}"]
 
     def _columns(self, heading: str, names: Sequence[str]) -> list[str]:
-        files = [name for name in FILE_COLUMNS if name in names]
+        files = [name for name in _PATH_COLUMNS if name in names]
         if not self._is_table:
             ids = [name for name in [find_column(names, *usual_names("id"))] if name]
             return {_FILE: files, _ID: ids, _ANY: [*files, *ids, *columns_with_roles(names, "well")]}[heading]
@@ -109,10 +110,10 @@ def _places(table: pa.Table, names: Sequence[str]) -> dict[str, set[int]]:
     places = defaultdict[str, set[int]](set)
     for name in names:
         codes, values = label_codes(table[name])
-        texts = [_key(label_text(value)) for value in values.to_pylist()]
+        texts = list(map(_key, label_texts(values)))
         if columns_with_roles([name], "well"):
             texts = [canonical_well(text) or text for text in texts]
-        keys = [_file_keys(text) if name in FILE_COLUMNS else {text} for text in texts]
+        keys = [_file_keys(text) if name in _PATH_COLUMNS else {text} for text in texts]
         for row, code in enumerate(codes.tolist()):
             for key in keys[code] if code >= 0 else ():
                 places[key].add(row)

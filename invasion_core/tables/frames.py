@@ -1,12 +1,13 @@
-"""Taking any kind of table as Arrow, and giving several tables one schema."""
+"""Taking any kind of table as Arrow, changing its columns, and giving several tables one schema."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from invasion_core.errors import InputError
+from invasion_core.tables.columns import make_room
 from invasion_core.values.arrays import without_view
 
 
@@ -46,6 +47,16 @@ def _from_pandas(frame: Any) -> pa.Table:
         metadata = {"geo": json.dumps({"primary_column": frame.active_geometry_name, "columns": {}})}
         frame = frame.to_wkb()
     return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1).replace_schema_metadata(metadata)
+
+
+def with_columns(table: pa.Table, added: Mapping[str, pa.Array | pa.ChunkedArray]) -> pa.Table:
+    """The table's columns and then those `added`. One of its own that has such a name is kept, as `input_<name>`."""
+    names = [*make_room(table.column_names, added), *added]
+    return pa.Table.from_arrays([*table.columns, *added.values()], names=names)
+
+
+def replace_column(table: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, values)
 
 
 def conform(table: pa.Table, schema: pa.Schema, n_rows: int) -> pa.Table:

@@ -71,6 +71,14 @@ def members(codes: NDArray[np.integer], count: int) -> list[Rows]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
+def largest_rows(values: NDArray[np.float64], codes: Rows) -> Rows:
+    """For each code in use, in their order, its first row of the greatest value. NaN is less than any number."""
+    greatest = np.full(codes.max(initial=-1) + 1, np.nan)
+    np.fmax.at(greatest, codes, values)
+    candidates = np.flatnonzero((values == greatest[codes]) | np.isnan(greatest[codes]))
+    return candidates[np.unique(codes[candidates], return_index=True)[1]]
+
+
 def distinct_rows(table: pa.Table, names: Sequence[str]) -> tuple[Rows, Rows]:
     """A code per row for its values exactly as stored, nulls too, and each code's first row, in order of appearance.
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from invasion_core.tables.exclusions import Exclusions
 
 LEFT_OUT = "left_out"
+SOURCE_COLUMNS = ("source", "input_source")
+"""The file that a row was read from and, for a converted outline, the file that it first came from."""
 TRACK, SERIES = "track", "image_series"
 EXCLUDED, OTHER_PLANE, DEBRIS = "excluded", "other_plane", "debris"
 NOT_LARGEST, TOO_SMALL, BORDER, EMPTY_IMAGE = "not_largest", "too_small", "border", "empty_image"
@@ -91,4 +93,9 @@ class ObjectRules:
 
 def has_default_rule(names: Collection[str]) -> bool:
     """Masks may hold debris or stacks, and Vizgen repeats its cells."""
-    return "n_pixels" in names or ("EntityID" in names and "ZIndex" in names)
+    return "n_pixels" in names or is_vizgen(names)
+
+
+def is_vizgen(names: Collection[str]) -> bool:
+    """Whether these are the columns of Vizgen's cells, which have a row for each plane."""
+    return "EntityID" in names and "ZIndex" in names

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
 from invasion_core.tables import object_rules as reasons
-from invasion_core.tables.columns import find_column, make_room
-from invasion_core.tables.groups import Rows, distinct_rows
-from invasion_core.tables.object_rules import LEFT_OUT, PROTRUSION_COLUMNS, REASONS, ObjectRules
+from invasion_core.tables.columns import find_column
+from invasion_core.tables.frames import with_columns
+from invasion_core.tables.groups import Rows, distinct_rows, largest_rows
+from invasion_core.tables.object_rules import LEFT_OUT, PROTRUSION_COLUMNS, REASONS, SOURCE_COLUMNS, ObjectRules
 from invasion_core.tables.planes import stacked_objects
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles
@@ -39,7 +40,6 @@ DEBRIS_RULE = (
     "never count."
 )
 
-_FILES = ("source", "input_source")
 _WITHIN_FILE = ("image_id", "image_name", "label_name", "well", "field", "t", "channel")
 _SMALL, _TINY = 1 / 10, 1 / 100
 _LEAST_CLOUD, _SPECK_PIXELS = 20, 30
@@ -50,7 +50,7 @@ def image_columns(names: Sequence[str]) -> list[str]:
     labels = columns_with_roles(names, "image", "field", "plate", "well", "time")
     # An ROI is as often one object as a whole field.
     labels = [name for name in labels if not name.lower().startswith("roi")]
-    return list(dict.fromkeys([*(name for name in (*_FILES, *_WITHIN_FILE) if name in names), *labels]))
+    return list(dict.fromkeys([*(name for name in (*SOURCE_COLUMNS, *_WITHIN_FILE) if name in names), *labels]))
 
 
 def with_core_names(table: pa.Table) -> pa.Table:
@@ -88,7 +88,7 @@ def judged(table: pa.Table, rules: ObjectRules = DEFAULT_RULES, used: set[int] |
     column = take(from_strings(list(REASONS)), np.select(list(failing.values()), range(len(REASONS)), -1))
     if LEFT_OUT in table.column_names and table[LEFT_OUT].null_count == np.count_nonzero(earlier < 0):
         table = table.drop_columns(LEFT_OUT)
-    return table.rename_columns(make_room(table.column_names, [LEFT_OUT])).append_column(LEFT_OUT, column)
+    return with_columns(table, {LEFT_OUT: column})
 
 
 def reason_codes(table: pa.Table) -> Rows:
@@ -98,6 +98,10 @@ def reason_codes(table: pa.Table) -> Rows:
     codes, texts = label_codes(table[LEFT_OUT])
     places = {reason: place for place, reason in enumerate(REASONS)}
     return np.array([*(places.get(text, -1) for text in texts.to_pylist()), -1])[codes]
+
+
+def has_reason(table: pa.Table, reason: str) -> Flags:
+    return reason_codes(table) == list(REASONS).index(reason)
 
 
 def object_checks(table: pa.Table, value: str | None = None) -> dict[str, Flags]:
@@ -168,10 +172,8 @@ def _column(table: pa.Table, *wanted: str) -> Floats:
 
 
 def _is_largest(area: Floats, groups: Rows) -> Flags:
-    """The first row of the greatest area in each group."""
-    order = np.lexsort((-area, groups))
     leads = np.zeros(len(area), np.bool_)
-    leads[order[np.diff(groups[order], prepend=-1) != 0]] = True
+    leads[largest_rows(area, groups)] = True
     return leads
 
 

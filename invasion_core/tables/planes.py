@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.tables.groups import Rows, distinct_rows, sorted_groups
+from invasion_core.tables.object_rules import is_vizgen
 from invasion_core.values.numeric import is_marked, numbers
 
 Floats = NDArray[np.float64]
@@ -13,7 +14,7 @@ Floats = NDArray[np.float64]
 def stacked_objects(table: pa.Table, images: Rows, area: Floats) -> Rows | None:
     """A code per row for its object, or None if no rows are planes. `images` has a code for each stack."""
     names = table.column_names
-    if "EntityID" in names and "ZIndex" in names:
+    if is_vizgen(names):
         own = distinct_rows(table, ["EntityID"])[0]
         return _apart(sorted_groups(images, own)[0], ~np.isfinite(numbers(table, "ZIndex")))
     if not {"n_pixels", "z", "label"} <= set(names):

@@ -64,14 +64,18 @@ def holds_numbers(column: pa.Array | pa.ChunkedArray) -> bool:
     if not is_text(column.type):
         return is_number(column.type)
     cells = column.cast(pa.large_string())
-    # Leading zeros, and more digits than a float holds, mark an id.
-    if cells.null_count == len(cells) or pc.any(pc.match_substring_regex(cells, r"^0\d|^\d{16,}$")).as_py():
+    if cells.null_count == len(cells) or has_ids(cells):
         return False
     try:
         _parse(cells, "")
     except InputError:
         return False
     return True
+
+
+def has_ids(cells: pa.Array | pa.ChunkedArray) -> bool:
+    """Leading zeros, and more digits than a float holds, mark text as an id and not a number."""
+    return bool(pc.any(pc.match_substring_regex(cells, r"^0\d|^\d{16,}$")).as_py())
 
 
 def _parse(column: pa.ChunkedArray, name: str) -> NDArray[np.float64]:

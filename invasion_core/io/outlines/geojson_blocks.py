@@ -22,7 +22,7 @@ from invasion_core.errors import InputError
 from invasion_core.io.outlines import geojson_kernels as kernels
 from invasion_core.io.outlines.geojson import PLANE_AXES, add_first_plane, read_features
 from invasion_core.io.outlines.records import NotStreamable, Record, cell_kinds, typed_column
-from invasion_core.layouts.polygons import Rings, measured, outer_outlines
+from invasion_core.layouts.polygons import NestedRings, outer_outlines, with_areas
 from invasion_core.values.arrays import from_numpy, to_numpy, validity_bitmap
 
 _MOST_DEPTH = 512
@@ -182,7 +182,7 @@ class FeatureBlock:
     def _floats(self, spans: NDArray[np.int32]) -> NDArray[np.float64]:
         return to_numpy(self._strings(spans).cast(pa.float64())) if len(spans) else np.empty(0)
 
-    def _rings(self) -> Rings:
+    def _rings(self) -> NestedRings:
         listed = np.array([part for record in self._records for part in record.parts], np.int64).reshape(-1, 2)
         sizes = np.array([len(record.parts) for record in self._records], np.int64)
         per_row = sizes[self._record_of_row]
@@ -204,7 +204,9 @@ class FeatureBlock:
         part_offsets = np.append(0, part_ends[: array_offsets[-1]]).astype(np.int64)
         ring_offsets = np.append(0, ring_ends[: part_offsets[-1]]).astype(np.int64)
         x, y = points[: 2 * ring_offsets[-1]].reshape(-1, 2).T.copy()
-        return measured(Rings(x, y, ring_offsets, part_offsets, array_offsets[offsets_of(per_row)].astype(np.int64)))
+        return with_areas(
+            NestedRings(x, y, ring_offsets, part_offsets, array_offsets[offsets_of(per_row)].astype(np.int64))
+        )
 
 
 def _binary_array(data: NDArray[np.uint8], offsets: NDArray[np.int32]) -> pa.Array:

@@ -16,7 +16,7 @@ from invasion_core.layouts import attributes
 from invasion_core.values.arrays import from_numpy, from_strings, repeat_string
 
 
-def measured(contours: Contours, source: Source, options: ReadOptions) -> tuple[Contours, pa.Table]:
+def with_intensities(contours: Contours, source: Source, options: ReadOptions) -> tuple[Contours, pa.Table]:
     """The outlines, with their planes named as the image names them, and each one's image and intensities."""
     assert source.image
     with blaming(source.file.path):

@@ -11,6 +11,7 @@ from invasion_core.errors import InputError
 from invasion_core.io.outlines.records import Record, Ring, ellipse
 from invasion_core.layouts import ColumnNames, attributes, contour_parts
 from invasion_core.tables.columns import find_column, fold_name, require_column
+from invasion_core.tables.frames import replace_column
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.numeric import numbers
 
@@ -28,7 +29,7 @@ def read_napari(table: pa.Table) -> list[Record]:
     )
     kind = require_column(table.column_names, _KIND)
     for name in (x, y):
-        table = table.set_column(table.column_names.index(name), name, from_numpy(numbers(table, name)))
+        table = replace_column(table, name, from_numpy(numbers(table, name)))
     (shapes,) = contour_parts(table, ColumnNames(x, y, ids=(_INDEX,)))
     # napari puts the centres of pixels on whole numbers, where all other formats have their corners.
     rings = np.split(np.column_stack([shapes.x, shapes.y]) + 0.5, shapes.offsets[1:-1])

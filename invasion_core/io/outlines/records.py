@@ -12,7 +12,7 @@ from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, require
 from invasion_core.layouts import attributes
-from invasion_core.layouts.polygons import Rings, outer_outlines
+from invasion_core.layouts.polygons import NestedRings, outer_outlines
 from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
 
 MOST_FILE_BYTES = 2**30
@@ -119,7 +119,7 @@ def assemble(records: Sequence[Record]) -> Contours:
     ring_offsets, part_offsets, row_offsets = (offsets_of(list(map(len, items))) for items in levels)
     faults = np.array([record.fault for record in records], np.uint8)
     properties = property_table([record.properties for record in records])
-    return outer_outlines(Rings(x, y, ring_offsets, part_offsets, row_offsets), faults, properties)
+    return outer_outlines(NestedRings(x, y, ring_offsets, part_offsets, row_offsets), faults, properties)
 
 
 def property_table(rows: Sequence[dict[str, Any]]) -> pa.Table:

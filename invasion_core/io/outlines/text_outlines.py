@@ -16,6 +16,7 @@ from invasion_core.io.outlines.records import NotStreamable, Record, Ring
 from invasion_core.io.outlines.via import is_via_table, read_via_table
 from invasion_core.layouts import ColumnNames, attributes, axis_column, contour_parts, detect_layout
 from invasion_core.layouts.vertex_rows import MICROMETRE_HEADING, VertexRows, recognise_id
+from invasion_core.tables.frames import replace_column
 from invasion_core.values.arrays import from_numpy, is_number, repeat_string, to_numpy
 from invasion_core.values.numeric import numbers
 
@@ -136,7 +137,7 @@ def plain_vertex_rows(table: pa.Table, head: bytes, named: ColumnNames) -> tuple
 def _with_numeric_axes(table: pa.Table, named: ColumnNames) -> tuple[pa.Table, list[str | None]]:
     x, y = axis_column(table.schema, "x", named.x), axis_column(table.schema, "y", named.y)
     for name in filter(None, (x, y)):
-        table = table.set_column(table.column_names.index(name), name, from_numpy(numbers(table, name)))
+        table = replace_column(table, name, from_numpy(numbers(table, name)))
     return without_blank_points(table, x, y) if x and y else table, [x, y]
 
 

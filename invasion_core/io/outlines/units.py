@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core import status
-from invasion_core.contours import Contours
+from invasion_core.contours import Contours, has_polygon
 from invasion_core.errors import InputError, NoOutlinesError, blaming
 from invasion_core.io.discovery import passed_over_notes
 from invasion_core.io.outlines.formats import Parsed, parse_file, stream_picture
@@ -21,6 +20,8 @@ from invasion_core.io.outlines.plan import WITHOUT_OUTLINES, Reading, Source, Un
 from invasion_core.io.outlines.records import NotStreamable, assemble
 from invasion_core.io.suffixes import DELIMITED_SUFFIXES
 from invasion_core.tables.columns import make_room
+from invasion_core.tables.frames import with_columns
+from invasion_core.tables.object_rules import is_vizgen
 from invasion_core.values.arrays import from_numpy, from_strings
 from invasion_core.values.wording import counted
 
@@ -217,14 +218,13 @@ def labelled(
 
         columns[IMAGE] = paired_images(contours, first)
     elif first.image:
-        from invasion_core.io.outlines.intensities import measured
+        from invasion_core.io.outlines.intensities import with_intensities
 
-        contours, intensities = measured(contours, first, reading.options)
+        contours, intensities = with_intensities(contours, first, reading.options)
         _count_coverage(contours, intensities, first, log)
         own = contours.attributes
         columns |= dict(zip(intensities.column_names, intensities.columns, strict=True))
-    names = [*make_room(own.column_names, columns), *columns]
-    table = pa.Table.from_arrays([*own.columns, *columns.values()], names=names)
+    table = with_columns(own, columns)
     if reading.sheet:
         from invasion_core.io.outlines.sample_sheet import Matches
 
@@ -232,7 +232,7 @@ def labelled(
         table = reading.sheet.join(table, log.matches)
         if not reading.with_source:
             kept = [name for name in columns if name != SOURCE]
-            joined = table.column_names[len(names) :]
+            joined = table.column_names[own.num_columns + len(columns) :]
             table = table.drop_columns(SOURCE).rename_columns([*make_room(own.column_names, kept), *kept, *joined])
     return contours.with_attributes(table)
 
@@ -249,7 +249,7 @@ def _repeated(values: pa.Array, counts: Sequence[int]) -> pa.Array:
 def _count_coverage(contours: Contours, intensities: pa.Table, source: Source, log: ReadLog) -> None:
     from invasion_core.imaging.brightness import PIXELS_MEASURED
 
-    n_sound = int(((contours.known_faults() == status.OK) & (contours.n_vertices >= 3)).sum())
+    n_sound = int(has_polygon(contours).sum())
     n_measured = len(contours) - intensities[PIXELS_MEASURED].null_count
     log.measured[source.name] += n_measured
     log.unmeasured[source.name] += n_sound - n_measured
@@ -269,7 +269,7 @@ def _notes_on(table: pa.Table) -> list[str]:
     """What the columns show of a reader's guesses, and of rows that are easily counted twice."""
     names = table.column_names
     notes = [note for name, note in _MASK_GUESSES.items() if name in names] if "n_pixels" in names else []
-    if "EntityID" in names and "ZIndex" in names:
+    if is_vizgen(names):
         notes.append("a cell has a row for each plane: 'EntityID' tells cells apart, and 'ZIndex' planes")
     return notes
 

@@ -33,6 +33,7 @@ from invasion_core.layouts.vertex_rows import SAMPLE_ROWS, VertexRows
 from invasion_core.runtime.lookahead import block_bytes, map_ahead
 from invasion_core.tables.changes import changes
 from invasion_core.tables.columns import fold_name
+from invasion_core.tables.frames import replace_column
 from invasion_core.values.arrays import from_numpy, single_chunk, to_numpy
 
 _FIRST_BLOCK_BYTES = 2**23
@@ -97,7 +98,7 @@ class _SpooledTable:
         kinds = self._write(map_ahead(self._parse, blocks, threads))
         self._values = [self._typed(column, kind) for column, kind in enumerate(kinds)]
         for name, values in zip(self._labels, self._values, strict=True):
-            sample = sample.set_column(sample.column_names.index(name), name, sample[name].cast(values(0).type))
+            sample = replace_column(sample, name, sample[name].cast(values(0).type))
         self.layout = VertexRows(sample, self.layout.x, self.layout.y, named.ids)
         if (self.layout.vertex_columns, self.layout.label_columns) != (self._numbers, self._labels):
             raise NotStreamable("its first rows are unlike the rest")

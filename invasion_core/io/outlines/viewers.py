@@ -13,15 +13,14 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 import numpy as np
 import pyarrow as pa
 
-from invasion_core import status
-from invasion_core.contours import Contours
+from invasion_core.contours import Contours, has_polygon
 from invasion_core.errors import require
 from invasion_core.io.outlines.records import OWN_LABELS, Part, Ring, nest
 from invasion_core.layouts import attributes
 from invasion_core.tables.columns import find_column
 from invasion_core.tables.object_rules import LEFT_OUT
 from invasion_core.tables.roles import usual_names
-from invasion_core.values.labels import label_text
+from invasion_core.values.labels import label_text, label_texts
 
 # These would be out of date after a correction. The reader works them out again.
 _OF_THE_SHAPE = {"n_pixels", attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA, attributes.OTHER_AREA}
@@ -46,13 +45,13 @@ class _Object(NamedTuple):
 def object_names(table: pa.Table, n_rows: int) -> list[str]:
     """What a picture or a viewer calls each outline: its id, or else its place from 1."""
     own = find_column(table.column_names, "EntityID", "label", *usual_names("id"))
-    ids = list(map(label_text, table[own].to_pylist())) if own else [""] * n_rows
+    ids = label_texts(table[own]) if own else [""] * n_rows
     return [text or str(number) for number, text in enumerate(ids, 1)]
 
 
 def drawable(contours: Contours) -> list[int]:
     """The rows that have a polygon to show."""
-    whole = np.flatnonzero((contours.known_faults() == status.OK) & (contours.n_vertices >= 3))
+    whole = np.flatnonzero(has_polygon(contours))
     return [row for row in whole.tolist() if np.isfinite(contours[row]).all()]
 
 

@@ -8,18 +8,18 @@ import pyarrow as pa
 from invasion_core.contours import Contours
 from invasion_core.io.outlines.plan import Plan, Source
 from invasion_core.io.outlines.units import SOURCE, ReadLog, labelled, read_unit
-from invasion_core.tables.frames import common_schema, conform
+from invasion_core.tables.frames import concatenate
 from invasion_core.tables.groups import distinct_rows
 from invasion_core.tables.object_rules import EMPTY_IMAGE, LEFT_OUT
 from invasion_core.tables.results import result_table, take
-from invasion_core.values.labels import label_text
+from invasion_core.values.labels import label_texts
 
 
 def with_empty_images(summary: pa.Table, plan: Plan) -> pa.Table:
     """Add the files, and the frames of a mask's time series, that hold no outline. They follow the other rows."""
     if SOURCE not in summary.column_names:
         return summary
-    present = set(map(label_text, summary[SOURCE].to_pylist()))
+    present = set(label_texts(summary[SOURCE]))
     absent = [source for source in plan.sources if source.name not in present and not source.is_parquet]
     # Read again, since a resumed run does not know which of these were empty and which were no outlines at all.
     log = ReadLog()
@@ -38,8 +38,7 @@ def with_empty_images(summary: pa.Table, plan: Plan) -> pa.Table:
     counts = {"detached_count": np.zeros(len(places), np.int64), "detached_area": np.zeros(len(places))}
     counts["n_unscored"] = counts["detached_count"]
     rows = result_table(counts | {LEFT_OUT: [EMPTY_IMAGE] * len(places)}, base=labels)
-    schema = common_schema([summary.schema, rows.schema])
-    return pa.concat_tables([conform(table, schema, len(table)) for table in (summary, rows)])
+    return concatenate([summary, rows])
 
 
 def _frames(source: Source, summary: pa.Table) -> list[int | None]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.tables.changes import changes
-from invasion_core.tables.object_rules import ObjectRules, has_default_rule
+from invasion_core.tables.object_rules import SOURCE_COLUMNS, ObjectRules, has_default_rule
 
 Tag = TypeVar("Tag")
 
@@ -38,7 +38,7 @@ def judge_stream(
 
 def _last_mask(table: pa.Table) -> int:
     """How many rows at the end are from one file. Converted masks keep each file's rows together."""
-    files = [name for name in ("source", "input_source") if name in table.column_names]
+    files = [name for name in SOURCE_COLUMNS if name in table.column_names]
     if not files or len(table) < 2:
         return len(table)
     starts = np.flatnonzero(changes(table, files)) + 1

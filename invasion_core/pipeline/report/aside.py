@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from invasion_core.contours import Contours
 from invasion_core.pipeline.report.inputs import Piece
 from invasion_core.tables.object_rules import OTHER_PLANE, REASONS
-from invasion_core.tables.objects import AT_START, areas, reason_codes, start_rows
+from invasion_core.tables.objects import AT_START, areas, has_reason, reason_codes, start_rows
 from invasion_core.values.arrays import from_numpy
 
 _MOST_SHOWN = 12
@@ -48,7 +48,8 @@ class Aside:
         self._rows.append(first + np.flatnonzero(gone))
         self.n_starts += int(gone.sum()) - len(rows)
         self.counts += Counter(dict(zip(REASONS, np.bincount(codes[rows]).tolist(), strict=False)))
-        area, rows = np.nan_to_num(areas(piece.scores)), rows[codes[rows] != list(REASONS).index(OTHER_PLANE)]
+        area = np.nan_to_num(areas(piece.scores))
+        rows = rows[~has_reason(piece.scores, OTHER_PLANE)[rows]]
         for row in rows[np.argsort(-area[rows], kind="stable")[:_MOST_SHOWN]].tolist():
             outline = None if piece.outlines is None else piece.outlines.take([row])
             self.closest.append(Example(area[row], first + row, piece.scores.slice(row, 1).to_pylist()[0], outline))

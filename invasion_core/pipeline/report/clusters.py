@@ -18,8 +18,8 @@ from invasion_core.pipeline.report.sample import gather
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress
 from invasion_core.shape.options import CurveKeywords, ShapeOptions
-from invasion_core.tables.columns import find_column, make_room
-from invasion_core.tables.frames import conform
+from invasion_core.tables.columns import find_column
+from invasion_core.tables.frames import conform, with_columns
 from invasion_core.values.arrays import to_numpy
 
 
@@ -73,8 +73,9 @@ def cluster_files(
             counts += np.bincount(to_numpy(labels["cluster"].drop_null()) - 1, minlength=len(counts))
             if spectrum and find_column(schema.names, "spectrum") is None:
                 schema = schema.append(scores.field("spectrum"))
-            names = [*make_room(schema.names, labels.column_names), *labels.column_names]
-            table = pa.Table.from_arrays([*conform(scores, schema, len(scores)).columns, *labels.columns], names=names)
+            table = with_columns(
+                conform(scores, schema, len(scores)), {name: labels[name] for name in labels.column_names}
+            )
             write = write or stack.enter_context(table_writer(output, table.schema, parameters=parameters))
             write(table)
     return Clustered(found.summary(counts), found.silhouette, n_rows - int(counts.sum()), source.skipped, source.notes)
