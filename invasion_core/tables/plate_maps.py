@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from invasion_core.errors import InputError, blaming
-from invasion_core.tables.columns import require_column
+from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.groups import Rows
 from invasion_core.tables.joins import Lookup, with_wells
 from invasion_core.tables.roles import USUAL_NAMES, find_heading
@@ -29,5 +29,9 @@ def match_wells(table: pa.Table, plate_map: pa.Table, plate: str | None, well: s
             raise InputError(f"{error}. For several plates, both tables need a column 'plate'") from error
     rows = lookup.rows_for(table, list(keys.values()))
     if (rows < 0).all():
-        raise InputError("the plate map lists none of the table's plates and wells")
+        message = "the plate map lists none of the table's plates and wells"
+        if its_plate:
+            plates = list_names(plate_map[its_plate].unique().to_pylist())
+            message += f". It describes {plates}; one that names no plate would serve every plate"
+        raise InputError(message)
     return plate_map, lookup, rows

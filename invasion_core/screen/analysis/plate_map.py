@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import blaming
+from invasion_core.screen.analysis.emptied_wells import with_emptied_wells
 from invasion_core.screen.analysis.layout import Columns
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.groups import Rows
@@ -30,6 +31,13 @@ def join_plate_map(
         # A mistyped dose must be reported at its row of the map, and not at a row of the table.
         headings = [columns.concentration] if columns.concentration else USUAL_NAMES["concentration"]
         doses_with_units(plate_map, find_heading(mapped, *headings))
+    completed = with_emptied_wells(table, lookup, own_plate, own_well)
+    if len(completed) > len(table):
+        notes.append(
+            f"wells without a row, between wells that have objects, count as empty: {len(completed) - len(table):,}"
+        )
+        table = completed
+        plate_map, lookup, rows = match_wells(table, plate_map, own_plate, own_well)
     if absent := _absent_wells(lookup, rows):
         notes.append(
             f"the table has no row for {counted(len(absent), 'well')} of the plate map, "
@@ -50,4 +58,4 @@ def _absent_wells(lookup: Lookup, rows: Rows) -> list[str]:
     if len(lookup.keys) > 1:
         plates = np.array(lookup.groups.labels.column(0).to_pylist(), object)
         absent &= np.isin(plates, list(set(plates[found])))
-    return [str(well) for well in take(lookup.groups.labels[lookup.keys[-1]], np.flatnonzero(absent)).to_pylist()]
+    return [name for name, is_absent in zip(lookup.groups.names(" "), absent, strict=True) if is_absent]

@@ -49,6 +49,8 @@ class WellTable:
     """True for such a well that was imaged, and holds no colony."""
     features: dict[str, Floats]
     """A value per well, which may be NaN or infinite."""
+    n_pooled: Codes
+    """For each well, the number of rows whose medians its features are."""
     left_out: Counter[str]
     not_features: list[str]
     notes: list[str]
@@ -138,6 +140,7 @@ def gather_wells(table: pa.Table, uses: ColumnUses, columns: Columns, notes: Seq
         measured=(sizes > 0) & has_values,
         empty=(sizes == 0) & np.isin(np.arange(n_wells), placed.well_of[empty]),
         features={f"input_{name}" if name in info.schema.names else name: own for name, own in features.items()},
+        n_pooled=sizes,
         left_out=+left_out,
         not_features=uses.not_features,
         notes=notes,
