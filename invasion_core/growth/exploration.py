@@ -12,6 +12,7 @@ from invasion_core.growth.lines import unit_lines
 from invasion_core.growth.options import StudyKeywords, StudyOptions
 from invasion_core.growth.preparation import as_curves
 from invasion_core.runtime.keywords import spelled_out
+from invasion_core.stats.summaries import MAD_TO_SD
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import Codes, Floats
@@ -106,7 +107,7 @@ def _robust(values: Floats) -> tuple[float, float]:
     if not len(values):
         return 0.0, 0.0
     median = np.median(values)
-    return float(median), float(1.4826 * np.median(np.abs(values - median)))
+    return float(median), float(MAD_TO_SD * np.median(np.abs(values - median)))
 
 
 def _drops(curves: Curves, fold: float) -> dict[int, str]:

@@ -18,7 +18,7 @@ from invasion_core.stats.association_regressions import Sample, SampleRegression
 from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.features import find_features, refuse_shared_ids
 from invasion_core.stats.grouping import refuse_recurring_tracks, refuse_units_in_groups
-from invasion_core.stats.observations import Floats
+from invasion_core.stats.ordering import row_type
 from invasion_core.stats.pools import BEST_FRACTION, tail_sides
 from invasion_core.stats.regression import HIGHEST_DEGREE, RegressionSettings, Sums
 from invasion_core.tables.columns import require_column
@@ -27,7 +27,7 @@ from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.objects import judged
 from invasion_core.tables.results import result_table
 from invasion_core.tables.roles import Names, listed
-from invasion_core.values.arrays import from_numpy
+from invasion_core.values.arrays import Floats, from_numpy
 from invasion_core.values.numeric import numbers
 
 FRACTIONS = (0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.5)
@@ -114,7 +114,8 @@ class Association:
     @spelled_out(AssociationOptions)
     def __init__(self, table: Any, features: Names = None, **options: Unpack[AssociationKeywords]) -> None:
         given = AssociationOptions(**options)
-        table, min_size = judged(as_table(table)), whole_number("min_size", given.min_size, 1)
+        table = judged(as_table(table))
+        min_size = whole_number("min_size", given.min_size, 1)
         features, adjust = list(map(str, listed(features))), list(map(str, listed(given.adjust)))
         degree = None if given.rank else 1
         if given.degree is not None:
@@ -157,7 +158,7 @@ class Association:
         self.left_out, self._labels = dict(seen.left_out + small), seen.labels
         reference = float(np.median(seen.values))
         order = seen.order()
-        rows = np.flatnonzero(seen.usable).astype(observations.row_type(len(table)))[order] if seen.left_out else order
+        rows = np.flatnonzero(seen.usable).astype(row_type(len(table)))[order] if seen.left_out else order
         feature_rows = rows if self._features.data is table else self._features.rows[rows]
         self._features = self._features.alone()
         known = np.empty((1 + len(covariates), len(rows)))
@@ -273,7 +274,8 @@ class Association:
         """Features that turn out to have gaps are done again, together if they miss the same rows."""
         # Few features make one task, which leaves the other threads free for their tails.
         threads = self._threads if len(self.features) < WIDTH and len(self._sample.codes) > _MANY_ROWS else 1
-        sums, patterns = complete.sums(values, scratch, threads), dict[bytes, list[int]]()
+        sums = complete.sums(values, scratch, threads)
+        patterns: dict[bytes, list[int]] = {}
         for feature in np.flatnonzero(~np.isfinite(Sums(*sums[1].T).unadjusted_xx)).tolist():
             patterns.setdefault(self._present(values[feature]).tobytes(), []).append(feature)
         for alike in patterns.values():

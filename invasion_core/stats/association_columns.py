@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from invasion_core.stats.multiplicity import benjamini_hochberg, holm
-from invasion_core.stats.observations import Floats
 from invasion_core.stats.regression import OBSTACLES, Sums
 from invasion_core.stats.significance import p_value
 from invasion_core.tables.results import OK
+from invasion_core.values.arrays import Floats
 
 Columns = dict[str, Any]
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from invasion_core.runtime.threads import thread_map
 from invasion_core.stats.blocks import Scratch, by_feature, to_blocks
-from invasion_core.stats.observations import Floats, Indices, Rows, row_type
+from invasion_core.stats.ordering import Indices, RowNumbers, row_type
 from invasion_core.stats.pools import tail_sides, tail_sizes
 from invasion_core.stats.regression import NEGLIGIBLE, Fit, GroupMeans, Regression, RegressionSettings, Sums
+from invasion_core.values.arrays import Floats
 
 _CACHED_ROWS = 2**16
 _MOST_TAILS_AT_ONCE = 2
@@ -20,8 +21,8 @@ _MOST_TAILS_AT_ONCE = 2
 class Sample(NamedTuple):
     """Organoids in order of group and then of value."""
 
-    input_rows: Rows
-    feature_rows: Rows
+    input_rows: RowNumbers
+    feature_rows: RowNumbers
     codes: NDArray[np.integer]
     known: Floats
     """The value on its scale, and then each covariate, as rows."""

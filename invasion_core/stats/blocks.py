@@ -11,7 +11,8 @@ import numpy as np
 
 from invasion_core.runtime.jit import aligned_zeros, frozen, lean_kernel
 from invasion_core.runtime.simd import WIDTH
-from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.ordering import Indices
+from invasion_core.values.arrays import Floats
 
 
 class Scratch(threading.local):

@@ -11,7 +11,7 @@ from invasion_core.runtime import simd
 from invasion_core.runtime.jit import aligned_zeros, inline, lean_kernel
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.stats.groups import Moments
-from invasion_core.stats.observations import Floats
+from invasion_core.values.arrays import Floats
 
 MOST_REPLICATES = 10_000_000
 

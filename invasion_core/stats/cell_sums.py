@@ -2,31 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations_with_replacement, islice
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from invasion_core.runtime.threads import Progress, ordered_chain, thread_count, thread_map
+from invasion_core.runtime.threads import Progress
+from invasion_core.stats.pieces import PIECE_ROWS, reduce_pieces
+from invasion_core.stats.summaries import sums_by_code
 from invasion_core.tables.groups import Rows, distinct_rows
 from invasion_core.tables.left_out import usable_rows
 from invasion_core.tables.object_rules import REASONS
 from invasion_core.tables.objects import object_checks
 from invasion_core.tables.widths import width_sums
-from invasion_core.values.arrays import from_numpy, single_chunk, to_numpy
+from invasion_core.values.arrays import Floats, from_numpy, single_chunk, to_numpy
 from invasion_core.values.labels import label_codes, plain_column
 from invasion_core.values.numeric import numbers
 
-Floats = NDArray[np.float64]
-
 NO_LOGARITHM = "with a {} of zero or less, which has no logarithm"
 
-_PIECE_ROWS = 2**18
 _SIZE = re.compile(r"area|volume|perimeter|diameter|radius|length|size", re.IGNORECASE)
 
 
@@ -53,33 +52,14 @@ def sum_cells(
     progress: Progress | None = None,
 ) -> CellSums:
     """Reduce the pieces of a table, holding a few at a time. The next is fetched meanwhile."""
-    threads = thread_count(threads)
-    pieces = ordered_chain([partial(_pieces, tables)], 1, len, 4 * _PIECE_ROWS)
     reduce = partial(_sum_piece, keys=keys, values=values, covariates=covariates, scale=scale)
-    parts, done = list[CellSums](), 0
-    with closing(pieces):
-        while batch := list(islice(pieces, min(threads, 8))):
-            for part in thread_map(reduce, batch, threads):
-                parts.append(part)
-                if sum(len(each.labels) for each in parts[1:]) > max(len(parts[0].labels), _PIECE_ROWS // 4):
-                    parts = [_merged(parts)]
-            done += sum(map(len, batch))
-            if progress:
-                progress(done, None)
+    parts: list[CellSums] = []
+    with closing(reduce_pieces(reduce, tables, threads, progress, read_ahead=True)) as reduced:
+        for part in reduced:
+            parts.append(part)
+            if sum(len(each.labels) for each in parts[1:]) > max(len(parts[0].labels), PIECE_ROWS // 4):
+                parts = [_merged(parts)]
     return _merged(parts)
-
-
-def add_up(array: Floats, codes: NDArray[np.integer]) -> Floats:
-    """The sum of the rows that have each code."""
-    totals = np.zeros((codes.max(initial=-1) + 1, *array.shape[1:]))
-    np.add.at(totals, codes, array)
-    return totals
-
-
-def _pieces(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    for table in tables:
-        for start in range(0, len(table) or 1, _PIECE_ROWS):
-            yield table.slice(start, _PIECE_ROWS)
 
 
 def _sum_piece(
@@ -144,7 +124,7 @@ def _cells(table: pa.Table, keys: Sequence[str]) -> tuple[Rows, Rows, Rows]:
         codes *= size
         codes += own
         count *= size
-        if count > _PIECE_ROWS:
+        if count > PIECE_ROWS:
             dense, distinct = label_codes(from_numpy(codes))
             codes, count = dense.astype(np.intp), len(distinct)
     examples = np.zeros(count, np.intp)
@@ -165,5 +145,7 @@ def _merged(parts: Sequence[CellSums]) -> CellSums:
     labels = pa.concat_tables([part.labels for part in parts])
     codes, firsts = distinct_rows(labels, labels.column_names)
     left_out = sum((part.left_out for part in parts), Counter[str]())
-    widths = add_up(np.concatenate([part.widths for part in parts]), codes)
-    return CellSums(labels.take(from_numpy(firsts)), add_up(np.concatenate(moved), codes), origins, left_out, widths)
+    widths = sums_by_code(np.concatenate([part.widths for part in parts]), codes)
+    return CellSums(
+        labels.take(from_numpy(firsts)), sums_by_code(np.concatenate(moved), codes), origins, left_out, widths
+    )

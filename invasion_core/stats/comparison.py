@@ -13,11 +13,12 @@ from invasion_core.errors import InputError, ParameterError, between_0_and_1, on
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress
 from invasion_core.stats.arms import Arms, find_arms
-from invasion_core.stats.cell_sums import NO_LOGARITHM, CellSums, add_up, sum_cells
+from invasion_core.stats.cell_sums import NO_LOGARITHM, CellSums, sum_cells
 from invasion_core.stats.dose_series import describe_series
 from invasion_core.stats.multiplicity import holm
 from invasion_core.stats.observations import check_scale
 from invasion_core.stats.replicates import Replicates, replicate_means
+from invasion_core.stats.summaries import sums_by_code
 from invasion_core.tables.columns import make_room
 from invasion_core.tables.design import StudyDesign, design_columns, find_design, grouping_only, is_each_row
 from invasion_core.tables.frames import as_table
@@ -270,7 +271,7 @@ class _Analysis:
         if depends_on_width(listed(self.question.value)[value]):
             paired = np.isin(unit.codes, shared) | (len(shared) < min(len(before), len(after)))
             sides = [paired & (design.arms == side) for side in (control, arm)]
-            widths = [add_up(self.sums.widths[cells[side], value], unit.codes[side]) for side in sides]
+            widths = [sums_by_code(self.sums.widths[cells[side], value], unit.codes[side]) for side in sides]
             self.notes += check_widths(widths, [self.arms.names[control], self.arms.names[arm]])
         estimate = replicates.contrast(control, arm)
         n_units = len(before) + len(after) - len(shared)

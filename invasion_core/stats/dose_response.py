@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import fdtrc, logit, stdtr, stdtrit
 
 from invasion_core.tables.results import OK
-
-Floats = NDArray[np.float64]
+from invasion_core.values.arrays import Floats
 
 FEWEST_DOSES = 4
 
@@ -18,7 +17,8 @@ _REACH = np.log(100.0)
 _MOST_STEPS = 200
 _GRID_HILLS = np.log([0.4, 1.0, 2.5, 6.0])
 _BLOCK = 64
-_WIDEST_INTERVAL = 1e4
+# An interval that spans more than this factor says nothing.
+WIDEST_INTERVAL = 1e4
 # A series may be noisier than the rest, so what is known of the variance beforehand counts for no more than this.
 _MOST_PRIOR_DF = 12
 # The share of the level that goes to the test of the whole curve. The rest goes to that of the highest dose.
@@ -113,7 +113,7 @@ def fit_dose_responses(
     at_no_dose, at_full_dose, log_ec50, log_hill = best.T
     margin = stdtrit(total_df, 1 - alpha / 2) * np.sqrt(np.abs(ec50_variance) * pooled) / unit
     # A step between two doses, or a slope that never levels off, leaves the midpoint no interval worth the name.
-    margin[~(margin < np.log(_WIDEST_INTERVAL) / 2)] = np.nan
+    margin[~(margin < np.log(WIDEST_INTERVAL) / 2)] = np.nan
     causes = {
         "no_response": ~(p <= alpha),
         "ec50_below_doses": log_ec50 < log_dose[:, 1],

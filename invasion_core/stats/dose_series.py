@@ -3,19 +3,15 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from invasion_core.stats.dose_response import DoseResponses, fit_dose_responses
+from invasion_core.stats.dose_response import WIDEST_INTERVAL, DoseResponses, fit_dose_responses
 from invasion_core.stats.replicates import Replicates
 from invasion_core.stats.unit_means import Estimate, by_unit, mean_of_units
 from invasion_core.tables.results import OK
-
-Floats = NDArray[np.float64]
+from invasion_core.values.arrays import Floats
 
 _SWEEPS = 50
-# An interval that spans more than this factor says nothing.
-_WIDEST = 1e4
 
 
 def describe_series(
@@ -64,7 +60,7 @@ def describe_series(
         others = centres - np.nan_to_num(means - centres) / np.maximum(counts - 1, 1)
         error = np.sqrt((len(means) - 1) * fit(others).parameters[:, 2].var())
         margin = stdtrit(len(means) - 1, (1 + confidence) / 2) * error
-        if margin < np.log(_WIDEST) / 2:
+        if margin < np.log(WIDEST_INTERVAL) / 2:
             found["ec50_low"] = min(found["ec50_low"], found["ec50"] / np.exp(margin))
             found["ec50_high"] = max(found["ec50_high"], found["ec50"] * np.exp(margin))
         else:

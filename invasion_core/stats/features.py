@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.stats.blocks import Scratch
-from invasion_core.stats.observations import Floats, Indices, Rows, row_type
+from invasion_core.stats.ordering import Indices, RowNumbers, row_type
 from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.joins import Lookup
 from invasion_core.tables.results import result_table
 from invasion_core.tables.roles import is_unheaded
-from invasion_core.values.arrays import from_numpy, from_strings, is_number, is_text
+from invasion_core.values.arrays import Floats, from_numpy, from_strings, is_number, is_text
 from invasion_core.values.labels import label_text, label_texts, match_labels, read_labels
 from invasion_core.values.numeric import holds_numbers, numbers
 
@@ -26,7 +26,7 @@ class Features(NamedTuple):
     names: list[str]
     data: Any
     """An Arrow table, or an array (rows, features)."""
-    rows: Rows
+    rows: RowNumbers
     """The row of `data` for each row of the score table, or -1."""
     faults: dict[int, str]
     """Why a feature could not be read, once it has been tried. It then has no values."""
@@ -113,7 +113,7 @@ def _positions(headings: Sequence[str], names: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _named_columns(table: pa.Table, names: Sequence[str], rows: Rows) -> Features:
+def _named_columns(table: pa.Table, names: Sequence[str], rows: RowNumbers) -> Features:
     """A feature that was asked for by name must be readable."""
     headings = table.column_names
     chosen = _positions(headings, names)

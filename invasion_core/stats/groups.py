@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,19 +13,19 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.runtime.jit import aligned_zeros, exact_kernel, frozen
-from invasion_core.runtime.threads import Progress, ordered_chain, thread_count, thread_map
+from invasion_core.runtime.threads import Progress
 from invasion_core.stats import observations
 from invasion_core.stats.grouping import checking_units
-from invasion_core.stats.observations import SCALES, Floats, Indices
+from invasion_core.stats.observations import SCALES
+from invasion_core.stats.ordering import Indices
+from invasion_core.stats.pieces import reduce_pieces
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.objects import judged
 from invasion_core.tables.roles import Names
-from invasion_core.values.arrays import from_numpy, is_text
+from invasion_core.values.arrays import Floats, from_numpy, is_text
 from invasion_core.values.labels import label_codes, refuse_near_twins
 
-_PIECE_ROWS = 2**18
-_ROWS_AHEAD = 2**20
 _SUMS = 8
 
 
@@ -107,18 +106,10 @@ def sum_tables(
     """
     totals = _Totals(scale, group)
     wholes = checking_units((judged(as_table(table)) for table in tables), group, value, unit)
-    pieces = (table.slice(start, _PIECE_ROWS) for table in wholes for start in range(0, len(table) or 1, _PIECE_ROWS))
+    # Hashing the labels takes most of the time, and needs no order.
     observe = partial(observations.observe, group=group, value=value, scale=scale)
-    threads, done = thread_count(threads), 0
-    if threads > 1 and not isinstance(tables, list):
-        pieces = ordered_chain([partial(iter, pieces)], 1, len, _ROWS_AHEAD)
-    with closing(pieces):
-        # Hashing the labels takes most of the time, and needs no order.
-        while batch := list(islice(pieces, min(2 * threads, 16))):
-            totals.add(thread_map(observe, batch, threads))
-            done += sum(map(len, batch))
-            if progress:
-                progress(done, None)
+    with closing(reduce_pieces(observe, wholes, threads, progress, read_ahead=not isinstance(tables, list))) as pieces:
+        totals.add(pieces)
     return totals.finish()
 
 

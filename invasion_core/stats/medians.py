@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError
-from invasion_core.stats.observations import Floats, Indices, Rows, one_column, order_by_group
-from invasion_core.values.arrays import from_numpy
+from invasion_core.stats.observations import one_column
+from invasion_core.stats.ordering import Indices, RowNumbers, order_by_group
+from invasion_core.values.arrays import Floats, from_numpy
 from invasion_core.values.labels import read_labels
 
 
@@ -17,7 +18,7 @@ class RankedGroups(NamedTuple):
     labels: pa.Array
     sizes: Indices
     medians: Floats
-    places: Rows
+    places: RowNumbers
     """For each given row, its group's position, or -1 if it has no group or no value."""
 
 

@@ -18,8 +18,10 @@ from invasion_core.runtime.transposition import load_columns
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import CONSTANT_SIZE, LOG_SIZE, LOG_VARIANCE, MEAN_SQUARE, SIZE, TOTAL, WITHIN
 from invasion_core.stats.groups import GroupSums, Moments, as_group_sums
-from invasion_core.stats.observations import RELIABLE_SIZE, Floats, Indices
+from invasion_core.stats.observations import RELIABLE_SIZE
+from invasion_core.stats.ordering import Indices
 from invasion_core.tables.results import OK, result_table
+from invasion_core.values.arrays import Floats
 
 _BATCH = 256
 _LOG_2_PI_E = math.log(2 * math.pi) + 1

@@ -6,9 +6,9 @@ Each takes an array of any shape as one family. NaN marks a test that was not ma
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from invasion_core.values.arrays import Floats
 
 
 def holm(p: ArrayLike) -> Floats:

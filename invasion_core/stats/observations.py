@@ -9,17 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, one_of
+from invasion_core.stats.ordering import RowNumbers, order_by_group
 from invasion_core.tables.columns import require_column
 from invasion_core.tables.left_out import left_out as left_out, usable_rows
 from invasion_core.tables.objects import judged, object_checks
-from invasion_core.values.arrays import from_numpy
+from invasion_core.values.arrays import Floats, from_numpy
 from invasion_core.values.labels import read_labels
 from invasion_core.values.numeric import numbers
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
-Rows = NDArray[np.signedinteger]
-"""Row numbers, in a `row_type`."""
 
 RELIABLE_SIZE = 5
 """Smaller groups favour model 2 even where all share one variance. Among pairs it nearly always wins."""
@@ -38,40 +34,8 @@ class Observations(NamedTuple):
     """Over all the table's rows."""
     left_out: Counter[str]
 
-    def order(self) -> Rows:
+    def order(self) -> RowNumbers:
         return order_by_group(self.values, self.codes)
-
-
-def row_type(count: int) -> type[np.signedinteger]:
-    """The smaller type that can number so many rows."""
-    return np.int32 if count < 2**31 else np.int64
-
-
-def order_by_group(values: Floats, codes: NDArray[np.int32]) -> Rows:
-    """By group and then by value. Of equal values the earlier row ranks higher, as in the paper's results."""
-    # Stable sorts take several times as long as these.
-    order = values.argsort().astype(row_type(len(values)))
-    if not (rises := _rises(values[order])).all():
-        last = len(order) - 1
-        order = last - _sorted_by(rises.cumsum(dtype=order.dtype) - 1, last - order)
-    return order[_sorted_by(codes[order], np.arange(len(order), dtype=order.dtype))]
-
-
-def _rises(ascending: Floats) -> NDArray[np.bool_]:
-    """Which values differ from the one before."""
-    rises = np.ones(len(ascending), np.bool_)
-    np.greater(ascending[1:], ascending[:-1], out=rises[1:])
-    return rises
-
-
-def _sorted_by(keys: NDArray[np.integer], rows: Rows) -> Rows:
-    """`rows` in order of their keys and then of themselves, by sorting both in one number."""
-    shift = len(rows).bit_length()
-    both = np.left_shift(keys, shift, dtype=np.int64)
-    both |= rows
-    both.sort()
-    both &= (1 << shift) - 1
-    return both.astype(rows.dtype)
 
 
 def one_column(data: Any) -> Any:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy import optimize, special
 
 from invasion_core.errors import InputError, ParameterError, whole_number
-from invasion_core.stats.observations import Floats, observe
+from invasion_core.stats.observations import observe
 from invasion_core.stats.power import check_levels, least_count, t_test_power
 from invasion_core.tables.design import StudyDesign, design_columns, find_design, grouping_only
 from invasion_core.tables.frames import as_table
@@ -18,7 +18,7 @@ from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.results import OK, result_table
 from invasion_core.tables.roles import Names, find_role, listed
-from invasion_core.values.arrays import from_numpy, repeat_string
+from invasion_core.values.arrays import Floats, from_numpy, repeat_string
 
 CAUTION = 0.8
 """The confidence that the units vary no more than the cautious answer supposes."""

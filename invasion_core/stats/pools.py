@@ -9,7 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
-from invasion_core.stats.observations import Indices, observe
+from invasion_core.stats.observations import observe
+from invasion_core.stats.ordering import Indices
 from invasion_core.tables.columns import make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from invasion_core.errors import ParameterError, between_0_and_1, one_of, whole_number
-from invasion_core.stats.observations import Floats
 from invasion_core.stats.pools import BEST_FRACTION, check_fraction
 from invasion_core.tables.results import OK, result_table
+from invasion_core.values.arrays import Floats
 
 TESTS = ("between", "within", "pooled")
 GENES = 20_000

@@ -8,9 +8,10 @@ from invasion_core.runtime import simd
 from invasion_core.runtime.jit import inline, lean_kernel
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.stats.blocks import Scratch, by_feature
-from invasion_core.stats.observations import Floats, Indices, Rows, row_type
+from invasion_core.stats.ordering import Indices, RowNumbers, row_type
 from invasion_core.stats.significance import neg_log10_p
 from invasion_core.stats.terms import Terms, fill_chunk
+from invasion_core.values.arrays import Floats
 
 # What remains of a sum of squares when nothing should.
 NEGLIGIBLE = 1e-20
@@ -98,7 +99,7 @@ class RegressionSettings(NamedTuple):
 class GroupMeans:
     """Of y, of the polynomials in the covariates, and of any features. `Regression` describes the arguments."""
 
-    def __init__(self, rows: Rows, sizes: Indices, known: Floats, degree: int) -> None:
+    def __init__(self, rows: RowNumbers, sizes: Indices, known: Floats, degree: int) -> None:
         self.rows = rows.astype(row_type(int(rows.max(initial=0))), copy=False)
         self.sizes, self.offsets = sizes, np.concatenate([[0], np.cumsum(sizes)])
         self.means = Terms.uncentred(known, self.offsets, 1 + (len(known) - 1) * degree).group_totals() / sizes
@@ -124,7 +125,7 @@ class Regression(GroupMeans):
 
     def __init__(
         self,
-        rows: Rows,
+        rows: RowNumbers,
         sizes: Indices,
         known: Floats,
         settings: RegressionSettings,
@@ -204,13 +205,13 @@ def _solve(basis: Floats, products: Floats, slopes: Floats) -> None:
 
 
 @inline
-def _feature(block: Floats, rows: Rows, index: int) -> Any:
+def _feature(block: Floats, rows: RowNumbers, index: int) -> Any:
     """An observation's eight features."""
     return simd.load(block, block.shape[1] * rows[np.uint64(index)])
 
 
 @inline
-def _moments(block: Floats, rows: Rows, start: int, stop: int) -> tuple[Any, Any]:
+def _moments(block: Floats, rows: RowNumbers, start: int, stop: int) -> tuple[Any, Any]:
     """Eight features' means in a group, and their sums of squares about those."""
     # Measured from the first value, so that a constant leaves exactly nothing.
     first, total, squares = _feature(block, rows, start), simd.splat(0.0), simd.splat(0.0)
@@ -222,7 +223,7 @@ def _moments(block: Floats, rows: Rows, start: int, stop: int) -> tuple[Any, Any
 
 
 @lean_kernel
-def _group_means(blocks: Floats, rows: Rows, offsets: Indices, means: Floats) -> None:
+def _group_means(blocks: Floats, rows: RowNumbers, offsets: Indices, means: Floats) -> None:
     for block in range(len(blocks)):
         for group in range(len(offsets) - 1):
             mean, _ = _moments(blocks[block], rows, offsets[group], offsets[group + 1])
@@ -242,7 +243,7 @@ def _next_column(terms: Terms, index: int, chunk: Floats, column: int) -> int:
 @lean_kernel
 def _fit(
     blocks: Floats,
-    rows: Rows,
+    rows: RowNumbers,
     terms: Terms,
     intercepts: float,
     basis: Floats,

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.stats.cell_sums import add_up
+from invasion_core.stats.summaries import sums_by_code
 from invasion_core.stats.unit_means import Estimate, by_unit, compare_units, regress_units
 from invasion_core.tables.design import StudyDesign
 from invasion_core.tables.groups import Rows, sorted_groups
-
-Floats = NDArray[np.float64]
+from invasion_core.values.arrays import Floats
 
 # Sums of squares this far below those that they were taken from are rounding errors.
 _NEGLIGIBLE = 1e-12
@@ -68,7 +67,7 @@ def replicate_means(products: Floats, design: StudyDesign) -> Replicates:
     cells = np.arange(len(products))
     if design.repeated:
         objects, cells = sorted_groups(design.repeated.codes)
-        totals = add_up(products[:, 0], objects)
+        totals = sums_by_code(products[:, 0], objects)
         each = totals / totals[:, :1]
         products = each[:, :, None] * each[:, None, :]
     entry_of_cell, firsts = sorted_groups(design.arms, unit.codes)
@@ -76,7 +75,7 @@ def replicate_means(products: Floats, design: StudyDesign) -> Replicates:
     entries = entry_of_cell[cells[leaders]]
     units = np.unique(unit.codes[firsts], return_inverse=True)[1]
 
-    sums = add_up(products, groups)
+    sums = sums_by_code(products, groups)
     sizes = sums[:, 0, 0]
     means = sums[:, 0, 1:] / sizes[:, None]
     scatter = sums[:, 1:, 1:] - sizes[:, None, None] * means[:, :, None] * means[:, None, :]
@@ -94,19 +93,19 @@ def replicate_means(products: Floats, design: StudyDesign) -> Replicates:
     noise = variance / sizes
     noise += _variance_within(adjusted, noise, entries)
     weights = 1 / noise if noise.all() else np.ones(len(noise))
-    total = add_up(weights, entries)
-    averaged = add_up(weights[:, None] * np.column_stack([adjusted, means[:, 1:]]), entries) / total[:, None]
+    total = sums_by_code(weights, entries)
+    averaged = sums_by_code(weights[:, None] * np.column_stack([adjusted, means[:, 1:]]), entries) / total[:, None]
     blocks = [level.codes[firsts, None] == np.arange(-1, level.n_units) for level in design.blocks]
     return Replicates(
         arms=design.arms[firsts],
         units=units,
         cells=firsts,
-        n_obs=add_up(sizes, entries),
+        n_obs=sums_by_code(sizes, entries),
         means=averaged[:, 0],
         noise=noise.all() / total,
         fixed=np.column_stack([averaged[:, steady], *blocks]),
         covariates=averaged[:, within],
-        slope_errors=add_up(pulls, units[entries]) @ inverse,
+        slope_errors=sums_by_code(pulls, units[entries]) @ inverse,
     )
 
 
@@ -114,5 +113,5 @@ def _variance_within(means: Floats, noise: Floats, entries: Rows) -> float:
     """How much the wells of one unit and arm differ, beyond their `noise`."""
     counts = np.bincount(entries)[entries]
     df = len(means) - int(entries.max()) - 1
-    squares = np.sum((means - add_up(means, entries)[entries] / counts) ** 2)
+    squares = np.sum((means - sums_by_code(means, entries)[entries] / counts) ** 2)
     return max(float(squares - noise @ (1 - 1 / counts)), 0) / max(df, 1)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from invasion_core.stats.observations import Floats
+from invasion_core.values.arrays import Floats
 
 _TINY = np.finfo(np.float64).tiny
 _EPSILON = np.finfo(np.float64).eps

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from invasion_core.runtime.jit import aligned_zeros, inline, lean_kernel
-from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.ordering import Indices
+from invasion_core.values.arrays import Floats
 
 # Rows at a time: few enough that their terms stay in the first-level cache.
 CHUNK = 256

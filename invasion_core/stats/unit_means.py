@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, stdtr, stdtrit
 
-Floats = NDArray[np.float64]
-Codes = NDArray[np.integer]
+from invasion_core.values.arrays import Codes, Floats
 
 # Weights use a high estimate of the variance between units. Too high a one only leads back to the plain t test,
 # and too low a one gives false positives.

@@ -12,9 +12,9 @@ from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.stats import bootstrap
 from invasion_core.stats.bootstrap import GROUPS, MEAN_SQUARE, SIZE, TOTAL, WITHIN
 from invasion_core.stats.groups import as_group_sums
-from invasion_core.stats.observations import Floats
 from invasion_core.stats.significance import neg_log10_p, p_value
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import Floats
 
 FEWEST_GROUPS_FOR_INTERVALS = 5
 ESTIMATES = ("f_statistic", "var_total", "var_within", "var_between", "fraction_between")
@@ -50,7 +50,8 @@ def variance_components(
     estimates, n_obs = _estimates(whole), int(whole[SIZE])
     bounds = np.full((len(ESTIMATES), 2), np.nan)
     if replicates and n_groups >= FEWEST_GROUPS_FOR_INTERVALS:
-        resampled, jackknife = _resample(terms, replicates, key, threads, progress), _estimates(whole - terms)
+        resampled = _resample(terms, replicates, key, threads, progress)
+        jackknife = _estimates(whole - terms)
         bounds[:] = [_interval(*each, confidence) for each in zip(estimates, resampled, jackknife, strict=True)]
         normal = _normal_intervals(estimates, n_groups, n_obs, confidence)
         bounds = np.column_stack([np.fmin(bounds[:, 0], normal[:, 0]), np.fmax(bounds[:, 1], normal[:, 1])])

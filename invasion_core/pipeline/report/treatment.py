@@ -11,11 +11,11 @@ from invasion_core.report.outlines.inference import MOST_POINTS, p_text
 from invasion_core.report.outlines.superplot import MOST_EFFECTS, superplot_figure
 from invasion_core.report.page import Page
 from invasion_core.stats.comparison import TIMES_APART
-from invasion_core.stats.observations import Floats, Indices
+from invasion_core.stats.ordering import Indices
 from invasion_core.tables.design import StudyDesign
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import OK, take
-from invasion_core.values.arrays import from_numpy, validity_bitmap
+from invasion_core.values.arrays import Floats, from_numpy, validity_bitmap
 from invasion_core.values.wording import format_cell
 
 _WORDED = 12

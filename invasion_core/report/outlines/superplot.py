@@ -13,7 +13,8 @@ from invasion_core.errors import InputError
 from invasion_core.report.outlines.axes import SCORE_LABEL, Floats, log_ticks
 from invasion_core.report.outlines.inference import MOST_POINTS, p_text
 from invasion_core.report.style import GREY, PALETTE, new_figure, plain, styled
-from invasion_core.stats.observations import Indices, check_scale, one_column
+from invasion_core.stats.observations import check_scale, one_column
+from invasion_core.stats.ordering import Indices
 from invasion_core.tables.groups import group_rows, sorted_groups
 from invasion_core.values.arm_names import in_dose_order, usual_control
 from invasion_core.values.labels import read_labels
