@@ -26,6 +26,7 @@ from invasion_core.imaging.segmentation.patches import (
 _MASK_SIDE = PATCH // 2
 _SHARE_ANYWHERE = 0.2
 _SUBSAMPLES = 4
+_PROTRUSION_WEIGHT = 3
 # Pictures are kept with this many times the survey's detail, which is all that most close-ups need.
 _KEPT_DETAIL = 3
 
@@ -125,11 +126,8 @@ class Examples:
         # Protrusions have little area, and make most of the score.
         radius = depth.max() / 3
         thin = inside & (distance_transform_edt(depth < radius) > radius + 1)
-        weight = 1 + THIN * thin
-        return Target(*(torch.tensor(part, dtype=torch.float32) for part in (click / _MASK_SIDE, box, mask, weight)))
-
-
-THIN = 3
+        parts = click / _MASK_SIDE, box, mask, np.where(thin, _PROTRUSION_WEIGHT, 1)
+        return Target(*(torch.tensor(part, dtype=torch.float32) for part in parts))
 
 
 def _coverage(ring: Ring, side: int) -> NDArray[np.float32]:

@@ -17,11 +17,11 @@ from invasion_core.imaging.segmentation.sam import PRETRAINED, best_device, load
 from invasion_core.imaging.segmentation.trained import TrainedSegmenter
 from invasion_core.runtime.threads import Progress
 
-STEPS = 1100
+STEPS = 1000
 _CLOSE_UPS_A_STEP, _SURVEYS_A_STEP = 3, 2
 # Pictures are scaled so that the median organoid is this many pixels across, but never enlarged by more than this.
 _WORKING_WIDTH, _MOST_ENLARGEMENT = 64, 3
-_ENCODER_RATE, _DECODER_RATE, _MARKER_RATE = 6e-5, 2e-4, 2e-3
+_ENCODER_RATE, _DECODER_RATE, _MARKER_RATE = 1.2e-4, 3e-4, 2e-3
 _FROZEN_BLOCKS = 3
 
 

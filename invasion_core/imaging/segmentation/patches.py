@@ -10,7 +10,7 @@ Ring = NDArray[np.float64]
 
 PATCH = 224
 """Pixels along a patch. The encoder's windows tile this side exactly."""
-MARGIN = 1.7
+MARGIN = 2.1
 """A close-up shows this many times its box's longer side, since a box that was found may cut off protrusions."""
 
 

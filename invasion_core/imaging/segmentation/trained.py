@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 from transformers import Sam2Config, Sam2Model
@@ -32,7 +33,18 @@ _TILE, _TILE_MARGIN = 544, 64
 _MOST_PIXELS = 10_000**2
 _MOST_LOOKS = 3
 _WELL_FRAMED = 0.7
-LEVEL = 0.0
+_LEAST_SIDE = 4
+
+
+class _Look(NamedTuple):
+    """One close-up, and what the network made of it."""
+
+    square: Prompt
+    patch: Tensor
+    points: Ring
+    """The click, or the box's two corners, as shares of the square's side."""
+    logits: NDArray[np.float32]
+    expected_iou: float
 
 
 class TrainedSegmenter:
@@ -92,7 +104,7 @@ class TrainedSegmenter:
                 nearest = (centres - torch.tensor(corners[:2])).square().sum(dim=-1).argmin()
                 found.append(self._follow(pixels, boxes.flatten(0, 1)[nearest].numpy(), corners[:2]))
             else:
-                found.append(self._look(pixels, corners, corners))
+                found.append(self._settle(self._look(pixels, corners, corners), pixels.shape))
         return found
 
     def _survey(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -118,24 +130,34 @@ class TrainedSegmenter:
     def _follow(self, pixels: Tensor, box: Ring, click: Ring) -> Found:
         """Outline the organoid at a click, and look again until the close-up frames it well."""
         for _ in range(_MOST_LOOKS):
-            organoid = self._look(pixels, box, click)
-            if not len(organoid.outline):
+            look = self._look(pixels, box, click)
+            outline = outline_of(look.logits, look.square)
+            if not len(outline):
                 break
-            framed, box = box, box_of(organoid.outline)
+            framed, box = box, box_of(outline)
             if box_overlaps(torch.tensor(framed), torch.tensor(box)) >= _WELL_FRAMED:
                 break
-        return organoid
+        return self._settle(look, pixels.shape)
 
-    def _look(self, pixels: Tensor, box: Ring, prompt: Ring) -> Found:
-        """Outline the organoid of a click (x, y) or a box, on a close-up round `box`."""
+    def _look(self, pixels: Tensor, box: Ring, prompt: Ring) -> _Look:
+        """Look for the organoid of a click (x, y) or a box, on a close-up round `box`."""
         centre = (box[:2] + box[2:]) / 2
-        side = max(MARGIN * float((box[2:] - box[:2]).max()), 4)
+        side = max(MARGIN * float((box[2:] - box[:2]).max()), _LEAST_SIDE)
         patch = close_up_input(*cut_patch(pixels, centre, PATCH / side * np.eye(2)))
-        place = ((prompt.reshape(-1, 2) - centre) / side + 0.5).reshape(1, -1).clip(0, 1)
+        points = ((prompt.reshape(-1, 2) - centre) / side + 0.5).clip(0, 1)
+        return _Look(Prompt(*(centre - side / 2), *(centre + side / 2)), patch, points, *self._mask(patch, points))
+
+    def _settle(self, look: _Look, shape: Sequence[int]) -> Found:
+        """Average a look with the same one upside down, which evens out the network's chance errors."""
+        logits, expected_iou = self._mask(look.patch.flip(0, 1), 1 - look.points[::-1])
+        outline = outline_of((look.logits + logits[::-1, ::-1]) / 2, look.square)
+        return Found(outline.clip(0, shape[::-1]), (look.expected_iou + expected_iou) / 2)
+
+    def _mask(self, patch: Tensor, points: Ring) -> tuple[NDArray[np.float32], float]:
         features = self._network.features(patch[None, None].to(self._device))
-        logits, expected = self._network.masks(features, torch.tensor(place, dtype=torch.float32).to(self._device))
-        outline = outline_of(logits[0].cpu().numpy() - LEVEL, Prompt(*(centre - side / 2), *(centre + side / 2)))
-        return Found(outline.clip(0, pixels.shape[::-1]), float(expected[0]))
+        prompt = torch.tensor(points.reshape(1, -1), dtype=torch.float32, device=self._device)
+        logits, expected_iou = self._network.masks(features, prompt)
+        return logits[0].cpu().numpy(), float(expected_iou[0])
 
 
 def _tiles(length: int) -> list[tuple[int, int]]:
