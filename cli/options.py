@@ -17,26 +17,45 @@ def argument(text: str) -> Any:
 
 
 def option(
-    text: str, *names: str, metavar: str | None = None, unset: str | bool = True, panel: str | None = None, **more: Any
+    text: str,
+    *names: str,
+    metavar: str | None = None,
+    unset: str | bool = True,
+    panel: str | None = None,
+    min: float | None = None,
+    max: float | None = None,
+    case_sensitive: bool = True,
 ) -> Any:
     """`unset` says what happens without the option, where its default does not."""
-    return typer.Option(*names, help=text, metavar=metavar, show_default=unset, rich_help_panel=panel, **more)
+    return typer.Option(
+        *names,
+        help=text,
+        metavar=metavar,
+        show_default=unset,
+        rich_help_panel=panel,
+        min=min,
+        max=max,
+        case_sensitive=case_sensitive,
+        readable=False,
+    )
 
 
-def path(text: str, *names: str, metavar: str = "FILE", **more: Any) -> Any:
-    return option(text, *names, metavar=metavar, readable=False, **more)
+def path(text: str, *names: str, metavar: str = "FILE", unset: str | bool = True, panel: str | None = None) -> Any:
+    return option(text, *names, metavar=metavar, unset=unset, panel=panel)
 
 
-def output(text: str = "The table to write: .parquet, .arrow, .csv or .tsv.", **more: Any) -> Any:
-    return path(text, "-o", "--output", **more)
+def output(
+    text: str = "The table to write: .parquet, .arrow, .csv or .tsv.", metavar: str = "FILE", unset: str | bool = True
+) -> Any:
+    return path(text, "-o", "--output", metavar=metavar, unset=unset)
 
 
-def column(text: str, *names: str, panel: str | None = COLUMNS, **more: Any) -> Any:
-    return option(text, *names, metavar="COLUMN", panel=panel, **more)
+def column(text: str, *names: str, unset: str | bool = True, panel: str | None = COLUMNS) -> Any:
+    return option(text, *names, metavar="COLUMN", unset=unset, panel=panel)
 
 
-def features(text: str, **more: Any) -> Any:
-    return option(text, "--feature", metavar="COLUMN...", **more)
+def features(text: str, unset: str | bool = True, panel: str | None = None) -> Any:
+    return option(text, "--feature", metavar="COLUMN...", unset=unset, panel=panel)
 
 
 Folder = Annotated[Path | None, output("The folder for the tables and report.html.", metavar="DIR")]

@@ -89,15 +89,15 @@ def metrics(
     Example: invasion-core cellgraph metrics nuclei.csv --by line,time,replicate --distance 75 -o metrics.csv
     """
     distances = options.parse_numbers(" ".join(distance), "--distance") if distance else None
-    from invasion_core.pipeline.cellgraph import measure_files
-    from invasion_core.pipeline.cellgraph.inputs import Reading
+    from invasion_core.pipeline.cellgraph.inputs import InputOptions
+    from invasion_core.pipeline.cellgraph.metrics import measure_files
 
     with progress_bar("Measuring") as progress:
         table, notes, written = measure_files(
             inputs,
             output,
             distances,
-            Reading(**reading),
+            InputOptions(**reading),
             graph=graph,
             neighbours=neighbours,
             types_only=types_only,
@@ -149,7 +149,7 @@ def analyze(
 
     Example: invasion-core cellgraph analyze metrics.csv --time time --by line -o analysis
     """
-    from invasion_core.pipeline.cellgraph import AnalysisSettings, analyze_file
+    from invasion_core.pipeline.cellgraph.analysis import AnalysisSettings, analyze_file
 
     settings = AnalysisSettings(
         by=by or (),

@@ -9,10 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.cellgraph.comparison import MOST_GROUPS, Correction, pair_tables
-from invasion_core.cellgraph.decomposition import Model, fit_parafac, fit_svd, fit_tucker, standardise
+from invasion_core.cellgraph.decomposition import Decomposition, fit_parafac, fit_svd, fit_tucker, standardise
 from invasion_core.cellgraph.evidence import evidence
 from invasion_core.cellgraph.names import METRICS
-from invasion_core.cellgraph.study import Study, read_study
+from invasion_core.cellgraph.study import Study
+from invasion_core.cellgraph.study_table import read_study
 from invasion_core.cellgraph.trends import trend_table
 from invasion_core.errors import InputError, between_0_and_1, one_of, whole_number
 from invasion_core.tables.columns import list_names
@@ -46,7 +47,7 @@ class Analysis:
     trends: pa.Table | None
     ks_tests: pa.Table | None
     ks_matrix: pa.Table | None
-    models: dict[str, Model]
+    models: dict[str, Decomposition]
     modelled: list[str]
     study: Study
     alpha: float
@@ -75,7 +76,7 @@ class Analysis:
         return found
 
 
-def _model_title(name: str, model: Model) -> str:
+def _model_title(name: str, model: Decomposition) -> str:
     if name == "tucker":
         return f"Tucker3 with a core of {' x '.join(map(str, model.ranks))}"
     return f"{name.upper()} of rank {model.ranks[0]}"
@@ -155,7 +156,7 @@ def analyze(
 
 def _influence(
     study: Study, usable: NDArray[np.intp], seed: int, notes: list[str]
-) -> tuple[NDArray[np.intp], dict[str, Model], dict[str, NDArray]]:
+) -> tuple[NDArray[np.intp], dict[str, Decomposition], dict[str, NDArray]]:
     """The metrics that the paper's method can rank, its models of them, and its columns of the ranking."""
     timed = len(study.time_labels) > 1
     if timed:
@@ -198,7 +199,7 @@ def _usable_metrics(study: Study, notes: list[str]) -> NDArray[np.intp]:
     return usable
 
 
-def _tensor_influence(data: NDArray, signal: NDArray, seed: int) -> tuple[dict[str, Model], dict[str, NDArray]]:
+def _tensor_influence(data: NDArray, signal: NDArray, seed: int) -> tuple[dict[str, Decomposition], dict[str, NDArray]]:
     tucker = fit_tucker(data, seed)
     models = {"tucker": tucker, "parafac": fit_parafac(data, tucker, seed)}
     columns: dict[str, NDArray] = {}
@@ -206,6 +207,7 @@ def _tensor_influence(data: NDArray, signal: NDArray, seed: int) -> tuple[dict[s
         columns |= {f"{name}_t_squared": model.t_squared, f"{name}_residual": model.squared_residuals}
     # The paper picks the upper right of each influence plot. The floor keeps a perfect fit's rounding out of it.
     floor = 1e-3 * data[0].size
-    shares = [values / max(values.max(), floor if "residual" in name else 0) for name, values in columns.items()]
+    floors = {name: floor if "residual" in name else 0 for name in columns}
+    shares = [values / max(values.max(), floors[name]) for name, values in columns.items()]
     # A metric that is pure noise resembles no other, and would otherwise come first.
     return models, {"influence": signal * np.mean(shares, axis=0), "signal_share": signal, **columns}

@@ -18,11 +18,9 @@ from invasion_core.runtime.jit import lean_kernel
 from invasion_core.runtime.threads import thread_map
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.results import result_table, take
-from invasion_core.values.arrays import from_strings
+from invasion_core.values.arrays import Floats, from_strings
 from invasion_core.values.labels import Labels, read_labels
 from invasion_core.values.wording import natural_key
-
-Floats = NDArray[np.float64]
 
 MOST_TYPES = 100
 PAIR_COLUMNS = ("cell_type", "neighbour_type", "n_cells", "n_neighbour_cells", "contacts", "expected", *PAIR_MEASURES)
@@ -60,7 +58,8 @@ class Contacts(NamedTuple):
     def by_pair(self) -> tuple[NDArray[np.intp], dict[str, Any]]:
         """Each row's sample, and columns with a row for each ordered pair of the types that a sample has."""
         present = self.n_cells > 0
-        cells = sample, first, second = np.nonzero(present[:, :, None] & present[:, None, :])
+        cells = np.nonzero(present[:, :, None] & present[:, None, :])
+        sample, first, second = cells
         names = from_strings(self.names)
         columns = [take(names, first), take(names, second), self.n_cells[sample, first], self.n_cells[sample, second]]
         columns += [values[cells] for values in (self.observed, self.expected, *self._measures().values())]
@@ -101,7 +100,8 @@ def count_contacts(
     budget, one_way = memory_budget(max_memory), rule.graph == "knn"
 
     def count(sample: int) -> tuple[Any, ...]:
-        points, bounds = samples[sample], np.array([0, len(samples[sample])])
+        points = samples[sample]
+        bounds = np.array([0, len(points)])
         graph = AdjacentGraph(points, bounds, rule, budget, True) if one_way else rule.build(points, bounds, budget)
         # Cells without a type come last, and are shuffled like the others.
         observed = np.zeros((len(names) + 1, len(names) + 1), np.int64)

@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from invasion_core.cellgraph.paper_tests import KolmogorovSmirnov
 from invasion_core.cellgraph.study import Study
@@ -15,10 +14,9 @@ from invasion_core.stats.unit_means import Estimate, compare_units
 from invasion_core.tables.columns import make_room
 from invasion_core.tables.groups import Rows, sorted_groups
 from invasion_core.tables.results import as_column, result_table, take
-from invasion_core.values.arrays import from_numpy, from_strings, repeat_string, validity_bitmap
+from invasion_core.values.arrays import Floats, from_numpy, from_strings, repeat_string, validity_bitmap
 
 Correction = Literal["holm", "bh", "none"]
-Floats = NDArray[np.float64]
 
 MOST_GROUPS = 150
 

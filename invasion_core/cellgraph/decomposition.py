@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from invasion_core.errors import require
-
-Floats = NDArray[np.float64]
+from invasion_core.values.arrays import Floats
 
 EXPLAINED = 0.95
 _RANK_ROUNDS = 5
@@ -17,7 +15,7 @@ _RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
-class Model:
+class Decomposition:
     """`factors` has a matrix per axis. `fitted` covers missing cells too; `residuals` is NaN there."""
 
     factors: list[Floats]
@@ -42,9 +40,9 @@ class Model:
         return np.nanmean(rows**2, axis=1) * rows.shape[1]
 
 
-def _model(data: Floats, factors: list[Floats], fitted: Floats) -> Model:
+def _model(data: Floats, factors: list[Floats], fitted: Floats) -> Decomposition:
     residuals = data - fitted
-    return Model(list(factors), fitted, residuals, float(1 - np.nansum(residuals**2) / np.nansum(data**2)))
+    return Decomposition(list(factors), fitted, residuals, float(1 - np.nansum(residuals**2) / np.nansum(data**2)))
 
 
 def standardise(data: Floats) -> Floats:
@@ -74,7 +72,7 @@ def _first_guess(data: Floats) -> Floats:
     return np.where(known, data, guess)
 
 
-def fit_tucker(data: Floats, seed: int = 0) -> Model:
+def fit_tucker(data: Floats, seed: int = 0) -> Decomposition:
     """Each rank is the number of components that explain 95% of that axis's unfolding.
 
     With missing cells, the ranks are chosen again from the model's own estimates of them, until they settle.
@@ -93,7 +91,7 @@ def fit_tucker(data: Floats, seed: int = 0) -> Model:
     return _model(data, factors, fitted)
 
 
-def fit_parafac(data: Floats, tucker: Model, seed: int = 0) -> Model:
+def fit_parafac(data: Floats, tucker: Decomposition, seed: int = 0) -> Decomposition:
     """As many components as the largest rank of `tucker`; the best of a few random starts."""
     tensorly = require("tensorly", "cellgraph")
     known = ~np.isnan(data)
@@ -107,7 +105,7 @@ def fit_parafac(data: Floats, tucker: Model, seed: int = 0) -> Model:
     return max(models, key=lambda model: model.explained)
 
 
-def fit_svd(data: Floats, seed: int = 0) -> Model:
+def fit_svd(data: Floats, seed: int = 0) -> Decomposition:
     """The components that explain 95% of a matrix. The first factor holds the metrics' scores."""
     missing = np.isnan(data)
     filled = np.where(missing, fit_tucker(data, seed).fitted, data) if missing.any() else data

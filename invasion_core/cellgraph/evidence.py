@@ -1,12 +1,10 @@
 """How strongly each metric's replicates show that groups differ, for ranking the metrics."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from invasion_core.cellgraph.study import Study, means_by
 from invasion_core.tables.groups import Rows, sorted_groups
-
-Floats = NDArray[np.float64]
+from invasion_core.values.arrays import Floats
 
 
 def evidence(study: Study) -> tuple[Floats, Floats]:

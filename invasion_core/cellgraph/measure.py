@@ -162,7 +162,8 @@ def _measure(graph: Graph | AdjacentGraph, cores: int, tally: Callable[[int], No
     idle = [_Workspace(n_nodes) for _ in range(workers)]
 
     def work(task: int) -> None:
-        own, first, last = idle.pop(), n_batches * task // n_tasks, n_batches * (task + 1) // n_tasks
+        own = idle.pop()
+        first, last = n_batches * task // n_tasks, n_batches * (task + 1) // n_tasks
         count_triangles(*adjacency, *bit_rows, task, n_tasks, own.row, own.twice_triangles)
         chosen = sources, batches[first : last + 1], sample_starts[first:last]
         search_batches(

@@ -44,13 +44,13 @@ def centroids(
     min_voxels : smaller objects are left out. By default every label is kept, and a thresholded object is a speck
         if it is both under 3 micrometres across and under a twentieth of the typical one. A warning counts those
     """
-    points, n_specks = find_nuclei(image, voxel_size, kind, min_voxels, threads)
+    points, n_specks = find_centroids(image, voxel_size, kind, min_voxels, threads)
     if n_specks and min_voxels is None:
         warnings.warn(f"left out {counted(n_specks, 'speck')}; `min_voxels=1` keeps every object", stacklevel=2)
     return points
 
 
-def find_nuclei(
+def find_centroids(
     image: ArrayLike, voxel_size: Sequence[float], kind: Kind | None, min_voxels: int | None, threads: int | None
 ) -> tuple[NDArray[np.float64], int]:
     """`centroids`, and the number of objects left out."""

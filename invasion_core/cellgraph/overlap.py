@@ -12,9 +12,7 @@ from invasion_core.cellgraph.study import means_by
 from invasion_core.errors import InputError
 from invasion_core.tables.groups import Rows, distinct_rows, sorted_groups
 from invasion_core.tables.results import take
-from invasion_core.values.arrays import to_numpy
-
-Floats = NDArray[np.float64]
+from invasion_core.values.arrays import Floats, to_numpy
 
 _PROBED_CELLS = 50_000
 _FEWEST_CELLS = 20

@@ -16,7 +16,7 @@ from invasion_core.cellgraph.names import METRICS, MIXING_SCORE
 from invasion_core.cellgraph.overlap import refuse_crowding, refuse_overlap
 from invasion_core.errors import InputError, ParameterError, positive_number
 from invasion_core.runtime.threads import Progress
-from invasion_core.tables.columns import make_room
+from invasion_core.tables.columns import list_names, make_room, repeated_names
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import group_rows, is_steady, members
 from invasion_core.tables.left_out import left_out_notes, no_usable_rows, usable_rows
@@ -189,8 +189,8 @@ def split_samples(
     type_name = named_column(table.column_names, cell_type, "cell_type") if cell_type else None
     taken = {type_name, *(name for axis in axes for name in axis)}
     others = [name for name in table.column_names if name not in taken]
-    if len(set(others)) < len(others):
-        raise InputError("two columns have the same name; rename one")
+    if repeated := repeated_names(others):
+        raise InputError(f"two columns have the same name, {list_names(repeated)}; rename one")
     filled = [name for name in others if table[name].null_count < len(table)]
     keys = sample_columns(table, filled) if by is None else named_columns(table.column_names, by, "by")
     sample = f"a sample is one value of {', '.join(keys)}" if keys else "all rows of a table are one sample"

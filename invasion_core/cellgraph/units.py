@@ -15,7 +15,7 @@ from invasion_core.tables.roles import Names, columns_with_roles
 from invasion_core.values.arrays import from_strings
 
 
-class Replicates(NamedTuple):
+class SampleUnits(NamedTuple):
     codes: Rows
     """Each sample's unit, or -1. Where groups cannot be tested, each sample is its own."""
     column: str | None
@@ -24,7 +24,7 @@ class Replicates(NamedTuple):
     notes: tuple[str, ...]
 
 
-def find_replicates(table: pa.Table, arms: RowGroups, unit: Names, time: str | None) -> Replicates:
+def find_replicates(table: pa.Table, arms: RowGroups, unit: Names, time: str | None) -> SampleUnits:
     """The units on which a difference between `arms` can be tested. With nothing to test, the samples."""
     keys = arms.labels.column_names
     treatment = "/".join(keys) or "all samples"
@@ -50,11 +50,11 @@ def find_replicates(table: pa.Table, arms: RowGroups, unit: Names, time: str | N
     if level.noun == "row":
         sentence = f"Each sample counts as a replicate: {described.replace('row', 'sample')}."
         notes = design.notes if unit and keys else ()
-        return Replicates(level.codes, None, True, sentence, notes)
+        return SampleUnits(level.codes, None, True, sentence, notes)
     testable = level.relation not in ("confounded", "single")
     sentence = f"The replicates are told apart by {level.column!r}: {described}."
     codes = level.codes if testable else np.arange(len(table))
-    return Replicates(codes, level.column, testable, sentence, design.notes)
+    return SampleUnits(codes, level.column, testable, sentence, design.notes)
 
 
 def _is_unique(table: pa.Table, name: str) -> bool:

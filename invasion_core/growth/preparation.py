@@ -61,10 +61,10 @@ def prepare(data: Any, **options: Unpack[StudyKeywords]) -> Curves:
         raise InputError(" ".join([f"no row has a time, a treatment and a number for {cells.value_name!r}.", *notes]))
     times = _from_start(cells, given.start, units.animal[unit], measured, notes)
     excluded = measured & _excluded(listed(given.exclude), units, unit, times)
-    kept = np.flatnonzero(measured & ~excluded)
-    if not len(kept):
+    used = np.flatnonzero(measured & ~excluded)
+    if not len(used):
         raise InputError("every reading is excluded")
-    kept, values = _in_order(cells, kept, unit, times, units.names, given.average_repeats)
+    kept, values = _in_order(cells, used, unit, times, units.names, given.average_repeats)
 
     present = np.unique(units.animal[unit[kept]])
     if len(unblocked := present[units.animal_block[present] < 0]):

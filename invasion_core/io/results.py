@@ -4,7 +4,7 @@ import glob
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path, PurePath
 from typing import Any, Self, TypeAlias
@@ -22,7 +22,8 @@ from invasion_core.values.flags import with_flags
 
 PARAMETERS_FILE = "parameters.json"
 
-Result: TypeAlias = pa.Table | str | bytes | None
+Result: TypeAlias = pa.Table | Iterator[pa.Table] | str | bytes | None
+"""A table may come in pieces, of which there is at least one."""
 Paths: TypeAlias = Iterable[PathLike | None]
 
 
@@ -89,9 +90,13 @@ def in_folder(folder: PathLike | None, names: Iterable[str]) -> list[Location]:
 
 
 def _fill(temporary: Path, path: Location, result: Result, parameters: Parameters | None) -> None:
-    if isinstance(result, pa.Table):
-        with table_writer(path, result.schema, parameters=parameters, staged_at=temporary) as write:
-            write(result)
+    if isinstance(result, pa.Table | Iterator):
+        pieces = result if isinstance(result, Iterator) else iter([result])
+        first = next(pieces)
+        with table_writer(path, first.schema, parameters=parameters, staged_at=temporary) as write:
+            write(first)
+            for piece in pieces:
+                write(piece)
     elif result is not None:
         temporary.write_bytes(result.encode(errors="backslashreplace") if isinstance(result, str) else result)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from invasion_core import cellgraph
 from invasion_core.cellgraph.comparison import pair_tables
-from invasion_core.cellgraph.study import read_study
+from invasion_core.cellgraph.study_table import read_study
 from invasion_core.tables.frames import as_table
 
 LEVEL = 0.1

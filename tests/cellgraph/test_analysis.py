@@ -9,7 +9,7 @@ from statsmodels.stats.multitest import multipletests
 from invasion_core import InputError, ParameterError, cellgraph
 from invasion_core.cellgraph.comparison import pair_tables
 from invasion_core.cellgraph.decomposition import fit_parafac, fit_tucker
-from invasion_core.cellgraph.study import read_study
+from invasion_core.cellgraph.study_table import read_study
 from invasion_core.cellgraph.trends import trend_table
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import left_out

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial import Delaunay, distance_matrix
 
 from invasion_core import InputError, ParameterError, cellgraph
-from invasion_core.report.cellgraph.figures import Picture, graph_figure
+from invasion_core.report.cellgraph.figures import GraphPicture, graph_figure
 
 
 def adjacency(points, graph):
@@ -106,7 +106,7 @@ def test_sorted_tissue_is_told_from_mixed_between_donors(cli, tmp_path, monkeypa
 def test_a_type_has_one_colour_in_every_picture():
     points = np.array([(0.0, 0, 0), (1, 0, 0), (2, 0, 0)])
     kinds = [["T", "T", "B"], [None, "B", "T"]]
-    figure = graph_figure([Picture(group, "a", "", points, None, own) for group, own in enumerate(kinds)], None)
+    figure = graph_figure([GraphPicture(group, "a", "", points, None, own) for group, own in enumerate(kinds)], None)
     legend = figure.legends[0]
     assert [text.get_text() for text in legend.texts] == ["T", "B", "All other cells"]
     of_b = legend.legend_handles[1].get_color()

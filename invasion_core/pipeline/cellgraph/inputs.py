@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from invasion_core.cellgraph.graphs import as_points
 from invasion_core.cellgraph.headings import SAMPLE_COLUMNS, TIME_COLUMNS, X_COLUMNS, Y_COLUMNS
-from invasion_core.cellgraph.nuclei import Kind, find_nuclei, image_kind
+from invasion_core.cellgraph.nuclei import Kind, find_centroids, image_kind
 from invasion_core.cellgraph.samples import Samples, split_samples
 from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.imaging.channels import find_channel, lit_channels, nuclear_channel
@@ -36,7 +36,7 @@ _RESULT_COLUMNS = (b"n_nodes,n_edges,", b"source,target,", b"cell_type,neighbour
 
 
 @dataclass(frozen=True)
-class Reading:
+class InputOptions:
     """How to read the inputs. The fields are the options of `cellgraph metrics`."""
 
     by: Sequence[str] | None = None
@@ -74,7 +74,7 @@ def find_inputs(inputs: Sequence[PathLike]) -> tuple[list[InputFile], list[str]]
 
 
 def read_samples(
-    files: Sequence[InputFile], how: Reading, threads: int | None = None, progress: Progress | None = None
+    files: Sequence[InputFile], how: InputOptions, threads: int | None = None, progress: Progress | None = None
 ) -> Samples:
     """All files' samples. `file` tells them apart, unless there is one table that has its own sample columns."""
     named = _name_fields(files, how.pattern)
@@ -143,7 +143,7 @@ def _own_columns(by: Sequence[str], fields: dict[str, str]) -> list[str]:
     return [part for name in by for part in name.split(",") if fold_name(part) not in given]
 
 
-def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samples:
+def _table_samples(path: Location, how: InputOptions, fields: dict[str, str]) -> Samples:
     listed = with_parts(how.by)
     expect = [*([how.x] if how.x else X_COLUMNS), *([how.y] if how.y else Y_COLUMNS)]
     ids = [name for name in (*listed, *SAMPLE_COLUMNS) if fold_name(name) not in TIME_COLUMNS]
@@ -157,7 +157,9 @@ def _table_samples(path: Location, how: Reading, fields: dict[str, str]) -> Samp
     )
 
 
-def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads: int | None) -> tuple[Samples, int]:
+def _image_samples(
+    path: Location, how: InputOptions, fields: dict[str, str], threads: int | None
+) -> tuple[Samples, int]:
     """A sample for each frame, and the number of objects left out."""
     if how.cell_type:
         raise ParameterError(f"{path}: an image has no cell types; `cell_type` needs a table of cells")
@@ -173,7 +175,7 @@ def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads
         example = "`voxel_size='0.5x0.5x2'` (x, y and z)" if axes == 3 else "`voxel_size=0.5`"
         raise InputError(f"the file states no voxel size in {unstated}. Give it in micrometres, such as {example}")
     kind = how.kind or image_kind(max(frames, key=np.count_nonzero))
-    found = [find_nuclei(frame if axes == 3 else frame[0], sizes, kind, how.min_voxels, threads) for frame in frames]
+    found = [find_centroids(frame if axes == 3 else frame[0], sizes, kind, how.min_voxels, threads) for frame in frames]
     method = "as labels" if kind == "labels" else "by Otsu's threshold"
     voxel = " x ".join(f"{size:.4g}" for size in sizes)
     notes.append(f"nuclei found {method}, with voxels of {voxel} micrometres")
@@ -181,7 +183,7 @@ def _image_samples(path: Location, how: Reading, fields: dict[str, str], threads
     return Samples([as_points(points) for points, _ in found], labels, notes), sum(count for _, count in found)
 
 
-def _nuclear_frames(image: Image, how: Reading) -> tuple[Sequence[np.ndarray], list[str]]:
+def _nuclear_frames(image: Image, how: InputOptions) -> tuple[Sequence[np.ndarray], list[str]]:
     """The (Z, Y, X) stack of nuclei at each time, and notes on what was guessed."""
     data, notes = image.data, []
     if how.kind == "labels" and how.channel is None:

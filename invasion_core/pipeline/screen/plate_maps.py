@@ -15,12 +15,12 @@ from invasion_core.tables.roles import USUAL_NAMES, find_heading, find_role
 from invasion_core.values.labels import label_text
 from invasion_core.values.wells import canonical_well
 
-Key = tuple[str, str]
+PlateWell = tuple[str, str]
 """A plate and a well."""
 
 
 class PlateMap(NamedTuple):
-    rows: dict[Key, int]
+    rows: dict[PlateWell, int]
     """The plate is "" in a map that has no such column, and so describes every plate."""
     columns: pa.Table
     """The columns other than plate and well."""

@@ -15,7 +15,7 @@ from invasion_core.io.images.formats import images_in
 from invasion_core.io.images.ome_zarr import Part
 from invasion_core.io.naming import NamePattern
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile, name_files
-from invasion_core.pipeline.screen.plate_maps import Key
+from invasion_core.pipeline.screen.plate_maps import PlateWell
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.left_out import left_out_notes
 from invasion_core.values.arrays import from_strings
@@ -58,7 +58,7 @@ def find_images(
     return files
 
 
-def find_masks(folder: PathLike, pattern: NamePattern | None, plates: list[str]) -> dict[Key, list[NamedFile]]:
+def find_masks(folder: PathLike, pattern: NamePattern | None, plates: list[str]) -> dict[PlateWell, list[NamedFile]]:
     """Masks may be named like the images or, as those that we save are, more simply."""
     files = (_named(_local_images(folder), pattern) if pattern else []) or find_images(folder, None, [])
     return group_by_well(files, plates, False, [])
@@ -66,10 +66,10 @@ def find_masks(folder: PathLike, pattern: NamePattern | None, plates: list[str])
 
 def group_by_well(
     files: Sequence[NamedFile], plates: Sequence[str], stated: bool, notes: list[str]
-) -> dict[Key, list[NamedFile]]:
+) -> dict[PlateWell, list[NamedFile]]:
     """Each well's files. `plates` are those expected, and `stated` says that each source is a plate's name."""
     names = _known_plates(files, plates, stated, notes) if plates else _own_plates(files, stated, notes)
-    wells: dict[Key, list[NamedFile]] = defaultdict(list)
+    wells: dict[PlateWell, list[NamedFile]] = defaultdict(list)
     seen: dict[tuple[str, ...], Path] = {}
     for file, plate in zip(files, names, strict=True):
         if (first := seen.setdefault((plate, *file[2:]), file.path)) != file.path:

@@ -19,13 +19,13 @@ from invasion_core.io.naming import NamePattern
 from invasion_core.io.results import ResultsFolder, check_outputs
 from invasion_core.io.writer import table_writer
 from invasion_core.pipeline.screen.file_names import NamedFile, checked_pattern, names_plate
-from invasion_core.pipeline.screen.plate_maps import Key, PlateMap, read_plate_map
+from invasion_core.pipeline.screen.plate_maps import PlateMap, PlateWell, read_plate_map
 from invasion_core.pipeline.screen.plates import find_images, find_masks, group_by_well
-from invasion_core.pipeline.screen.stacks import in_order
+from invasion_core.pipeline.screen.stacks import sorted_names
 from invasion_core.pipeline.screen.tasks import (
     MASK_KINDS,
-    Picture,
-    Request,
+    WellPicture,
+    WellRequest,
     WellResult,
     WellTask,
     picture_names,
@@ -37,7 +37,7 @@ from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
 from invasion_core.screen.profiling.catalog import PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER
-from invasion_core.screen.profiling.sites import TRANSMITTED_LIGHT, Settings
+from invasion_core.screen.profiling.sites import TRANSMITTED_LIGHT, ProfileSettings
 from invasion_core.tables.columns import make_room
 from invasion_core.tables.results import as_column, take
 from invasion_core.values.arrays import from_strings, repeat_string
@@ -58,7 +58,7 @@ class ProfileRun(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    rows: dict[Key, int | None]
+    rows: dict[PlateWell, int | None]
     """Every well that has images or is in the map, in order, with its row there or None."""
     layout: PlateMap | None
     tasks: list[WellTask]
@@ -92,7 +92,9 @@ def profile_plates(
 ) -> ProfileRun:
     """`invasion-core screen profile`, whose options these are. No output appears until every well is done."""
     classes = DEFAULT_CLASSIFIER if classifier is None else read_classifier(classifier)
-    settings = Settings(1.0 if pixel_size is None else pixel_size, ball_radius, min_colony_area, nucleus_sigma, classes)
+    settings = ProfileSettings(
+        1.0 if pixel_size is None else pixel_size, ball_radius, min_colony_area, nucleus_sigma, classes
+    )
     template = checked_pattern(pattern)
     tables = [output] if objects is None else [output, objects]
     check_outputs(*tables, folders=[save_masks, overlays], inputs=[plate_map, classifier])
@@ -107,7 +109,7 @@ def profile_plates(
         threads = workers if scheduler == "local" else threads
     channels = colony_channel, nuclei_channel
     wanted = objects is not None, save_masks is not None, overlays is not None
-    request = Request(settings, pixel_size is None, channels, *wanted, network)
+    request = WellRequest(settings, pixel_size is None, channels, *wanted, network)
     not_images = [overlays, *(Path(save_masks) / kind for kind in MASK_KINDS if save_masks)]
     plan = _plan(images, plate_map, template, (masks, nuclei_masks), not_images, request)
 
@@ -146,7 +148,7 @@ def _plan(
     template: NamePattern | None,
     mask_folders: Sequence[PathLike | None],
     not_images: Sequence[PathLike | None],
-    request: Request,
+    request: WellRequest,
 ) -> _Plan:
     """Find each well's images and masks, without opening any."""
     notes: list[str] = []
@@ -164,18 +166,20 @@ def _plan(
     return _Plan(rows, layout, tasks, inputs, notes)
 
 
-def _rows(wells: dict[Key, list[NamedFile]], layout: PlateMap | None) -> dict[Key, int | None]:
-    plates = in_order(plate for plate, _ in wells)
-    rows: dict[Key, int | None] = dict.fromkeys(wells, None if layout else 0)
+def _rows(wells: dict[PlateWell, list[NamedFile]], layout: PlateMap | None) -> dict[PlateWell, int | None]:
+    plates = sorted_names(plate for plate, _ in wells)
+    rows: dict[PlateWell, int | None] = dict.fromkeys(wells, None if layout else 0)
     if layout:
         for (plate, well), row in layout.rows.items():
             rows |= {(name, well): row for name in ([plate] if plate else plates)}
-    rank = {plate: index for index, plate in enumerate(in_order(plate for plate, _ in rows))}
+    rank = {plate: index for index, plate in enumerate(sorted_names(plate for plate, _ in rows))}
     return {key: rows[key] for key in sorted(rows, key=lambda key: (rank[key[0]], well_position(key[1])))}
 
 
 def _tasks(
-    wells: dict[Key, list[NamedFile]], own: Sequence[dict[Key, list[NamedFile]] | None], request: Request
+    wells: dict[PlateWell, list[NamedFile]],
+    own: Sequence[dict[PlateWell, list[NamedFile]] | None],
+    request: WellRequest,
 ) -> list[WellTask]:
     def absolute(files: list[NamedFile]) -> list[NamedFile]:
         # A cluster's workers have working folders of their own.
@@ -187,7 +191,7 @@ def _tasks(
     tasks = []
     for key, files in wells.items():
         masks = tuple(None if found is None else absolute(found.get(key, [])) for found in own)
-        names = in_order(channels[key[0]] - {""})
+        names = sorted_names(channels[key[0]] - {""})
         # Beside files of single channels, one that names none is a merged picture.
         kept = [file for file in files if file.channel] if len(names) > 1 else files
         tasks.append(WellTask(*key, absolute(kept or files), names, masks, request))
@@ -195,12 +199,12 @@ def _tasks(
 
 
 def _run_wells(
-    plan: _Plan, save: Callable[[Picture], None], scheduler: Any, threads: int | None, progress: Progress | None
-) -> dict[Key, WellResult]:
+    plan: _Plan, save: Callable[[WellPicture], None], scheduler: Any, threads: int | None, progress: Progress | None
+) -> dict[PlateWell, WellResult]:
     """Each well's result, in the plan's order. Pictures are saved as they come, and not kept."""
     keys = [(task.plate, task.well) for task in plan.tasks]
     first_wells = keys[:_WELLS_CHECKED]
-    results: dict[Key, WellResult] = {}
+    results: dict[PlateWell, WellResult] = {}
     with run_tasks(run_well, plan.tasks, scheduler=scheduler, threads=threads) as finished:
         for index, result in finished:
             for picture in result.pictures:
@@ -219,7 +223,7 @@ def _run_wells(
     return results
 
 
-def _judged_by_plate(results: dict[Key, WellResult]) -> dict[Key, WellResult]:
+def _judged_by_plate(results: dict[PlateWell, WellResult]) -> dict[PlateWell, WellResult]:
     """A plate is imaged in one way. Where most wells are in transmitted light, so are those that leave it open."""
     n_wells = Counter(plate for plate, _ in results)
     n_lit = Counter(plate for (plate, _), result in results.items() if TRANSMITTED_LIGHT in result.problem)
@@ -231,7 +235,7 @@ def _judged_by_plate(results: dict[Key, WellResult]) -> dict[Key, WellResult]:
     }
 
 
-def _save(folders: dict[str, ResultsFolder], inputs: set[str], picture: Picture) -> None:
+def _save(folders: dict[str, ResultsFolder], inputs: set[str], picture: WellPicture) -> None:
     folder = folders[picture.folder]
     path = os.path.join(str(folder.path), picture.name)
     if os.path.realpath(path) in inputs:
@@ -239,7 +243,7 @@ def _save(folders: dict[str, ResultsFolder], inputs: set[str], picture: Picture)
     folder.stage(picture.name).write_bytes(picture.content)
 
 
-def _problems(results: dict[Key, WellResult]) -> list[str]:
+def _problems(results: dict[PlateWell, WellResult]) -> list[str]:
     return [f"{plate} {well}: {result.problem}" for (plate, well), result in results.items() if result.problem]
 
 
@@ -252,7 +256,7 @@ def _check_channel_order(results: Iterable[WellResult], least: int) -> None:
         )
 
 
-def _calibrations(results: dict[Key, WellResult]) -> list[float]:
+def _calibrations(results: dict[PlateWell, WellResult]) -> list[float]:
     """The distinct pixel sizes. Areas in two units would make hits of the wells in either."""
     wells = {size and float(f"{size:.4g}"): key for key, result in results.items() for size in result.calibrations}
     sizes = sorted(filter(None, wells))
@@ -270,7 +274,7 @@ def _unit_note(sizes: list[float]) -> str:
     return f"lengths are in micrometres, from the images' pixel size of {' or '.join(map(str, sizes))}"
 
 
-def _channel_notes(results: dict[Key, WellResult]) -> list[str]:
+def _channel_notes(results: dict[PlateWell, WellResult]) -> list[str]:
     notes = []
     for channels, count in Counter(result.channels for result in results.values() if result.channels).items():
         nuclei = "" if channels.nuclei is None else f" and nuclei from {channels.nuclei!r}"
@@ -278,7 +282,9 @@ def _channel_notes(results: dict[Key, WellResult]) -> list[str]:
     return notes
 
 
-def _profile_table(rows: dict[Key, int | None], layout: PlateMap | None, results: dict[Key, WellResult]) -> pa.Table:
+def _profile_table(
+    rows: dict[PlateWell, int | None], layout: PlateMap | None, results: dict[PlateWell, WellResult]
+) -> pa.Table:
     values, statuses = np.full((len(PROFILE_NAMES), len(rows)), np.nan), []
     for index, (key, row) in enumerate(rows.items()):
         result = results.get(key, WellResult("not_in_plate_map" if row is None else "no_images"))
@@ -292,7 +298,7 @@ def _profile_table(rows: dict[Key, int | None], layout: PlateMap | None, results
     return pa.table([*columns, from_strings(statuses), *map(as_column, values)], [*names, "status", *PROFILE_NAMES])
 
 
-def _object_table(results: dict[Key, WellResult]) -> pa.Table:
+def _object_table(results: dict[PlateWell, WellResult]) -> pa.Table:
     parts = []
     for (plate, well), result in results.items():
         if (table := result.objects) is not None:

@@ -30,7 +30,7 @@ class WellError(InputError):
         self.status = status
 
 
-def in_order(values: Iterable[str]) -> list[str]:
+def sorted_names(values: Iterable[str]) -> list[str]:
     """The distinct values, with 2 before 10."""
     return sorted(set(values), key=natural_key)
 
@@ -85,7 +85,7 @@ def read_stacks(
 
     With `unstained`, a lone channel or a colour picture shows the colonies, unless a channel is `wanted`.
     """
-    depths = in_order(file.z for file in files)
+    depths = sorted_names(file.z for file in files)
     paths = {(file.channel, file.z): file.path for file in files}
     by_file = len(plate_channels) > 1
     images = [] if by_file else [_read(paths[files[0].channel, z]) for z in depths]

@@ -14,25 +14,19 @@ from invasion_core.errors import InputError, require
 from invasion_core.imaging.channels import Channels
 from invasion_core.imaging.segmentation.found import Segmenter
 from invasion_core.pipeline.screen.file_names import NamedFile
-from invasion_core.pipeline.screen.stacks import (
-    WellError,
-    in_order,
-    read_stacks,
-    site_mask,
-    square_pixel_size,
-)
+from invasion_core.pipeline.screen.stacks import WellError, read_stacks, site_mask, sorted_names, square_pixel_size
 from invasion_core.screen.profiling.catalog import CLASSES
 from invasion_core.screen.profiling.profiles import pool_sites
-from invasion_core.screen.profiling.sites import MeasuredSite, Settings, measure_site
+from invasion_core.screen.profiling.sites import MeasuredSite, ProfileSettings, measure_site
 from invasion_core.values.arrays import from_strings
 
 MASK_KINDS = ("colonies", "nuclei")
 
 
-class Request(NamedTuple):
+class WellRequest(NamedTuple):
     """What is asked of every well."""
 
-    settings: Settings
+    settings: ProfileSettings
     use_calibration: bool
     channels: tuple[str | None, str | None]
     """Those of the colonies and of the nuclei."""
@@ -50,10 +44,10 @@ class WellTask(NamedTuple):
     """The channels that this plate's file names tell apart, so that a lost file is noticed."""
     masks: tuple[list[NamedFile] | None, ...]
     """The user's own, for each of `MASK_KINDS`."""
-    request: Request
+    request: WellRequest
 
 
-class Picture(NamedTuple):
+class WellPicture(NamedTuple):
     folder: str
     """`masks` or `overlays`."""
     name: str
@@ -65,7 +59,7 @@ class WellResult(NamedTuple):
     problem: str = ""
     features: NDArray[np.float64] | None = None
     objects: pa.Table | None = None
-    pictures: tuple[Picture, ...] = ()
+    pictures: tuple[WellPicture, ...] = ()
     channels: Channels | None = None
     looks_swapped: bool | None = None
     """None for a well that shows nothing."""
@@ -76,7 +70,7 @@ class WellResult(NamedTuple):
 
 def run_well(task: WellTask) -> WellResult:
     """Never raises for a bad well: the result's status says what was wrong."""
-    names, sites, sizes = in_order(file.site for file in task.files), [], []
+    names, sites, sizes = sorted_names(file.site for file in task.files), [], []
     model = task.request.model
     try:
         for name in names:
@@ -117,14 +111,14 @@ def _picture_stem(task: WellTask, site: str) -> str:
 
 
 def picture_names(tasks: Iterable[WellTask], folder: str) -> list[str]:
-    """The names that the pictures of these wells can get in a `Picture.folder`."""
+    """The names that the pictures of these wells can get in a `WellPicture.folder`."""
     stems = dict.fromkeys(_picture_stem(task, file.site) for task in tasks for file in task.files)
     if folder == "masks":
         return [f"{kind}/{stem}.tif" for kind in MASK_KINDS for stem in stems]
     return [f"{stem}.png" for stem in stems]
 
 
-def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[Picture]:
+def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[WellPicture]:
     stem = _picture_stem(task, name)
     if task.request.masks:
         tifffile = require("tifffile", "screen")
@@ -133,11 +127,11 @@ def _pictures(task: WellTask, name: str, site: MeasuredSite) -> Iterable[Picture
             if labels is not None:
                 file = io.BytesIO()
                 tifffile.imwrite(file, labels.astype(np.uint16) if labels.max() < 2**16 else labels, compression="zlib")
-                yield Picture("masks", f"{kind}/{stem}.tif", file.getvalue())
+                yield WellPicture("masks", f"{kind}/{stem}.tif", file.getvalue())
     if task.request.overlays:
         from invasion_core.report.screen.overlays import overlay
 
         classes = [CLASSES[branched] for branched in site.branched.tolist()]
         numbers = list(zip(site.objects["colony"], site.objects["x"], site.objects["y"], strict=True))
         picture = overlay(site.colony_image, site.nuclei_image, site.colonies, site.nuclei, classes, numbers)
-        yield Picture("overlays", f"{stem}.png", picture)
+        yield WellPicture("overlays", f"{stem}.png", picture)

@@ -7,7 +7,12 @@ from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.io.atomic import PathLike, describe_os_error
 from invasion_core.io.results import check_outputs, write_files
 from invasion_core.io.tables import read_table
-from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier, Training, train_classifier
+from invasion_core.screen.profiling.classifier import (
+    DEFAULT_CLASSIFIER,
+    Classifier,
+    TrainedClassifier,
+    train_classifier,
+)
 
 _MOST_BYTES = 2**20
 
@@ -23,7 +28,7 @@ def read_classifier(path: PathLike) -> Classifier:
 
 def train_from_file(
     objects: PathLike, output: PathLike, *, label: str = "label", features: Sequence[str] | None = None, seed: int = 0
-) -> Training:
+) -> TrainedClassifier:
     """`invasion-core screen train`."""
     if Path(output).suffix.lower() != ".json":
         raise ParameterError(f"{output}: a classifier's name must end in .json")

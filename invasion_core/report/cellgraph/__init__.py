@@ -17,7 +17,7 @@ _ARROWS = {"up": "\u2191", "down": "\u2193", "flat": "\u2192"}
 _LANDMARKS = ("percent_isolated_points", "clustering_coefficient_d", "connected_components", "edge_length_sd")
 
 
-def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.Picture] | str) -> Page:
+def cellgraph_page(analysis: "Analysis", pictures: Sequence[figures.GraphPicture] | str) -> Page:
     """`pictures` may be the reason why there are none."""
     study = analysis.study
     page = Page("Cell-graph analysis", [*analysis.findings(), *(f"Note: {note}" for note in analysis.notes)])

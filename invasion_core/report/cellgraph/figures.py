@@ -27,7 +27,7 @@ _OTHER_CELLS = "#c4c8ce"
 _LABEL_GRID = (18, 18)
 
 
-class Picture(NamedTuple):
+class GraphPicture(NamedTuple):
     group: int
     group_label: str
     time_label: str
@@ -49,7 +49,7 @@ def _panels(count: int, width: float, height: float) -> tuple["Figure", list[Any
 
 
 @styled
-def graph_figure(pictures: Sequence[Picture], time_name: str | None) -> "Figure":
+def graph_figure(pictures: Sequence[GraphPicture], time_name: str | None) -> "Figure":
     """A row per group, or three groups to a row where each has one picture."""
     rows = [list(row) for _, row in groupby(pictures, lambda picture: picture.group)]
     if len(rows) == len(pictures):
@@ -88,7 +88,7 @@ def _add_type_legend(figure: "Figure", colours: dict[str, str], has_others: bool
     figure.legend(dots, [plain(name) for name, _ in entries], loc="outside right center")
 
 
-def _picture_title(picture: Picture, time_name: str | None) -> str:
+def _picture_title(picture: GraphPicture, time_name: str | None) -> str:
     title = plain(picture.group_label)
     if time_name:
         title += f", {plain(time_name)} {plain(picture.time_label)}"
@@ -96,7 +96,7 @@ def _picture_title(picture: Picture, time_name: str | None) -> str:
     return title if picture.pairs is not None else f"{title}\n(too many edges to draw)"
 
 
-def _draw_graph(axes: Any, flat: NDArray[np.float64], picture: Picture, colours: dict[str, str]) -> None:
+def _draw_graph(axes: Any, flat: NDArray[np.float64], picture: GraphPicture, colours: dict[str, str]) -> None:
     weight = min(12 / len(flat) ** 0.5, 1)
     if (pairs := picture.pairs) is not None:
         # One line broken by NaNs draws much faster than a line per edge.

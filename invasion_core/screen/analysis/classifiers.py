@@ -18,7 +18,7 @@ _CONSTANT = 1e-6
 _MOST_SVC_WELLS = 500
 
 
-class Training:
+class TrainingWells:
     """Wells with classes 0, 1, ..., each of which occurs."""
 
     def __init__(self, values: Floats, classes: Codes) -> None:
@@ -34,7 +34,7 @@ class Training:
         return self.residuals.T @ self.residuals / self.df + _RIDGE * np.eye(self.values.shape[1])
 
 
-def select_forward(training: Training, count: int) -> tuple[Codes, Floats]:
+def select_forward(training: TrainingWells, count: int) -> tuple[Codes, Floats]:
     """Features in the order in which they add most to the summed Mahalanobis distances between class means.
 
     Also returns every feature's spread within classes. Each step is one step of a pivoted Cholesky
@@ -66,21 +66,21 @@ def _nearest(rows: Floats, targets: Floats) -> Codes:
     return KDTree(targets).query(rows, return_distance=False)[:, 0]
 
 
-def nearest_neighbor(training: Training, rows: Floats) -> Codes:
+def nearest_neighbor(training: TrainingWells, rows: Floats) -> Codes:
     return training.classes[_nearest(rows, training.values)]
 
 
-def nearest_mean(training: Training, rows: Floats) -> Codes:
+def nearest_mean(training: TrainingWells, rows: Floats) -> Codes:
     return _nearest(rows, training.means)
 
 
-def linear_bayes(training: Training, rows: Floats) -> Codes:
+def linear_bayes(training: TrainingWells, rows: Floats) -> Codes:
     """The nearest mean by Mahalanobis distance. Unlike scikit-learn's discriminant, it takes one well for a class."""
     whitener = np.linalg.inv(np.linalg.cholesky(training.pooled_covariance())).T
     return _nearest(rows @ whitener, training.means @ whitener)
 
 
-def quadratic_bayes(training: Training, rows: Floats) -> Codes:
+def quadratic_bayes(training: TrainingWells, rows: Floats) -> Codes:
     """A class may have fewer wells than features, so it borrows a well's worth of pooled covariance per feature.
 
     scikit-learn's quadratic discriminant cannot borrow, and refuses such a class.
@@ -94,7 +94,7 @@ def quadratic_bayes(training: Training, rows: Floats) -> Codes:
     return ((white**2).sum(axis=1) + volumes[:, None]).argmin(axis=0)
 
 
-def fisher(training: Training, rows: Floats) -> Codes:
+def fisher(training: TrainingWells, rows: Floats) -> Codes:
     """Least squares of each class against the rest."""
     indicators = np.eye(len(training.sizes))[training.classes]
     center = training.means.mean(axis=0)
@@ -103,7 +103,7 @@ def fisher(training: Training, rows: Floats) -> Codes:
     return ((rows - center) @ slopes.T).argmax(axis=1)
 
 
-def _svc(kernel: str, training: Training, rows: Floats) -> Codes:
+def _svc(kernel: str, training: TrainingWells, rows: Floats) -> Codes:
     """Its time grows with the square of the wells, so large classes are thinned evenly."""
     n_classes = len(training.sizes)
     counts = np.minimum(training.sizes, max(_MOST_SVC_WELLS // n_classes, 10))
@@ -120,7 +120,7 @@ def _svc(kernel: str, training: Training, rows: Floats) -> Codes:
     return model.predict(rows * scale)
 
 
-CLASSIFIERS: dict[str, Callable[[Training, Floats], Codes]] = {
+CLASSIFIERS: dict[str, Callable[[TrainingWells, Floats], Codes]] = {
     "nearest_neighbor": nearest_neighbor,
     "linear_bayes": linear_bayes,
     "quadratic_bayes": quadratic_bayes,
@@ -137,7 +137,7 @@ def predict_fold(values: Floats, classes: Codes, unseen: Floats, sizes: list[int
     Returns the chosen features, and the classes of the `unseen` wells by classifier, size and well.
     """
     seen, own = np.unique(classes, return_inverse=True)
-    chosen, spread = select_forward(Training(values, own), sizes[-1])
+    chosen, spread = select_forward(TrainingWells(values, own), sizes[-1])
     center = values[:, chosen].mean(axis=0)
     values = (values[:, chosen] - center) / spread[chosen]
     unseen = (unseen[:, chosen] - center) / spread[chosen]
@@ -145,6 +145,6 @@ def predict_fold(values: Floats, classes: Codes, unseen: Floats, sizes: list[int
     if len(seen) > 1:
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for column, size in enumerate(sizes):
-                training = Training(values[:, :size], own)
+                training = TrainingWells(values[:, :size], own)
                 guesses[:, column] = [classify(training, unseen[:, :size]) for classify in CLASSIFIERS.values()]
     return chosen, seen[guesses]

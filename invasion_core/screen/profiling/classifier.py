@@ -14,6 +14,7 @@ from invasion_core.errors import InputError, ParameterError, require, whole_numb
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_FEATURES, OBJECT_NAMES
 from invasion_core.tables.columns import find_column, list_names, require_column
 from invasion_core.tables.frames import as_table
+from invasion_core.tables.left_out import usable_rows
 from invasion_core.tables.results import result_table
 from invasion_core.values.labels import label_codes, label_text
 from invasion_core.values.numeric import numbers
@@ -93,7 +94,7 @@ DEFAULT_CLASSIFIER = Classifier(
 )
 
 
-class Training(NamedTuple):
+class TrainedClassifier(NamedTuple):
     classifier: Classifier
     accuracy: float
     """The mean of the two classes' shares that were right in cross-validation."""
@@ -104,7 +105,7 @@ class Training(NamedTuple):
 
 def train_classifier(
     objects: Any, *, label: str = "label", features: Sequence[str] | None = None, seed: int = 0
-) -> Training:
+) -> TrainedClassifier:
     """Learn from colonies whose `label` is "spherical" or "branched". Rows with no label are left out.
 
     Parameters
@@ -116,11 +117,9 @@ def train_classifier(
     table, names = as_table(objects), _feature_names(features or list(DEFAULT_CLASSIFIER.weights))
     classes = _classes(table, require_column(table.column_names, label, "label"))
     values = np.arcsinh([numbers(table, require_column(table.column_names, name)) for name in names]).T
-    labelled, complete = classes >= 0, np.isfinite(values).all(axis=1)
-    left_out = Counter(
-        {"without a label": int((~labelled).sum()), "missing a feature": int((labelled & ~complete).sum())}
-    )
-    values, classes = values[labelled & complete], classes[labelled & complete]
+    checks: dict[str, Any] = {"without a label": classes >= 0, "missing a feature": np.isfinite(values).all(axis=1)}
+    usable, left_out = usable_rows(len(table), checks)
+    values, classes = values[usable], classes[usable]
     counts = np.bincount(classes, minlength=2)
     if counts.min() < _LEAST_PER_CLASS:
         raise InputError(
@@ -143,11 +142,11 @@ def train_classifier(
     weights = regression.coef_[0] / scaler.scale_
     intercept = float(regression.intercept_[0] - weights @ scaler.mean_)
     right = np.bincount(classes[guesses == classes], minlength=2)
-    return Training(
+    return TrainedClassifier(
         Classifier(dict(zip(names, weights.tolist(), strict=True)), intercept, _learnt_unit(table, names)),
         float(np.mean(right / counts)),
         result_table({"class": list(CLASSES), "labelled": counts, "right": right}),
-        +left_out,
+        left_out,
     )
 
 

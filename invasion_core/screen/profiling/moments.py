@@ -7,15 +7,16 @@ from numpy.typing import NDArray
 
 from invasion_core.runtime.jit import kernel
 from invasion_core.screen.profiling.catalog import HU_DEGREES, ZERNIKE_INDICES, ZERNIKE_ORDER
-from invasion_core.screen.profiling.regions import Regions, Values, ratio
+from invasion_core.screen.profiling.regions import Regions, ratio
+from invasion_core.values.arrays import Floats
 
 Complex = NDArray[np.complex128]
 
 
-class Moments:
+class RegionMoments:
     """Sums of w |z|^2k z^m over each object, where z is a pixel's place from the centroid and w has mean 1."""
 
-    def __init__(self, regions: Regions, weights: Values | None = None, order: int = 3) -> None:
+    def __init__(self, regions: Regions, weights: Floats | None = None, order: int = 3) -> None:
         if weights is None:
             weights = np.ones(len(regions.index))
         else:
@@ -26,14 +27,14 @@ class Moments:
         self.places = regions.x + 1j * regions.y - self.centre.take(regions.owner)
         self.sums = _power_sums(self.places, weights, regions.offsets, order)
 
-    def ellipse(self) -> dict[str, Values]:
+    def ellipse(self) -> dict[str, Floats]:
         """Pixels count as unit squares, so that a line one pixel wide has a width."""
         spread, stretch = self.sums[:, 1, 0].real / self.area + 1 / 6, np.abs(self.sums[:, 0, 2]) / self.area
         major, minor = np.sqrt(8 * (spread + stretch)), np.sqrt(8 * (spread - stretch))
         eccentricity = np.sqrt(2 * stretch / (spread + stretch))
         return {"major_axis": major, "minor_axis": minor, "eccentricity": eccentricity, "aspect_ratio": major / minor}
 
-    def hu(self) -> dict[str, Values]:
+    def hu(self) -> dict[str, Floats]:
         """Roots bring the seven to one scale; otherwise a single colony would decide a well's mean."""
         second, third = self.area**2.0, self.area**2.5
         c11, c20 = self.sums[:, 1, 0].real / second, self.sums[:, 0, 2] / second
@@ -53,7 +54,7 @@ class Moments:
             for number, (value, degree) in enumerate(zip(invariants, HU_DEGREES, strict=True), 1)
         }
 
-    def zernike(self, radius: Values) -> dict[str, Values]:
+    def zernike(self, radius: Floats) -> dict[str, Floats]:
         """Magnitudes over discs of this radius, divided by the area. Needs sums of order `ZERNIKE_ORDER`."""
         assert self.sums.shape[2] > ZERNIKE_ORDER
         features = {}
@@ -68,7 +69,7 @@ class Moments:
 
 
 @kernel
-def _power_sums(places: Complex, weights: Values, offsets: NDArray[np.intp], order: int) -> Complex:
+def _power_sums(places: Complex, weights: Floats, offsets: NDArray[np.intp], order: int) -> Complex:
     sums = np.zeros((len(offsets) - 1, order // 2 + 1, order + 1), np.complex128)
     for row in range(len(sums)):
         for pixel in range(offsets[row], offsets[row + 1]):

@@ -10,11 +10,11 @@ from invasion_core.imaging import trace
 from invasion_core.imaging.components import label_pieces
 from invasion_core.layouts.attributes import N_HOLES
 from invasion_core.screen.profiling.catalog import SPECTRUM_BANDS, band_name
-from invasion_core.screen.profiling.moments import Moments
-from invasion_core.screen.profiling.regions import Regions, Values, ratio
+from invasion_core.screen.profiling.moments import RegionMoments
+from invasion_core.screen.profiling.regions import Regions, ratio
 from invasion_core.shape.hull import feret_and_hull_area
 from invasion_core.shape.spectra import spectrum
-from invasion_core.values.arrays import to_numpy
+from invasion_core.values.arrays import Floats, to_numpy
 
 skeletonize = require("skimage.morphology", "screen").skeletonize
 
@@ -23,7 +23,7 @@ def edge_pixels(regions: Regions) -> NDArray[np.bool_]:
     return ~np.logical_and.reduce([regions.neighbours(*step) for step in ((0, 1), (1, 0), (0, -1), (-1, 0))])
 
 
-def measure_shapes(regions: Regions, moments: Moments, edge: NDArray[np.bool_]) -> dict[str, Values]:
+def measure_shapes(regions: Regions, moments: RegionMoments, edge: NDArray[np.bool_]) -> dict[str, Floats]:
     """Every feature of the mask, in pixels. Each label must be one 8-connected piece."""
     area, outlines = regions.area.astype(np.float64), trace(regions.labels, kind="labels")
     straight, slanted = (
@@ -53,7 +53,7 @@ def measure_shapes(regions: Regions, moments: Moments, edge: NDArray[np.bool_]) 
     }
 
 
-def _thin(regions: Regions) -> tuple[NDArray[np.bool_], Values]:
+def _thin(regions: Regions) -> tuple[NDArray[np.bool_], Floats]:
     """For each pixel, whether it is on the skeleton, and its distance to the outside.
 
     Each colony gets a box of its own: touching colonies stay apart, and a thick one costs only its own box.
@@ -71,7 +71,7 @@ def _thin(regions: Regions) -> tuple[NDArray[np.bool_], Values]:
     return on_skeleton, depth
 
 
-def _topology(regions: Regions, outlines: Contours) -> dict[str, Values]:
+def _topology(regions: Regions, outlines: Contours) -> dict[str, Floats]:
     on_skeleton, depth = _thin(regions)
     labels = np.zeros_like(regions.labels)
     labels.put(regions.index[on_skeleton], regions.owner[on_skeleton] + 1)
@@ -101,7 +101,7 @@ def _topology(regions: Regions, outlines: Contours) -> dict[str, Values]:
     }
 
 
-def _count_clusters(skeleton: Regions, chosen: NDArray[np.bool_]) -> Values:
+def _count_clusters(skeleton: Regions, chosen: NDArray[np.bool_]) -> Floats:
     """How many groups of touching chosen pixels each object has."""
     index, owner, labels = skeleton.index[chosen], skeleton.owner[chosen], np.zeros_like(skeleton.labels)
     labels.put(index, owner + 1)

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from invasion_core.imaging.segmentation.found import Segmenter
 from invasion_core.screen.profiling.catalog import CLASSES, OBJECT_NAMES, POPULATIONS, PROFILE_NAMES
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
-from invasion_core.screen.profiling.regions import Values, ratio
-from invasion_core.screen.profiling.sites import MeasuredSite, Settings, measure_site
+from invasion_core.screen.profiling.regions import ratio
+from invasion_core.screen.profiling.sites import MeasuredSite, ProfileSettings, measure_site
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import Floats
 
 
 class WellProfile(NamedTuple):
@@ -53,7 +54,7 @@ def profile_well(
         from the image, and a stack that resolves nuclei in depth is split in 3D
     classifier : from `train_classifier`
     """
-    settings = Settings(pixel_size, ball_radius, min_colony_area, nucleus_sigma, classifier)
+    settings = ProfileSettings(pixel_size, ball_radius, min_colony_area, nucleus_sigma, classifier)
     return pool_sites([measure_site(colonies, nuclei, (colony_mask, nucleus_mask), settings, model)])
 
 
@@ -81,7 +82,7 @@ def pool_sites(sites: Sequence[MeasuredSite]) -> WellProfile:
     return WellProfile("ok" if len(matrix) else "empty", features, table, sites)
 
 
-def _summarize(matrix: Values) -> Values:
+def _summarize(matrix: Floats) -> Floats:
     """Each column's mean and sample standard deviation in turn, over the rows that have a value."""
     count = np.count_nonzero(~np.isnan(matrix), axis=0)
     mean = ratio(np.nansum(matrix, axis=0), count)

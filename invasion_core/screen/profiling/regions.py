@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core.imaging.components import LabelImage
+from invasion_core.values.arrays import Floats
 
-Values = NDArray[np.float64]
 
-
-def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = np.nan) -> Values:
+def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = np.nan) -> Floats:
     return np.divide(top, bottom, out=np.full(np.broadcast(top, bottom).shape, otherwise), where=bottom > 0)
 
 
@@ -46,7 +45,7 @@ class Regions:
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         return operation.reduceat(values, self.offsets[:-1])
 
-    def mean(self, values: NDArray[Any]) -> Values:
+    def mean(self, values: NDArray[Any]) -> Floats:
         return np.add.reduceat(values, self.offsets[:-1], dtype=np.float64) / self.area
 
     def neighbours(self, down: int, right: int) -> NDArray[np.bool_]:

@@ -19,11 +19,12 @@ from invasion_core.imaging.segmentation.outlining import labelled_pieces, segmen
 from invasion_core.screen.profiling.catalog import OBJECT_FEATURES, OBJECT_NAMES, ZERNIKE_ORDER
 from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classifier
 from invasion_core.screen.profiling.colonies import segment_colonies
-from invasion_core.screen.profiling.moments import Moments
+from invasion_core.screen.profiling.moments import RegionMoments
 from invasion_core.screen.profiling.morphology import edge_pixels, measure_shapes
 from invasion_core.screen.profiling.nuclei import find_nuclei
-from invasion_core.screen.profiling.regions import Regions, Values, ratio
+from invasion_core.screen.profiling.regions import Regions, ratio
 from invasion_core.screen.profiling.texture import measure_channel, pixel_pairs
+from invasion_core.values.arrays import Floats
 
 MOST_COLONIES = 100_000
 LEAST_PIXEL_SIZE = 1e-12
@@ -34,7 +35,7 @@ TRANSMITTED_LIGHT = (
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProfileSettings:
     pixel_size: float = 1.0
     ball_radius: int = 100
     min_colony_area: int = 40
@@ -71,7 +72,7 @@ def measure_site(
     colony_stack: ArrayLike,
     nuclei_stack: ArrayLike | None,
     masks: Sequence[ArrayLike | None],
-    settings: Settings,
+    settings: ProfileSettings,
     model: Segmenter | None = None,
 ) -> MeasuredSite:
     """Stacks are (Z, Y, X) or (Y, X). `masks` are the user's own, of the colonies and of the nuclei."""
@@ -105,7 +106,7 @@ def measure_site(
 
 
 def _nuclei(
-    image: ArrayLike | None, mask: ArrayLike | None, shape: tuple[int, ...], settings: Settings
+    image: ArrayLike | None, mask: ArrayLike | None, shape: tuple[int, ...], settings: ProfileSettings
 ) -> tuple[Plane | None, LabelImage | None]:
     """The projection less its background, and the nuclei."""
     nuclei = None if mask is None else _own_mask(mask, "the nucleus mask", shape)[1]
@@ -123,7 +124,7 @@ def _nuclei(
 def _measure_colonies(
     regions: Regions, body: Plane, dna: Plane | None, nuclei: LabelImage | None, pixel_size: float
 ) -> dict[str, NDArray[Any]]:
-    moments, (height, width) = Moments(regions, order=ZERNIKE_ORDER), body.shape
+    moments, (height, width) = RegionMoments(regions, order=ZERNIKE_ORDER), body.shape
     found = dict.fromkeys(OBJECT_NAMES, np.full(len(regions), np.nan))
     if len(regions):
         edge, pairs = edge_pixels(regions), pixel_pairs(regions)
@@ -146,7 +147,7 @@ def _measure_colonies(
     }
 
 
-def _measure_nuclei(colonies: Regions, nuclei: Regions, dna: Plane | None) -> dict[str, Values]:
+def _measure_nuclei(colonies: Regions, nuclei: Regions, dna: Plane | None) -> dict[str, Floats]:
     slots = len(colonies) + 1
     pairs, overlap = np.unique(nuclei.owner * slots + colonies.labels.take(nuclei.index), return_counts=True)
     nucleus, colony = np.divmod(pairs, slots)
@@ -154,7 +155,7 @@ def _measure_nuclei(colonies: Regions, nuclei: Regions, dna: Plane | None) -> di
     home = np.zeros(len(nuclei), np.intp)
     np.maximum.at(home, nucleus[held], colony[held])
     count = np.bincount(home, minlength=slots)[1:]
-    traits = {"nucleus_area": nuclei.area, "nucleus_eccentricity": Moments(nuclei).ellipse()["eccentricity"]}
+    traits = {"nucleus_area": nuclei.area, "nucleus_eccentricity": RegionMoments(nuclei).ellipse()["eccentricity"]}
     if dna is not None:
         traits["nucleus_intensity"] = nuclei.mean(dna.take(nuclei.index))
     return {

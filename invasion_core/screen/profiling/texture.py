@@ -7,8 +7,9 @@ from scipy.special import entr
 from invasion_core.errors import require
 from invasion_core.imaging.projection import Plane
 from invasion_core.screen.profiling.catalog import GREY_LEVELS, PAIR_DISTANCE, WAVELET_LEVELS
-from invasion_core.screen.profiling.moments import Complex, Moments
-from invasion_core.screen.profiling.regions import Regions, Values, ratio
+from invasion_core.screen.profiling.moments import Complex, RegionMoments
+from invasion_core.screen.profiling.regions import Regions, ratio
+from invasion_core.values.arrays import Floats
 
 pywt = require("pywt", "screen")
 
@@ -28,11 +29,11 @@ def pixel_pairs(regions: Regions) -> Pairs:
 
 def measure_channel(
     regions: Regions, flat: Plane, centre: Complex, edge: NDArray[np.bool_], pairs: Pairs
-) -> dict[str, Values]:
+) -> dict[str, Floats]:
     """The features of an image whose background is subtracted. `centre` is each mask's centroid."""
     values = flat.take(regions.index).astype(np.float64)
     mean, quantiles = regions.mean(values), _quantiles(regions, values)
-    weighted = Moments(regions, np.maximum(values, 0))
+    weighted = RegionMoments(regions, np.maximum(values, 0))
     return {
         "mean": mean,
         "sd": np.sqrt(regions.mean((values - mean.take(regions.owner)) ** 2)),
@@ -46,13 +47,13 @@ def measure_channel(
     }
 
 
-def _quantiles(regions: Regions, values: Values) -> dict[str, Values]:
+def _quantiles(regions: Regions, values: Floats) -> dict[str, Floats]:
     levels = list(_QUANTILES.values())
     found = np.array([np.quantile(part, levels) for part in np.split(values, regions.offsets[1:-1])])
     return dict(zip(_QUANTILES, found.T, strict=True))
 
 
-def _wavelets(regions: Regions, flat: Plane) -> dict[str, Values]:
+def _wavelets(regions: Regions, flat: Plane) -> dict[str, Floats]:
     """Each pixel takes the coefficients of the block that holds it."""
     features, approximation = {}, flat
     for level in range(1, WAVELET_LEVELS + 1):
@@ -64,7 +65,7 @@ def _wavelets(regions: Regions, flat: Plane) -> dict[str, Values]:
     return features
 
 
-def _cooccurrence(regions: Regions, values: Values, least: Values, most: Values, pairs: Pairs) -> dict[str, Values]:
+def _cooccurrence(regions: Regions, values: Floats, least: Floats, most: Floats, pairs: Pairs) -> dict[str, Floats]:
     """Grey levels span each object's own range, so that texture does not repeat brightness."""
     scaled = (values - least.take(regions.owner)) * ratio(np.array(GREY_LEVELS), most - least, 0.0).take(regions.owner)
     grey = np.minimum(scaled, GREY_LEVELS - 1).astype(np.uint8)

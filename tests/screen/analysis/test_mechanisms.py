@@ -11,7 +11,7 @@ import invasion_core as ic
 from invasion_core.io.tables import read_table
 from invasion_core.screen.analysis import Columns
 from invasion_core.screen.analysis.classification import deal_folds
-from invasion_core.screen.analysis.classifiers import CLASSIFIERS, Training, select_forward
+from invasion_core.screen.analysis.classifiers import CLASSIFIERS, TrainingWells, select_forward
 from invasion_core.screen.analysis.neighbors import Agreement, shrunk_precision
 from tests.screen.analysis.plates import synthetic_screen
 
@@ -66,7 +66,7 @@ def three_classes(seed, count, features):
 
 
 def test_forward_selection_matches_an_exhaustive_step():
-    training, expected = Training(*three_classes(1, 90, 12)), []
+    training, expected = TrainingWells(*three_classes(1, 90, 12)), []
 
     def criterion(columns):
         residuals, means = training.residuals[:, columns], training.means[:, columns]
@@ -90,7 +90,7 @@ def test_forward_selection_matches_an_exhaustive_step():
 )
 def test_classifiers_match_scikit_learn(name, oracle):
     values, classes = three_classes(2, 1800, 4)
-    ours = CLASSIFIERS[name](Training(values[:1200], classes[:1200]), values[1200:])
+    ours = CLASSIFIERS[name](TrainingWells(values[:1200], classes[:1200]), values[1200:])
     assert np.mean(ours == oracle.fit(values[:1200], classes[:1200]).predict(values[1200:])) >= 0.99
 
 
