@@ -4,7 +4,9 @@ Being ordinary columns, they survive `take`, concatenation and a round trip thro
 Each may be absent, or null in some rows.
 """
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 PIXEL_TRACE = "pixel_trace"
 """bool: traced from pixels, however few its vertices. Consumed by scoring."""
@@ -15,6 +17,9 @@ the even-odd rule. Used for intensity, and left out of scores."""
 
 PIXEL_WIDTH, PIXEL_HEIGHT, UNIT = "calibration_x", "calibration_y", "unit"
 """The length of a coordinate unit in `unit`, from the file. Scoring applies it unless given a pixel size."""
+
+MICROMETRES = ("um", "\u00b5m", "\u03bcm", "micron", "microns")
+"""Their spellings in the column `unit`. Readers write the first. Letter case counts, since `uM` is a dose's unit."""
 
 FRACTIONS = "image_fractions"
 """bool: x and y are fractions of an image whose size is not known. Scoring then needs that as the pixel size."""
@@ -35,3 +40,8 @@ N_PARTS, N_HOLES = "n_parts", "n_holes"
 NET_AREA, OTHER_AREA = "net_area", "other_area"
 """In squared coordinate units: the scored part less its holes, and all other parts less theirs. Scoring
 scales both like `area`, where `n_parts` and `n_holes` show that they came from a reader."""
+
+
+def names_micrometres(table: pa.Table) -> NDArray[np.bool_]:
+    """The rows whose `unit` is micrometres, of a table that has this column."""
+    return np.array([unit in MICROMETRES for unit in table[UNIT].to_pylist()], np.bool_)

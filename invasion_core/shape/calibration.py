@@ -49,7 +49,7 @@ def calibrated_rows(attributes: pa.Table, pixel_size: tuple[float, float] | None
     if names.PIXEL_WIDTH in attributes.column_names:
         known = known | np.isfinite(_numbers(attributes, names.PIXEL_WIDTH))
     if names.UNIT in attributes.column_names and not known.all():
-        known = known | np.array([unit == "um" for unit in attributes[names.UNIT].to_pylist()], np.bool_)
+        known = known | names.names_micrometres(attributes)
     return known
 
 
@@ -86,12 +86,12 @@ def output_attributes(attributes: pa.Table, pixel_size: tuple[float, float] | No
             areas = _numbers(attributes, name) * np.where(foreign, 1.0, scale_x * scale_y)
             attributes = attributes.set_column(index, name, from_numpy(areas, validity_bitmap(areas == areas)))
         elif name == names.UNIT and pixel_size is not None:
-            attributes = attributes.set_column(index, name, _in_micrometres(attributes.column(index)))
+            attributes = attributes.set_column(index, name, _px_as_um(attributes.column(index)))
     kept = [index for index, name in enumerate(present) if name not in _CONSUMED]
     return attributes if len(kept) == len(present) else attributes.select(kept)
 
 
-def _in_micrometres(units: pa.ChunkedArray) -> pa.ChunkedArray:
+def _px_as_um(units: pa.ChunkedArray) -> pa.ChunkedArray:
     """Only a reader's "px" changes: a user's own column of this name may hold the unit of a dose."""
     import pyarrow.compute as pc
 

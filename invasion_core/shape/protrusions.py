@@ -14,8 +14,10 @@ from invasion_core.contours import Contours
 from invasion_core.runtime.jit import inline, lean_kernel
 from invasion_core.shape import formulas
 from invasion_core.shape.blocks import Outcomes, block_outlines, run_blocks
+from invasion_core.shape.calibration import row_scales
 from invasion_core.shape.options import ShapeOptions
-from invasion_core.shape.triangles import MOST_POINTS, Mesh, circle, largest_disc, place_points, side, triangulate
+from invasion_core.shape.score_kernel import score_on_cpu
+from invasion_core.shape.triangles import MESH_POINTS, Mesh, circle, largest_disc, place_mesh_points, side, triangulate
 from invasion_core.shape.walk import Outlines, Scratch
 from invasion_core.tables.object_rules import PROTRUSION_COLUMNS as NAMES
 from invasion_core.values.arrays import from_numpy, validity_bitmap
@@ -50,10 +52,10 @@ class _Paths(NamedTuple):
 
     @classmethod
     def allocate(cls) -> Self:
-        order, came_from, longest = np.empty((3, MOST_POINTS), np.int32)
-        least, tip, area = np.empty((3, MOST_POINTS))
-        anchor, entry = np.empty((MOST_POINTS, 3)), np.empty((MOST_POINTS, 2))
-        return cls(order, came_from, least, anchor, entry, tip, longest, area, np.empty(MOST_POINTS, np.bool_))
+        order, came_from, longest = np.empty((3, MESH_POINTS), np.int32)
+        least, tip, area = np.empty((3, MESH_POINTS))
+        anchor, entry = np.empty((MESH_POINTS, 3)), np.empty((MESH_POINTS, 2))
+        return cls(order, came_from, least, anchor, entry, tip, longest, area, np.empty(MESH_POINTS, np.bool_))
 
 
 def protrusion_columns(
@@ -79,26 +81,36 @@ def protrusion_columns(
 
 
 def protrusion_paths(outline: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-    """The middle line of each protrusion and branch that is counted in a (V, 2) outline, from its base to its tip."""
-    contours = Contours.from_arrays([outline])
-    x, y = (outline - outline[-1]).T
-    signed_area = 0.5 * (x @ np.roll(y, -1) - y @ np.roll(x, -1))
-    perimeter = np.hypot(x - np.roll(x, 1), y - np.roll(y, 1)).sum()
+    """`middle_lines` of one (V, 2) outline."""
+    return middle_lines(Contours.from_arrays([outline]), ShapeOptions())[0]
+
+
+def middle_lines(contours: Contours, options: ShapeOptions) -> list[list[NDArray[np.float64]]]:
+    """For each outline, the middle line of each protrusion and branch that is counted, in the units of the scores."""
+    measures, outcomes = score_on_cpu([contours], options, 1)
+    areas, perimeters = measures[formulas.POLYGON_AREA], measures[formulas.PERIMETER]
+    scored, scales = outcomes.codes == status.OK, row_scales(contours.attributes, options.pixel_size)
     mesh, paths = Mesh.allocate(), _Paths.allocate()
-    paths.counted[:] = False
-    outlines = block_outlines(contours, 0, 1, (np.ones(1), np.ones(1)), False)
-    sizes = np.array([abs(signed_area)]), np.array([perimeter])
-    _measure_rows(outlines, np.ones(1, np.bool_), *sizes, mesh, paths, np.zeros((1, len(NAMES))))
     lines = []
-    for triangle in np.flatnonzero(paths.counted):
-        points = []
-        while triangle:
-            corners, entered = mesh.corners[triangle], mesh.neighbours[triangle] == paths.came_from[triangle]
-            points.append((mesh.x[corners[~entered]].mean(), mesh.y[corners[~entered]].mean()))
-            tip, triangle = corners[entered][0], paths.longest[triangle]
-        points.append((mesh.x[tip], mesh.y[tip]))
-        lines.append(np.multiply(points, (1, np.sign(signed_area))) + outline[-1])
+    for row in range(len(contours)):
+        outline, own = block_outlines(contours, row, row + 1, scales, False), slice(row, row + 1)
+        paths.counted[:] = False
+        _measure_rows(outline, scored[own], areas[own], perimeters[own], mesh, paths, np.zeros((1, len(NAMES))))
+        # The mesh has its origin at the last vertex.
+        origin = np.concatenate([outline.x[-1:] * outline.scale_x, outline.y[-1:] * outline.scale_y])
+        lines.append([origin + _middle_line(mesh, paths, start) for start in np.flatnonzero(paths.counted)])
     return lines
+
+
+def _middle_line(mesh: Mesh, paths: _Paths, triangle: np.intp) -> NDArray[np.float64]:
+    """From the base of a protrusion, which is in this triangle, to its tip."""
+    points = []
+    while triangle:
+        corners, entered = mesh.corners[triangle], mesh.neighbours[triangle] == paths.came_from[triangle]
+        points.append((mesh.x[corners[~entered]].mean(), mesh.y[corners[~entered]].mean()))
+        tip, triangle = corners[entered][0], paths.longest[triangle]
+    points.append((mesh.x[tip], mesh.y[tip]))
+    return np.multiply(points, (1, mesh.y_sign[0]))
 
 
 @lean_kernel
@@ -114,7 +126,7 @@ def _measure_rows(
     for row in range(len(scored)):
         if not scored[row]:
             continue
-        count = place_points(outlines, row, areas[row], perimeters[row], mesh)
+        count = place_mesh_points(outlines, row, areas[row], perimeters[row], mesh)
         if count >= 3:
             triangulate(mesh, count)
             _walk_out(mesh, count, paths)

@@ -1,17 +1,38 @@
 """The fused score: one pass over the vertices and one over the points, with no FFT."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from invasion_core import status
+from invasion_core.contours import Contours
 from invasion_core.runtime import simd
-from invasion_core.runtime.jit import inline, lean_kernel
+from invasion_core.runtime.jit import aligned_zeros, inline, lean_kernel
 from invasion_core.runtime.simd import WIDTH
 from invasion_core.shape import formulas
+from invasion_core.shape.blocks import Outcomes, run_blocks
+from invasion_core.shape.options import ShapeOptions
 from invasion_core.shape.walk import Outlines, Scratch, place_points, walk
+
+
+def score_on_cpu(
+    parts: Sequence[Contours], options: ShapeOptions, threads: int | None
+) -> tuple[NDArray[np.float64], Outcomes]:
+    """A row for each of `formulas.MEASURES`, with NaN for the outlines that have no score."""
+    measures = np.empty((len(formulas.MEASURES), sum(map(len, parts))))
+
+    def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
+        cosines, sines = aligned_zeros(len(scratch.x)), aligned_zeros(len(scratch.x))
+        settings = options.n_points, options.lag, options.resample
+        score_rows(outlines, scratch, cosines, sines, *settings, codes, measures, rows.start)
+
+    outcomes = run_blocks(parts, options, run, threads, measures)
+    if outcomes.codes.any():
+        measures[:, outcomes.codes != status.OK] = np.nan
+    return measures, outcomes
 
 
 @inline

@@ -9,17 +9,15 @@ from numpy.typing import NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours
-from invasion_core.runtime.jit import aligned_zeros
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.shape import formulas
-from invasion_core.shape.blocks import Outcomes, run_blocks
+from invasion_core.shape.blocks import Outcomes
 from invasion_core.shape.calibration import output_attributes, width_columns
 from invasion_core.shape.descriptors import descriptor_columns
 from invasion_core.shape.device import SCORE, parts_for, run_on_gpu
 from invasion_core.shape.options import ScoreKeywords, ShapeOptions
-from invasion_core.shape.score_kernel import score_rows
+from invasion_core.shape.score_kernel import score_on_cpu
 from invasion_core.shape.spectra import spectrum_of_parts
-from invasion_core.shape.walk import Outlines, Scratch
 from invasion_core.tables.frames import with_columns
 from invasion_core.values.arrays import from_numpy, from_strings, list_array, repeat_string, validity_bitmap
 
@@ -86,7 +84,7 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
         measures, codes, smoothed, counts = run_on_gpu(parts, options, SCORE, False, threads)
         outcomes, n_vertices = Outcomes(codes, smoothed), [counts]
     else:
-        measures, outcomes = _score_on_cpu(parts, options, threads)
+        measures, outcomes = score_on_cpu(parts, options, threads)
         n_vertices = [part.n_vertices for part in parts]
     power = spectrum_of_parts(parts, options, threads) if with_spectrum else None
     columns = _score_columns(measures, n_vertices, outcomes)
@@ -103,22 +101,6 @@ def score_parts(parts: Sequence[Contours], options: ShapeOptions, with_spectrum:
         starts = np.arange(len(power) + 1) * power.shape[1]
         columns["spectrum"] = list_array(starts, power.ravel(), validity_bitmap(outcomes.codes == status.OK))
     return with_columns(output_attributes(given, options.pixel_size), columns)
-
-
-def _score_on_cpu(
-    parts: Sequence[Contours], options: ShapeOptions, threads: int | None
-) -> tuple[NDArray[np.float64], Outcomes]:
-    measures = np.empty((len(formulas.MEASURES), sum(map(len, parts))))
-
-    def run(outlines: Outlines, scratch: Scratch, codes: NDArray[np.uint8], rows: slice) -> None:
-        cosines, sines = aligned_zeros(len(scratch.x)), aligned_zeros(len(scratch.x))
-        settings = options.n_points, options.lag, options.resample
-        score_rows(outlines, scratch, cosines, sines, *settings, codes, measures, rows.start)
-
-    outcomes = run_blocks(parts, options, run, threads, measures)
-    if outcomes.codes.any():
-        measures[:, outcomes.codes != status.OK] = np.nan
-    return measures, outcomes
 
 
 def _score_columns(

@@ -11,7 +11,7 @@ from invasion_core.shape import formulas
 from invasion_core.shape.walk import Outlines
 
 _MOST_STEPS = 8192
-MOST_POINTS = 2 * _MOST_STEPS + 4
+MESH_POINTS = 2 * _MOST_STEPS + 4
 _STEPS_PER_RADIUS, _STEPS_PER_WIDTH = 10.0, 2.5
 _CORNER_DEPTH = 0.12
 """A vertex is kept if leaving it out would cut off this share of a step."""
@@ -28,16 +28,18 @@ class Mesh(NamedTuple):
     cotangents: NDArray[np.float64]
     """Of the angle at the second corner."""
     pending: NDArray[np.int32]
+    y_sign: NDArray[np.float64]
+    """One value: -1 if the outline ran clockwise, and was mirrored."""
 
     @classmethod
     def allocate(cls) -> Self:
-        x, y, cotangents = np.empty((3, MOST_POINTS))
-        corners, neighbours, pending = np.empty((3, MOST_POINTS, 3), np.int32)
-        return cls(x, y, corners, neighbours, cotangents, pending)
+        x, y, cotangents = np.empty((3, MESH_POINTS))
+        corners, neighbours, pending = np.empty((3, MESH_POINTS, 3), np.int32)
+        return cls(x, y, corners, neighbours, cotangents, pending, np.ones(1))
 
 
 @inline
-def place_points(outlines: Outlines, row: int, area: float, perimeter: float, mesh: Mesh) -> int:
+def place_mesh_points(outlines: Outlines, row: int, area: float, perimeter: float, mesh: Mesh) -> int:
     """Points at steps that are short beside the outline's parts, and its corners between them. Return their number."""
     step = min(math.sqrt(area / math.pi) / _STEPS_PER_RADIUS, 2.0 * area / perimeter / _STEPS_PER_WIDTH)
     start, stop = outlines.offsets[row], outlines.offsets[row + 1]
@@ -51,7 +53,7 @@ def place_points(outlines: Outlines, row: int, area: float, perimeter: float, me
         x, y = (outlines.x[vertex] - origin_x) * scale_x, (outlines.y[vertex] - origin_y) * scale_y
         length = math.sqrt((x - from_x) ** 2 + (y - from_y) ** 2)
         twice_area += from_x * y - from_y * x
-        while ahead < length and count < MOST_POINTS - 3:
+        while ahead < length and count < MESH_POINTS - 3:
             next_x, next_y = from_x + (x - from_x) * ahead / length, from_y + (y - from_y) * ahead / length
             count = _keep_corner(outlines, row, passed, vertex, next_x, next_y, step, mesh, count)
             mesh.x[count], mesh.y[count] = next_x, next_y
@@ -63,9 +65,9 @@ def place_points(outlines: Outlines, row: int, area: float, perimeter: float, me
     count = _keep_corner(outlines, row, passed, stop - 1, 0.0, 0.0, step, mesh, count)
     if mesh.x[count - 1] ** 2 + mesh.y[count - 1] ** 2 < (0.01 * step) ** 2:
         count -= 1
-    if twice_area < 0.0:
-        for point in range(count):
-            mesh.y[point] = -mesh.y[point]
+    mesh.y_sign[0] = -1.0 if twice_area < 0.0 else 1.0
+    for point in range(count):
+        mesh.y[point] *= mesh.y_sign[0]
     return count
 
 

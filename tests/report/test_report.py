@@ -264,6 +264,35 @@ def test_outlines_lie_on_their_image(undrawn, tmp_path, with_image):
     )
     axes = made.page.figures["extremes"].axes[0]
     assert len(axes.images) == 2 and "touches the border, 1" in text_of(made)
+    assert_outlines_frame_the_bright_pixels(axes)
+
+
+@pytest.mark.parametrize("unit", ["um", "\u00b5m"])
+def test_outlines_in_micrometres_lie_on_their_image(undrawn, tmp_path, unit):
+    pixels = np.zeros((90, 140), np.uint8)
+    pixels[20:60, 60:100] = 200
+    tifffile.imwrite(tmp_path / "a.ome.tif", pixels, metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25})
+    outlines = pa.table({"unit": [unit], "x": [[30.0, 50, 50, 30]], "y": [[5.0, 5, 15, 15]]})
+    pq.write_table(outlines, tmp_path / "a.parquet")
+    made = make_report(tmp_path / "a.parquet", image=tmp_path / "a.ome.tif", smooth="1um")
+    assert_outlines_frame_the_bright_pixels(made.page.figures["extremes"].axes[0])
+
+
+def test_protrusions_are_drawn_alike_from_outlines_and_from_their_scores(undrawn, tmp_path):
+    mask = np.zeros((120, 200), np.uint8)
+    mask[20:100, 20:100] = mask[57:63, 100:180] = 255
+    tifffile.imwrite(tmp_path / "mask.tif", mask)
+    options = {"protrusions": True, "pixel_size": 2}
+    scores = ic.batch(tmp_path / "mask.tif", **options).output
+    reports = make_report(tmp_path / "mask.tif", **options), make_report(scores)
+    direct, again = (made.page.figures["protrusions"].axes[0].lines for made in reports)
+    np.testing.assert_allclose(direct[0].get_xydata(), again[0].get_xydata(), atol=1e-6)
+    # In the figure, an outline's longer side is 1 / 1.15.
+    assert np.ptp(direct[0].get_xdata()) * 1.15 * 160 == pytest.approx(80, abs=5)
+    np.testing.assert_allclose(direct[1].get_xydata(), again[1].get_xydata())
+
+
+def assert_outlines_frame_the_bright_pixels(axes):
     for image, outline in zip(axes.images, axes.collections[0].get_paths(), strict=True):
         pixels, (left, right, bottom, top) = image.get_array(), image.get_extent()
         rows, columns = np.nonzero(pixels > 0.5)

@@ -7,7 +7,8 @@ from scipy.stats import spearmanr
 from skimage.draw import polygon2mask
 
 import invasion_core as ic
-from invasion_core.shape.protrusions import NAMES, protrusion_paths
+from invasion_core.shape.options import ShapeOptions
+from invasion_core.shape.protrusions import NAMES, middle_lines
 from tests.strategies import SQUARE, polygon_lists
 
 
@@ -75,7 +76,10 @@ def test_direction_and_pixel_size():
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_paths_run_from_the_body_to_each_tip(order):
-    paths = protrusion_paths(straight_sprouts(np.array([70.0, 150.0]), 80, 1.0)[::order] + np.array([500, 300]))
+    outline = straight_sprouts(np.array([70.0, 150.0]), 80, 1.0)[::order] + np.array([500, 300])
+    contours = ic.Contours.from_arrays([SQUARE[:2], outline / (2, 4), SQUARE])
+    unscored, paths, square = middle_lines(contours, ShapeOptions(pixel_size=(2.0, 4.0)))
+    assert unscored == square == []
     radii = sorted(np.hypot(*(path[[-1, 0]] - (500, 300)).T).tolist() for path in paths)
     np.testing.assert_allclose(radii, [[150, 80], [230, 80]], atol=4)
 

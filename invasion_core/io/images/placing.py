@@ -10,32 +10,37 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.io.images.model import Image
 from invasion_core.layouts import attributes
+from invasion_core.tables.frames import replace_column
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.numeric import numbers
 
-_MICROMETRES = ("um", "\u00b5m", "\u03bcm", "micron", "microns")
 
-
-def in_pixels(contours: Contours, image: Image) -> Contours:
-    """Convert the rows whose coordinates are micrometres, by the image's calibration."""
-    table = contours.attributes
+def pixel_sides(table: pa.Table, image: Image) -> NDArray[np.float64] | None:
+    """(N, 2): the width and height of the image's pixels in each row's coordinates. None if all rows are in pixels."""
     if attributes.FRACTIONS in table.column_names and (numbers(table, attributes.FRACTIONS) == 1).any():
         raise InputError("the outlines are fractions of an image; read YOLO's own files with `image` instead")
     if attributes.UNIT not in table.column_names:
-        return contours
-    metric = np.array([unit in _MICROMETRES for unit in table[attributes.UNIT].to_pylist()], bool)
+        return None
+    metric = attributes.names_micrometres(table)
     if attributes.PIXEL_WIDTH in table.column_names:
         # A calibrated row is in pixels until it is scored.
         metric &= np.isnan(numbers(table, attributes.PIXEL_WIDTH))
     if not metric.any():
-        return contours
+        return None
     width, height, _ = image.voxel_size
     if not (width and height):
         raise InputError(
             "the outlines are in micrometres, but the image does not state its pixel size. "
             "Calibrate the image or, if the outlines are in pixels, give them a column 'unit' that holds 'px'"
         )
-    sizes = np.where(metric[:, None], (width, height), 1.0)
+    return np.where(metric[:, None], (width, height), 1.0)
+
+
+def in_pixels(contours: Contours, image: Image) -> Contours:
+    """Convert the rows whose coordinates are micrometres, by the image's calibration."""
+    table = contours.attributes
+    if (sizes := pixel_sides(table, image)) is None:
+        return contours
     span = slice(contours.offsets[0], contours.offsets[-1])
     x, y = (
         values[span] / np.repeat(size, contours.n_vertices)
@@ -51,8 +56,7 @@ def _scaled_rings(table: pa.Table, sizes: NDArray[np.float64]) -> pa.Table:
         [(np.reshape(ring, (-1, 2)) / size).ravel().tolist() for ring in rings or ()]
         for rings, size in zip(table[attributes.OTHER_RINGS].to_pylist(), sizes, strict=True)
     ]
-    index = table.column_names.index(attributes.OTHER_RINGS)
-    return table.set_column(index, attributes.OTHER_RINGS, pa.array(rows, attributes.OTHER_RINGS_TYPE))
+    return replace_column(table, attributes.OTHER_RINGS, pa.array(rows, attributes.OTHER_RINGS_TYPE))
 
 
 def on_first_plane(contours: Contours, image: Image) -> Contours:

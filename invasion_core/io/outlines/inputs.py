@@ -49,21 +49,23 @@ def read_contours(
 
 
 def read_planned(plan: Plan, threads: int | None, skip_unreadable: bool = False) -> Contours:
-    units = plan.units(plan.sources)
-    threads = thread_count(threads)
-    processes = repays_processes(units, threads)
     log = ReadLog(plan.skipped)
-    while True:
-        with closing(in_order(partial(read_unit, reading=plan.reading), units, log, threads, processes)) as results:
-            contours = Contours.concatenate((piece for _, piece in results))
-        unread = log.skipped | log.passed_over
-        if (log.skipped and not skip_unreadable) or all(source.name in unread for source in plan.sources):
-            raise log.first_error()
-        if not any(map(log.spoils, units)):
-            break
-        # Half of a large file is among the outlines. That is rare enough to start again without it.
-        units = [unit for unit in units if not log.spoils(unit)]
-        log = ReadLog(log.skipped)
+    contours = read_whole_plan(plan, log, thread_count(threads), may_use_processes=True)
+    unread = log.skipped | log.passed_over
+    if (log.skipped and not skip_unreadable) or all(source.name in unread for source in plan.sources):
+        raise log.first_error()
     for message in [*log.skipped.values(), *plan.notes, *log.messages(plan.reading)]:
         logger.warning("%s", message)
     return contours
+
+
+def read_whole_plan(plan: Plan, log: ReadLog, threads: int, *, may_use_processes: bool = False) -> Contours:
+    """The outlines of every file that could be read to its end. The others are entered in `log`."""
+    units = plan.units(plan.sources)
+    processes = may_use_processes and repays_processes(units, threads)
+    with closing(in_order(partial(read_unit, reading=plan.reading), units, log, threads, processes)) as results:
+        pieces = list(results)
+    kept = [contours for unit, contours in pieces if not log.spoils(unit)]
+    if not kept and (log.skipped or log.passed_over):
+        raise log.first_error()
+    return Contours.concatenate(kept)

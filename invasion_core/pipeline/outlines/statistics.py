@@ -80,7 +80,7 @@ def _label_columns(scores: PathLike, group: str, unit: Names) -> list[str] | Non
         return [group]
     if not is_parquet(scores):
         return None
-    names = next(iter_table(scores)).column_names
+    names = parquet_columns(scores)
     with blaming(scores):
         return [group, *unit_columns(names, group, unit)]
 

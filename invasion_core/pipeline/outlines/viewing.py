@@ -3,9 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
-from functools import lru_cache, partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,17 +11,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InvasionError, ParameterError
+from invasion_core.errors import ParameterError
 from invasion_core.io.location import Location, PathLike, locate
+from invasion_core.io.outlines.inputs import read_whole_plan
 from invasion_core.io.outlines.plan import Plan
 from invasion_core.io.outlines.records import OVERLAY_SOFTWARE
-from invasion_core.io.outlines.units import IMAGE, ReadLog, read_unit
+from invasion_core.io.outlines.units import IMAGE, ReadLog
 from invasion_core.io.outlines.viewers import drawable, object_names, viewer_bytes
-from invasion_core.io.outlines.workers import in_order
 from invasion_core.io.results import PARAMETERS_FILE, Paths, ResultsFolder, check_outputs, write_files
 from invasion_core.io.suffixes import VIEWER_SUFFIXES
 from invasion_core.layouts import attributes, contour_parts
-from invasion_core.pipeline.outlines.backdrops import backdrop_path, read_pixels, shown_pixels
+from invasion_core.pipeline.outlines.backdrops import Scenes, shown_pixels
 from invasion_core.pipeline.outlines.job import Job
 from invasion_core.pipeline.outlines.summary import BatchSummary
 from invasion_core.runtime.keywords import spelled_out
@@ -32,7 +30,7 @@ from invasion_core.shape.options import ScoreKeywords, ShapeOptions
 from invasion_core.shape.scoring import score_parts
 from invasion_core.tables.groups import Rows, distinct_rows, members
 from invasion_core.tables.object_rules import EMPTY_IMAGE, LEFT_OUT, REASONS
-from invasion_core.tables.objects import image_columns, judged, reason_codes
+from invasion_core.tables.objects import has_reason, image_columns, judged, reason_codes
 from invasion_core.tables.results import take
 from invasion_core.values.labels import label_text
 from invasion_core.values.wording import counted
@@ -102,33 +100,24 @@ def draw_overlays(
     contours, scores = _read_scored(plan, job, ReadLog(dict(plan.skipped)), threads, set())
     scores = job.timing.tracked(scores)[0]
     boundaries = _first_boundaries(contours, scores, job) if with_starts else {}
-    empty = np.flatnonzero(reason_codes(scores) == list(REASONS).index(EMPTY_IMAGE))
+    empty = np.flatnonzero(has_reason(scores, EMPTY_IMAGE))
     shown = np.union1d(np.array(drawable(contours), np.intp), empty)
     contours, scores = contours.take(shown), take(scores, shown)
     images = {f"{stem}_overlay.png": rows for stem, rows in _images(contours, _image_keys(contours)).items()}
     folder.check(images)
-    read, failures = lru_cache(1)(read_pixels), list[str]()
-    given = {*inputs, *(source.name for source in plan.sources)}
+    scenes = Scenes(plan.reading.options, {*inputs, *(source.name for source in plan.sources)})
     with folder:
         for name, rows in images.items():
-            own, backdrop = contours.take(rows), None
-            first: dict[str, Any] = next(iter(own.attributes[:1].to_pylist()), {})
-            path = backdrop_path(first)
-            # A name inside a data file must not make us fetch anything that the user did not ask for.
-            if path and (plan.reading.options.image is not None or path in given or isinstance(locate(path), Path)):
-                try:
-                    image = read(path)
-                    backdrop = shown_pixels(image, first)
-                    own = _in_pixels(own, image)
-                except (InvasionError, OSError) as error:
-                    failures.append(str(error))
-            objects = [each for each in _drawn(own, take(scores, rows), job) if len(each.outline)]
+            own = contours.take(rows)
+            scene = scenes.behind(own)
+            backdrop, pixel = (shown_pixels(scene), scene.pixel) if scene else (None, np.ones(2))
+            objects = [each for each in _drawn(own, take(scores, rows), job, pixel) if len(each.outline)]
             if backdrop is None and not objects:
                 continue
-            first_outlines = [boundaries[row] for row in shown[rows] if row in boundaries]
+            first_outlines = [boundaries[row] / pixel for row in shown[rows] if row in boundaries]
             folder.stage(name).write_bytes(overlay_png(backdrop, objects, OVERLAY_SOFTWARE, first_outlines))
         folder.write({}, job.parameters)
-    if not failures:
+    if not (failures := scenes.failures):
         return []
     return [f"{counted(len(failures), 'overlay has', 'overlays have')} no image behind the outlines: {failures[0]}"]
 
@@ -148,17 +137,8 @@ def _first_boundaries(contours: Contours, scores: pa.Table, job: Job) -> dict[in
     return {int(later.rows[later.core]): first_boundary(first, later) for first, later in pairs if first and later}
 
 
-def _in_pixels(contours: Contours, image: Any) -> Contours:
-    """Xenium's outlines are in micrometres."""
-    table, (width, height, _) = contours.attributes, image.voxel_size
-    if attributes.PIXEL_WIDTH in table.column_names or attributes.UNIT not in table.column_names:
-        return contours
-    if table[attributes.UNIT][0].as_py() != "um" or not (width and height):
-        return contours
-    return Contours(contours.x / width, contours.y / height, contours.offsets, table)
-
-
-def _drawn(contours: Contours, scores: pa.Table, job: Job) -> Iterator[Any]:
+def _drawn(contours: Contours, scores: pa.Table, job: Job, pixel: NDArray[np.float64]) -> Iterator[Any]:
+    """In pixels, whose sides are `pixel` in the outlines' coordinates."""
     from invasion_core.report.outlines.overlays import Drawn
 
     names = object_names(contours.attributes, len(contours))
@@ -171,30 +151,18 @@ def _drawn(contours: Contours, scores: pa.Table, job: Job) -> Iterator[Any]:
     reasons = [[*REASONS, None][code] for code in reason_codes(scores)] if LEFT_OUT in scores.column_names else None
     scales = np.column_stack(np.broadcast_arrays(*row_scales(contours.attributes, job.scoring.pixel_size)))
     for row, scale in enumerate(np.broadcast_to(scales, (len(contours), 2))):
-        outline, lines = np.asarray(contours[row], np.float64), []
-        reason = reasons[row] if reasons else None
+        reason, lines = reasons[row] if reasons else None, []
         if not scores["spectral_power"][row].is_valid:
             reason = "no_score"
         if job.scoring.protrusions and not reason and scores["n_protrusions"][row].as_py():
-            from invasion_core.shape.protrusions import protrusion_paths
+            from invasion_core.shape.protrusions import middle_lines
 
-            lines = [line / scale for line in protrusion_paths(outline * scale)]
-        yield Drawn(names[row], outline, reason, lines, tracks[row])
-
-
-def read_again(plan: Plan, log: ReadLog, threads: int) -> Contours:
-    """Everything in memory, since the outlines of one image may be in several files."""
-    units = plan.units(plan.sources)
-    with closing(in_order(partial(read_unit, reading=plan.reading), units, log, threads, False)) as results:
-        pieces = list(results)
-    kept = [contours for unit, contours in pieces if not log.spoils(unit)]
-    if not kept:
-        raise log.first_error()
-    return Contours.concatenate(kept)
+            lines = [line / scale / pixel for line in middle_lines(contours.take([row]), job.scoring)[0]]
+        yield Drawn(names[row], contours[row] / pixel, reason, lines, tracks[row])
 
 
 def _read_scored(plan: Plan, job: Job, log: ReadLog, threads: int, used: set[int]) -> tuple[Contours, pa.Table]:
-    whole = read_again(plan, log, threads)
+    whole = read_whole_plan(plan, log, threads)
     return whole, judged(score_parts([whole], job.scoring, False, threads), job.rules, used)
 
 

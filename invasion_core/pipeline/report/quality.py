@@ -1,17 +1,11 @@
 """A report's quality control: the outlines worth a second look, and plates."""
 
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InvasionError
 from invasion_core.fingerprints import Indices
-from invasion_core.io.location import locate
 from invasion_core.io.outlines.units import SOURCE
-from invasion_core.pipeline.outlines.backdrops import backdrop_path, read_pixels, shown_pixels
+from invasion_core.pipeline.outlines.backdrops import Scene, Scenes, shown_pixels
 from invasion_core.pipeline.report.findings import cause
 from invasion_core.pipeline.report.sample import FLAGS, MOST_FLAGGED, extremes
 from invasion_core.pipeline.report.study import Study
@@ -89,36 +83,29 @@ def _show(page: Page, study: Study, name: str, rows: Indices, reasons: list[str]
 
 
 def _backdrops(page: Page, study: Study, places: Indices) -> list[Backdrop | None]:
-    """What lies behind each outline: its `image`, or else the mask that it was traced from."""
     assert study.gathered.outlines is not None
-    request, read, failures = study.source.request, lru_cache(1)(read_pixels), dict[str, None]()
-    backdrops: list[Backdrop | None] = [None] * len(places)
-    for index, place in enumerate(places):
+    request = study.source.request
+    scenes = Scenes(request.reading, set(map(str, study.source.paths)))
+    backdrops = []
+    for place in places:
         outline = study.gathered.outlines.take([place])
-        row: dict[str, Any] = next(iter(outline.attributes.to_pylist()), {})
-        path = backdrop_path(row)
-        # A name inside a data file must not make us fetch anything that the user did not ask for.
-        asked = request.reading.image is not None or any(str(file) == path for file in study.source.paths)
-        if path and len(finite_vertices(outline[0])) and (asked or isinstance(locate(path), Path)):
-            try:
-                backdrops[index] = _crop(read(path), outline, row, request.shape.pixel_size)
-            except (InvasionError, OSError) as error:
-                failures[str(error)] = None
-    for message in failures:
+        scene = scenes.behind(outline) if len(finite_vertices(outline[0])) else None
+        backdrops.append(_crop(scene, outline, request.shape.pixel_size) if scene else None)
+    for message in dict.fromkeys(scenes.failures):
         page.absent(f"an image that could not be used ({format_cell(message)}).")
     return backdrops
 
 
-def _crop(image: Any, outline: Contours, row: dict[str, Any], pixel_size: Any) -> Backdrop | None:
-    points = finite_vertices(outline[0])
-    scales = np.concatenate(row_scales(outline.attributes, pixel_size))
+def _crop(scene: Scene, outline: Contours, pixel_size: tuple[float, float] | None) -> Backdrop | None:
+    points = finite_vertices(outline[0]) / scene.pixel
+    scales = np.concatenate(row_scales(outline.attributes, pixel_size)) * scene.pixel
     reach = 1.15 * (np.abs(points - middle(points)) * scales).max() / scales
     corners = np.array([middle(points) - reach, middle(points) + reach]).round()
-    (left, top), (right, bottom) = corners.clip(0, image.data.shape[:2:-1]).astype(int)
+    (left, top), (right, bottom) = corners.clip(0, scene.image.data.shape[:2:-1]).astype(int)
     if right <= left or bottom <= top:
         return None
     step = max(right - left, bottom - top) // _BACKDROP_PIXELS + 1
-    shown = shown_pixels(image, row, (slice(top, bottom, step), slice(left, right, step)))
+    shown = shown_pixels(scene, (slice(top, bottom, step), slice(left, right, step)))
     return Backdrop(shown, (left * scales[0], right * scales[0], bottom * scales[1], top * scales[1]))
 
 
