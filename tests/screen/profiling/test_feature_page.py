@@ -15,20 +15,20 @@ PAGE = Path(__file__).parents[3] / "docs" / "screen-features.md"
 UNITS = {0: "", 1: "length", 2: "area", -2: "1 / area"}
 INTRODUCTION = f"""# Features of a well profile
 
-This page is generated from `invasion_core/screen/profiling/catalog.py` by
-`python tests/screen/profiling/test_feature_page.py`.
+<!-- `make docs` writes this page from invasion_core/screen/profiling/catalog.py. -->
 
-[`screen profile`](screen-profiling.md) writes {len(PROFILE_NAMES)} features per well.
-{len(WELL_FEATURES)} describe the well as a whole. The others summarise {len(OBJECT_FEATURES)} features of each colony,
-in columns named `POPULATION_FEATURE_STATISTIC`, such as `branched_area_mean`.
+[`screen profile`](screen-profiling.md) writes {len(PROFILE_NAMES)} features for each well, and this page defines them.
+The first {len(WELL_FEATURES)} describe the well as a whole. The others summarise {len(OBJECT_FEATURES)} features that
+are measured on each colony. For example, `branched_area_mean` is the mean `area` of the well's branched colonies.
 
-- The population is `all`, `spherical` or `branched`.
-- The statistic is `mean`, or `sd` for the sample standard deviation. A mean needs one colony with a value, and a
-  deviation two; otherwise the cell is empty.
-- Lengths and areas are in the pixel size's unit. Intensities are the projection's, less its background.
-- Moments are about the centroid and free of scale. Zernike's disc just holds the colony.
-- Co-occurrence pairs pixels {PAIR_DISTANCE} apart in four directions, with {GREY_LEVELS} grey levels
-  over each colony's own range.
+- A name starts with the colonies that it covers: `all`, `spherical` or `branched`.
+- It ends with `mean`, or with `sd` for the sample standard deviation. A mean needs one colony with a value, and a
+  deviation needs two. Otherwise the cell is empty.
+- Intensities are measured once the stack has been flattened and its background removed.
+- Moments describe how shape or brightness is spread about a colony's centre, whatever its size. Zernike's are taken on
+  a disc that just holds the colony.
+- Co-occurrence describes texture. It compares pixels that lie {PAIR_DISTANCE} apart in four directions, with
+  {GREY_LEVELS} grey levels over each colony's own range.
 """
 
 
