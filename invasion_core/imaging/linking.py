@@ -10,8 +10,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from invasion_core.tables.groups import Rows
-
-Floats = NDArray[np.float64]
+from invasion_core.values.arrays import Floats
 
 MOST_MISSED = 2
 """Frames in a row from which an object may be absent."""

@@ -74,7 +74,7 @@ def interpret_rings(rings: Rings, shape: tuple[int, int], dtype: np.dtype[Any], 
 def _many_levels(planes: Sequence[Runs], kind: str) -> Meaning:
     """The background is 0, unless 0 is in no corner and another value frames the image."""
     binary = kind == "binary"
-    corners = np.concatenate([without_nan(_corners(runs)) for runs in planes])
+    corners = np.concatenate([without_nan(corner_values(runs)) for runs in planes])
     if not corners.all():
         return Meaning(binary)
     values, counts = np.unique(corners, return_counts=True)
@@ -206,17 +206,14 @@ def without_nan(values: NDArray[Any]) -> NDArray[Any]:
 
 def surrounds(planes: Sequence[Runs], value: Any) -> bool:
     """Whether one connected piece of this value frames the image, as a background does."""
-    corners = np.mean([(_corners(runs) == value).sum() for runs in planes])
+    corners = np.mean([(corner_values(runs) == value).sum() for runs in planes])
     if corners < 2:
         return False
-    shares = []
-    for runs in planes:
-        rings = find_rings(runs, _closed(runs, (runs.values == value).astype(np.int64)))
-        shares.append(rings.border.max(initial=0) / (2 * (runs.width + len(runs.rows) - 1)))
+    shares = [_rings_of(runs, value).border.max(initial=0) / _border_length(runs) for runs in planes]
     return bool(np.mean(shares) > (0.5 if corners >= 3 else 0.8))
 
 
-def _corners(runs: Runs) -> NDArray[Any]:
+def corner_values(runs: Runs) -> NDArray[Any]:
     return runs.values[[0, runs.rows[1] - 1, runs.rows[-2], -1]]
 
 
@@ -224,10 +221,18 @@ def _encloses(planes: Sequence[Runs], value: Any) -> bool:
     """Whether this value holds a third of the border and has objects inside it, as a crowded background does."""
     shares, n_holes = [], 0
     for runs in planes:
-        rings = find_rings(runs, _closed(runs, (runs.values == value).astype(np.int64)))
-        shares.append(rings.border.sum() / (2 * (runs.width + len(runs.rows) - 1)))
+        rings = _rings_of(runs, value)
+        shares.append(rings.border.sum() / _border_length(runs))
         n_holes += int(np.count_nonzero(rings.area < 0))
     return bool(n_holes and np.mean(shares) > _LEAST_SHARE_OF_BORDER)
+
+
+def _rings_of(runs: Runs, value: Any) -> Rings:
+    return find_rings(runs, _closed(runs, (runs.values == value).astype(np.int64)))
+
+
+def _border_length(runs: Runs) -> int:
+    return 2 * (runs.width + runs.height)
 
 
 def _ids(values: NDArray[Any], meaning: Meaning) -> NDArray[Any]:

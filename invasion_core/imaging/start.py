@@ -24,12 +24,10 @@ from invasion_core.tables.object_rules import SERIES
 from invasion_core.tables.objects import BEYOND_START, IS_START
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names
+from invasion_core.values.arrays import Floats
 from invasion_core.values.labels import label_text
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
-
-Floats = NDArray[np.float64]
-
 
 # Pixels along the longer side of the grid on which an image's outlines are painted, unless it is a mask's own.
 _DRAWN_SIDE, _LONGEST_SIDE = 1500, 4096
@@ -41,7 +39,7 @@ class Starts(NamedTuple):
     series: Series
 
 
-class Picture(NamedTuple):
+class ImageOutlines(NamedTuple):
     """The sound outlines of one image."""
 
     outlines: Contours
@@ -83,7 +81,7 @@ def find_starts(summary: pa.Table, time: Names = None, series: Names = None) -> 
     return Starts(starts, found), [f"{count} measured against the first image {found.description}", *notes]
 
 
-def with_start(summary: pa.Table, starts: Starts, pictures: Sequence[Picture | None] | None) -> pa.Table:
+def with_start(summary: pa.Table, starts: Starts, pictures: Sequence[ImageOutlines | None] | None) -> pa.Table:
     """Add the measures against the start to a summary. Those of `BEYOND_START` need each image's outlines."""
     rows = starts.rows
     spheroid = numbers(summary, "spheroid_area")
@@ -106,7 +104,7 @@ def with_start(summary: pa.Table, starts: Starts, pictures: Sequence[Picture | N
 
 def pictures_of(
     outlines: Contours, summary: pa.Table, keys: Sequence[str], pixel_size: tuple[float, float] | None
-) -> list[Picture | None]:
+) -> list[ImageOutlines | None]:
     """For each row of a summary, the outlines that agree with it in `keys`."""
     table = outlines.attributes
     keys = [name for name in keys if name in table.column_names and name in summary.column_names]
@@ -119,7 +117,7 @@ def pictures_of(
     codes, firsts = distinct_rows(table, keys)
     rows_of = dict(zip(_key_texts(take(table, firsts), keys), members(codes, len(firsts)), strict=False))
     cores = np.column_stack([numbers(summary, name) for name in ("core_x", "core_y", "spheroid_area")])
-    pictures: list[Picture | None] = []
+    pictures: list[ImageOutlines | None] = []
     for key, (x, y, area) in zip(_key_texts(summary, keys), cores, strict=True):
         rows = rows_of.get(key, np.empty(0, np.intp))
         rows = rows[np.isfinite(centres[rows, 0])]
@@ -130,7 +128,7 @@ def pictures_of(
         if not near.any():
             raise InputError("the `outlines` do not lie where the scores say; give the scores' `pixel_size`")
         core = int(np.where(near, sizes[rows], 0).argmax())
-        pictures.append(Picture(outlines.take(rows), rows, core, centres[rows[core]], scales[rows[core]]))
+        pictures.append(ImageOutlines(outlines.take(rows), rows, core, centres[rows[core]], scales[rows[core]]))
     return pictures
 
 
@@ -138,12 +136,12 @@ def _key_texts(table: pa.Table, keys: Sequence[str]) -> list[tuple[str, ...]]:
     return [tuple(map(label_text, row.values())) for row in table.select(keys).to_pylist()]
 
 
-def first_boundary(first: Picture, later: Picture) -> Floats:
+def first_boundary(first: ImageOutlines, later: ImageOutlines) -> Floats:
     """The first core's outline as (V, 2) coordinates of the later image, centroid on centroid."""
     return later.centre + (first.outlines[first.core] - first.centre) * first.scale / later.scale
 
 
-def _beyond(first: Picture, later: Picture) -> Sequence[float]:
+def _beyond(first: ImageOutlines, later: ImageOutlines) -> Sequence[float]:
     from scipy.ndimage import distance_transform_edt
 
     boundary, shapes = first_boundary(first, later), shapes_of(later.outlines)

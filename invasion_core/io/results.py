@@ -13,8 +13,18 @@ import pyarrow as pa
 
 from invasion_core import __version__
 from invasion_core.errors import ParameterError, without_secrets
-from invasion_core.io.atomic import PathLike, atomic_output, check_writable, check_writable_folder, sweep
-from invasion_core.io.location import Location, RemotePath, absolute, file_stamp, is_folder, locate, open_input, remove
+from invasion_core.io.atomic import atomic_output, check_writable, check_writable_folder, sweep
+from invasion_core.io.location import (
+    Location,
+    PathLike,
+    RemotePath,
+    absolute,
+    file_stamp,
+    is_folder,
+    locate,
+    open_input,
+    remove,
+)
 from invasion_core.io.ownership import RECORD_FILE, WrittenFiles
 from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer

@@ -15,6 +15,7 @@ from invasion_core.tables.groups import distinct_rows
 from invasion_core.tables.object_rules import SOURCE_COLUMNS
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles, usual_names
+from invasion_core.values.file_names import without_extensions
 from invasion_core.values.labels import label_codes, label_text, label_texts
 from invasion_core.values.wells import canonical_well
 from invasion_core.values.wording import counted
@@ -101,7 +102,7 @@ def _key(text: str) -> str:
 def _file_keys(path: str) -> set[str]:
     """Each ending of a path, with and without its extension."""
     stem = path.rpartition(".")[0] if "." in path.rpartition("/")[2] else path
-    spellings = [text.split("/") for text in (path, stem, stem.removesuffix(".ome"))]
+    spellings = [text.split("/") for text in (path, stem, without_extensions(path))]
     return {_key("/".join(parts[start:])) for parts in spellings for start in range(len(parts))}
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
 from invasion_core.tables import object_rules as reasons
@@ -15,12 +14,9 @@ from invasion_core.tables.object_rules import LEFT_OUT, PROTRUSION_COLUMNS, REAS
 from invasion_core.tables.planes import stacked_objects
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles
-from invasion_core.values.arrays import from_strings, is_number
+from invasion_core.values.arrays import Flags, Floats, from_strings, is_number
 from invasion_core.values.labels import label_codes
 from invasion_core.values.numeric import is_marked, numbers
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 DEFAULT_RULES = ObjectRules()
 CORE_COLUMNS = {name: f"core_{name}" for name in ("spectral_power", "area", "touches_border", *PROTRUSION_COLUMNS)}

@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 
 from invasion_core.tables.groups import Rows, distinct_rows, sorted_groups
 from invasion_core.tables.object_rules import is_vizgen
+from invasion_core.values.arrays import Floats
 from invasion_core.values.numeric import is_marked, numbers
-
-Floats = NDArray[np.float64]
 
 
 def stacked_objects(table: pa.Table, images: Rows, area: Floats) -> Rows | None:

@@ -188,7 +188,6 @@ def test_imagej_coordinates_outside_16_bits_are_kept(tmp_path, shift):
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(ic.InputError, match="nested"):
         scores(saved(tmp_path, "deep.json", "[" * 200_000))
-    monkeypatch.setattr(imagej, "MOST_FILE_BYTES", 10_000)
     monkeypatch.setattr(records, "MOST_FILE_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.roi", bytes(20_000))

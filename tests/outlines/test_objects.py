@@ -106,6 +106,12 @@ def test_exclusion_lists(cli, assay, name, text, count):
     assert (pd.read_csv(output)["left_out"] == "excluded").sum() == count
 
 
+def test_a_file_is_excluded_by_its_name_without_any_extension():
+    files = ["a.geojson.gz", "day/a.ome.tif", "a.tif.zip", "a.roi", "a.2.tif", "a/b.tif"]
+    found = ic.choose_objects({"source": files}, exclude=["a"])
+    assert found["left_out"].to_pylist() == ["excluded"] * 4 + [None] * 2
+
+
 def test_a_misspelt_heading_excludes_nothing():
     with pytest.raises(ic.ParameterError, match="lable"):
         ic.choose_objects({"source": ["a.tif"], "label": [1]}, exclude={"file": ["a"], "lable": [2]})

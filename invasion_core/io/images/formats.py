@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError, blaming, require
 from invasion_core.io.images import czi, hdf5, lif, nd2, npy, ome_zarr, pictures, tiff
 from invasion_core.io.images.model import Contents, Image, decoding
-from invasion_core.io.images.ome_zarr import Part
+from invasion_core.io.images.ome_zarr import InnerImage
 from invasion_core.io.suffixes import MICROSCOPE_SUFFIXES, holding_file
 from invasion_core.tables.columns import list_names
 
@@ -72,7 +72,7 @@ def open_image(path: str | PathLike[str]) -> Iterator[Image]:
         yield image
 
 
-def images_in(path: Path) -> list[Part]:
+def images_in(path: Path) -> list[InnerImage]:
     """A path for each image that a file or store holds. A file that cannot be opened is left for its reader to name."""
     if not path.name.lower().endswith(MICROSCOPE_SUFFIXES):
         return ome_zarr.fields(path)
@@ -81,7 +81,7 @@ def images_in(path: Path) -> list[Part]:
             names = list(_by_name(contents))
     except InputError:
         names = []
-    return [Part(path / name, {}) for name in names] if len(names) > 1 else [Part(path, {})]
+    return [InnerImage(path / name, {}) for name in names] if len(names) > 1 else [InnerImage(path, {})]
 
 
 def _by_name(contents: Contents) -> dict[str, Callable[[], Image]]:

@@ -38,7 +38,8 @@ def _image(array: Any) -> Image:
         axes = bare_axes(array.shape, array.dtype)
     data = planes_of(array, axes)
     # Fiji's HDF5 plugin states z, y and x.
-    z, y, x = (stated_size(size, "um") for size in [None, None, None, *array.attrs.get("element_size_um", ())][-3:])
+    stated = [stated_size(size, "um") for size in array.attrs.get("element_size_um", ())]
+    z, y, x = [None, None, None, *stated][-3:]
     names = name_channels(data.shape[2], False)
     return Image(data, names, (x, y, z), "hdf5", plain_stack=is_plain_stack(array.shape, axes))
 
@@ -69,8 +70,13 @@ class _HeapChecked(io.FileIO):
 def _only_image(file: Any) -> Any:
     """The one array of two axes or more or, among several, the one that is named as a mask."""
     entries: list[str] = []
+
+    def enter(name: str) -> bool | None:
+        entries.append(name)
+        return True if len(entries) > MAX_ENTRIES else None
+
     # The visit follows no link to another file, and ends at the first answer that is not None.
-    if file.visit(lambda name: entries.append(name) or len(entries) > MAX_ENTRIES or None):  # type: ignore[func-returns-value]
+    if file.visit(enter):
         raise InputError(f"it has more groups and arrays than the limit of {MAX_ENTRIES:,}")
     names = [name for name in entries if getattr(file[name], "ndim", 0) >= 2]
     if not names:

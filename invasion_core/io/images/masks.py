@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.imaging.components import label_pieces
-from invasion_core.imaging.mask_values import surrounds
+from invasion_core.imaging.mask_values import corner_values, surrounds
 from invasion_core.imaging.runs import BAND_PIXELS, Runs, check_run_count, encode, side_by_side, stack_bands
 from invasion_core.imaging.tracing import Traced, as_runs, trace_planes, trace_slide
 from invasion_core.io.images.model import Image, as_shown, check_size
@@ -59,7 +59,7 @@ def mask_values(image: Image) -> tuple[NDArray[Any], bool]:
     if visible is not None:
         return colours + visible, True
     planes = [encode(colours[index]) for index in np.ndindex(colours.shape[:3])]
-    for corner in np.unique(colours[0, 0, 0][[0, 0, -1, -1], [0, -1, 0, -1]]):
+    for corner in np.unique(corner_values(planes[0])):
         if corner and surrounds(planes, corner):
             # Black is then an object's colour like any other.
             return colours ^ corner, True
@@ -134,7 +134,7 @@ def _is_indexed_from_background(image: Image) -> bool:
     if image.alpha is not None and not image.alpha.all():
         return not image.alpha[image.data == 0].any()
     runs = encode(image.data[0, 0, 0])
-    for corner in np.unique(image.data[0, 0, 0][[0, 0, -1, -1], [0, -1, 0, -1]]):
+    for corner in np.unique(corner_values(runs)):
         if surrounds([runs], corner):
             return bool(corner == 0)
     used = np.unique(runs.values)

@@ -21,8 +21,8 @@ logger = logging.getLogger(__name__)
 MAX_FIELDS = 100_000
 
 
-class Part(NamedTuple):
-    """An image within a store."""
+class InnerImage(NamedTuple):
+    """An image within a store, or within a file that holds several."""
 
     path: Path
     names: dict[str, str]
@@ -44,10 +44,10 @@ def read_zarr(path: Path) -> Image:
     return image
 
 
-def fields(path: Path) -> list[Part]:
+def fields(path: Path) -> list[InnerImage]:
     """The images of a plate, a well or a converted file. Anything else is its own only image."""
     if not path.is_dir():
-        return [Part(path, {})]
+        return [InnerImage(path, {})]
     with blaming(path), decoding():
         metadata = _metadata(path)
         if "plate" in metadata:
@@ -57,22 +57,22 @@ def fields(path: Path) -> list[Part]:
         elif "bioformats2raw.layout" in metadata:
             names = sorted((entry.name for entry in path.iterdir() if entry.name.isdecimal()), key=int)
         else:
-            return [Part(path, {})]
-        return [Part(_inside(path, name), {"field": name}) for name in names]
+            return [InnerImage(path, {})]
+        return [InnerImage(_inside(path, name), {"field": name}) for name in names]
 
 
-def _plate_fields(path: Path, wells: list[str]) -> list[Part]:
+def _plate_fields(path: Path, wells: list[str]) -> list[InnerImage]:
     parts = []
     for place in wells:
         well = well_at(*place.split("/")) or place
         for image in _metadata(_inside(path, place))["well"]["images"]:
-            parts.append(Part(_inside(path / place, image["path"]), {"well": well, "field": image["path"]}))
+            parts.append(InnerImage(_inside(path / place, image["path"]), {"well": well, "field": image["path"]}))
         if len(parts) > MAX_FIELDS:
             raise InputError(f"the plate has more images than the limit of {MAX_FIELDS:,}")
     return parts
 
 
-def label_images(path: Path) -> list[Part]:
+def label_images(path: Path) -> list[InnerImage]:
     """Every set of labels of every image. A lone image without labels may be a mask itself."""
     images = fields(path)
     if not path.is_dir():
@@ -82,7 +82,7 @@ def label_images(path: Path) -> list[Part]:
         for image in images:
             folder = image.path / "labels" if (image.path / "labels").is_dir() else image.path
             names = _metadata(folder).get("labels", [])
-            parts += [Part(_inside(folder, name), image.names | {"label_name": name}) for name in names]
+            parts += [InnerImage(_inside(folder, name), image.names | {"label_name": name}) for name in names]
             if not names:
                 bare.append(image.path)
         if not parts and len(images) != 1:

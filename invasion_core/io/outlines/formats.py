@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, NoOutlinesError, blaming
 from invasion_core.io.discovery import InputFile
 from invasion_core.io.failures import reading
 from invasion_core.io.location import Location, local_copy, open_input
-from invasion_core.io.outlines.imagej import around_pixels, read_roi, zip_members
+from invasion_core.io.outlines.archives import gunzipped, zip_members
+from invasion_core.io.outlines.imagej import around_pixels, read_roi
 from invasion_core.io.outlines.json_outlines import JSON_KINDS, read_json
 from invasion_core.io.outlines.options import ReadOptions
 from invasion_core.io.outlines.records import OVERLAY_SOFTWARE, Record, Ring, read_limited
@@ -25,7 +24,7 @@ Parsed = Contours | list[Record] | Ring
 _MOST_PLAIN_BYTES = 2**28
 
 
-class Request(NamedTuple):
+class FileRequest(NamedTuple):
     file: InputFile
     options: ReadOptions
     image: Location | None
@@ -35,7 +34,7 @@ class Request(NamedTuple):
 class Format(NamedTuple):
     title: str
     suffixes: tuple[str, ...]
-    read: Callable[[Request], Parsed]
+    read: Callable[[FileRequest], Parsed]
 
 
 def parse_file(file: InputFile, options: ReadOptions, image: Location | None = None) -> Parsed:
@@ -44,7 +43,7 @@ def parse_file(file: InputFile, options: ReadOptions, image: Location | None = N
     try:
         for each in FORMATS:
             if name.endswith(each.suffixes):
-                return each.read(Request(file, options, image))
+                return each.read(FileRequest(file, options, image))
         known = [("Parquet and Arrow", COLUMNAR_SUFFIXES), *((each.title, each.suffixes) for each in FORMATS)]
         listing = "; ".join(f"{title} in {', '.join(suffixes)}" for title, suffixes in known)
         raise InputError(f"its extension is not of a format that is read. Those are {listing}")
@@ -56,18 +55,18 @@ def parse_file(file: InputFile, options: ReadOptions, image: Location | None = N
 
 def _read_bytes(file: InputFile) -> bytes:
     with open(file.place, "rb", buffering=0) if isinstance(file.place, str) else open_input(file.place) as stream:
-        return read_limited(pa.input_stream(stream, compression="gzip") if file.suffix.lower() == ".gz" else stream)
+        return read_limited(gunzipped(stream, file))
 
 
-def _read_roi(request: Request) -> Parsed:
+def _read_roi(request: FileRequest) -> Parsed:
     return read_roi(_read_bytes(request.file), request.file.name[: -len(".roi")])
 
 
-def _read_json(request: Request) -> Parsed:
+def _read_json(request: FileRequest) -> Parsed:
     return read_json(_read_bytes(request.file), request.options.outline)
 
 
-def _read_picture(request: Request) -> Parsed:
+def _read_picture(request: FileRequest) -> Parsed:
     from invasion_core.io.outlines.masks import read_mask, read_mask_or_overlay
 
     file, options, kind = request.file, request.options, request.options.mask_kind
@@ -101,16 +100,16 @@ def is_overlay(path: Path) -> bool:
         return OVERLAY_SOFTWARE.encode() in file.read(128)
 
 
-def _read_archive(request: Request) -> Parsed:
+def _read_archive(request: FileRequest) -> Parsed:
     records, member = [], request.options.outline
-    for name, content in zip_members(_read_bytes(request.file), (".roi", ".geojson")):
+    for name, content in zip_members(_read_bytes(request.file)):
         with blaming(name):
             is_roi = name.lower().endswith(".roi")
             records += read_roi(content, PurePosixPath(name).stem) if is_roi else read_json(content, member)
     return around_pixels(records, request.file.name)
 
 
-def _read_text(request: Request) -> Parsed:
+def _read_text(request: FileRequest) -> Parsed:
     from invasion_core.io.outlines import text_outlines, yolo
 
     file = request.file

@@ -21,7 +21,8 @@ from invasion_core.contours import Contours, offsets_of, span_indices
 from invasion_core.errors import InputError
 from invasion_core.io.outlines import geojson_kernels as kernels
 from invasion_core.io.outlines.geojson import PLANE_AXES, add_first_plane, read_features
-from invasion_core.io.outlines.records import NotStreamable, Record, cell_kinds, typed_column
+from invasion_core.io.outlines.properties import cell_kinds, typed_column
+from invasion_core.io.outlines.records import NotStreamable, Record
 from invasion_core.layouts.polygons import NestedRings, outer_outlines, with_areas
 from invasion_core.values.arrays import from_numpy, to_numpy, validity_bitmap
 

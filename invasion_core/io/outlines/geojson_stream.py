@@ -6,7 +6,6 @@ The file is read twice. Its last feature may bring a new column, so the first pa
 import json
 import re
 import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,10 +22,11 @@ from invasion_core.io.discovery import InputFile
 from invasion_core.io.failures import reading
 from invasion_core.io.location import open_input
 from invasion_core.io.outlines import records
+from invasion_core.io.outlines.archives import DAMAGE, damaged_archive, gunzipped, wanted_members
 from invasion_core.io.outlines.coco import is_coco
 from invasion_core.io.outlines.geojson import PLANE_AXES, check_none_was_named, is_geojson
-from invasion_core.io.outlines.imagej import wanted_members
-from invasion_core.io.outlines.records import NotStreamable, check_property_count, column_type, read_limited
+from invasion_core.io.outlines.properties import check_property_count, column_type
+from invasion_core.io.outlines.records import NotStreamable, read_limited
 from invasion_core.io.suffixes import JSON_SUFFIXES
 from invasion_core.runtime.lookahead import block_bytes, map_ahead
 
@@ -94,17 +94,17 @@ def stream_geojson(file: InputFile, geometry_key: str | None, threads: int) -> I
 def _opened(file: InputFile) -> Iterator[Any]:
     with reading(file.place), open_input(file.path) as stream:
         if file.suffix.lower() != ".zip":
-            yield pa.input_stream(stream, compression="gzip") if file.suffix.lower() == ".gz" else stream
+            yield gunzipped(stream, file)
             return
         try:
             with zipfile.ZipFile(stream) as archive:
-                members = wanted_members(archive, (".roi", ".geojson"))
+                members = wanted_members(archive)
                 if len(members) != 1 or members[0].filename.lower().endswith(".roi"):
                     raise NotStreamable("it is an archive of several files")
                 with archive.open(members[0]) as member:
                     yield member
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise InputError(f"the archive is truncated, damaged or encrypted ({error})") from error
+        except DAMAGE as error:
+            raise damaged_archive(error) from error
 
 
 def _opening(head: bytes) -> bytes:

@@ -1,25 +1,21 @@
-"""ImageJ's `.roi` files and `RoiSet.zip`, as the shapes that ImageJ draws."""
+"""ImageJ's `.roi` files, as the shapes that ImageJ draws."""
 
 import logging
 import struct
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
-from io import BytesIO
 from typing import Any
 
 import numpy as np
 
 from invasion_core import status
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError, NoOutlinesError, blaming, require
-from invasion_core.io.outlines.records import MOST_FILE_BYTES, OWN_LABELS, Record, Ring, nest, own_labels
+from invasion_core.errors import InputError, require
+from invasion_core.io.outlines.records import OWN_LABELS, Record, Ring, nest, own_labels
 from invasion_core.layouts import attributes
 
 _POINTS_PER_QUADRANT, _POINTS_PER_CURVE = 256, 16
-_MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
+MOVE, LINE, _QUADRATIC, _CUBIC, CLOSE = range(5)
+"""The kinds of segment in a composite ROI's path."""
 _SPLINE_FIT = 1
 
 # It would print a line about each odd field that it passes over.
@@ -83,40 +79,6 @@ def _roifile() -> Any:
     return require("roifile", "formats")
 
 
-def wanted_members(archive: zipfile.ZipFile, suffixes: tuple[str, ...]) -> list[zipfile.ZipInfo]:
-    members = [member for member in archive.infolist() if member.filename.lower().endswith(suffixes)]
-    members = [member for member in members if not member.filename.rpartition("/")[2].startswith("._")]
-    _check_directory(archive, members)
-    return members
-
-
-def _check_directory(archive: zipfile.ZipFile, wanted: list[zipfile.ZipInfo]) -> None:
-    """No checksum covers an archive's list of files, where damage can rename one or hide the rest."""
-    if any(b"PK\1\2" in member.comment for member in archive.infolist()):
-        raise zipfile.BadZipFile("a comment in its list of files runs into the next")
-    for member in set(archive.infolist()).difference(wanted):
-        # Opening compares the name with the file's own copy of it. A file that we do not need may be encrypted.
-        with suppress(RuntimeError):
-            archive.open(member).close()
-
-
-def zip_members(data: bytes, suffixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
-    try:
-        with zipfile.ZipFile(BytesIO(data)) as archive:
-            members = wanted_members(archive, suffixes)
-            if not members:
-                raise NoOutlinesError(f"the archive holds no file that ends in {', '.join(suffixes)}")
-            if sum(member.file_size for member in members) > MOST_FILE_BYTES:
-                raise InputError("the archive unzips to more than the limit of 1 GiB")
-            for member in members:
-                with blaming(member.filename), archive.open(member) as stream:
-                    yield member.filename, stream.read(member.file_size + 1)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
-        raise InputError(f"the archive is truncated, damaged or encrypted ({error})") from error
-
-
 @np.errstate(all="ignore")
 def _rings(roi: Any, kind: str) -> list[Ring] | None:
     if roi.subtype and roi.subtype.name in ("TEXT", "IMAGE"):
@@ -161,12 +123,12 @@ def _path_rings(path: list[float]) -> list[Ring]:
     place = 0
     while place < len(path):
         step = int(path[place])
-        if not _MOVE <= step <= _CLOSE:
+        if not MOVE <= step <= CLOSE:
             raise ValueError(f"unknown path segment {step}")
-        count = 0 if step == _CLOSE else max(step, 1)
+        count = 0 if step == CLOSE else max(step, 1)
         points = [(path[place + 1 + 2 * index], path[place + 2 + 2 * index]) for index in range(count)]
         place += 1 + 2 * count
-        if step == _MOVE:
+        if step == MOVE:
             rings.append([])
         rings[-1] += _bezier([rings[-1][-1], *points]) if step in (_QUADRATIC, _CUBIC) else points
     return [np.array(ring, float) for ring in rings]

@@ -15,7 +15,7 @@ from invasion_core.imaging.volumes import VoxelSize, checked_voxel_size, trace_s
 from invasion_core.io.images import FRAME_COLUMNS, Image
 from invasion_core.io.images.formats import open_image
 from invasion_core.io.images.masks import is_slide, mask_planes, mask_values, slide_objects
-from invasion_core.io.images.ome_zarr import Part, label_images
+from invasion_core.io.images.ome_zarr import InnerImage, label_images
 from invasion_core.io.outlines.overlays import read_overlay
 from invasion_core.io.outlines.records import NotStreamable, Record
 from invasion_core.layouts import attributes
@@ -46,7 +46,9 @@ def read_mask(
     return _read_parts(label_images(Path(path)), kind, volumes, voxel_size)
 
 
-def _read_parts(parts: list[Part], kind: str, volumes: bool, voxel_size: float | Sequence[float] | None) -> Contours:
+def _read_parts(
+    parts: list[InnerImage], kind: str, volumes: bool, voxel_size: float | Sequence[float] | None
+) -> Contours:
     outlined: list[Contours] = []
     for part in parts:
         with open_image(part.path) as image:
@@ -59,7 +61,7 @@ def read_mask_or_overlay(
 ) -> Contours | list[Record]:
     """The ROIs that were drawn on a TIFF or, without any, what `read_mask` gives."""
     with open_image(path) as image:
-        return read_overlay(image) or next(_outlined(image, Part(path, {}), "auto", volumes, voxel_size))
+        return read_overlay(image) or next(_outlined(image, InnerImage(path, {}), "auto", volumes, voxel_size))
 
 
 def stream_mask(path: Path, kind: str) -> Iterator[Contours]:
@@ -88,7 +90,7 @@ def _stack_sizes(depth: int, stated: Sequence[float | None]) -> VoxelSize:
 
 def _outlined(
     image: Image,
-    part: Part,
+    part: InnerImage,
     kind: str,
     volumes: bool,
     voxel_size: float | Sequence[float] | None,
@@ -132,7 +134,7 @@ def _stacked(planes: list[Contours], layout: tuple[int, int, int]) -> Contours:
 
 
 def _described(
-    contours: Contours, part: Part, shape: Sequence[int], sizes: Sequence[float | None], guesses: dict[str, Any]
+    contours: Contours, part: InnerImage, shape: Sequence[int], sizes: Sequence[float | None], guesses: dict[str, Any]
 ) -> Contours:
     table, n_rows = contours.attributes, len(contours)
     for name, text in reversed(part.names.items()):

@@ -18,6 +18,7 @@ from invasion_core.io.parquet import open_parquet
 from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, IMAGE_SUFFIXES, MICROSCOPE_SUFFIXES, holding_file
 from invasion_core.layouts.attributes import IMAGE_NAME
 from invasion_core.tables.columns import list_names
+from invasion_core.values.file_names import without_extensions
 from invasion_core.values.labels import label_text
 
 _OUTLINE_WORDS = (
@@ -25,21 +26,16 @@ _OUTLINE_WORDS = (
 )
 _OUTLINE_NAME = re.compile(rf"(?:^|[-_ .]+)(?:{_OUTLINE_WORDS})$|^(?:{_OUTLINE_WORDS})[-_ .]+", re.IGNORECASE)
 _IMAGE_NAME = re.compile(r"(?:^|[-_ .]+)(?:image|img|raw)$|^(?:image|img|raw)[-_ .]+", re.IGNORECASE)
-_EXTENSIONS = re.compile(r"(\.(ome|tiff?|png|jpe?g))*\.\w+(\.gz)?$", re.IGNORECASE)
-
-
-def _stem(path: Location | PurePosixPath) -> str:
-    return _EXTENSIONS.sub("", path.name)
 
 
 def shared_name(path: Location) -> str:
     """What `day2_mask.tif`, `day2_RoiSet.zip` and `day2_image.tif` have in common."""
-    return _IMAGE_NAME.sub("", _OUTLINE_NAME.sub("", label_text(_stem(path)))).casefold()
+    return _IMAGE_NAME.sub("", _OUTLINE_NAME.sub("", label_text(without_extensions(path.name)))).casefold()
 
 
 def is_named_as_outlines(path: Location) -> bool:
     """As `day2_mask.tif` is."""
-    return bool(_OUTLINE_NAME.search(_stem(path)))
+    return bool(_OUTLINE_NAME.search(without_extensions(path.name)))
 
 
 def _kinship(image: Location, path: Location) -> int:
@@ -98,11 +94,15 @@ class ImageFinder:
         for file in found:
             for inner in inside[file.path]:
                 # Fiji calls such an image "day2.lif - Series002".
-                for name in (inner.name, f"{file.name} - {inner.name}", f"{_stem(file.path)}_{inner.name}"):
+                for name in (
+                    inner.name,
+                    f"{file.name} - {inner.name}",
+                    f"{without_extensions(file.path.name)}_{inner.name}",
+                ):
                     self._by_name[shared_name(Path(f"{name}.tif"))].append(inner)
             if inside[file.path]:
                 continue
-            self._by_stem[label_text(_stem(file.path)).casefold()].append(file.path)
+            self._by_stem[label_text(without_extensions(file.path.name)).casefold()].append(file.path)
             if not is_named_as_outlines(file.path):
                 self._by_name[shared_name(file.path)].append(file.path)
 
@@ -140,7 +140,9 @@ class ImageFinder:
         if self._template:
             candidates = [image for image in self._candidates(beside, labels) if file_stamp(image)]
         else:
-            candidates = self._by_stem.get(label_text(_stem(named)).casefold()) or self._candidates(beside, labels)
+            candidates = self._by_stem.get(label_text(without_extensions(named.name)).casefold()) or self._candidates(
+                beside, labels
+            )
         if not candidates:
             raise InputError(f"its outlines name the image {name!r}, which is not under `image`")
         folders = set(label_text(named.parent).split("/"))
@@ -171,7 +173,7 @@ class ImageFinder:
     def _candidates(self, path: Location, labels: dict[str, str | None]) -> list[Location]:
         if not self._template:
             return [self._only] if self._only else self._by_name.get(shared_name(path), [])
-        values = {"stem": _stem(path), "folder": str(path.parent), **labels}
+        values = {"stem": without_extensions(path.name), "folder": str(path.parent), **labels}
         try:
             pieces = [
                 text + (str(values[name]) if name else "") for text, name, _, _ in Formatter().parse(self._template)

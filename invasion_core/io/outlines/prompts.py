@@ -14,7 +14,8 @@ from invasion_core.io.location import Location, local_copy
 from invasion_core.io.outlines.formats import parse_file
 from invasion_core.io.outlines.inputs import read_contours
 from invasion_core.io.outlines.options import ReadOptions
-from invasion_core.io.outlines.records import BAD_SHAPE, Record, Ring, property_table
+from invasion_core.io.outlines.properties import property_table
+from invasion_core.io.outlines.records import BAD_SHAPE, Record, Ring
 from invasion_core.io.outlines.text_outlines import is_imagej_results
 from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.tables import read_table

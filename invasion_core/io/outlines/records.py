@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
 from invasion_core.errors import InputError, require
+from invasion_core.io.outlines.properties import property_table
 from invasion_core.layouts import attributes
 from invasion_core.layouts.polygons import NestedRings, outer_outlines
-from invasion_core.values.arrays import from_numpy, from_strings, validity_bitmap
 
 MOST_FILE_BYTES = 2**30
-MOST_PROPERTIES = 10_000
 BAD_SHAPE = (TypeError, ValueError, KeyError, AttributeError, IndexError, OverflowError)
 """What comes of JSON that is not built as its format says."""
 
@@ -25,13 +23,6 @@ OWN_LABELS = "invasion_core"
 OVERLAY_SOFTWARE = "invasion-core overlay"
 """Marks our own pictures, which must not be taken for masks."""
 
-_TYPES = (
-    (set[str](), pa.null()),
-    ({"bool"}, pa.bool_()),
-    ({"int", "long"}, pa.int64()),
-    ({"int", "float"}, pa.float64()),
-)
-_NUMPY_TYPES = {pa.bool_(): np.bool_, pa.int64(): np.int64, pa.float64(): np.float64}
 _ANGLES = np.linspace(0, 2 * np.pi, 1024, endpoint=False)[:, None]
 
 Ring = NDArray[np.float64]
@@ -120,40 +111,3 @@ def assemble(records: Sequence[Record]) -> Contours:
     faults = np.array([record.fault for record in records], np.uint8)
     properties = property_table([record.properties for record in records])
     return outer_outlines(NestedRings(x, y, ring_offsets, part_offsets, row_offsets), faults, properties)
-
-
-def property_table(rows: Sequence[dict[str, Any]]) -> pa.Table:
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    check_property_count(len(names))
-    columns = ([row.get(name) for row in rows] for name in names)
-    return pa.Table.from_arrays([typed_column(cells, column_type(cell_kinds(cells))) for cells in columns], names=names)
-
-
-def check_property_count(count: int) -> None:
-    if count > MOST_PROPERTIES:
-        raise InputError(f"its objects have {count:,} different properties, past the limit of {MOST_PROPERTIES:,}")
-
-
-def cell_kinds(cells: Sequence[Any]) -> set[str]:
-    """Which there are of "bool", "int", "float", "long" for an integer that no float holds, and "text" for the rest."""
-    types = set(map(type, cells)) - {type(None)}
-    kinds = {each.__name__ if each in (bool, int, float) else "text" for each in types}
-    if int in types and (largest := max(abs(cell) for cell in cells if type(cell) is int)) >= 2**53:
-        kinds.add("long" if largest < 2**63 else "text")
-    return kinds
-
-
-def column_type(kinds: set[str]) -> pa.DataType:
-    """Cells of one plain type keep it. Mixed or nested cells become text, which loses nothing."""
-    return next((kind for held, kind in _TYPES if kinds <= held), pa.string())
-
-
-def typed_column(cells: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    if kind == pa.null():
-        return pa.nulls(len(cells))
-    if kind == pa.string():
-        return from_strings(
-            [cell if isinstance(cell, str | None) else json.dumps(cell, ensure_ascii=False) for cell in cells]
-        )
-    values: NDArray[Any] = np.array([False if cell is None else cell for cell in cells], _NUMPY_TYPES[kind])
-    return from_numpy(values, validity_bitmap(np.array([cell is not None for cell in cells])))

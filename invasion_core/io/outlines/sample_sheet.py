@@ -14,12 +14,13 @@ from invasion_core.io.suffixes import IMAGE_SUFFIXES, SUFFIXES
 from invasion_core.io.tables.plate_maps import read_sheet
 from invasion_core.layouts.attributes import UNIT
 from invasion_core.tables.columns import find_column, fold_name, list_names, require_column
+from invasion_core.tables.frames import replace_column
 from invasion_core.tables.groups import distinct_rows
 from invasion_core.tables.joins import Lookup, with_wells
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles, find_role
 from invasion_core.values.arrays import from_strings, is_number
-from invasion_core.values.labels import label_codes, label_text
+from invasion_core.values.labels import label_codes, label_text, label_texts
 from invasion_core.values.wording import counted
 
 _FILE_COLUMNS = ("source", "file", "filename")
@@ -144,7 +145,7 @@ class SampleSheet:
             typed = read_sheet(self._path, expect=self._expect, text=[*self._text, *respelt]) if respelt else sheet
             for name in keys.column_names:
                 column = typed[name] if name in respelt else sheet[name]
-                sheet = sheet.set_column(sheet.column_names.index(name), name, self._comparable(name, column))
+                sheet = replace_column(sheet, name, self._comparable(name, column))
             self._lookups[kinds] = Lookup(sheet, keys.column_names)
         return self._lookups[kinds]
 
@@ -171,7 +172,7 @@ def _count_unmatched(keys: pa.Table, counts: Counter[str]) -> None:
 
 
 def _distinct(column: pa.Array | pa.ChunkedArray) -> set[str]:
-    return set(map(label_text, label_codes(column)[1].to_pylist()))
+    return set(label_texts(label_codes(column)[1]))
 
 
 def _telling_depth(files: pa.ChunkedArray) -> int:

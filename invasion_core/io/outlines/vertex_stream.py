@@ -19,6 +19,7 @@ from invasion_core.errors import InputError
 from invasion_core.io.discovery import InputFile
 from invasion_core.io.failures import reading
 from invasion_core.io.location import open_input
+from invasion_core.io.outlines.archives import gunzipped
 from invasion_core.io.outlines.records import NotStreamable
 from invasion_core.io.outlines.text_outlines import expected_names, plain_vertex_rows, without_blank_points
 from invasion_core.io.spool import Spool, temporary_spool
@@ -67,7 +68,7 @@ def stream_vertex_rows(file: InputFile, named: ColumnNames, threads: int) -> Ite
     """Raises `NotStreamable`, if at all, before it yields."""
     with temporary_spool() as spool:
         with reading(file.place), open_input(file.path) as stored:
-            stream = pa.input_stream(stored, compression="gzip") if file.suffix.lower() == ".gz" else stored
+            stream = gunzipped(stored, file)
             try:
                 table = _SpooledTable(io.BufferedReader(stream), spool, Path(file.name), named, threads)
             except pa.ArrowInvalid as error:

@@ -107,9 +107,8 @@ def is_via_table(table: pa.Table) -> bool:
 def read_via_table(table: pa.Table) -> list[Record]:
     """The CSV export has JSON in its cells, and a row with an empty shape for an image without regions."""
     records = []
-    for number, (name, shape, given) in enumerate(
-        zip(*table.select(_CSV_COLUMNS).to_pydict().values(), strict=True), 1
-    ):
+    for number, row in enumerate(table.select(_CSV_COLUMNS).to_pylist(), 1):
+        name, shape, given = row.values()
         try:
             if shape := json.loads(shape):
                 records.append(_record(name, shape, json.loads(given or "{}")))

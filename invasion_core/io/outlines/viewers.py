@@ -6,7 +6,6 @@ import re
 import zipfile
 from collections.abc import Iterator
 from io import BytesIO
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from uuid import NAMESPACE_OID, UUID, uuid5
 
@@ -15,18 +14,19 @@ import pyarrow as pa
 
 from invasion_core.contours import Contours, has_polygon
 from invasion_core.errors import require
+from invasion_core.io.outlines.imagej import CLOSE, LINE, MOVE
 from invasion_core.io.outlines.records import OWN_LABELS, Part, Ring, nest
 from invasion_core.layouts import attributes
 from invasion_core.tables.columns import find_column
 from invasion_core.tables.object_rules import LEFT_OUT
 from invasion_core.tables.roles import usual_names
+from invasion_core.values.file_names import path_in_cell
 from invasion_core.values.labels import label_text, label_texts
 
 # These would be out of date after a correction. The reader works them out again.
 _OF_THE_SHAPE = {"n_pixels", attributes.N_PARTS, attributes.N_HOLES, attributes.NET_AREA, attributes.OTHER_AREA}
 _PLANES = ("z", "t", attributes.STACK_POSITION, attributes.ROI_CHANNEL)
 _LEFT_OUT_COLOUR = (213, 94, 0)
-_MOVE, _LINE, _CLOSE = 0, 1, 4
 # ImageJ stores a corner and a count of vertices in 16 bits each.
 _LEAST_CORNER, _MOST_SHORT = -5000, 32_767
 
@@ -73,7 +73,7 @@ def _objects(contours: Contours, scores: pa.Table) -> Iterator[_Object]:
     others = given[attributes.OTHER_RINGS] if attributes.OTHER_RINGS in given.column_names else None
     names = object_names(given, len(contours))
     if "source" in flat and len(given["source"].unique()) > 1:
-        stems = [PurePosixPath(label_text(row["source"]).replace("\\", "/")).stem for row in labels]
+        stems = [path_in_cell(row["source"]).stem for row in labels]
         names = [name if stem in name else f"{stem}: {name}" for stem, name in zip(stems, names, strict=True)]
     for row in drawable(contours):
         rings = [np.asarray(contours[row], np.float64)]
@@ -161,7 +161,8 @@ def _roi(each: _Object) -> Any:
         roi.integer_coordinates = np.clip(points - low, 0, _MOST_SHORT).astype(np.int32)
         if not whole:
             roi.options, roi.subpixel_coordinates = roifile.ROI_OPTIONS.SUB_PIXEL_RESOLUTION, points.astype(np.float32)
-    z, t, position, channel = ((-1 if (place := each.place(axis)) is None else place) + 1 for axis in _PLANES)
+    # ImageJ counts from 1, and has 0 for no place.
+    z, t, position, channel = (0 if place is None else place + 1 for place in map(each.place, _PLANES))
     if position and not (t or channel):
         roi.position = position
     else:
@@ -174,6 +175,6 @@ def _roi(each: _Object) -> Any:
 
 
 def _path(ring: Ring) -> Any:
-    steps = np.column_stack([np.full(len(ring), _LINE), ring])
-    steps[0, 0] = _MOVE
-    return np.append(steps, _CLOSE).astype(np.float32)
+    steps = np.column_stack([np.full(len(ring), LINE), ring])
+    steps[0, 0] = MOVE
+    return np.append(steps, CLOSE).astype(np.float32)

@@ -68,6 +68,20 @@ def iter_table(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
         yield read_table(path, expect=expect, text=text, only=True)
 
 
+def read_cells(path: PathLike, *, whole: bool, expect: Sequence[str] = ()) -> tuple[dict[str, list[list[str]]], str]:
+    """The rows of each sheet as they stand, all or just the first, and the separator of a text file."""
+    from invasion_core.io.tables.headers import HEAD_ROWS, Hints
+    from invasion_core.io.tables.sheets import delimited_rows
+
+    with reading(locate(path)), local_copy(locate(path)) as file:
+        if is_workbook(file):
+            from invasion_core.io.tables.workbooks import workbook_rows
+
+            return workbook_rows(file, None if whole else HEAD_ROWS), ""
+        rows, separator = delimited_rows(file, Hints(set(expect), set(), False), whole=whole)
+        return {"": rows}, separator
+
+
 def is_workbook(file: Path) -> bool:
     """ImageJ and plate readers give the name `.xls` to plain text."""
     if file.suffix.lower() != ".xls":

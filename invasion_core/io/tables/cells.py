@@ -15,7 +15,7 @@ from invasion_core.runtime.threads import thread_map
 from invasion_core.tables.columns import fold_name
 from invasion_core.tables.roles import bare_name, columns_with_roles, usual_names
 from invasion_core.values.arrays import from_strings, to_numpy
-from invasion_core.values.numeric import MISSING_NUMBER, numbers
+from invasion_core.values.numeric import MISSING_NUMBER, has_ids, numbers
 
 NO_VALUE = (
     *("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"),
@@ -169,8 +169,7 @@ def _as_decimals(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
     if not _bytes_within(column, "\0"):
         cells = pc.replace_substring(pc.utf8_normalize(column, "NFKC"), "\u2212", "-")
     cells = _nulled(cells, pc.is_in(pc.utf8_lower(cells), _MISSING_NUMBERS))
-    # Leading zeros, and more digits than a float holds, mark an id.
-    if cells.null_count == len(cells) or pc.any(pc.match_substring_regex(cells, r"^0\d|^\d{16,}$")).as_py():
+    if cells.null_count == len(cells) or has_ids(cells):
         return {}
     stored = pc.ends_with(cells, STORED_NUMBER)
     readings = {}

@@ -9,17 +9,17 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError
 from invasion_core.io.failures import reading
-from invasion_core.io.location import PathLike, local_copy, locate
-from invasion_core.io.tables import is_parquet, is_workbook, read_table
+from invasion_core.io.location import PathLike, locate
+from invasion_core.io.tables import is_parquet, read_cells, read_table
 from invasion_core.io.tables.cells import clean_name, tidy_columns, typed_columns
-from invasion_core.io.tables.headers import HEAD_ROWS, Hints, Row, filled
-from invasion_core.io.tables.sheets import delimited_rows
+from invasion_core.io.tables.headers import Row, filled
 from invasion_core.tables.columns import fold_name
 from invasion_core.tables.roles import columns_with_roles
 from invasion_core.values.arrays import from_strings
 from invasion_core.values.labels import label_text
 from invasion_core.values.wells import ROW_NAMES, well_at
 
+_FIRST_COLUMNS = ("1", "2", "01", "02")
 _DEFAULT_VARIABLE = "treatment"
 _SAYS_NOTHING = re.compile(r"|<>|rows?|wells?|column_?1|(sheet|tabelle|feuille?|hoja|foglio|blad) ?\d*", re.IGNORECASE)
 _PLATE_NAME = re.compile(r"plate[\s_:#-]*(\S*\d\S*|[a-z])|p?\d+|[a-z]*\d{5,}", re.IGNORECASE)
@@ -48,21 +48,11 @@ def read_sheet(path: PathLike, *, expect: Sequence[str] = (), text: Sequence[str
     if is_parquet(path):
         return read_table(path, expect=expect, text=text)
     with reading(locate(path)):
-        sheets, separator = _read_cells(path, whole=False)
+        sheets, separator = read_cells(path, whole=False, expect=_FIRST_COLUMNS)
         if any(_find_grids(sheets)) and not _lists_wells(sheets):
-            grids = list(_find_grids(_read_cells(path, whole=True)[0]))
+            grids = list(_find_grids(read_cells(path, whole=True, expect=_FIRST_COLUMNS)[0]))
             return _grid_table(grids, {fold_name(name) for name in text}, separator)
     return read_table(path, expect=expect, text=text)
-
-
-def _read_cells(path: PathLike, *, whole: bool) -> tuple[Sheets, str]:
-    with local_copy(locate(path)) as file:
-        if is_workbook(file):
-            from invasion_core.io.tables.workbooks import workbook_rows
-
-            return workbook_rows(file, None if whole else HEAD_ROWS), ""
-        rows, separator = delimited_rows(file, Hints({"1", "2", "01", "02"}, set(), False), whole=whole)
-        return {"": rows}, separator
 
 
 def _lists_wells(sheets: Sheets) -> bool:

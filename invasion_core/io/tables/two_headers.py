@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from invasion_core.io.failures import reading
-from invasion_core.io.location import local_copy, locate
-from invasion_core.io.tables import is_parquet, is_workbook
+from invasion_core.io.tables import is_parquet, read_cells
 from invasion_core.io.tables.cells import clean_name
 from invasion_core.tables.columns import fold_name
 from invasion_core.values.times import label_kind
@@ -55,16 +53,8 @@ def _row_above(path: Path, names: list[str]) -> list[str]:
 
 
 def _head_rows(path: Path, width: int) -> list[list[str]]:
-    from invasion_core.io.tables.headers import HEAD_ROWS, Hints
-    from invasion_core.io.tables.sheets import delimited_rows
-
     if is_parquet(path):
         return []
-    with reading(locate(path)), local_copy(locate(path)) as file:
-        if is_workbook(file):
-            from invasion_core.io.tables.workbooks import workbook_rows
-
-            rows = [row for sheet in workbook_rows(file, HEAD_ROWS).values() for row in [[], *sheet]]
-        else:
-            rows = delimited_rows(file, Hints(set(), set(), False), whole=False)[0]
+    # Above each sheet's first row stands a blank one, and not the end of another sheet.
+    rows = [row for sheet in read_cells(path, whole=False)[0].values() for row in [[], *sheet]]
     return [[clean_name(cell) for cell in row] + [""] * (width - len(row)) for row in rows]

@@ -17,11 +17,11 @@ from invasion_core.errors import InputError, ParameterError, blaming
 from invasion_core.imaging.channels import find_channel, lit_channels, nuclear_channel
 from invasion_core.imaging.mask_values import bright_on_dark
 from invasion_core.io.discovery import PLAIN_INTEGER, InputFile, find_files
-from invasion_core.io.images import IMAGE_SUFFIXES, Image, read_image
+from invasion_core.io.images import Image, read_image
 from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.location import Location, PathLike, local_copy, open_input
 from invasion_core.io.naming import NamePattern
-from invasion_core.io.suffixes import COLUMNAR_SUFFIXES
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, IMAGE_SUFFIXES
 from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
 from invasion_core.io.writer import written_by
 from invasion_core.runtime.threads import Progress

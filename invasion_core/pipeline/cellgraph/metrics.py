@@ -10,8 +10,7 @@ import pyarrow as pa
 from invasion_core.cellgraph.graphs import GraphKind
 from invasion_core.cellgraph.samples import Distances, as_rules
 from invasion_core.errors import ParameterError
-from invasion_core.io.atomic import PathLike
-from invasion_core.io.location import Location, file_stamp, locate
+from invasion_core.io.location import Location, PathLike, file_stamp, locate
 from invasion_core.io.results import Result, check_outputs, write_files
 from invasion_core.pipeline.cellgraph.inputs import InputOptions, find_inputs, is_earlier_result, read_samples
 from invasion_core.runtime.threads import Progress

@@ -21,7 +21,15 @@ from invasion_core.io.suffixes import holding_file
 from invasion_core.io.writer import FORMAT_VERSION, table_writer
 from invasion_core.pipeline.outlines.edited_parts import Orphans, find_orphans, refusing_repeats, twice_error
 from invasion_core.pipeline.outlines.job import Job, refuse_unscored
-from invasion_core.pipeline.outlines.parts import Member, Part, PartFolder, Survey, base_name, content_digest, digest
+from invasion_core.pipeline.outlines.parts import (
+    Member,
+    Part,
+    PartFolder,
+    PartStates,
+    base_name,
+    content_digest,
+    digest,
+)
 from invasion_core.pipeline.outlines.summary import BatchSummary
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress
@@ -156,7 +164,7 @@ def _spare_the_irreplaceable(plan: Plan, job: Job, members: dict[str, Member], p
     return [f"{name} can no longer be read, so its earlier scores were kept" for name in sorted(spared)]
 
 
-def _beside_edited_parts(tasks: list[Task], folder: PartFolder, survey: Survey) -> list[Task]:
+def _beside_edited_parts(tasks: list[Task], folder: PartFolder, survey: PartStates) -> list[Task]:
     """The tasks that no edited part has done. Such a part is the user's, so its rows cannot make room for new ones."""
     if not survey.edited:
         return tasks

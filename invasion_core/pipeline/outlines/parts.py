@@ -70,7 +70,7 @@ class Part:
 
 
 @dataclass
-class Survey:
+class PartStates:
     """The files that are named as parts, by the state that they are in."""
 
     whole: list[Part] = field(default_factory=list)
@@ -204,16 +204,16 @@ class PartFolder:
                 f"{self.folder}: another run has started this folder again, with other parameters"
             ) from error
 
-    def survey(self, threads: int, *, read_rows: bool) -> Survey:
+    def survey(self, threads: int, *, read_rows: bool) -> PartStates:
         """Sort the parts by their footers, and with `read_rows` by every page. Nothing is removed."""
         names = sorted(name for name, _ in list_files(self.folder) if _PART.fullmatch(base_name(name)))
         readers = _REMOTE_READERS if isinstance(self.folder, RemotePath) else threads if read_rows else 1
-        survey = Survey()
+        survey = PartStates()
         thread_map(partial(self._inspect, survey, read_rows), names, readers)
         survey.whole.sort(key=lambda part: part.name)
         return survey
 
-    def _inspect(self, survey: Survey, read_rows: bool, name: str) -> None:
+    def _inspect(self, survey: PartStates, read_rows: bool, name: str) -> None:
         path = self.folder / name
         try:
             with reading_parquet(path), open_parquet(path) as file:

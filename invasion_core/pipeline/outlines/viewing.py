@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import PurePosixPath
 from typing import Any, Unpack
 
 import numpy as np
@@ -32,6 +31,7 @@ from invasion_core.tables.groups import Rows, distinct_rows, members
 from invasion_core.tables.object_rules import EMPTY_IMAGE, LEFT_OUT, REASONS
 from invasion_core.tables.objects import has_reason, image_columns, judged, reason_codes
 from invasion_core.tables.results import take
+from invasion_core.values.file_names import path_in_cell
 from invasion_core.values.labels import label_text
 from invasion_core.values.wording import counted
 
@@ -183,7 +183,7 @@ def _images(contours: Contours, keys: Sequence[str]) -> dict[str, Rows]:
     rows = take(table.select([name for name in table.column_names if name in (*keys, *_FILES)]), firsts).to_pylist()
     paths = [next(filter(None, map(row.get, _FILES)), "outlines") for row in rows]
     sharing = Counter(paths)
-    files = [PurePosixPath(label_text(path).replace("\\", "/")) for path in paths]
+    files = list(map(path_in_cell, paths))
     namesakes = Counter(file.stem.casefold() for file in set(files))
     images, taken = dict[str, Rows](), set[str]()
     for row, path, file, own in zip(rows, paths, files, members(codes, len(firsts)), strict=True):

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from invasion_core import fingerprints
 from invasion_core.errors import blaming, whole_number
-from invasion_core.io.atomic import PathLike
+from invasion_core.io.location import PathLike
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.results import check_outputs
 from invasion_core.io.writer import table_writer

@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.io.atomic import PathLike
 from invasion_core.io.discovery import find_files
-from invasion_core.io.images import IMAGE_SUFFIXES
 from invasion_core.io.images.formats import images_in
-from invasion_core.io.images.ome_zarr import Part
+from invasion_core.io.images.ome_zarr import InnerImage
+from invasion_core.io.location import PathLike
 from invasion_core.io.naming import NamePattern
+from invasion_core.io.suffixes import IMAGE_SUFFIXES
 from invasion_core.pipeline.screen.file_names import USE_A_PATTERN, NamedFile, name_files
 from invasion_core.pipeline.screen.plate_maps import PlateWell
 from invasion_core.tables.columns import list_names
@@ -22,14 +22,14 @@ from invasion_core.values.arrays import from_strings
 from invasion_core.values.labels import label_text, read_labels
 
 
-def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[Part]:
+def _local_images(inputs: PathLike | Sequence[PathLike]) -> list[InnerImage]:
     found = [file.path for file in find_files(inputs, IMAGE_SUFFIXES)]
     if remote := [path for path in found if not isinstance(path, Path)]:
         raise InputError(f"{remote[0]}: images must be on a local or mounted disk")
     return [part for path in found if isinstance(path, Path) for part in images_in(path)]
 
 
-def _named(parts: Sequence[Part], pattern: NamePattern | None) -> list[NamedFile]:
+def _named(parts: Sequence[InnerImage], pattern: NamePattern | None) -> list[NamedFile]:
     """An OME-Zarr plate states its wells, and keeps each image in `row/column/field`. Others are known by name."""
     files = [
         NamedFile(path, re.sub(r"(\.ome)?\.zarr$", "", path.absolute().parents[2].name), names["well"], names["field"])

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError, ParameterError, require
-from invasion_core.io.atomic import PathLike, atomic_output
+from invasion_core.io.atomic import atomic_output
+from invasion_core.io.location import PathLike
 from invasion_core.io.naming import NamePattern
 from invasion_core.io.results import ResultsFolder, check_outputs
 from invasion_core.io.writer import table_writer

@@ -4,8 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from invasion_core.errors import require
-from invasion_core.io.atomic import PathLike
-from invasion_core.io.location import list_files, locate
+from invasion_core.io.location import PathLike, list_files, locate
 from invasion_core.io.results import ResultsFolder, check_outputs
 from invasion_core.runtime.processes import run_tasks
 from invasion_core.runtime.threads import Progress, thread_count

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from invasion_core.errors import InputError, ParameterError, blaming
-from invasion_core.io.atomic import PathLike, describe_os_error
+from invasion_core.io.atomic import describe_os_error
+from invasion_core.io.location import PathLike
 from invasion_core.io.results import check_outputs, write_files
 from invasion_core.io.tables import read_table
 from invasion_core.screen.profiling.classifier import (

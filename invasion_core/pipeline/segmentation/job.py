@@ -19,7 +19,7 @@ from invasion_core.io.failures import reading
 from invasion_core.io.images import FRAME_COLUMNS
 from invasion_core.io.images.formats import images_in, open_image
 from invasion_core.io.images.model import Image
-from invasion_core.io.images.ome_zarr import Part, field_of_rows
+from invasion_core.io.images.ome_zarr import InnerImage, field_of_rows
 from invasion_core.io.location import Location, local_copy
 from invasion_core.io.outlines.plan import Source, Unit
 from invasion_core.io.outlines.units import IMAGE, ReadLog, labelled
@@ -131,7 +131,7 @@ class SegmentJob(Job):
         return Contours.from_arrays([[]], result_table(nulls | {LEFT_OUT: [EMPTY_IMAGE]}))
 
 
-def _prompts_of(source: Source, local: Path, part: Part) -> Contours | None:
+def _prompts_of(source: Source, local: Path, part: InnerImage) -> Contours | None:
     if source.prompts is None:
         return None
     is_inside = holding_file(part.path) != part.path
@@ -142,7 +142,7 @@ def _prompts_of(source: Source, local: Path, part: Part) -> Contours | None:
     return own.with_attributes(own.attributes.select([n for n in own.attributes.column_names if n not in part.names]))
 
 
-def _image_columns(name: str, local: Path, part: Part, image: Image) -> dict[str, Any]:
+def _image_columns(name: str, local: Path, part: InnerImage, image: Image) -> dict[str, Any]:
     """Those by which `image` and overlays find the image again, and those that a mask of it would have."""
     path = name if part.path == local else f"{name}/{part.path.relative_to(local).as_posix()}"
     columns: dict[str, Any] = {attributes.IMAGE_NAME: name if part.names else path, IMAGE: path}
