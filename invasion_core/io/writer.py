@@ -1,7 +1,7 @@
 """The one writer of tables: Parquet, Arrow IPC, CSV or TSV, chosen by extension."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from invasion_core import __version__
-from invasion_core.errors import ParameterError, without_secrets
+from invasion_core.errors import InputError, ParameterError, without_secrets
 from invasion_core.io.atomic import atomic_output
 from invasion_core.io.location import Location, PathLike, locate, open_input
 from invasion_core.io.parquet import open_parquet
@@ -45,6 +45,21 @@ def written_by(path: Location) -> str | None:
     with suppress(OSError, pa.ArrowException, KeyError, TypeError), open_parquet(path) as file:
         return str(json.loads(file.schema_arrow.metadata[METADATA_KEY])["parameters"]["command"])
     return None
+
+
+def check_scored_alike(files: Iterable[tuple[PathLike, pa.Schema]]) -> None:
+    """Scores from other numbers of points, or other weights, are on other scales, and must not be pooled."""
+    first_with: dict[str, PathLike] = {}
+    for path, schema in files:
+        with suppress(KeyError, TypeError, ValueError):
+            parameters = json.loads(schema.metadata[METADATA_KEY])["parameters"]
+            if parameters["command"] == "batch":
+                first_with.setdefault(
+                    f"{parameters['n_points']} points and the weights {parameters['weights']!r}", path
+                )
+    if len(first_with) > 1:
+        one, other = [f"{locate(path)} was scored with {how}" for how, path in first_with.items()][:2]
+        raise InputError(f"{one}, but {other}. Score them alike to use them together")
 
 
 def is_result(path: Location) -> bool:

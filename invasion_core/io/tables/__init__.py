@@ -14,6 +14,7 @@ from invasion_core.io.failures import reading, reading_parquet
 from invasion_core.io.location import PathLike, is_folder, local_copy, locate
 from invasion_core.io.parquet import check_rows, open_parquet, read_pieces
 from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, PARQUET_SUFFIXES
+from invasion_core.io.writer import check_scored_alike
 from invasion_core.tables.columns import fold_name
 from invasion_core.tables.frames import common_schema, conform, without_views
 from invasion_core.values.arrays import is_text
@@ -116,6 +117,7 @@ def _parquet_pieces(
             # Parsing a wide table's footer again would be slow, and keeping those of a large data set costly.
             kept = len(files) == 1 or len(files) * opened.metadata.serialized_size <= _FOOTER_BYTES_KEPT
             footers.append(opened.metadata if kept else None)
+    check_scored_alike(zip((file.path for file in files), schemas, strict=True))
     stored = common_schema(schemas)
     labels = {f.name for f in stored if is_text(f.type) and fold_name(f.name) in map(fold_name, text)}
     labels = {name for name in labels if all(name in own.names and is_text(own.field(name).type) for own in schemas)}

@@ -22,7 +22,7 @@ from invasion_core.io.outlines.workers import in_order
 from invasion_core.io.parquet import open_parquet
 from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.tables import iter_table, read_table
-from invasion_core.io.writer import METADATA_KEY
+from invasion_core.io.writer import METADATA_KEY, check_scored_alike
 from invasion_core.layouts import contour_parts
 from invasion_core.pipeline.outlines.judging import judge_stream
 from invasion_core.pipeline.outlines.over_time import TimeOptions
@@ -89,6 +89,10 @@ class Scored:
                 self.name += ", ..."
             self.files, self._passed_over = _find(data, request.reading.metadata)
             self.is_scores = self._files_hold_scores()
+            if self.is_scores:
+                check_scored_alike(
+                    (file.path, self._schema(file.path)) for file in self.files if _is_parquet(file.path)
+                )
         else:
             self.data = data if isinstance(data, Contours) else as_table(data)
             self.is_scores = not isinstance(data, Contours) and _holds_scores(

@@ -10,6 +10,7 @@ from invasion_core.errors import ParameterError, blaming, require
 from invasion_core.io.location import absolute, locate, names_below_common_folder
 from invasion_core.io.results import ResultsFolder
 from invasion_core.io.tables import read_table
+from invasion_core.io.writer import check_scored_alike
 from invasion_core.pipeline.screen.plate_maps import read_map_table
 from invasion_core.runtime.threads import Progress
 from invasion_core.screen.analysis.layout import INPUT_FILE, Columns, label_headers
@@ -70,6 +71,7 @@ def analyze_files(
 
 def _stack_files(paths: Sequence[Path], tables: Sequence[pa.Table]) -> pa.Table:
     """One table, with a column that names each row's file."""
+    check_scored_alike(zip(paths, (table.schema for table in tables), strict=True))
     names = [locate(path).name for path in paths]
     if len(set(names)) < len(names):
         names = names_below_common_folder([str(absolute(locate(path))) for path in paths])
