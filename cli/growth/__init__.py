@@ -61,7 +61,7 @@ def fit(
     random: Annotated[Literal["slope", "intercept"], option("`intercept` is the paper's model.")] = "slope",
     pairs: Annotated[Literal["all", "control"], option("Which arms to compare.")] = "all",
     replicates: Annotated[int | None, option("Bootstrap replicates.", unset="2,000, or 40 a pair")] = None,
-    draws: Annotated[int, option("Posterior draws, over four chains.")] = 8000,
+    draws: Annotated[int | None, option("Posterior draws, over four chains.", unset="8,000, or more if needed")] = None,
     confidence: options.Confidence = 0.95,
     spline_df: Annotated[int, option("Degrees of freedom of the start-to-end splines.")] = 3,
     arms: study.Arms,

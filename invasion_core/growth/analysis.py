@@ -1,8 +1,9 @@
 """The whole analysis of a treatment study."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any, Unpack
 
@@ -31,6 +32,7 @@ from invasion_core.tables.columns import list_names
 
 MOST_ARMS = 50
 _USUAL_REPLICATES = 2000
+_USUAL_DRAWS = (8000, 32_000)
 _MOST_REPLICATES, _MOST_DRAWS = 1_000_000, 200_000
 
 
@@ -87,7 +89,7 @@ def fit(
     confidence: float = 0.95,
     spline_df: int = 3,
     priors: Priors | None = None,
-    draws: int = 8000,
+    draws: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -108,7 +110,7 @@ def fit(
         can still fall under 0.05 once it is corrected. Intervals take at most 2,000 unless this is given
     confidence : the level of bootstrap and posterior intervals
     spline_df : 1 is a line. Arms with few times get fewer
-    draws : from the posterior, over all four chains
+    draws : from the posterior, over all four chains. By default 8,000, or 32,000 if those do not converge
     """
     whole_number("seed", seed, 0)
     whole_number("spline_df", spline_df, 1, 10)
@@ -116,7 +118,7 @@ def fit(
         raise ParameterError(f"`confidence` must be at least 0.5 and under 1, such as 0.95, not {confidence!r}")
     everything = _arms(data, control, options)
     followed, curves = _fitted(everything, end)
-    compared, length = _pairs(curves, pairs), _chain_length(draws)
+    compared, lengths = _pairs(curves, pairs), _chain_lengths(draws)
     for_tests = _replicates(max(_USUAL_REPLICATES, 40 * len(compared)) if replicates is None else replicates)
     bootstrap = Bootstrap(for_tests, replicates or _USUAL_REPLICATES, confidence, seed, threads)
     reported = _outcomes(followed, end, endpoint, combination, confidence)
@@ -125,8 +127,9 @@ def fit(
     fits = pair_fits(followed, end, random, compared, threads)
     reported |= compare_pairs(curves, model, fits, spline_df, bootstrap, progress)
     rates = intervals(model, model.rate_weights(), confidence, bootstrap.for_intervals, [seed, 4], threads)
-    posterior = draw_posterior(curves, model, fits, priors or Priors(), length, seed, threads)
-    predictive, diagnostics = predictive_check(curves, posterior, seed), posterior.summary(confidence)
+    draw = partial(draw_posterior, curves, model, fits, priors or Priors(), seed=seed, threads=threads)
+    posterior, diagnostics = _draw_until_settled(draw, lengths, confidence)
+    predictive = predictive_check(curves, posterior, seed)
     if followed.confounded:
         reported = {name: tables.without_p_values(table) for name, table in reported.items()}
 
@@ -225,7 +228,7 @@ def sample_posterior(
     random: str = "slope",
     pairs: str = "all",
     priors: Priors | None = None,
-    draws: int = 8000,
+    draws: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     **options: Unpack[StudyKeywords],
@@ -235,15 +238,35 @@ def sample_posterior(
     seed = whole_number("seed", seed, 0)
     model = fit_model(reduce_curves(curves, random), reml=True)
     fits = pair_fits(followed, end, random, _pairs(curves, pairs), threads)
-    return draw_posterior(curves, model, fits, priors or Priors(), _chain_length(draws), seed, threads)
+    draw = partial(draw_posterior, curves, model, fits, priors or Priors(), seed=seed, threads=threads)
+    return _draw_until_settled(draw, _chain_lengths(draws))[0]
 
 
 def _replicates(replicates: int) -> int:
     return whole_number("replicates", replicates, 99, _MOST_REPLICATES)
 
 
-def _chain_length(draws: int) -> int:
-    return math.ceil(whole_number("draws", draws, 100, _MOST_DRAWS) / CHAINS)
+def _chain_lengths(draws: int | None) -> list[int]:
+    """The lengths to try in turn."""
+    totals = _USUAL_DRAWS if draws is None else [whole_number("draws", draws, 100, _MOST_DRAWS)]
+    return [math.ceil(total / CHAINS) for total in totals]
+
+
+def _draw_until_settled(
+    draw: Callable[[int], Posterior], lengths: Sequence[int], confidence: float = 0.95
+) -> tuple[Posterior, pa.Table]:
+    """The first posterior that converges, or else the last, with its diagnostics."""
+    for length in lengths:
+        posterior = draw(length)
+        diagnostics = posterior.summary(confidence)
+        if not _unsettled(diagnostics):
+            break
+    return posterior, diagnostics
+
+
+def _unsettled(diagnostics: pa.Table) -> list[str]:
+    rows = diagnostics.to_pylist()
+    return [row["parameter"] for row in rows if not (row["r_hat"] <= 1.01 and row["ess_bulk"] >= 400)]
 
 
 def _arms(data: Any, control: object, options: StudyKeywords) -> Curves:
@@ -290,8 +313,7 @@ def _cautions(reduced: ReducedStudy, diagnostics: pa.Table, check: pa.Table) -> 
         notes.append("Without random slopes the tests reject too often wherever units grow at different rates.")
     elif not reduced.residual:
         notes.append("No unit has three readings, so noise and differences in rate are estimated only as a sum.")
-    rows = diagnostics.to_pylist()
-    if unsettled := [row["parameter"] for row in rows if not (row["r_hat"] <= 1.01 and row["ess_bulk"] >= 400)]:
+    if unsettled := _unsettled(diagnostics):
         notes.append(f"R-hat is over 1.01 or the effective size under 400 for {list_names(unsettled)}; raise `draws`.")
     if misfits := [row["statistic"] for row in check.to_pylist() if row["p_value"] < 0.02]:
         advice = " Growth is not exponential: see the spline contrasts." if "curvature" in misfits else ""

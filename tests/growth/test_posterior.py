@@ -99,3 +99,9 @@ def test_the_predictive_check_notices_a_plateau_and_a_drop():
     assert misfits(frame) == set()
     assert "curvature" in misfits(frame.assign(y=frame["y"] / 10 ** (frame["time"] ** 2 / 1000)))
     assert "largest residual" in misfits(frame.assign(y=frame["y"].mask(frame.index == 5, 1e5)))
+
+
+def test_chains_that_have_not_converged_are_drawn_longer():
+    nested = growth.prepare(growth.simulate(animals=6, glands=2, cage_size=3))
+    fixed, by_default = (growth.sample_posterior(nested, control="Control", draws=draws) for draws in (8000, None))
+    assert min(fixed.summary()["ess_bulk"].to_pylist()) < 400 < min(by_default.summary()["ess_bulk"].to_pylist())

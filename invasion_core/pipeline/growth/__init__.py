@@ -41,7 +41,7 @@ class FitKeywords(StudyKeywords, total=False):
     confidence: float
     spline_df: int
     priors: "growth.Priors | None"
-    draws: int
+    draws: int | None
     seed: int
     threads: int | None
     progress: Progress | None
@@ -94,6 +94,7 @@ def fit_file(
         result = growth.fit(read_readings(file, options), **settings)
     if folder:
         used = {"replicates": result.replicates, "priors": asdict(result.posterior.priors)}
+        used["draws"] = len(result.posterior.flat("effect"))
         _write(results, result, report, {"input": locate(file).name, **options, **used}, {_DRAWS: draws_netcdf(result)})
     return result
 
