@@ -13,7 +13,7 @@ from invasion_core.growth.options import StudyOptions
 from invasion_core.imaging.series import clock_columns
 from invasion_core.imaging.tracks import TRACK_NAMES
 from invasion_core.tables.columns import list_names, require_column
-from invasion_core.tables.design import find_design
+from invasion_core.tables.design import find_design, run_columns
 from invasion_core.tables.groups import group_rows
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import (
@@ -30,7 +30,7 @@ from invasion_core.tables.roles import (
 from invasion_core.values.arrays import Codes
 from invasion_core.values.labels import label_codes, label_text, plain_column
 
-_CLUSTERS = ("origin", "litter", "experiment", "batch", "plate", "replicate", "gel")
+_CLUSTERS = ("origin", "model", "litter", "experiment", "batch", "plate", "replicate", "gel")
 LABEL_NAMES = [
     "id",
     *TRACK_NAMES,
@@ -114,7 +114,8 @@ def find_label_columns(table: pa.Table, options: StudyOptions, notes: list[str])
             notes.append(f"Objects are told apart by {track!r}; `id` sets other columns.")
     ids = ids or animals or [require_column(table.column_names, "id", "id")]
     if options.cage is None and arms:
-        cages = _cluster(table, animals or ids, arms[0], cages, columns_with_roles(spare, *_CLUSTERS))
+        clusters = {*columns_with_roles(spare, *_CLUSTERS), *run_columns(spare)}
+        cages = _cluster(table, animals or ids, arms[0], cages, [name for name in spare if name in clusters])
     if not arms and options.treatment is None:
         notes.append("No column of arms was found, so all units are taken as one; `treatment` names it.")
     return LabelColumns(ids, animals, arms, cages, named_columns(table.column_names, options.block, "block"))

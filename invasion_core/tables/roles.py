@@ -14,13 +14,20 @@ def _and_ids(*names: str) -> tuple[str, ...]:
     return tuple(name + ending for name in names for ending in ("", "_id", "_name", "_number"))
 
 
+def numbered_headings(*names: str) -> tuple[str, ...]:
+    """Every way to head a column of donors, mice or experiments. No measurement is called so."""
+    endings = ("_no", "_no.", "_nr", "_num", "_code", "#")
+    return (*_and_ids(*names), *(name + ending for name in names for ending in endings))
+
+
 USUAL_NAMES = {
-    "origin": _and_ids("tumor", "tumour", "patient", "donor", "person", "subject", "case"),
+    "origin": numbered_headings("tumor", "tumour", "patient", "donor", "person", "subject", "case"),
     "line": ("cell_line", "line"),
-    "animal": (*_and_ids("animal", "mouse", "mice", "rat"), "animal_no", "mouse_no", "animal#", "mouse#", "ear_tag"),
-    "cage": _and_ids("cage"),
-    "litter": _and_ids("litter"),
-    "experiment": _and_ids("experiment"),
+    "model": ("pdo", "pdo_id", "pdx", "pdx_id"),
+    "animal": (*numbered_headings("animal", "mouse", "mice", "rat"), "ear_tag"),
+    "cage": numbered_headings("cage"),
+    "litter": numbered_headings("litter"),
+    "experiment": numbered_headings("experiment"),
     "gel": _and_ids("gel", "dish"),
     "organoid": _and_ids("organoid", "spheroid", "gland", "embryo"),
     "id": ("organoid_id", "cell_id", "label_id", "id", "name", "organoid", "label"),

@@ -145,3 +145,10 @@ def test_saved_row_numbers_are_no_animal(heading):
         "B 2": [2, 2, 3],
     }
     assert growth.prepare(sheet).unit_names == ["A 1", "A 2", "B 1", "B 2"]
+
+
+@pytest.mark.parametrize("heading", ["patient", "Patient No.", "donor_code", "PDX", "exp", "cage #"])
+def test_clusters_go_by_the_same_headings_as_in_compare(heading):
+    study = growth.simulate(animals=6, cage_size=2).rename_columns({"cage": heading})
+    curves = growth.prepare(study)
+    assert (curves.cluster, len(set(curves.unit_cage))) == (heading, 6)
