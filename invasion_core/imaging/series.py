@@ -12,6 +12,7 @@ from invasion_core.layouts import attributes
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_steady, sorted_groups
 from invasion_core.tables.object_rules import SERIES, SOURCE_COLUMNS
+from invasion_core.tables.objects import image_columns
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, named_columns
 from invasion_core.values.arrays import from_numpy
@@ -20,6 +21,8 @@ from invasion_core.values.times import parse_times
 
 FILE_COLUMNS = (*SOURCE_COLUMNS, "image_id")
 PLANE_COLUMNS = ("t", "z", "channel")
+NAMED_AS_STORED = (*FILE_COLUMNS, attributes.IMAGE_NAME)
+"""These hold no labels, so two spellings are two files."""
 
 # The coarsest first, so that `day` and `hour` together give one order.
 _CLOCKS = ("week", "day", "days", "hour", "hours", "time", "timepoint", "frame", "t")
@@ -67,6 +70,31 @@ def clock_columns(names: Sequence[str], time: Names = None) -> list[str]:
     return found if set(found) - {"t"} else dates + found
 
 
+def file_columns(table: pa.Table) -> list[str]:
+    """The columns that tell image files apart. One file of annotations may name many images."""
+    files = [name for name in FILE_COLUMNS if name in table.column_names]
+    return files + dividing_columns(table, files, [attributes.IMAGE_NAME])
+
+
+def dividing_columns(table: pa.Table, keys: Sequence[str], candidates: Sequence[str]) -> list[str]:
+    """The `candidates` that have several values among rows that agree in `keys`.
+
+    A blank is no value, since an outline that was added in a viewer has no labels.
+    """
+    names = [name for name in candidates if name in table.column_names and name not in keys]
+    if not names:
+        return []
+    groups, firsts = distinct_rows(table, keys)
+    leaders, dividing = firsts[groups], []
+    for name in names:
+        if not is_steady(table, name, leaders):
+            codes = label_codes(table[name])[0]
+            known = codes >= 0
+            if len(sorted_groups(groups[known], codes[known])[1]) > len(np.unique(groups[known])):
+                dividing.append(name)
+    return dividing
+
+
 def find_series(table: pa.Table, time: Names = None, series: Names = None) -> Series | None:
     """The series of a table with a row per object or per image, or None if it has no two times."""
     names = table.column_names
@@ -74,19 +102,20 @@ def find_series(table: pa.Table, time: Names = None, series: Names = None) -> Se
     if not clocks:
         return None
     named = named_columns(names, series, "series")
-    files = [name for name in FILE_COLUMNS if name in names]
+    files = file_columns(table)
     planes = [name for name in (*PLANE_COLUMNS, "label_name") if name in names and name not in clocks]
     places = [name for name in columns_with_roles(names, *PLACE_ROLES) if name not in clocks]
     # One file may hold a plate.
     parts = columns_with_roles(places, "well", "field") if files else places
-    image, firsts = distinct_rows(table, list(dict.fromkeys(files + planes + clocks + (named or parts))))
+    within = [] if named else dividing_columns(table, files + planes + clocks + parts, image_columns(names))
+    image, firsts = distinct_rows(table, list(dict.fromkeys(files + planes + clocks + (named or parts) + within)))
     images = take(table, firsts)
     steps = _steps(images, clocks)
     file, file_firsts = distinct_rows(images, files)
     if named:
         columns = named + planes
     elif not files or not any(is_steady(images, name, file_firsts[file]) for name in clocks):
-        columns = files + parts + planes
+        columns = files + parts + planes + within
     else:
         steady = [name for name in names if name not in clocks and is_steady(table, name, firsts[image])]
         columns = [name for name in steady if name in places + planes or _is_label(images, name, steps)]
@@ -126,7 +155,7 @@ def with_series(table: pa.Table) -> tuple[pa.Table, list[str]]:
 
 
 def _codes(images: pa.Table, name: str) -> Rows:
-    if name in FILE_COLUMNS:
+    if name in NAMED_AS_STORED:
         return distinct_rows(images, [name])[0]
     return group_rows(images, [name], wells=columns_with_roles([name], "well")).codes
 

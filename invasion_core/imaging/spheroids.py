@@ -12,7 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError
 from invasion_core.imaging import brightness
-from invasion_core.imaging.series import FILE_COLUMNS, PLACE_ROLES, PLANE_COLUMNS, clock_columns
+from invasion_core.imaging.series import (
+    FILE_COLUMNS,
+    NAMED_AS_STORED,
+    PLACE_ROLES,
+    PLANE_COLUMNS,
+    clock_columns,
+    dividing_columns,
+    file_columns,
+)
 from invasion_core.imaging.tracks import MERGED, MERGED_INTO
 from invasion_core.layouts import attributes
 from invasion_core.shape.formulas import MEASURES
@@ -28,7 +36,7 @@ from invasion_core.tables.object_rules import (
     SERIES,
     TRACK,
 )
-from invasion_core.tables.objects import has_reason
+from invasion_core.tables.objects import has_reason, image_columns
 from invasion_core.tables.results import as_column, take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, listed, named_columns
 from invasion_core.tables.widths import IN_MICROMETRES, IN_PIXELS
@@ -38,6 +46,7 @@ from invasion_core.values.numeric import numbers
 logger = logging.getLogger(__name__)
 
 IMAGE_COLUMNS = (*FILE_COLUMNS, *PLANE_COLUMNS)
+_AS_STORED = (*NAMED_AS_STORED, *PLANE_COLUMNS)
 
 _OF_ONE_OUTLINE = {
     *MEASURES,
@@ -65,6 +74,7 @@ def spheroid_summary(
     by
         The columns that tell images apart. The default is those of `source`, `input_source` (a converted outline's
         first file), `image_id`, `t`, `z` and `channel` that the table has, and those in `time` and `series`.
+        A column of images, wells, plates or times joins them if it divides the rows of one file.
     time, series
         As in `track`. Where there are times, each spheroid is measured against its first image.
     outlines, pixel_size
@@ -83,14 +93,14 @@ def spheroid_summary(
         and `invasion_distance_mean`, `_p95` and `_max`.
     """
     table = as_table(scores)
-    keys = image_keys(table.column_names, time, series) if by is None else listed(by)
+    keys = image_keys(table, time, series) if by is None else listed(by)
     summary = summarise_images(table, keys)
     if not clock_columns(summary.column_names, time):
         return summary
     from invasion_core.imaging.start import find_starts, pictures_of, with_start
 
     if by is not None and series is None:
-        named = named_columns(table.column_names, [name for name in keys if name not in IMAGE_COLUMNS], "by")
+        named = named_columns(table.column_names, [name for name in keys if name not in _AS_STORED], "by")
         clocks = clock_columns(summary.column_names, time)
         # Without its time, `by` says nothing of which images belong together.
         series = [name for name in named if name not in clocks] if set(named) & set(clocks) else None
@@ -103,22 +113,26 @@ def spheroid_summary(
     return with_start(summary, starts, None if outlines is None else pictures_of(outlines, summary, keys, sizes))
 
 
-def image_keys(names: Sequence[str], time: Names, series: Names) -> list[str]:
+def image_keys(table: pa.Table, time: Names, series: Names) -> list[str]:
     """The columns that tell images apart by default. One store may hold a plate, and one file of ROIs many times."""
+    names = table.column_names
     in_store = ["label_name", *columns_named(names, ["well", "field"])] if "label_name" in names else []
     named = named_columns(names, time, "time") + named_columns(names, series, "series")
     places, clocks = columns_with_roles(names, *PLACE_ROLES), clock_columns(names, time)
     if clocks and places and not series and not set(FILE_COLUMNS) & set(names):
         # One table of outlines names no files, so its labels must do.
         named += clocks + places
-    return list(dict.fromkeys([*IMAGE_COLUMNS, *in_store, *named]))
+    planes = [name for name in PLANE_COLUMNS if name in names]
+    keys = list(dict.fromkeys([*file_columns(table), *planes, *in_store, *named]))
+    within = [] if series else dividing_columns(table, keys, image_columns(names))
+    return list(dict.fromkeys([*IMAGE_COLUMNS, *keys, *within]))
 
 
 def summarise_images(table: pa.Table, wanted: Sequence[str]) -> pa.Table:
     """The summary of each image by itself."""
     names = table.column_names
-    stored = [found for name in wanted if name in IMAGE_COLUMNS and (found := find_column(names, name))]
-    labelled = named_columns(names, [name for name in wanted if name not in IMAGE_COLUMNS], "by")
+    stored = [found for name in wanted if name in _AS_STORED and (found := find_column(names, name))]
+    labelled = named_columns(names, [name for name in wanted if name not in _AS_STORED], "by")
     # File names and plane numbers count as they are stored. Other columns hold labels, which get one spelling.
     for name in labelled:
         labels = group_rows(table, [name], wells=columns_with_roles(names, "well"))

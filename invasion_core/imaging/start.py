@@ -1,5 +1,6 @@
 """A spheroid's invasion beyond the boundary that it had in its first image."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,10 +24,11 @@ from invasion_core.tables.groups import Rows, distinct_rows, members
 from invasion_core.tables.object_rules import SERIES
 from invasion_core.tables.objects import BEYOND_START, IS_START
 from invasion_core.tables.results import result_table, take
-from invasion_core.tables.roles import Names
+from invasion_core.tables.roles import Names, columns_with_roles
 from invasion_core.values.arrays import Floats
-from invasion_core.values.labels import label_text
+from invasion_core.values.labels import label_texts
 from invasion_core.values.numeric import numbers
+from invasion_core.values.wells import canonical_well
 from invasion_core.values.wording import counted
 
 # Pixels along the longer side of the grid on which an image's outlines are painted, unless it is a mask's own.
@@ -115,11 +117,14 @@ def pictures_of(
     scales = np.broadcast_to(np.column_stack(np.broadcast_arrays(*row_scales(table, pixel_size))), centres.shape)
     sizes = numbers(plain, "polygon_area")
     codes, firsts = distinct_rows(table, keys)
-    rows_of = dict(zip(_key_texts(take(table, firsts), keys), members(codes, len(firsts)), strict=False))
+    rows_of: dict[tuple[str, ...], Rows] = defaultdict(lambda: np.empty(0, np.intp))
+    # The summary has one spelling of each label, where the outlines may have several.
+    for key, rows in zip(_key_texts(take(table, firsts), keys), members(codes, len(firsts)), strict=False):
+        rows_of[key] = np.union1d(rows_of[key], rows)
     cores = np.column_stack([numbers(summary, name) for name in ("core_x", "core_y", "spheroid_area")])
     pictures: list[ImageOutlines | None] = []
     for key, (x, y, area) in zip(_key_texts(summary, keys), cores, strict=True):
-        rows = rows_of.get(key, np.empty(0, np.intp))
+        rows = rows_of[key]
         rows = rows[np.isfinite(centres[rows, 0])]
         if not len(rows) or np.isnan(area):
             pictures.append(None)
@@ -133,7 +138,10 @@ def pictures_of(
 
 
 def _key_texts(table: pa.Table, keys: Sequence[str]) -> list[tuple[str, ...]]:
-    return [tuple(map(label_text, row.values())) for row in table.select(keys).to_pylist()]
+    columns = {name: label_texts(table[name]) for name in keys}
+    for name in columns_with_roles(keys, "well"):
+        columns[name] = [canonical_well(text) or text for text in columns[name]]
+    return list(zip(*columns.values(), strict=True))
 
 
 def first_boundary(first: ImageOutlines, later: ImageOutlines) -> Floats:

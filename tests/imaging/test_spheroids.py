@@ -48,8 +48,17 @@ def test_grouping():
     planes = SCORES.append_column("z", pa.array([0, None, 1, 1, 1, None]))
     assert spheroid_summary(planes)["core_area"].to_pylist() == [4, 50, 84, None]
     assert spheroid_summary(planes.to_pandas(), by="Day")["core_area"].to_pylist() == [84, 50]
-    assert spheroid_summary(SCORES.drop_columns(["source", "unit"]))["detached_count"].to_pylist() == [5]
+    assert spheroid_summary(SCORES.drop_columns(["source", "unit"]))["detached_count"].to_pylist() == [4, 0]
+    assert spheroid_summary(SCORES.drop_columns(["source", "unit", "day"]))["detached_count"].to_pylist() == [5]
     assert spheroid_summary(SCORES[:0]).num_rows == 0
+
+
+@pytest.mark.parametrize("column", ["image_name", "Image", "well"])
+def test_one_file_may_hold_several_images(column):
+    several = SCORES.append_column(column, pa.array(["B01", "B01", "B02", "B02", "B02", "B01"]))
+    assert spheroid_summary(several)["core_area"].to_pylist() == [4, 50, 84, None]
+    one_was_added = SCORES.append_column(column, pa.array([None, "B01", "B02", "B02", "B02", "B01"]))
+    assert spheroid_summary(one_was_added)["core_area"].to_pylist() == [84, 50, None]
 
 
 def test_labels_follow_the_shared_rule_and_file_names_do_not():

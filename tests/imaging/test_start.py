@@ -92,3 +92,19 @@ def test_the_values_of_mungai_and_others(real_data, tmp_path):
     assert later["invaded_area"] == pytest.approx(86_073, rel=0.001)
     assert later["area_gained"] == pytest.approx(86_073, rel=0.001)
     assert later["invasion_distance_mean"] == pytest.approx(109.2, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"well": ["A1", "a01", "A2", "A2"]},
+        {"source": ["via.json"] * 4, "image_name": ["p_0.tif", "p_2.tif", "q_0.tif", "q_2.tif"]},
+        {"source": ["all.csv"] * 4, "plate": [1, 1, 2, 2], "well": ["A1"] * 4},
+        {"source": ["all.csv"] * 4, "image": [1, 1, 2, 2]},
+    ],
+)
+def test_the_images_of_one_table_are_told_apart_and_find_their_own_start(labels):
+    found = summarise([radius * CIRCLE for radius in (20, 30, 25, 40)], day=[0, 2, 0, 2], **labels)
+    gained = np.pi * np.array([0, 30**2 - 20**2, 0, 40**2 - 25**2])
+    assert found["area_gained"].to_pylist() == pytest.approx(gained, rel=0.01)
+    assert found["invaded_area"].to_pylist() == pytest.approx(gained, rel=0.01)

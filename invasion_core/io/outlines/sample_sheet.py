@@ -88,7 +88,7 @@ class SampleSheet:
             notes.append(f"the join was on {list_names(matches.keys)}; choose fewer with `on`")
         unused = [row for row in range(len(self.table)) if row not in matches.used]
         if unused and whole_run:
-            keys = [key for key in matches.keys if key in self.table.column_names] or [0]
+            keys = [key for key in matches.keys if key in self.table.column_names] or self.table.column_names[:1]
             rows = take(self.table.select(keys), np.array(unused)).to_pylist()
             names = [" ".join(map(label_text, row.values())) for row in rows]
             notes.append(f"{counted(len(unused), 'row')} of {self.name} matched no outline: {list_names(names)}")

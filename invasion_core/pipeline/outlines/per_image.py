@@ -13,7 +13,7 @@ from invasion_core.pipeline.outlines.job import Job
 
 def summarise_run(scores: pa.Table, plan: Plan, job: Job, threads: int) -> tuple[pa.Table, list[str]]:
     """The summary, and notes. Only with times are the outlines read again, for what lies beyond the first boundary."""
-    keys = image_keys(scores.column_names, job.timing.time, job.timing.series)
+    keys = image_keys(scores, job.timing.time, job.timing.series)
     summary = with_empty_images(summarise_images(scores, keys), plan)
     starts, notes = find_starts(summary, job.timing.time, job.timing.series)
     if starts is None:

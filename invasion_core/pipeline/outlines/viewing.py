@@ -127,7 +127,7 @@ def _first_boundaries(contours: Contours, scores: pa.Table, job: Job) -> dict[in
     from invasion_core.imaging.spheroids import image_keys, summarise_images
     from invasion_core.imaging.start import find_starts, first_boundary, pictures_of
 
-    keys = image_keys(scores.column_names, job.timing.time, job.timing.series)
+    keys = image_keys(scores, job.timing.time, job.timing.series)
     summary = summarise_images(scores, keys)
     starts, _ = find_starts(summary, job.timing.time, job.timing.series)
     if starts is None:
