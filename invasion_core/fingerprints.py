@@ -15,12 +15,13 @@ from scipy.spatial.distance import cdist, pdist
 
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, whole_number
-from invasion_core.runtime.threads import thread_map
+from invasion_core.runtime.threads import slices, thread_map
 from invasion_core.shape.spectra import spectrum
 from invasion_core.tables.columns import find_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.results import result_table
 from invasion_core.values.arrays import (
+    Floats,
     from_numpy,
     from_strings,
     is_text,
@@ -33,7 +34,6 @@ from invasion_core.values.wording import counted
 
 __all__ = ["TRAITS", "Fingerprints", "cluster", "fit", "from_labels"]
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 TRAITS = ("round", "elongated", "lobed", "finely spiked")
@@ -181,8 +181,8 @@ def _unpack(column: pa.Array) -> Floats:
 
 
 def _by_block(function: Callable[[Floats], Any], power: Floats, threads: int | None) -> Any:
-    starts = range(0, len(power) or 1, _BLOCK_ROWS)
-    return np.concatenate(thread_map(lambda start: function(power[start:][:_BLOCK_ROWS]), starts, threads))
+    blocks = [power[rows] for rows in slices(len(power) or 1, _BLOCK_ROWS)]
+    return np.concatenate(thread_map(function, blocks, threads))
 
 
 def _fitted_rows(totals: Floats, seed: int) -> Indices:
@@ -251,11 +251,14 @@ def _silhouette(distances: Floats, labels: Indices) -> float:
     present, own = np.unique(labels[: len(distances)], return_inverse=True)
     if len(present) < 2:
         return np.nan
-    sums, sizes, rows = distances @ np.eye(len(present))[own], np.bincount(own), np.arange(len(own))
+    sums = distances @ np.eye(len(present))[own]
+    sizes, rows = np.bincount(own), np.arange(len(own))
     inside = sums[rows, own] / np.maximum(sizes[own] - 1, 1)
     sums[rows, own] = np.inf
     outside = (sums / sizes).min(axis=1)
-    return float(np.mean((sizes[own] > 1) * (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)))
+    widths = (outside - inside) / np.maximum(inside, outside).clip(min=1e-300)
+    # A row that is alone in its cluster counts as 0.
+    return float(np.mean(np.where(sizes[own] > 1, widths, 0)))
 
 
 def _describe(power: Floats, rows: Indices, labels: Any, distances: Floats) -> Fingerprints:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import InputError, one_of
 from invasion_core.imaging.mask_values import Meaning, classes_or_ids, interpret, object_rings, without_nan
 from invasion_core.imaging.rings import Rings
 from invasion_core.imaging.runs import Runs, encode
@@ -41,7 +41,7 @@ def trace(mask: ArrayLike, *, kind: str = "auto") -> Contours:
         With `label`, `n_pixels` (of all parts), `n_parts`, `n_holes` and `net_area` (of the outlined part),
         `other_area`, `touches_border` (any part), `pixel_trace` and `other_rings`.
     """
-    _check_kind(kind)
+    one_of("kind", kind, KINDS)
     runs = as_runs(mask)
     meaning = Meaning(True) if kind == "binary" else interpret([runs], kind, find_background=False)
     rings = object_rings(runs, meaning, check=kind == "auto")
@@ -73,7 +73,7 @@ def interpret_planes(masks: Iterable[ArrayLike | Runs], kind: str, coloured: boo
 
     `labels` takes the values as they are. With `coloured`, they stand for colours, and 0 for the background.
     """
-    _check_kind(kind)
+    one_of("kind", kind, KINDS)
     planes: Sequence[Runs] = [mask if isinstance(mask, Runs) else as_runs(mask) for mask in masks]
     guess = kind != "labels" and not coloured
     planes, threshold = sharpen(planes) if guess else (planes, None)
@@ -112,7 +112,7 @@ def trace_planes(masks: Iterable[ArrayLike | Runs], *, kind: str = "auto", colou
 
 def trace_slide(bands: Iterable[Runs], height: int, kind: str, batch_rings: int | None) -> Traced | None:
     """Like `trace_planes` for one plane, whose rows come in batches. None if it takes `trace_planes` to read it."""
-    _check_kind(kind)
+    one_of("kind", kind, KINDS)
     slide = trace_bands(bands, height, kind)
     if slide is None:
         return None
@@ -133,11 +133,6 @@ def _batches(rings: Rings, meaning: Meaning, by_id: bool, size: int | None) -> I
         contours = objects_of(own, by_piece=not by_id, first_number=n_rows + 1)
         n_rows += len(contours)
         yield contours if by_id or meaning.binary else _with_classes(contours, own, meaning)
-
-
-def _check_kind(kind: str) -> None:
-    if kind not in KINDS:
-        raise ParameterError(f"`kind` must be one of {', '.join(KINDS)}, not {kind!r}")
 
 
 def _with_classes(contours: Contours, rings: Rings, meaning: Meaning) -> Contours:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from invasion_core.errors import InputError, ParameterError
+from invasion_core.errors import InputError, one_of
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -52,8 +52,7 @@ def parse_times(
     `serials` lets numbers be a spreadsheet's dates. With `any_unit`, the words round a number need not be words of
     time, as in `E12.5` or `passage 2`, if all the cells share them.
     """
-    if date_order not in (None, *DATE_ORDERS):
-        raise ParameterError(f"`date_order` must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
+    one_of("date_order", date_order, (None, *DATE_ORDERS))
     if all(isinstance(cell, timedelta) for cell in cells):
         return Clock(np.array([cell / timedelta(days=1) for cell in cells if isinstance(cell, timedelta)]))
     texts = [cell.isoformat() if isinstance(cell, date) else str(cell).strip().removesuffix(".0") for cell in cells]

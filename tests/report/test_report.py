@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tifffile
+from PIL import Image
 from scipy import stats
 
 import invasion_core as ic
@@ -275,6 +276,17 @@ def test_outlines_in_micrometres_lie_on_their_image(undrawn, tmp_path, unit):
     outlines = pa.table({"unit": [unit], "x": [[30.0, 50, 50, 30]], "y": [[5.0, 5, 15, 15]]})
     pq.write_table(outlines, tmp_path / "a.parquet")
     made = make_report(tmp_path / "a.parquet", image=tmp_path / "a.ome.tif", smooth="1um")
+    assert_outlines_frame_the_bright_pixels(made.page.figures["extremes"].axes[0])
+
+
+def test_an_image_with_a_palette_is_shown_in_its_greys(undrawn, tmp_path):
+    indices = np.ones((90, 140), np.uint8)
+    indices[20:60, 60:100] = 0
+    picture = Image.fromarray(indices)
+    picture.putpalette([200] * 3 + [10] * 3)
+    picture.save(tmp_path / "a.png")
+    pq.write_table(pa.table({"x": [[60.0, 100, 100, 60]], "y": [[20.0, 20, 60, 60]]}), tmp_path / "a.parquet")
+    made = make_report(tmp_path / "a.parquet", image=tmp_path / "a.png")
     assert_outlines_frame_the_bright_pixels(made.page.figures["extremes"].axes[0])
 
 

@@ -3,6 +3,5 @@
 from invasion_core.io.images.formats import read_image
 from invasion_core.io.images.measuring import FRAME_COLUMNS, measure_image
 from invasion_core.io.images.model import Image
-from invasion_core.io.suffixes import IMAGE_SUFFIXES
 
-__all__ = ["FRAME_COLUMNS", "IMAGE_SUFFIXES", "Image", "measure_image", "read_image"]
+__all__ = ["FRAME_COLUMNS", "Image", "measure_image", "read_image"]

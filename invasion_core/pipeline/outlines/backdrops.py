@@ -63,7 +63,12 @@ def _read_image(path: str) -> Any:
 
 def shown_pixels(scene: Scene, window: tuple[slice, slice] = (slice(None), slice(None))) -> NDArray[np.float64]:
     """The outline's plane within `window`, as grey or RGB from 0 to 1."""
-    image, row = scene.image, {"z": scene.row.get(FOCUS_Z), **scene.row}
+    from invasion_core.io.images.model import as_shown
+
+    row = {"z": scene.row.get(FOCUS_Z), **scene.row}
+    is_mask = not row.get(IMAGE) and "n_pixels" in row
+    # A palette's indices are a mask's labels, but say nothing of an image's brightness.
+    image = scene.image if is_mask else as_shown(scene.image)
     t, z, channel = (row[name] if isinstance(row.get(name), int) else 0 for name in ("t", "z", "channel"))
     n_times, n_slices, n_channels = image.data.shape[:3]
     # A plain stack does not say whether it runs through time or depth.
@@ -73,7 +78,6 @@ def shown_pixels(scene: Scene, window: tuple[slice, slice] = (slice(None), slice
     if "n_voxels" in row:
         # A 3D object's outline is that of its projection.
         plane = image.data[min(t, n_times - 1)].max(axis=0)
-    is_mask = not row.get(IMAGE) and "n_pixels" in row
     if is_mask and not image.is_rgb:
         plane = plane[np.clip([channel], 0, n_channels - 1)]
     pixels = np.nan_to_num(plane[:, window[0], window[1]].astype(np.float64), posinf=0, neginf=0)
