@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 60
 
 
-@shown_first("output", "treatment", "control", "unit", "value", "by", "dose", others="The comparison")
+@shown_first("output", "treatment", "control", "unit", "value", "by", "at", "dose", others="The comparison")
 def compare(
     scores: stats.Scores,
     *,
@@ -31,9 +31,10 @@ def compare(
     ] = None,
     adjust: Annotated[list[str] | None, option("Covariates to remove.", metavar="COLUMN...")] = None,
     by: Annotated[list[str] | None, column("Analyse each cell line or day apart. Repeatable.", panel=None)] = None,
-    dose: Annotated[str | None, column("The dose, for a test of trend and an EC50.", panel=None)] = None,
+    at: stats.At = None,
+    dose: stats.Dose = None,
     pairs: Annotated[Literal["all", "control"], option("Which arms to compare.")] = "control",
-    scale: stats.Scale = "log10",
+    scale: stats.ScaleOfEffect = None,
     confidence: options.Confidence = 0.95,
     objects: outlines.Objects,
     threads: options.Threads = None,
@@ -48,12 +49,13 @@ def compare(
     from invasion_core.stats.comparison import Question
     from invasion_core.tables.left_out import left_out
 
-    question = Question(treatment, control, unit, value or "spectral_power", adjust, by, dose, pairs, scale, confidence)
+    values = value or "spectral_power"
+    question = Question(treatment, control, unit, values, adjust, by, dose, pairs, scale, confidence, at)
     check_outputs(output, inputs=[scores, exclusion_file(objects)])
     rules = read_rules(objects)
     with progress_bar("Reading rows") as progress:
         result = compare_file(scores, question, threads, progress, rules)
-    stats.save([(output, result.table)], "compare", asdict(question) | rules.recorded)
+    stats.save([(output, result.table)], "compare", asdict(result.question) | rules.recorded)
     _print_comparison(result, confidence)
     stats.print_left_out(left_out(result.table))
     print_written(output, notes=result.notes)

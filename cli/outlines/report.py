@@ -15,7 +15,9 @@ from ..terminal import progress_bar
 from . import options as outlines, stats_options as stats
 
 
-@shown_first("output", "group", "features", "treatment", "control", "figures", others="The page and its statistics")
+@shown_first(
+    "output", "group", "features", "treatment", "control", "value", "figures", others="The page and its statistics"
+)
 def report(
     inputs: Annotated[list[str], options.argument("Anything that `batch` takes, or a table of scores.")],
     *,
@@ -32,7 +34,9 @@ def report(
     control: stats.Control = None,
     unit: stats.Unit = None,
     value: stats.Value = "spectral_power",
-    scale: stats.Scale = "log10",
+    at: stats.At = None,
+    dose: stats.Dose = None,
+    scale: stats.ScaleOfEffect = None,
     protrusions: outlines.Protrusions = False,
     shape: outlines.Shape,
     weights: outlines.Weights = "published",
@@ -59,6 +63,8 @@ def report(
             treatment=treatment,
             control=control,
             unit=unit,
+            at=at,
+            dose=dose,
             features=features or (),
             value=value,
             scale=scale,

@@ -27,6 +27,20 @@ Value = Annotated[str, column("The score.", panel=SCORES)]
 Scale = Annotated[
     Literal["log10", "linear"], option("The scale on which scores are analysed.", case_sensitive=False, panel=SCORES)
 ]
+ScaleOfEffect = Annotated[
+    Literal["log10", "linear"] | None,
+    option(
+        "log10 gives a ratio, and linear a difference.",
+        unset="log10; linear for counts and protrusions",
+        case_sensitive=False,
+        panel=SCORES,
+    ),
+]
+Dose = Annotated[str | None, column("The dose, for a test of trend and an EC50.", unset="found by name", panel=SCORES)]
+At = Annotated[
+    str | None,
+    option("Which time of a time course; `all` takes the mean.", metavar="TIME", unset="the last", panel=SCORES),
+]
 Paper = Annotated[bool, option("Use the paper's formulas, which overstate significance and power.", "--paper")]
 Treatment = Annotated[str | None, column("The arm.", panel=SCORES)]
 Control = Annotated[str | None, option("The arm that the others are compared with.", metavar="NAME", panel=SCORES)]

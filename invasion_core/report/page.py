@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from html import escape
 
 import pyarrow as pa
@@ -28,6 +29,34 @@ table { border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabu
 th, td { padding: .2rem .7rem; border-bottom: 1px solid #e3e6ea; text-align: left; white-space: pre; }
 footer { margin: 3rem 0 1rem; }
 """
+_ABSENT = '<p class="absent">'
+
+
+@dataclass
+class _Section:
+    heading: str
+    introduction: str = ""
+    parts: list[str] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.parts) and all(part.startswith(_ABSENT) for part in self.parts)
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{escape(with_flags(text))}</p>"
+
+
+def _with_empty_ones_last(sections: list[_Section]) -> list[_Section]:
+    """Sections that only say why they show nothing become one, so that they do not stand between the results."""
+    reasons = [
+        part.replace(_ABSENT, f"{_ABSENT}<b>{escape(section.heading)}.</b> ")
+        for section in sections
+        if section.is_empty
+        for part in section.parts
+    ]
+    filled = [section for section in sections if not section.is_empty]
+    return [*filled, _Section("What these data cannot show", parts=reasons)] if reasons else filled
 
 
 class Page:
@@ -36,21 +65,21 @@ class Page:
     def __init__(self, title: str, findings: Iterable[str] = ()) -> None:
         self.title, self.findings = title, list(findings)
         self.figures: dict[str, Figure] = {}
-        self._sections: list[str] = []
-        self._body: list[str] = []
+        self._sections = [_Section("")]
 
     def section(self, heading: str, introduction: str = "") -> None:
-        self._sections.append(heading)
-        self._body.append(f'<h2 id="section-{len(self._sections)}">{escape(heading)}</h2>')
-        if introduction:
-            self.paragraph(introduction)
+        self._sections.append(_Section(heading, introduction))
+
+    @property
+    def _body(self) -> list[str]:
+        return self._sections[-1].parts
 
     def paragraph(self, text: str) -> None:
-        self._body.append(f"<p>{escape(with_flags(text))}</p>")
+        self._body.append(_paragraph(text))
 
     def absent(self, reason: str) -> None:
         """Say why the data cannot support what would stand here."""
-        self._body.append(f'<p class="absent">Not shown: {escape(with_flags(reason))}</p>')
+        self._body.append(f"{_ABSENT}Not shown: {escape(with_flags(reason))}</p>")
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """`name` is the figure's key in `figures`, fit for a file name."""
@@ -76,7 +105,13 @@ class Page:
 
     def html(self) -> str:
         findings = "".join(f"<li>{escape(with_flags(finding))}</li>" for finding in self.findings)
-        links = "".join(f'<a href="#section-{n}">{escape(heading)}</a>' for n, heading in enumerate(self._sections, 1))
+        links, body = "", list(self._sections[0].parts)
+        for number, section in enumerate(_with_empty_ones_last(self._sections[1:]), 1):
+            links += f'<a href="#section-{number}">{escape(section.heading)}</a>'
+            body.append(f'<h2 id="section-{number}">{escape(section.heading)}</h2>')
+            if section.introduction:
+                body.append(_paragraph(section.introduction))
+            body += section.parts
         return "\n".join(
             [
                 '<!doctype html><html lang="en"><head><meta charset="utf-8">',
@@ -86,7 +121,7 @@ class Page:
                 f"<h1>{escape(self.title)}</h1>",
                 f'<ul class="findings">{findings}</ul>' if findings else "",
                 f"<nav>{links}</nav>",
-                *self._body,
+                *body,
                 f"<footer>Made by invasion-core {__version__}</footer></body></html>\n",
             ]
         )

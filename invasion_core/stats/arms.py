@@ -1,5 +1,6 @@
 """Which arm each row of a table is in, which is the control, and the order in which arms are listed."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from invasion_core.values.arm_names import doses_with_units, in_dose_order, usua
 from invasion_core.values.arrays import is_text
 from invasion_core.values.labels import label_text, match_labels
 
+_UNIT_IN_HEADING = re.compile(r"[(\[]\s*(\S+?)\s*[)\]]$|[\s_]([munp\u00b5\u03bc]M)$")
+
 
 class Arms(NamedTuple):
     """The control is arm 0. The rest follow in natural order, with amounts by their value."""
@@ -23,6 +26,23 @@ class Arms(NamedTuple):
     treatments: list[str]
     doses: NDArray[np.float64]
     dose_unit: str = ""
+
+
+def has_dose_series(table: pa.Table, treatment: str, dose: str) -> bool:
+    """Whether an arm has several doses, which must not be averaged."""
+    pairs = group_rows(table, [treatment, dose]).labels
+    if len(group_rows(pairs, [treatment]).firsts) == len(pairs):
+        return False
+    try:
+        doses = doses_with_units(pairs, dose)[0]
+    except InputError as error:
+        raise InputError(
+            f"an arm has several entries in column {dose!r}, and they are not all amounts in one kind of unit: "
+            f"{list_names(group_rows(pairs, [dose]).names())}. Write them as amounts, or give each its own arm"
+        ) from error
+    arms = group_rows(pairs, [treatment]).codes
+    known = np.isfinite(doses)
+    return len(sorted_groups(arms[known], doses[known])[1]) > len(np.unique(arms[known]))
 
 
 def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None, all_pairs: bool) -> Arms:
@@ -44,6 +64,8 @@ def find_arms(table: pa.Table, treatment: str, control: object, dose: str | None
         return Arms(np.append(np.argsort(order), -1)[codes], ordered, ordered, np.full(len(names), np.nan))
 
     doses, unit = doses_with_units(table, dose)
+    if not unit and (in_heading := _UNIT_IN_HEADING.search(dose)):
+        unit = in_heading[1] or in_heading[2]
     is_control = (doses == 0) | ((codes == first) & (control is not None))
     if not is_control.any():
         raise InputError(f"no row has a {dose} of 0. Name the untreated arm with `treatment` and `control`")

@@ -18,7 +18,7 @@ from invasion_core.stats.summaries import sums_by_code
 from invasion_core.tables.groups import Rows, distinct_rows
 from invasion_core.tables.left_out import usable_rows
 from invasion_core.tables.object_rules import REASONS
-from invasion_core.tables.objects import object_checks
+from invasion_core.tables.objects import AT_START, object_checks
 from invasion_core.tables.widths import width_sums
 from invasion_core.values.arrays import Floats, from_numpy, single_chunk, to_numpy
 from invasion_core.values.labels import label_codes, plain_column
@@ -74,7 +74,8 @@ def _sum_piece(
     for index, value in enumerate(values):
         terms, usable, reasons = _terms(table, value, covariates, scale)
         # An object that does not count is told of once, however many values there are.
-        left_out += Counter({why: count for why, count in reasons.items() if not (index and why in REASONS.values())})
+        told = {*REASONS.values(), AT_START}.intersection(left_out)
+        left_out += Counter({why: count for why, count in reasons.items() if why not in told})
         widths.append(width_sums(table, codes, usable, len(n_rows))[present])
         own = codes[usable] if reasons else codes
         if not len(own):

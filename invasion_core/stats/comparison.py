@@ -12,7 +12,7 @@ import pyarrow as pa
 from invasion_core.errors import InputError, ParameterError, between_0_and_1, one_of
 from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress
-from invasion_core.stats.arms import Arms, find_arms
+from invasion_core.stats.arms import Arms, find_arms, has_dose_series
 from invasion_core.stats.cell_sums import NO_LOGARITHM, CellSums, sum_cells
 from invasion_core.stats.dose_series import describe_series
 from invasion_core.stats.multiplicity import holm
@@ -20,13 +20,29 @@ from invasion_core.stats.observations import check_scale
 from invasion_core.stats.replicates import Replicates, replicate_means
 from invasion_core.stats.summaries import sums_by_code
 from invasion_core.tables.columns import make_room
-from invasion_core.tables.design import StudyDesign, design_columns, find_design, grouping_only, is_each_row
+from invasion_core.tables.design import (
+    StudyDesign,
+    design_columns,
+    find_design,
+    grouping_only,
+    is_each_row,
+    object_noun,
+)
+from invasion_core.tables.endpoints import endpoint_columns, find_endpoint
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, group_rows, members
 from invasion_core.tables.left_out import left_out_notes, no_usable_rows
-from invasion_core.tables.objects import judged
+from invasion_core.tables.objects import AT_START, BEYOND_START, judged
 from invasion_core.tables.results import OK, result_table, take
-from invasion_core.tables.roles import Names, columns_named, find_role, listed, named_column, named_columns
+from invasion_core.tables.roles import (
+    Names,
+    columns_named,
+    columns_with_roles,
+    find_role,
+    listed,
+    named_column,
+    named_columns,
+)
 from invasion_core.tables.widths import check_widths, depends_on_width
 from invasion_core.values.arm_names import doses_with_units
 from invasion_core.values.arrays import from_numpy
@@ -34,11 +50,20 @@ from invasion_core.values.labels import label_text
 
 Record = dict[str, Any]
 
-TIMES_APART = "`by` keeps times apart."
-
 _CURVE = ("trend_per_dose", "trend_p_value", "ec50", "ec50_low", "ec50_high", "hill", "at_no_dose", "at_full_dose")
 _ROW_NUMBER = "row number"
 _MOST_WITHOUT_LOGARITHM = 0.1
+_OF_PROTRUSIONS = ("n_protrusions", "protrusion_length", "protrusion_length_max", "protrusion_area")
+_OFTEN_ZERO = (
+    *_OF_PROTRUSIONS,
+    *(f"core_{name}" for name in _OF_PROTRUSIONS),
+    *("detached_count", "detached_area", "area_gained"),
+)
+
+
+def usual_scale(value: Names) -> str:
+    """Zero has no logarithm, so measures that are often zero are compared as they are."""
+    return "linear" if columns_named(listed(value), _OFTEN_ZERO) else "log10"
 
 
 @dataclass(frozen=True)
@@ -53,11 +78,12 @@ class Question:
     by: Names = None
     dose: str | None = None
     pairs: Literal["control", "all"] = "control"
-    scale: str = "log10"
+    scale: str | None = None
     confidence: float = 0.95
+    at: object = None
 
     def __post_init__(self) -> None:
-        check_scale(self.scale)
+        check_scale(self.chosen_scale)
         one_of("pairs", self.pairs, ("control", "all"))
         between_0_and_1("confidence", self.confidence)
         if not listed(self.value):
@@ -82,6 +108,15 @@ class Question:
         return replace(self, treatment=treatment, dose=dose, value=value, adjust=adjust, by=by)
 
     @property
+    def chosen_scale(self) -> str:
+        return usual_scale(self.value) if self.scale is None else self.scale
+
+    def unnamed_doses(self, names: Sequence[str]) -> list[str]:
+        """The columns of doses that play no part yet."""
+        taken = [*self.labels, *self.measures, *columns_named(names, listed(self.unit))]
+        return [] if self.dose else [name for name in columns_with_roles(names, "concentration") if name not in taken]
+
+    @property
     def labels(self) -> list[str]:
         return list(dict.fromkeys([*listed(self.treatment), *listed(self.dose), *listed(self.by)]))
 
@@ -91,7 +126,9 @@ class Question:
 
     def keys(self, names: Sequence[str]) -> list[str]:
         """Those of `names` that tell cells apart."""
-        return list(dict.fromkeys([*self.labels, *design_columns(names, self.unit, [*self.labels, *self.measures])]))
+        taken = [*self.labels, *self.measures]
+        found = [*design_columns(names, self.unit, taken), *endpoint_columns(names, self.at, taken)]
+        return list(dict.fromkeys([*self.labels, *found, *self.unnamed_doses(names)]))
 
 
 class CompareOptions(TypedDict, total=False):
@@ -103,8 +140,9 @@ class CompareOptions(TypedDict, total=False):
     by: Names
     dose: str | None
     pairs: Literal["control", "all"]
-    scale: str
+    scale: str | None
     confidence: float
+    at: object
 
 
 @dataclass(frozen=True)
@@ -116,6 +154,8 @@ class Comparison:
     doses: pa.Table | None
     """A row per treatment that has doses: its trend and curve."""
     notes: tuple[str, ...]
+    question: Question
+    """With the columns and the scale that were found."""
 
 
 @spelled_out(Question)
@@ -130,9 +170,12 @@ def compare(table: Any, **options: Unpack[CompareOptions]) -> pa.Table:
     value : one or more columns to compare
     adjust : covariates to hold fixed, such as `"area"`
     by : columns whose groups are each analysed apart
-    dose : a column of doses. Each is an arm, and each treatment gets a test of trend and a curve with its EC50
+    dose : a column of doses. Each is an arm, and each treatment gets a test of trend and a curve with its EC50.
+        By default, a column with a dose's heading if an arm has several doses in it
+    at : the time at which a time course is compared. By default the last that all arms have; `"all"` takes the mean
     pairs : `"all"` compares every arm with every other
-    scale : `"log10"` gives a `ratio` of geometric means, and `"linear"` a `difference` of means
+    scale : `"log10"` gives a `ratio` of geometric means, and `"linear"` a `difference` of means. By default
+        log10, but linear for protrusions, detached cells and `area_gained`
 
     Returns
     -------
@@ -155,6 +198,7 @@ def compare_pieces(
     pieces = iter(tables)
     first = next(pieces)
     question = question.for_columns(first.column_names)
+    scale, noun = question.chosen_scale, object_noun(first.column_names)
     keys = grouping_only(first, question.keys(first.column_names), [*listed(question.unit), *question.labels])
     # Here a faulty dose can still be named by its row.
     doses_with_units(first, question.dose)
@@ -164,22 +208,29 @@ def compare_pieces(
         pieces = iter([whole.append_column(_ROW_NUMBER, from_numpy(np.arange(len(whole))))])
         keys.append(_ROW_NUMBER)
     del first
-    sums = sum_cells(pieces, keys, listed(question.value), listed(question.adjust), question.scale, threads, progress)
+    sums = sum_cells(pieces, keys, listed(question.value), listed(question.adjust), scale, threads, progress)
     if not sums.products[:, :, 0, 0].any():
         raise no_usable_rows(sums.left_out)
     _refuse_many_zeros(sums, listed(question.value))
     treatment = listed(question.treatment)[0]
+    unnamed = question.unnamed_doses(sums.labels.column_names)
+    found = next((name for name in unnamed if has_dose_series(sums.labels, treatment, name)), None)
+    question = replace(question, dose=question.dose or found, scale=scale)
     arms = find_arms(sums.labels, treatment, question.control, question.dose, question.pairs == "all")
-    return _Analysis(question, sums, arms).run()
+    analysis = _Analysis(question, sums, arms, noun)
+    if found:
+        analysis.notes.insert(0, f"Each dose in column {found!r} is an arm of its own.")
+    return analysis.run()
 
 
 def _refuse_many_zeros(sums: CellSums, values: Sequence[str]) -> None:
     """A drug that brings a count to zero would lose just the rows that show its effect."""
     for name, n_usable in zip(values, sums.products[:, :, 0, 0].sum(axis=0), strict=True):
         n_zeros = sums.left_out[NO_LOGARITHM.format(name)]
-        if n_zeros > _MOST_WITHOUT_LOGARITHM * (n_usable + n_zeros):
+        zero_is_a_result = columns_named([name], _OFTEN_ZERO + BEYOND_START)
+        if n_zeros > (0 if zero_is_a_result else _MOST_WITHOUT_LOGARITHM * (n_usable + n_zeros)):
             raise InputError(
-                f"{n_zeros:,} rows have a {name} of zero or less, which has no logarithm, and leaving out so many "
+                f"{n_zeros:,} rows have a {name} of zero or less, which has no logarithm, and leaving them out "
                 "would bias the ratio. Add `scale='linear'`, or remove them if they are failed measurements"
             )
 
@@ -187,8 +238,9 @@ def _refuse_many_zeros(sums: CellSums, values: Sequence[str]) -> None:
 class _Analysis:
     """Gathers the records of each stratum and value."""
 
-    def __init__(self, question: Question, sums: CellSums, arms: Arms) -> None:
-        self.question, self.sums, self.arms = question, sums, arms
+    def __init__(self, question: Question, sums: CellSums, arms: Arms, noun: str) -> None:
+        self.question, self.sums, self.arms, self.noun = question, sums, arms, noun
+        self.other_times: dict[tuple[int, str], int] = {}
         self.treatment = listed(question.treatment)[0]
         place = sums.labels.column_names.index(self.treatment)
         self.labels = sums.labels.set_column(place, self.treatment, from_numpy(arms.codes))
@@ -205,13 +257,16 @@ class _Analysis:
         for stratum, places in enumerate(members(self.strata.codes[labelled], len(self.strata.firsts))):
             for value in range(len(self.sums.origins)):
                 self._analyse(stratum, value, labelled[places])
+        for (_, reason), count in self.other_times.items():
+            self.left_out[reason] += count
         if not self.rows:
             causes = [*left_out_notes(self.left_out), *self.notes]
             raise InputError(" ".join([f"column {self.treatment!r} has no two arms to compare.", *causes]))
         for row, adjusted in zip(self.rows, holm([row["p_value"] for row in self.rows]), strict=True):
             row["p_adjusted"] = adjusted
         doses = self._table(self.series) if self.series else None
-        return Comparison(self._table(self.rows), self._table(self.units), doses, tuple(dict.fromkeys(self.notes)))
+        notes = tuple(dict.fromkeys(self.notes))
+        return Comparison(self._table(self.rows), self._table(self.units), doses, notes, self.question)
 
     def _design(self, cells: Rows, value: int) -> StudyDesign:
         table = self.labels.take(from_numpy(cells))
@@ -225,6 +280,9 @@ class _Analysis:
         cells = cells[counts[cells] > 0]
         present = np.unique(self.arms.codes[cells]).tolist()
         pairs = [pair for pair in combinations(present, 2) if pair[0] == 0 or self.question.pairs == "all"]
+        if not present and self.left_out[AT_START]:
+            # The first day has no invasion to compare, and its rows are accounted for.
+            return
         if not pairs:
             by = "/".join(listed(self.question.by))
             place = f" at {by} {self.strata.names()[stratum]}" if by else ""
@@ -238,9 +296,18 @@ class _Analysis:
             self.left_out[reason] += int(counts[cells[unit.codes < 0]].sum()) if value == 0 else 0
             self._analyse(stratum, value, cells[unit.codes >= 0])
             return
+        labels = self.labels.take(from_numpy(cells))
+        ignore = [*self.question.labels, *columns_named(labels.column_names, listed(self.question.unit))]
+        # A row that is its own replicate cannot recur, but its arm can.
+        recurring = design.arms if _ROW_NUMBER in labels.column_names else unit.codes
+        endpoint = find_endpoint(labels, design.arms, recurring, self.question.at, ignore)
+        if endpoint and not endpoint.rows.all():
+            self.other_times.setdefault((stratum, endpoint.reason), int(counts[cells[~endpoint.rows]].sum()))
+            self._analyse(stratum, value, cells[endpoint.rows])
+            return
         self.notes += design.notes
         if design.repeated:
-            self.notes += [f"The rows of one {design.repeated.column!r} count once, by their mean.", TIMES_APART]
+            self.notes.append(f"The rows of one {design.repeated.column!r} count once, by their mean.")
         replicates = replicate_means(self.sums.products[cells, value], design)
         origin = self.sums.origins[value, 1]
         common = {"stratum": stratum, "value": name}
@@ -307,7 +374,7 @@ class _Analysis:
             "n_obs": int(replicates.n_obs[np.isin(replicates.arms, [control, arm])].sum()),
             "unit": unit.column,
             "design": relation,
-            "replicates": design.describe(counts, [arm, control]),
+            "replicates": design.describe(counts, [arm, control], self.noun),
             "status": status,
         }
 
@@ -329,7 +396,7 @@ class _Analysis:
         for name in dict.fromkeys(self.arms.treatments[arm] for arm in present if arm):
             arms = [0, *(arm for arm in present if arm and self.arms.treatments[arm] == name)]
             found = describe_series(
-                replicates, arms, self.arms.doses[arms], origin, self.question.scale, self.question.confidence
+                replicates, arms, self.arms.doses[arms], origin, self.question.chosen_scale, self.question.confidence
             )
             curves[name] = dict.fromkeys(_CURVE, np.nan) | found
             self.series.append(common | {"treatment": name, "n_doses": len(arms) - 1} | curves[name])

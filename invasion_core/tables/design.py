@@ -110,6 +110,10 @@ class Level:
         """`1 mouse`, or `4 mice`."""
         return counted(count, self.noun, _PLURALS.get(self.noun))
 
+    def stands_for_objects(self, n_units: int, n_objects: int) -> bool:
+        """An image that holds one object goes by the object's name."""
+        return n_units == n_objects and self.noun in ("field", "source file", "organoid")
+
 
 @dataclass(frozen=True)
 class StudyDesign:
@@ -148,9 +152,10 @@ class StudyDesign:
         if self.unit is None:
             return counted(int(counts[used].sum()), noun)
         used &= self.unit.codes >= 0
+        n_obs = len(np.unique(self.repeated.codes[used])) if self.repeated else int(counts[used].sum())
         per_arm = [len(np.unique(self.unit.codes[used & (self.arms == arm)])) for arm in arms]
         n_units = len(np.unique(self.unit.codes[used]))
-        units = self.unit.counted(n_units)
+        units = counted(n_units, noun) if self.unit.stands_for_objects(n_units, n_obs) else self.unit.counted(n_units)
         sizes = " + ".join(f"{size:,}" for size in per_arm)
         if sum(per_arm) == n_units:
             parts = [f"{sizes} {units.partition(' ')[2]}"]
@@ -159,8 +164,9 @@ class StudyDesign:
         else:
             parts = [f"{units} ({sizes} by arm)"]
         if self.inner:
-            parts.append(self.inner.counted(len(np.unique(self.inner.codes[used]))))
-        n_obs = len(np.unique(self.repeated.codes[used])) if self.repeated else int(counts[used].sum())
+            n_inner = len(np.unique(self.inner.codes[used]))
+            if not self.inner.stands_for_objects(n_inner, n_obs):
+                parts.append(self.inner.counted(n_inner))
         if n_obs > n_units and self.unit.tier != Tier.OBJECT:
             parts.append(counted(n_obs, noun))
         return ", ".join(parts)
@@ -177,6 +183,11 @@ def design_columns(names: Sequence[str], unit: Names = None, ignore: Sequence[st
     kinds = [kind for kind in _KINDS if recur or kind.tier != Tier.OBJECT]
     found = [name for kind in kinds for name in columns_named(others, kind.headings)]
     return list(dict.fromkeys([*named, *found]))
+
+
+def object_noun(names: Sequence[str]) -> str:
+    """What a table with these columns has in its rows."""
+    return "spheroid" if columns_named(names, ["spheroid", "spheroid_id", "spheroid_area"]) else "organoid"
 
 
 def subject_columns(names: Sequence[str]) -> list[str]:

@@ -67,7 +67,7 @@ def test_the_summary_reaches_compare_and_the_overlays(tmp_path):
     for by, n_rows in (None, 1), ("day", 2):
         result = ic.stats.compare(summary, control="DMSO", value="invasion_distance_max", by=by)
         assert result["ratio"].to_pylist() == pytest.approx([0.5] * n_rows, rel=0.05)
-        assert result["replicates"].to_pylist() == ["2 + 2 fields"] * n_rows
+        assert result["replicates"].to_pylist() == ["2 + 2 spheroids"] * n_rows
     picture = np.array(Image.open(tmp_path / "drawn/DMSO_0_day2_overlay.png"))[:900]
     rows, columns = np.nonzero((picture == ImageColor.getrgb(FIRST_BOUNDARY)).all(axis=2))
     assert np.hypot(columns / 900 * 160 - 80.5, rows / 900 * 160 - 80.5).mean() == pytest.approx(20, abs=0.5)

@@ -50,7 +50,7 @@ def test_compare_counts_each_track_once(course, name, drop_border, n_organoids):
 
 @pytest.mark.parametrize(("name", "options"), [("scores.csv", {}), ("parts", {}), ("masks", {"pattern": PATTERN})])
 def test_a_report_does_not_take_two_days_for_two_organoids(course, name, options):
-    findings = " ".join(ic.make_report(course / name, replicates=0, clusters=1, **options).page.findings)
+    findings = " ".join(ic.make_report(course / name, at="all", replicates=0, clusters=1, **options).page.findings)
     assert "16 rows from 8 organoids" in findings
     assert "rows are not independent" in findings
     assert "touches the border, 8" in findings
@@ -68,8 +68,17 @@ def test_a_report_leaves_the_first_images_out_of_invasion(course):
     later = pd.read_csv(course / "summary.csv").query("day == 2")["invaded_area"]
     report = ic.make_report(course / "summary.csv", treatment="treatment", value="invaded_area", replicates=0)
     findings = " ".join(report.page.findings)
-    assert f"is {later.median():.3g}, and the middle half lie between {later.quantile(0.25):.3g}" in findings
+    assert f"is {later.median():,.0f}, and the middle half lie between" in findings
     assert "Left out 4 rows of a spheroid's first image" in findings
+
+
+@pytest.mark.parametrize(("name", "options"), [("scores.csv", {}), ("parts", {}), ("masks", {"pattern": PATTERN})])
+@pytest.mark.parametrize(("at", "day"), [(None, 2), ("0", 0)])
+def test_a_report_is_about_one_day(course, name, options, at, day):
+    scores = pd.read_csv(course / "scores.csv").query("day == @day")["spectral_power"]
+    findings = " ".join(ic.make_report(course / name, at=at, replicates=0, clusters=1, **options).page.findings)
+    assert f"The median score of 8 organoids is {scores.median():.3g}" in findings
+    assert f"Left out 8 rows from other times than day {day}" in findings
 
 
 def test_masks_are_not_compared_with_tracings_through_csv(tmp_path):

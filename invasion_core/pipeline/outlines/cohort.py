@@ -1,10 +1,11 @@
-"""Streaming a simulated cohort to a file."""
+"""Writing simulated data: a cohort of outlines, or the masks of a spheroid assay."""
 
 from contextlib import closing
 from itertools import chain
 
+from invasion_core.errors import require
 from invasion_core.io.atomic import PathLike
-from invasion_core.io.results import check_outputs
+from invasion_core.io.results import ResultsFolder, check_outputs
 from invasion_core.io.writer import check_outline_path, table_writer
 from invasion_core.runtime.threads import Progress
 from invasion_core.shape.cohorts import cohort_pieces
@@ -39,3 +40,15 @@ def write_cohort(
                 done += len(table)
                 if progress:
                     progress(done, n_outlines)
+
+
+def write_assay(folder: PathLike, *, seed: int = 0) -> int:
+    """Write `masks/` and `samples.csv`, and return the number of masks."""
+    from invasion_core.imaging.spheroid_assay import simulate_assay
+
+    codecs = require("imagecodecs", "formats")
+    sheet, masks = simulate_assay(seed)
+    files = {f"masks/{name}.png": bytes(codecs.png_encode(mask.astype("uint8") * 255)) for name, mask in masks.items()}
+    results = ResultsFolder(folder, ["samples.csv", *files], command="simulate")
+    results.write({"samples.csv": sheet, **files}, {"spheroids": True, "seed": seed})
+    return len(masks)

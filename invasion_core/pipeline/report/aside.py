@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from invasion_core.contours import Contours
 from invasion_core.pipeline.report.inputs import Piece
+from invasion_core.tables.endpoints import Endpoint
 from invasion_core.tables.object_rules import OTHER_PLANE, REASONS
 from invasion_core.tables.objects import AT_START, areas, has_reason, reason_codes, start_rows
 from invasion_core.values.arrays import from_numpy
@@ -26,27 +27,36 @@ class Example(NamedTuple):
 @dataclass
 class Aside:
     value: str | None = None
+    endpoint: Endpoint | None = None
+    """With an entry for each row that would otherwise count."""
     n_starts: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     closest: list[Example] = field(default_factory=list)
     """The largest, which are the likeliest to be organoids after all."""
     _rows: list[NDArray[np.intp]] = field(default_factory=list)
     _n_seen: int = 0
+    _n_counting: int = 0
 
     @property
     def left_out(self) -> dict[str, int]:
         """The rows for each reason, in words."""
         counts = {wording: self.counts[reason] for reason, wording in REASONS.items()} | {AT_START: self.n_starts}
+        if self.endpoint:
+            counts[self.endpoint.reason] = int(np.count_nonzero(~self.endpoint.rows))
         return {wording: count for wording, count in counts.items() if count}
 
     def counted_part(self, piece: Piece) -> Piece:
         codes, first = reason_codes(piece.scores), self._n_seen
         self._n_seen += len(codes)
         rows, gone = np.flatnonzero(codes >= 0), (codes >= 0) | start_rows(piece.scores, self.value)
+        self.n_starts += int(gone.sum()) - len(rows)
+        if self.endpoint:
+            counting = np.flatnonzero(~gone)
+            gone[counting] = ~self.endpoint.rows[self._n_counting :][: len(counting)]
+            self._n_counting += len(counting)
         if not gone.any():
             return piece
         self._rows.append(first + np.flatnonzero(gone))
-        self.n_starts += int(gone.sum()) - len(rows)
         self.counts += Counter(dict(zip(REASONS, np.bincount(codes[rows]).tolist(), strict=False)))
         area = np.nan_to_num(areas(piece.scores))
         rows = rows[~has_reason(piece.scores, OTHER_PLANE)[rows]]

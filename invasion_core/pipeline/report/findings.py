@@ -12,7 +12,7 @@ from invasion_core.pipeline.outlines.statistics import LEVEL, model_verdict
 from invasion_core.pipeline.report.objects import object_findings
 from invasion_core.pipeline.report.protrusions import protrusion_findings
 from invasion_core.pipeline.report.study import MIXED_UNITS, PLOTTED_FEATURES, Associations, Study
-from invasion_core.pipeline.report.treatment import effect_findings
+from invasion_core.pipeline.report.treatment import amount, effect_findings
 from invasion_core.report.outlines.inference import p_text
 from invasion_core.tables.left_out import left_out
 from invasion_core.values.arrays import from_numpy
@@ -48,12 +48,12 @@ def _overview(study: Study) -> Iterator[str]:
         groups = f" in {counted(len(labels.drop_null().unique()), study.noun)}"
         if labels.null_count:
             groups += f" ({labels.null_count:,} in none)"
-    rows = counted(study.n_scored, "row" if study.repeated else "organoid")
+    rows = counted(study.n_scored, "row" if study.repeated else study.object_noun)
     if study.n_tracks:
-        rows += f" from {counted(study.n_tracks, 'organoid')}"
+        rows += f" from {counted(study.n_tracks, study.object_noun)}"
     text = (
-        f"The median {study.score_name} of {rows}{groups} is {median:.3g}, and the "
-        f"middle half lie between {low:.3g} and {high:.3g}."
+        f"The median {study.score_name} of {rows}{groups} is {amount(median)}, and the "
+        f"middle half lie between {amount(low)} and {amount(high)}."
     )
     if study.score_name == "score":
         text += " A circle scores 0, and a more invasive outline scores higher."
@@ -63,7 +63,8 @@ def _overview(study: Study) -> Iterator[str]:
 def _heterogeneity(study: Study) -> Iterator[str]:
     found, nouns = study.heterogeneity, f"{study.noun}s"
     if isinstance(found, str):
-        yield f"Variance between {nouns} was not estimated: {found}."
+        if study.group or not study.treatment:
+            yield f"Variance between {nouns} was not estimated: {found}."
         return
     share, low, high = (found.variance[f"fraction_between{end}"] for end in ("", "_low", "_high"))
     interval = "" if low is None else f"95% interval {low:.0%} to {high:.0%}; "
@@ -71,7 +72,8 @@ def _heterogeneity(study: Study) -> Iterator[str]:
     verdict = "differ" if differ else "cannot be shown to differ"
     yield (
         f"{nouns.capitalize()} {verdict}: {share:.0%} of the variance in {scaled_name(study)} lies between {nouns} "
-        f"({interval}{p_text(found.variance['p_value'])}), and {1 - share:.0%} between organoids of one {study.noun}."
+        f"({interval}{p_text(found.variance['p_value'])}), and {1 - share:.0%} "
+        f"between {study.object_noun}s of one {study.noun}."
     )
     yield model_verdict(found.models, study.noun, differ) + _scale(found.models.to_pylist()[0], study.settings.scale)
 
@@ -92,7 +94,8 @@ def _scale(row: dict[str, Any], used: str) -> str:
 
 def _features(study: Study) -> Iterator[str]:
     if isinstance(study.associations, str):
-        yield f"No feature was tested: {study.associations}."
+        if study.settings.features or not study.treatment:
+            yield f"No feature was tested: {study.associations}."
         return
     tests = study.associations.tests.to_pylist()
     for test in tests[:PLOTTED_FEATURES]:

@@ -33,6 +33,7 @@ from invasion_core.runtime.keywords import spelled_out
 from invasion_core.runtime.threads import Progress, thread_map
 from invasion_core.shape.options import ShapeOptions, WeightKeywords
 from invasion_core.stats.bootstrap import MOST_REPLICATES
+from invasion_core.stats.comparison import usual_scale
 from invasion_core.stats.grouping import is_subject
 from invasion_core.stats.medians import rank_groups
 from invasion_core.stats.observations import check_scale
@@ -92,9 +93,11 @@ def make_report(
     treatment: str | None = None,
     control: str | None = None,
     unit: Names = None,
+    dose: str | None = None,
+    at: object = None,
     features: str | Sequence[str] = (),
     value: str = SCORE,
-    scale: str = "log10",
+    scale: str | None = None,
     min_size: int = 5,
     replicates: int = 10_000,
     clusters: int | None = None,
@@ -111,13 +114,15 @@ def make_report(
     data : the files that `batch` takes, files of scores, `Contours`, or a table of outlines or scores
     group : the column of groups. By default `tumor`, if there is one. Groups with replicates inside or across them
         are taken as a `treatment`
-    treatment, control, unit : as in `stats.compare`. The report then opens with the effect
+    treatment, control, unit, dose : as in `stats.compare`. The report then opens with the effect
+    at : the time of a time course that the page is about. By default the last; `"all"` takes every row
     features : columns to test for association. By default `area`
     value, scale, min_size, replicates : as in `stats`
     clusters : the number of fingerprints, which is otherwise chosen
 
     The other arguments are those of `batch`.
     """
+    scale = usual_scale(value) if scale is None else scale
     check_scale(scale)
     settings = ReportSettings(
         group,
@@ -130,9 +135,11 @@ def make_report(
         treatment,
         control,
         listed(unit),
+        dose,
+        at,
     )
     shape, reading = ShapeOptions.from_keywords(options), ReadOptions.from_keywords(options)
-    labels = [*listed(treatment), *settings.unit]
+    labels = [*listed(treatment), *listed(dose), *settings.unit]
     source = Scored(
         data, Request(shape, reading, value, group or "tumor", threads, progress, labels, read_rules(options))
     )

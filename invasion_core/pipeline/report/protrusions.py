@@ -51,10 +51,10 @@ def add_protrusions(page: Page, study: Study) -> None:
         return
     counts, lengths = values["n_protrusions"], values["protrusion_length"]
     measured = np.isfinite(counts + lengths)
-    page.section("Protrusions", "To test one of these measures, name it with `value`, and add `scale='linear'`.")
+    page.section("Protrusions", "To test one of these measures, name it with `value`.")
     _add_examples(page, study, study.sampled_rows[measured[study.sampled_rows]], counts, lengths)
     shown = {"Protrusions": counts[measured], f"Total length of protrusions ({study.unit})": lengths[measured]}
-    page.figure("protrusion-counts", histogram_figure(shown), "Each organoid's protrusions.")
+    page.figure("protrusion-counts", histogram_figure(shown), f"Each {study.object_noun}'s protrusions.")
     if by := study.treatment or study.group:
         groups = group_rows(study.scores, [by], natural=True)
         rows = np.flatnonzero(measured & (groups.codes >= 0))
@@ -67,7 +67,7 @@ def add_protrusions(page: Page, study: Study) -> None:
 
 
 def _rows(study: Study) -> str:
-    return "rows" if study.repeated else "organoids"
+    return "rows" if study.repeated else f"{study.object_noun}s"
 
 
 def _median(values: Floats) -> float:
@@ -108,6 +108,11 @@ def _read_again(study: Study, row: int) -> Floats | None:
     except (InvasionError, OSError):
         return None
     alike = contours.n_vertices == cells.get("n_vertices")
+    if "spheroid_area" in cells and "n_pixels" in contours.attributes.column_names:
+        # A summary's row is its image's largest piece.
+        sizes = numbers(contours.attributes, "n_pixels")
+        is_one_image = not {"t", "z", "channel"}.intersection(contours.attributes.column_names)
+        alike = (sizes == sizes.max(initial=0)) & is_one_image
     for name in set(contours.attributes.column_names).intersection(cells).intersection(study.source.request.ids):
         alike &= np.array([str(own) == str(cells[name]) for own in contours.attributes[name].to_pylist()], np.bool_)
     if alike.sum() != 1:

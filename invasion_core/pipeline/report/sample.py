@@ -19,6 +19,7 @@ from invasion_core.pipeline.report.aside import Aside
 from invasion_core.pipeline.report.inputs import SCORE, Piece, Scored
 from invasion_core.shape.spectra import spectrum_of_parts
 from invasion_core.tables.columns import find_column, require_column
+from invasion_core.tables.endpoints import Endpoint
 from invasion_core.tables.frames import common_schema, concatenate
 from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.roles import columns_named
@@ -78,7 +79,13 @@ class Gathered:
 
 
 def gather(
-    source: Scored, wanted: Collection[str], seed: int, *, read_all: bool = False, keep_all: bool = False
+    source: Scored,
+    wanted: Collection[str],
+    seed: int,
+    *,
+    read_all: bool = False,
+    keep_all: bool = False,
+    endpoint: Endpoint | None = None,
 ) -> Gathered:
     """Which rows are sampled depends on their positions and the seed, and not on threads or on how rows are split.
 
@@ -87,7 +94,7 @@ def gather(
     """
     random = np.random.default_rng(whole_number("seed", seed, 0))
     reservoir, scores, schemas, n_rows = _Reservoir(), SpooledTable(), [], 0
-    wanted, aside = [*wanted, source.request.value, *FLAGS], Aside(source.request.value)
+    wanted, aside = [*wanted, source.request.value, *FLAGS], Aside(source.request.value, endpoint)
     with closing(source.pieces(None if read_all or keep_all else [*wanted, "spectrum"])) as pieces:
         for piece in filter(lambda piece: len(piece.scores), map(aside.counted_part, pieces)):
             schemas.append(piece.scores.schema)
@@ -105,6 +112,15 @@ def gather(
     # Arrow would hoard what the stream used, while NumPy asks for more.
     pa.default_memory_pool().release_unused()
     return Gathered(source, scores, common_schema(schemas), kept.rows, sampled, kept.outlines, kept.spectra, aside)
+
+
+def gather_again(gathered: Gathered, endpoint: Endpoint, seed: int) -> Gathered:
+    """Only the rows of one time. They are read again, since the sample and the extremes must be theirs."""
+    source, notes = gathered.source, gathered.source.notes
+    again = gather(source, [], seed, read_all=True, endpoint=endpoint)
+    again.scores.hold(gathered.scores.read().filter(from_numpy(endpoint.rows)))
+    source.notes = notes
+    return again
 
 
 def extremes(values: Floats) -> tuple[Indices, Indices]:

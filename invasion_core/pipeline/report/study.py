@@ -16,11 +16,12 @@ from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.fingerprints import Floats, Indices
 from invasion_core.pipeline.report.inputs import SCORE
-from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag
-from invasion_core.report.outlines.axes import SCORE_LABEL
+from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag, gather_again
+from invasion_core.report.outlines.axes import SCORE_LABEL, measure_label, measure_name
 from invasion_core.report.outlines.inference import Plot, plot_of
 from invasion_core.shape.calibration import in_true_lengths
 from invasion_core.shape.scoring import score_parts
+from invasion_core.stats.arms import find_arms
 from invasion_core.stats.association import Association
 from invasion_core.stats.comparison import Comparison, Question, compare_pieces
 from invasion_core.stats.grouping import is_subject, refuse_units_in_groups, units_in_groups
@@ -28,11 +29,12 @@ from invasion_core.stats.groups import sum_groups
 from invasion_core.stats.models import compare_models
 from invasion_core.stats.variance import variance_components
 from invasion_core.tables.columns import find_column, fold_name, require_column
-from invasion_core.tables.design import StudyDesign, Tier, find_design, grouping_only
+from invasion_core.tables.design import StudyDesign, Tier, find_design, grouping_only, is_each_row, object_noun
+from invasion_core.tables.endpoints import ALL_TIMES, endpoint_columns, find_endpoint
 from invasion_core.tables.groups import distinct_rows, group_rows
 from invasion_core.tables.object_rules import SERIES, TRACK
 from invasion_core.tables.results import result_table, take
-from invasion_core.tables.roles import columns_with_roles, find_role, named_column, usual_names
+from invasion_core.tables.roles import columns_named, columns_with_roles, find_role, listed, named_column, usual_names
 from invasion_core.values.arm_names import usual_control
 from invasion_core.values.arrays import from_numpy, from_strings, is_text, validity_bitmap
 from invasion_core.values.labels import read_labels
@@ -43,7 +45,7 @@ Result = TypeVar("Result")
 
 COLUMNS = (
     *("source", "status", "unit", "area", "effective_diameter", "n_vertices", TRACK, SERIES),
-    *usual_names("well", "plate"),
+    *usual_names("well", "plate", "time"),
 )
 """What a report reads, beside the columns that the user names."""
 PLOTTED_FEATURES = 12
@@ -67,6 +69,8 @@ class ReportSettings:
     treatment: str | None
     control: str | None
     unit: Sequence[str]
+    dose: str | None
+    at: object
 
 
 class Associations(NamedTuple):
@@ -111,9 +115,11 @@ class Study:
         self.source, self.threads = gathered.source, gathered.source.request.threads
         names = list(self.source.names)
         self.value = require_column(self.scores.column_names, self.source.request.value, "value")
-        self.n_scored = int(np.isfinite(numbers(self.scores, self.value)).sum())
         self.group = require_column(names, settings.group, "group") if settings.group else find_column(names, "tumor")
         self.treatment = self._find_treatment(names)
+        self.object_noun = object_noun(names)
+        self.time = self._keep_one_time()
+        self.n_scored = int(np.isfinite(numbers(self.scores, self.value)).sum())
         self.design: StudyDesign | None = None
         self.effects: Comparison | None = None
         self.noun = "tumor" if fold_name(self.group or "") in ("tumor", "tumour") else "group"
@@ -122,14 +128,15 @@ class Study:
         self.features = list(dict.fromkeys(require_column(names, name, "feature") for name in settings.features))
         for name in self.features:
             numbers(self.scores, name)
-        if not self.features and self.unit != MIXED_UNITS:
+        # A treatment that changes both size and invasion would pass for a link between them.
+        if not self.features and not self.treatment and self.unit != MIXED_UNITS:
             self.features = [name for name in [self.measure("area")] if name and name != self.value]
         self.groups = self._encoded_groups()
         _release_arrow_memory()
         self.well = find_role(self.scores.column_names, "well")
         self.plate = find_role(self.scores.column_names, "plate")
-        self.score_name = "score" if fold_name(self.value) == fold_name(SCORE) else self.value
-        self.score_label = SCORE_LABEL if self.score_name == "score" else self.value
+        self.score_name = "score" if fold_name(self.value) == fold_name(SCORE) else measure_name(self.value)
+        self.score_label = SCORE_LABEL if self.score_name == "score" else measure_label(self.value, self.unit)
 
     @property
     def scores(self) -> pa.Table:
@@ -160,27 +167,61 @@ class Study:
                 return self.group
         if not treatment and settings.control is not None:
             raise ParameterError("`control` is one arm of a treatment; name that column with `treatment`")
+        if not treatment and settings.dose:
+            return named_column(names, settings.dose, "dose")
         if not (treatment or settings.group) and settings.unit:
             raise ParameterError("`unit` holds the replicates of a treatment; name that column with `treatment`")
         return treatment
+
+    def _design_of(self, treatment: str) -> StudyDesign:
+        unit, names = self.settings.unit, self.scores.column_names
+        keys = Question(treatment, unit=unit, value=self.value).keys(names)
+        labels = self.scores.select(grouping_only(self.scores, keys, [*unit, treatment]))
+        return find_design(labels, treatment, unit=unit)
+
+    def _keep_one_time(self) -> str | None:
+        """Narrow a time course to its endpoint, and name that."""
+        settings, scores = self.settings, self.scores
+        parts = [*listed(self.group), *listed(self.treatment), *settings.unit, *settings.features, self.value]
+        ignore = columns_named(scores.column_names, parts)
+        is_course = self.treatment or SERIES in scores.column_names or settings.at is not None
+        if not endpoint_columns(scores.column_names, settings.at, ignore) or not is_course:
+            return None
+        arms = group_rows(scores, listed(self.treatment or self.group)).codes
+        if self.treatment:
+            level = self._design_of(self.treatment).replicates()
+            units = arms if is_each_row(scores.column_names, settings.unit) else level.codes
+        else:
+            units = group_rows(scores, columns_named(scores.column_names, [SERIES])).codes
+        scored = np.isfinite(numbers(scores, self.value))
+        endpoint = find_endpoint(scores, np.where(scored, arms, -1), units, settings.at, ignore)
+        if endpoint is None or endpoint.rows.all():
+            return None
+        self.gathered = gather_again(self.gathered, endpoint, settings.seed)
+        return endpoint.name
 
     def _compare_arms(self, treatment: str) -> None:
         """Unless other groups were named, the rest of the report is then about the replicates."""
         settings, names = self.settings, self.scores.column_names
         arms = read_labels(self.scores[treatment], treatment).names
         control = usual_control(arms) if settings.control is None else settings.control
-        if control is None and len(arms) > _MOST_ARMS_IN_PAIRS:
+        if control is None and not settings.dose and len(arms) > _MOST_ARMS_IN_PAIRS:
             raise InputError(
                 f"column {treatment!r} has {len(arms):,} arms; name the one that the others are compared with in "
                 f"`control`. If each is itself one replicate, as a tumor is, give `group={treatment!r}` and "
                 f"`unit={treatment!r}`"
             )
         question = Question(treatment, control, settings.unit, self.value, scale=settings.scale)
-        if control is None:
+        question = replace(question, dose=settings.dose, at=ALL_TIMES)
+        if control is None and not settings.dose:
             question = replace(question, pairs="all")
         self.effects = compare_pieces([self.scores], question, self.threads)
-        labels = self.scores.select(grouping_only(self.scores, question.keys(names), [*settings.unit, treatment]))
-        self.design = find_design(labels, treatment, unit=settings.unit)
+        if dose := self.effects.question.dose:
+            # From here on, each dose is an arm.
+            dosed = find_arms(self.scores, treatment, control, dose, question.pairs == "all")
+            column = take(from_strings(dosed.names), dosed.codes)
+            self.gathered.scores.hold(self.scores.set_column(names.index(treatment), treatment, column))
+        self.design = self._design_of(treatment)
         if settings.group and self.group != treatment:
             if self.noun == "group":
                 # Beside a treatment, "groups differ" would be read as its effect.
@@ -189,7 +230,7 @@ class Study:
         self.group = None
         subjects = [level for level in self.design.levels if is_subject(level.column) and level.n_units > 1]
         level = subjects[0] if subjects else self.design.replicates()
-        if level.tier == Tier.OBJECT or self.design.repeated:
+        if level.tier == Tier.OBJECT or self.design.repeated or level.n_units >= self.n_scored:
             return
         self.group = level.column
         self.noun = _NOUNS.get(level.noun, level.noun)

@@ -10,7 +10,6 @@ from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines.inference import MOST_POINTS, p_text
 from invasion_core.report.outlines.superplot import MOST_EFFECTS, superplot_figure
 from invasion_core.report.page import Page
-from invasion_core.stats.comparison import TIMES_APART
 from invasion_core.stats.ordering import Indices
 from invasion_core.tables.design import StudyDesign
 from invasion_core.tables.groups import sorted_groups
@@ -25,12 +24,18 @@ def effect_findings(study: Study) -> Iterator[str]:
     if study.effects is None:
         return
     rows = study.effects.table.to_pylist()
-    yield from (_effect(row, study.score_name, len(rows) > 1) for row in rows[:_WORDED])
+    score = f"{study.score_name} at {format_cell(study.time)}" if study.time else study.score_name
+    yield from (_effect(row, score, len(rows) > 1) for row in rows[:_WORDED])
     if len(rows) > _WORDED:
         yield f"The table of effects has {len(rows) - _WORDED:,} more."
-    yield from (format_cell(note) for note in study.effects.notes if note != TIMES_APART)
+    yield from map(format_cell, study.effects.notes)
     if study.group:
         yield "The findings below take all arms together, so any effect of the treatment is part of them."
+
+
+def amount(value: float) -> str:
+    """Three digits, or a large number in full."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _effect(row: dict[str, Any], score: str, several: bool) -> str:
@@ -40,12 +45,14 @@ def _effect(row: dict[str, Any], score: str, several: bool) -> str:
         return f"{arm} could not be compared with {control}: {row['status'].replace('_', ' ')}."
     text = f"With {arm}, the {score} is {effect:.3g} times that with {control}"
     if kind == "difference":
-        text = f"With {arm}, the {score} differs by {effect:+.3g} from that with {control}"
+        direction = "lower" if effect < 0 else "higher"
+        text = f"With {arm}, the {score} is {amount(abs(effect))} {direction} than with {control}"
     if row["p_value"] is None:
         return f"{text}. There is no p-value: {row['status'].replace('_', ' ')} ({row['replicates']})."
     verdict = "a clear difference" if row["p_adjusted"] < LEVEL else "no clear difference"
     p = ("corrected " if several else "") + p_text(row["p_adjusted"])
-    return f"{text}: {verdict} (95% interval {low:.3g} to {high:.3g}; {p}). The test counts {row['replicates']}."
+    interval = f"95% interval {amount(low)} to {amount(high)}"
+    return f"{text}: {verdict} ({interval}; {p}). The test counts {row['replicates']}."
 
 
 def _kind(row: dict[str, Any]) -> str:
@@ -74,26 +81,34 @@ def add_effects(page: Page, study: Study) -> None:
     has_several = unit.n_units < np.count_nonzero(codes >= 0)
     units = from_numpy(codes, validity_bitmap(codes >= 0)) if has_several else None
     arms, heading = take(study.scores[study.treatment], rows), str(study.treatment)
+    heading = heading[:1].upper() + heading[1:] if heading.islower() else heading
+    if study.time:
+        heading += f", at {study.time}"
+    noun = study.object_noun
     figure = superplot_figure(values, arms, units, table, scale=scale, label=study.score_label, treatment=heading)
     mean = "geometric mean" if scale == "log10" else "mean"
-    caption = f"Above: each organoid, and a bar at the arm's {mean}."
+    caption = f"Above: each {noun}, and a bar at the arm's {mean}."
     if has_several:
         caption = (
-            f"Above: small points are organoids, coloured by {unit.noun}. Large points are each {unit.noun}'s {mean}, "
+            f"Above: small points are {noun}s, coloured by {unit.noun}. Large points are each {unit.noun}'s {mean}, "
             f"and the bar is the {mean} of those."
         )
     if unit.relation == "crossed":
         caption += f" A line joins the arms of one {unit.noun}."
     if len(values) > MOST_POINTS:
-        caption += f" A random {MOST_POINTS:,} organoids are drawn; the tests use all."
+        caption += f" A random {MOST_POINTS:,} {noun}s are drawn; the tests use all."
     caption += " Below: the effect with its 95% interval."
     if len(table) > MOST_EFFECTS:
         caption += f" The first {MOST_EFFECTS} are drawn."
     if len(table) > 1:
         caption += " P-values are corrected for the number of comparisons."
-    page.figure("superplot", figure, f"{caption} In all, {study.design.describe(np.isfinite(study.values))}.")
+    counts = study.design.describe(np.isfinite(study.values), noun=noun)
+    page.figure("superplot", figure, f"{caption} In all, {counts}.")
     kind = _kind(table.to_pylist()[0])
     shown = ["comparison", kind, f"{kind}_low", f"{kind}_high", "p_value", "p_adjusted", "replicates"]
     if set(table["status"].to_pylist()) != {OK}:
         shown.append("status")
-    page.table(table.select(shown), "`invasion-core compare` has more options, such as doses.", most_rows=len(table))
+    page.table(table.select(shown), "`invasion-core compare` writes this table to a file.", most_rows=len(table))
+    if doses := study.effects.doses:
+        curves = ["treatment", "trend_per_dose", "trend_p_value", "ec50", "ec50_low", "ec50_high", "curve_status"]
+        page.table(doses.select(curves), "The trend from dose to dose, and the dose that gives half the full effect.")

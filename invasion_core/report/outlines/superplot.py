@@ -95,7 +95,7 @@ def _draw_organoids(
     strip = 2 * _HALF_WIDTH / in_arm
     ranks = np.arange(len(firsts)) - cell_places.searchsorted(cell_places)
     centres = cell_places - _HALF_WIDTH + strip * (ranks + 0.5)
-    is_paired = len(firsts) > units.max() + 1
+    is_paired = has_units and len(firsts) > units.max() + 1
     looks = cell_units if is_paired else sorted_groups(cell_places, cell_units)[0]
     colors = np.array(_COLORS)[looks % len(_COLORS)]
 
@@ -103,8 +103,10 @@ def _draw_organoids(
     drawn = random.permutation(len(values))[:MOST_POINTS]
     own = cells[drawn]
     x = centres[own] + strip[own] * random.uniform(-0.4, 0.4, len(drawn))
-    size = float(np.clip(300 / len(drawn) ** 0.5, 4, 14))
-    axes.scatter(x, values[drawn], size, colors[own], alpha=0.3, linewidths=0)
+    size = float(np.clip(300 / len(drawn) ** 0.5, 4, 16 if has_units else 36))
+    # Points are faint only where they crowd.
+    opacity = float(np.clip(4 / len(drawn) ** 0.5, 0.3, 0.5 if has_units else 0.9))
+    axes.scatter(x, values[drawn], size, colors[own], alpha=opacity, linewidths=0)
     for place in np.unique(cell_places):
         level = unscaled(means[cell_places == place].mean())
         axes.hlines(level, place - _HALF_WIDTH - 0.04, place + _HALF_WIDTH + 0.04, "black", linewidth=1.2, zorder=2)
@@ -144,7 +146,7 @@ def _draw_effects(axes: Axes, rows: Sequence[dict[str, Any]]) -> None:
     if len(controls) == 1:
         title += f" {'to' if kind == 'ratio' else 'from'} {plain(*controls)}"
     axes.set_yticks(range(len(rows)), [plain(row["arm" if len(controls) == 1 else "comparison"]) for row in rows])
-    axes.set(xlabel=title, ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xlabel=f"{title}, with its interval", ylim=(len(rows) - 0.4, -0.6))
 
 
 def _name_ticks(axes: Axes, names: Sequence[str], width: float) -> None:
