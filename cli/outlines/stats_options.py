@@ -30,7 +30,7 @@ Scale = Annotated[
 ScaleOfEffect = Annotated[
     Literal["log10", "linear"] | None,
     option(
-        "log10 gives a ratio, and linear a difference.",
+        "The scale on which scores are analysed.",
         unset="log10; linear for counts and protrusions",
         case_sensitive=False,
         panel=SCORES,
