@@ -1,15 +1,14 @@
-"""How often `screen analyze` calls what is inactive. Run `python -m tests.screen.null_rates DATA_FOLDER [NAME...]`."""
+"""How often `screen analyze` calls what is inactive.
 
-import sys
+`tests.null_check` runs the real screens, and `python -m tests.screen.null_rates` the simulated ones.
+"""
+
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import invasion_core as ic
-from invasion_core.io.tables import read_table
-from invasion_core.screen.analysis import Columns
 from invasion_core.screen.analysis.contrasts import contrast
 from invasion_core.screen.analysis.hits import TESTS, treatment_tests
 from tests.screen.analysis.plates import library_screen
@@ -30,33 +29,18 @@ def with_readout(result):
     return result.hits.to_pandas().assign(readout_p=result.readout.effects["p"].to_numpy())
 
 
-def shared_place(data, seed=0):
+def shared_place(data, places=6):
     """BBBC021: the controls at one place become treatments, three plates to each."""
     table = pd.read_csv(data / "screen/bbbc021_wells.csv.gz").drop(columns="moa")
     controls, held = table[table.compound == "DMSO"], []
-    for _, rows in controls.groupby("well").groups.items():
-        rows = np.random.default_rng(seed).permutation(rows)[:54] if seed else rows[:54]
+    for rows in list(controls.groupby("well").groups.values())[:places]:
         trial = table.copy()
-        trial.loc[rows, "compound"] = [f"held {number // 3}" for number in range(54)]
+        trial.loc[rows[:54], "compound"] = [f"held {number // 3}" for number in range(54)]
         held.append(analyze(trial).hits.to_pandas().query("compound.str.startswith('held')"))
     return rates(held, HIT_TESTS)
 
 
-def lincs_controls(data):
-    """LINCS: each control of one plate becomes a treatment in turn."""
-    table, held = read_table(data / "screen/lincs_plate.csv.gz").to_pandas(), []
-    for row in table.index[table.Metadata_broad_sample == "DMSO"]:
-        trial = table.copy()
-        trial.loc[row, "Metadata_broad_sample"] = "held"
-        held.append(analyze(trial).hits.to_pandas().query("compound == 'held'"))
-    return rates(held, HIT_TESTS)
-
-
-def shared_place_regrouped(data):
-    return pd.DataFrame(shared_place(data, seed) for seed in range(1, 6)).mean().round(3).to_dict()
-
-
-def few_places(_, draws=60):
+def few_places(draws=60):
     """Simulated triples at one place, with controls at 2, 3 or 6 places and a bias in 1 or 20 directions."""
     rng, found = np.random.default_rng(0), {}
     for places, directions in product((2, 3, 6), (1, 20)):
@@ -85,26 +69,17 @@ def one_place_on_many_plates(data, n_plates=12, draws=3):
     return rates(found, ["readout_p", *HIT_TESTS])
 
 
-def one_place_on_all_plates(data):
-    return one_place_on_many_plates(data, 168, 1)
+def with_flat_curves(table, rng):
+    """Breeze: 30 untreated wells of each plate, drawn at random, become series of five doses."""
+    trial = table.copy()
+    for (_, plate), wells in table[table.DRUG_NAME == "cells"].groupby(["SCREEN_NAME", "PLATE"]):
+        rows = rng.permutation(wells.index)[:30]
+        trial.loc[rows, "DRUG_NAME"] = [f"flat {plate} {number // 5}" for number in range(30)]
+        trial.loc[rows, "CONCENTRATION"] = np.tile(10.0 ** np.arange(5), 6)
+    return trial
 
 
-def flat_curves(data, draws=5):
-    """Breeze: untreated wells, drawn at random, become series of five doses."""
-    table = read_table(data / "screen/breeze_viability.xlsx").to_pandas()
-    rng, curves = np.random.default_rng(0), []
-    for _ in range(draws):
-        trial = table.copy()
-        for (_, plate), wells in table[table.DRUG_NAME == "cells"].groupby(["SCREEN_NAME", "PLATE"]):
-            rows = rng.permutation(wells.index)[:30]
-            trial.loc[rows, "DRUG_NAME"] = [f"flat {plate} {number // 5}" for number in range(30)]
-            trial.loc[rows, "CONCENTRATION"] = np.tile(10.0 ** np.arange(5), 6)
-        result = analyze(trial, "dmso", readout="WELL_SIGNAL", columns=Columns(compound="DRUG_NAME"))
-        curves.append(result.readout.dose_response.to_pandas().query("compound.str.startswith('flat')"))
-    return rates(curves, ["p"])
-
-
-def simulated(_, draws=12):
+def simulated(draws=12):
     """Libraries of inactive compounds, on plates with and without row, column and edge effects."""
     found = {}
     for controls in ("scattered", "sides", "two", "one"):
@@ -117,7 +92,5 @@ def simulated(_, draws=12):
 
 
 if __name__ == "__main__":
-    real = (shared_place, shared_place_regrouped, one_place_on_many_plates, one_place_on_all_plates, flat_curves)
-    for check in (*real, lincs_controls, few_places, simulated):
-        if check.__name__ in sys.argv[2:] or len(sys.argv) == 2:
-            print(check.__doc__ or check.__name__, check(Path(sys.argv[1])), sep="\n")
+    for check in (few_places, simulated):
+        print(check.__doc__, check(), sep="\n")

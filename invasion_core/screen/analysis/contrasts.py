@@ -26,6 +26,8 @@ class Contrasts:
     """A row per plate."""
     control_shares: Floats
     """For each control, the share of a well's variance that is left in its residual."""
+    deviations: Floats
+    """For each treated well, its difference from its plate's controls, scaled to have the variance of a well."""
 
 
 def shared_positions(fitted: Contrasts, treatment: Codes, position: Codes) -> tuple[Floats, Floats, int]:
@@ -67,6 +69,7 @@ def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) 
 
     # A cell is one treatment's wells on one plate.
     rows = np.flatnonzero(~is_control)
+    deviations = residuals[rows] / np.sqrt(1 + 1 / controls[plate[rows], None])
     cell, first = sorted_groups(treatment[rows], plate[rows])
     owner = treatment[rows[first]]
     size = np.bincount(cell)
@@ -80,4 +83,4 @@ def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) 
     own_share = np.bincount(owner, cell_weight**2 / size, n_treatments) / divisor
     control_df = int(np.maximum(controls - 1, 0).sum())
     control_shares = 1 - 1 / controls[plate[is_control]]
-    return Contrasts(effect, weight, own_share, residuals, control_df, control_means, control_shares)
+    return Contrasts(effect, weight, own_share, residuals, control_df, control_means, control_shares, deviations)

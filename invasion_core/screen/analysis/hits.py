@@ -9,6 +9,7 @@ from invasion_core.screen.analysis.arrays import Codes, Floats, group_sums
 from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.contrasts import Contrasts, contrast
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
+from invasion_core.screen.analysis.wild_wells import Tail, control_tail, held_out, least_p
 from invasion_core.stats.multiplicity import benjamini_hochberg
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import OK, result_table
@@ -88,15 +89,24 @@ def treatment_tests(fitted: Contrasts, treatment: Codes, position: Codes) -> dic
     mahalanobis_p = _tail(weight * squared * spare / count, count, spare, kurtosis)
 
     chi_square = weight * df * (effect**2 / np.diag(scatter)).sum(axis=1)
-    chi_square_p = _tail(chi_square / count, _independent_components(scatter, df), df, kurtosis)
+    independent = _independent_components(scatter, df)
+    chi_square_p = _tail(chi_square / count, independent, df, kurtosis)
 
     ratio = weight * _pooled_distances(white, residuals @ whitener, treatment, sizes)
     spare_pooled = spare + np.maximum(sizes - 1, 0)
     wilks_p = _tail(ratio * spare_pooled / count, count, spare_pooled, kurtosis)
+
+    wells, owner = fitted.deviations, treatment[treatment != CONTROL]
+    well_p = fdtrc(count, spare, ((wells @ whitener) ** 2).sum(axis=1) * spare / count)
+    least = least_p(control_tail(np.vecdot(standard, standard), count, df), well_p, owner, len(effect))
+    apart = held_out(controls[varies] ** 2 / fitted.control_shares[varies, None] / np.diag(scatter))
+    tail = Tail(fdtrc(independent, df - 1, (df - 1) * apart.mean(axis=1)), df)
+    well_p = fdtrc(independent, df, df * (wells**2 / np.diag(scatter)).mean(axis=1))
+    least_chi_square = least_p(tail, well_p, owner, len(effect))
     return {
-        "mahalanobis": (np.sqrt(df * squared), mahalanobis_p),
-        "chi_square": (chi_square, chi_square_p),
-        "wilks": (1 / (1 + ratio), wilks_p),
+        "mahalanobis": (np.sqrt(df * squared), np.maximum(mahalanobis_p, least)),
+        "chi_square": (chi_square, np.maximum(chi_square_p, least_chi_square)),
+        "wilks": (1 / (1 + ratio), np.maximum(wilks_p, least)),
     }
 
 

@@ -15,6 +15,7 @@ from invasion_core.screen.analysis.dosing import CONTROL, Dosing, find_treatment
 from invasion_core.screen.analysis.references import find_stand_ins
 from invasion_core.screen.analysis.settings import Settings
 from invasion_core.screen.analysis.well_table import WellTable
+from invasion_core.screen.analysis.wild_wells import Tail, control_tail
 from invasion_core.stats.dose_response import FEWEST_DOSES, fit_dose_responses
 from invasion_core.stats.multiplicity import benjamini_hochberg
 from invasion_core.tables.columns import list_names, require_column
@@ -48,7 +49,7 @@ class Readout:
         tested = counted(len(self.effects) - self.effects["q"].null_count, "treatment")
         lines = [f"{self.name} differs from the control in {changed:,} of {tested}"]
         if (curves := self.dose_response) is not None:
-            responding = int((to_numpy(curves["p"]) <= self.alpha).sum())
+            responding = int((to_numpy(curves["q"]) <= self.alpha).sum())
             halved = sum(status in (OK, "below_doses", "uncertain") for status in curves["ic50_status"].to_pylist())
             fitted = counted(len(curves) - curves["p"].null_count, "dose series", "dose series")
             lines.append(f"It responds in {responding:,} of {fitted}, and falls to half of the control in {halved:,}")
@@ -76,6 +77,7 @@ class _Fit:
     places_df: int
     floor: float
     """The least that the readout can be; minus infinity for one without a zero point, such as a z-score."""
+    tail: Tail
 
     @property
     def whole(self) -> Floats:
@@ -144,7 +146,11 @@ def _fit(values: Floats, plate: Codes, position: Codes, treatment: Codes, count:
     has_zero = values.min() >= -_BLANK_NOISE * max(values[~treated].mean(), 0)
     floor = min(values.min(), 0.0) if has_zero else -np.inf
     places = shared_positions(contrasts, treatment, position)
-    return _Fit(contrasts, sizes, squares, baseline, control_variance, *places, floor)
+    varies = contrasts.control_shares > 0
+    scatter = control_variance * contrasts.control_df or 1.0
+    shares = residuals[~treated][varies] ** 2 / contrasts.control_shares[varies] / scatter
+    tail = control_tail(shares, 1, contrasts.control_df)
+    return _Fit(contrasts, sizes, squares, baseline, control_variance, *places, floor, tail)
 
 
 def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Codes]:
@@ -159,8 +165,11 @@ def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Code
     own, placed = excess / variance, np.minimum(weight * fit.between_places / variance, 1)
     df = 1 / (own**2 / own_df + placed**2 / fit.places_df + np.maximum(1 - own - placed, 0) ** 2 / contrasts.control_df)
     error = np.sqrt(variance / weight)
-    margin = stdtrit(df, 1 - alpha / 2) * error
+    # A wild well shows in the scatter of its replicates. A lone one has none.
+    lone = fit.sizes == 1
+    margin = -stdtrit(df, np.where(lone, fit.tail.nominal(alpha), alpha) / 2) * error
     p = 2 * stdtr(df, -np.abs(effect) / error)
+    p = np.where(lone, fit.tail.chance(p), p)
     return {
         "n_wells": fit.sizes,
         "control_mean": fit.baseline,

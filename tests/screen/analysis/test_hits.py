@@ -18,7 +18,8 @@ def run_tests(values, plate, treatment, position=None):
     return treatment_tests(fitted, treatment, np.arange(len(plate)) if position is None else position)
 
 
-def test_wilks_is_a_manova_with_a_level_for_each_plate():
+def test_wilks_is_a_manova_with_a_level_for_each_plate(monkeypatch):
+    monkeypatch.setattr("invasion_core.screen.analysis.hits.least_p", lambda *_: 0)
     rng = np.random.default_rng(0)
     plate, treatment = rng.integers(0, 3, 60), np.r_[np.full(45, -1), np.repeat([0, 1, 2], [1, 4, 10])]
     values = rng.uniform(size=(60, 4)) + plate[:, None] + 0.2 * (treatment[:, None] >= 0)
@@ -81,6 +82,27 @@ def test_flawed_plates_do_not_make_hits(flaw):
     for _, p in run_tests(values, plate, np.maximum(position - 100, -1), position).values():
         assert np.mean(p < 0.05) <= 0.07
         assert np.mean(p < 0.001) <= 0.005
+
+
+@pytest.mark.parametrize("replicates", [2, 3, 8])
+def test_one_failed_well_makes_no_hit_and_replicates_that_agree_do(replicates):
+    treatment = np.r_[np.full(100, -1), np.arange(30).repeat(replicates)]
+    values = np.random.default_rng(6).normal(size=(len(treatment), 1))
+    values[100] += 50
+    values[treatment == 1] += 6
+    for _, p in run_tests(values, np.zeros(len(treatment), int), treatment).values():
+        assert np.flatnonzero(stats.false_discovery_control(p) <= 0.05).tolist() == [1]
+
+
+def test_a_lone_well_is_no_rarer_than_the_controls_beyond_it():
+    y = np.random.default_rng(7).normal(size=120)
+    y[:3], y[100:] = [20, -22, 24], np.linspace(0, 19, 20)
+    names = ["DMSO"] * 100 + [f"drug {number}" for number in range(20)]
+    table = pd.DataFrame({"well": range(120), "compound": names, "signal": y})
+    result = ic.screen.analyze(table, repeats=0, keep_positions=True)
+    effects = result.readout.effects.to_pandas()
+    assert min(*result.hits["mahalanobis_p"].to_pylist(), *effects.p) == pytest.approx(4 / 101)
+    assert ((effects.effect_low > 0) == (effects.p < 0.05)).all()
 
 
 @pytest.mark.parametrize("directions", [2, 20])

@@ -160,4 +160,6 @@ def test_every_lethal_drug_of_a_real_screen_has_an_ic50(real_data):
     assert len(lethal) == 387
     assert lethal[["ec50", "ic50"]].notna().all(axis=None)
     assert curves.at_full_dose.min() >= 0
-    assert null_rates.flat_curves(real_data, draws=1)["p"] <= 0.05
+    flat = null_rates.with_flat_curves(table, np.random.default_rng(0))
+    curves = analyze(flat, columns=Columns(compound="DRUG_NAME"), readout="WELL_SIGNAL").readout.dose_response
+    assert (curves.to_pandas().query("compound.str.startswith('flat')").p < 0.05).mean() <= 0.05

@@ -32,8 +32,8 @@ def test_a_very_noisy_treatment_gets_welchs_interval():
     assert row["percent_of_control"] == pytest.approx(100 * treated.mean() / controls.mean())
 
 
-def test_a_single_well_gets_students_interval():
-    controls = np.random.default_rng(0).normal(50, 1, 12)
+def test_a_single_well_gets_students_interval_where_controls_are_too_few_to_show_a_tail():
+    controls = np.random.default_rng(0).normal(50, 1, 9)
     (row,) = readout(one_plate(controls, {1.0: [45.0]})).effects.to_pylist()
     expected = stats.ttest_ind([45.0], controls).confidence_interval()
     assert (row["effect_low"], row["effect_high"]) == pytest.approx(tuple(expected))
