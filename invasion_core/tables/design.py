@@ -23,6 +23,7 @@ from invasion_core.tables.roles import (
     find_heading,
     listed,
     named_columns,
+    numbered_headings,
     usual_names,
     with_parts,
 )
@@ -52,8 +53,7 @@ class _Kind(NamedTuple):
 
 def _kinds(tier: Tier, *nouns: str) -> list[_Kind]:
     """Each noun goes by its role's usual headings, and by itself with an ending."""
-    endings = ("", "_id", "_name", "_number", "_no", "_no.", "_nr", "_num", "_code", "#")
-    return [_Kind(noun, tier, [*(noun + end for end in endings), *_OTHER_HEADINGS.get(noun, ())]) for noun in nouns]
+    return [_Kind(noun, tier, [*numbered_headings(noun), *_OTHER_HEADINGS.get(noun, ())]) for noun in nouns]
 
 
 _OTHER_HEADINGS = {role: USUAL_NAMES[role] for role in ("plate", "gel", "well", "image")} | {
@@ -65,7 +65,7 @@ _SERIES = _Kind("field", Tier.PART, ["image_series"])
 # Where the labels leave it open which of two columns holds the other, the earlier one does.
 _KINDS = (
     *_kinds(Tier.SUBJECT, "patient", "donor", "person", "subject", "case"),
-    _Kind("model", Tier.SUBJECT, ["pdo", "pdo_id", "pdx", "pdx_id"]),
+    _Kind("model", Tier.SUBJECT, USUAL_NAMES["model"]),
     *_kinds(Tier.SUBJECT, "mouse", "animal", "tumor", "tumour", "biopsy", "specimen"),
     *_kinds(Tier.RUN, "litter", "cage", "experiment", "batch", "plate", "replicate", "gel", "sample"),
     _Kind("line", Tier.RUN, [*USUAL_NAMES["line"], "organoid_line"]),

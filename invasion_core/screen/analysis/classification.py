@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 
 from invasion_core.runtime.threads import Progress, thread_map
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
-from invasion_core.screen.analysis.robust_z import Scores, soften
+from invasion_core.screen.analysis.robust_z import ZScores, soften
 from invasion_core.screen.analysis.settings import Settings
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table
+from invasion_core.values.arrays import Codes, Flags, Floats
 from invasion_core.values.labels import Labels, read_labels
 
 # The paper's best classifier. It is fixed in advance, because the least of many errors is too small.
@@ -24,7 +24,7 @@ _FEATURE_COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70)
 
 
 @dataclass(frozen=True)
-class Task:
+class PredictionTask:
     """What to predict, and from what."""
 
     profiles: Floats
@@ -69,10 +69,10 @@ def choose_task(
     info: pa.Table,
     dosing: Dosing,
     active: Flags,
-    scores: Scores,
+    scores: ZScores,
     profiles: Floats,
     threads: int | None,
-) -> Task:
+) -> PredictionTask:
     """`info` and the softened `profiles` have a row per measured well. `active` has a flag per treatment."""
     label = settings.label or "moa"
     grouped_by = "compound"
@@ -95,7 +95,7 @@ def choose_task(
             codes = np.where(is_control, -1, codes)
     grouped_by = settings.group or grouped_by
     groups = read_labels(info[grouped_by], grouped_by).codes
-    return Task(profiles, scores.names, label, Labels(codes, labels.values), grouped_by, groups)
+    return PredictionTask(profiles, scores.names, label, Labels(codes, labels.values), grouped_by, groups)
 
 
 def testable_wells(classes: Codes, groups: Codes) -> Codes:
@@ -117,7 +117,7 @@ def deal_folds(classes: Codes, groups: Codes, rng: np.random.Generator) -> Codes
 
 
 def cross_validate(
-    task: Task, settings: Settings, threads: int | None, progress: Progress | None
+    task: PredictionTask, settings: Settings, threads: int | None, progress: Progress | None
 ) -> Classification | None:
     """None unless two classes can be tested."""
     # scikit-learn is an extra, which normalising does without.

@@ -9,8 +9,8 @@ from sklearn.linear_model import ridge_regression
 from sklearn.neighbors import KDTree
 from sklearn.svm import SVC
 
-from invasion_core.screen.analysis.arrays import Codes, Floats
 from invasion_core.tables.groups import members
+from invasion_core.values.arrays import Codes, Floats
 
 # Features arrive with a variance of 1 within classes, so this is a small share of it.
 _RIDGE = 1e-3

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, group_means
+from invasion_core.stats.summaries import means_by_code
+from invasion_core.values.arrays import Codes, Flags, Floats
 
 MOST_COMPONENTS = 50
 
@@ -32,7 +33,7 @@ class Components:
 
 def _plate_means(values: Floats, plate: Codes) -> tuple[Floats, int]:
     """Each plate's mean row, and the degrees of freedom that are left."""
-    return group_means(values, plate, int(plate.max()) + 1), len(plate) - len(np.unique(plate))
+    return means_by_code(values, plate, int(plate.max()) + 1), len(plate) - len(np.unique(plate))
 
 
 def principal_components(profiles: Floats, plate: Codes, reference: Flags, count: int | None) -> Components:

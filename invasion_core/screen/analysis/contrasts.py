@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from invasion_core.screen.analysis.arrays import Codes, Floats, group_means, group_sums
 from invasion_core.screen.analysis.dosing import CONTROL
+from invasion_core.stats.summaries import means_by_code, sums_by_code
 from invasion_core.tables.groups import sorted_groups
+from invasion_core.values.arrays import Codes, Floats
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) 
     is_control = treatment == CONTROL
     n_plates = int(plate.max()) + 1
     controls = np.bincount(plate[is_control], minlength=n_plates)
-    control_means = group_means(values[is_control], plate[is_control], n_plates)
+    control_means = means_by_code(values[is_control], plate[is_control], n_plates)
     residuals = values - control_means[plate]
 
     # A cell is one treatment's wells on one plate.
@@ -74,10 +75,10 @@ def contrast(values: Floats, plate: Codes, treatment: Codes, n_treatments: int) 
     owner = treatment[rows[first]]
     size = np.bincount(cell)
     cell_weight = 1 / (1 / size + 1 / controls[plate[rows[first]]])
-    cell_effect = group_means(residuals[rows], cell, len(first))
+    cell_effect = means_by_code(residuals[rows], cell, len(first))
     weight = np.bincount(owner, cell_weight, n_treatments).astype(np.float64)
     divisor = np.where(weight > 0, weight, 1.0)
-    effect = group_sums(cell_effect * cell_weight[:, None], owner, n_treatments) / divisor[:, None]
+    effect = sums_by_code(cell_effect * cell_weight[:, None], owner, n_treatments) / divisor[:, None]
     between_plates = np.sqrt(cell_weight / size)[:, None] * (cell_effect - effect[owner])
     residuals[rows] += (between_plates - cell_effect)[cell]
     own_share = np.bincount(owner, cell_weight**2 / size, n_treatments) / divisor

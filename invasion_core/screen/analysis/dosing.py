@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, group_means
 from invasion_core.screen.analysis.well_table import WellTable
+from invasion_core.stats.summaries import means_by_code
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import take
+from invasion_core.values.arrays import Codes, Flags, Floats
 from invasion_core.values.labels import Labels, label_codes, read_labels
 from invasion_core.values.wording import counted
 
@@ -67,7 +68,7 @@ class Dosing:
 
     def means(self, values: Floats) -> Floats:
         """Each treatment's mean row."""
-        return group_means(values, self.treatment + 1, len(self.table) + 1)[1:]
+        return means_by_code(values, self.treatment + 1, len(self.table) + 1)[1:]
 
 
 def find_treatments(wells: WellTable, is_control: Flags, stands_in: Flags) -> Dosing:

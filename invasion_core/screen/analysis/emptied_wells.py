@@ -3,13 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.screen.analysis.arrays import Flags
 from invasion_core.screen.analysis.layout import has_objects
 from invasion_core.tables.frames import conform
 from invasion_core.tables.groups import distinct_rows, group_rows, is_steady
 from invasion_core.tables.joins import Lookup
 from invasion_core.tables.results import result_table, take
-from invasion_core.values.arrays import from_strings, repeat_string
+from invasion_core.values.arrays import Flags, from_strings, repeat_string
 from invasion_core.values.labels import label_text
 from invasion_core.values.wells import PLATE_SHAPES, well_name, well_position
 

@@ -5,15 +5,15 @@ import pyarrow as pa
 from scipy.special import chdtri, fdtrc
 
 from invasion_core.runtime.threads import slices
-from invasion_core.screen.analysis.arrays import Codes, Floats, group_sums
 from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.contrasts import Contrasts, contrast
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
 from invasion_core.screen.analysis.wild_wells import Tail, control_tail, held_out, least_p
 from invasion_core.stats.multiplicity import benjamini_hochberg
+from invasion_core.stats.summaries import sums_by_code
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import OK, result_table
-from invasion_core.values.arrays import from_numpy, validity_bitmap
+from invasion_core.values.arrays import Codes, Floats, from_numpy, validity_bitmap
 
 TESTS = ("mahalanobis", "chi_square", "wilks")
 
@@ -142,7 +142,7 @@ def position_effects(white: Floats, position: Codes, df: int) -> tuple[float, fl
     pairs = sizes * (sizes - 1)
     if not pairs.any():
         return 0.0, 0.0, 0.0
-    squares = (group_sums(white, position, len(sizes)) ** 2).sum(axis=1)
+    squares = (sums_by_code(white, position, len(sizes)) ** 2).sum(axis=1)
     seen = min((squares.sum() - total) / pairs.sum() * len(white) / total, 1.0)
     if seen <= _ONE_SIDED * np.sqrt(2 / (pairs.sum() * count)):
         return 0.0, 0.0, 0.0

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.runtime.threads import slices
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
 from invasion_core.tables.results import result_table, take
+from invasion_core.values.arrays import Codes, Flags, Floats
 from invasion_core.values.labels import read_labels
 
 _BLOCK = 512
@@ -18,7 +18,7 @@ _LEAST_SHRINKAGE = 1e-6
 
 
 @dataclass(frozen=True)
-class Agreement:
+class MechanismAgreement:
     """Of the treatments whose mechanism could have been found among the allowed neighbours, how many had it."""
 
     right: int
@@ -28,8 +28,8 @@ class Agreement:
 @dataclass(frozen=True)
 class Neighbors:
     table: pa.Table
-    other_compound: Agreement
-    other_batch: Agreement
+    other_compound: MechanismAgreement
+    other_batch: MechanismAgreement
     batches: str
     """What was taken for a batch, in words."""
 
@@ -122,9 +122,9 @@ class _Matches:
         same_moa = self._moa[rows[known], None] == self._moa[self._candidates]
         self._findable[rows[known]] = (same_moa & allowed[known]).any(axis=1)
 
-    def agreement(self) -> Agreement:
+    def agreement(self) -> MechanismAgreement:
         right = self._findable & (self._moa[self.nearest] == self._moa)
-        return Agreement(int(right.sum()), int(self._findable.sum()))
+        return MechanismAgreement(int(right.sum()), int(self._findable.sum()))
 
 
 def _batches(info: pa.Table) -> tuple[Codes, str]:

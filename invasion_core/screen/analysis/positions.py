@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from invasion_core.runtime.threads import thread_map
-from invasion_core.screen.analysis.arrays import MAD_TO_SD, Codes, Flags, Floats
 from invasion_core.screen.analysis.references import low_doses
 from invasion_core.screen.analysis.well_table import WellTable
+from invasion_core.stats.summaries import MAD_TO_SD
 from invasion_core.tables.groups import members
+from invasion_core.values.arrays import Codes, Flags, Floats
 from invasion_core.values.labels import label_codes
 from invasion_core.values.wells import well_position
 from invasion_core.values.wording import counted

@@ -9,7 +9,6 @@ import pyarrow as pa
 from scipy.special import stdtr, stdtrit
 
 from invasion_core.errors import InputError, ParameterError
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, group_means
 from invasion_core.screen.analysis.contrasts import Contrasts, contrast, shared_positions
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing, find_treatments
 from invasion_core.screen.analysis.references import find_stand_ins
@@ -18,11 +17,12 @@ from invasion_core.screen.analysis.well_table import WellTable
 from invasion_core.screen.analysis.wild_wells import Tail, control_tail
 from invasion_core.stats.dose_response import FEWEST_DOSES, fit_dose_responses
 from invasion_core.stats.multiplicity import benjamini_hochberg
+from invasion_core.stats.summaries import means_by_code
 from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import OK, as_column, result_table, take
 from invasion_core.tables.roles import find_heading
-from invasion_core.values.arrays import to_numpy
+from invasion_core.values.arrays import Codes, Flags, Floats, to_numpy
 from invasion_core.values.wording import counted
 
 INVASION_READOUTS = ("spectral_power", "weighted_spectral_power", "all_spectral_power_mean")
@@ -140,7 +140,7 @@ def _fit(values: Floats, plate: Codes, position: Codes, treatment: Codes, count:
     treated = treatment != CONTROL
     sizes = np.bincount(treatment[treated], minlength=count)
     squares = np.bincount(treatment[treated], residuals[treated] ** 2, count).astype(np.float64)
-    baseline = group_means(contrasts.control_means[plate[treated]], treatment[treated], count)[:, 0]
+    baseline = means_by_code(contrasts.control_means[plate[treated]], treatment[treated], count)[:, 0]
     baseline[sizes == 0] = np.nan
     control_variance = (residuals[~treated] ** 2).sum() / contrasts.control_df
     has_zero = values.min() >= -_BLANK_NOISE * max(values[~treated].mean(), 0)

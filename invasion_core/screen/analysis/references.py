@@ -1,11 +1,14 @@
-"""Samples that can show what an untreated well is like, where the controls are too few or too close together."""
+"""The wells that show what an untreated one is like: the controls and, where they are too few, samples."""
 
 import numpy as np
 import pandas as pd
 
-from invasion_core.screen.analysis.arrays import MAD_TO_SD, Flags, Floats
+from invasion_core.errors import InputError
 from invasion_core.screen.analysis.robust_z import FEWEST_CONTROLS
 from invasion_core.screen.analysis.well_table import WellTable
+from invasion_core.stats.summaries import MAD_TO_SD
+from invasion_core.tables.columns import list_names
+from invasion_core.values.arrays import Flags, Floats
 
 # Among fewer compounds, the typical well may well be an active one.
 _FEWEST_COMPOUNDS = 8
@@ -52,3 +55,24 @@ def _are_typical(values: pd.DataFrame, plate: np.ndarray) -> Flags:
     distance = np.cbrt(((offsets / spreads) ** 2).mean(axis=1).fillna(0).to_numpy())
     excess = distance - np.median(distance)
     return excess <= _OUTLYING * MAD_TO_SD * np.median(np.abs(excess))
+
+
+def find_controls(wells: WellTable, control: object) -> Flags:
+    """Which wells are controls. Every plate with a measured well must have one."""
+    if not wells.measured.any():
+        raise InputError("no well has a measurement")
+    if control is None:
+        return np.zeros(len(wells.measured), bool)
+    code = wells.compounds.find(control)
+    if code is None:
+        raise InputError(
+            f"no well has the control {control!r}; the compounds are {list_names(wells.compounds.names)}. "
+            "Name the control with `control`"
+        )
+    is_control = wells.compounds.codes == code
+    bare = np.setdiff1d(wells.plates.codes[wells.measured], wells.plates.codes[wells.measured & is_control])
+    if bare.size:
+        names = wells.plates.names
+        noun = "plates" if bare.size > 1 else "plate"
+        raise InputError(f"no usable {control!r} well to normalise by on {noun} {list_names(names[at] for at in bare)}")
+    return is_control

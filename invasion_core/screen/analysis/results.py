@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.screen.analysis.arrays import Flags, Floats
 from invasion_core.screen.analysis.classification import HEADLINE, Classification
 from invasion_core.screen.analysis.components import Components
 from invasion_core.screen.analysis.neighbors import Neighbors
@@ -16,7 +15,7 @@ from invasion_core.screen.analysis.trajectories import Trajectories
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.left_out import left_out_notes
 from invasion_core.tables.results import result_table, take
-from invasion_core.values.arrays import from_numpy, to_numpy
+from invasion_core.values.arrays import Flags, Floats, from_numpy, to_numpy
 from invasion_core.values.wording import counted, sentence
 
 _NAMED = 3

@@ -7,9 +7,10 @@ import pandas as pd
 
 from invasion_core.errors import InputError
 from invasion_core.runtime.threads import slices, thread_map
-from invasion_core.screen.analysis.arrays import MAD_TO_SD, Codes, Flags, Floats
 from invasion_core.screen.analysis.well_table import WellTable
+from invasion_core.stats.summaries import MAD_TO_SD
 from invasion_core.tables.columns import list_names
+from invasion_core.values.arrays import Codes, Flags, Floats
 from invasion_core.values.wording import counted
 
 FEWEST_CONTROLS = 3
@@ -23,7 +24,7 @@ _ROUNDING = 2.0**-22
 
 
 @dataclass(frozen=True)
-class Scores:
+class ZScores:
     """`z` has a row per feature in `names`, and a column per measured well. NaN is a missing value."""
 
     names: list[str]
@@ -35,28 +36,7 @@ class Scores:
     """The reason for which each other feature was left out."""
 
 
-def find_controls(wells: WellTable, control: object) -> Flags:
-    """Which wells are controls. Every plate with a measured well must have one."""
-    if not wells.measured.any():
-        raise InputError("no well has a measurement")
-    if control is None:
-        return np.zeros(len(wells.measured), bool)
-    code = wells.compounds.find(control)
-    if code is None:
-        raise InputError(
-            f"no well has the control {control!r}; the compounds are {list_names(wells.compounds.names)}. "
-            "Name the control with `control`"
-        )
-    is_control = wells.compounds.codes == code
-    bare = np.setdiff1d(wells.plates.codes[wells.measured], wells.plates.codes[wells.measured & is_control])
-    if bare.size:
-        names = wells.plates.names
-        noun = "plates" if bare.size > 1 else "plate"
-        raise InputError(f"no usable {control!r} well to normalise by on {noun} {list_names(names[at] for at in bare)}")
-    return is_control
-
-
-def robust_z(wells: WellTable, is_control: Flags, threads: int | None) -> Scores:
+def robust_z(wells: WellTable, is_control: Flags, threads: int | None) -> ZScores:
     """Score the measured wells against the controls, or against all wells if there are none."""
     names, columns = list(wells.features), list(wells.features.values())
     rows = np.flatnonzero(is_control & wells.measured if is_control.any() else wells.measured)
@@ -84,7 +64,7 @@ def robust_z(wells: WellTable, is_control: Flags, threads: int | None) -> Scores
         z[part] = np.where(np.isinf(block), np.nan, block)
 
     thread_map(score, slices(len(z), _CACHED_VALUES // len(plates)), threads)
-    return Scores([names[index] for index in kept_rows], z, centers, spreads, dropped)
+    return ZScores([names[index] for index in kept_rows], z, centers, spreads, dropped)
 
 
 def _centers_and_spreads(controls: Floats, plates: Codes, n_plates: int) -> tuple[Floats, Floats]:

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from invasion_core.errors import InputError, require
 from invasion_core.runtime.threads import Progress, thread_count
-from invasion_core.screen.analysis.arrays import Flags
 from invasion_core.screen.analysis.classification import Classification, choose_task, cross_validate
 from invasion_core.screen.analysis.components import principal_components
 from invasion_core.screen.analysis.dosing import find_treatments
@@ -18,9 +17,9 @@ from invasion_core.screen.analysis.neighbors import find_neighbors
 from invasion_core.screen.analysis.panel import ScreenPanel
 from invasion_core.screen.analysis.positions import remove_position_effects
 from invasion_core.screen.analysis.readout import Readout, analyze_readout
-from invasion_core.screen.analysis.references import find_stand_ins
+from invasion_core.screen.analysis.references import find_controls, find_stand_ins
 from invasion_core.screen.analysis.results import Normalized, ScreenAnalysis
-from invasion_core.screen.analysis.robust_z import Scores, find_controls, robust_z, soften
+from invasion_core.screen.analysis.robust_z import ZScores, robust_z, soften
 from invasion_core.screen.analysis.settings import Settings
 from invasion_core.screen.analysis.trajectories import Trajectories, trace_doses
 from invasion_core.screen.analysis.well_table import WellTable, describe_table, gather_wells
@@ -29,7 +28,7 @@ from invasion_core.tables.groups import distinct_rows, group_rows, members
 from invasion_core.tables.left_out import left_out_notes, no_usable_rows
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names, find_heading, listed, named_column
-from invasion_core.values.arrays import to_numpy
+from invasion_core.values.arrays import Flags, to_numpy
 from invasion_core.values.labels import read_labels
 from invasion_core.values.wording import counted, sentence
 
@@ -237,7 +236,7 @@ def _analyze_wells(wells: WellTable, settings: Settings, threads: int, progress:
     )
 
 
-def _normalized(wells: WellTable, scores: Scores) -> Normalized:
+def _normalized(wells: WellTable, scores: ZScores) -> Normalized:
     info = take(wells.info, np.flatnonzero(wells.measured))
     return Normalized(
         table=result_table(dict(zip(scores.names, scores.z, strict=True)), base=info),

@@ -9,11 +9,11 @@ from scipy.spatial.distance import squareform
 from scipy.special import kolmogorov
 
 from invasion_core.runtime.threads import slices
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats, group_sums
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing
+from invasion_core.stats.summaries import sums_by_code
 from invasion_core.tables.groups import sorted_groups
 from invasion_core.tables.results import result_table, take
-from invasion_core.values.arrays import from_numpy
+from invasion_core.values.arrays import Codes, Flags, Floats, from_numpy
 
 MOST_COMPOUNDS = 2000
 
@@ -85,7 +85,7 @@ def trace_doses(scores: Floats, names: list[str], dosing: Dosing, active: Flags,
     # Doses count by rank, so neither their unit nor a compound's potency changes its curve.
     t = (np.arange(len(rows)) - first[owner] + 1) / doses[owner]
     t2, t3, t4 = (np.bincount(owner, t**power)[:, None] for power in (2, 3, 4))
-    ty, t2y = (group_sums(points * t[:, None] ** power, owner, len(first)) for power in (1, 2))
+    ty, t2y = (sums_by_code(points * t[:, None] ** power, owner, len(first)) for power in (1, 2))
     bends = doses[:, None] > 1
     quadratic = np.divide(t2 * t2y - t3 * ty, t2 * t4 - t3**2, out=np.zeros_like(ty), where=bends)
     linear = (ty - t3 * quadratic) / t2

@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 
 from invasion_core.errors import InputError
-from invasion_core.screen.analysis.arrays import Codes, Flags, Floats
 from invasion_core.screen.analysis.conditions import donor_columns, repeat_columns
 from invasion_core.screen.analysis.layout import Columns, ColumnUses, assign_columns, has_objects
 from invasion_core.screen.analysis.plate_map import join_plate_map
@@ -24,7 +23,7 @@ from invasion_core.tables.objects import judged, object_checks
 from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import columns_named, is_unheaded, listed
 from invasion_core.values.arm_names import doses_with_units
-from invasion_core.values.arrays import from_strings, repeat_string
+from invasion_core.values.arrays import Codes, Flags, Floats, from_strings, repeat_string
 from invasion_core.values.labels import Labels, label_codes, label_text, read_labels
 from invasion_core.values.numeric import doses_of, numbers
 from invasion_core.values.wording import counted

@@ -7,7 +7,7 @@ normal theory allows, and now and then one fails outright.
 import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
-from invasion_core.screen.analysis.arrays import Codes, Floats
+from invasion_core.values.arrays import Codes, Floats
 
 _ONE_IN = 10
 _STEEPEST = 4

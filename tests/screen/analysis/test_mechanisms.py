@@ -12,7 +12,7 @@ from invasion_core.io.tables import read_table
 from invasion_core.screen.analysis import Columns
 from invasion_core.screen.analysis.classification import deal_folds
 from invasion_core.screen.analysis.classifiers import CLASSIFIERS, TrainingWells, select_forward
-from invasion_core.screen.analysis.neighbors import Agreement, shrunk_precision
+from invasion_core.screen.analysis.neighbors import MechanismAgreement, shrunk_precision
 from tests.screen.analysis.plates import synthetic_screen
 
 
@@ -140,7 +140,7 @@ def test_cell_lines_without_a_control():
 def test_bbbc021_mechanisms(bbbc021):
     neighbors = ic.screen.analyze(bbbc021, repeats=0).neighbors
     table = neighbors.table.to_pandas()
-    assert neighbors.other_compound == Agreement((table.moa == table.predicted_moa).sum(), 103)
+    assert neighbors.other_compound == MechanismAgreement((table.moa == table.predicted_moa).sum(), 103)
     assert neighbors.other_compound.right >= 97
     assert neighbors.other_batch.total == 92
     assert neighbors.other_batch.right >= 78
