@@ -77,7 +77,7 @@ def _most_recur(units: Rows, times: Rows) -> bool:
     firsts = sorted_groups(units, times)[1]
     firsts = firsts[(units[firsts] >= 0) & (times[firsts] >= 0)]
     n_times = np.unique(units[firsts], return_counts=True)[1]
-    return 2 * np.count_nonzero(n_times > 1) >= max(len(n_times), 1)
+    return bool(2 * np.count_nonzero(n_times > 1) >= max(len(n_times), 1))
 
 
 def _last_shared(times: RowGroups, arms: Rows, column: str) -> int:
