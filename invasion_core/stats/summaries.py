@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
 
 from invasion_core.values.arrays import Codes, Floats
 
@@ -14,6 +13,9 @@ MAD_TO_SD = 1.482602218505602
 
 def sums_by_code(values: NDArray, codes: Codes, count: int | None = None) -> Floats:
     """The sum of the rows of `values` that have each code from 0, up to `count` or else to the highest."""
+    # Some commands need only the constant above, and nothing else of SciPy.
+    from scipy.sparse import csc_array
+
     n_rows, *shape = values.shape
     count = int(codes.max(initial=-1)) + 1 if count is None else count
     membership = csc_array((np.ones(n_rows), codes, np.arange(n_rows + 1)), shape=(count, n_rows))
