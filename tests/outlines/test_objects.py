@@ -134,7 +134,7 @@ def test_statistics_count_spheroids_however_the_scores_come(cli, assay, tmp_path
         assert cli("variance", path, "--group", "arm", "--unit", "arm", "-o", tmp_path / "v.csv").status == 0
         assert pd.read_csv(tmp_path / "v.csv")["n_obs"][0] == 6
     findings = ic.make_report(summary, replicates=0).page.findings
-    assert "of 6 organoids" in findings[0] and findings[2].startswith("0% of the organoids have protrusions")
+    assert "of 6 spheroids" in findings[0] and findings[2].startswith("0% of the spheroids have protrusions")
     assert pd.read_csv(summary)["smooth_px"][:6].tolist() == [2.5] * 6
     assert cli("compare", marked, "--control", "control", "--min-area", 0, "-o", tmp_path / "c.csv").status == 0
     assert pd.read_csv(tmp_path / "c.csv")["n_obs"][0] == 186
