@@ -22,8 +22,6 @@ from invasion_core.errors import InvasionError, OutputError
 from invasion_core.io.location import Location, PathLike, RemotePath, file_stamp, locate, remove
 from invasion_core.runtime.processes import is_running
 
-__all__ = ["PathLike"]
-
 TEMPORARY_NAME = re.compile(r"\.(.*)\.[0-9a-f]{12}(?:-([0-9a-f]{8})-(\d{1,9}))?\.tmp")
 """Hidden, so that readers of a folder pass over it. The groups are the start of the final name, and the machine and
 process that write it."""

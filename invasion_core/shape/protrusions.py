@@ -80,11 +80,6 @@ def protrusion_columns(
     return {name: from_numpy(column, validity_bitmap(scored)) for name, column in columns.items()}
 
 
-def protrusion_paths(outline: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-    """`middle_lines` of one (V, 2) outline."""
-    return middle_lines(Contours.from_arrays([outline]), ShapeOptions())[0]
-
-
 def middle_lines(contours: Contours, options: ShapeOptions) -> list[list[NDArray[np.float64]]]:
     """For each outline, the middle line of each protrusion and branch that is counted, in the units of the scores."""
     measures, outcomes = score_on_cpu([contours], options, 1)

@@ -276,6 +276,7 @@ def test_outlines_in_micrometres_lie_on_their_image(undrawn, tmp_path, unit):
     outlines = pa.table({"unit": [unit], "x": [[30.0, 50, 50, 30]], "y": [[5.0, 5, 15, 15]]})
     pq.write_table(outlines, tmp_path / "a.parquet")
     made = make_report(tmp_path / "a.parquet", image=tmp_path / "a.ome.tif", smooth="1um")
+    assert "Effective diameter (\u00b5m)" in drawn_text(made.page.figures["sizes"])
     assert_outlines_frame_the_bright_pixels(made.page.figures["extremes"].axes[0])
 
 

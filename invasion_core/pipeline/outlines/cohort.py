@@ -4,7 +4,7 @@ from contextlib import closing
 from itertools import chain
 
 from invasion_core.errors import require
-from invasion_core.io.atomic import PathLike
+from invasion_core.io.location import PathLike
 from invasion_core.io.results import ResultsFolder, check_outputs
 from invasion_core.io.writer import check_outline_path, table_writer
 from invasion_core.runtime.threads import Progress

@@ -11,8 +11,8 @@ import scipy.fft  # noqa: F401
 
 from invasion_core.errors import InputError, ParameterError, blaming, whole_number
 from invasion_core.fingerprints import MOST_CLUSTERS
-from invasion_core.io.atomic import PathLike, atomic_output
-from invasion_core.io.location import Location, locate
+from invasion_core.io.atomic import atomic_output
+from invasion_core.io.location import Location, PathLike, locate
 from invasion_core.io.outlines.choosing import exclusion_file, read_rules
 from invasion_core.io.outlines.options import ReadKeywords, ReadOptions
 from invasion_core.io.results import Paths, ResultsFolder, check_outputs, in_folder

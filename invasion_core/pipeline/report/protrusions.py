@@ -15,7 +15,9 @@ from invasion_core.pipeline.report.study import Study
 from invasion_core.report.outlines.distributions import histogram_figure
 from invasion_core.report.outlines.examples import gallery_figure
 from invasion_core.report.page import Page
-from invasion_core.shape.protrusions import protrusion_paths
+from invasion_core.shape.calibration import in_true_lengths, row_scales
+from invasion_core.shape.protrusions import middle_lines
+from invasion_core.shape.scoring import score_parts
 from invasion_core.tables.groups import group_rows, members
 from invasion_core.tables.object_rules import PROTRUSION_COLUMNS as NAMES
 from invasion_core.tables.results import result_table
@@ -80,10 +82,7 @@ def _add_examples(page: Page, study: Study, rows: Indices, counts: Floats, lengt
         return
     ranks = np.unique(np.rint(_DRAWN_QUANTILES * (len(rows) - 1)).astype(int))
     rows = rows[np.argsort(lengths[rows], kind="stable")[ranks]]
-    if study.outlines is None:
-        found = {row: outline for row in rows.tolist() if (outline := _read_again(study, row)) is not None}
-    else:
-        found = {row: study.outlines[int(study.gathered.rows.searchsorted(row))] for row in rows.tolist()}
+    found = {row: example for row in rows.tolist() if (example := _example(study, row))}
     if not found:
         page.absent("the protrusions on their outlines, since the input is a table of scores. Give the outlines.")
         return
@@ -91,13 +90,30 @@ def _add_examples(page: Page, study: Study, rows: Indices, counts: Floats, lengt
         (name, counted(int(counts[row]), "protrusion"), f"{lengths[row]:,.0f} {study.unit} in all")
         for row, name in zip(found, study.ids(np.array(list(found))), strict=True)
     ]
-    outlines = list(found.values())
-    figure = gallery_figure(outlines, titles, unit=study.unit, lines=list(map(protrusion_paths, outlines)))
+    outlines, lines = zip(*found.values(), strict=True)
+    figure = gallery_figure(outlines, titles, unit=study.unit, lines=lines)
     caption = "The middle line of each protrusion and branch, from a short total length to the longest."
     page.figure("protrusions", figure, caption)
 
 
-def _read_again(study: Study, row: int) -> Floats | None:
+def _example(study: Study, row: int) -> tuple[Floats, list[Floats]] | None:
+    """A row's outline and the middle lines of its protrusions, in the unit of the scores."""
+    kept, shape = study.gathered.outlines, study.source.request.shape
+    if kept is not None:
+        outline = kept.take([study.gathered.rows.searchsorted(row)])
+        return in_true_lengths(outline, shape.pixel_size)[0], middle_lines(outline, shape)[0]
+    if (found := _read_again(study, row)) is None:
+        return None
+    # The scores may have been given a pixel size that the file does not state.
+    scored_area = sum(numbers(study.scores.slice(row, 1), str(study.column(name)))[0] for name in NAMES[-2:])
+    own_area = numbers(score_parts([found], shape, False, 1), "polygon_area")[0]
+    if not own_area > 0:
+        return None
+    zoom = np.sqrt(scored_area / own_area)
+    return zoom * in_true_lengths(found, None)[0], [zoom * line for line in middle_lines(found, shape)[0]]
+
+
+def _read_again(study: Study, row: int) -> Contours | None:
     """A score's outline, if its file is still at hand and has just one with that number of vertices and id."""
     cells = study.scores.slice(row, 1).to_pylist()[0]
     path = locate(str(cells.get(SOURCE) or ""))
@@ -105,6 +121,7 @@ def _read_again(study: Study, row: int) -> Floats | None:
         if not (isinstance(path, Path) and path.is_file() and path.stat().st_size < _MOST_BYTES_REREAD):
             return None
         contours: Contours = read_contours(path)
+        row_scales(contours.attributes, None)  # Refuses fractions of an image that was not found.
     except (InvasionError, OSError):
         return None
     alike = contours.n_vertices == cells.get("n_vertices")
@@ -115,10 +132,4 @@ def _read_again(study: Study, row: int) -> Floats | None:
         alike = (sizes == sizes.max(initial=0)) & is_one_image
     for name in set(contours.attributes.column_names).intersection(cells).intersection(study.source.request.ids):
         alike &= np.array([str(own) == str(cells[name]) for own in contours.attributes[name].to_pylist()], np.bool_)
-    if alike.sum() != 1:
-        return None
-    outline = np.asarray(contours[int(alike.argmax())], np.float64)
-    x, y = (outline - outline[0]).T
-    own_area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
-    scored_area = sum(numbers(study.scores.slice(row, 1), str(study.column(name)))[0] for name in NAMES[-2:])
-    return np.asarray(outline * np.sqrt(scored_area / own_area)) if own_area else None
+    return contours.take(alike) if alike.sum() == 1 else None

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
-from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from invasion_core import fingerprints
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.fingerprints import Floats, Indices
+from invasion_core.layouts.attributes import MICROMETRES
 from invasion_core.pipeline.report.inputs import SCORE
 from invasion_core.pipeline.report.sample import FLAGS, Gathered, flag, gather_again
 from invasion_core.report.outlines.axes import SCORE_LABEL, measure_label, measure_name
@@ -37,6 +37,7 @@ from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import columns_named, columns_with_roles, find_role, listed, named_column, usual_names
 from invasion_core.values.arm_names import usual_control
 from invasion_core.values.arrays import from_numpy, from_strings, is_text, validity_bitmap
+from invasion_core.values.file_names import path_in_cell
 from invasion_core.values.labels import read_labels
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import format_cell
@@ -54,7 +55,7 @@ MIXED_UNITS = "mixed units"
 _MOST_ARMS_IN_PAIRS = 6
 # The sections make their plurals with an s.
 _NOUNS = {"mouse": "animal", "person": "donor", "batch": "replicate"}
-_UNITS = {"um": "\u00b5m", "px": "px"}
+_UNITS = dict.fromkeys(MICROMETRES, "\u00b5m") | {"px": "px"}
 
 
 @dataclass(frozen=True)
@@ -372,7 +373,7 @@ class Study:
         """What a user would look a row up by: its own id, its file where that is needed, or its number."""
         own = self._id_column
         name, source = (format_cell(cells.get(column or "")) for column in (own, self.column("source")))
-        file = PurePath(source).stem
+        file = path_in_cell(source).stem
         if file and file not in name:
             name = f"{file}: {name}" if name else file
         if own and name.isdigit():
