@@ -27,7 +27,9 @@ def associate(
     features: Annotated[
         list[str] | None, options.features("What to test against invasion.", unset="all of --feature-table")
     ] = None,
-    adjust: Annotated[list[str] | None, option("Covariates to remove.", metavar="COLUMN...")] = None,
+    adjust: Annotated[
+        list[str] | None, option("Covariates to remove: numbers or categories.", metavar="COLUMN...")
+    ] = None,
     degree: Annotated[
         int | None,
         option("Of the polynomial in each covariate; 1 is a straight line.", min=1, max=10, unset="by sample size"),
@@ -43,6 +45,7 @@ def associate(
     paper: stats.Paper = False,
     columns: stats.Columns,
     unit: stats.Unit = None,
+    at: stats.OneTime = None,
     id: Annotated[str, column("What names an organoid, in both tables.", panel=stats.SCORES)] = "organoid_id",
     threads: options.Threads = None,
 ) -> None:
@@ -64,7 +67,7 @@ def associate(
     table = read_scores(scores, columns["group"], [columns["value"], *adjust, *own], keys, only=True, unit=unit)
     second = read_table(feature_table, expect=features, text=keys, only=bool(features)) if feature_table else None
     settings: dict[str, Any] = {**columns, "id": id, "adjust": adjust, "degree": degree, "rank": rank}
-    settings |= {"min_size": min_size, "paper": paper, "unit": unit}
+    settings |= {"min_size": min_size, "paper": paper, "unit": unit, "at": at}
     with blaming(" with ".join(inputs)), progress_bar("Testing features") as progress:
         study = ic.stats.Association(
             table, features, feature_table=second, threads=threads, progress=progress, **settings
@@ -88,5 +91,6 @@ def _print_tests(tests: "pa.Table") -> None:
         shown.insert(3, "n_left_out")
     if len(tests) > _MOST_ROWS:
         print("The strongest within-tumor associations:")
-        tests = tests.sort_by([("within_neg_log10_p", "descending")])
-    stats.print_columns(tests, [*shown, "within_q", "within_robust_p"], _MOST_ROWS)
+        tests = tests.sort_by([("within_robust_neg_log10_p", "descending"), ("within_neg_log10_p", "descending")])
+    stats.print_columns(tests, [*shown, "within_robust_p", "within_robust_q"], _MOST_ROWS)
+    print("within_p is for these tumors alone. within_robust_p, and its q, are for tumors in general.")

@@ -31,6 +31,7 @@ def models(
     ] = None,
     columns: stats.Columns,
     unit: stats.Unit = None,
+    at: stats.OneTime = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -42,6 +43,7 @@ def models(
     from invasion_core.pipeline.outlines.statistics import model_verdict
 
     check_outputs(output, inputs=[scores])
+    columns = {**columns, "at": at}
     sums = stats.read_sums(scores, columns, unit, threads)
     settings: dict[str, Any] = {"replicates": replicates, "min_sizes": min_sizes or list(range(1, 11)), "seed": seed}
     with blaming(scores), progress_bar("Resampling") as progress:

@@ -1,12 +1,12 @@
 """`invasion-core pools`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import invasion_core as ic
 from invasion_core.errors import blaming
 from invasion_core.values.wording import counted
 
-from ..options import column
+from ..options import column, option
 from ..printing import print_table, print_written
 from . import stats_options as stats
 
@@ -17,6 +17,10 @@ def pools(
     output: stats.Output = None,
     fraction: stats.Fraction = 0.27,
     columns: stats.Columns,
+    at: stats.OneTime = None,
+    unit: Annotated[
+        Literal["row"] | None, option("Each row is another organoid, whatever its time.", panel=stats.SCORES)
+    ] = None,
     id: Annotated[str | None, column("What names an organoid.", unset="organoid_id", panel=stats.SCORES)] = None,
 ) -> None:
     """List the organoids for each tumor's lower and upper pool.
@@ -30,7 +34,7 @@ def pools(
 
     check_outputs(output, inputs=[scores])
     table = read_scores(scores, columns["group"], [columns["value"]], [id] if id else usual_names("id"), only=False)
-    settings: dict[str, Any] = {"fraction": fraction, **columns}
+    settings: dict[str, Any] = {"fraction": fraction, **columns, "unit": unit, "at": at}
     with blaming(scores):
         names = table.column_names
         label = find_role(names, "id", id)

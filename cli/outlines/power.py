@@ -35,6 +35,7 @@ def power(
     columns: stats.Columns,
     treatment: stats.Treatment = None,
     unit: stats.Unit = None,
+    at: stats.OneTime = None,
 ) -> None:
     """Plan a study: solve for whichever of --tumors, --organoids, --r2 and --power is not given.
 
@@ -55,8 +56,8 @@ def power(
     if not 0 < alpha < 1:
         raise ParameterError(f"--alpha must be between 0 and 1, not {alpha}")
     if is_experiment:
-        if not pilot or r2 is not None or paper:
-            raise ParameterError("a treatment experiment is planned from a pilot table, without --r2 or --paper")
+        if not pilot or r2 is not None or paper or at:
+            raise ParameterError("a treatment experiment is planned from a pilot table, without --r2, --paper or --at")
         if not unit and columns["group"] != "tumor":
             unit = [columns["group"]]
         plan: dict[str, Any] = {"effect": effect, "n_units": tumors, "organoids": organoids, "power": power}
@@ -65,7 +66,7 @@ def power(
         return
     left_out = {}
     if pilot:
-        sums = stats.read_sums(pilot, columns, unit)
+        sums = stats.read_sums(pilot, {**columns, "at": at}, unit)
         with blaming(pilot):
             ratio, left_out = ic.stats.variance_ratio(sums), sums.left_out
     ratio = PUBLISHED_RATIO if ratio is None else ratio

@@ -48,6 +48,7 @@ Unit = Annotated[
     list[str] | None,
     column("What groups rows into replicates, outermost first. Repeatable.", unset="found by name", panel=SCORES),
 ]
+OneTime = Annotated[str | None, option("Use only the rows of this time, such as a day.", metavar="TIME", panel=SCORES)]
 Replicates = Annotated[int, option("Bootstrap replicates, of whole tumors.", min=0)]
 MinSize = Annotated[int, option("Feature tests leave out tumors with fewer organoids.", metavar="N", min=1)]
 Fraction = Annotated[float, option("The share of a tumor's organoids in each pool.", metavar="F")]

@@ -19,6 +19,7 @@ def variance(
     confidence: options.Confidence = 0.95,
     columns: stats.Columns,
     unit: stats.Unit = None,
+    at: stats.OneTime = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -29,6 +30,7 @@ def variance(
     from invasion_core.io.results import check_outputs
 
     check_outputs(output, inputs=[scores])
+    columns = {**columns, "at": at}
     sums = stats.read_sums(scores, columns, unit, threads)
     settings: dict[str, Any] = {"replicates": replicates, "confidence": confidence, "seed": seed}
     with blaming(scores), progress_bar("Resampling") as progress:

@@ -16,8 +16,10 @@ from invasion_core.stats import observations
 from invasion_core.stats.association_columns import Columns, corrected, describe_tails, describe_tests
 from invasion_core.stats.association_regressions import Sample, SampleRegressions, scale_covariates
 from invasion_core.stats.blocks import Scratch
+from invasion_core.stats.covariates import Covariates, read_covariates
 from invasion_core.stats.features import find_features, refuse_shared_ids
-from invasion_core.stats.grouping import refuse_recurring_tracks, refuse_units_in_groups
+from invasion_core.stats.grouping import refuse_units_in_groups
+from invasion_core.stats.one_time import refuse_repeats
 from invasion_core.stats.ordering import row_type
 from invasion_core.stats.pools import BEST_FRACTION, tail_sides
 from invasion_core.stats.regression import HIGHEST_DEGREE, RegressionSettings, Sums
@@ -28,7 +30,6 @@ from invasion_core.tables.objects import judged
 from invasion_core.tables.results import result_table
 from invasion_core.tables.roles import Names, listed
 from invasion_core.values.arrays import Floats, from_numpy
-from invasion_core.values.numeric import numbers
 
 FRACTIONS = (0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.5)
 _CHUNK_VALUES = 2**18
@@ -60,6 +61,7 @@ class AssociationOptions:
     min_size: int = 5
     paper: bool = False
     unit: Names = None
+    at: object = None
     threads: int | None = None
     progress: Progress | None = None
 
@@ -76,6 +78,7 @@ class AssociationKeywords(TypedDict, total=False):
     min_size: int
     paper: bool
     unit: Names
+    at: object
     threads: int | None
     progress: Progress | None
 
@@ -99,7 +102,7 @@ class Association:
     table : an Arrow, pandas or polars table, with a row per organoid
     features : names of columns. With a `feature_table` they default to all of its features
     feature_table : a second table, with a column `id` or else a column per id; or an array (rows of `table`, features)
-    adjust : columns of `table` whose effect is removed
+    adjust : columns of `table` whose effect is removed. Text is taken as categories
     degree : of the polynomial in each covariate; 1 is a straight line. By default it grows with the size of the study,
         and is 1 without `rank`
     rank : use the normalised ranks of features and covariates
@@ -107,6 +110,7 @@ class Association:
     paper : give the within and tail tests the paper's degrees of freedom, which overstate significance
     unit : the column of replicates, which may be the `group` itself. Groups that have replicates inside or across
         them, as treatments do, are refused
+    at : the time whose rows are used, in a table that has several
 
     A feature with missing values is tested as if those rows were not there.
     """
@@ -125,7 +129,10 @@ class Association:
         self._threads, self._progress = thread_count(given.threads), given.progress
         skipped = given.group, given.value, *adjust
         self._features = find_features(table, features, given.feature_table, given.id, skipped)
-        self._sample, reference = self._draw_sample(table, adjust, min_size, given)
+        covariates = read_covariates(table, adjust)
+        counts = len(covariates.columns), degree, covariates.n_indicators
+        self._sample, reference = self._draw_sample(table, covariates, min_size, given)
+        del covariates
         # Arrow would hoard what reading the labels used, while NumPy asks for more.
         pa.default_memory_pool().release_unused()
         known = self._sample.known
@@ -135,21 +142,19 @@ class Association:
         scale_covariates(known, given.rank)
         self._origin = observations.origin_of(reference, given.scale)
         noise = observations.rounding_noise(largest[0], reference, given.scale)
-        self._settings = RegressionSettings(given.rank, min_size, given.paper, noise, len(adjust), degree)
+        self._settings = RegressionSettings(given.rank, min_size, given.paper, noise, *counts)
         self._tested: Columns = {}
 
     def _draw_sample(
-        self, table: pa.Table, adjust: list[str], min_size: int, given: AssociationOptions
+        self, table: pa.Table, covariates: Covariates, min_size: int, given: AssociationOptions
     ) -> tuple[Sample, float]:
         """The usable rows, and the median from which their values are measured."""
-        covariates = [numbers(table, require_column(table.column_names, name, "adjust")) for name in adjust]
-        needs = {f"with no {name}": np.isfinite(each) for name, each in zip(adjust, covariates, strict=True)}
-        needs["with no match in the feature table"] = self._features.rows >= 0
-        seen = observations.observe(table, given.group, given.value, given.scale, needs)
+        needs = covariates.checks | {"with no match in the feature table": self._features.rows >= 0}
+        seen = observations.observe(table, given.group, given.value, given.scale, needs, given.at)
         if not len(seen.values):
             raise no_usable_rows(seen.left_out)
         refuse_units_in_groups(table, given.group, given.unit)
-        refuse_recurring_tracks([table], given.group, given.value, given.unit)
+        refuse_repeats(table, given.group, given.value, given.unit, given.at)
         refuse_shared_ids(self._features, seen.codes, seen.usable, table, given.id)
         sizes = np.bincount(seen.codes)
         if sizes.max() < min_size:
@@ -161,10 +166,10 @@ class Association:
         rows = np.flatnonzero(seen.usable).astype(row_type(len(table)))[order] if seen.left_out else order
         feature_rows = rows if self._features.data is table else self._features.rows[rows]
         self._features = self._features.alone()
-        known = np.empty((1 + len(covariates), len(rows)))
+        known = np.empty((1 + len(covariates.columns), len(rows)))
         known[0] = seen.values[order]
         known[0] = observations.from_reference(known[0], reference, given.scale)
-        for place, covariate in enumerate(covariates, 1):
+        for place, covariate in enumerate(covariates.columns, 1):
             known[place] = covariate[rows]
         codes = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
         return Sample(rows, feature_rows, codes, known), reference

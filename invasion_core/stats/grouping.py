@@ -6,13 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError
+from invasion_core.stats.one_time import RepeatCheck
 from invasion_core.tables.columns import fold_name, require_column
 from invasion_core.tables.design import Level, design_columns, find_design, grouping_only, is_each_row, subject_columns
 from invasion_core.tables.frames import concatenate
 from invasion_core.tables.groups import distinct_rows, sorted_groups
-from invasion_core.tables.left_out import usable_rows
-from invasion_core.tables.object_rules import SERIES, TRACK
-from invasion_core.tables.objects import judged, object_checks
 from invasion_core.tables.roles import Names, columns_with_roles, listed, named_columns
 from invasion_core.values.arrays import from_numpy
 
@@ -80,36 +78,13 @@ def refuse_units_in_groups(table: pa.Table, group: str, unit: Names = None) -> N
     )
 
 
-def refuse_recurring_tracks(tables: Iterable[pa.Table], group: str, value: str, unit: Names = None) -> None:
-    """An organoid that was followed over time is one organoid, however many rows it has."""
-    kept = []
+def checking_units(
+    tables: Iterable[pa.Table], group: str, value: str, unit: Names = None, at: object = None
+) -> Iterator[pa.Table]:
+    """Pass on the pieces of a table, and then refuse its units in groups and its repeated organoids."""
+    kept, repeats = [], RepeatCheck(group, value, unit, at)
     for table in tables:
-        if _has_tracks(table) and not is_each_row(table.column_names, unit):
-            usable, _ = usable_rows(len(table), object_checks(judged(table), value))
-            keys = list(dict.fromkeys([require_column(table.column_names, group, "group"), SERIES, TRACK]))
-            kept.append(table.select(keys).filter(from_numpy(usable)).drop_null())
-    if not kept:
-        return
-    rows = pa.concat_tables(kept, promote_options="permissive")
-    n_tracks = len(distinct_rows(rows, rows.column_names)[1])
-    if n_tracks < len(rows):
-        raise InputError(
-            f"{len(rows):,} rows show the same {n_tracks:,} organoids at several times (column {TRACK!r}), so they are "
-            "not independent. Keep the rows of one time, or use `invasion-core compare`, which counts each organoid "
-            "once. If every row is another organoid, add `unit='row'`"
-        )
-
-
-def _has_tracks(table: pa.Table) -> bool:
-    return {TRACK, SERIES}.issubset(table.column_names)
-
-
-def checking_units(tables: Iterable[pa.Table], group: str, value: str, unit: Names = None) -> Iterator[pa.Table]:
-    """Pass on the pieces of a table, and then refuse its units in groups and its recurring tracks."""
-    kept, tracked = [], []
-    for table in tables:
-        if _has_tracks(table):
-            tracked.append(table)
+        repeats.add(table)
         column = require_column(table.column_names, group, "group")
         columns = unit_columns(table.column_names, column, unit)
         if columns or is_treatment(column):
@@ -122,4 +97,4 @@ def checking_units(tables: Iterable[pa.Table], group: str, value: str, unit: Nam
         yield table
     if kept:
         refuse_units_in_groups(concatenate(kept), group, unit)
-    refuse_recurring_tracks(tracked, group, value, unit)
+    repeats.refuse()

@@ -96,18 +96,20 @@ def sum_tables(
     value: str = "spectral_power",
     scale: str = "log10",
     unit: Names = None,
+    at: object = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> GroupSums:
     """Reduce the pieces of a table, holding a few at a time. The next is fetched meanwhile.
 
     Groups such as treatments, which have tumors or other replicates inside or across them, are refused. `unit` names
-    the column of replicates, which may be the `group` itself.
+    the column of replicates, which may be the `group` itself. Rows of several times are refused too, unless `at`
+    chooses one.
     """
     totals = _Totals(scale, group)
-    wholes = checking_units((judged(as_table(table)) for table in tables), group, value, unit)
+    wholes = checking_units((judged(as_table(table)) for table in tables), group, value, unit, at)
     # Hashing the labels takes most of the time, and needs no order.
-    observe = partial(observations.observe, group=group, value=value, scale=scale)
+    observe = partial(observations.observe, group=group, value=value, scale=scale, at=at)
     with closing(reduce_pieces(observe, wholes, threads, progress, read_ahead=not isinstance(tables, list))) as pieces:
         totals.add(pieces)
     return totals.finish()

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, one_of
+from invasion_core.stats.one_time import time_checks
 from invasion_core.stats.ordering import RowNumbers, order_by_group
 from invasion_core.tables.columns import require_column
 from invasion_core.tables.left_out import left_out as left_out, usable_rows
@@ -57,7 +58,12 @@ def check_scale(scale: str) -> None:
 
 
 def observe(
-    table: pa.Table, group: str, value: str, scale: str, needs: Mapping[str, NDArray[np.bool_]] | None = None
+    table: pa.Table,
+    group: str,
+    value: str,
+    scale: str,
+    needs: Mapping[str, NDArray[np.bool_]] | None = None,
+    at: object = None,
 ) -> Observations:
     """`needs` maps further reasons for leaving a row out to the rows that pass. A row counts under its first."""
     check_scale(scale)
@@ -65,7 +71,8 @@ def observe(
     group = require_column(table.column_names, group, "group")
     codes, labels = read_labels(table[group], group)
     values = numbers(table, require_column(table.column_names, value, "value"))
-    checks = object_checks(table, value) | {
+    checks = time_checks(table, at) | object_checks(table, value)
+    checks |= {
         "with no group": codes >= 0,
         "with a missing or infinite value": np.isfinite(values),
     }

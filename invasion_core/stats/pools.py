@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
 from invasion_core.stats.observations import observe
+from invasion_core.stats.one_time import refuse_repeats
 from invasion_core.stats.ordering import Indices
 from invasion_core.tables.columns import make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.objects import judged
 from invasion_core.tables.results import result_table
+from invasion_core.tables.roles import Names
 from invasion_core.values.arrays import from_numpy, from_strings
 
 BEST_FRACTION = 0.27
@@ -49,11 +51,14 @@ def assign_pools(
     group: str = "tumor",
     value: str = "spectral_power",
     scale: str = "log10",
+    unit: Names = None,
+    at: object = None,
 ) -> pa.Table:
     """The rows that go in each group's lower and upper pool, by group and then by value.
 
     Returns the group, `pool` (`lower` or `upper`), `pool_size`, `rank_in_group` (1 is the lowest), `input_row`
-    (from 1) and the input's other columns. Of equal values, the earlier row ranks higher.
+    (from 1) and the input's other columns. Of equal values, the earlier row ranks higher. Rows of several times
+    are refused, unless `at` chooses one, or `unit="row"` says that each is another organoid.
 
     >>> scores = {"tumor": ["a"] * 3, "spectral_power": [0.9, 0.1, 0.5]}
     >>> assign_pools(scores).select(["pool", "input_row"]).to_pydict()
@@ -61,7 +66,8 @@ def assign_pools(
     """
     check_fraction(fraction)
     table = judged(as_table(table))
-    seen = observe(table, group, value, scale)
+    seen = observe(table, group, value, scale, at=at)
+    refuse_repeats(table, group, value, unit, at)
     sizes = np.bincount(seen.codes)
     order = seen.order()
     sizes = sizes[sizes > 0]

@@ -90,10 +90,13 @@ class RegressionSettings(NamedTuple):
     """A spread of y that counts as none."""
     n_covariates: int
     degree: int | None
+    n_indicators: int = 0
+    """How many of the covariates mark a category, and so have no curve."""
 
     def degree_for(self, df: int) -> int:
         """How closely to follow each covariate's curve. What a fixed degree misses, a larger study would detect."""
-        return self.degree or min(max(int((df / max(self.n_covariates, 1)) ** 0.25), 1), HIGHEST_DEGREE)
+        n_curves = max(self.n_covariates - self.n_indicators, 1)
+        return self.degree or min(max(int((df / n_curves) ** 0.25), 1), HIGHEST_DEGREE)
 
 
 class GroupMeans:

@@ -56,11 +56,15 @@ def test_a_report_does_not_take_two_days_for_two_organoids(course, name, options
     assert "touches the border, 8" in findings
 
 
-@pytest.mark.parametrize("name", ["scores.csv", "scores.parquet"])
-@pytest.mark.parametrize("command", [["variance"], ["associate", "--feature", "area", "--min-size", 2]])
+@pytest.mark.parametrize("name", ["scores.csv", "scores.parquet", "parts"])
+@pytest.mark.parametrize("command", [["variance"], ["pools"], ["associate", "--feature", "area", "--min-size", 2]])
 def test_the_statistics_of_tumors_do_not_take_two_days_for_two_organoids(cli, course, name, command):
     refused = cli(*command, "--group", "well", course / name)
-    assert refused.status == 1 and "16 rows show the same 8 organoids" in refused.stderr
+    cause = "several times (column 'day': '0', '2')" if name == "parts" else "16 rows show the same 8 organoids"
+    assert refused.status == 1 and cause in refused.stderr
+    assert (
+        "Left out 8 rows with another day than 2" in cli(*command, "--group", "well", "--at", 2, course / name).stdout
+    )
     assert cli(*command, "--group", "well", "--unit", "row", course / name).status == 0
 
 

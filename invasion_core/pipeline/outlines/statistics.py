@@ -14,7 +14,7 @@ from invasion_core.stats.observations import RELIABLE_SIZE
 from invasion_core.tables.object_rules import LEFT_OUT, SERIES, TRACK, ObjectRules
 from invasion_core.tables.objects import CORE_COLUMNS, DEFAULT_RULES, judged
 from invasion_core.tables.results import OK
-from invasion_core.tables.roles import Names
+from invasion_core.tables.roles import Names, columns_with_roles
 
 LEVEL = 0.05
 
@@ -27,17 +27,18 @@ def read_sums(
     unit: Names = None,
     threads: int | None = None,
     progress: Progress | None = None,
+    at: object = None,
 ) -> "stats.GroupSums":
     """Each group's sums, in flat memory."""
     labels = _label_columns(scores, group, unit)
     pieces: Iterable[pa.Table]
     if labels and (marks := streamed_columns(scores)) is not None:
-        pieces = iter_table(scores, expect=[value, *marks], text=labels)
+        pieces = iter_table(scores, expect=[value, *marks, *_times(scores)], text=labels)
     else:
         pieces = [read_judged(scores, [value], labels or [group])]
     with blaming(scores):
         return stats.sum_tables(
-            pieces, group=group, value=value, scale=scale, unit=unit, threads=threads, progress=progress
+            pieces, group=group, value=value, scale=scale, unit=unit, at=at, threads=threads, progress=progress
         )
 
 
@@ -47,8 +48,12 @@ def read_scores(
     """The whole table, or `only` these columns and those that could hold replicates."""
     labels = _label_columns(scores, group, unit) if only else None
     if labels and (marks := streamed_columns(scores)) is not None:
-        return read_table(scores, expect=[*numbers, *marks], text=[*labels, *ids], only=True)
+        return read_table(scores, expect=[*numbers, *marks, *_times(scores)], text=[*labels, *ids], only=True)
     return read_judged(scores, numbers, [*(labels or [group]), *ids])
+
+
+def _times(scores: PathLike) -> list[str]:
+    return columns_with_roles(parquet_columns(scores), "time")
 
 
 def streamed_columns(scores: PathLike, rules: ObjectRules = DEFAULT_RULES) -> list[str] | None:
