@@ -120,7 +120,8 @@ class Examples:
         mask = _coverage(ring * _MASK_SIDE, _MASK_SIDE)
         inside = mask >= mask.max() / 2
         depth = distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
-        click = rng.choice(np.argwhere(depth >= 0.4 * depth.max()))[::-1] + 0.5
+        deep = np.argwhere(depth >= 0.4 * depth.max())
+        click = deep[rng.integers(len(deep)), ::-1] + 0.5
         box = box_of(ring)
         box += 0.02 * np.tile(box[2:] - box[:2], 2) * rng.standard_normal(4)
         # Protrusions have little area, and make most of the score.

@@ -11,7 +11,7 @@ from torch.utils.data import default_collate
 from invasion_core.errors import InputError, whole_number
 from invasion_core.imaging.segmentation.examples import Examples, Marks, Target
 from invasion_core.imaging.segmentation.found import Picture
-from invasion_core.imaging.segmentation.network import Network, box_overlaps
+from invasion_core.imaging.segmentation.network import CELL, Network, box_overlaps
 from invasion_core.imaging.segmentation.patches import Ring
 from invasion_core.imaging.segmentation.sam import PRETRAINED, best_device, load_sam, low_precision
 from invasion_core.imaging.segmentation.trained import TrainedSegmenter
@@ -95,8 +95,9 @@ def _marking_loss(logits: Tensor, boxes: Tensor, marks: Marks) -> Tensor:
     # Far from every tracing there may be organoids that nobody traced. There the error has a ceiling, so debris is
     # unlearnt, but whatever looks just like the traced organoids is not.
     errors = torch.where(near, errors, logits.sigmoid())
-    # Small organoids count as much as large ones.
-    weights = share.clamp(min=1 / 100)
+    # Each object counts alike whatever its size: an organoid by its tracing, and anything else by the box it was given.
+    cells_in_box = (boxes[..., 2:] - boxes[..., :2]).prod(dim=-1).detach() / CELL**2
+    weights = torch.where(share > 0, share, 1 / cells_in_box.clamp(min=1)).clamp(min=1 / 100)
     box_errors = -(box_overlaps(boxes, true_boxes) + 0.01).log() * 4 * share * depth**2
     return (2 * (weights * errors).sum() + box_errors.sum()) / share.sum().clamp(min=1) / 2
 

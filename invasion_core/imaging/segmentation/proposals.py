@@ -1,4 +1,4 @@
-"""Where organoids are, roughly: Segment Anything is given a click wherever the picture has much detail."""
+"""Where organoids are, roughly: Segment Anything is prompted wherever the picture has much detail."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,46 +13,46 @@ from invasion_core.imaging.segmentation.views import View
 
 _SIDE = 448
 _DETAIL_SIDE = _SIDE // 2
-_BLOB_RADII = 3, 6, 12, 24
-_LEAST_SALIENCE, _LEAST_CLICK_DISTANCE = 0.25, 4
-_CLICKS_A_ROUND = 14
+_BLOB_RADII = 3, 6, 12, 24, 40
+_LEAST_SALIENCE = 0.25
+# A click on a DIC image often gives an organoid's bright or dark half, so each blob also gets a box of this many radii.
+_BOX_RADII = 1.8
+_BLOBS_A_ROUND = 8
 # A mask is an organoid's if it passes all of these. Its width is the root of its area.
-_LEAST_QUALITY, _LEAST_SHARE_OF_BEST = 0.15, 0.6
+_LEAST_QUALITY, _LEAST_SHARE_OF_BEST = 0.03, 0.5
 _LEAST_WIDTH, _MOST_AREA = 0.045, 0.7  # Of the view's.
 _LEAST_EDGE_CONTRAST = 1.4  # Over its surroundings.
 _MOST_BORDER, _LEAST_DEPTH = 1.6, 0.2  # In widths. The background runs along the border, and a fibre is shallow.
 _LEAST_IN_ONE_PIECE = 0.8
-# The network rates an organoid's bright half about as highly as the whole.
-_SIZE_PREFERENCE = 0.075
 
 
 class Proposal(NamedTuple):
     mask: NDArray[np.bool_]
     box: Prompt
     quality: float
-
-    @property
-    def merit(self) -> float:
-        left, top, right, bottom = self.box
-        return float(self.quality * ((right - left) * (bottom - top)) ** _SIZE_PREFERENCE)
+    """The network's own rating, from 0 to 1."""
+    merit: float
+    """How much it looks like a whole organoid. It only ranks the proposals of one picture."""
 
 
 def propose(model: Any, picture: Picture, window: Prompt) -> list[Proposal]:
     """One proposal for each organoid in a window of whole pixels."""
     left, top, right, bottom = map(int, window)
-    detail = _detail(picture[top:bottom, left:right])
-    places = _salient_places(detail) * (right - left, bottom - top) + (left, top)
-    if not len(places):
+    detail = _detail(picture, window)
+    blobs = _salient_blobs(detail) * np.tile((right - left, bottom - top), 2) + (left, top, 0, 0)
+    if not len(blobs):
         return []
     view = View(model, picture, window, _SIDE)
-    detail = detail.reshape(_DETAIL_SIDE // 2, 2, -1, 2).mean(axis=(1, 3))
     plausible: list[Proposal] = []
     chosen: list[Proposal] = []
-    for start in range(0, len(places), _CLICKS_A_ROUND):
-        clicks = [Prompt(x, y, x, y) for x, y in places[start : start + _CLICKS_A_ROUND]]
-        plausible += [proposal for proposal in _answers(view, clicks) if _is_organoid(proposal.mask, detail)]
+    for start in range(0, len(blobs), _BLOBS_A_ROUND):
+        centres, radii = np.hsplit(blobs[start : start + _BLOBS_A_ROUND], 2)
+        for reach in (0, _BOX_RADII):
+            corners = np.hstack([centres - reach * radii, centres + reach * radii])
+            prompts = [Prompt(*box) for box in corners.clip((left, top) * 2, (right, bottom) * 2)]
+            plausible += _answers(view, prompts, detail, strict=True)
         n_before, chosen = len(chosen), _distinct(plausible)
-        # The places come in order, so the rest are worth trying only in a crowded picture.
+        # The blobs come in order, so the rest are worth trying only in a crowded picture.
         if len(chosen) - n_before < (4 if start == 0 else 1):
             break
     return chosen
@@ -60,7 +60,9 @@ def propose(model: Any, picture: Picture, window: Prompt) -> list[Proposal]:
 
 def propose_at(model: Any, picture: Picture, click: Prompt, windows: Sequence[Prompt]) -> Proposal | None:
     """The likeliest object under a click, from a look at each window."""
-    answers = [answer for window in windows for answer in _answers(View(model, picture, window, _SIDE), [click], 0)]
+    answers: list[Proposal] = []
+    for window in windows:
+        answers += _answers(View(model, picture, window, _SIDE), [click], _detail(picture, window), strict=False)
     inside = [
         answer
         for answer in answers
@@ -69,33 +71,34 @@ def propose_at(model: Any, picture: Picture, click: Prompt, windows: Sequence[Pr
     return max(inside, key=lambda answer: answer.merit, default=None)
 
 
-def _detail(picture: Picture) -> NDArray[np.float32]:
-    """How steeply the brightness changes, on a grid of one size for every picture."""
+def _detail(picture: Picture, window: Prompt) -> NDArray[np.float32]:
+    """How steeply the brightness changes, on a grid of one size for every window."""
     resize = require("skimage.transform", "formats").resize
-    small = resize(picture, (_DETAIL_SIDE, _DETAIL_SIDE), order=1, anti_aliasing=True)
+    left, top, right, bottom = map(int, window)
+    small = resize(picture[top:bottom, left:right], (_DETAIL_SIDE, _DETAIL_SIDE), order=1, anti_aliasing=True)
     return np.hypot(*np.gradient(ndimage.gaussian_filter(small, 0.7))) + 1e-4
 
 
-def _salient_places(detail: NDArray[np.float32]) -> NDArray[np.float64]:
-    """(x, y), from 0 to 1, of blobs that have more detail than their surroundings, the clearest first."""
+def _salient_blobs(detail: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Blobs with more detail than their surroundings, the clearest first: x, y and their radius each way, 0 to 1."""
     peak_local_max = require("skimage.feature", "formats").peak_local_max
     level = np.log(detail + np.median(detail))
     peaks = []
     for radius in _BLOB_RADII:
         salience = (ndimage.gaussian_filter(level, radius) - ndimage.gaussian_filter(level, 2.5 * radius)) * radius**0.3
         found = peak_local_max(salience, min_distance=radius, threshold_abs=_LEAST_SALIENCE, exclude_border=False)
-        peaks += [(salience[row, column], column, row) for row, column in found]
-    places = np.empty((0, 2))
-    for _, x, y in sorted(peaks, reverse=True):
-        if (np.hypot(*(places - (x, y)).T) > _LEAST_CLICK_DISTANCE).all():
-            places = np.vstack([places, (x, y)])
-    return (places + 0.5) / _DETAIL_SIDE
+        peaks += [(salience[row, column], column + 0.5, row + 0.5, radius, radius) for row, column in found]
+    return np.reshape(sorted(peaks, reverse=True), (-1, 5))[:, 1:] / _DETAIL_SIDE
 
 
-def _answers(view: View, clicks: Sequence[Prompt], least_quality: float = _LEAST_QUALITY) -> Iterator[Proposal]:
-    """Those of each click's three masks that are one object, and not the background."""
+def _answers(view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32], strict: bool) -> Iterator[Proposal]:
+    """Those of each prompt's three masks that are one object, and not the background.
+
+    With `strict`, they must also look like an organoid.
+    """
+    detail = detail.reshape(_DETAIL_SIDE // 2, 2, -1, 2).mean(axis=(1, 3))
     left, top, right, bottom = view.window
-    all_logits, all_expected = view.masks(clicks, several=True)
+    all_logits, all_expected = view.masks(prompts, several=True)
     for logits, expected in zip(np.concatenate(list(all_logits)), all_expected.ravel(), strict=True):
         pieces, n_pieces = ndimage.label(logits > 0)
         if not n_pieces:
@@ -103,33 +106,38 @@ def _answers(view: View, clicks: Sequence[Prompt], least_quality: float = _LEAST
         stability = (logits > 1).sum() / (logits > -1).sum()
         quality = float(expected * np.sqrt(stability))
         areas = np.bincount(pieces.ravel())[1:]
-        if quality < least_quality or areas.max() < _LEAST_IN_ONE_PIECE * areas.sum():
+        if areas.max() < _LEAST_IN_ONE_PIECE * areas.sum():
             continue
         mask = ndimage.binary_fill_holes(pieces == areas.argmax() + 1)
         border = mask[[0, -1]].sum() + mask[:, [0, -1]].sum()
         if mask.mean() > _MOST_AREA or border > _MOST_BORDER * np.sqrt(mask.sum()):
             continue
+        depth = ndimage.distance_transform_edt(mask).max() / np.sqrt(mask.sum())
+        contrast = _edge_contrast(mask, detail)
+        is_clear = quality >= _LEAST_QUALITY and contrast > _LEAST_EDGE_CONTRAST
+        if strict and not (is_clear and mask.mean() >= _LEAST_WIDTH**2 and depth >= _LEAST_DEPTH):
+            continue
         rows, columns = np.nonzero(mask)
         x = left + np.array([columns.min(), columns.max() + 1]) / len(mask) * (right - left)
         y = top + np.array([rows.min(), rows.max() + 1]) / len(mask) * (bottom - top)
-        yield Proposal(mask, Prompt(x[0], y[0], x[1], y[1]), quality)
+        area = mask.mean() * (right - left) * (bottom - top)
+        # The network rates debris and half an organoid as highly as a whole one, so its rating counts little.
+        merit = quality**0.3 * area**0.2 * np.sqrt(depth * contrast)
+        yield Proposal(mask, Prompt(x[0], y[0], x[1], y[1]), quality, float(merit))
 
 
-def _is_organoid(mask: NDArray[np.bool_], detail: NDArray[np.float32]) -> bool:
-    if mask.mean() < _LEAST_WIDTH**2:
-        return False
-    if ndimage.distance_transform_edt(mask).max() < _LEAST_DEPTH * np.sqrt(mask.sum()):
-        return False
+def _edge_contrast(mask: NDArray[np.bool_], detail: NDArray[np.float32]) -> float:
+    """The detail along a mask's edge, over that of its surroundings."""
     edge = ndimage.binary_dilation(mask) & ~ndimage.binary_erosion(mask, border_value=1)
     around = ndimage.binary_dilation(mask, iterations=6) & ~ndimage.binary_dilation(mask, iterations=2)
-    return bool(around.any() and detail[edge].mean() > _LEAST_EDGE_CONTRAST * np.median(detail[around]))
+    return float(np.median(detail[edge]) / np.median(detail[around])) if around.any() else 0.0
 
 
 def _distinct(proposals: Sequence[Proposal]) -> list[Proposal]:
     """The best proposals that are neither part of a better one nor wrapped round it."""
     chosen: list[Proposal] = []
     for proposal in sorted(proposals, key=lambda proposal: -proposal.merit):
-        if chosen and proposal.quality < _LEAST_SHARE_OF_BEST * chosen[0].quality:
+        if chosen and proposal.merit < _LEAST_SHARE_OF_BEST * chosen[0].merit:
             continue
         taken = sum(other.mask[proposal.mask].mean() for other in chosen)
         if taken < 0.35 and all(proposal.mask[other.mask].mean() < 0.6 for other in chosen):

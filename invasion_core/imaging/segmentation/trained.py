@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
 from torch import Tensor
 from torch.nn import functional
 from transformers import Sam2Config, Sam2Model
@@ -34,6 +35,8 @@ _MOST_PIXELS = 10_000**2
 _MOST_LOOKS = 3
 _WELL_FRAMED = 0.7
 _LEAST_SIDE = 4
+# In pixels. A close-up enlarges a small organoid, and ripples finer than its pixels would inflate the score.
+_BLUR = 0.8
 
 
 class _Look(NamedTuple):
@@ -150,7 +153,9 @@ class TrainedSegmenter:
     def _settle(self, look: _Look, shape: Sequence[int]) -> Found:
         """Average a look with the same one upside down, which evens out the network's chance errors."""
         logits, expected_iou = self._mask(look.patch.flip(0, 1), 1 - look.points[::-1])
-        outline = outline_of((look.logits + logits[::-1, ::-1]) / 2, look.square)
+        cells_a_pixel = len(logits) / (look.square.right - look.square.left)
+        logits = gaussian_filter((look.logits + logits[::-1, ::-1]) / 2, _BLUR * cells_a_pixel)
+        outline = outline_of(logits, look.square)
         return Found(outline.clip(0, shape[::-1]), (look.expected_iou + expected_iou) / 2)
 
     def _mask(self, patch: Tensor, points: Ring) -> tuple[NDArray[np.float32], float]:
