@@ -13,7 +13,7 @@ from invasion_core.screen.analysis.contrasts import Contrasts, contrast, shared_
 from invasion_core.screen.analysis.dosing import CONTROL, Dosing, find_treatments
 from invasion_core.screen.analysis.references import find_stand_ins
 from invasion_core.screen.analysis.settings import Settings
-from invasion_core.screen.analysis.well_table import WellTable
+from invasion_core.screen.analysis.well_table import OBJECT_COUNT, WellTable
 from invasion_core.screen.analysis.wild_wells import Tail, control_tail
 from invasion_core.stats.dose_response import FEWEST_DOSES, fit_dose_responses
 from invasion_core.stats.multiplicity import benjamini_hochberg
@@ -70,6 +70,8 @@ class _Fit:
     baseline: Floats
     """The mean of the controls on their plates."""
     control_variance: float
+    sparseness: Floats
+    """At most how many times as much as a control their wells vary, as medians of fewer objects."""
     of_places: Floats
     """The variance that an effect gains as its wells share a place."""
     between_places: Floats
@@ -111,7 +113,9 @@ def analyze_readout(wells: WellTable, is_control: Flags, settings: Settings) -> 
     known &= np.isin(plate, plate[known & controls])
     if controls[known].all() or controls[known].sum() <= len(np.unique(plate[known])):
         raise InputError(f"the readout {name!r} is missing in too many wells to compare any with the controls")
-    fit = _fit(values[known], plate[known], dosing.position[rows][known], treatment[known], len(dosing.table))
+    n_pooled = np.ones(len(rows)) if name == OBJECT_COUNT else np.maximum(wells.n_pooled[wells.measured][rows], 1)
+    position = dosing.position[rows]
+    fit = _fit(values[known], n_pooled[known], plate[known], position[known], treatment[known], len(dosing.table))
     return Readout(
         name=name,
         control_mean=float(values[known & controls].mean()),
@@ -134,23 +138,33 @@ def _positive_wells(wells: WellTable, dosing: Dosing, compound: object) -> Flags
     return found & (doses == doses[found].max())
 
 
-def _fit(values: Floats, plate: Codes, position: Codes, treatment: Codes, count: int) -> _Fit:
+def _fit(values: Floats, n_pooled: Floats, plate: Codes, position: Codes, treatment: Codes, count: int) -> _Fit:
     contrasts = contrast(values[:, None], plate, treatment, count)
     residuals = contrasts.residuals[:, 0]
     treated = treatment != CONTROL
     sizes = np.bincount(treatment[treated], minlength=count)
-    squares = np.bincount(treatment[treated], residuals[treated] ** 2, count).astype(np.float64)
+    squares = _squares(contrasts, treatment)
     baseline = means_by_code(contrasts.control_means[plate[treated]], treatment[treated], count)[:, 0]
     baseline[sizes == 0] = np.nan
     control_variance = (residuals[~treated] ** 2).sum() / contrasts.control_df
     has_zero = values.min() >= -_BLANK_NOISE * max(values[~treated].mean(), 0)
     floor = min(values.min(), 0.0) if has_zero else -np.inf
+    if has_zero and (contrasts.control_means[plate] > 0).all():
+        # Replicates that each halve their own plate's signal agree, however much the plates differ.
+        relative = contrast(values[:, None] / contrasts.control_means[plate], plate, treatment, count)
+        squares = np.fmin(squares, _squares(relative, treatment) * baseline**2)
+    reciprocals = means_by_code(1 / n_pooled[:, None], treatment + 1, count + 1)[:, 0]
+    sparseness = np.fmax(reciprocals[1:] / reciprocals[0], 1)
     places = shared_positions(contrasts, treatment, position)
     varies = contrasts.control_shares > 0
     scatter = control_variance * contrasts.control_df or 1.0
     shares = residuals[~treated][varies] ** 2 / contrasts.control_shares[varies] / scatter
     tail = control_tail(shares, 1, contrasts.control_df)
-    return _Fit(contrasts, sizes, squares, baseline, control_variance, *places, floor, tail)
+    return _Fit(contrasts, sizes, squares, baseline, control_variance, sparseness, *places, floor, tail)
+
+
+def _squares(contrasts: Contrasts, treatment: Codes) -> Floats:
+    return np.bincount(treatment + 1, contrasts.residuals[:, 0] ** 2, len(contrasts.weight) + 1)[1:]
 
 
 def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Codes]:
@@ -159,8 +173,10 @@ def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Code
     effect = np.where(fit.sizes > 0, contrasts.effect[:, 0], np.nan)
     # Two or three wells say little of their own variance, so it is the controls' plus any excess that they show.
     own_df = np.maximum(fit.sizes - 1, 1)
-    excess = contrasts.own_share * np.maximum(fit.squares / own_df - fit.control_variance, 0.0)
-    variance = fit.control_variance + excess + weight * fit.of_places
+    expected = fit.control_variance * fit.sparseness
+    excess = contrasts.own_share * np.maximum(fit.squares / own_df - expected, 0.0)
+    of_sampling = contrasts.own_share * (expected - fit.control_variance)
+    variance = fit.control_variance + of_sampling + excess + weight * fit.of_places
     variance[variance <= (1e-12 * np.abs(values).max()) ** 2] = np.nan
     own, placed = excess / variance, np.minimum(weight * fit.between_places / variance, 1)
     df = 1 / (own**2 / own_df + placed**2 / fit.places_df + np.maximum(1 - own - placed, 0) ** 2 / contrasts.control_df)
@@ -214,10 +230,10 @@ def _curve_columns(dose: Floats, series: Codes, fit: _Fit, alpha: float) -> dict
     curves = fit_dose_responses(
         np.c_[np.zeros(len(dose)), dose],
         np.c_[level, response],
-        np.c_[(weight / (1 - own_share)).mean(axis=1), weight / own_share],
+        np.c_[(weight / (1 - own_share)).mean(axis=1), weight / own_share / fit.sparseness[series]],
         variance=fit.control_variance,
         df=1 / (placed**2 / fit.places_df + (1 - placed) ** 2 / fit.contrasts.control_df),
-        scatter=fit.squares[series].sum(axis=1),
+        scatter=(fit.squares / fit.sparseness)[series].sum(axis=1),
         scatter_df=(fit.sizes[series] - 1).sum(axis=1),
         floor=fit.floor,
         alpha=alpha,

@@ -57,3 +57,20 @@ def test_a_well_that_the_map_leaves_blank_is_not_empty():
 def test_a_map_of_another_plate_is_refused():
     with pytest.raises(ic.InputError, match="describes 'Plate 9'"):
         ic.screen.analyze(organoids(), plate_map=PLATE_MAP.assign(plate="Plate 9"))
+
+
+def test_the_few_survivors_of_a_toxic_dose_are_no_change_in_the_score():
+    survivors = {"A03": 1, "B03": 2, "C03": 10}
+    readouts = [
+        ic.screen.analyze(organoids(survivors, levels=[1], seed=seed), plate_map=PLATE_MAP).readout
+        for seed in range(20)
+    ]
+    p = np.array([row_of(each.effects, "drug", dose)["p"] for each in readouts for dose in (10, 3, 1)])
+    assert (p < 0.05).mean() <= 0.15 and (p < 0.5).mean() > 0.25
+    assert sum(each.dose_response["status"][0].as_py() != "no_response" for each in readouts) <= 3
+
+
+def test_an_effect_in_proportion_to_each_plates_level_is_found():
+    scores = organoids(factors={"A03": 0.4}, levels=[0.5, 1, 1.5])
+    row = row_of(ic.screen.analyze(scores, plate_map=PLATE_MAP).readout.effects, "drug", 10)
+    assert row["q"] < 0.001 and row["effect_low"] < -0.6 < row["effect_high"]
