@@ -109,17 +109,21 @@ def numpy_associate(y, codes, matrix):
     starts, count, y_means = np.cumsum(sizes) - sizes, len(sizes), np.bincount(codes, y) / sizes
     dy, between_y, ranks = (y - y_means[codes])[order], y_means - y_means.mean(), np.arange(len(y), dtype=float)
 
-    def p_value(xy, xx, yy, df):
-        return 2 * stdtr(df, -np.sqrt(df * xy**2 / (xx * yy - xy**2)))
+    sampling = dy @ dy / (len(y) - count) / sizes
+    variances = max(y_means.var(ddof=1) - sampling.mean(), 0) + sampling
+
+    def p_value(xy, xx, yy, df, inflation=1):
+        return 2 * stdtr(df, -np.sqrt(df * xy**2 / (xx * yy - xy**2) / inflation))
 
     def block(first):
         x = matrix.T[first : first + 32].take(order, axis=1)
         np.put_along_axis(x, x.argsort(axis=1), ranks, axis=1)
         means = np.add.reduceat(x, starts, axis=1) / sizes
         xx, xy = np.add.reduceat(x * x, starts, axis=1) - sizes * means**2, np.add.reduceat(x * dy, starts, axis=1)
-        slopes = xy / np.sqrt(xx)
+        slopes, squares = xy / np.sqrt(xx), (means - means.mean(axis=1, keepdims=True)) ** 2
+        inflation = squares @ variances / squares.sum(axis=1) / variances.mean()
         return (
-            p_value(means @ between_y, count * means.var(axis=1), between_y @ between_y, count - 2),
+            p_value(means @ between_y, squares.sum(axis=1), between_y @ between_y, count - 2, inflation),
             p_value(xy.sum(axis=1), xx.sum(axis=1), dy @ dy, len(y) - count - 1),
             p_value(slopes.sum(axis=1), (slopes**2).sum(axis=1), count, count - 1),
         )

@@ -107,7 +107,7 @@ class Association:
         and is 1 without `rank`
     rank : use the normalised ranks of features and covariates
     min_size : leave out groups with fewer organoids
-    paper : give the within and tail tests the paper's degrees of freedom, which overstate significance
+    paper : use the paper's between, within and tail tests, which overstate significance
     unit : the column of replicates, which may be the `group` itself. Groups that have replicates inside or across
         them, as treatments do, are refused
     at : the time whose rows are used, in a table that has several

@@ -75,10 +75,19 @@ class SampleRegressions:
         self.sizes = sizes[sizes >= settings.min_size]
         self.within = Regression(sample.feature_rows, self.sizes, sample.known, settings, degree=self.degree)
         self.between = _one_group(np.arange(len(self.sizes)), self.within.means, settings)
+        self._unevenness = None if settings.paper else self._variances_of_means()
         if settings.paper and self.within.df > 0:
             self.within.df += len(self.sizes)
         # The tails of all fractions together take several times the memory of the sample.
         self._kept_tails = {fraction: _Tails(self, fraction) for fraction in fractions if reused}
+
+    def _variances_of_means(self) -> Floats | None:
+        """How much each group's mean of y varies, over the average. That of a small group varies more."""
+        if min(self.within.df, self.between.df) < 0 or not self.between.yy:
+            return None
+        sampling = self.within.yy / (self.within.df + 1) / self.sizes
+        variances = max(self.between.yy / (self.between.df + 1) - sampling.mean(), 0) + sampling
+        return variances / variances.mean()
 
     def blocks(self, values: Floats, scratch: Scratch) -> Floats:
         if not (self._leading and values.shape[1] == len(self._taken)):
@@ -89,7 +98,11 @@ class SampleRegressions:
     def fit(self, blocks: Floats, scratch: Scratch, residuals_too: bool) -> tuple[Fit, Fit]:
         """Between, and within."""
         within = self.within.fit(blocks, scratch, "within", residuals_too)
-        between = self.between.fit(within.means, scratch, "between", residuals_too)
+        between = self.between.fit(within.means, scratch, "between", residuals_too=True)
+        if self._unevenness is not None:
+            # A small group's means are extreme in the feature and in y alike, which would pass for a link.
+            weighted = (self._unevenness @ np.square(between.residuals)).ravel()
+            between.sums[:, Sums._fields.index("inflation")] = weighted / between.sums[:, Sums._fields.index("xx")]
         # Means that differ by rounding alone, as those of a feature that was centred by group.
         between.sums[between.sums[:, 0] < NEGLIGIBLE * within.sums[:, 0] / len(self.within.rows), 0] = 0
         return between, within

@@ -69,6 +69,11 @@ def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27,
     within = fixed_effects(data, "y", [feature])
     dx, dy = (fixed_effects(data, name, []).resid for name in (feature, "y"))
     xx, xy = ((dx * other).groupby(data["tumor"]).sum() for other in (dx, dy))
+    others = sm.add_constant(means[terms(len(means) - 1)])
+    mean_x, mean_y = (sm.OLS(means[name], others).fit() for name in (feature, "y"))
+    sampling = fixed_effects(data, "y", []).scale / data.groupby("tumor").size()
+    variances = max(mean_y.scale - sampling.mean(), 0) + sampling
+    unevenness = np.average(variances, weights=mean_x.resid**2) / variances.mean()
     slopes = stats.ttest_1samp((xy / np.sqrt(xx))[xx > 1e-20], 0)
     tails, differences, weights = [], [], []
     for _, rows in data.groupby("tumor"):
@@ -91,7 +96,7 @@ def association(frame, feature, adjust=(), rank=True, min_size=5, fraction=0.27,
     return {
         "n_obs": len(data),
         "between_slope": between.params[feature],
-        "between_p": between.pvalues[feature],
+        "between_p": 2 * stats.t.sf(abs(between.tvalues[feature]) / np.sqrt(unevenness), between.df_resid),
         "within_slope": within.params[feature],
         "within_r2": np.corrcoef(dx, dy)[0, 1] ** 2,
         "within_p": within.pvalues[feature],

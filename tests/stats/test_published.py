@@ -59,7 +59,7 @@ def test_association(table, feature, fits, within_p, paper_p, given_area):
     # The reference removes a straight line in the ranks of area.
     (adjusted,) = ic.stats.associate(table, feature, adjust="area", degree=1).to_pylist()
     assert (row["n_groups"], row["n_obs"]) == (47, 811)
-    assert [row[name] for name in ("between_r2", "between_p", "within_slope", "within_r2")] == approx(fits, abs=1e-6)
+    assert [row["between_r2"], paper["between_p"], row["within_slope"], row["within_r2"]] == approx(fits, abs=1e-6)
     np.testing.assert_allclose([row["within_p"], paper["within_p"]], [within_p, paper_p], rtol=5e-5)
     assert adjusted["within_p"] == approx(given_area, abs=1e-6)
 

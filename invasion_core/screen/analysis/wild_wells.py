@@ -63,6 +63,7 @@ def least_p(tail: Tail, p: Floats, owner: Codes, count: int) -> Floats:
     """For each of `count` treatments, Fisher's combination of its wells' chances, from their `p` by normal theory.
 
     Its furthest well counts only as much as the next, so that no one failed well among replicates makes a hit.
+    Wells can also fail together, so the nearest of n must lend some support: the result is at least its chance^(n^2).
     """
     order = np.lexsort((p, owner))
     owner, chances = owner[order], tail.chance(p[order])
@@ -70,4 +71,9 @@ def least_p(tail: Tail, p: Floats, owner: Codes, count: int) -> Floats:
     furthest = (np.cumsum(sizes) - sizes)[sizes > 1]
     chances[furthest] = chances[furthest + 1]
     # The gap between the two furthest wells is independent of the rest, and takes one well's degrees of freedom along.
-    return chdtrc(2 * np.maximum(sizes - 1, 1), -2 * np.bincount(owner, np.log(np.maximum(chances, _LEAST_P)), count))
+    combined = chdtrc(
+        2 * np.maximum(sizes - 1, 1), -2 * np.bincount(owner, np.log(np.maximum(chances, _LEAST_P)), count)
+    )
+    nearest = np.zeros(count)
+    np.maximum.at(nearest, owner, chances)
+    return np.maximum(combined, nearest ** (sizes**2))
