@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-segment test-windows stress lint bench bench-quick bench-headline fixtures docs pins
+.PHONY: install demo test test-segment test-windows stress false-positives lint bench bench-quick bench-headline fixtures docs pins
 
 install: $(INSTALLED)
 
@@ -28,6 +28,11 @@ test-segment: install
 stress: install
 	$(BIN)/python -m tests.stress.mutations 2000
 	$(BIN)/python -m tests.stress.kills 200
+
+# Rewrites the table in docs/methods/false-positives.md. `ONLY=screen` measures only the rows of that command or data set.
+DATA ?= ../shared/data
+false-positives: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.null_check $(DATA) $(ONLY)
 
 # The tests on Windows Python, under Wine. Needs `wine`, `ld` and `micromamba`. `ONLY=` picks tests as `pytest -k` does.
 WINDOWS ?= $(CURDIR)/build/windows

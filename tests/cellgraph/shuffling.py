@@ -1,12 +1,11 @@
 """How often `analyze` finds that groups differ when their labels mean nothing.
 
-As a script: `python -m tests.cellgraph.shuffling pancreas_cells.csv.gz [DRAWS]`.
+`tests.null_check` runs the real studies, and `python -m tests.cellgraph.shuffling [DRAWS]` the simulated ones.
 """
 
 import sys
 
 import numpy as np
-import pandas as pd
 
 from invasion_core import cellgraph
 from invasion_core.cellgraph.comparison import pair_tables
@@ -53,9 +52,6 @@ def simulated_rate(design, draws):
 
 
 if __name__ == "__main__":
-    cells, draws = pd.read_csv(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 500
-    for distance, cell_type in ((75, None), (20, None), (20, "cellType")):
-        table = cellgraph.metrics_table(cells, distance, cell_type=cell_type).to_pandas()
-        print(f"Distance {distance}, cell types {cell_type}: {shuffled_rate(table, 'stage', 'case', draws):.1%}")
+    draws = int(sys.argv[1]) if sys.argv[1:] else 500
     for design in ("followed", "paired", "fixed", "one sample a time"):
         print(f"Simulated, {design}: {simulated_rate(design, draws):.1%}")

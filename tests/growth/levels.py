@@ -1,6 +1,6 @@
 """False positives of each test in `growth fit`, with real labels shuffled, and with donors that differ in response.
 
-python -m tests.growth.levels [FOLDER COUNT | donors COUNT]
+`tests.null_check` runs the real studies, and `python -m tests.growth.levels COUNT` the simulated donors.
 """
 
 import sys
@@ -70,13 +70,6 @@ def shared_donors(seed, donors=4, organoids=30, response_sd=0.02):
 
 
 if __name__ == "__main__":
-    source, count = sys.argv[1], int(sys.argv[2])
-    if source == "donors":
-        for sd in (0.02, 0.004):
-            studies = (growth.prepare(shared_donors(seed, response_sd=sd)) for seed in range(count))
-            print(sd, rejections(studies, "3x"), flush=True)
-    else:
-        for name in STUDIES:
-            curves, rng = read(source, name), np.random.default_rng(0)
-            endpoint = np.quantile(curves.value, 0.7)
-            print(name, rejections((shuffled(curves, rng) for _ in range(count)), endpoint), flush=True)
+    for sd in (0.02, 0.004):
+        studies = (growth.prepare(shared_donors(seed, response_sd=sd)) for seed in range(int(sys.argv[1])))
+        print(sd, rejections(studies, "3x"), flush=True)
