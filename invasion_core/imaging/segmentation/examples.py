@@ -40,8 +40,6 @@ class Marks(NamedTuple):
     """The box of the organoid that it lies deepest in."""
     share: Tensor
     """Its share of that organoid's area."""
-    near: Tensor
-    """Whether it is so near a tracing that whoever traced would have looked at it."""
 
 
 class Target(NamedTuple):
@@ -133,7 +131,7 @@ class Examples:
 
 def _coverage(ring: Ring, side: int) -> NDArray[np.float32]:
     """The share of each cell of a square grid that lies inside the ring."""
-    canvas = Image.new("L", (side * _SUBSAMPLES,) * 2)
+    canvas = Image.new("L", (side * _SUBSAMPLES, side * _SUBSAMPLES))
     ImageDraw.Draw(canvas).polygon((ring * _SUBSAMPLES).ravel().tolist(), fill=255)
     return np.asarray(canvas.reduce(_SUBSAMPLES), np.float32) / 255
 
@@ -142,7 +140,6 @@ def _marks(rings: list[Ring]) -> Marks:
     side = PATCH // CELL
     depth, share = np.zeros((2, side, side), np.float32)
     boxes = np.zeros((side, side, 4), np.float32)
-    near = np.zeros((side, side), np.bool_)
     for ring in rings:
         if (ring.max(axis=0) < 0).any() or (ring.min(axis=0) > PATCH).any():
             continue
@@ -151,9 +148,8 @@ def _marks(rings: list[Ring]) -> Marks:
             continue
         inside = covered >= covered.max() / 2
         distance = distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
-        near |= distance_transform_edt(~inside) <= max(distance.max(), 2)
         deeper = distance / distance.max() > depth
         depth[deeper] = distance[deeper] / distance.max()
         boxes[deeper] = box_of(ring.clip(0, PATCH))
         share[deeper] = 1 / inside.sum()
-    return Marks(*map(torch.tensor, (depth, boxes, share, near)))
+    return Marks(*map(torch.tensor, (depth, boxes, share)))

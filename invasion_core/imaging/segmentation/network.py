@@ -3,11 +3,13 @@
 Each organoid is outlined on a close-up of its own, so outlines may touch and overlap.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from invasion_core.imaging.segmentation.decoding import Features, decode, encode
 
 CELL = 8
 """Pixels along one cell of the marks."""
@@ -15,14 +17,7 @@ SIDE_MULTIPLE = 32
 """The encoder takes only pictures whose sides are multiples of this."""
 _WIDTH = 64
 _TYPICAL_REACH = 32
-
-
-class Features(NamedTuple):
-    """What the encoder saw, in cells of 4, 8 and 16 pixels."""
-
-    fine: Tensor
-    middle: Tensor
-    coarse: Tensor
+_SAME_BOX = 0.55
 
 
 def _layer(inputs: int, size: int = 3) -> nn.Module:
@@ -55,11 +50,10 @@ class Network(nn.Module):
         super().__init__()
         self.sam = sam
         self.marker = _Marker(sam.config.vision_config.fpn_hidden_size)
-        sam.mask_decoder.dynamic_multimask_via_stability = False
 
     def features(self, pixels: Tensor) -> Features:
         """Of (pictures, 1, height, width)."""
-        return Features(*self.sam.vision_encoder(pixels.expand(-1, 3, -1, -1)).fpn_hidden_states)
+        return encode(self.sam, pixels)
 
     def marks(self, features: Features) -> tuple[Tensor, Tensor]:
         """For each cell, the logit of how deep it lies in an organoid, and that organoid's box in the last axis."""
@@ -74,27 +68,25 @@ class Network(nn.Module):
 
         `prompts` has a click (x, y) for each picture, or a box, as shares of the picture's side.
         """
-        sam = self.sam
-        places = prompts * sam.prompt_encoder.input_image_size - 0.5
-        if prompts.shape[1] == 2:
-            on_organoid = torch.ones(len(places), 1, 1, dtype=torch.int, device=places.device)
-            tokens, _ = sam.prompt_encoder(places[:, None, None], on_organoid, None, None)
-        else:
-            tokens, _ = sam.prompt_encoder(None, None, places[:, None], None)
-        side = features.coarse.shape[-1]
-        steps = (torch.arange(side, device=places.device) + 0.5) / side
-        grid = sam.shared_image_embedding(torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1))
-        decoder = sam.mask_decoder
-        logits, expected, _, _ = decoder(
-            image_embeddings=features.coarse + sam.no_memory_embedding.reshape(1, -1, 1, 1),
-            image_positional_embeddings=grid.permute(2, 0, 1).expand_as(features.coarse),
-            sparse_prompt_embeddings=tokens,
-            dense_prompt_embeddings=sam.prompt_encoder.no_mask_embed.weight.reshape(1, -1, 1, 1),
-            multimask_output=False,
-            high_resolution_features=[decoder.conv_s0(features.fine), decoder.conv_s1(features.middle)],
-        )
-        logits = functional.interpolate(logits[:, 0].float(), scale_factor=2, mode="bicubic")
-        return logits[:, 0], expected[:, 0, 0].float()
+        logits, expected = decode(self.sam, features, prompts[:, None], several=False)
+        return functional.interpolate(logits[:, 0], scale_factor=2, mode="bicubic")[:, 0], expected[:, 0, 0]
+
+
+def peaks(depth: Tensor, boxes: Tensor, least: float) -> Tensor:
+    """The cell at each organoid's middle, the deepest first, as positions in the flattened marks."""
+    highest = functional.max_pool2d(depth[None], 3, 1, 1)[0]
+    cells = torch.nonzero(((depth == highest) & (depth >= least)).flatten())[:, 0]
+    cells = cells[depth.flatten()[cells].argsort(descending=True, stable=True)]
+    return cells[distinct(boxes.flatten(0, 1)[cells])]
+
+
+def distinct(boxes: Tensor) -> list[int]:
+    """Which boxes are not much the same as an earlier one."""
+    kept: list[int] = []
+    for index, box in enumerate(boxes):
+        if not (box_overlaps(box, boxes[kept]) > _SAME_BOX).any():
+            kept.append(index)
+    return kept
 
 
 def box_overlaps(first: Tensor, second: Tensor) -> Tensor:

@@ -39,7 +39,6 @@ class PretrainedSegmenter:
 
     def __init__(self, name_or_folder: str | PathLike[str] = PRETRAINED) -> None:
         self._model = load_sam(str(name_or_folder)).to(best_device())
-        self._model.mask_decoder.dynamic_multimask_via_stability = False
 
     def find(self, picture: Picture, prompts: Sequence[Prompt] | None = None) -> list[Found]:
         """Every organoid in the picture, the surest first, or one for each prompt, in their order."""

@@ -14,7 +14,7 @@ from transformers import Sam2Config, Sam2Model
 
 from invasion_core.errors import InputError
 from invasion_core.imaging.segmentation.found import Found, Picture, Prompt, outline_of
-from invasion_core.imaging.segmentation.network import CELL, SIDE_MULTIPLE, Network, box_overlaps
+from invasion_core.imaging.segmentation.network import CELL, SIDE_MULTIPLE, Network, box_overlaps, distinct, peaks
 from invasion_core.imaging.segmentation.patches import (
     MARGIN,
     PATCH,
@@ -27,8 +27,6 @@ from invasion_core.imaging.segmentation.patches import (
 )
 from invasion_core.imaging.segmentation.sam import best_device, low_precision
 
-_LEAST_DEPTH = 0.4
-_SAME_BOX = 0.55
 # The encoder's time and memory grow with the square of its input's area, so large pictures go through it in tiles.
 _TILE, _TILE_MARGIN = 544, 64
 _MOST_PIXELS = 10_000**2
@@ -51,18 +49,19 @@ class _Look(NamedTuple):
 
 
 class TrainedSegmenter:
-    """A network, and the factor by which it wants pictures to be enlarged for its survey."""
+    """A network, the factor by which its survey enlarges pictures, and the depth from which a mark is an organoid."""
 
-    def __init__(self, network: Network, scale: float) -> None:
+    def __init__(self, network: Network, scale: float, least_depth: float) -> None:
         self._device = best_device()
         self._network = network.to(self._device).eval()
         self._scale = scale
+        self._least_depth = least_depth
 
     def weights(self) -> dict[str, Tensor]:
         return {name: weight.cpu().contiguous() for name, weight in self._network.state_dict().items()}
 
     def settings(self) -> dict[str, Any]:
-        return {"scale": self._scale, "sam": self._network.sam.config.to_dict()}
+        return {"scale": self._scale, "least_depth": self._least_depth, "sam": self._network.sam.config.to_dict()}
 
     @classmethod
     def restore(cls, weights: dict[str, Tensor], settings: dict[str, Any]) -> "TrainedSegmenter":
@@ -71,7 +70,7 @@ class TrainedSegmenter:
             with torch.device("meta"):
                 network = Network(Sam2Model(Sam2Config(**settings["sam"])))
             network.load_state_dict(weights, assign=True)
-            return cls(network, float(settings["scale"]))
+            return cls(network, float(settings["scale"]), float(settings["least_depth"]))
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
             raise InputError("the model's weights and settings do not fit together") from error
 
@@ -84,18 +83,18 @@ class TrainedSegmenter:
 
     def _find_all(self, pixels: Tensor) -> list[Found]:
         depth, boxes, centres = self._survey(pixels)
-        highest = functional.max_pool2d(depth[None], 3, 1, 1)[0]
-        peaks = (depth == highest) & (depth >= _LEAST_DEPTH)
-        depth, order = depth[peaks].sort(descending=True, stable=True)
-        boxes, centres = boxes[peaks][order], centres[peaks][order]
+        # Where nothing is clear, the likeliest place is still worth a look: invasive organoids are the faintest.
+        cells = peaks(depth, boxes, self._least_depth)
+        if not len(cells):
+            cells = peaks(depth, boxes, self._least_depth / 2)[:1]
         found = []
-        for index in _distinct(boxes):
-            organoid = self._follow(pixels, boxes[index].numpy(), centres[index].numpy())
+        for cell in cells:
+            organoid = self._follow(pixels, boxes.flatten(0, 1)[cell].numpy(), centres.flatten(0, 1)[cell].numpy())
             if len(organoid.outline):
-                found.append(Found(organoid.outline, organoid.confidence * float(depth[index])))
+                found.append(Found(organoid.outline, organoid.confidence * float(depth.flatten()[cell])))
         found.sort(key=lambda organoid: -organoid.confidence)
         boxes = torch.tensor(np.array([box_of(organoid.outline) for organoid in found]))
-        return [found[index] for index in _distinct(boxes)]
+        return [found[index] for index in distinct(boxes)]
 
     def _find_prompted(self, pixels: Tensor, prompts: Sequence[Prompt]) -> list[Found]:
         if any(prompt.is_click for prompt in prompts):
@@ -169,12 +168,3 @@ def _tiles(length: int) -> list[tuple[int, int]]:
     if length <= _TILE + 2 * _TILE_MARGIN:
         return [(0, length)]
     return [(start, min(start + _TILE, length)) for start in range(0, length, _TILE)]
-
-
-def _distinct(boxes: Tensor) -> list[int]:
-    """Which boxes are not much the same as an earlier one."""
-    kept: list[int] = []
-    for index, box in enumerate(boxes):
-        if not (box_overlaps(box, boxes[kept]) > _SAME_BOX).any():
-            kept.append(index)
-    return kept
