@@ -164,7 +164,8 @@ def _fit(values: Floats, n_pooled: Floats, plate: Codes, position: Codes, treatm
 
 
 def _squares(contrasts: Contrasts, treatment: Codes) -> Floats:
-    return np.bincount(treatment + 1, contrasts.residuals[:, 0] ** 2, len(contrasts.weight) + 1)[1:]
+    sums = np.bincount(treatment + 1, contrasts.residuals[:, 0] ** 2, len(contrasts.weight) + 1)
+    return sums[1:].astype(np.float64)
 
 
 def _effects(fit: _Fit, values: Floats, alpha: float) -> dict[str, Floats | Codes]:
