@@ -37,7 +37,25 @@ def test_a_group_with_mice_inside_is_tested_between_them():
     made = make_report(frame.rename(columns={"treatment": "model"}), group="model", replicates=0)
     p = stats.ttest_ind(means["PyMT"], means["C3"]).pvalue
     assert f"p = {p:.2g}). The test counts 4 + 4 mice, 160 organoids" in made.page.findings[0]
-    assert "Groups differ" not in " ".join(made.page.findings) and "Animals differ" in " ".join(made.page.findings)
+    text = " ".join(made.page.findings)
+    assert "Groups differ" not in text and "Variance between animals was not estimated" in text and "`control`" in text
+    assert not {"models", "power"} & set(made.page.figures)
+
+
+@pytest.mark.parametrize(("paired", "dosed"), [(True, False), (False, False), (True, True)])
+def test_the_effect_is_no_part_of_the_variance_or_of_a_link(paired, dosed):
+    rng = np.random.default_rng(9)
+    frame = experiment(rng, 6, 10, {"a drug": 0.01, "more": 0.001, "vehicle": 1}, paired=paired)
+    frame["k14"] = rng.normal(size=len(frame)) + 10 * (frame["treatment"] == "vehicle")
+    unit, untreated = "donor" if paired else "mouse", frame[frame["treatment"] == "vehicle"]
+    named = {"treatment": "treatment"}
+    if dosed:
+        frame["dose"], named = frame.pop("treatment").map({"vehicle": 0, "a drug": 1, "more": 10}), {"dose": "dose"}
+    made = make_report(frame, features="k14", replicates=0, **named, unit=unit)
+    text, logs = " ".join(made.page.findings), np.log10(untreated["spectral_power"])
+    within = logs.groupby(untreated[unit]).var().mean()
+    assert f"{1 - within / logs.var():.0%} of the variance" in text and text.count("k14 shows no clear link") == 2
+    assert f"is taken as {within / (logs.var() - within):.3g} times" in made.page.html()
 
 
 def test_the_superplot_shows_each_donors_mean_and_the_effects_in_dose_order():

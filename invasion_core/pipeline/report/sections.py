@@ -17,7 +17,7 @@ from invasion_core.stats.power import GENES, PUBLISHED_RATIO
 from invasion_core.tables.results import as_column
 from invasion_core.values.arrays import from_strings
 from invasion_core.values.numeric import numbers
-from invasion_core.values.wording import counted
+from invasion_core.values.wording import counted, format_cell
 
 _EXAMPLE_QUANTILES = np.array([0.05, 0.5, 0.95])
 
@@ -31,6 +31,10 @@ def _sampled(study: Study) -> str:
     if count == study.n_scored:
         return ""
     return f" Drawn from a random sample of {count:,} of the {study.n_scored:,} outlines."
+
+
+def _which_arm(study: Study) -> str:
+    return "" if study.control is None else f" Only the control arm, {format_cell(study.control)}, is used."
 
 
 def add_stacks(page: Page, study: Study, ranked: RankedGroups | str) -> None:
@@ -123,6 +127,7 @@ def add_models(page: Page, study: Study) -> None:
         f". Small {study.noun}s are left out from left to right, and there is no bar where too few remain. "
         f"A pale bar includes {study.noun}s of two to four, which unduly favour model 2."
     )
+    caption += _which_arm(study)
     page.figure("models", model_figure(study.heterogeneity.models, groups=f"{study.noun.capitalize()}s"), caption)
 
 
@@ -139,7 +144,7 @@ def add_features(page: Page, study: Study) -> None:
     )
     if not study.settings.features:
         introduction += " Only area was tested: name other columns with `features`."
-    page.paragraph(introduction)
+    page.paragraph(introduction + _which_arm(study))
     per_feature = len(found.tails) // len(found.tests)
     for index, (plot, test) in enumerate(zip(found.plots, found.tests.to_pylist(), strict=False)):
         name = test["feature"]
@@ -184,6 +189,7 @@ def add_power(page: Page, study: Study) -> None:
         f"The weakest link that a study would find with 80% power among {GENES:,} genes: darker is better, and above 1 "
         f"nothing can be found. The variance within {noun}s is taken as {ratio:.3g} times that between, {origin}."
     )
+    caption += _which_arm(study)
     star = (count, size) if size >= 2 and count >= tumors[0] else None
     if star:
         caption += " The star is this study."

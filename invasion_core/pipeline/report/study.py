@@ -123,13 +123,14 @@ class Study:
         self.n_scored = int(np.isfinite(numbers(self.scores, self.value)).sum())
         self.design: StudyDesign | None = None
         self.effects: Comparison | None = None
+        self.control: str | None = None
+        self._control_rows: Indices | None = None
         self.noun = "tumor" if fold_name(self.group or "") in ("tumor", "tumour") else "group"
         if self.treatment:
             self._compare_arms(self.treatment)
         self.features = list(dict.fromkeys(require_column(names, name, "feature") for name in settings.features))
         for name in self.features:
             numbers(self.scores, name)
-        # A treatment that changes both size and invasion would pass for a link between them.
         if not self.features and not self.treatment and self.unit != MIXED_UNITS:
             self.features = [name for name in [self.measure("area")] if name and name != self.value]
         self.groups = self._encoded_groups()
@@ -217,10 +218,13 @@ class Study:
         if control is None and not settings.dose:
             question = replace(question, pairs="all")
         self.effects = compare_pieces([self.scores], question, self.threads)
-        if dose := self.effects.question.dose:
+        dose = self.effects.question.dose
+        found = find_arms(self.scores, treatment, control, dose, question.pairs == "all")
+        if dose or control is not None:
+            self.control, self._control_rows = found.names[0], np.flatnonzero(found.codes == 0)
+        if dose:
             # From here on, each dose is an arm.
-            dosed = find_arms(self.scores, treatment, control, dose, question.pairs == "all")
-            column = take(from_strings(dosed.names), dosed.codes)
+            column = take(from_strings(found.names), found.codes)
             self.gathered.scores.hold(self.scores.set_column(names.index(treatment), treatment, column))
         self.design = self._design_of(treatment)
         if settings.group and self.group != treatment:
@@ -292,8 +296,17 @@ class Study:
             flags["self_crossing"][self.gathered.rows[flag(measured, "self_crossing")]] = True
         return {FLAGS[name]: rows & np.isfinite(self.values) for name, rows in flags.items()}
 
+    def _untreated(self, table: pa.Table) -> pa.Table:
+        """The rows of the control arm. With the others, a treatment's effect would pass for variance or for a link."""
+        if not self.treatment:
+            return table
+        if self._control_rows is None:
+            raise InputError("this needs a single arm, and none is the control; choose one with `control`")
+        return take(table, self._control_rows)
+
     def _compare(self) -> Heterogeneity:
-        sums = sum_groups(self.values, self.groups, scale=self.settings.scale)
+        rows = self._untreated(result_table({"value": from_numpy(self.values), "group": self.groups}))
+        sums = sum_groups(rows["value"], rows["group"], scale=self.settings.scale)
         common: dict[str, Any] = {"replicates": self.settings.replicates, "seed": self.settings.seed}
         variance = variance_components(sums, threads=self.threads, **common).to_pylist()[0]
         return Heterogeneity(variance, compare_models(sums, threads=self.threads, **common), sums.left_out)
@@ -317,7 +330,7 @@ class Study:
         settings: dict[str, Any] = {"scale": self.settings.scale, "min_size": self.settings.min_size}
         settings |= {"group": group, "unit": group, "value": self.value}
         settings["threads"] = 1 if self.gathered.scores.is_long else self.threads
-        return Association(result_table(columns), features, adjust=adjust, **settings)
+        return Association(self._untreated(result_table(columns)), features, adjust=adjust, **settings)
 
     def _cluster(self) -> fingerprints.Fingerprints:
         spectra, earlier = self.gathered.spectra, self.column("fingerprint")

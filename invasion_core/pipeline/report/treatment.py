@@ -29,8 +29,13 @@ def effect_findings(study: Study) -> Iterator[str]:
     if len(rows) > _WORDED:
         yield f"The table of effects has {len(rows) - _WORDED:,} more."
     yield from map(format_cell, study.effects.notes)
-    if study.group:
-        yield "The findings below take all arms together, so any effect of the treatment is part of them."
+    if study.group and study.control is not None:
+        yield (
+            f"Below, variance, models and features are those of the control arm alone, {format_cell(study.control)}. "
+            "The other findings describe all arms together."
+        )
+    elif study.group:
+        yield "The findings below describe all arms together."
 
 
 def amount(value: float) -> str:
