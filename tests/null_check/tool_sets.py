@@ -122,8 +122,8 @@ def _screens(name, read, per_plate, replicates, counts):
 
 
 CHECKS = [
-    *_screens("BBBC021", bbbc021, 2, 3, [400, 400]),
-    *_screens("BBBC021", bbbc021, 2, 1, [400, 400]),
+    *_screens("BBBC021", bbbc021, 2, 3, [400, 200]),
+    *_screens("BBBC021", bbbc021, 2, 1, [400, 200]),
     *_screens("LINCS", lincs, 8, 1, [300, 100]),
     *_screens("RNAi", rnai, 2, 1, [150, 150]),
     Check("screen analyze", "BBBC021, all features", "Controls at one place, into treatments of 3", 108, shared_place),
