@@ -92,6 +92,19 @@ class VertexRows:
             self._refuse_half_filled(table)
         return np.flatnonzero(changes(table, self.keys)) + 1
 
+    def telling_rows(self, labels: pa.Table, has_points: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """The rows with points, and one for each outline that has none. Other blank rows are only padding."""
+        named = np.ones(len(labels), np.bool_)
+        for name in self.keys:
+            blank = null_mask(single_chunk(labels[name]))
+            if name in self.ids or not blank[has_points].any():
+                named &= ~blank
+        rows = np.flatnonzero(has_points | named)
+        is_start = np.append(True, changes(labels.select(self.keys).take(from_numpy(rows)), self.keys))[: len(rows)]
+        outlines = np.cumsum(is_start)
+        is_empty = np.bincount(outlines, has_points[rows])[outlines] == 0
+        return rows[has_points[rows] | (is_start & is_empty)]
+
     def _refuse_half_filled(self, table: pa.Table) -> None:
         """Merged cells leave a label in an outline's first row alone, and the blanks would start another outline."""
         to_blank, otherwise = {}, np.zeros(len(table) - 1, np.bool_)
@@ -128,10 +141,16 @@ class VertexRows:
             x, y = x[rows], y[rows]
         return Contours(x, y, offsets, attributes)
 
-    def whole_table(self, table: pa.Table) -> Contours:
-        table = table.select(self.columns).combine_chunks()
-        ends = [len(table)] if len(table) else []
-        contours = self.contours(table, np.concatenate([[0], self.starts(table), ends]).astype(np.int64))
+    def whole_table(self, table: pa.Table, has_points: NDArray[np.bool_] | None = None) -> Contours:
+        """Rows that are not among `has_points` give no vertex, but may name an outline that has none."""
+        labels = table = table.select(self.columns).combine_chunks()
+        if has_points is not None:
+            rows = self.telling_rows(table, has_points)
+            labels, table = table.take(from_numpy(rows)), table.filter(from_numpy(has_points))
+        ends = [len(labels)] if len(labels) else []
+        runs = np.concatenate([[0], self.starts(labels), ends]).astype(np.int64)
+        offsets = runs if has_points is None else np.append(0, np.cumsum(has_points[rows]))[runs]
+        contours = self.from_runs(labels, runs, table, offsets)
         if (row := first_repeat(contours.attributes)) is not None:
             raise self.scattered(contours.attributes.slice(row, 1))
         return contours
@@ -212,5 +231,5 @@ def _require_id(names: Sequence[str]) -> str:
 
 def _outlines_with(steps: NDArray[np.bool_], offsets: NDArray[np.int64]) -> NDArray[np.intp]:
     """The outlines that have a flagged step between two of their own rows. Overwrites `steps`."""
-    steps[offsets[1:-1] - 1] = False
+    steps[offsets[(offsets > 0) & (offsets <= len(steps))] - 1] = False
     return np.searchsorted(offsets, np.flatnonzero(steps), side="right") - 1

@@ -266,3 +266,18 @@ def test_a_label_in_only_the_first_row_of_an_outline_is_refused(folder):
     with pytest.raises(ic.InputError, match="'tumor' is blank in only some rows of id 0"):
         read(lambda id, vertex: "" if vertex else f"T{id}")
     assert read(lambda id, vertex: "" if id % 2 else f"T{id}").n_vertices.tolist() == [6] * 40
+
+
+@pytest.mark.parametrize("padding", ["", ",,,,\n", "{id},,,,\n" * 3, "{id},T1,,,\n" * 20])
+def test_an_outline_with_only_blank_points_keeps_its_row(folder, padding):
+    empty, text = [0, 7, 8, 30, 39], "id,tumor,vertex,x,y\n"
+    for id in range(40):
+        corners = [","] * 5 if id in empty else ["0,0", "4,0", "5,2", "4,4", "0,4"]
+        text += "".join(f"{id},T1,{vertex},{xy}\n" for vertex, xy in enumerate(corners)) + padding.format(id=id)
+    path = folder / "blank.csv"
+    path.write_text(text)
+    whole = read_tabular(path, ColumnNames())
+    assert_same(list(vertex_stream.stream_vertex_rows(find_files(path, SUFFIXES)[0], ColumnNames(), 2)), whole)
+    scores = ic.score(whole).to_pydict()
+    assert scores["id"] == list(range(40)) and scores["tumor"] == ["T1"] * 40
+    assert scores["status"] == ["empty" if id in empty else "ok" for id in range(40)]

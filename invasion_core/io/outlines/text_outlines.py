@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from invasion_core import status
 from invasion_core.contours import Contours, offsets_of
@@ -97,7 +98,8 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
         table = table.rename_columns(["x", "y"])
     elif table.column_names == ["column_1", "column_2", "column_3"] and not given and _is_steady(table["column_3"]):
         table = table.rename_columns(["x", "y", "value"])
-    table, axes = _with_numeric_axes(table, named)
+    whole, axes = _with_numeric_axes(table, named)
+    table = without_blank_points(whole, *axes)
     if not given and all(axes) and is_imagej_results(path):
         _refuse_measurements(np.column_stack([numbers(table, str(name)) for name in axes]))
     others = [name for name in table.column_names if name not in axes]
@@ -109,6 +111,10 @@ def read_tabular(path: Path, named: ColumnNames) -> Contours | list[Record] | Ri
     if all(axes) and not given:
         refuse_scatter(table, str(axes[0]), str(axes[1]))
     try:
+        if len(table) < len(whole):
+            layout = detect_layout(table.schema, named, lambda: table)
+            if isinstance(layout, VertexRows):
+                return layout.whole_table(whole, has_points(whole, layout.x, layout.y))
         return Contours.concatenate(contour_parts(table, named))
     except NoOutlinesError as error:
         # Bare numbers without headings may well be outlines, so such a file is never passed over.
@@ -126,6 +132,7 @@ def plain_vertex_rows(table: pa.Table, head: bytes, named: ColumnNames) -> tuple
     """The first rows of a file and their layout, if `read_tabular` would take them for vertices with ids."""
     if not (is_via_table(table) or is_napari(table) or _IMAGEJ_RESULTS.match(head)):
         table, (x, y) = _with_numeric_axes(table, named)
+        table = without_blank_points(table, x, y)
         if x and y and named == ColumnNames():
             refuse_scatter(table, x, y)
         layout = detect_layout(table.schema, named, lambda: table)
@@ -138,12 +145,18 @@ def _with_numeric_axes(table: pa.Table, named: ColumnNames) -> tuple[pa.Table, l
     x, y = axis_column(table.schema, "x", named.x), axis_column(table.schema, "y", named.y)
     for name in filter(None, (x, y)):
         table = replace_column(table, name, from_numpy(numbers(table, name)))
-    return without_blank_points(table, x, y) if x and y else table, [x, y]
+    return table, [x, y]
 
 
-def without_blank_points(table: pa.Table, x: str, y: str) -> pa.Table:
-    blank = np.isnan(to_numpy(table[x])) & np.isnan(to_numpy(table[y]))
-    return table.filter(from_numpy(~blank)) if blank.any() else table
+def has_points(table: pa.Table, x: str, y: str) -> NDArray[np.bool_]:
+    return np.asarray(~(np.isnan(to_numpy(table[x])) & np.isnan(to_numpy(table[y]))))
+
+
+def without_blank_points(table: pa.Table, x: str | None, y: str | None) -> pa.Table:
+    if not (x and y):
+        return table
+    filled = has_points(table, x, y)
+    return table if filled.all() else table.filter(from_numpy(filled))
 
 
 def is_imagej_results(path: Path) -> bool:

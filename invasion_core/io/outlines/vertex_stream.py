@@ -21,7 +21,7 @@ from invasion_core.io.failures import reading
 from invasion_core.io.location import open_input
 from invasion_core.io.outlines.archives import gunzipped
 from invasion_core.io.outlines.records import NotStreamable
-from invasion_core.io.outlines.text_outlines import expected_names, plain_vertex_rows, without_blank_points
+from invasion_core.io.outlines.text_outlines import expected_names, has_points, plain_vertex_rows, without_blank_points
 from invasion_core.io.spool import Spool, temporary_spool
 from invasion_core.io.tables.blocks import RegularText, line_blocks, needs_marks, plain_type, settled_type
 from invasion_core.io.tables.cells import tidy_columns
@@ -52,6 +52,7 @@ class _Labels(NamedTuple):
 class _Block(NamedTuple):
     numbers: list[NDArray[Any]]
     run_lengths: NDArray[np.int64]
+    """Rows whose x and y are blank do not count."""
     labels: list[_Labels]
 
 
@@ -120,8 +121,11 @@ class _SpooledTable:
         table, starts, runs = self._runs(text, index == 0)
         if needs_marks(text, runs):
             table, starts, runs = self._runs(mark_quoted_words(text), index == 0)
+        filled, lengths = has_points(table, self.layout.x, self.layout.y), np.diff(starts, append=len(table))
+        if not filled.all():
+            table, lengths = table.filter(from_numpy(filled)), np.add.reduceat(filled, starts, dtype=np.int64)
         numbers = [to_numpy(table[name]) for name in self._numbers]
-        return _Block(numbers, np.diff(starts, append=len(table)), list(map(_encoded, runs.columns)))
+        return _Block(numbers, lengths, list(map(_encoded, runs.columns)))
 
     def _runs(self, text: bytes, is_first: bool) -> tuple[pa.Table, NDArray[np.intp], pa.Table]:
         """A block's rows, those at which any label changes, and the labels there."""
@@ -133,7 +137,7 @@ class _SpooledTable:
             raise
         except InputError as error:
             raise NotStreamable("its rows are not regular") from error
-        table = without_blank_points(table.combine_chunks(), self.layout.x, self.layout.y)
+        table = table.combine_chunks()
         is_start = np.append(True, changes(table, self._labels))[: len(table)]
         starts = np.flatnonzero(is_start)
         return table, starts, table.select(self._labels).take(from_numpy(starts))
@@ -156,7 +160,7 @@ class _SpooledTable:
         if last is None:
             raise NotStreamable("it has no rows")
         last_cells = [labels.cells[labels.codes[-1]].as_py() or "" for labels in last.labels]
-        if last.run_lengths[-1] == 1 and any(map(SUMMARY_WORD.fullmatch, last_cells)):
+        if last.run_lengths[-1] <= 1 and any(map(SUMMARY_WORD.fullmatch, last_cells)):
             raise NotStreamable("it may end in totals")
         return list(map(settled_type, plain_types))
 
@@ -182,6 +186,7 @@ class _SpooledTable:
         blocks = self._read()
         numbers, run_lengths, labels = next(blocks)
         for more_numbers, more_lengths, more_labels in blocks:
+            labels, run_lengths = self._without_padding(labels, run_lengths)
             runs = np.append(0, self.layout.starts(labels))
             rows = offsets_of(run_lengths)[runs]
             if len(runs) > 1:
@@ -190,8 +195,15 @@ class _SpooledTable:
             numbers = [np.append(old[rows[-1] :], new) for old, new in zip(numbers, more_numbers, strict=True)]
             run_lengths = np.append(run_lengths[runs[-1] :], more_lengths)
             labels = pa.concat_tables([labels.slice(runs[-1]), more_labels]).combine_chunks()
+        labels, run_lengths = self._without_padding(labels, run_lengths)
         runs = np.concatenate([[0], self.layout.starts(labels), [len(labels)]])
         yield self._contours(labels, runs, numbers, offsets_of(run_lengths)[runs])
+
+    def _without_padding(self, labels: pa.Table, lengths: NDArray[np.int64]) -> tuple[pa.Table, NDArray[np.int64]]:
+        if lengths.all():
+            return labels, lengths
+        kept = self.layout.telling_rows(labels, lengths > 0)
+        return labels.take(from_numpy(kept)), lengths[kept]
 
     def _contours(
         self, labels: pa.Table, runs: NDArray[np.int64], numbers: Sequence[NDArray[Any]], rows: NDArray[np.int64]
