@@ -16,7 +16,7 @@ from invasion_core.tables.objects import image_columns
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names, columns_named, columns_with_roles, named_columns
 from invasion_core.values.arrays import from_numpy
-from invasion_core.values.labels import label_codes, label_text
+from invasion_core.values.labels import NearTwinsError, label_codes, label_text
 from invasion_core.values.times import parse_times
 
 FILE_COLUMNS = (*SOURCE_COLUMNS, "image_id")
@@ -143,6 +143,8 @@ def with_series(table: pa.Table) -> tuple[pa.Table, list[str]]:
     """The table with `SERIES` and a note, if several of its files show one place."""
     try:
         found = find_series(table) if wants_series(table.column_names) else None
+    except NearTwinsError:
+        raise
     except InputError:
         return table, []
     if found is None:

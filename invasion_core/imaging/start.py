@@ -26,7 +26,7 @@ from invasion_core.tables.objects import BEYOND_START, IS_START
 from invasion_core.tables.results import result_table, take
 from invasion_core.tables.roles import Names, columns_with_roles
 from invasion_core.values.arrays import Floats
-from invasion_core.values.labels import label_texts
+from invasion_core.values.labels import NearTwinsError, label_texts
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wells import canonical_well
 from invasion_core.values.wording import counted
@@ -59,7 +59,7 @@ def find_starts(summary: pa.Table, time: Names = None, series: Names = None) -> 
     try:
         found = find_series(summary, time, series)
     except InputError as error:
-        if time or series:
+        if time or series or isinstance(error, NearTwinsError):
             raise
         return None, [f"spheroids were not measured against their start: {error}"]
     if found is None:

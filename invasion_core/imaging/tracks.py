@@ -18,6 +18,7 @@ from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import Names
 from invasion_core.values.arrays import from_numpy, validity_bitmap
+from invasion_core.values.labels import NearTwinsError
 from invasion_core.values.numeric import numbers
 from invasion_core.values.wording import counted
 
@@ -60,7 +61,7 @@ def tracked_with_notes(
     try:
         found = find_series(table, time, series)
     except InputError as error:
-        if asked or time or series:
+        if asked or time or series or isinstance(error, NearTwinsError):
             raise
         return table, [f"objects were not tracked: {error}"]
     if found is None:

@@ -22,6 +22,10 @@ from invasion_core.values.wells import canonical_well
 from invasion_core.values.wording import natural_key
 
 
+class NearTwinsError(InputError):
+    """Only the user can settle such labels, so a step that is otherwise optional does not pass over them."""
+
+
 class Labels(NamedTuple):
     """A code per row, -1 where the label is missing, and the distinct labels in their own type."""
 
@@ -169,7 +173,7 @@ def refuse_near_twins(labels: pa.Array, name: str, kind: str = "column") -> None
     codes, folded = label_codes(_folded(labels))
     if len(folded) < len(labels):
         second = (codes != np.arange(len(codes))).argmax()
-        raise InputError(
+        raise NearTwinsError(
             f"{kind} {name!r} has both {labels[codes[second]].as_py()!r} and {labels[second].as_py()!r}. "
             "Spell them alike if they are one group, or rename one if they are two"
         )

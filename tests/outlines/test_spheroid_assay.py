@@ -105,3 +105,17 @@ def test_one_spheroid_without_invasion_is_not_dropped():
 def test_arms_of_single_spheroids_are_not_drawn_as_pairs():
     figure = ic.report.superplot_figure([1, 2, 3, 4], ["DMSO", "DMSO", "drug", "drug"])
     assert not figure.axes[0].lines
+
+
+@pytest.mark.parametrize("heading", ["treatment", "medium"])
+def test_a_label_spelt_in_two_ways_stops_the_run(cli, tmp_path, heading):
+    (tmp_path / "masks").mkdir()
+    for spheroid in "ab":
+        for day in (0, 2):
+            np.save(tmp_path / f"masks/{spheroid}_day{day}.npy", np.pad(np.ones((20 + day, 20), np.uint8), 9))
+    (tmp_path / "sheet.csv").write_text(f"spheroid,{heading}\na,Vehicle\nb,vehicle\n")
+    labels = "--pattern", "{spheroid}_day{day}", "--metadata", tmp_path / "sheet.csv"
+    for more in [], ["--no-track", "--summary", tmp_path / "summary.csv"]:
+        status, _, errors = cli("batch", tmp_path / "masks", *labels, "-o", tmp_path / "s.csv", *more)
+        assert status == 1 and f"'{heading}' has both 'Vehicle' and 'vehicle'" in errors
+        assert not (tmp_path / "s.csv").exists() and ("sheet.csv" in errors) == (heading == "treatment")

@@ -20,7 +20,7 @@ from invasion_core.tables.joins import Lookup, with_wells
 from invasion_core.tables.results import take
 from invasion_core.tables.roles import columns_with_roles, find_role
 from invasion_core.values.arrays import from_strings, is_number
-from invasion_core.values.labels import label_codes, label_text, label_texts
+from invasion_core.values.labels import label_codes, label_text, label_texts, read_labels
 from invasion_core.values.wording import counted
 
 _FILE_COLUMNS = ("source", "file", "filename")
@@ -29,6 +29,7 @@ _MICROSCOPE_SUFFIXES = ".czi .lsm .nd2 .lif .oib .oir .vsi .ims .dv .svs .ndpi .
 _EXTENSION = re.compile(f"({'|'.join(map(re.escape, (*SUFFIXES, *IMAGE_SUFFIXES, *_MICROSCOPE_SUFFIXES)))})+$")
 
 _MOST_EXAMPLES = 100
+_GROUPING_ROLES = ("treatment", "origin", "line", "animal", "experiment")
 
 
 @dataclass
@@ -55,6 +56,9 @@ class SampleSheet:
             if find_column(on, "well") and not find_column(self.table.column_names, "well"):
                 self.table = with_wells(self.table)
             self._on = [require_column(self.table.column_names, name, "on") for name in on]
+            # Refuses `Vehicle` beside `vehicle` before anything is scored.
+            for name in columns_with_roles(self.table.column_names, *_GROUPING_ROLES):
+                read_labels(self.table[name], name)
         files = [name for name in self.table.column_names if fold_name(name) in _FILE_COLUMNS]
         self._depths = {name: _telling_depth(self.table[name]) for name in files}
         self._lookups: dict[tuple[tuple[str, bool], ...], Lookup] = {}
