@@ -42,6 +42,7 @@ MOST_CLUSTERS = 20
 DISTINCT = 0.5
 """Below this silhouette, clusters are divisions of a continuum and not separate families."""
 
+_FEWEST_TO_JUDGE = 50
 _LESSER_TRAITS = ("", "elongation", "lobes", "fine spikes")
 _GRADES = {2: ("coarser", "finer"), 3: ("coarse", "medium", "fine")}
 _FIRST_FINE_MODE, _FIRST_NOISE_MODE = 10, 64
@@ -145,6 +146,13 @@ def from_labels(
     first = _coordinates(fitted[:_SILHOUETTE_ROWS])
     found = _describe(fitted, rows, labels[rows], cdist(first, first))
     return replace(found, names=[names[labels[own[0]]] for own in found.typical])
+
+
+def separation(silhouette: float, n_outlines: int) -> str:
+    """What can be said of several clusters. A few outlines from a continuum often leave gaps by chance."""
+    if n_outlines < _FEWEST_TO_JUDGE:
+        return f"may or may not be separate kinds, which takes at least {_FEWEST_TO_JUDGE} outlines to tell"
+    return "are distinct" if silhouette >= DISTINCT else "shade into each other"
 
 
 def as_spectra(data: Any) -> Floats:

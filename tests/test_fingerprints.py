@@ -158,3 +158,12 @@ def test_command_refusals(cli, fixtures, tmp_path):
     outcome = cli("cluster", scores, "-o", output)
     assert outcome.status == 1 and "--spectrum" in outcome.stderr and not output.exists()
     assert cli("cluster", scores, "-o", scores).status == cli("cluster", scores, "-o", output, "-k", 0).status == 2
+
+
+@pytest.mark.parametrize(("each", "verdict"), [(2, "may or may not be separate"), (25, "are distinct")])
+def test_a_few_outlines_are_not_called_distinct(cli, tmp_path, monkeypatch, each, verdict):
+    monkeypatch.setattr("invasion_core.report.page.render", lambda figure, kind: b"")
+    outlines, _ = families(THREE[:2], each)
+    pq.write_table(outlines.to_table(), tmp_path / "outlines.parquet")
+    assert f"the clusters {verdict}" in cli("cluster", tmp_path / "outlines.parquet", "-o", tmp_path / "f.csv").stdout
+    assert f"They {verdict}" in " ".join(ic.make_report(outlines).page.findings)

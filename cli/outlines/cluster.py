@@ -27,7 +27,7 @@ def cluster(
 
     Example: invasion-core cluster contours.parquet -o fingerprints.csv
     """
-    from invasion_core.fingerprints import DISTINCT
+    from invasion_core.fingerprints import separation
     from invasion_core.pipeline.report.clusters import cluster_files
 
     with progress_bar("Clustering") as progress:
@@ -36,7 +36,7 @@ def cluster(
         )
     print_table(found.summary)
     if len(found.summary) > 1:
-        verdict = "are distinct" if found.silhouette >= DISTINCT else "shade into each other"
+        verdict = separation(found.silhouette, sum(found.summary["n_obs"].to_pylist()))
         print(f"Silhouette {found.silhouette:.2f}: the clusters {verdict}")
     if found.n_unlabelled:
         print(f"Not labelled: {counted(found.n_unlabelled, 'row')} with no spectrum")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from invasion_core.fingerprints import DISTINCT
+from invasion_core.fingerprints import separation
 from invasion_core.pipeline.outlines.statistics import LEVEL, model_verdict
 from invasion_core.pipeline.report.objects import object_findings
 from invasion_core.pipeline.report.protrusions import protrusion_findings
@@ -151,10 +151,10 @@ def _fingerprints(study: Study) -> Iterator[str]:
         return
     shares = found.summary()["share"].to_pylist()
     listed = "; ".join(f"{name}, {share:.0%}" for name, share in zip(found.names, shares, strict=True))
-    apart = "They are distinct." if found.silhouette >= DISTINCT else "They shade into each other."
     fitted = sum(map(len, found.typical))
     whose = f" of a sample of {fitted:,}" if fitted < study.n_scored else ""
-    yield f"The shapes{whose} fall into {len(shares)} fingerprints: {listed}. {apart}"
+    apart = separation(found.silhouette, fitted)
+    yield f"The shapes{whose} fall into {len(shares)} fingerprints: {listed}. They {apart}."
 
 
 def _flagged(study: Study) -> Iterator[str]:
