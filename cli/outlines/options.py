@@ -3,12 +3,12 @@
 from typing import Annotated, Literal
 
 from invasion_core.errors import ParameterError
+from invasion_core.io.suffixes import SHEET_SUFFIXES
 
 from ..options import RUNNING, argument, column, option, parse_sizes, path
 from ..parsing import Keywords
 
 _SCORING, _LABELS, _IMAGES, _OBJECTS = "Scoring", "Labels", "Masks and images", "Which objects count"
-_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
 _TIME = "Over time"
 
 
@@ -101,7 +101,7 @@ def _objects(
         option("A file, id or well to leave out, or a .txt or table of them.", metavar="NAME", panel=_OBJECTS),
     ] = None,
 ) -> Keywords:
-    lists = [name for name in exclude or () if name.lower().endswith(_LIST_SUFFIXES)]
+    lists = [name for name in exclude or () if name.lower().endswith((".txt", *SHEET_SUFFIXES))]
     if lists and len(exclude or ()) > 1:
         raise ParameterError("give --exclude either names or one list of them")
     listed = lists[0] if lists else exclude or None

@@ -14,7 +14,11 @@ _PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".bmp", ".zarr")
 MASK_SUFFIXES = (*_PICTURE_SUFFIXES, ".npy", ".h5", ".hdf5")
 MICROSCOPE_SUFFIXES = (".czi", ".nd2", ".lif")
 IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".jpg", ".jpeg", *MICROSCOPE_SUFFIXES)
-DELIMITED_SUFFIXES = (".txt", ".xy", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_SEPARATED_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+DELIMITED_SUFFIXES = (".txt", ".xy", *_SEPARATED_SUFFIXES)
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+SHEET_SUFFIXES = (*COLUMNAR_SUFFIXES, *WORKBOOK_SUFFIXES, *_SEPARATED_SUFFIXES)
+"""The names that mark a file as one for `read_table`."""
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, ".xlsx")
 SUFFIXES = (*COLUMNAR_SUFFIXES, ".roi", ".zip", *JSON_SUFFIXES, *MASK_SUFFIXES, *TABLE_SUFFIXES)
 """Everything that can hold outlines."""

@@ -106,6 +106,15 @@ def test_exclusion_lists(cli, assay, name, text, count):
     assert (pd.read_csv(output)["left_out"] == "excluded").sum() == count
 
 
+@pytest.mark.parametrize(("suffix", "writer"), [(".csv.gz", "to_csv"), (".arrow", "to_feather"), (".xlsm", "to_excel")])
+def test_an_exclusion_list_is_any_table(cli, assay, suffix, writer):
+    listed, output = assay.parent / f"list{suffix}", assay.parent / "s.csv"
+    options = {} if writer == "to_feather" else {"index": False}
+    getattr(pd.DataFrame({"arm": ["drug"], "well": ["A1"]}), writer)(listed, **options)
+    assert cli("batch", assay, "--pattern", "{arm}_{well}", "--exclude", listed, "-o", output).status == 0
+    assert set(pd.read_csv(output).query("left_out == 'excluded'")["source"]) == {str(assay / "drug_A1.tif")}
+
+
 def test_a_file_is_excluded_by_its_name_without_any_extension():
     files = ["a.geojson.gz", "day/a.ome.tif", "a.tif.zip", "a.roi", "a.2.tif", "a/b.tif"]
     found = ic.choose_objects({"source": files}, exclude=["a"])

@@ -13,13 +13,11 @@ from invasion_core.io.discovery import find_files, label_fields, with_partitions
 from invasion_core.io.failures import reading, reading_parquet
 from invasion_core.io.location import PathLike, is_folder, local_copy, locate
 from invasion_core.io.parquet import check_rows, open_parquet, read_pieces
-from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, PARQUET_SUFFIXES
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from invasion_core.io.writer import check_scored_alike
 from invasion_core.tables.columns import fold_name
 from invasion_core.tables.frames import common_schema, conform, without_views
 from invasion_core.values.arrays import is_text
-
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _WORKBOOK_STARTS = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
 _MARKUP = (b"<html", b"<!doctype", b"<?xml", b"<table")

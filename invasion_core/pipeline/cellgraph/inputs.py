@@ -21,8 +21,8 @@ from invasion_core.io.images import Image, read_image
 from invasion_core.io.images.masks import mask_labels
 from invasion_core.io.location import Location, PathLike, local_copy, open_input
 from invasion_core.io.naming import NamePattern
-from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, IMAGE_SUFFIXES
-from invasion_core.io.tables import WORKBOOK_SUFFIXES, read_table
+from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, IMAGE_SUFFIXES, SHEET_SUFFIXES
+from invasion_core.io.tables import read_table
 from invasion_core.io.writer import written_by
 from invasion_core.runtime.threads import Progress
 from invasion_core.tables.columns import find_column, fold_name, make_room
@@ -31,7 +31,7 @@ from invasion_core.tables.roles import with_parts
 from invasion_core.values.arrays import from_numpy, is_text, repeat_string
 from invasion_core.values.wording import counted
 
-_SUFFIXES = (*IMAGE_SUFFIXES, *COLUMNAR_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_SUFFIXES = (*IMAGE_SUFFIXES, *SHEET_SUFFIXES)
 _RESULT_COLUMNS = (b"n_nodes,n_edges,", b"source,target,", b"cell_type,neighbour_type,")
 
 
