@@ -12,6 +12,6 @@ Model = Annotated[
     option(
         "A .safetensors file from `segment train`, or a pretrained SAM 2's name or folder.",
         metavar="MODEL",
-        unset="a threshold for fluorescence",
+        unset="a threshold for fluorescence, or else SAM 2.1 tiny",
     ),
 ]

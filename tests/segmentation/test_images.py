@@ -1,5 +1,7 @@
 """`segment images`, from files to files, and the commands that follow it."""
 
+import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -89,6 +91,37 @@ def test_an_outline_that_was_added_in_fiji_is_measured_too(cli, segment):
         roiwrite(f"rois/{name}.zip", ImagejRoi.frompoints([(100, 60), (120, 60), (120, 80)], name="new"))
     scores = scored("rois", image="images")
     assert [Path(name).stem for name in scores.image_file] == ["a", "a", "b"]
+
+
+@pytest.mark.parametrize("suffix", ["zip", "geojson"])
+def test_a_new_outline_has_its_images_tumor_and_pixel_size(cli, segment, suffix):
+    for tumor, objects in ("added", TWO), ("empty", []), ("replaced", TWO[:1]):
+        save(f"images/{tumor}_x{tumor}.tif", stained(objects), size=0.5)
+    segment("images", "--pattern", "{tumor}_{genotype}")
+    cli("convert", "contours.parquet", "-o", f"rois/{{stem}}.{suffix}")
+    square = [(100, 60), (120, 60), (120, 80), (100, 80)]
+    for path in Path("rois").glob(f"*.{suffix}"):
+        is_replaced = path.name.startswith("replaced")
+        if suffix == "zip":
+            roiwrite(path, [ImagejRoi.frompoints(square, name="new")], mode="w" if is_replaced else "a")
+            continue
+        new = {"geometry": {"type": "Polygon", "coordinates": [square]}, "properties": {"objectType": "annotation"}}
+        path.write_text(json.dumps([new] if is_replaced else [*json.loads(path.read_text())["features"], new]))
+    Path("elsewhere").mkdir()
+    shutil.copy(f"rois/added_xadded.{suffix}", "elsewhere")
+    for folder, tumors in ("rois", ["added", "empty", "replaced"]), ("elsewhere", ["added"]):
+        drawn = scored(folder).query("confidence.isna()")
+        assert drawn.tumor.tolist() == tumors and drawn.genotype.tolist() == [f"x{each}" for each in tumors]
+        assert set(drawn.polygon_area) == {100} and set(drawn.unit) == {"um"} and drawn.label.isna().all()
+
+
+def test_only_the_pretrained_model_without_prompts_is_said_to_outline_debris(segment, loaded):
+    save("a.tif", lit())
+    Path("clicks.csv").write_text("image,x,y\na.tif,40,50\na.tif,115,70\n")
+    Path("model.safetensors").write_text("one")
+    assert "cannot tell organoids from debris" in segment("a.tif")
+    assert "debris" not in segment("a.tif", "--prompts", "clicks.csv")
+    assert "debris" not in segment("a.tif", "--model", "model.safetensors")
 
 
 def test_times_slices_and_channels(segment):

@@ -10,6 +10,7 @@ from invasion_core.io.discovery import InputFile
 from invasion_core.io.failures import reading
 from invasion_core.io.location import Location, local_copy, open_input
 from invasion_core.io.outlines.archives import gunzipped, zip_members
+from invasion_core.io.outlines.image_labels import with_image_labels
 from invasion_core.io.outlines.imagej import around_pixels, read_roi
 from invasion_core.io.outlines.json_outlines import JSON_KINDS, read_json
 from invasion_core.io.outlines.options import ReadOptions
@@ -63,7 +64,7 @@ def _read_roi(request: FileRequest) -> Parsed:
 
 
 def _read_json(request: FileRequest) -> Parsed:
-    return read_json(_read_bytes(request.file), request.options.outline)
+    return with_image_labels(read_json(_read_bytes(request.file), request.options.outline), request.file)
 
 
 def _read_picture(request: FileRequest) -> Parsed:
@@ -106,7 +107,7 @@ def _read_archive(request: FileRequest) -> Parsed:
         with blaming(name):
             is_roi = name.lower().endswith(".roi")
             records += read_roi(content, PurePosixPath(name).stem) if is_roi else read_json(content, member)
-    return around_pixels(records, request.file.name)
+    return with_image_labels(around_pixels(records, request.file.name), request.file)
 
 
 def _read_text(request: FileRequest) -> Parsed:

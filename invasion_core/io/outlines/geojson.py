@@ -90,7 +90,8 @@ def read_features(document: Any, geometry_key: str | None, polygons: Polygons) -
         bare = member == "geometry" and "geometry" not in feature and feature.get("type") != "Feature"
         geometry = feature if bare else next((feature[key] for key in feature if key.lower() == member), None)
         try:
-            properties = _properties(feature, geometry)
+            carried = _take_carried(feature)
+            properties = _properties(feature, geometry, carried)
             parts = None if geometry is None else _parts(geometry, polygons)
         except BAD_SHAPE as error:
             raise InputError(f"feature {number:,} is not valid GeoJSON ({error!r})") from error
@@ -101,7 +102,7 @@ def read_features(document: Any, geometry_key: str | None, polygons: Polygons) -
             clicks = {"Point": [points], "MultiPoint": points}.get(geometry["type"], ())
             records.append(Record([], properties, status.NOT_A_POLYGON, clicks))
         else:
-            records.append(Record(parts, properties))
+            records.append(Record(parts, properties, carried=carried))
     return records
 
 
@@ -124,15 +125,20 @@ def _ring(points: list[Any]) -> Ring:
     return np.array(list(chain.from_iterable(points)), float).reshape(len(points), 2)
 
 
-def _properties(feature: dict[str, Any], geometry: Any) -> dict[str, Any]:
+def _take_carried(feature: dict[str, Any]) -> dict[str, Any]:
+    """Remove the labels that we wrote for the viewer from the feature's properties, and return them."""
+    given = feature.get("properties") or {}
+    if not (isinstance(notes := given.get("metadata"), dict) and OWN_LABELS in notes):
+        return {}
+    if len(notes) == 1:
+        del given["metadata"]
+    return own_labels(notes.pop(OWN_LABELS))
+
+
+def _properties(feature: dict[str, Any], geometry: Any, carried: dict[str, Any]) -> dict[str, Any]:
     """A value on which a rule here depends must stay in the skeleton: see `geojson_kernels._kind_of_hole`."""
     given = feature.get("properties") or {}
     row = {"id": feature["id"]} if "id" in feature else {}
-    carried = {}
-    if isinstance(notes := given.get("metadata"), dict) and OWN_LABELS in notes:
-        carried = own_labels(notes.pop(OWN_LABELS))
-        if not notes:
-            del given["metadata"]
     for key, value in given.items():
         if key == "classification":
             names = value.get("names") or [value.get("name")] if isinstance(value, dict) else [value]

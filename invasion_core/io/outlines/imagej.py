@@ -41,12 +41,11 @@ def read_roi(data: bytes, name: str) -> list[Record]:
     if roi.c_position > 0:
         properties[attributes.ROI_CHANNEL] = roi.c_position - 1
     properties[attributes.UNIT], properties[attributes.PIXEL_TRACE] = "px", kind == "TRACED"
-    if roi.props:
-        carried = roi.props.partition(f"{OWN_LABELS}: ")[2].partition("\n")[0]
-        properties |= {key: value for key, value in own_labels(carried).items() if key != "name"}
+    carried = own_labels(roi.props.partition(f"{OWN_LABELS}: ")[2].partition("\n")[0]) if roi.props else {}
+    properties |= {key: value for key, value in carried.items() if key != "name"}
     if rings is None:
-        return [Record([], properties, status.NOT_A_POLYGON, clicks)]
-    return [Record(nest(rings), properties)]
+        return [Record([], properties, status.NOT_A_POLYGON, clicks, carried=carried)]
+    return [Record(nest(rings), properties, carried=carried)]
 
 
 def around_pixels(records: list[Record], archive_name: str) -> list[Record]:

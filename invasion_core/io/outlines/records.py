@@ -43,6 +43,8 @@ class Record(NamedTuple):
     """The points of an object without an area, as the file has them. Only prompts use these and the box."""
     box: Any = None
     """Left, top, width and height."""
+    carried: dict[str, Any] | None = None
+    """Those of the properties that we wrote for a viewer, and that came back."""
 
 
 def read_limited(stream: Any) -> bytes:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from typing import Any, NamedTuple
 from uuid import NAMESPACE_OID, UUID, uuid5
@@ -14,10 +14,12 @@ import pyarrow as pa
 
 from invasion_core.contours import Contours, has_polygon
 from invasion_core.errors import require
+from invasion_core.io.outlines.image_labels import labels_of_images
 from invasion_core.io.outlines.imagej import CLOSE, LINE, MOVE
 from invasion_core.io.outlines.records import OWN_LABELS, Part, Ring, nest
 from invasion_core.layouts import attributes
 from invasion_core.tables.columns import find_column
+from invasion_core.tables.groups import Rows
 from invasion_core.tables.object_rules import LEFT_OUT
 from invasion_core.tables.roles import usual_names
 from invasion_core.values.file_names import path_in_cell
@@ -64,15 +66,26 @@ def viewer_bytes(contours: Contours, scores: pa.Table, suffix: str) -> bytes:
     return f'{{"type": "FeatureCollection", "features": [\n{features}\n]}}\n'.encode()
 
 
-def _objects(contours: Contours, scores: pa.Table) -> Iterator[_Object]:
+def image_label_bytes(contours: Contours, images: Iterable[Rows]) -> list[bytes]:
+    """For the rows of each image, what `with_image_labels` gives to the outlines that are drawn in the viewer."""
+    labels = _flat_labels(contours)
+    shared = labels_of_images([[_known(labels[row]) for row in rows] for rows in images])
+    return [json.dumps(each, default=str).encode() for each in shared]
+
+
+def _flat_labels(contours: Contours) -> list[dict[str, Any]]:
     given = contours.attributes
     flat = [field.name for field in given.schema if not field.type.num_fields and field.name not in _OF_THE_SHAPE]
-    labels = given.select(flat).to_pylist() or [{} for _ in range(len(contours))]
+    return given.select(flat).to_pylist() or [{} for _ in range(len(contours))]
+
+
+def _objects(contours: Contours, scores: pa.Table) -> Iterator[_Object]:
+    given, labels = contours.attributes, _flat_labels(contours)
     results = scores.schema.names[scores.schema.names.index("spectral_power") :]
     measures = scores.select(results).to_pylist()
     others = given[attributes.OTHER_RINGS] if attributes.OTHER_RINGS in given.column_names else None
     names = object_names(given, len(contours))
-    if "source" in flat and len(given["source"].unique()) > 1:
+    if labels and "source" in labels[0] and len(given["source"].unique()) > 1:
         stems = [path_in_cell(row["source"]).stem for row in labels]
         names = [name if stem in name else f"{stem}: {name}" for stem, name in zip(stems, names, strict=True)]
     for row in drawable(contours):

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import ParameterError
 from invasion_core.io.location import Location, PathLike, locate
+from invasion_core.io.outlines.image_labels import labels_file
 from invasion_core.io.outlines.inputs import read_whole_plan
 from invasion_core.io.outlines.plan import Plan
 from invasion_core.io.outlines.records import OVERLAY_SOFTWARE
 from invasion_core.io.outlines.units import IMAGE, ReadLog
-from invasion_core.io.outlines.viewers import drawable, object_names, viewer_bytes
+from invasion_core.io.outlines.viewers import drawable, image_label_bytes, object_names, viewer_bytes
 from invasion_core.io.results import PARAMETERS_FILE, Paths, ResultsFolder, check_outputs, write_files
 from invasion_core.io.suffixes import VIEWER_SUFFIXES
 from invasion_core.layouts import attributes, contour_parts
@@ -76,6 +77,8 @@ def run_to_viewer(plan: Plan, job: Job, target: Location, inputs: Paths, threads
         with folder:
             for path, content in contents:
                 folder.stage(path.name).write_bytes(content)
+            for path, labels in zip(files, image_label_bytes(contours, files.values()), strict=True):
+                folder.stage(labels_file(path.name)).write_bytes(labels)
     else:
         write_files(list(contents))
     summary.n_outlines, summary.skipped = len(contours), log.skipped

@@ -39,6 +39,10 @@ from invasion_core.tables.object_rules import DEBRIS, EMPTY_IMAGE, LEFT_OUT
 _IMAGES_GUESSED_FROM = 16
 _MASK = Reason("file that is named as a mask", "files that are named as masks")
 _OVERLAY = Reason("overlay of an earlier run", "overlays of earlier runs")
+_UNCHECKED = (
+    "an untrained model cannot tell organoids from debris, and every outline will count. Check them with `overlays` "
+    "and correct them, or mark the organoids with `prompts`"
+)
 
 
 @dataclass
@@ -104,6 +108,8 @@ def segment_images(
     if marks:
         job = replace(job, prompts_digest=add_prompts(plan, marks))
     job, method = _with_method(job, plan, model, light)
+    if job.model and not (marks or job.model.is_trained):
+        plan.notes.append(_UNCHECKED)
     if job.model:
         network, workers = job.model.sharing(scheduler, threads)
         job, running = replace(job, model=network), replace(running, threads=workers)
@@ -159,7 +165,7 @@ def _with_method(job: SegmentJob, plan: Plan, model: PathLike | None, light: str
         light = guess_light(_sample(plan.sources, job.channel))
         job = replace(job, check_light=light == FLUORESCENCE)
         kind = "fluorescent" if light == FLUORESCENCE else "in transmitted light"
-        plan.notes.insert(0, f"the images were taken to be {kind}; `light` says otherwise")
+        plan.notes.insert(0, f"the images were taken to be {kind}; if they are not, give `light`")
     if model is None and light == FLUORESCENCE:
         return job, "a threshold"
     name = PRETRAINED if model is None else model

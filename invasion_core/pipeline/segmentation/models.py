@@ -55,6 +55,10 @@ class Model(NamedTuple):
         known.load()
         return known
 
+    @property
+    def is_trained(self) -> bool:
+        return _is_file(locate(self.place))
+
     def load(self) -> Segmenter:
         with _ONE_AT_A_TIME:
             return _loaded(self.place, self.identity)
