@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
 # `import *` and `help()` must need no extra, so they leave out these names and the packages.
