@@ -22,13 +22,11 @@ class _CloseUp(NamedTuple):
 
 
 _CAREFUL = _CloseUp(2.2, 448), _CloseUp(4, 512)
-_QUICK = (_CloseUp(3, 448),)
+_QUICK = (_CloseUp(3.45, 448),)
 # The outline is sought this far round its box, on a grid of this side.
-_REACH, _GRID = 1.5, 160
+_REACH, _GRID = 2.2, 160
 # Below 0, so that faint protrusions stay joined to the body.
 _EDGE_LOGIT = -0.4
-# A rough mask tends to leave out the organoid's dim side and its protrusions.
-_PROPOSAL_GROWTH = 1.15
 _MOST_STRETCH = 1.6
 _MOST_SHARED = 0.6
 _NOTHING = Found(np.empty((0, 2)), 0.0)
@@ -47,7 +45,7 @@ class PretrainedSegmenter:
         found = []
         for tile in _tiles(picture):
             for proposal in propose(self._model, picture, tile):
-                outline, confidence = self._trace(picture, _grown(proposal.box), _QUICK)
+                outline, confidence = self._trace(picture, proposal.box, _QUICK)
                 found.append(Found(outline, min(confidence, proposal.quality)))
         return _without_repeats(found)
 
@@ -61,7 +59,7 @@ class PretrainedSegmenter:
         proposal = propose_at(self._model, picture, prompt, windows)
         if proposal is None:
             return _NOTHING
-        outline, confidence = self._trace(picture, _grown(proposal.box), _QUICK)
+        outline, confidence = self._trace(picture, proposal.box, _QUICK)
         return Found(outline, min(confidence, proposal.quality))
 
     def _trace(self, picture: Picture, box: Prompt, close_ups: Sequence[_CloseUp]) -> Found:
@@ -77,7 +75,7 @@ class PretrainedSegmenter:
                 masks, expected = view.masks([box], several)
                 logits.append(_regridded(masks[0, expected.argmax()], view.window, region))
                 qualities.append(expected.max())
-        outline = outline_of(np.mean(logits, axis=0) - _EDGE_LOGIT, region)
+        outline = outline_of(ndimage.gaussian_filter(np.mean(logits, axis=0), 1) - _EDGE_LOGIT, region)
         return Found(outline, float(np.mean(qualities))) if len(outline) else _NOTHING
 
 
@@ -99,12 +97,6 @@ def _window(picture: Picture, around: Prompt, side: float) -> Prompt:
     first = np.clip(centre - side / 2, 0, size - 1).astype(int)
     last = np.clip(centre + side / 2 + 1, first + 1, size).astype(int)
     return Prompt(*first, *last)
-
-
-def _grown(box: Prompt) -> Prompt:
-    corners = np.reshape(box, (2, 2))
-    centre = corners.mean(axis=0)
-    return Prompt(*(centre + _PROPOSAL_GROWTH * (corners - centre)).ravel())
 
 
 def _regridded(logits: NDArray[np.float32], window: Prompt, region: Prompt) -> NDArray[np.float32]:
