@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from invasion_core.errors import require
 from invasion_core.imaging.segmentation.found import Found, Picture, Prompt, outline_of
-from invasion_core.imaging.segmentation.proposals import propose, propose_at
+from invasion_core.imaging.segmentation.proposals import MOST_AREA, propose, propose_at
 from invasion_core.imaging.segmentation.sam import PRETRAINED, best_device, load_sam
 from invasion_core.imaging.segmentation.views import View
 
@@ -47,7 +47,7 @@ class PretrainedSegmenter:
             for proposal in propose(self._model, picture, tile):
                 outline, confidence = self._trace(picture, proposal.box, _QUICK)
                 found.append(Found(outline, min(confidence, proposal.quality)))
-        return _without_repeats(found)
+        return _without_repeats(found, MOST_AREA * picture.size)
 
     def _answer(self, picture: Picture, prompt: Prompt) -> Found:
         height, width = picture.shape
@@ -108,14 +108,17 @@ def _regridded(logits: NDArray[np.float32], window: Prompt, region: Prompt) -> N
     return ndimage.map_coordinates(logits, cells, order=3, mode="nearest")
 
 
-def _without_repeats(found: Sequence[Found]) -> list[Found]:
-    """Two proposals can grow into one organoid. The larger outline stays, as the other may be cut by a tile's edge."""
+def _without_repeats(found: Sequence[Found], most_area: float) -> list[Found]:
+    """Two proposals can grow into one organoid, and one into the background, which is over `most_area`.
+
+    The larger of two stays, as the other may be cut by a tile's edge.
+    """
     shapely = require("shapely", "formats")
     regions = [(shapely.make_valid(shapely.Polygon(one.outline)), one) for one in found if len(one.outline)]
     covered = shapely.Polygon()
     kept = []
     for region, one in sorted(regions, key=lambda pair: -pair[0].area):
-        if region.intersection(covered).area < _MOST_SHARED * region.area:
+        if region.area <= most_area and region.intersection(covered).area < _MOST_SHARED * region.area:
             covered = covered.union(region)
             kept.append(one)
     return sorted(kept, key=lambda one: -one.confidence)

@@ -17,11 +17,13 @@ _BLOB_RADII = 3, 6, 12, 24, 40
 _LEAST_SALIENCE = 0.25
 # A click on a DIC image often gives an organoid's bright or dark half, so each blob also gets a box of this many radii.
 _BOX_RADII = 1.8
-_BLOBS_A_ROUND = 8
+_BLOBS_A_ROUND = 6
+# A large, smooth organoid is no blob of detail, but it covers one of these points.
+_FIXED_CLICKS = np.array([(3, 3), (2, 2), (4, 2), (2, 4), (4, 4)]) / 6
 # A mask is an organoid's if it passes all of these. Its width is the root of its area.
 _LEAST_QUALITY, _LEAST_SHARE_OF_BEST = 0.03, 0.5
-_LEAST_WIDTH, _MOST_AREA = 0.045, 0.7  # Of the view's.
-_LEAST_EDGE_CONTRAST = 1.4  # Over its surroundings.
+_LEAST_WIDTH, MOST_AREA = 0.045, 0.7  # Of the view's.
+_LEAST_EDGE_CONTRAST = 1.2  # Over its surroundings.
 _MOST_BORDER, _LEAST_DEPTH = 1.6, 0.2  # In widths. The background runs along the border, and a fibre is shallow.
 _LEAST_IN_ONE_PIECE = 0.8
 
@@ -40,11 +42,10 @@ def propose(model: Any, picture: Picture, window: Prompt) -> list[Proposal]:
     left, top, right, bottom = map(int, window)
     detail = _detail(picture, window)
     blobs = _salient_blobs(detail) * np.tile((right - left, bottom - top), 2) + (left, top, 0, 0)
-    if not len(blobs):
-        return []
     view = View(model, picture, window, _SIDE)
-    plausible: list[Proposal] = []
-    chosen: list[Proposal] = []
+    clicks = [Prompt(x, y, x, y) for x, y in _FIXED_CLICKS * (right - left, bottom - top) + (left, top)]
+    plausible = list(_answers(view, clicks, detail, strict=True))
+    chosen = _distinct(plausible)
     for start in range(0, len(blobs), _BLOBS_A_ROUND):
         centres, radii = np.hsplit(blobs[start : start + _BLOBS_A_ROUND], 2)
         for reach in (0, _BOX_RADII):
@@ -53,7 +54,7 @@ def propose(model: Any, picture: Picture, window: Prompt) -> list[Proposal]:
             plausible += _answers(view, prompts, detail, strict=True)
         n_before, chosen = len(chosen), _distinct(plausible)
         # The blobs come in order, so the rest are worth trying only in a crowded picture.
-        if len(chosen) - n_before < (4 if start == 0 else 1):
+        if len(chosen) < 3 or (start > 0 and len(chosen) <= n_before):
             break
     return chosen
 
@@ -110,7 +111,7 @@ def _answers(view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32],
             continue
         mask = ndimage.binary_fill_holes(pieces == areas.argmax() + 1)
         border = mask[[0, -1]].sum() + mask[:, [0, -1]].sum()
-        if mask.mean() > _MOST_AREA or border > _MOST_BORDER * np.sqrt(mask.sum()):
+        if mask.mean() > MOST_AREA or border > _MOST_BORDER * np.sqrt(mask.sum()):
             continue
         depth = ndimage.distance_transform_edt(mask).max() / np.sqrt(mask.sum())
         contrast = _edge_contrast(mask, detail)
@@ -122,7 +123,7 @@ def _answers(view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32],
         y = top + np.array([rows.min(), rows.max() + 1]) / len(mask) * (bottom - top)
         area = mask.mean() * (right - left) * (bottom - top)
         # The network rates debris and half an organoid as highly as a whole one, so its rating counts little.
-        merit = quality**0.3 * area**0.2 * np.sqrt(depth * contrast)
+        merit = (quality * area) ** 0.3 * contrast**0.75 * depth**0.5 * np.exp(-0.3 * border / np.sqrt(mask.sum()))
         yield Proposal(mask, Prompt(x[0], y[0], x[1], y[1]), quality, float(merit))
 
 
