@@ -23,7 +23,7 @@ _FIXED_CLICKS = np.array([(3, 3), (2, 2), (4, 2), (2, 4), (4, 4)]) / 6
 # A mask is an organoid's if it passes all of these. Its width is the root of its area.
 _LEAST_QUALITY, _LEAST_SHARE_OF_BEST = 0.03, 0.5
 _LEAST_WIDTH, MOST_AREA = 0.045, 0.7  # Of the view's.
-_LEAST_EDGE_CONTRAST = 1.2  # Over its surroundings.
+_LEAST_EDGE_CONTRAST, _CHANCE_CONTRAST = 1.1, 2.5  # Over its surroundings. Chance adds the second over its width.
 _MOST_BORDER, _LEAST_DEPTH = 1.6, 0.2  # In widths. The background runs along the border, and a fibre is shallow.
 _LEAST_IN_ONE_PIECE = 0.8
 
@@ -64,12 +64,7 @@ def propose_at(model: Any, picture: Picture, click: Prompt, windows: Sequence[Pr
     answers: list[Proposal] = []
     for window in windows:
         answers += _answers(View(model, picture, window, _SIDE), [click], _detail(picture, window), strict=False)
-    inside = [
-        answer
-        for answer in answers
-        if answer.box.left <= click.left <= answer.box.right and answer.box.top <= click.top <= answer.box.bottom
-    ]
-    return max(inside, key=lambda answer: answer.merit, default=None)
+    return max(answers, key=lambda answer: answer.merit, default=None)
 
 
 def _detail(picture: Picture, window: Prompt) -> NDArray[np.float32]:
@@ -100,7 +95,8 @@ def _answers(view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32],
     detail = detail.reshape(_DETAIL_SIDE // 2, 2, -1, 2).mean(axis=(1, 3))
     left, top, right, bottom = view.window
     all_logits, all_expected = view.masks(prompts, several=True)
-    for logits, expected in zip(np.concatenate(list(all_logits)), all_expected.ravel(), strict=True):
+    for index, expected in np.ndenumerate(all_expected):
+        prompt, logits = prompts[index[0]], all_logits[index]
         pieces, n_pieces = ndimage.label(logits > 0)
         if not n_pieces:
             continue
@@ -110,20 +106,23 @@ def _answers(view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32],
         if areas.max() < _LEAST_IN_ONE_PIECE * areas.sum():
             continue
         mask = ndimage.binary_fill_holes(pieces == areas.argmax() + 1)
+        width = np.sqrt(mask.sum())
         border = mask[[0, -1]].sum() + mask[:, [0, -1]].sum()
-        if mask.mean() > MOST_AREA or border > _MOST_BORDER * np.sqrt(mask.sum()):
+        if mask.mean() > MOST_AREA or border > _MOST_BORDER * width:
             continue
-        depth = ndimage.distance_transform_edt(mask).max() / np.sqrt(mask.sum())
+        depth = ndimage.distance_transform_edt(mask).max() / width
         contrast = _edge_contrast(mask, detail)
-        is_clear = quality >= _LEAST_QUALITY and contrast > _LEAST_EDGE_CONTRAST
+        is_clear = quality >= _LEAST_QUALITY and contrast > _LEAST_EDGE_CONTRAST + _CHANCE_CONTRAST / width
         if strict and not (is_clear and mask.mean() >= _LEAST_WIDTH**2 and depth >= _LEAST_DEPTH):
             continue
         rows, columns = np.nonzero(mask)
         x = left + np.array([columns.min(), columns.max() + 1]) / len(mask) * (right - left)
         y = top + np.array([rows.min(), rows.max() + 1]) / len(mask) * (bottom - top)
+        if prompt.is_click and not (x[0] <= prompt.left <= x[1] and y[0] <= prompt.top <= y[1]):
+            continue
         area = mask.mean() * (right - left) * (bottom - top)
         # The network rates debris and half an organoid as highly as a whole one, so its rating counts little.
-        merit = (quality * area) ** 0.3 * contrast**0.75 * depth**0.5 * np.exp(-0.3 * border / np.sqrt(mask.sum()))
+        merit = (quality * area) ** 0.3 * contrast**0.75 * depth**0.5 * np.exp(-0.3 * border / width)
         yield Proposal(mask, Prompt(x[0], y[0], x[1], y[1]), quality, float(merit))
 
 
