@@ -64,7 +64,7 @@ def fit(
             surveys.extendleft(_survey(network, examples, device) for _ in range(_SURVEYS_A_STEP))
             shown = list(surveys)
             features, marks = default_collate(shown[:_SURVEYS_A_STEP] + shown[_SURVEY_SPACING::_SURVEY_SPACING])
-            loss = _marking_loss(*network.marks(features), marks) + _close_up_loss(network, examples, device)
+            loss = _marking_loss(network, features, marks) + _close_up_loss(network, examples, device)
         optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
@@ -124,12 +124,13 @@ def _close_up_loss(network: Network, examples: Examples, device: str) -> Tensor:
     pixels, marks, targets = default_collate([examples.close_up() for _ in range(_CLOSE_UPS_A_STEP)])
     targets = Target(*(part.to(device) for part in targets))
     features = network.features(pixels[:, None].to(device))
-    loss = 0.2 * _marking_loss(*network.marks(features), marks)
-    loss += _outlining_loss(*network.masks(features, targets.click), targets)
-    return loss + 0.3 * _outlining_loss(*network.masks(features, targets.box), targets)
+    loss = 0.2 * _marking_loss(network, features, marks)
+    loss += _outlining_loss(network.masks(features, targets.click), targets)
+    return loss + 0.3 * _outlining_loss(network.masks(features, targets.box), targets)
 
 
-def _marking_loss(logits: Tensor, boxes: Tensor, marks: Marks) -> Tensor:
+def _marking_loss(network: Network, features: Features, marks: Marks) -> Tensor:
+    logits, boxes = network.marks(features)
     depth, true_boxes, share = (part.to(logits.device) for part in marks)
     errors = functional.binary_cross_entropy_with_logits(logits, depth, reduction="none")
     # Each object counts alike whatever its size: an organoid by its tracing, and anything else by the box it was given.
@@ -139,7 +140,8 @@ def _marking_loss(logits: Tensor, boxes: Tensor, marks: Marks) -> Tensor:
     return (2 * (weights * errors).sum() + box_errors.sum()) / share.sum().clamp(min=1) / 2
 
 
-def _outlining_loss(logits: Tensor, expected_iou: Tensor, targets: Target) -> Tensor:
+def _outlining_loss(answer: tuple[Tensor, Tensor], targets: Target) -> Tensor:
+    logits, expected_iou = answer
     masks, weight = targets.mask, targets.weight
     inside = logits.sigmoid()
     dice = 1 - 2 * (weight * inside * masks).sum(dim=(1, 2)) / (weight * (inside + masks)).sum(dim=(1, 2))
