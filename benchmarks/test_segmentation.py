@@ -23,7 +23,7 @@ def segmenter():
     return ic.train_segmenter(images, outlines, holdout=0, steps=STEPS).segmenter
 
 
-@row("ic.segment, with a trained model", "images of 296 x 222 pixels", 1, 10, 100)
+@row("ic.segment, with a trained model", "images of 296 x 222 pixels", 1, 3, 30)
 def test_trained_model(race, n, segmenter):
     images, outlines, _ = simulate_images(n)
     sample = sample_size(n, 3)
