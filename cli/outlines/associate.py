@@ -27,9 +27,7 @@ def associate(
     features: Annotated[
         list[str] | None, options.features("What to test against invasion.", unset="all of --feature-table")
     ] = None,
-    adjust: Annotated[
-        list[str] | None, option("Covariates to remove: numbers or categories.", metavar="COLUMN...")
-    ] = None,
+    adjust: Annotated[list[str] | None, option("Covariates to remove.", metavar="COLUMN...")] = None,
     degree: Annotated[
         int | None,
         option("Of the polynomial in each covariate; 1 is a straight line.", min=1, max=10, unset="by sample size"),

@@ -1,12 +1,12 @@
 """`invasion-core pools`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import invasion_core as ic
 from invasion_core.errors import blaming
 from invasion_core.values.wording import counted
 
-from ..options import column, option
+from ..options import column
 from ..printing import print_table, print_written
 from . import stats_options as stats
 
@@ -18,9 +18,7 @@ def pools(
     fraction: stats.Fraction = 0.27,
     columns: stats.Columns,
     at: stats.OneTime = None,
-    unit: Annotated[
-        Literal["row"] | None, option("Each row is another organoid, whatever its time.", panel=stats.SCORES)
-    ] = None,
+    unit: stats.Unit = None,
     id: Annotated[str | None, column("What names an organoid.", unset="organoid_id", panel=stats.SCORES)] = None,
 ) -> None:
     """List the organoids for each tumor's lower and upper pool.

@@ -37,9 +37,10 @@ ScaleOfEffect = Annotated[
     ),
 ]
 Dose = Annotated[str | None, column("The dose, for a test of trend and an EC50.", unset="found by name", panel=SCORES)]
+_WHICH_TIME = "Which time of a time course to use, such as a day."
 At = Annotated[
     str | None,
-    option("Which time of a time course; `all` takes the mean.", metavar="TIME", unset="the last", panel=SCORES),
+    option(_WHICH_TIME, metavar="TIME", unset="the last; `all` takes the mean", panel=SCORES),
 ]
 Paper = Annotated[bool, option("Use the paper's formulas, which overstate significance and power.", "--paper")]
 Treatment = Annotated[str | None, column("The arm.", panel=SCORES)]
@@ -48,7 +49,7 @@ Unit = Annotated[
     list[str] | None,
     column("What groups rows into replicates, outermost first. Repeatable.", unset="found by name", panel=SCORES),
 ]
-OneTime = Annotated[str | None, option("Use only the rows of this time, such as a day.", metavar="TIME", panel=SCORES)]
+OneTime = Annotated[str | None, option(_WHICH_TIME, metavar="TIME", panel=SCORES)]
 Replicates = Annotated[int, option("Bootstrap replicates, of whole tumors.", min=0)]
 MinSize = Annotated[int, option("Feature tests leave out tumors with fewer organoids.", metavar="N", min=1)]
 Fraction = Annotated[float, option("The share of a tumor's organoids in each pool.", metavar="F")]
