@@ -50,7 +50,7 @@ def _paragraph(text: str) -> str:
 def _with_empty_ones_last(sections: list[_Section]) -> list[_Section]:
     """Sections that only say why they show nothing become one, so that they do not stand between the results."""
     reasons = [
-        part.replace(_ABSENT, f"{_ABSENT}<b>{escape(section.heading)}.</b> ")
+        part.replace(_ABSENT, f"{_ABSENT}<strong>{escape(section.heading)}.</strong> ")
         for section in sections
         if section.is_empty
         for part in section.parts

@@ -115,7 +115,9 @@ def test_times_are_pictures_of_their_own_but_held_out_together():
         (noise(0, 4, 2), "ZCYX", "1"),
     ],
 )
-def test_the_picture_is_the_one_that_is_segmented(pixels, axes, channel):
+def test_the_picture_is_the_one_that_is_segmented(pixels, axes, channel, monkeypatch):
+    # Noise would be taken for an empty image, and never reach the model.
+    monkeypatch.setattr("invasion_core.imaging.segmentation.outlining.is_blank", lambda plane: False)
     tifffile.imwrite("images/A_1.tif", pixels, imagej=True, metadata={"axes": axes})
     write_table([SQUARE], ["A_1"])
     seen = []
