@@ -133,7 +133,7 @@ def _coverage(ring: Ring, side: int) -> NDArray[np.float32]:
     """The share of each cell of a square grid that lies inside the ring."""
     canvas = Image.new("L", (side * _SUBSAMPLES, side * _SUBSAMPLES))
     ImageDraw.Draw(canvas).polygon((ring * _SUBSAMPLES).ravel().tolist(), fill=255)
-    return np.divide(canvas.reduce(_SUBSAMPLES), 255, dtype=np.float32)
+    return (np.asarray(canvas.reduce(_SUBSAMPLES)) / 255).astype(np.float32)
 
 
 def _marks(rings: list[Ring]) -> Marks:
