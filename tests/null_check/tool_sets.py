@@ -122,7 +122,7 @@ def _screens(name, read, per_plate, replicates, counts):
 
 
 CHECKS = [
-    *_screens("BBBC021", bbbc021, 2, 3, [400, 200]),
+    *_screens("BBBC021", bbbc021, 2, 3, [400, 1000]),
     *_screens("BBBC021", bbbc021, 2, 1, [400, 200]),
     *_screens("LINCS", lincs, 8, 1, [300, 100]),
     *_screens("RNAi", rnai, 2, 1, [150, 150]),
