@@ -110,3 +110,11 @@ def test_a_failure_after_the_training_does_not_cost_the_model(cli, folder, train
     status, printed, message = cli(*TRAIN)
     assert status == 1 and "the model was saved" in message and "no room" in message
     assert printed.endswith("Wrote model.safetensors\n") and ic.load_segmenter("model.safetensors")
+
+
+def test_a_model_cannot_choose_the_code_that_runs_it(trained):
+    segmenter = trained.segmenter
+    settings = segmenter.settings()
+    settings["sam"]["attn_implementation"] = "eager"
+    restored = segmenter.restore(segmenter.weights(), settings)
+    assert restored._network.sam.config._attn_implementation == "sdpa"

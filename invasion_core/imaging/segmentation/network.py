@@ -59,8 +59,7 @@ class Network(nn.Module):
         """For each cell, the logit of how deep it lies in an organoid, and that organoid's box in the last axis."""
         maps = self.marker(features).float()
         reach = _TYPICAL_REACH * maps[:, 1:].permute(0, 2, 3, 1).clamp(max=4).exp()
-        rows, columns = (CELL * (torch.arange(length, device=maps.device) + 0.5) for length in maps.shape[-2:])
-        centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
+        centres = cell_centres(maps)
         return maps[:, 0], torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=-1)
 
     def masks(self, features: Features, prompts: Tensor) -> tuple[Tensor, Tensor]:
@@ -70,6 +69,12 @@ class Network(nn.Module):
         """
         logits, expected = decode(self.sam, features, prompts[:, None], several=False)
         return functional.interpolate(logits[:, 0], scale_factor=2, mode="bicubic")[:, 0], expected[:, 0, 0]
+
+
+def cell_centres(maps: Tensor) -> Tensor:
+    """(x, y) in pixels, for each cell of the last two axes."""
+    rows, columns = (CELL * (torch.arange(length, device=maps.device) + 0.5) for length in maps.shape[-2:])
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
 
 
 def peaks(depth: Tensor, boxes: Tensor, least: float) -> Tensor:

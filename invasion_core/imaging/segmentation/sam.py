@@ -25,13 +25,11 @@ def load_sam(name: str = PRETRAINED) -> Any:
         raise InputError(f"{name}: {SETTINGS} and {WEIGHTS} are not those of a SAM 2 model, or are damaged") from error
 
 
-def _read_model(folder: Path) -> Any:
-    """Unlike `from_pretrained`, this prints nothing, runs no code that the settings name, and invents no weights."""
+def empty_sam(settings: dict[str, Any]) -> Any:
+    """The model that `settings` describe, with no memory behind its weights. It runs no code that they name."""
     import torch
-    from safetensors.torch import load_file
     from transformers import Sam2Config, Sam2Model
 
-    settings = json.loads((folder / SETTINGS).read_bytes())
     encoder = settings["vision_config"]
     if (encoder["model_type"], encoder["backbone_config"]["model_type"]) != (
         "sam2_vision_model",
@@ -40,7 +38,14 @@ def _read_model(folder: Path) -> Any:
         raise ValueError("the image encoder is of another kind")
     config = Sam2Config(**{part: settings[part] for part in _PARTS}, attn_implementation="sdpa")
     with torch.device("meta"):
-        model = Sam2Model(config)
+        return Sam2Model(config)
+
+
+def _read_model(folder: Path) -> Any:
+    """Unlike `from_pretrained`, this prints nothing and invents no weights."""
+    from safetensors.torch import load_file
+
+    model = empty_sam(json.loads((folder / SETTINGS).read_bytes()))
     weights = load_file(folder / WEIGHTS)
     # The published files also hold the parts for video.
     model.load_state_dict({name: weights[name].float() for name in model.state_dict()}, assign=True)

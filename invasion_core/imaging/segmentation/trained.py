@@ -10,11 +10,18 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
 from torch.nn import functional
-from transformers import Sam2Config, Sam2Model
 
 from invasion_core.errors import InputError
 from invasion_core.imaging.segmentation.found import Found, Picture, Prompt, outline_of
-from invasion_core.imaging.segmentation.network import CELL, SIDE_MULTIPLE, Network, box_overlaps, distinct, peaks
+from invasion_core.imaging.segmentation.network import (
+    CELL,
+    SIDE_MULTIPLE,
+    Network,
+    box_overlaps,
+    cell_centres,
+    distinct,
+    peaks,
+)
 from invasion_core.imaging.segmentation.patches import (
     MARGIN,
     PATCH,
@@ -25,7 +32,7 @@ from invasion_core.imaging.segmentation.patches import (
     resized,
     survey_input,
 )
-from invasion_core.imaging.segmentation.sam import best_device, low_precision
+from invasion_core.imaging.segmentation.sam import best_device, empty_sam, low_precision
 
 # The encoder's time and memory grow with the square of its input's area, so large pictures go through it in tiles.
 _TILE, _TILE_MARGIN = 544, 64
@@ -68,7 +75,7 @@ class TrainedSegmenter:
         try:
             # With no memory behind it, the network can be no larger than the weights that it is then given.
             with torch.device("meta"):
-                network = Network(Sam2Model(Sam2Config(**settings["sam"])))
+                network = Network(empty_sam(settings["sam"]))
             network.load_state_dict(weights, assign=True)
             return cls(network, float(settings["scale"]), float(settings["least_depth"]))
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
@@ -125,9 +132,7 @@ class TrainedSegmenter:
             kept = marks[top // CELL : bottom // CELL, left // CELL : right // CELL]
             kept[:] = seen[(top - above) // CELL :, (left - before) // CELL :][: kept.shape[0], : kept.shape[1]]
         marks = marks[: -(-height // CELL), : -(-width // CELL)]
-        rows, columns = (CELL * (torch.arange(length) + 0.5) for length in marks.shape[:2])
-        centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1) / stretch
-        return marks[..., 0], marks[..., 1:], centres
+        return marks[..., 0], marks[..., 1:], cell_centres(marks[..., 0]) / stretch
 
     def _follow(self, pixels: Tensor, box: Ring, click: Ring) -> Found:
         """Outline the organoid at a click, and look again until the close-up frames it well."""
