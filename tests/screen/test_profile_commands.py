@@ -267,3 +267,14 @@ def test_simulation_repeats_and_spares_real_files(cli):
     outcome = cli("screen", "simulate", "-o", "plate", *small)
     assert outcome.status == 2 and "plate1_A01.tif" in outcome.stderr
     assert Path("plate/images/plate1_A01.tif").read_bytes() == b"a real image"
+
+
+def test_the_summary_accounts_for_cut_colonies(cli):
+    Path("masks").mkdir()
+    for well, depth in zip(STACKS, (0, 10, 60), strict=True):
+        mask = np.zeros((128, 128), np.uint8)
+        mask[80:110, 80:110] = mask[:depth, 20:50] = 1
+        save(f"masks/p_{well}.tif", mask)
+    printed = cli("screen", "profile", "images", "--masks", "masks").stdout
+    assert "edge cuts 1 colony, which" in printed and "in 1 well, colonies that the edge cuts" in printed
+    assert pd.read_parquet("profiles.parquet")["all_area_mean"].tolist() == [900, 900, 1350]

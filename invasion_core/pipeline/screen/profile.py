@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
@@ -133,7 +133,7 @@ def profile_plates(
         if pixel_size is None:
             parameters["calibrations"] = sizes = _calibrations(results)
             notes.append(_unit_note(sizes))
-        notes += _channel_notes(results)
+        notes += _channel_notes(results) + _edge_notes(results.values())
         profiles = _profile_table(plan.rows, plan.layout, results)
         for target, temporary, table in zip(tables, staged, (profiles, _object_table(results)), strict=False):
             with table_writer(target, table.schema, parameters=parameters, staged_at=temporary) as write:
@@ -280,6 +280,17 @@ def _channel_notes(results: dict[PlateWell, WellResult]) -> list[str]:
     for channels, count in Counter(result.channels for result in results.values() if result.channels).items():
         nuclei = "" if channels.nuclei is None else f" and nuclei from {channels.nuclei!r}"
         notes.append(f"colonies from channel {channels.colonies!r}{nuclei} in {counted(count, 'well')}")
+    return notes
+
+
+def _edge_notes(results: Collection[WellResult]) -> list[str]:
+    notes = []
+    if n_left_out := sum(result.n_left_out for result in results):
+        colonies = counted(n_left_out, "colony", "colonies")
+        notes.append(f"the image's edge cuts {colonies}, which only the counts and the coverage include")
+    if n_wells := sum(result.n_cut > result.n_left_out for result in results):
+        wells = counted(n_wells, "well")
+        notes.append(f"in {wells}, colonies that the edge cuts hold most of the area, and are measured as they are")
     return notes
 
 

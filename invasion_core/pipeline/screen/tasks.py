@@ -66,6 +66,9 @@ class WellResult(NamedTuple):
     calibrations: tuple[float | None, ...] = ()
     """The pixel size that each site took from its file, or None."""
     surely_fluorescent: bool = False
+    n_cut: int = 0
+    """The colonies that the image's edge cuts."""
+    n_left_out: int = 0
 
 
 def run_well(task: WellTask) -> WellResult:
@@ -96,7 +99,9 @@ def run_well(task: WellTask) -> WellResult:
     )
     features = np.array(list(profile.features.values()))
     swapped, fluorescent = _looks_swapped(sites), any(site.has_dark_floor for site in sites)
-    return WellResult(profile.status, "", features, objects, pictures, channels, swapped, tuple(sizes), fluorescent)
+    result = WellResult(profile.status, "", features, objects, pictures, channels, swapped, tuple(sizes), fluorescent)
+    n_cut = sum(int(site.objects["touches_border"].sum()) for site in sites)
+    return result._replace(n_cut=n_cut, n_left_out=profile.n_left_out)
 
 
 def _looks_swapped(sites: list[MeasuredSite]) -> bool | None:

@@ -13,7 +13,7 @@ from invasion_core.screen.profiling.classifier import DEFAULT_CLASSIFIER, Classi
 from invasion_core.screen.profiling.regions import ratio
 from invasion_core.screen.profiling.sites import MeasuredSite, ProfileSettings, measure_site
 from invasion_core.tables.results import result_table
-from invasion_core.values.arrays import Floats
+from invasion_core.values.arrays import Codes, Flags, Floats
 
 
 class WellProfile(NamedTuple):
@@ -25,6 +25,8 @@ class WellProfile(NamedTuple):
     """A row per colony."""
     sites: Sequence[MeasuredSite]
     """Each site's projections and label images."""
+    n_left_out: int
+    """The colonies that the image's edge cuts, and that therefore enter only the counts and the coverage."""
 
 
 def profile_well(
@@ -65,21 +67,32 @@ def pool_sites(sites: Sequence[MeasuredSite]) -> WellProfile:
     matrix = np.column_stack([objects[name] for name in OBJECT_NAMES])
     pixels = np.concatenate([np.bincount(site.colonies[site.colonies > 0], minlength=1)[1:] for site in sites])
     groups = dict(zip(POPULATIONS, (np.ones_like(branched), ~branched, branched), strict=True))
+    described = _described(objects["touches_border"], pixels)
+    weights = np.where(described, pixels, 0)
     n_nuclei, image_area = np.sum([site.n_nuclei for site in sites]), sum(site.colonies.size for site in sites)
     well = {
         **{f"{name}_count": rows.sum() / len(sites) for name, rows in groups.items()},
         **{f"{name}_coverage": pixels[rows].sum() / image_area for name, rows in groups.items()},
-        "branched_fraction": ratio(branched.sum(), np.array(len(branched))),
-        "branched_area_fraction": ratio(pixels[branched].sum(), pixels.sum()),
-        "weighted_spectral_power": ratio(pixels @ objects["spectral_power"], pixels.sum()),
+        "branched_fraction": ratio(branched[described].sum(), described.sum()),
+        "branched_area_fraction": ratio(weights[branched].sum(), weights.sum()),
+        "weighted_spectral_power": ratio(weights @ objects["spectral_power"], weights.sum()),
         "nuclei_count": n_nuclei / len(sites),
         "free_nuclei_fraction": 1 - ratio(objects["nuclei"].sum(), n_nuclei),
     }
-    values = np.concatenate([np.array(list(well.values())), *(_summarize(matrix[rows]) for rows in groups.values())])
+    summaries = [_summarize(matrix[rows & described]) for rows in groups.values()]
+    values = np.concatenate([np.array(list(well.values())), *summaries])
     subpopulation = [CLASSES[flag] for flag in branched.tolist()]
     table = result_table({"colony": objects.pop("colony"), "subpopulation": subpopulation, **objects})
     features = dict(zip(PROFILE_NAMES, values.tolist(), strict=True))
-    return WellProfile("ok" if len(matrix) else "empty", features, table, sites)
+    return WellProfile("ok" if len(matrix) else "empty", features, table, sites, int((~described).sum()))
+
+
+def _described(is_cut: Flags, pixels: Codes) -> Flags:
+    """The colonies whose sizes and shapes describe the well. Those that the image's edge cuts have false ones."""
+    # Without a spheroid or a network that reaches the edge, only the specks around it would be left.
+    if 2 * pixels[is_cut].sum() > pixels.sum():
+        return np.ones_like(is_cut)
+    return ~is_cut
 
 
 def _summarize(matrix: Floats) -> Floats:

@@ -24,6 +24,8 @@ are measured on each colony. For example, `branched_area_mean` is the mean `area
 - A name starts with the colonies that it covers: `all`, `spherical` or `branched`.
 - It ends with `mean`, or with `sd` for the sample standard deviation. A mean needs one colony with a value, and a
   deviation needs two. Otherwise the cell is empty.
+- Colonies that [the image's edge cuts](screen-profiling.md#the-profiles) enter only the counts and the coverage, unless
+  they hold most of the colonies' area.
 - Intensities are measured once the stack has been flattened and its background removed.
 - Moments describe how shape or brightness is spread about a colony's centre, whatever its size. Zernike's are taken on
   a disc that just holds the colony.

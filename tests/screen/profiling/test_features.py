@@ -62,6 +62,30 @@ def test_summaries_equal_those_of_pandas(profile):
     assert profile.features["branched_fraction"] == np.mean(objects["subpopulation"] == "branched")
 
 
+def discs(*placed):
+    mask = np.zeros((120, 160), np.bool_)
+    for centre, radius in placed:
+        mask[draw.disk(centre, radius, shape=mask.shape)] = True
+    return profile_well(mask, colony_mask=mask)
+
+
+def test_a_cut_colony_enters_only_the_counts_and_the_coverage():
+    whole = [((40, 40), 15), ((80, 100), 18)]
+    expected, found = discs(*whole), discs(*whole, ((-8, 100), 18))
+    assert (found.n_left_out, len(found.objects), found.features["all_count"]) == (1, 3, 3)
+    assert found.features["all_coverage"] > expected.features["all_coverage"]
+    names = [name for name in PROFILE_NAMES[6:] if name != "nuclei_count"]
+    np.testing.assert_allclose([found.features[name] for name in names], [expected.features[name] for name in names])
+
+
+def test_a_spheroid_that_reaches_the_edge_is_not_given_up_for_its_specks():
+    found = discs(((38, 60), 40), ((100, 140), 5))
+    objects = found.objects.to_pandas()
+    assert objects["touches_border"].tolist() == [True, False] and found.n_left_out == 0
+    expected = np.average(objects["spectral_power"], weights=objects["area"])
+    assert found.features["weighted_spectral_power"] == pytest.approx(expected)
+
+
 def test_a_rectangle():
     mask = np.zeros((40, 60), np.uint8)
     mask[:10, 5:45] = 1
