@@ -1,15 +1,17 @@
 """Four-parameter logistic curves, for many series of doses at once."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import fdtrc, logit, stdtr, stdtrit
 
 from invasion_core.tables.results import OK
-from invasion_core.values.arrays import Floats
+from invasion_core.values.arrays import Flags, Floats
 
 FEWEST_DOSES = 4
+ESTIMATES = ("ec50", "ec50_low", "ec50_high", "hill", "at_no_dose", "at_full_dose", "r_squared")
 
 _LOG_HILLS = np.log([0.2, 10.0])
 # How far beyond the tested doses a midpoint is sought: a factor of 100.
@@ -42,6 +44,11 @@ class DoseResponses:
     """`ok`, `too_few_doses`, `no_response`, `ec50_below_doses`, `ec50_above_doses` or `ec50_uncertain`."""
     parameters: Floats
     """The best curve, whatever the status: the levels at no dose and at full dose, log EC50 and log Hill slope."""
+
+    def without(self, flat: Flags) -> Self:
+        """The same, with no response in the series that are `flat`."""
+        estimates = {name: np.where(flat, np.nan, getattr(self, name)) for name in ESTIMATES}
+        return replace(self, **estimates, status=np.where(flat, "no_response", self.status))
 
     def dose_at(self, level: ArrayLike) -> Floats:
         """Where each curve passes `level`: 0 if it starts beyond it, and infinite if it never gets there."""

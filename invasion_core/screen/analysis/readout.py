@@ -15,12 +15,12 @@ from invasion_core.screen.analysis.references import find_stand_ins
 from invasion_core.screen.analysis.settings import Settings
 from invasion_core.screen.analysis.well_table import OBJECT_COUNT, WellTable
 from invasion_core.screen.analysis.wild_wells import Tail, control_tail
-from invasion_core.stats.dose_response import FEWEST_DOSES, fit_dose_responses
+from invasion_core.stats.dose_response import ESTIMATES, FEWEST_DOSES, DoseResponses, fit_dose_responses
 from invasion_core.stats.multiplicity import benjamini_hochberg
 from invasion_core.stats.summaries import means_by_code
 from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.groups import sorted_groups
-from invasion_core.tables.results import OK, as_column, result_table, take
+from invasion_core.tables.results import OK, result_table, take
 from invasion_core.tables.roles import find_heading
 from invasion_core.values.arrays import Codes, Flags, Floats, to_numpy
 from invasion_core.values.wording import counted
@@ -85,6 +85,11 @@ class _Fit:
     def whole(self) -> Floats:
         """What counts as 100%."""
         return np.where((self.baseline > 0) & np.isfinite(self.floor), self.baseline, np.nan)
+
+    @property
+    def fraction(self) -> Floats:
+        """The readout as a share of the control's."""
+        return 1 + self.contrasts.effect[:, 0] / self.whole
 
 
 def analyze_readout(wells: WellTable, is_control: Flags, settings: Settings) -> Readout | None:
@@ -205,30 +210,31 @@ def _dose_response(dosing: Dosing, fit: _Fit, alpha: float) -> pa.Table | None:
     doses = np.bincount(owner)
     if not (doses >= FEWEST_DOSES).any():
         return None
-    parts = []
-    for count in np.unique(doses):
-        series = rows[first[doses == count, None] + np.arange(count)]
-        parts.append(result_table(_curve_columns(dosing.concentration[series], series, fit, alpha)))
+    groups = [rows[first[doses == count, None] + np.arange(count)] for count in np.unique(doses)]
+    fitted = [_fit_curves(dosing.concentration[series], series, fit, alpha) for series in groups]
+    q = benjamini_hochberg(np.concatenate([each.p for each in fitted]))
+    ends = np.cumsum([len(series) for series in groups])
+    parts = [
+        result_table(_curve_columns(dosing.concentration[series], series, fit, each.without(own > alpha), own))
+        for series, each, own in zip(groups, fitted, np.split(q, ends[:-1]), strict=True)
+    ]
     curves = take(pa.concat_tables(parts), np.argsort(np.argsort(doses, kind="stable")))
-    q = as_column(benjamini_hochberg(to_numpy(curves["p"])))
-    curves = curves.add_column(curves.column_names.index("p") + 1, "q", q)
     compounds = take(dosing.table.select(["compound", "moa"]), rows[first])
     return result_table(dict(zip(curves.column_names, curves.columns, strict=True)), base=compounds)
 
 
-def _curve_columns(dose: Floats, series: Codes, fit: _Fit, alpha: float) -> dict[str, Any]:
+def _fit_curves(dose: Floats, series: Codes, fit: _Fit, alpha: float) -> DoseResponses:
     """For compounds with equally many doses. `series` has a row of treatments for each."""
     weight, own_share = fit.contrasts.weight[series], fit.contrasts.own_share[series]
-    baseline, effect = fit.baseline[series], fit.contrasts.effect[series, 0]
-    level = baseline.mean(axis=1)
-    fraction = 1 + effect / fit.whole[series]
+    effect, fraction = fit.contrasts.effect[series, 0], fit.fraction[series]
+    level = fit.baseline[series].mean(axis=1)
     # Doses may lie on plates whose controls differ, and a kill is the same share of each.
     response = np.where(np.isnan(fraction), level[:, None] + effect, level[:, None] * fraction)
     inflation = 1 + weight * fit.of_places[series] / (fit.control_variance or 1.0)
     weight = weight / inflation
     placed = (1 - 1 / inflation).mean(axis=1)
     # The controls are one more point, at no dose, which weighs as much as their wells.
-    curves = fit_dose_responses(
+    return fit_dose_responses(
         np.c_[np.zeros(len(dose)), dose],
         np.c_[level, response],
         np.c_[(weight / (1 - own_share)).mean(axis=1), weight / own_share / fit.sparseness[series]],
@@ -239,6 +245,10 @@ def _curve_columns(dose: Floats, series: Codes, fit: _Fit, alpha: float) -> dict
         floor=fit.floor,
         alpha=alpha,
     )
+
+
+def _curve_columns(dose: Floats, series: Codes, fit: _Fit, curves: DoseResponses, q: Floats) -> dict[str, Any]:
+    level, fraction = fit.baseline[series].mean(axis=1), fit.fraction[series]
     falls = (curves.status != "no_response") & (curves.parameters[:, 1] < curves.parameters[:, 0])
     ic50 = np.where(falls, curves.dose_at(level / 2), np.inf)
     causes = {
@@ -251,10 +261,11 @@ def _curve_columns(dose: Floats, series: Codes, fit: _Fit, alpha: float) -> dict
     ic50_status = np.select(list(causes.values()), list(causes), OK)
     log_dose = np.log(dose)
     span = np.ptp(log_dose, axis=1)
-    estimates = ("ec50", "ec50_low", "ec50_high", "hill", "at_no_dose", "at_full_dose", "r_squared", "p")
     return {
         "n_doses": np.full(len(dose), dose.shape[1]),
-        **{name: getattr(curves, name) for name in estimates},
+        **{name: getattr(curves, name) for name in ESTIMATES},
+        "p": curves.p,
+        "q": q,
         "status": curves.status.tolist(),
         "ic50": np.where(ic50_status == OK, ic50, np.nan),
         "ic50_status": ic50_status.tolist(),

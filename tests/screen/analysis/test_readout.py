@@ -112,3 +112,17 @@ def test_the_ic50_is_a_dose_or_a_bound_on_the_right_side(values, status):
         assert row["status"] != "no_response" and row["ic50_status"] in ("ok", "uncertain")
     else:
         assert (row["ic50_status"], row["ic50"] is not None) == (status, status == "ok")
+
+
+def test_a_curve_needs_a_q_value_under_alpha():
+    rng = np.random.default_rng(0)
+    rows = [("DMSO", 0.0, 100.0)] * 200
+    rows += [(f"inert{n}", 10.0**step, 100.0) for n in range(300) for step in range(3 + n % 4)] * 3
+    rows += [("toxic", 10.0**step, logistic(10.0**step, 100, 0, 100, 1)) for step in range(5)]
+    table = pd.DataFrame(rows, columns=["compound", "concentration", "y"]).reset_index(names="well")
+    curves = readout(table.assign(y=table.y + rng.normal(0, 5, len(table)))).dose_response.to_pandas()
+    assert (curves.status == "too_few_doses").sum() == 75
+    by_chance = curves[(curves.p <= 0.05) & (curves.q > 0.05)]
+    assert len(by_chance) and (by_chance.status == "no_response").all()
+    assert by_chance[["ec50", "hill", "r_squared", "ic50"]].isna().all(axis=None)
+    assert curves.compound[~curves.status.isin(["no_response", "too_few_doses"])].tolist() == ["toxic"]
