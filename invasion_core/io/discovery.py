@@ -21,6 +21,8 @@ from invasion_core.values.arrays import repeat_string
 from invasion_core.values.wording import counted, natural_key
 
 SCORES_SUFFIX = ".scores.parquet"
+RECORD_FILE, LABELS_FOLDER = ".invasion-core.json", ".image-labels"
+"""What we keep beside the files that we write. They are not the user's, so no summary mentions them."""
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
@@ -105,6 +107,8 @@ def survey(inputs: PathLike | Sequence[PathLike], suffixes: Collection[str], *, 
             raise InputError(f"{error.filename or path}: cannot read: {describe_os_error(error)}") from error
         any_wanted = False
         for real, file, reason in entries:
+            if file.name in (RECORD_FILE, LABELS_FOLDER) and not file.named:
+                continue
             if reason := reason or (None if file.named else _why_unwanted(file, endings, with_scores)):
                 passed_over[str(file.place)] = reason
                 continue

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from invasion_core.errors import ParameterError
 from invasion_core.io.atomic import atomic_output
+from invasion_core.io.discovery import RECORD_FILE
 from invasion_core.io.failures import reading
 from invasion_core.io.location import Location, file_stamp, open_input
 from invasion_core.io.unrecorded import looks_like_ours
-
-RECORD_FILE = ".invasion-core.json"
 
 _BLOCK = 2**20
 

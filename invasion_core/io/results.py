@@ -14,6 +14,7 @@ import pyarrow as pa
 from invasion_core import __version__
 from invasion_core.errors import ParameterError, without_secrets
 from invasion_core.io.atomic import atomic_output, check_writable, check_writable_folder, sweep
+from invasion_core.io.discovery import RECORD_FILE
 from invasion_core.io.location import (
     Location,
     PathLike,
@@ -25,7 +26,7 @@ from invasion_core.io.location import (
     open_input,
     remove,
 )
-from invasion_core.io.ownership import RECORD_FILE, WrittenFiles
+from invasion_core.io.ownership import WrittenFiles
 from invasion_core.io.suffixes import COLUMNAR_SUFFIXES, TABLE_SUFFIXES
 from invasion_core.io.writer import Parameters, check_table_path, table_writer
 from invasion_core.values.flags import with_flags

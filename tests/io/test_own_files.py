@@ -13,7 +13,7 @@ import pytest
 
 import invasion_core as ic
 from invasion_core.io import atomic
-from invasion_core.io.ownership import RECORD_FILE
+from invasion_core.io.discovery import RECORD_FILE
 from invasion_core.io.results import ResultsFolder, check_outputs
 from tests.systems import not_on_windows, starts_workers
 

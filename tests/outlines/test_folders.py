@@ -39,6 +39,12 @@ def test_every_file_is_accounted_for(tmp_path, output):
     assert len(run.notes) == 4 and len(ic.read_contours(folder)) == 2
 
 
+def test_our_own_records_get_no_note(tmp_path):
+    ours = {".invasion-core.json": "{}", ".image-labels/a.json": "{}"}
+    run = ic.batch(write(tmp_path / "in", {"a.txt": OUTLINE} | ours), tmp_path / "out.csv")
+    assert (run.n_scored, run.notes) == (1, [])
+
+
 @pytest.mark.parametrize("name", SIDE_FILES)
 def test_a_side_file_alone_is_refused(tmp_path, name):
     folder = write(tmp_path / "in", {name: SIDE_FILES[name]})

@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 import invasion_core as ic
-from invasion_core.imaging.segmentation.agreement import compare_outlines, overlaps
+from invasion_core.imaging.segmentation.agreement import compare_outlines
+from invasion_core.imaging.segmentation.found import Found
+from invasion_core.imaging.segmentation.overlap import overlaps, without_parts
 
 
 def box(left, top, width, height):
@@ -39,6 +41,16 @@ def test_scores_are_those_of_score():
     assert table["found_score"].equals(own["spectral_power"])
     assert summary.spearman == pytest.approx(scores.rank().corr().iloc[0, 1])
     assert summary.median_score_ratio == pytest.approx((scores["found"] / scores["traced"]).median())
+
+
+def test_parts_of_larger_outlines_go_and_neighbours_stay():
+    def square(left, side, confidence):
+        return Found(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * side + (left, 0), confidence)
+
+    whole, part, neighbour, ground = square(0, 10, 0.5), square(2, 3, 0.9), square(7, 6, 0.7), square(0, 99, 1.0)
+    kept = without_parts([whole, part, Found(np.empty((0, 2)), 1.0), neighbour, ground], 0.8, most_area=200)
+    assert [one.confidence for one in kept] == [0.7, 0.5]
+    assert without_parts([], 0.8) == []
 
 
 def test_nothing_found():

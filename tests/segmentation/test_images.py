@@ -15,7 +15,7 @@ from PIL import Image
 from roifile import ImagejRoi, roiwrite
 
 import invasion_core as ic
-from invasion_core.imaging.segmentation.agreement import overlaps
+from invasion_core.imaging.segmentation.overlap import overlaps
 from invasion_core.imaging.segmentation.simulation import simulate_images
 from invasion_core.runtime.processes import local_cluster
 from tests.io.microscope_files import write_lif

@@ -5,9 +5,9 @@ import pytest
 from scipy import ndimage
 
 from invasion_core.errors import InputError
-from invasion_core.imaging.segmentation.agreement import overlaps
 from invasion_core.imaging.segmentation.found import Prompt, as_picture
 from invasion_core.imaging.segmentation.hub import model_folder
+from invasion_core.imaging.segmentation.overlap import overlaps
 from invasion_core.imaging.segmentation.pretrained import PretrainedSegmenter
 from invasion_core.imaging.segmentation.sam import PRETRAINED, load_sam
 
@@ -57,6 +57,16 @@ def test_prompts_are_answered_in_order_with_smooth_outlines(segmenter):
     # A staircase would be 27% longer than the circle.
     perimeter = np.hypot(*(found[1].outline - np.roll(found[1].outline, 1, axis=0)).T).sum()
     assert perimeter == pytest.approx(2 * np.pi * 30, rel=0.06)
+
+
+def test_tiny_and_tile_spanning_objects_are_outlined_inside_their_boxes(segmenter):
+    discs = [(420, 100, 85), (30, 40, 8)]
+    picture, outlines = drawn((200, 840), discs)
+    boxes = [Prompt(x - radius, y - radius, x + radius, y + radius) for x, y, radius in discs]
+    found = [one.outline for one in segmenter.find(picture, boxes)]
+    assert overlaps(outlines, found).diagonal().min() > 0.85
+    for outline, box in zip(found, boxes, strict=True):
+        assert (outline > np.array(box[:2]) - 0.1).all() and (outline < np.array(box[2:]) + 0.1).all()
 
 
 def test_a_cached_model_loads_silently_offline_as_transformers_loads_it(segmenter, monkeypatch, capfd):

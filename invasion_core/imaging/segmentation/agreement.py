@@ -9,7 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.contours import Contours
-from invasion_core.errors import InputError, require
+from invasion_core.errors import InputError
+from invasion_core.imaging.segmentation.overlap import overlaps
 from invasion_core.shape.scoring import score
 from invasion_core.tables.results import result_table
 
@@ -78,36 +79,6 @@ def compare_outlines(tracings: OutlinesByImage, found: OutlinesByImage) -> Compa
     )
     n_found = sum(len(outline) > 0 for outlines in found for outline in outlines)
     return Comparison(table, _summarise(iou, traced_score, found_score, n_found, n_matched))
-
-
-def overlaps(first: Sequence[NDArray[Any]], second: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
-    """Intersection over union of each pair of outlines, as a (len(first), len(second)) array."""
-    shapely = require("shapely", "formats")
-    ones, others = _regions(first), _regions(second)
-    rows, columns = shapely.STRtree(others).query(ones)
-    shared = shapely.area(shapely.intersection(ones[rows], others[columns]))
-    ious = np.zeros((len(first), len(second)))
-    ious[rows, columns] = shared / (shapely.area(ones[rows]) + shapely.area(others[columns]) - shared)
-    return ious
-
-
-def shares_inside(outlines: Sequence[NDArray[Any]], width: int, height: int) -> NDArray[np.float64]:
-    """How much of each outline's area lies in an image. NaN if it has no area."""
-    shapely = require("shapely", "formats")
-    regions = _regions(outlines)
-    inside = shapely.area(shapely.intersection(regions, shapely.box(0, 0, width, height)))
-    with np.errstate(invalid="ignore"):
-        return np.asarray(inside / shapely.area(regions))
-
-
-def _regions(outlines: Sequence[NDArray[Any]]) -> NDArray[np.object_]:
-    """What each outline encloses, even if it crosses itself. None where it cannot enclose anything."""
-    shapely = require("shapely", "formats")
-    regions = np.full(len(outlines), None, object)
-    for index, outline in enumerate(outlines):
-        if len(outline) >= 3 and np.isfinite(outline).all():
-            regions[index] = shapely.Polygon(outline)
-    return shapely.make_valid(regions, method="structure", keep_collapsed=False)
 
 
 def _count_matches(ious: NDArray[np.float64]) -> int:

@@ -11,6 +11,9 @@ from invasion_core.errors import InputError, require
 Picture = NDArray[np.float32]
 """(height, width), from 0 to 1."""
 
+FINEST_RIPPLE = 0.8
+"""In pixels. Networks enlarge small organoids, and finer ripples in their edges would inflate the score."""
+
 # Hot pixels and dust should not set the contrast.
 _CLIPPED_PERCENT = 0.1
 

@@ -1,34 +1,34 @@
 """Outlines from brightfield and DIC images with no training, through Segment Anything."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from os import PathLike
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from invasion_core.errors import require
-from invasion_core.imaging.segmentation.found import Found, Picture, Prompt, outline_of
-from invasion_core.imaging.segmentation.proposals import MOST_AREA, propose, propose_at
+from invasion_core.imaging.segmentation.found import FINEST_RIPPLE, Found, Picture, Prompt, outline_of
+from invasion_core.imaging.segmentation.overlap import overlaps, without_parts
+from invasion_core.imaging.segmentation.proposals import MOST_AREA, Proposal, propose, propose_at
 from invasion_core.imaging.segmentation.sam import PRETRAINED, best_device, load_sam
 from invasion_core.imaging.segmentation.views import View
 
-
-class _CloseUp(NamedTuple):
-    context: float
-    """The window's side over the box's."""
-    side: int
-
-
-_CAREFUL = _CloseUp(2.2, 448), _CloseUp(4, 512)
-_QUICK = (_CloseUp(3.45, 448),)
+# The network keeps protrusions best in whole images at the size on which it was trained.
+_FULL_SIDE, _CLOSE_UP_SIDE = 1024, 448
+_VIEWS_KEPT = 4
+# An object under this share of the full view gets a close-up, which is this many times its length.
+_LEAST_SHARE, _CONTEXT = 1 / 16, 4
 # The outline is sought this far round its box, on a grid of this side.
 _REACH, _GRID = 2.2, 160
-# Below 0, so that faint protrusions stay joined to the body.
-_EDGE_LOGIT = -0.4
+# A box shows how far faint protrusions reach, so less evidence keeps them joined to the body.
+_BOXED_EDGE_LOGIT = -0.5
+# Logits fall this steeply, over the length of the grid, where an outline would leave its box.
+_SLOPE_AT_BOX = 220
+_LEAST_BLUR = 0.7  # In cells of the network's mask.
 _MOST_STRETCH = 1.6
-_MOST_SHARED = 0.6
+_MOST_SHARED, _SAME_OBJECT = 0.6, 0.5
 _NOTHING = Found(np.empty((0, 2)), 0.0)
 
 
@@ -40,43 +40,88 @@ class PretrainedSegmenter:
 
     def find(self, picture: Picture, prompts: Sequence[Prompt] | None = None) -> list[Found]:
         """Every organoid in the picture, the surest first, or one for each prompt, in their order."""
-        if prompts is not None:
-            return [self._answer(picture, prompt) for prompt in prompts]
-        found = []
-        for tile in _tiles(picture):
-            for proposal in propose(self._model, picture, tile):
-                outline, confidence = self._trace(picture, proposal.box, _QUICK)
-                found.append(Found(outline, min(confidence, proposal.quality)))
-        return _without_repeats(found, MOST_AREA * picture.size)
+        scene = _Scene(self._model, picture)
+        if prompts is None:
+            return scene.find_all()
+        # In the order of their tiles, so that a long picture's views need not all be kept.
+        order = sorted(range(len(prompts)), key=lambda index: scene.tile_at(prompts[index]))
+        answers = {index: scene.answer(prompts[index]) for index in order}
+        return [answers[index] for index in range(len(prompts))]
 
-    def _answer(self, picture: Picture, prompt: Prompt) -> Found:
-        height, width = picture.shape
+
+class _Scene:
+    """One picture, and the network's views of it, which its organoids share."""
+
+    def __init__(self, model: Any, picture: Picture) -> None:
+        self._model, self._picture = model, picture
+        self._tiles = _tiles(picture)
+        self._view = lru_cache(_VIEWS_KEPT)(partial(View, model, picture))
+
+    def find_all(self) -> list[Found]:
+        found: list[Found] = []
+        for tile in self._tiles:
+            found += map(self._follow, propose(self._model, self._picture, self._view(tile, _FULL_SIDE)))
+        # Two proposals can grow into one organoid, and one into the background.
+        return without_parts(found, _MOST_SHARED, MOST_AREA * self._picture.size)
+
+    def answer(self, prompt: Prompt) -> Found:
+        height, width = self._picture.shape
         if prompt.right < 0 or prompt.bottom < 0 or prompt.left > width or prompt.top > height:
             return _NOTHING
         if not prompt.is_click:
-            return self._trace(picture, prompt, _CAREFUL)
-        windows = [_window(picture, prompt, share * min(width, height)) for share in (2, 0.5)]
-        proposal = propose_at(self._model, picture, prompt, windows)
-        if proposal is None:
-            return _NOTHING
-        outline, confidence = self._trace(picture, proposal.box, _QUICK)
-        return Found(outline, min(confidence, proposal.quality))
+            return self._trace(prompt, prompt)
+        proposal = propose_at(self._picture, prompt, self._closer_views(prompt))
+        return self._follow(proposal) if proposal else _NOTHING
 
-    def _trace(self, picture: Picture, box: Prompt, close_ups: Sequence[_CloseUp]) -> Found:
-        """The outline in a box, from the mean of the network's single mask and its best of three in each close-up."""
-        length = max(box.right - box.left, box.bottom - box.top)
-        region = _window(picture, box, _REACH * length)
-        if np.ptp(picture[int(region.top) : int(region.bottom), int(region.left) : int(region.right)]) == 0:
+    def tile_at(self, prompt: Prompt) -> Prompt:
+        return min(self._tiles, key=lambda tile: np.abs(_centre(tile) - _centre(prompt)).sum())
+
+    def _closer_views(self, click: Prompt) -> Iterator[View]:
+        yield self._view(self.tile_at(click), _FULL_SIDE)
+        for share in (1 / 2, 1 / 8):
+            yield self._view(_window(self._picture, click, share * min(self._picture.shape)), _CLOSE_UP_SIDE)
+
+    def _follow(self, proposal: Proposal) -> Found:
+        """A click keeps more protrusions than a rough box does, but may give another object."""
+        found, boxed = (self._trace(prompt, proposal.box) for prompt in (proposal.click, proposal.box))
+        if overlaps([found.outline], [boxed.outline]).item() < _SAME_OBJECT:
+            found = boxed
+        return Found(found.outline, min(found.confidence, proposal.quality))
+
+    def _trace(self, prompt: Prompt, box: Prompt) -> Found:
+        """The outline for a prompt, of an object that about fills `box`."""
+        region = _window(self._picture, box, _REACH * _length(box))
+        if np.ptp(self._picture[int(region.top) : int(region.bottom), int(region.left) : int(region.right)]) == 0:
             return _NOTHING
-        logits, qualities = [], []
-        for context, side in close_ups:
-            view = View(self._model, picture, _window(picture, box, context * length), side)
-            for several in (False, True):
-                masks, expected = view.masks([box], several)
-                logits.append(_regridded(masks[0, expected.argmax()], view.window, region))
-                qualities.append(expected.max())
-        outline = outline_of(ndimage.gaussian_filter(np.mean(logits, axis=0), 1) - _EDGE_LOGIT, region)
-        return Found(outline, float(np.mean(qualities))) if len(outline) else _NOTHING
+        view = self._view_of(box)
+        masks, expected = view.masks([prompt], several=False)
+        cells_a_pixel = masks.shape[-1] / _size(view.window)[::-1]
+        logits = ndimage.gaussian_filter(masks[0, 0], np.maximum(FINEST_RIPPLE * cells_a_pixel, _LEAST_BLUR))
+        logits = _regridded(logits, view.window, region)
+        if not prompt.is_click:
+            logits = _held_in(box, logits - _BOXED_EDGE_LOGIT, region)
+        outline = outline_of(logits, region)
+        return Found(outline, float(expected[0, 0])) if len(outline) else _NOTHING
+
+    def _view_of(self, box: Prompt) -> View:
+        tile = self.tile_at(box)
+        seen = _window(self._picture, box, _length(box))
+        fits = np.array_equal(np.clip(seen, tile[:2] * 2, tile[2:] * 2), seen)
+        if fits and _length(box) >= _LEAST_SHARE * _length(tile):
+            return self._view(tile, _FULL_SIDE)
+        return self._view(_window(self._picture, box, _CONTEXT * _length(box)), _CLOSE_UP_SIDE)
+
+
+def _size(box: Prompt) -> NDArray[np.float64]:
+    return np.array([box.right - box.left, box.bottom - box.top], np.float64)
+
+
+def _length(box: Prompt) -> float:
+    return float(_size(box).max())
+
+
+def _centre(box: Prompt) -> NDArray[np.float64]:
+    return np.reshape(box, (2, 2)).mean(axis=0)
 
 
 def _tiles(picture: Picture) -> list[Prompt]:
@@ -93,32 +138,29 @@ def _tiles(picture: Picture) -> list[Prompt]:
 def _window(picture: Picture, around: Prompt, side: float) -> Prompt:
     """The whole pixels of a square round a prompt's centre that are in the picture. There is at least one."""
     size = np.array(picture.shape[::-1])
-    centre = np.reshape(around, (2, 2)).mean(axis=0)
+    centre = _centre(around)
     first = np.clip(centre - side / 2, 0, size - 1).astype(int)
     last = np.clip(centre + side / 2 + 1, first + 1, size).astype(int)
     return Prompt(*first, *last)
 
 
+def _grid(region: Prompt) -> NDArray[np.float64]:
+    """The y and the x of each cell of the grid over `region`."""
+    steps = (np.arange(_GRID) + 0.5) / _GRID
+    x = region.left + steps * (region.right - region.left)
+    y = region.top + steps * (region.bottom - region.top)
+    return np.array(np.meshgrid(y, x, indexing="ij"))
+
+
 def _regridded(logits: NDArray[np.float32], window: Prompt, region: Prompt) -> NDArray[np.float32]:
     """Logits over `window`, interpolated smoothly on the grid over `region`."""
-    steps = (np.arange(_GRID) + 0.5) / _GRID
-    x = (region.left + steps * (region.right - region.left) - window.left) / (window.right - window.left)
-    y = (region.top + steps * (region.bottom - region.top) - window.top) / (window.bottom - window.top)
-    cells = np.array(np.meshgrid(y, x, indexing="ij")) * len(logits) - 0.5
-    return ndimage.map_coordinates(logits, cells, order=3, mode="nearest")
+    y, x = _grid(region)
+    shares = [(y - window.top) / (window.bottom - window.top), (x - window.left) / (window.right - window.left)]
+    return ndimage.map_coordinates(logits, np.array(shares) * len(logits) - 0.5, order=3, mode="nearest")
 
 
-def _without_repeats(found: Sequence[Found], most_area: float) -> list[Found]:
-    """Two proposals can grow into one organoid, and one into the background, which is over `most_area`.
-
-    The larger of two stays, as the other may be cut by a tile's edge.
-    """
-    shapely = require("shapely", "formats")
-    regions = [(shapely.make_valid(shapely.Polygon(one.outline)), one) for one in found if len(one.outline)]
-    covered = shapely.Polygon()
-    kept = []
-    for region, one in sorted(regions, key=lambda pair: -pair[0].area):
-        if region.area <= most_area and region.intersection(covered).area < _MOST_SHARED * region.area:
-            covered = covered.union(region)
-            kept.append(one)
-    return sorted(kept, key=lambda one: -one.confidence)
+def _held_in(box: Prompt, logits: NDArray[np.float32], region: Prompt) -> NDArray[np.float32]:
+    """Trim what spills over a box."""
+    y, x = _grid(region)
+    depth = np.min([x - box.left, box.right - x, y - box.top, box.bottom - y], axis=0) / _length(region)
+    return np.minimum(logits, _SLOPE_AT_BOX * depth)

@@ -1,6 +1,6 @@
 """Where organoids are, roughly: Segment Anything is prompted wherever the picture has much detail."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from invasion_core.imaging.segmentation.found import Picture, Prompt
 from invasion_core.imaging.segmentation.views import View
 
 _SIDE = 448
-_DETAIL_SIDE = _SIDE // 2
+_DETAIL_SIDE, _MASK_SIDE = _SIDE // 2, _SIDE // 4
 _BLOB_RADII = 3, 6, 12, 24, 40
 _LEAST_SALIENCE = 0.25
 # A click on a DIC image often gives an organoid's bright or dark half, so each blob also gets a box of this many radii.
@@ -31,48 +31,59 @@ _LEAST_IN_ONE_PIECE = 0.8
 class Proposal(NamedTuple):
     mask: NDArray[np.bool_]
     box: Prompt
+    click: Prompt
+    """Where a click should give the whole object."""
     quality: float
     """The network's own rating, from 0 to 1."""
     merit: float
     """How much it looks like a whole organoid. It only ranks the proposals of one picture."""
 
 
-def propose(model: Any, picture: Picture, window: Prompt) -> list[Proposal]:
-    """One proposal for each organoid in a window of whole pixels."""
+def propose(model: Any, picture: Picture, full_view: View) -> list[Proposal]:
+    """One proposal for each organoid in the view. The search takes many prompts, so most go to a coarser view."""
+    window = full_view.window
     left, top, right, bottom = map(int, window)
     detail = _detail(picture, window)
     blobs = _salient_blobs(detail) * np.tile((right - left, bottom - top), 2) + (left, top, 0, 0)
     view = View(model, picture, window, _SIDE)
     clicks = [Prompt(x, y, x, y) for x, y in _FIXED_CLICKS * (right - left, bottom - top) + (left, top)]
-    plausible = list(_answers(view, clicks, detail, strict=True))
+    # What was photographed is usually in the middle, and may be fainter than the debris round it.
+    central = [one._replace(click=clicks[0]) for one in _answers(full_view, clicks[:1], detail, several=False)]
+    plausible = list(_answers(view, clicks, detail))
     chosen = _distinct(plausible)
     for start in range(0, len(blobs), _BLOBS_A_ROUND):
         centres, radii = np.hsplit(blobs[start : start + _BLOBS_A_ROUND], 2)
         for reach in (0, _BOX_RADII):
             corners = np.hstack([centres - reach * radii, centres + reach * radii])
             prompts = [Prompt(*box) for box in corners.clip((left, top) * 2, (right, bottom) * 2)]
-            plausible += _answers(view, prompts, detail, strict=True)
+            plausible += _answers(view, prompts, detail)
         n_before, chosen = len(chosen), _distinct(plausible)
         # The blobs come in order, so the rest are worth trying only in a crowded picture.
         if len(chosen) < 3 or (start > 0 and len(chosen) <= n_before):
             break
-    return chosen
+    return central + [one for one in chosen if _is_apart(one, central)]
 
 
-def propose_at(model: Any, picture: Picture, click: Prompt, windows: Sequence[Prompt]) -> Proposal | None:
-    """The likeliest object under a click, from a look at each window."""
-    answers: list[Proposal] = []
-    for window in windows:
-        answers += _answers(View(model, picture, window, _SIDE), [click], _detail(picture, window), strict=False)
-    return max(answers, key=lambda answer: answer.merit, default=None)
+def propose_at(picture: Picture, click: Prompt, views: Iterable[View]) -> Proposal | None:
+    """The likeliest object under a click, in the first view that shows one."""
+    for view in views:
+        detail = _detail(picture, view.window)
+        for several in (False, True):
+            if answers := list(_answers(view, [click], detail, several=several, strict=False)):
+                best = max(answers, key=lambda answer: answer.merit)
+                return best if several else best._replace(click=click)
+    return None
 
 
 def _detail(picture: Picture, window: Prompt) -> NDArray[np.float32]:
     """How steeply the brightness changes, on a grid of one size for every window."""
-    resize = require("skimage.transform", "formats").resize
     left, top, right, bottom = map(int, window)
-    small = resize(picture[top:bottom, left:right], (_DETAIL_SIDE, _DETAIL_SIDE), order=1, anti_aliasing=True)
+    small = _shrunk(picture[top:bottom, left:right], _DETAIL_SIDE)
     return np.hypot(*np.gradient(ndimage.gaussian_filter(small, 0.7))) + 1e-4
+
+
+def _shrunk(plane: NDArray[np.float32], side: int) -> NDArray[np.float32]:
+    return require("skimage.transform", "formats").resize(plane, (side, side), order=1, anti_aliasing=True)
 
 
 def _salient_blobs(detail: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -87,16 +98,18 @@ def _salient_blobs(detail: NDArray[np.float32]) -> NDArray[np.float64]:
     return np.reshape(sorted(peaks, reverse=True), (-1, 5))[:, 1:] / _DETAIL_SIDE
 
 
-def _answers(view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32], strict: bool) -> Iterator[Proposal]:
-    """Those of each prompt's three masks that are one object, and not the background.
+def _answers(
+    view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32], *, several: bool = True, strict: bool = True
+) -> Iterator[Proposal]:
+    """Those of each prompt's masks that are one object, and not the background.
 
     With `strict`, they must also look like an organoid.
     """
-    detail = detail.reshape(_DETAIL_SIDE // 2, 2, -1, 2).mean(axis=(1, 3))
+    detail = detail.reshape(_MASK_SIDE, 2, -1, 2).mean(axis=(1, 3))
     left, top, right, bottom = view.window
-    all_logits, all_expected = view.masks(prompts, several=True)
+    all_logits, all_expected = view.masks(prompts, several)
     for index, expected in np.ndenumerate(all_expected):
-        prompt, logits = prompts[index[0]], all_logits[index]
+        prompt, logits = prompts[index[0]], _shrunk(all_logits[index], _MASK_SIDE)
         pieces, n_pieces = ndimage.label(logits > 0)
         if not n_pieces:
             continue
@@ -110,7 +123,8 @@ def _answers(view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32],
         border = mask[[0, -1]].sum() + mask[:, [0, -1]].sum()
         if mask.mean() > MOST_AREA or border > _MOST_BORDER * width:
             continue
-        depth = ndimage.distance_transform_edt(mask).max() / width
+        depths = ndimage.distance_transform_edt(mask)
+        depth = depths.max() / width
         contrast = _edge_contrast(mask, detail)
         is_clear = quality >= _LEAST_QUALITY and contrast > _LEAST_EDGE_CONTRAST + _CHANCE_CONTRAST / width
         if strict and not (is_clear and mask.mean() >= _LEAST_WIDTH**2 and depth >= _LEAST_DEPTH):
@@ -123,7 +137,11 @@ def _answers(view: View, prompts: Sequence[Prompt], detail: NDArray[np.float32],
         area = mask.mean() * (right - left) * (bottom - top)
         # The network rates debris and half an organoid as highly as a whole one, so its rating counts little.
         merit = (quality * area) ** 0.3 * contrast**0.75 * depth**0.5 * np.exp(-0.3 * border / width)
-        yield Proposal(mask, Prompt(x[0], y[0], x[1], y[1]), quality, float(merit))
+        middle = (np.flip(ndimage.center_of_mass(depths)) + 0.5) / len(mask) * (right - left, bottom - top) + (
+            left,
+            top,
+        )
+        yield Proposal(mask, Prompt(x[0], y[0], x[1], y[1]), Prompt(*middle, *middle), quality, float(merit))
 
 
 def _edge_contrast(mask: NDArray[np.bool_], detail: NDArray[np.float32]) -> float:
@@ -134,12 +152,17 @@ def _edge_contrast(mask: NDArray[np.bool_], detail: NDArray[np.float32]) -> floa
 
 
 def _distinct(proposals: Sequence[Proposal]) -> list[Proposal]:
-    """The best proposals that are neither part of a better one nor wrapped round it."""
+    """The best proposals that stand apart from the better ones."""
     chosen: list[Proposal] = []
     for proposal in sorted(proposals, key=lambda proposal: -proposal.merit):
         if chosen and proposal.merit < _LEAST_SHARE_OF_BEST * chosen[0].merit:
             continue
-        taken = sum(other.mask[proposal.mask].mean() for other in chosen)
-        if taken < 0.35 and all(proposal.mask[other.mask].mean() < 0.6 for other in chosen):
+        if _is_apart(proposal, chosen):
             chosen.append(proposal)
     return chosen
+
+
+def _is_apart(proposal: Proposal, others: Sequence[Proposal]) -> bool:
+    """Whether it is neither part of the others nor wrapped round one."""
+    taken = sum(other.mask[proposal.mask].mean() for other in others)
+    return taken < 0.35 and all(proposal.mask[other.mask].mean() < 0.6 for other in others)

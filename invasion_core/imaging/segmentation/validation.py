@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from invasion_core.contours import Contours
 from invasion_core.errors import InputError, ParameterError, blaming, require, whole_number
 from invasion_core.imaging.projection import project
-from invasion_core.imaging.segmentation.agreement import Agreement, compare_outlines, shares_inside
+from invasion_core.imaging.segmentation.agreement import Agreement, compare_outlines
 from invasion_core.imaging.segmentation.found import Picture, as_picture
 from invasion_core.imaging.segmentation.grey import grey_stack
+from invasion_core.imaging.segmentation.overlap import shares_inside
 from invasion_core.imaging.segmentation.sam import PRETRAINED
 from invasion_core.imaging.segmentation.threads import torch_threads
 from invasion_core.runtime.threads import Progress, thread_count

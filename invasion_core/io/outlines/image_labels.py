@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 
-from invasion_core.io.discovery import InputFile
+from invasion_core.io.discovery import LABELS_FOLDER, InputFile
 from invasion_core.io.outlines.records import Record, own_labels
 from invasion_core.layouts import attributes
 from invasion_core.tables.object_rules import LEFT_OUT, SOURCE_COLUMNS
@@ -23,7 +23,7 @@ _OF_AN_OBJECT = (*usual_names("id"), "class", "object_type", "status", LEFT_OUT,
 
 def labels_file(name: str) -> str:
     """Where an image's labels lie beside its viewer's file, which keeps none if all its outlines are replaced."""
-    return f".image-labels/{PurePath(name).stem}.json"
+    return f"{LABELS_FOLDER}/{PurePath(name).stem}.json"
 
 
 def labels_of_images(images: Sequence[Sequence[Labels]]) -> list[Labels]:
