@@ -6,13 +6,14 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
 from invasion_core.growth.options import StudyOptions
+from invasion_core.imaging.series import clock_columns
 from invasion_core.imaging.tracks import MERGED, tracked_with_notes, wants_tracks
 from invasion_core.tables.groups import group_rows
 from invasion_core.tables.left_out import left_out_notes, usable_rows
 from invasion_core.tables.object_rules import SERIES, TRACK
 from invasion_core.tables.objects import judged, object_checks
 from invasion_core.tables.results import take
-from invasion_core.tables.roles import clock_columns, named_columns
+from invasion_core.tables.roles import named_columns
 from invasion_core.values.numeric import is_marked
 from invasion_core.values.wording import counted, sentence
 

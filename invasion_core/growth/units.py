@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError
 from invasion_core.growth.curves import is_cage
 from invasion_core.growth.options import StudyOptions
+from invasion_core.imaging.series import clock_columns
 from invasion_core.imaging.tracks import TRACK_NAMES
 from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.design import find_design, run_columns
@@ -19,7 +20,6 @@ from invasion_core.tables.roles import (
     AVERAGE_WORDS,
     SPREAD_WORDS,
     Names,
-    clock_columns,
     columns_with_roles,
     find_heading,
     find_role,

@@ -14,7 +14,7 @@ from invasion_core.tables.groups import Rows, distinct_rows, group_rows, is_stea
 from invasion_core.tables.object_rules import SERIES, SOURCE_COLUMNS
 from invasion_core.tables.objects import image_columns
 from invasion_core.tables.results import take
-from invasion_core.tables.roles import Names, clock_columns, columns_with_roles, named_columns
+from invasion_core.tables.roles import Names, columns_named, columns_with_roles, named_columns
 from invasion_core.values.arrays import from_numpy
 from invasion_core.values.labels import NearTwinsError, label_codes, label_text
 from invasion_core.values.times import parse_times
@@ -24,6 +24,8 @@ PLANE_COLUMNS = ("t", "z", "channel")
 NAMED_AS_STORED = (*FILE_COLUMNS, attributes.IMAGE_NAME)
 """These hold no labels, so two spellings are two files."""
 
+# The coarsest first, so that `day` and `hour` together give one order.
+_CLOCKS = ("week", "day", "days", "hour", "hours", "time", "timepoint", "frame", "t")
 PLACE_ROLES = (
     *("origin", "line", "animal", "experiment", "gel", "organoid", "sample", "field", "replicate"),
     *("plate", "well", "row", "column", "treatment", "compound", "concentration"),
@@ -57,6 +59,15 @@ class Series(NamedTuple):
     def description(self) -> str:
         within = f", within each {' and '.join(map(repr, self.columns))}" if self.columns else ""
         return f"over {' and '.join(map(repr, self.time_columns))}{within}"
+
+
+def clock_columns(names: Sequence[str], time: Names = None) -> list[str]:
+    """The columns that were named, or those with a time's heading. Beside a day, a date may be the experiment's."""
+    if time:
+        return named_columns(names, time, "time")
+    found = [name for clock in _CLOCKS for name in columns_named(names, [clock])]
+    dates = columns_named(names, ["date"])
+    return found if set(found) - {"t"} else dates + found
 
 
 def file_columns(table: pa.Table) -> list[str]:

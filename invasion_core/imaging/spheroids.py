@@ -17,6 +17,7 @@ from invasion_core.imaging.series import (
     NAMED_AS_STORED,
     PLACE_ROLES,
     PLANE_COLUMNS,
+    clock_columns,
     dividing_columns,
     file_columns,
 )
@@ -37,7 +38,7 @@ from invasion_core.tables.object_rules import (
 )
 from invasion_core.tables.objects import has_reason, image_columns
 from invasion_core.tables.results import as_column, take
-from invasion_core.tables.roles import Names, clock_columns, columns_named, columns_with_roles, listed, named_columns
+from invasion_core.tables.roles import Names, columns_named, columns_with_roles, listed, named_columns
 from invasion_core.tables.widths import IN_MICROMETRES, IN_PIXELS
 from invasion_core.values.arrays import from_numpy, from_strings, to_numpy, validity_bitmap
 from invasion_core.values.numeric import numbers

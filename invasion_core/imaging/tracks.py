@@ -9,14 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError
-from invasion_core.imaging.series import Series, find_series
+from invasion_core.imaging.series import Series, clock_columns, find_series
 from invasion_core.tables.columns import find_column, require_column
 from invasion_core.tables.frames import as_table, with_columns
 from invasion_core.tables.groups import Rows, members, sorted_groups
 from invasion_core.tables.object_rules import SERIES, TRACK
 from invasion_core.tables.objects import reason_codes
 from invasion_core.tables.results import take
-from invasion_core.tables.roles import Names, clock_columns
+from invasion_core.tables.roles import Names
 from invasion_core.values.arrays import from_numpy, validity_bitmap
 from invasion_core.values.labels import NearTwinsError
 from invasion_core.values.numeric import numbers

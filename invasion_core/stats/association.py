@@ -19,10 +19,10 @@ from invasion_core.stats.blocks import Scratch
 from invasion_core.stats.covariates import Covariates, read_covariates
 from invasion_core.stats.features import find_features, refuse_shared_ids
 from invasion_core.stats.grouping import refuse_units_in_groups
+from invasion_core.stats.one_time import refuse_repeats
 from invasion_core.stats.ordering import row_type
 from invasion_core.stats.pools import BEST_FRACTION, tail_sides
 from invasion_core.stats.regression import HIGHEST_DEGREE, RegressionSettings, Sums
-from invasion_core.stats.repeats import refuse_repeats
 from invasion_core.tables.columns import require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from invasion_core.errors import InputError
-from invasion_core.stats.repeats import RepeatCheck
+from invasion_core.stats.one_time import RepeatCheck
 from invasion_core.tables.columns import fold_name, require_column
 from invasion_core.tables.design import Level, design_columns, find_design, grouping_only, is_each_row, subject_columns
 from invasion_core.tables.frames import concatenate

@@ -1,7 +1,7 @@
 """Per-group sums, gathered in one pass. Model selection and variance components need nothing else."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -19,10 +19,10 @@ from invasion_core.stats.grouping import checking_units
 from invasion_core.stats.observations import SCALES
 from invasion_core.stats.ordering import Indices
 from invasion_core.stats.pieces import reduce_pieces
-from invasion_core.tables.frames import as_table, concatenate
+from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows
 from invasion_core.tables.objects import judged
-from invasion_core.tables.roles import Names, clock_columns
+from invasion_core.tables.roles import Names
 from invasion_core.values.arrays import Floats, from_numpy, is_text
 from invasion_core.values.labels import label_codes, refuse_near_twins
 
@@ -107,19 +107,12 @@ def sum_tables(
     chooses one.
     """
     totals = _Totals(scale, group)
-    given = (judged(as_table(table)) for table in tables)
-    wholes = checking_units(given if at is None else _with_one_clock(given), group, value, unit, at)
+    wholes = checking_units((judged(as_table(table)) for table in tables), group, value, unit, at)
     # Hashing the labels takes most of the time, and needs no order.
     observe = partial(observations.observe, group=group, value=value, scale=scale, at=at)
     with closing(reduce_pieces(observe, wholes, threads, progress, read_ahead=not isinstance(tables, list))) as pieces:
         totals.add(pieces)
     return totals.finish()
-
-
-def _with_one_clock(pieces: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Join pieces that have several columns of times. Only the whole table shows which of those `at` means."""
-    for piece in pieces:
-        yield concatenate([piece, *pieces]) if len(clock_columns(piece.column_names)) > 1 else piece
 
 
 class _Totals:

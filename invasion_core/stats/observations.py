@@ -9,9 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from invasion_core.errors import InputError, one_of
+from invasion_core.stats.one_time import time_checks
 from invasion_core.stats.ordering import RowNumbers, order_by_group
 from invasion_core.tables.columns import require_column
-from invasion_core.tables.endpoints import time_checks
 from invasion_core.tables.left_out import left_out as left_out, usable_rows
 from invasion_core.tables.objects import judged, object_checks
 from invasion_core.values.arrays import Floats, from_numpy
@@ -71,7 +71,7 @@ def observe(
     group = require_column(table.column_names, group, "group")
     codes, labels = read_labels(table[group], group)
     values = numbers(table, require_column(table.column_names, value, "value"))
-    checks = time_checks(table, at, [group]) | object_checks(table, value)
+    checks = time_checks(table, at) | object_checks(table, value)
     checks |= {
         "with no group": codes >= 0,
         "with a missing or infinite value": np.isfinite(values),

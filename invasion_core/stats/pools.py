@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from invasion_core.errors import ParameterError
 from invasion_core.stats.observations import observe
+from invasion_core.stats.one_time import refuse_repeats
 from invasion_core.stats.ordering import Indices
-from invasion_core.stats.repeats import refuse_repeats
 from invasion_core.tables.columns import make_room, require_column
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.left_out import no_usable_rows

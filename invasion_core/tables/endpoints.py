@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import list_names
 from invasion_core.tables.groups import RowGroups, Rows, group_rows, sorted_groups
-from invasion_core.tables.results import take
-from invasion_core.tables.roles import FRAME_NAMES, clock_columns, columns_named
-from invasion_core.values.labels import label_text, read_labels
+from invasion_core.tables.roles import columns_named
+from invasion_core.values.labels import label_text, match_labels
 from invasion_core.values.times import parse_times
 
 ALL_TIMES = "all"
 """As `at`, this asks for the mean over times."""
 
+# The coarsest first. A date is as often the experiment's, and a film's frames are too close to stand alone.
+_VISITS = ("week", "day", "days", "hour", "hours", "time", "timepoint")
+_FRAMES = ("frame", "t")
 _WAYS_OUT = f"Name one time with `at`, or take the mean over all with `at='{ALL_TIMES}'`"
 
 
@@ -39,11 +41,9 @@ def endpoint_columns(names: Sequence[str], at: object, ignore: Sequence[str]) ->
     """The columns that `find_endpoint` looks at."""
     if at == ALL_TIMES:
         return []
-    found = clock_columns(names)
-    if at is None:
-        # A date is as often the experiment's, and a film's frames are too close to stand alone.
-        ignore = [*ignore, *columns_named(found, ["date", *FRAME_NAMES])]
-    elif set(found) <= set(ignore):
+    headings = _VISITS if at is None else _VISITS + _FRAMES
+    found = [name for heading in headings for name in columns_named(names, [heading])]
+    if at is not None and set(found) <= set(ignore):
         raise ParameterError("`at` needs a column of times, such as 'day', that plays no other part")
     return [name for name in found if name not in ignore]
 
@@ -53,53 +53,23 @@ def find_endpoint(table: pa.Table, arms: Rows, units: Rows, at: object, ignore: 
 
     `arms` and `units` have a code for each row, or -1. `ignore` are columns that play another part.
     """
-    column = _time_column(table, at, ignore)
-    if column is None:
-        return None
-    if at is not None:
-        endpoint = _named_endpoint(table, column, at)
-        if not endpoint.rows.any():
-            names = list_names(group_rows(table, [column]).names())
-            raise InputError(f"column {column!r} has no usable row at {at!r}; its times are {names}")
-        return endpoint
-    times = group_rows(table, [column])
-    if not _most_recur(units, times.codes):
-        return None
-    last = _last_shared(times, arms, column)
-    rows, name = times.codes == last, _time_name(column, times.names()[last])
-    # The last day may have several hours.
-    clocks = take(table.select(endpoint_columns(table.column_names, None, ignore)), np.flatnonzero(rows))
-    if finer := find_endpoint(clocks, arms[rows], units[rows], None, [*ignore, column]):
-        rows[np.flatnonzero(rows)] = finer.rows
-        name = f"{name} {finer.name}"
-    return Endpoint(rows, name, was_guessed=True)
-
-
-def time_checks(table: pa.Table, at: object, ignore: Sequence[str]) -> dict[str, NDArray[np.bool_]]:
-    """For `usable_rows`: the rows of the time `at`, unless that is None. A piece of a table may have none."""
-    if at is None or not (column := _time_column(table, at, ignore)):
-        return {}
-    endpoint = _named_endpoint(table, column, at)
-    return {endpoint.reason: endpoint.rows}
-
-
-def _time_column(table: pa.Table, at: object, ignore: Sequence[str]) -> str | None:
-    """The coarsest that has several times."""
     columns = endpoint_columns(table.column_names, at, ignore)
-    if len(columns) > 1:
-        columns = [name for name in columns if len(read_labels(table[name], name).values) > 1] or columns
-    return columns[0] if columns else None
-
-
-def _named_endpoint(table: pa.Table, column: str, at: object) -> Endpoint:
-    times = read_labels(table[column], column)
-    code = times.find(at)
-    rows = np.zeros(len(table), np.bool_) if code is None else times.codes == code
-    return Endpoint(rows, _time_name(column, label_text(at)), was_guessed=False)
-
-
-def _time_name(column: str, time: str) -> str:
-    return f"{column.lower()} {time}" if time[:1].isdigit() else time
+    grouped = {name: group_rows(table, [name]) for name in columns}
+    varying = [name for name in columns if len(grouped[name].firsts) > 1]
+    if not columns or (at is None and not varying):
+        return None
+    column = (varying or columns)[0]
+    times, names = grouped[column], grouped[column].names()
+    if at is not None:
+        chosen = int(match_labels([label_text(at)], names)[0])
+        if chosen < 0:
+            raise InputError(f"column {column!r} has no usable row at {at!r}; its times are {list_names(names)}")
+    elif _most_recur(units, times.codes):
+        chosen = _last_shared(times, arms, column)
+    else:
+        return None
+    name = f"{column.lower()} {names[chosen]}" if names[chosen][0].isdigit() else names[chosen]
+    return Endpoint(times.codes == chosen, name, at is None)
 
 
 def _most_recur(units: Rows, times: Rows) -> bool:

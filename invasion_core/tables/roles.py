@@ -57,12 +57,6 @@ USUAL_NAMES = {
 }
 """Each role's headings, the likeliest first."""
 
-FRAME_NAMES = ("frame", "t")
-"""The times of a film, as against those of separate visits."""
-
-# The coarsest first, so that `day` and `hour` together give one order.
-_CLOCKS = tuple(dict.fromkeys(("week", "day", "days", "hour", "hours", *USUAL_NAMES["time"])))
-
 AVERAGE_WORDS = ("mean", "average", "avg", "median", "total", "totals", "sum")
 SPREAD_WORDS = ("sd", "std", "stdev", "sem")
 """What a sheet calls its own rows of statistics."""
@@ -140,12 +134,3 @@ def columns_named(names: Sequence[str], wanted: Iterable[str]) -> list[str]:
     """Every column that could be one of `wanted`, in the table's order."""
     bare = set(map(bare_name, wanted))
     return [name for name in names if bare_name(name) in bare]
-
-
-def clock_columns(names: Sequence[str], time: Names = None) -> list[str]:
-    """The columns that were named, or those with a time's heading. Beside a day, a date may be the experiment's."""
-    if time:
-        return named_columns(names, time, "time")
-    found = [name for clock in _CLOCKS if clock != "date" for name in columns_named(names, [clock])]
-    dates = columns_named(names, ["date"])
-    return found if set(found) - {"t"} else dates + found

@@ -63,8 +63,7 @@ def test_the_statistics_of_tumors_do_not_take_two_days_for_two_organoids(cli, co
     cause = "several times (column 'day': '0', '2')" if name == "parts" else "16 rows show the same 8 organoids"
     assert refused.status == 1 and cause in refused.stderr
     assert (
-        "Left out 8 rows from other times than day 2"
-        in cli(*command, "--group", "well", "--at", 2, course / name).stdout
+        "Left out 8 rows with another day than 2" in cli(*command, "--group", "well", "--at", 2, course / name).stdout
     )
     assert cli(*command, "--group", "well", "--unit", "row", course / name).status == 0
 

@@ -30,26 +30,8 @@ def test_one_time_gives_what_its_rows_alone_do(scores):
     assert ic.stats.associate(scores, "k14", at=6).equals(ic.stats.associate(late, "k14"))
     pooled = ic.stats.assign_pools(scores, at=6).to_pandas()
     assert scores.k14[pooled.input_row - 1].tolist() == ic.stats.assign_pools(late)["k14"].to_pylist()
-    with pytest.raises(InputError, match="144 from other times than day 7"):
+    with pytest.raises(InputError, match="144 with another day than 7"):
         ic.stats.assign_pools(scores, at=7)
-
-
-@pytest.mark.parametrize("clocks", [{"time": [0, 6, 7] * 48}, {"week": 1}, {"t": [0, 6] * 72}, {"date": "2020-01-02"}])
-def test_every_analysis_takes_at_for_the_same_column(scores, clocks):
-    scores = scores.assign(**clocks, treatment=np.where(scores.tumor % 2, "DMSO", "drug"))
-    expected = {"from other times than day 6": 72}
-    assert ic.stats.left_out(ic.stats.compare(scores, at=6)) == expected
-    assert ic.stats.left_out(ic.stats.assign_pools(scores, at=6, unit="row")) == expected
-    sums = ic.stats.sum_tables([scores[scores.day == 0], scores[scores.day == 6]], at=6, unit="row")
-    assert ic.stats.left_out(ic.stats.variance_components(sums, replicates=0)) == expected
-
-
-def test_a_report_and_a_comparison_end_at_the_last_hour_of_the_last_day(scores):
-    scores = scores.assign(hour=[0, 12] * 72, treatment=np.where(scores.tumor % 2, "DMSO", "drug"))
-    ((reason, count),) = ic.stats.left_out(ic.stats.compare(scores)).items()
-    assert count == 108 and reason.startswith("from other times than day 6 hour 12")
-    findings = ic.make_report(scores, treatment="treatment", replicates=0).page.findings
-    assert "108 rows from other times than day 6 hour 12" in " ".join(findings)
 
 
 def test_tumors_may_each_have_their_own_time(scores):

@@ -1,25 +1,37 @@
-"""An organoid that was imaged at several times is one organoid, so the statistics of tumors refuse its repeats."""
+"""An organoid that was imaged at several times is one organoid, so the statistics of tumors take one time."""
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from invasion_core.errors import InputError
+from invasion_core.errors import InputError, ParameterError
 from invasion_core.tables.columns import list_names, require_column
 from invasion_core.tables.design import is_each_row
-from invasion_core.tables.endpoints import time_checks
 from invasion_core.tables.frames import concatenate
 from invasion_core.tables.groups import distinct_rows
 from invasion_core.tables.left_out import usable_rows
 from invasion_core.tables.object_rules import SERIES, TRACK
 from invasion_core.tables.objects import object_checks
 from invasion_core.tables.results import take
-from invasion_core.tables.roles import Names, columns_with_roles
-from invasion_core.values.labels import label_texts
+from invasion_core.tables.roles import Names, columns_with_roles, find_role
+from invasion_core.values.labels import label_text, label_texts, read_labels
 
 _REMEDY = (
     "Choose one time with `at`, or use `invasion-core compare` to test a treatment. "
     "If every row is another organoid, add `unit='row'`"
 )
+
+
+def time_checks(table: pa.Table, at: object) -> dict[str, NDArray[np.bool_]]:
+    """For `usable_rows`: the rows of the time `at`, unless that is None."""
+    if at is None:
+        return {}
+    if not (column := find_role(table.column_names, "time")):
+        raise ParameterError("`at` needs a column of times, such as 'day' or 'time'")
+    times = read_labels(table[column], column)
+    code = times.find(at)
+    chosen = np.zeros(len(table), np.bool_) if code is None else times.codes == code
+    return {f"with another {column} than {label_text(at)}": chosen}
 
 
 class RepeatCheck:
@@ -37,8 +49,7 @@ class RepeatCheck:
         keys = [SERIES, TRACK] if tracked else columns_with_roles(names, "time")
         if not keys or is_each_row(names, self._unit):
             return
-        checks = object_checks(table, self._value) | time_checks(table, self._at, [group])
-        usable, _ = usable_rows(len(table), checks)
+        usable, _ = usable_rows(len(table), object_checks(table, self._value) | time_checks(table, self._at))
         rows = take(table.select(list(dict.fromkeys([group, *keys]))), np.flatnonzero(usable))
         if tracked:
             self._tracks.append(rows.drop_null())
