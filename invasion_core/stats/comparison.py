@@ -28,7 +28,7 @@ from invasion_core.tables.design import (
     is_each_row,
     object_noun,
 )
-from invasion_core.tables.endpoints import endpoint_columns, find_endpoint
+from invasion_core.tables.endpoints import ALL_TIMES, endpoint_columns, find_endpoint
 from invasion_core.tables.frames import as_table
 from invasion_core.tables.groups import Rows, group_rows, members
 from invasion_core.tables.left_out import left_out_notes, no_usable_rows
@@ -256,7 +256,7 @@ class _Analysis:
         labelled = np.flatnonzero(has_arm & has_stratum)
         for stratum, places in enumerate(members(self.strata.codes[labelled], len(self.strata.firsts))):
             for value in range(len(self.sums.origins)):
-                self._analyse(stratum, value, labelled[places])
+                self._analyse(stratum, value, labelled[places], self.question.at)
         for (_, reason), count in self.other_times.items():
             self.left_out[reason] += count
         if not self.rows:
@@ -274,7 +274,7 @@ class _Analysis:
         design = find_design(table, self.treatment, unit=self.question.unit, ignore=self.question.labels, counts=counts)
         return replace(design, arms=self.arms.codes[cells], arm_names=self.arms.names)
 
-    def _analyse(self, stratum: int, value: int, cells: Rows) -> None:
+    def _analyse(self, stratum: int, value: int, cells: Rows, at: object) -> None:
         name = listed(self.question.value)[value]
         counts = self.sums.products[:, value, 0, 0]
         cells = cells[counts[cells] > 0]
@@ -294,16 +294,17 @@ class _Analysis:
         if (unit.codes < 0).any():
             reason = f"with no {unit.column}"
             self.left_out[reason] += int(counts[cells[unit.codes < 0]].sum()) if value == 0 else 0
-            self._analyse(stratum, value, cells[unit.codes >= 0])
+            self._analyse(stratum, value, cells[unit.codes >= 0], at)
             return
         labels = self.labels.take(from_numpy(cells))
         ignore = [*self.question.labels, *columns_named(labels.column_names, listed(self.question.unit))]
         # A row that is its own replicate cannot recur, but its arm can.
         recurring = design.arms if _ROW_NUMBER in labels.column_names else unit.codes
-        endpoint = find_endpoint(labels, design.arms, recurring, self.question.at, ignore)
+        endpoint = find_endpoint(labels, design.arms, recurring, at, ignore)
         if endpoint and not endpoint.rows.all():
             self.other_times.setdefault((stratum, endpoint.reason), int(counts[cells[~endpoint.rows]].sum()))
-            self._analyse(stratum, value, cells[endpoint.rows])
+            # A finer column may only say when each organoid was imaged on that day.
+            self._analyse(stratum, value, cells[endpoint.rows], ALL_TIMES)
             return
         self.notes += design.notes
         if design.repeated:

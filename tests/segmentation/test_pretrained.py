@@ -43,6 +43,12 @@ def test_each_organoid_is_found_once(segmenter, shape, discs):
     assert overlaps(outlines, [one.outline for one in found]).max(axis=1).min() > 0.9
 
 
+def test_a_dark_core_in_the_middle_is_not_taken_for_the_organoid(segmenter):
+    picture, outlines = drawn((222, 296), [(148, 111, 65), (148, 111, 24)])
+    found = segmenter.find(picture)
+    assert len(found) == 1 and overlaps(outlines[:1], [found[0].outline]).item() > 0.9
+
+
 @pytest.mark.parametrize("noise", [0, 1])
 def test_an_empty_picture_has_nothing(segmenter, noise):
     assert segmenter.find(as_picture(np.random.default_rng(0).normal(5, noise, (221, 295)))) == []

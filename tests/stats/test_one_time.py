@@ -34,6 +34,15 @@ def test_one_time_gives_what_its_rows_alone_do(scores):
         ic.stats.assign_pools(scores, at=7)
 
 
+@pytest.mark.parametrize("at", [None, 6])
+def test_a_time_of_day_beside_the_day_costs_a_comparison_no_rows(scores, at):
+    scores = scores.assign(treatment=np.where(scores.tumor % 2, "DMSO", "drug"))
+    stamped = scores.assign(time=[f"9:{minute:02}" for minute in range(12)] * 12)
+    result = ic.stats.compare(stamped, at=at)
+    assert list(ic.stats.left_out(result).values()) == [72]
+    assert result["p_value"].to_pylist() == pytest.approx(ic.stats.compare(scores, at=at)["p_value"].to_pylist())
+
+
 def test_tumors_may_each_have_their_own_time(scores):
     assert ic.stats.associate(scores.assign(day=scores.tumor), "k14")["n_obs"].to_pylist() == [144]
 

@@ -17,7 +17,6 @@ from invasion_core.imaging.segmentation.views import View
 
 # The network keeps protrusions best in whole images at the size on which it was trained.
 _FULL_SIDE, _CLOSE_UP_SIDE = 1024, 448
-_VIEWS_KEPT = 4
 # An object under this share of the full view gets a close-up, which is this many times its length.
 _LEAST_SHARE, _CONTEXT = 1 / 16, 4
 # The outline is sought this far round its box, on a grid of this side.
@@ -55,12 +54,13 @@ class _Scene:
     def __init__(self, model: Any, picture: Picture) -> None:
         self._model, self._picture = model, picture
         self._tiles = _tiles(picture)
-        self._view = lru_cache(_VIEWS_KEPT)(partial(View, model, picture))
+        self._full_view = lru_cache(1)(partial(View, model, picture, side=_FULL_SIDE))
+        self._close_up = lru_cache(1)(partial(View, model, picture, side=_CLOSE_UP_SIDE))
 
     def find_all(self) -> list[Found]:
         found: list[Found] = []
         for tile in self._tiles:
-            found += map(self._follow, propose(self._model, self._picture, self._view(tile, _FULL_SIDE)))
+            found += map(self._follow, propose(self._model, self._picture, self._full_view(tile)))
         # Two proposals can grow into one organoid, and one into the background.
         return without_parts(found, _MOST_SHARED, MOST_AREA * self._picture.size)
 
@@ -77,9 +77,9 @@ class _Scene:
         return min(self._tiles, key=lambda tile: np.abs(_centre(tile) - _centre(prompt)).sum())
 
     def _closer_views(self, click: Prompt) -> Iterator[View]:
-        yield self._view(self.tile_at(click), _FULL_SIDE)
+        yield self._full_view(self.tile_at(click))
         for share in (1 / 2, 1 / 8):
-            yield self._view(_window(self._picture, click, share * min(self._picture.shape)), _CLOSE_UP_SIDE)
+            yield self._close_up(_window(self._picture, click, share * min(self._picture.shape)))
 
     def _follow(self, proposal: Proposal) -> Found:
         """A click keeps more protrusions than a rough box does, but may give another object."""
@@ -108,8 +108,8 @@ class _Scene:
         seen = _window(self._picture, box, _length(box))
         fits = np.array_equal(np.clip(seen, tile[:2] * 2, tile[2:] * 2), seen)
         if fits and _length(box) >= _LEAST_SHARE * _length(tile):
-            return self._view(tile, _FULL_SIDE)
-        return self._view(_window(self._picture, box, _CONTEXT * _length(box)), _CLOSE_UP_SIDE)
+            return self._full_view(tile)
+        return self._close_up(_window(self._picture, box, _CONTEXT * _length(box)))
 
 
 def _size(box: Prompt) -> NDArray[np.float64]:

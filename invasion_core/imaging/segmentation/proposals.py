@@ -26,6 +26,7 @@ _LEAST_WIDTH, MOST_AREA = 0.045, 0.7  # Of the view's.
 _LEAST_EDGE_CONTRAST, _CHANCE_CONTRAST = 1.1, 2.5  # Over its surroundings. Chance adds the second over its width.
 _MOST_BORDER, _LEAST_DEPTH = 1.6, 0.2  # In widths. The background runs along the border, and a fibre is shallow.
 _LEAST_IN_ONE_PIECE = 0.8
+_FAR_BETTER = 2
 
 
 class Proposal(NamedTuple):
@@ -61,6 +62,8 @@ def propose(model: Any, picture: Picture, full_view: View) -> list[Proposal]:
         # The blobs come in order, so the rest are worth trying only in a crowded picture.
         if len(chosen) < 3 or (start > 0 and len(chosen) <= n_before):
             break
+    if central and any(_holds(one, central[0]) for one in chosen):
+        return chosen
     return central + [one for one in chosen if _is_apart(one, central)]
 
 
@@ -160,6 +163,11 @@ def _distinct(proposals: Sequence[Proposal]) -> list[Proposal]:
         if _is_apart(proposal, chosen):
             chosen.append(proposal)
     return chosen
+
+
+def _holds(whole: Proposal, part: Proposal) -> bool:
+    """Whether `part` is only the core or the lumen of `whole`."""
+    return whole.merit > _FAR_BETTER * part.merit and whole.mask[part.mask].mean() > 0.9
 
 
 def _is_apart(proposal: Proposal, others: Sequence[Proposal]) -> bool:
