@@ -13,6 +13,8 @@ Picture = NDArray[np.float32]
 
 FINEST_RIPPLE = 0.8
 """In pixels. Networks enlarge small organoids, and finer ripples in their edges would inflate the score."""
+BOXED_EDGE_LOGIT = -0.5
+"""A box shows how far faint protrusions reach, so less evidence keeps them joined to the body."""
 
 # Hot pixels and dust should not set the contrast.
 _CLIPPED_PERCENT = 0.1

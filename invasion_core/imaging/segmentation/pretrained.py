@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from invasion_core.imaging.segmentation.found import FINEST_RIPPLE, Found, Picture, Prompt, outline_of
+from invasion_core.imaging.segmentation.found import BOXED_EDGE_LOGIT, FINEST_RIPPLE, Found, Picture, Prompt, outline_of
 from invasion_core.imaging.segmentation.overlap import overlaps, without_parts
 from invasion_core.imaging.segmentation.proposals import MOST_AREA, Proposal, propose, propose_at
 from invasion_core.imaging.segmentation.sam import PRETRAINED, best_device, load_sam
@@ -21,8 +21,6 @@ _FULL_SIDE, _CLOSE_UP_SIDE = 1024, 448
 _LEAST_SHARE, _CONTEXT = 1 / 16, 4
 # The outline is sought this far round its box, on a grid of this side.
 _REACH, _GRID = 2.2, 160
-# A box shows how far faint protrusions reach, so less evidence keeps them joined to the body.
-_BOXED_EDGE_LOGIT = -0.5
 # Logits fall this steeply, over the length of the grid, where an outline would leave its box.
 _SLOPE_AT_BOX = 220
 _LEAST_BLUR = 0.7  # In cells of the network's mask.
@@ -99,7 +97,7 @@ class _Scene:
         logits = ndimage.gaussian_filter(masks[0, 0], np.maximum(FINEST_RIPPLE * cells_a_pixel, _LEAST_BLUR))
         logits = _regridded(logits, view.window, region)
         if not prompt.is_click:
-            logits = _held_in(box, logits - _BOXED_EDGE_LOGIT, region)
+            logits = _held_in(box, logits - BOXED_EDGE_LOGIT, region)
         outline = outline_of(logits, region)
         return Found(outline, float(expected[0, 0])) if len(outline) else _NOTHING
 

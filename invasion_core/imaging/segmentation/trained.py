@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,16 +12,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from invasion_core.errors import InputError
-from invasion_core.imaging.segmentation.found import Found, Picture, Prompt, outline_of
+from invasion_core.imaging.segmentation.decoding import Features
+from invasion_core.imaging.segmentation.found import BOXED_EDGE_LOGIT, FINEST_RIPPLE, Found, Picture, Prompt, outline_of
 from invasion_core.imaging.segmentation.network import (
     CELL,
     SIDE_MULTIPLE,
     Network,
-    box_overlaps,
     cell_centres,
     distinct,
     peaks,
 )
+from invasion_core.imaging.segmentation.overlap import without_parts
 from invasion_core.imaging.segmentation.patches import (
     MARGIN,
     PATCH,
@@ -37,22 +38,9 @@ from invasion_core.imaging.segmentation.sam import best_device, empty_sam, low_p
 # The encoder's time and memory grow with the square of its input's area, so large pictures go through it in tiles.
 _TILE, _TILE_MARGIN = 544, 64
 _MOST_PIXELS = 10_000**2
-_MOST_LOOKS = 3
-_WELL_FRAMED = 0.7
 _LEAST_SIDE = 4
-# In pixels. A close-up enlarges a small organoid, and ripples finer than its pixels would inflate the score.
-_BLUR = 0.8
-
-
-class _Look(NamedTuple):
-    """One close-up, and what the network made of it."""
-
-    square: Prompt
-    patch: Tensor
-    points: Ring
-    """The click, or the box's two corners, as shares of the square's side."""
-    logits: NDArray[np.float32]
-    expected_iou: float
+# Of an outline's area. Organoids that were traced as overlapping hardly ever share more.
+_MOST_COVERED = 0.8
 
 
 class TrainedSegmenter:
@@ -101,7 +89,7 @@ class TrainedSegmenter:
                 found.append(Found(organoid.outline, organoid.confidence * float(depth.flatten()[cell])))
         found.sort(key=lambda organoid: -organoid.confidence)
         boxes = torch.tensor(np.array([box_of(organoid.outline) for organoid in found]))
-        return [found[index] for index in distinct(boxes)]
+        return without_parts([found[index] for index in distinct(boxes)], _MOST_COVERED)
 
     def _find_prompted(self, pixels: Tensor, prompts: Sequence[Prompt]) -> list[Found]:
         if any(prompt.is_click for prompt in prompts):
@@ -113,7 +101,7 @@ class TrainedSegmenter:
                 nearest = (centres - torch.tensor(corners[:2])).square().sum(dim=-1).argmin()
                 found.append(self._follow(pixels, boxes.flatten(0, 1)[nearest].numpy(), corners[:2]))
             else:
-                found.append(self._settle(self._look(pixels, corners, corners), pixels.shape))
+                found.append(self._in_box(pixels, corners))
         return found
 
     def _survey(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -135,38 +123,50 @@ class TrainedSegmenter:
         return marks[..., 0], marks[..., 1:], cell_centres(marks[..., 0]) / stretch
 
     def _follow(self, pixels: Tensor, box: Ring, click: Ring) -> Found:
-        """Outline the organoid at a click, and look again until the close-up frames it well."""
-        for _ in range(_MOST_LOOKS):
-            look = self._look(pixels, box, click)
-            outline = outline_of(look.logits, look.square)
-            if not len(outline):
-                break
-            framed, box = box, box_of(outline)
-            if box_overlaps(torch.tensor(framed), torch.tensor(box)) >= _WELL_FRAMED:
-                break
-        return self._settle(look, pixels.shape)
+        """Outline the organoid at a click, and again from the box round that outline, which gives a cleaner edge."""
+        square, patch = _close_up(pixels, box)
+        features = self._features(patch)
+        logits, expected_iou = self._mask(features, _shares(click, square))
+        outline = _outline(logits, square, pixels.shape)
+        if not len(outline):
+            return Found(outline, 0.0)
+        logits, _ = self._mask(features, _shares(box_of(outline), square))
+        return Found(_outline(logits, square, pixels.shape), expected_iou)
 
-    def _look(self, pixels: Tensor, box: Ring, prompt: Ring) -> _Look:
-        """Look for the organoid of a click (x, y) or a box, on a close-up round `box`."""
-        centre = (box[:2] + box[2:]) / 2
-        side = max(MARGIN * float((box[2:] - box[:2]).max()), _LEAST_SIDE)
-        patch = close_up_input(*cut_patch(pixels, centre, PATCH / side * np.eye(2)))
-        points = ((prompt.reshape(-1, 2) - centre) / side + 0.5).clip(0, 1)
-        return _Look(Prompt(*(centre - side / 2), *(centre + side / 2)), patch, points, *self._mask(patch, points))
+    def _in_box(self, pixels: Tensor, box: Ring) -> Found:
+        """Average a close-up with the same one upside down, which evens out the network's chance errors."""
+        square, patch = _close_up(pixels, box)
+        corners = _shares(box, square)
+        upright, first_iou = self._mask(self._features(patch), corners)
+        turned, second_iou = self._mask(self._features(patch.flip(0, 1)), 1 - corners[::-1])
+        return Found(_outline((upright + turned[::-1, ::-1]) / 2, square, pixels.shape), (first_iou + second_iou) / 2)
 
-    def _settle(self, look: _Look, shape: Sequence[int]) -> Found:
-        """Average a look with the same one upside down, which evens out the network's chance errors."""
-        logits, expected_iou = self._mask(look.patch.flip(0, 1), 1 - look.points[::-1])
-        cells_a_pixel = len(logits) / (look.square.right - look.square.left)
-        logits = gaussian_filter((look.logits + logits[::-1, ::-1]) / 2, _BLUR * cells_a_pixel)
-        outline = outline_of(logits, look.square)
-        return Found(outline.clip(0, shape[::-1]), (look.expected_iou + expected_iou) / 2)
+    def _features(self, patch: Tensor) -> Features:
+        return self._network.features(patch[None, None].to(self._device))
 
-    def _mask(self, patch: Tensor, points: Ring) -> tuple[NDArray[np.float32], float]:
-        features = self._network.features(patch[None, None].to(self._device))
+    def _mask(self, features: Features, points: Ring) -> tuple[NDArray[np.float32], float]:
         prompt = torch.tensor(points.reshape(1, -1), dtype=torch.float32, device=self._device)
         logits, expected_iou = self._network.masks(features, prompt)
         return logits[0].cpu().numpy(), float(expected_iou[0])
+
+
+def _close_up(pixels: Tensor, box: Ring) -> tuple[Prompt, Tensor]:
+    """The square round a box, and the patch that shows it."""
+    centre = (box[:2] + box[2:]) / 2
+    side = max(MARGIN * float((box[2:] - box[:2]).max()), _LEAST_SIDE)
+    patch = close_up_input(*cut_patch(pixels, centre, PATCH / side * np.eye(2)))
+    return Prompt(*(centre - side / 2), *(centre + side / 2)), patch
+
+
+def _shares(prompt: Ring, square: Prompt) -> Ring:
+    """A click, or a box's two corners, as shares of the square's side."""
+    return ((prompt.reshape(-1, 2) - square[:2]) / (square.right - square.left)).clip(0, 1)
+
+
+def _outline(logits: NDArray[np.float32], square: Prompt, shape: Sequence[int]) -> Ring:
+    cells_a_pixel = len(logits) / (square.right - square.left)
+    smooth = gaussian_filter(logits, FINEST_RIPPLE * cells_a_pixel)
+    return outline_of(smooth - BOXED_EDGE_LOGIT, square).clip(0, shape[::-1])
 
 
 def _tiles(length: int) -> list[tuple[int, int]]:
