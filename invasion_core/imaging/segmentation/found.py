@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from invasion_core.errors import InputError, require
 
@@ -31,6 +31,26 @@ class Prompt(NamedTuple):
     @property
     def is_click(self) -> bool:
         return self.left == self.right and self.top == self.bottom
+
+    @property
+    def size(self) -> NDArray[np.float64]:
+        return np.array([self.right - self.left, self.bottom - self.top], np.float64)
+
+    @property
+    def length(self) -> float:
+        return float(self.size.max())
+
+    @property
+    def centre(self) -> NDArray[np.float64]:
+        return np.reshape(self, (2, 2)).mean(axis=0)
+
+    def places(self, shares: ArrayLike) -> NDArray[np.float64]:
+        """Points (..., 2) in the image, from shares of this box's width and height."""
+        return np.asarray(shares) * self.size + (self.left, self.top)
+
+    def shares(self, places: ArrayLike) -> NDArray[np.float64]:
+        """The reverse of `places`."""
+        return np.subtract(places, (self.left, self.top)) / self.size
 
 
 class Found(NamedTuple):
@@ -70,9 +90,7 @@ def outline_of(logits: NDArray[np.floating[Any]], covered: Prompt) -> NDArray[np
     rings = [ring[:-1, ::-1] - 0.5 for ring in measure.find_contours(padded, 0.0) if len(ring) > 3]
     if not rings:
         return np.empty((0, 2))
-    left, top, right, bottom = covered
-    step = np.array([right - left, bottom - top]) / logits.shape[::-1]
-    return np.array([left, top]) + step * max(rings, key=_twice_area)
+    return covered.places(max(rings, key=_twice_area) / logits.shape[::-1])
 
 
 def _twice_area(ring: NDArray[np.float64]) -> float:

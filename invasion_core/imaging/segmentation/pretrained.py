@@ -72,7 +72,7 @@ class _Scene:
         return self._follow(proposal) if proposal else _NOTHING
 
     def tile_at(self, prompt: Prompt) -> Prompt:
-        return min(self._tiles, key=lambda tile: np.abs(_centre(tile) - _centre(prompt)).sum())
+        return min(self._tiles, key=lambda tile: np.abs(tile.centre - prompt.centre).sum())
 
     def _closer_views(self, click: Prompt) -> Iterator[View]:
         yield self._full_view(self.tile_at(click))
@@ -88,12 +88,12 @@ class _Scene:
 
     def _trace(self, prompt: Prompt, box: Prompt) -> Found:
         """The outline for a prompt, of an object that about fills `box`."""
-        region = _window(self._picture, box, _REACH * _length(box))
+        region = _window(self._picture, box, _REACH * box.length)
         if np.ptp(self._picture[int(region.top) : int(region.bottom), int(region.left) : int(region.right)]) == 0:
             return _NOTHING
         view = self._view_of(box)
         masks, expected = view.masks([prompt], several=False)
-        cells_a_pixel = masks.shape[-1] / _size(view.window)[::-1]
+        cells_a_pixel = masks.shape[-1] / view.window.size[::-1]
         logits = ndimage.gaussian_filter(masks[0, 0], np.maximum(FINEST_RIPPLE * cells_a_pixel, _LEAST_BLUR))
         logits = _regridded(logits, view.window, region)
         if not prompt.is_click:
@@ -103,23 +103,11 @@ class _Scene:
 
     def _view_of(self, box: Prompt) -> View:
         tile = self.tile_at(box)
-        seen = _window(self._picture, box, _length(box))
+        seen = _window(self._picture, box, box.length)
         fits = np.array_equal(np.clip(seen, tile[:2] * 2, tile[2:] * 2), seen)
-        if fits and _length(box) >= _LEAST_SHARE * _length(tile):
+        if fits and box.length >= _LEAST_SHARE * tile.length:
             return self._full_view(tile)
-        return self._close_up(_window(self._picture, box, _CONTEXT * _length(box)))
-
-
-def _size(box: Prompt) -> NDArray[np.float64]:
-    return np.array([box.right - box.left, box.bottom - box.top], np.float64)
-
-
-def _length(box: Prompt) -> float:
-    return float(_size(box).max())
-
-
-def _centre(box: Prompt) -> NDArray[np.float64]:
-    return np.reshape(box, (2, 2)).mean(axis=0)
+        return self._close_up(_window(self._picture, box, _CONTEXT * box.length))
 
 
 def _tiles(picture: Picture) -> list[Prompt]:
@@ -136,29 +124,25 @@ def _tiles(picture: Picture) -> list[Prompt]:
 def _window(picture: Picture, around: Prompt, side: float) -> Prompt:
     """The whole pixels of a square round a prompt's centre that are in the picture. There is at least one."""
     size = np.array(picture.shape[::-1])
-    centre = _centre(around)
-    first = np.clip(centre - side / 2, 0, size - 1).astype(int)
-    last = np.clip(centre + side / 2 + 1, first + 1, size).astype(int)
+    first = np.clip(around.centre - side / 2, 0, size - 1).astype(int)
+    last = np.clip(around.centre + side / 2 + 1, first + 1, size).astype(int)
     return Prompt(*first, *last)
 
 
 def _grid(region: Prompt) -> NDArray[np.float64]:
-    """The y and the x of each cell of the grid over `region`."""
+    """The centre of each cell of the grid over `region`, as (rows, columns, 2)."""
     steps = (np.arange(_GRID) + 0.5) / _GRID
-    x = region.left + steps * (region.right - region.left)
-    y = region.top + steps * (region.bottom - region.top)
-    return np.array(np.meshgrid(y, x, indexing="ij"))
+    return region.places(np.dstack(np.meshgrid(steps, steps)))
 
 
 def _regridded(logits: NDArray[np.float32], window: Prompt, region: Prompt) -> NDArray[np.float32]:
     """Logits over `window`, interpolated smoothly on the grid over `region`."""
-    y, x = _grid(region)
-    shares = [(y - window.top) / (window.bottom - window.top), (x - window.left) / (window.right - window.left)]
-    return ndimage.map_coordinates(logits, np.array(shares) * len(logits) - 0.5, order=3, mode="nearest")
+    cells = window.shares(_grid(region)) * len(logits) - 0.5
+    return ndimage.map_coordinates(logits, [cells[..., 1], cells[..., 0]], order=3, mode="nearest")
 
 
 def _held_in(box: Prompt, logits: NDArray[np.float32], region: Prompt) -> NDArray[np.float32]:
     """Trim what spills over a box."""
-    y, x = _grid(region)
-    depth = np.min([x - box.left, box.right - x, y - box.top, box.bottom - y], axis=0) / _length(region)
+    places = _grid(region)
+    depth = np.minimum(places - box[:2], box[2:] - places).min(axis=-1) / region.length
     return np.minimum(logits, _SLOPE_AT_BOX * depth)

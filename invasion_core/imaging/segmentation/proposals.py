@@ -43,11 +43,10 @@ class Proposal(NamedTuple):
 def propose(model: Any, picture: Picture, full_view: View) -> list[Proposal]:
     """One proposal for each organoid in the view. The search takes many prompts, so most go to a coarser view."""
     window = full_view.window
-    left, top, right, bottom = map(int, window)
     detail = _detail(picture, window)
-    blobs = _salient_blobs(detail) * np.tile((right - left, bottom - top), 2) + (left, top, 0, 0)
+    blobs = _salient_blobs(detail)
     view = View(model, picture, window, _SIDE)
-    clicks = [Prompt(x, y, x, y) for x, y in _FIXED_CLICKS * (right - left, bottom - top) + (left, top)]
+    clicks = [Prompt(x, y, x, y) for x, y in window.places(_FIXED_CLICKS)]
     # What was photographed is usually in the middle, and may be fainter than the debris round it.
     central = [one._replace(click=clicks[0]) for one in _answers(full_view, clicks[:1], detail, several=False)]
     plausible = list(_answers(view, clicks, detail))
@@ -55,8 +54,8 @@ def propose(model: Any, picture: Picture, full_view: View) -> list[Proposal]:
     for start in range(0, len(blobs), _BLOBS_A_ROUND):
         centres, radii = np.hsplit(blobs[start : start + _BLOBS_A_ROUND], 2)
         for reach in (0, _BOX_RADII):
-            corners = np.hstack([centres - reach * radii, centres + reach * radii])
-            prompts = [Prompt(*box) for box in corners.clip((left, top) * 2, (right, bottom) * 2)]
+            corners = np.stack([centres - reach * radii, centres + reach * radii], axis=1)
+            prompts = [Prompt(*box.ravel()) for box in window.places(corners.clip(0, 1))]
             plausible += _answers(view, prompts, detail)
         n_before, chosen = len(chosen), _distinct(plausible)
         # The blobs come in order, so the rest are worth trying only in a crowded picture.
@@ -109,7 +108,6 @@ def _answers(
     With `strict`, they must also look like an organoid.
     """
     detail = detail.reshape(_MASK_SIDE, 2, -1, 2).mean(axis=(1, 3))
-    left, top, right, bottom = view.window
     all_logits, all_expected = view.masks(prompts, several)
     for index, expected in np.ndenumerate(all_expected):
         prompt, logits = prompts[index[0]], _shrunk(all_logits[index], _MASK_SIDE)
@@ -132,19 +130,17 @@ def _answers(
         is_clear = quality >= _LEAST_QUALITY and contrast > _LEAST_EDGE_CONTRAST + _CHANCE_CONTRAST / width
         if strict and not (is_clear and mask.mean() >= _LEAST_WIDTH**2 and depth >= _LEAST_DEPTH):
             continue
-        rows, columns = np.nonzero(mask)
-        x = left + np.array([columns.min(), columns.max() + 1]) / len(mask) * (right - left)
-        y = top + np.array([rows.min(), rows.max() + 1]) / len(mask) * (bottom - top)
-        if prompt.is_click and not (x[0] <= prompt.left <= x[1] and y[0] <= prompt.top <= y[1]):
+        cells = np.argwhere(mask.T)
+        corners = np.array([cells.min(axis=0), cells.max(axis=0) + 1])
+        box = Prompt(*view.window.places(corners / _MASK_SIDE).ravel())
+        if prompt.is_click and not (box.left <= prompt.left <= box.right and box.top <= prompt.top <= box.bottom):
             continue
-        area = mask.mean() * (right - left) * (bottom - top)
+        area = mask.mean() * view.window.size.prod()
         # The network rates debris and half an organoid as highly as a whole one, so its rating counts little.
         merit = (quality * area) ** 0.3 * contrast**0.75 * depth**0.5 * np.exp(-0.3 * border / width)
-        middle = (np.flip(ndimage.center_of_mass(depths)) + 0.5) / len(mask) * (right - left, bottom - top) + (
-            left,
-            top,
-        )
-        yield Proposal(mask, Prompt(x[0], y[0], x[1], y[1]), Prompt(*middle, *middle), quality, float(merit))
+        middle_cell = np.flip(ndimage.center_of_mass(depths))
+        middle = view.window.places((middle_cell + 0.5) / _MASK_SIDE)
+        yield Proposal(mask, box, Prompt(*middle, *middle), quality, float(merit))
 
 
 def _edge_contrast(mask: NDArray[np.bool_], detail: NDArray[np.float32]) -> float:

@@ -160,11 +160,11 @@ def _close_up(pixels: Tensor, box: Ring) -> tuple[Prompt, Tensor]:
 
 def _shares(prompt: Ring, square: Prompt) -> Ring:
     """A click, or a box's two corners, as shares of the square's side."""
-    return ((prompt.reshape(-1, 2) - square[:2]) / (square.right - square.left)).clip(0, 1)
+    return square.shares(prompt.reshape(-1, 2)).clip(0, 1)
 
 
 def _outline(logits: NDArray[np.float32], square: Prompt, shape: Sequence[int]) -> Ring:
-    cells_a_pixel = len(logits) / (square.right - square.left)
+    cells_a_pixel = len(logits) / square.length
     smooth = gaussian_filter(logits, FINEST_RIPPLE * cells_a_pixel)
     return outline_of(smooth - BOXED_EDGE_LOGIT, square).clip(0, shape[::-1])
 

@@ -37,8 +37,7 @@ class View:
         The prompts are all clicks or all boxes. With `several` each has three masks, else one.
         """
         torch = require("torch", "segment")
-        left, top, right, bottom = self.window
-        corners = (np.reshape(prompts, (-1, 2, 2)) - (left, top)) / (right - left, bottom - top)
+        corners = self.window.shares(np.reshape(prompts, (-1, 2, 2)))
         places = corners[:, 0] if prompts[0].is_click else corners.reshape(-1, 4)
         places = torch.tensor(places[None], dtype=torch.float32, device=self._model.device)
         with torch.inference_mode(), low_precision(self._model.device.type):
