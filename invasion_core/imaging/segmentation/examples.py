@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
-from invasion_core.imaging.segmentation.found import Picture
+from invasion_core.imaging.segmentation.found import Picture, Prompt
 from invasion_core.imaging.segmentation.network import CELL
 from invasion_core.imaging.segmentation.patches import (
     MARGIN,
@@ -87,11 +87,10 @@ class Examples:
         rng = self._rng
         picture, rings, chosen = self._choose()
         turn = self._turn()
-        box = box_of(chosen @ turn)
-        length = (box[2:] - box[:2]).max()
-        middle = (box[:2] + box[2:]) / 2 + 0.08 * length * rng.standard_normal(2).clip(-2.5, 2.5)
+        box = Prompt(*box_of(chosen @ turn))
+        middle = box.centre + 0.08 * box.length * rng.standard_normal(2).clip(-2.5, 2.5)
         centre = middle @ np.linalg.inv(turn)
-        side = MARGIN * length * np.exp(rng.normal(-0.08, 0.25))
+        side = MARGIN * box.length * np.exp(rng.normal(-0.08, 0.25))
         mapping = PATCH / side * turn
         patch, shown = self._lit(picture, centre, mapping)
         patch = close_up_input(patch, shown) * np.exp(rng.uniform(-0.2, 0.2))

@@ -52,6 +52,10 @@ class Prompt(NamedTuple):
         """The reverse of `places`."""
         return np.subtract(places, (self.left, self.top)) / self.size
 
+    def crop(self, picture: Picture) -> Picture:
+        """The part of a picture in this box, which is in whole pixels."""
+        return picture[int(self.top) : int(self.bottom), int(self.left) : int(self.right)]
+
 
 class Found(NamedTuple):
     outline: NDArray[np.float64]

@@ -89,7 +89,7 @@ class _Scene:
     def _trace(self, prompt: Prompt, box: Prompt) -> Found:
         """The outline for a prompt, of an object that about fills `box`."""
         region = _window(self._picture, box, _REACH * box.length)
-        if np.ptp(self._picture[int(region.top) : int(region.bottom), int(region.left) : int(region.right)]) == 0:
+        if np.ptp(region.crop(self._picture)) == 0:
             return _NOTHING
         view = self._view_of(box)
         masks, expected = view.masks([prompt], several=False)

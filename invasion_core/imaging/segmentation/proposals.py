@@ -79,8 +79,7 @@ def propose_at(picture: Picture, click: Prompt, views: Iterable[View]) -> Propos
 
 def _detail(picture: Picture, window: Prompt) -> NDArray[np.float32]:
     """How steeply the brightness changes, on a grid of one size for every window."""
-    left, top, right, bottom = map(int, window)
-    small = _shrunk(picture[top:bottom, left:right], _DETAIL_SIDE)
+    small = _shrunk(window.crop(picture), _DETAIL_SIDE)
     return np.hypot(*np.gradient(ndimage.gaussian_filter(small, 0.7))) + 1e-4
 
 

@@ -152,8 +152,9 @@ class TrainedSegmenter:
 
 def _close_up(pixels: Tensor, box: Ring) -> tuple[Prompt, Tensor]:
     """The square round a box, and the patch that shows it."""
-    centre = (box[:2] + box[2:]) / 2
-    side = max(MARGIN * float((box[2:] - box[:2]).max()), _LEAST_SIDE)
+    around = Prompt(*box)
+    centre = around.centre
+    side = max(MARGIN * around.length, _LEAST_SIDE)
     patch = close_up_input(*cut_patch(pixels, centre, PATCH / side * np.eye(2)))
     return Prompt(*(centre - side / 2), *(centre + side / 2)), patch
 

@@ -24,8 +24,7 @@ class View:
         torch = require("torch", "segment")
         self.window = window
         self._model = model
-        left, top, right, bottom = map(int, window)
-        grey = torch.tensor(np.ascontiguousarray(picture[top:bottom, left:right]), dtype=torch.float32)
+        grey = torch.tensor(np.ascontiguousarray(window.crop(picture)), dtype=torch.float32)
         grey = torch.nn.functional.interpolate(grey[None, None], (side, side), mode="bicubic", antialias=True)
         pixels = (grey - torch.tensor(_MEAN)[:, None, None]) / torch.tensor(_SPREAD)[:, None, None]
         with torch.inference_mode(), low_precision(model.device.type):
